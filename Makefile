@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+ifdef SANITIZE
+BUILD := build/sanitize
+CFLAGS ?= -O1 -g
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else
+BUILD := build
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+endif
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wvla -Wundef -Wno-unused-parameter
+PREPROCESS := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -Itests -isystem $(BUILD)/generated
+COMPILE = $(CC) $(PREPROCESS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) \
+	-ffunction-sections -fdata-sections -MMD -MP
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed,--gc-sections,-z,relro,-z,now
+LIBS := -lbpf -lsystemd -ljansson -lncursesw -ltinfo -lm -pthread
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
+
+LIBRARY := $(BUILD)/libballast.a
+TEST_LIBRARY := $(BUILD)/libtesting.a
+PROGRAMS := $(BUILD)/ballast
+UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
+
+.PHONY: all unit clean
+.SECONDARY:
+all: $(PROGRAMS)
+
+-include bpf/rules.mk
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(LIBRARY): $(call objects,user/base user/config user/policy user/policy/* user/measure user/apply)
+$(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests/support tests/sim))
+$(BUILD)/%.a:
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/ballast: $(call objects,user/cli) $(LIBRARY)
+$(PROGRAMS):
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_LIBRARY) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+export BALLAST_CASES ?= $(realpath ../shared/cases)
+
+unit: $(UNIT_TESTS)
+	set -e; for test in $^; do $$test; done
+
+clean:
+	rm -rf build
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/cpumask.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "support/testing.h"
+
+static void sizes_are_binary_and_bare_numbers_are_mib(void **state)
+{
+	static const struct {
+		const char *text;
+		uint64_t bytes;
+	} cases[] = {
+		{ "512M", 512 * MIB },
+		{ "1.5G", 1536 * MIB },
+		{ "2GiB", 2 * GIB },
+		{ "2gb", 2 * GIB },
+		{ "200", 200 * MIB },
+		{ "0.001K", 2 },
+		{ "0", 0 },
+		{ "1P", SIZE_LIMIT_BYTES },
+	};
+	struct error error;
+	uint64_t bytes;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(parse_size(cases[i].text, &bytes, &error), 0);
+		assert_int_equal(bytes, cases[i].bytes);
+	}
+}
+
+static void bad_sizes_are_refused_by_name(void **state)
+{
+	static const char *const cases[] = { "",      "-1", "1e3", "0x10", "nan",
+					     "1.2.3", "5X", "G",   "2P" };
+	struct error error;
+	uint64_t bytes;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_true(parse_size(cases[i], &bytes, &error) < 0);
+		assert_contains(error.text, cases[i]);
+	}
+}
+
+static void times_have_units_and_bare_numbers_are_seconds(void **state)
+{
+	struct error error;
+	uint64_t ns;
+
+	assert_int_equal(parse_duration("500ms", &ns, &error), 0);
+	assert_int_equal(ns, 500 * NS_PER_MS);
+	assert_int_equal(parse_duration("1.1", &ns, &error), 0);
+	assert_int_equal(ns, 1100 * NS_PER_MS);
+	assert_int_equal(parse_duration("5m", &ns, &error), 0);
+	assert_int_equal(ns, 300 * NS_PER_SEC);
+	assert_int_equal(parse_duration("unlimited", &ns, &error), 0);
+	assert_int_equal(ns, NO_VALUE);
+	assert_int_equal(parse_duration("5 parsecs", &ns, &error), -EINVAL);
+	assert_int_equal(parse_duration("99999d", &ns, &error), -ERANGE);
+}
+
+static void figures_are_shown_short(void **state)
+{
+	assert_string_equal(format_size(200 * MIB).text, "200M");
+	assert_string_equal(format_size(1536 * MIB).text, "1.5G");
+	assert_string_equal(format_size(GIB - 1).text, "1G");
+	assert_string_equal(format_size(NO_VALUE).text, "-");
+	assert_string_equal(format_duration(12550 * NS_PER_MS).text, "12.5s");
+	assert_string_equal(format_duration(185 * NS_PER_SEC).text, "3m05s");
+	assert_string_equal(format_khz(2400000).text, "2.4GHz");
+}
+
+static void names_cannot_steer_a_terminal(void **state)
+{
+	AUTO_FREE char *shown = text_printable("é\033[2J\n\xff\xc2\x9b");
+	AUTO_FREE char *valid = text_valid_utf8("a\n\xed\xa0\xc3");
+
+	assert_string_equal(shown, "é\\x1b[2J\\x0a\\xff\\xc2\\x9b");
+	assert_string_equal(valid, "a\n\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd");
+}
+
+static void any_cpu_list_reads_back_as_written(void **state)
+{
+	struct random random = { 1 };
+
+	for (int round = 0; round < 200; round++) {
+		struct cpumask mask = {}, read;
+		int64_t span = random_between(&random, 0, CPUS_LIMIT - 1);
+		AUTO_FREE char *text = NULL;
+
+		for (int64_t n = random_between(&random, 0, span); n > 0; n--)
+			cpumask_set(&mask, CPUS_LIMIT - 1 - random_between(&random, 0, span));
+		text = cpumask_format(&mask);
+		assert_int_equal(cpumask_parse(text, &read), 0);
+		assert_true(cpumask_equal(&mask, &read));
+	}
+}
+
+static void files_past_their_limit_are_refused(void **state)
+{
+	AUTO_FREE char *text = NULL;
+	uint64_t value;
+
+	assert_int_equal(file_replace("stat", "oom_kill 7\noom 3\n", 0600, SURVIVES_CRASH), 0);
+	assert_int_equal(attribute_read_field(".", "stat", "oom", &value), 0);
+	assert_int_equal(value, 3);
+	assert_int_equal(file_read("stat", 16, &text, NULL), -EFBIG);
+	assert_int_equal(file_read("/dev/zero", MIB, &text, NULL), -EFBIG);
+	assert_int_equal(file_read("stat", 17, &text, NULL), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(sizes_are_binary_and_bare_numbers_are_mib),
+		cmocka_unit_test(bad_sizes_are_refused_by_name),
+		cmocka_unit_test(times_have_units_and_bare_numbers_are_seconds),
+		cmocka_unit_test(figures_are_shown_short),
+		cmocka_unit_test(names_cannot_steer_a_terminal),
+		cmocka_unit_test(any_cpu_list_reads_back_as_written),
+		scratch_test(files_past_their_limit_are_refused),
+	};
+
+	return cmocka_run_group_tests_name("base", tests, NULL, NULL);
+}

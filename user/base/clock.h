@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+#include <stdint.h>
+
+/* Every deadline and interval uses this clock, which is also BPF's. It restarts with the node. */
+uint64_t monotonic_ns(void);
+
+/* Nanoseconds since the epoch: for showing to people only, since it can step. */
+uint64_t realtime_ns(void);
+
+struct boot_id {
+	char text[37];
+};
+
+/* Tells whether something stored was stored since the node last started. */
+int boot_id_read(struct boot_id *ret);

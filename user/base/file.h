@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Whole small files. Each returns 0 or a negative errno. */
+
+#include "base/util.h"
+
+/* Adds a NUL. -EFBIG past the limit. ret_size may be NULL. */
+int file_read(const char *path, size_t limit_bytes, char **ret, size_t *ret_size);
+
+/* An attribute of sysfs, cgroupfs or /proc, as DIR/NAME, without its final newline. */
+int attribute_read(const char *dir, const char *name, char **ret);
+
+/* "max" gives NO_VALUE. */
+int attribute_read_u64(const char *dir, const char *name, uint64_t *ret);
+
+/* The number after KEY in a file of "KEY VALUE" or "KEY: VALUE" lines; -ENODATA without one. */
+int attribute_read_field(const char *dir, const char *name, const char *key, uint64_t *ret);
+
+/* One write to an attribute that must exist. */
+int attribute_write(const char *dir, const char *name, const char *format, ...) PRINTF_LIKE(3);
+
+/* As attribute_read_field(), on text that is already read. */
+int text_field(const char *text, const char *key, uint64_t *ret);
+
+enum durability {
+	SURVIVES_CRASH, /* of the process */
+	SURVIVES_POWER_LOSS,
+};
+
+/* A reader sees the old contents or the new, never a part. */
+int file_replace(const char *path, const char *contents, mode_t mode, enum durability durability);
+
+int write_all(int fd, const void *data, size_t size);
+
+/* Makes the directory and its missing parents. One that exists is no error. */
+int make_directories(const char *path, mode_t mode);

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/json.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+json_t *json_text(const char *text)
+{
+	AUTO_FREE char *valid = text ? text_valid_utf8(text) : NULL;
+
+	return valid ? json_string_nocheck(valid) : json_null();
+}
+
+void json_put_text(json_t *object, const char *key, const char *text)
+{
+	json_object_set_new(object, key, json_text(text));
+}
+
+void json_put_u64(json_t *object, const char *key, uint64_t value)
+{
+	json_object_set_new(object, key,
+			    value > INT64_MAX ? json_null() : json_integer((json_int_t)value));
+}
+
+void json_put_int(json_t *object, const char *key, int64_t value)
+{
+	json_object_set_new(object, key, json_integer(value));
+}
+
+void json_put_real(json_t *object, const char *key, double value)
+{
+	json_object_set_new(object, key, json_real(round(value * 1e6) / 1e6) ?: json_null());
+}
+
+void json_put_bool(json_t *object, const char *key, bool value)
+{
+	json_object_set_new(object, key, json_boolean(value));
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+uint64_t json_get_u64(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	if (!json_is_integer(value) || json_integer_value(value) < 0)
+		return NO_VALUE;
+	return json_integer_value(value);
+}
+
+int64_t json_get_int(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+double json_get_real(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+bool json_get_bool(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
+char *json_line(const json_t *value)
+{
+	AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_DIGITS);
+
+	return xasprintf("%s\n", text ?: "null");
+}

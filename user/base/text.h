@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Users' text, such as job and process names, made safe to show. The caller frees each result. */
+
+#include <stddef.h>
+
+/* Writes control characters, direction overrides and bytes that are not UTF-8 as \xNN. */
+char *text_printable(const char *text);
+
+/* Replaces each byte that is not UTF-8 by U+FFFD, and keeps everything else. */
+char *text_valid_utf8(const char *text);
+
+/* Edits, ignoring case, that turn one word into the other: for "did you mean". */
+size_t text_distance(const char *a, const char *b);

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/units.h"
+
+#include <ctype.h>
+#include <math.h>
+
+struct unit {
+	const char *name;
+	uint64_t scale;
+};
+
+const char *scan_decimal(const char *text, long double *ret)
+{
+	long double digits = 0, divisor = 1;
+	bool any = false, in_fraction = false;
+
+	for (;; text++) {
+		if (*text == '.' && !in_fraction) {
+			in_fraction = true;
+			continue;
+		}
+		if (!isdigit((unsigned char)*text))
+			break;
+		any = true;
+		if (divisor > 1e18L)
+			continue;
+		digits = digits * 10 + (*text - '0');
+		if (in_fraction)
+			divisor *= 10;
+	}
+	*ret = digits / divisor;
+	return any ? text : NULL;
+}
+
+int parse_integer(const char *text, int64_t min, int64_t max, int64_t *ret, struct error *error)
+{
+	long long value;
+	char *end;
+
+	errno = 0;
+	value = strtoll(text, &end, 10);
+	if (end == text || *end || isspace((unsigned char)*text))
+		return error_set(error, -EINVAL, "\"%.64s\" is not a whole number", text);
+	if (errno || value < min || value > max)
+		return error_set(error, -ERANGE, "%.64s is not between %" PRId64 " and %" PRId64,
+				 text, min, max);
+	*ret = value;
+	return 0;
+}
+
+int parse_number(const char *text, double min, double max, double *ret, struct error *error)
+{
+	bool negative = *text == '-';
+	long double magnitude;
+	const char *end = scan_decimal(text + negative, &magnitude);
+	double value = (double)(negative ? -magnitude : magnitude);
+
+	if (!end || *end)
+		return error_set(error, -EINVAL, "\"%.64s\" is not a number", text);
+	if (value < min || value > max)
+		return error_set(error, -ERANGE, "%.64s is not between %.15g and %.15g", text, min,
+				 max);
+	*ret = value;
+	return 0;
+}
+
+int parse_boolean(const char *text, bool *ret, struct error *error)
+{
+	static const char *const words[] = { "no", "yes", "false", "true", "down", "up", "0", "1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (strcasecmp(text, words[i]) == 0) {
+			*ret = i % 2;
+			return 0;
+		}
+	}
+	return error_set(error, -EINVAL, "\"%.64s\" is neither yes nor no", text);
+}
+
+static uint64_t size_scale(const char *unit)
+{
+	static const char prefixes[] = "KMGTP";
+	const char *prefix;
+
+	if (!*unit)
+		return MIB;
+	if (strcasecmp(unit, "B") == 0)
+		return 1;
+	prefix = strchr(prefixes, toupper((unsigned char)*unit));
+	if (!prefix ||
+	    (unit[1] && strcasecmp(unit + 1, "B") != 0 && strcasecmp(unit + 1, "iB") != 0))
+		return 0;
+	return KIB << (10 * (prefix - prefixes));
+}
+
+int parse_size(const char *text, uint64_t *ret_bytes, struct error *error)
+{
+	long double amount;
+	const char *unit = scan_decimal(text, &amount);
+	uint64_t scale = unit ? size_scale(unit) : 0;
+
+	if (!scale)
+		return error_set(error, -EINVAL,
+				 "\"%.64s\" is not a size; write one like 512M, 1.5G or 2GiB",
+				 text);
+	if (amount * scale > SIZE_LIMIT_BYTES)
+		return error_set(error, -ERANGE, "%.64s is above the largest size, 1P", text);
+	*ret_bytes = (uint64_t)ceill(amount * scale);
+	return 0;
+}
+
+int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
+{
+	static const struct unit units[] = {
+		{ "", NS_PER_SEC },	     { "ms", NS_PER_MS },	 { "s", NS_PER_SEC },
+		{ "m", 60 * NS_PER_SEC },    { "min", 60 * NS_PER_SEC }, { "h", 3600 * NS_PER_SEC },
+		{ "d", 86400 * NS_PER_SEC },
+	};
+	long double amount;
+	const char *unit = scan_decimal(text, &amount);
+
+	if (strcasecmp(text, "UNLIMITED") == 0 || strcasecmp(text, "INFINITE") == 0) {
+		*ret_ns = NO_VALUE;
+		return 0;
+	}
+	for (size_t i = 0; unit && i < ARRAY_SIZE(units); i++) {
+		if (strcasecmp(unit, units[i].name) != 0)
+			continue;
+		if (amount * units[i].scale > DURATION_LIMIT_NS)
+			return error_set(error, -ERANGE, "%.64s is above the longest time, 3650d",
+					 text);
+		*ret_ns = (uint64_t)roundl(amount * units[i].scale);
+		return 0;
+	}
+	return error_set(error, -EINVAL,
+			 "\"%.64s\" is not a time; write one like 500ms, 30s, 5m, 2h or 7d", text);
+}
+
+#define SHORT_TEXT(...)                                                    \
+	({                                                                 \
+		struct short_text result_;                                 \
+		snprintf(result_.text, sizeof(result_.text), __VA_ARGS__); \
+		result_;                                                   \
+	})
+
+struct short_text format_size(uint64_t bytes)
+{
+	const char *unit = "BKMGTPE";
+	double amount = (double)bytes;
+
+	if (bytes == NO_VALUE)
+		return SHORT_TEXT("-");
+	if (bytes == 0)
+		return SHORT_TEXT("0");
+	for (; amount >= 1023.5; unit++)
+		amount /= 1024;
+	return SHORT_TEXT("%g%c", amount < 100 ? round(amount * 10) / 10 : round(amount), *unit);
+}
+
+struct short_text format_duration(uint64_t ns)
+{
+	unsigned seconds = MIN(ns / NS_PER_SEC, UINT32_MAX);
+
+	if (ns == NO_VALUE)
+		return SHORT_TEXT("-");
+	if (ns == 0)
+		return SHORT_TEXT("0s");
+	if (seconds == 0)
+		return SHORT_TEXT("%ums", (unsigned)(ns / NS_PER_MS));
+	if (seconds < 60)
+		return SHORT_TEXT("%gs", floor((double)ns / 1e8) / 10);
+	if (seconds < 3600)
+		return SHORT_TEXT("%um%02us", seconds / 60, seconds % 60);
+	if (seconds < 86400)
+		return SHORT_TEXT("%uh%02um", seconds / 3600, seconds / 60 % 60);
+	return SHORT_TEXT("%ud%02uh", seconds / 86400, seconds / 3600 % 24);
+}
+
+struct short_text format_khz(uint64_t khz)
+{
+	if (khz == NO_VALUE)
+		return SHORT_TEXT("-");
+	if (khz < 1000000)
+		return SHORT_TEXT("%.0fMHz", (double)khz / 1e3);
+	return SHORT_TEXT("%.3gGHz", (double)khz / 1e6);
+}

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/util.h"
+
+#include <stdarg.h>
+
+static void *or_abort(void *allocation)
+{
+	if (!allocation) {
+		fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+		abort();
+	}
+	return allocation;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return or_abort(calloc(count ?: 1, size));
+}
+
+void *xreallocarray(void *array, size_t count, size_t size)
+{
+	return or_abort(reallocarray(array, count ?: 1, size));
+}
+
+char *xstrdup(const char *text)
+{
+	return or_abort(strdup(text));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return or_abort(text);
+}
+
+void *array_grow(void *array, size_t count, size_t size)
+{
+	/* The capacity is the next power of two, so it need not be stored. */
+	bool full = (count & (count - 1)) == 0;
+
+	return full ? xreallocarray(array, count * 2, size) : array;
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/command.h"
+
+#include <assert.h>
+#include <stdarg.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define HELP_COLUMN 24
+
+static void print_help(const struct command *command)
+{
+	printf("Usage: ballast %s%s%s%s\n\n%s.\n", command->name,
+	       command->options[0].name ? " [OPTIONS]" : "", command->operands ? " " : "",
+	       command->operands ?: "", command->summary);
+	if (command->details)
+		printf("\n%s\n", command->details);
+	if (command->options[0].name)
+		printf("\nOptions:\n");
+	for (const struct command_option *option = command->options; option->name; option++) {
+		int width = printf("  --%s %s", option->name, option->value ?: "");
+
+		printf("%*s%s\n", MAX(HELP_COLUMN - width, 1), "", option->help);
+	}
+	printf("\nExample:\n  %s\n", command->example);
+}
+
+int usage_error(const struct arguments *arguments, const char *format, ...)
+{
+	struct error error;
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(error.text, sizeof(error.text), format, values);
+	va_end(values);
+	log_error("%s (see ballast %s --help)", error.text, arguments->command->name);
+	return EXIT_USAGE;
+}
+
+static int find_option(const struct command *command, const char *name)
+{
+	for (int i = 0; command->options[i].name; i++)
+		if (streq(command->options[i].name, name))
+			return i;
+	return -1;
+}
+
+static int unknown_option(const struct arguments *arguments, const char *word, const char *name)
+{
+	for (const struct command_option *known = arguments->command->options; known->name; known++)
+		if (text_distance(name, known->name) <= 2 || skip_prefix(name, known->name))
+			return usage_error(arguments, "unknown option %.64s; did you mean --%s?",
+					   word, known->name);
+	return usage_error(arguments, "unknown option %.64s", word);
+}
+
+/* Takes --NAME, --NAME=VALUE or --NAME VALUE, and leaves *cursor on its last word. */
+static int take_option(struct arguments *arguments, char ***cursor)
+{
+	const char *word = **cursor;
+	AUTO_FREE char *name = xstrdup(skip_prefix(word, "--") ?: word);
+	const char *equals = strchr(word, '=');
+	int index;
+
+	name[strcspn(name, "=")] = '\0';
+	index = find_option(arguments->command, name);
+	if (index < 0)
+		return unknown_option(arguments, word, name);
+	if (!arguments->command->options[index].value) {
+		if (equals)
+			return usage_error(arguments, "--%s takes no value", name);
+		arguments->values[index] = "";
+		return 0;
+	}
+	arguments->values[index] = equals ? equals + 1 : *++*cursor;
+	return arguments->values[index] ? 0 : usage_error(arguments, "--%s needs a value", name);
+}
+
+int command_main(const struct command *command, int argc, char **argv)
+{
+	AUTO_FREE char **operands = xcalloc(argc + 1, sizeof(char *));
+	struct arguments arguments = { .command = command, .operands = operands };
+	bool options_ended = false;
+
+	for (char **word = argv; *word; word++) {
+		if (options_ended || (*word)[0] != '-' || streq(*word, "-")) {
+			operands[arguments.operand_count++] = *word;
+			options_ended |= command->runs_program;
+		} else if (streq(*word, "--")) {
+			options_ended = true;
+		} else if (streq(*word, "--help") || streq(*word, "-h")) {
+			print_help(command);
+			return EXIT_SUCCESS;
+		} else if (take_option(&arguments, &word) != 0) {
+			return EXIT_USAGE;
+		}
+	}
+	if (arguments.operand_count < command->min_operands)
+		return usage_error(&arguments, "%s needs %s", command->name, command->operands);
+	if (!command->runs_program && arguments.operand_count > command->max_operands)
+		return usage_error(&arguments, "unexpected argument \"%.64s\"",
+				   operands[command->max_operands]);
+	return command->run(&arguments);
+}
+
+const char *option_text(const struct arguments *arguments, const char *name)
+{
+	int index = find_option(arguments->command, name);
+
+	assert(index >= 0);
+	return arguments->values[index];
+}
+
+static bool accepted(const char *name, int r, const struct error *error)
+{
+	if (r < 0)
+		log_error("--%s: %s", name, error->text);
+	return r >= 0;
+}
+
+bool option_size(const struct arguments *arguments, const char *name, uint64_t *bytes)
+{
+	const char *text = option_text(arguments, name);
+	struct error error;
+
+	return !text || accepted(name, parse_size(text, bytes, &error), &error);
+}
+
+bool option_duration(const struct arguments *arguments, const char *name, uint64_t *ns)
+{
+	const char *text = option_text(arguments, name);
+	struct error error;
+
+	return !text || accepted(name, parse_duration(text, ns, &error), &error);
+}
+
+bool option_integer(const struct arguments *arguments, const char *name, int64_t min, int64_t max,
+		    int64_t *value)
+{
+	const char *text = option_text(arguments, name);
+	struct error error;
+
+	return !text || accepted(name, parse_integer(text, min, max, value, &error), &error);
+}
+
+bool option_number(const struct arguments *arguments, const char *name, double min, double max,
+		   double *value)
+{
+	const char *text = option_text(arguments, name);
+	struct error error;
+
+	return !text || accepted(name, parse_number(text, min, max, value, &error), &error);
+}
+
+int report_failure(int r, const struct error *error)
+{
+	log_error("%s", error->text);
+	return r == -EINVAL || r == -ERANGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void print_json(const json_t *value)
+{
+	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_DIGITS);
+	putchar('\n');
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Every command, in the order of `ballast --help`. COMMAND(name) is name_command, in cli/name.c.
+ * main.c includes this list twice: to declare them and to table them.
+ */
+
+HEADING("Running jobs")
+
+HEADING("Looking at the node")
+
+HEADING("Power")
+
+HEADING("Planning, with no agent and no privileges")
+
+HEADING("Looking after the agent")
