@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Where the agent is found, and the limits of its socket. docs/protocol.md has the messages. */
+
+#define PROTOCOL_VERSION 1
+
+#define RUN_DIRECTORY "/run/ballast"
+#define STATE_DIRECTORY "/var/lib/ballast"
+#define PIN_DIRECTORY "/sys/fs/bpf/ballast"
+#define OBSERVER_PIN_DIRECTORY "/sys/fs/bpf/ballast-observe"
+
+/* Replaces RUN_DIRECTORY, for the agent and its clients alike. */
+#define RUN_DIRECTORY_VARIABLE "BALLAST_RUN_DIR"
+
+/* In the run directory. An agent holds its lock, with flock(), for as long as it runs. */
+#define AGENT_SOCKET "agent.sock"
+#define AGENT_LOCK "agent.lock"
+#define OBSERVER_SOCKET "observer.sock"
+#define OBSERVER_LOCK "observer.lock"
+
+/* In the state directory. */
+#define JOURNAL_FILE "journal"
+
+#define REQUEST_LIMIT_BYTES 65536
+#define JOB_NAME_LIMIT_BYTES 256

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* The original value of everything that the agent changes and must put back. See docs/formats.md.
+ */
+
+#include "base/error.h"
+
+struct journal;
+
+/* Entries from an earlier boot are dropped. */
+int journal_open(const char *path, struct journal **ret, struct error *error);
+void journal_close(struct journal *journal);
+
+/*
+ * Records DIR/NAME's present value, unless it has an entry already. Call it before each write, and
+ * do not write if it fails.
+ */
+int journal_remember(struct journal *journal, const char *dir, const char *name,
+		     struct error *error);
+
+/* Drops the entries under a directory that is gone, such as a job's cgroup. */
+void journal_forget(struct journal *journal, const char *dir);
+
+/* Told of each attribute that was put back, or with r negative, that could not be. */
+typedef void journal_report(const char *path, const char *from, const char *to, int r,
+			    void *context);
+
+/*
+ * Puts back every entry under `dir` (NULL: all), going on past failures, whose entries stay.
+ * Returns how many failed.
+ */
+size_t journal_restore(struct journal *journal, const char *dir, journal_report *report,
+		       void *context);

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/client.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/paths.h"
+#include "protocol.h"
+
+#define ANSWER_TIMEOUT_SECONDS 60
+#define READ_CHUNK_BYTES (64 * KIB)
+
+static const struct {
+	const char *code;
+	int r;
+} refusals[] = {
+	{ "invalid", -EINVAL },	  { "invalid", -ERANGE }, { "denied", -EPERM },
+	{ "not_found", -ENOENT }, { "busy", -EBUSY },
+};
+
+const char *refusal_code(int r)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++)
+		if (refusals[i].r == r)
+			return refusals[i].code;
+	return "failed";
+}
+
+int refusal_errno(const char *code)
+{
+	for (size_t i = 0; code && i < ARRAY_SIZE(refusals); i++)
+		if (streq(refusals[i].code, code))
+			return refusals[i].r;
+	return -EIO;
+}
+
+static int connect_to(const char *name)
+{
+	const struct timeval timeout = { .tv_sec = ANSWER_TIMEOUT_SECONDS };
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	AUTO_FREE char *path = run_path(name);
+
+	if (fd < 0)
+		return -errno;
+	if (strlen(path) >= sizeof(address.sun_path))
+		return -ENAMETOOLONG;
+	memcpy(address.sun_path, path, strlen(path));
+	if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		return -errno;
+	return take_fd(&fd);
+}
+
+int client_connect(struct client *client, struct error *error)
+{
+	AUTO_FREE char *path = run_path(AGENT_SOCKET);
+	int fd = connect_to(AGENT_SOCKET);
+
+	if (fd == -ENOENT || fd == -ECONNREFUSED)
+		fd = connect_to(OBSERVER_SOCKET);
+	if (fd == -ENOENT || fd == -ECONNREFUSED)
+		return error_set(
+			error, -ENOTCONN,
+			"the agent is not running (nothing answers at %s); start ballastd as root",
+			path);
+	if (fd < 0)
+		return error_errno(error, fd, "cannot reach the agent at %s", path);
+	client_close(client);
+	client->fd = fd;
+	return 0;
+}
+
+void client_close(struct client *client)
+{
+	close_and_reset(&client->fd);
+	free(client->buffer);
+	*client = (struct client)CLIENT_UNCONNECTED;
+}
+
+json_t *request_new(const char *op)
+{
+	return json_pack("{s:i, s:s}", "version", PROTOCOL_VERSION, "op", op);
+}
+
+int client_send(struct client *client, const json_t *request, int fd, struct error *error)
+{
+	char control[CMSG_SPACE(sizeof(fd))] __attribute__((aligned(sizeof(size_t)))) = {};
+	AUTO_FREE char *line = json_line(request);
+	struct iovec data = { line, strlen(line) };
+	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
+
+	if (data.iov_len > REQUEST_LIMIT_BYTES)
+		return error_set(error, -EINVAL, "the request is longer than the limit of %d bytes",
+				 REQUEST_LIMIT_BYTES);
+	if (fd >= 0) {
+		struct cmsghdr *header = (struct cmsghdr *)control;
+
+		message.msg_control = control;
+		message.msg_controllen = sizeof(control);
+		*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+					    .cmsg_level = SOL_SOCKET,
+					    .cmsg_type = SCM_RIGHTS };
+		memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+	}
+	/* An agent that refuses the connection says why before it closes: the reader finds that. */
+	if (TEMP_FAILURE_RETRY(sendmsg(client->fd, &message, MSG_NOSIGNAL)) < 0 && errno != EPIPE)
+		return error_errno(error, -errno, "cannot write to the agent");
+	return 0;
+}
+
+static char *find_newline(const struct client *client)
+{
+	if (client->start == client->end)
+		return NULL;
+	return memchr(client->buffer + client->start, '\n', client->end - client->start);
+}
+
+bool client_has_line(const struct client *client)
+{
+	return find_newline(client) != NULL;
+}
+
+static int read_more(struct client *client, struct error *error)
+{
+	ssize_t n;
+
+	if (client->start > 0) {
+		client->end -= client->start;
+		memmove(client->buffer, client->buffer + client->start, client->end);
+		client->start = 0;
+	}
+	if (client->end == client->capacity) {
+		client->capacity = MAX(2 * client->capacity, READ_CHUNK_BYTES);
+		client->buffer = xreallocarray(client->buffer, client->capacity, 1);
+	}
+	n = TEMP_FAILURE_RETRY(
+		read(client->fd, client->buffer + client->end, client->capacity - client->end));
+	if (n < 0 && errno == EAGAIN)
+		return error_set(error, -ETIMEDOUT, "the agent has not answered in %d seconds",
+				 ANSWER_TIMEOUT_SECONDS);
+	if (n <= 0)
+		return error_set(error, -ENOTCONN, "the agent closed the connection");
+	client->end += n;
+	return 0;
+}
+
+int client_read_line(struct client *client, char **ret, struct error *error)
+{
+	char *newline;
+
+	while (!(newline = find_newline(client))) {
+		int r = read_more(client, error);
+
+		if (r < 0)
+			return r;
+	}
+	*newline = '\0';
+	*ret = client->buffer + client->start;
+	client->start = newline + 1 - client->buffer;
+	return 0;
+}
+
+int client_receive(struct client *client, json_t **ret, struct error *error)
+{
+	AUTO_JSON json_t *message = NULL;
+	char *line = NULL;
+	int r = client_read_line(client, &line, error);
+
+	if (r < 0)
+		return r;
+	message = json_loads(line, 0, NULL);
+	if (!json_is_object(message))
+		return error_set(error, -EBADMSG, "the agent's answer is not JSON");
+	if (json_get_text(message, "error"))
+		return error_set(error, refusal_errno(json_get_text(message, "code")), "%s",
+				 json_get_text(message, "error"));
+	*ret = TAKE_PTR(message);
+	return 0;
+}
+
+int client_call(struct client *client, const json_t *request, json_t **ret, struct error *error)
+{
+	AUTO_JSON json_t *reply = NULL;
+	int r = client->fd < 0 ? client_connect(client, error) : 0;
+
+	if (r == 0)
+		r = client_send(client, request, -1, error);
+	if (r == 0)
+		r = client_receive(client, &reply, error);
+	if (r == 0)
+		*ret = json_incref(json_object_get(reply, "result"));
+	return r;
+}

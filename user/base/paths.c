@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/paths.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "protocol.h"
+
+static const char *run_directory(void)
+{
+	const char *chosen = secure_getenv(RUN_DIRECTORY_VARIABLE);
+
+	return chosen && *chosen ? chosen : RUN_DIRECTORY;
+}
+
+char *run_path(const char *name)
+{
+	return xasprintf("%s/%s", run_directory(), name);
+}
+
+int run_lock(const char *name)
+{
+	AUTO_FREE char *path = run_path(name);
+	AUTO_CLOSE int fd = -1;
+	int r = make_directories(run_directory(), 0755);
+
+	if (r < 0)
+		return r;
+	/* Unreadable, or any user could take the lock and keep the agent from starting. */
+	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return -errno;
+	return take_fd(&fd);
+}

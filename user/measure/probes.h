@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* The BPF programs and their maps, as the agent sees them. Only the event loop's thread calls
+ * these. */
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+#define COMM_SIZE 16
+
+struct probes;
+
+struct probes_options {
+	const char *pin_directory; /* NULL: pin nothing. What is pinned there is adopted. */
+	uint32_t max_tasks;
+	uint32_t max_groups; /* jobs and steps together */
+};
+
+int probes_open(const struct probes_options *options, struct probes **ret, struct error *error);
+
+/* What is pinned goes on counting. */
+void probes_close(struct probes *probes);
+
+/* Removes the pins, which detaches the programs once no agent holds them. */
+int probes_unpin(const char *pin_directory, struct error *error);
+
+/* A group is a job or a step: a cgroup and everything under it. A job's figures include its steps'.
+ */
+struct group_id {
+	uint64_t job;
+	uint32_t step; /* WHOLE_JOB for the job itself */
+};
+
+#define WHOLE_JOB UINT32_MAX
+
+/*
+ * Starts to count a cgroup, given by its absolute path, with the tasks already in it. A job is
+ * watched before its steps. Watching what the pinned maps already count changes nothing. `leader`,
+ * unless 0, is a process whose exit status is kept.
+ */
+int probes_watch(struct probes *probes, struct group_id id, const char *cgroup, pid_t leader,
+		 struct error *error);
+void probes_unwatch(struct probes *probes, struct group_id id);
+
+/* After adoption: drops each group of the pinned maps that has not been watched again. */
+void probes_drop_unwatched(struct probes *probes);
+
+/* Brings the maps up to date with the tasks that are running now. Call it before reading. */
+int probes_sample(struct probes *probes);
+
+/* Each figure is NO_VALUE where it cannot be measured. */
+struct usage {
+	uint64_t cpu_ns;
+	uint64_t processes; /* ever started or moved in; threads are not counted */
+	uint64_t tasks; /* threads alive */
+	uint64_t memory_bytes, memory_peak_bytes; /* all that is charged, cache included */
+	uint64_t anon_bytes, anon_peak_bytes; /* heap and shared memory, each page once */
+	uint64_t shmem_bytes; /* the shared part of anon_bytes */
+	uint64_t cache_bytes;
+	uint64_t swap_bytes, swap_peak_bytes;
+	uint64_t oom_kills;
+	uint64_t oom_pid; /* the latest victim */
+	char oom_comm[COMM_SIZE];
+	uint64_t leader_status; /* as wait() gives it, once the leader has exited */
+	uint64_t leader_exit_ns; /* monotonic */
+	bool incomplete; /* a full map lost something, or counting began after the job did */
+};
+
+int probes_read_group(struct probes *probes, struct group_id id, struct usage *ret);
+
+/* Running totals. busy_ns leaves out nice_ns. */
+struct cpu_time {
+	uint64_t busy_ns;
+	uint64_t nice_ns;
+};
+
+/* The highest possible CPU number, plus one: the length of the array below. */
+unsigned probes_cpu_count(const struct probes *probes);
+
+/* Cheap enough for ten calls a second, and needs no probes_sample(). */
+int probes_read_cpus(struct probes *probes, struct cpu_time *ret);
+
+/* Readable when a task of a watched group has been killed for memory. */
+int probes_event_fd(const struct probes *probes);
+
+/* Empties the queue, calling back with each group whose figures are worth reading at once. */
+void probes_drain_events(struct probes *probes, void (*changed)(struct group_id id, void *context),
+			 void *context);
+
+struct probes_health {
+	uint64_t tasks_tracked, tasks_capacity;
+	uint64_t failed_inserts; /* a map was full */
+	uint64_t lost_events; /* the ring buffer was full */
+};
+
+void probes_read_health(struct probes *probes, struct probes_health *ret);
