@@ -24,8 +24,9 @@ LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
 PROGRAMS := $(BUILD)/ballast
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
+TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
-.PHONY: all unit clean
+.PHONY: all unit test-programs clean
 .SECONDARY:
 all: $(PROGRAMS)
 
@@ -47,6 +48,14 @@ $(PROGRAMS):
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_LIBRARY) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+test-programs: $(TEST_PROGRAMS)
+$(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
+
+# Tests start these two all the time, and under emulation the dynamic linker doubles that cost.
+$(addprefix $(BUILD)/tests/system/programs/,json workload): LIBS := -static -ljansson -lm
 
 export BALLAST_CASES ?= $(realpath ../shared/cases)
 

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * workload ACTION VALUE...: a job for tests and the demo, which does each action in turn.
+ * Example: workload hold 100M ready /tmp/ready burn 2s await /tmp/go exit 3
+ */
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#define PAGE_BYTES 4096
+#define EXIT_BROKEN 120 /* unlike any status that a test expects */
+
+struct region {
+	volatile char *start;
+	size_t bytes;
+};
+
+struct workload {
+	struct region regions[64];
+	size_t region_count;
+};
+
+static _Noreturn void fail(const char *what, const char *why)
+{
+	fprintf(stderr, "workload: %s: %s\n", what, why);
+	exit(EXIT_BROKEN);
+}
+
+static uint64_t parsed(int (*parse)(const char *, uint64_t *, struct error *), const char *text)
+{
+	struct error error;
+	uint64_t value;
+
+	if (parse(text, &value, &error) < 0)
+		fail(text, error.text);
+	return value;
+}
+
+static uint64_t duration_ns(const char *text)
+{
+	return streq(text, "forever") ? NO_VALUE : parsed(parse_duration, text);
+}
+
+static int count_of(const char *text)
+{
+	struct error error;
+	int64_t count;
+
+	if (parse_integer(text, 0, INT32_MAX, &count, &error) < 0)
+		fail(text, error.text);
+	return (int)count;
+}
+
+static uint64_t own_cpu_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+}
+
+static void spin_on(uint64_t (*clock_ns)(void), const char *time)
+{
+	uint64_t start_ns = clock_ns(), wanted_ns = duration_ns(time);
+
+	while (clock_ns() - start_ns < wanted_ns)
+		for (volatile int i = 0; i < 50000; i++)
+			continue;
+}
+
+static void burn(struct workload *workload, const char *time)
+{
+	spin_on(own_cpu_ns, time);
+}
+
+static void spin(struct workload *workload, const char *time)
+{
+	spin_on(monotonic_ns, time);
+}
+
+static void write_pages(const struct region *region)
+{
+	for (size_t offset = 0; offset < region->bytes; offset += PAGE_BYTES)
+		region->start[offset] = 1;
+}
+
+static void add_region(struct workload *workload, const char *size, int flags)
+{
+	size_t bytes = parsed(parse_size, size);
+	void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+
+	if (start == MAP_FAILED)
+		fail(size, strerror(errno));
+	if (workload->region_count == ARRAY_SIZE(workload->regions))
+		fail(size, "too many regions");
+	workload->regions[workload->region_count] = (struct region){ start, bytes };
+	write_pages(&workload->regions[workload->region_count++]);
+}
+
+static void hold(struct workload *workload, const char *size)
+{
+	add_region(workload, size, MAP_PRIVATE);
+}
+
+static void share(struct workload *workload, const char *size)
+{
+	add_region(workload, size, MAP_SHARED);
+}
+
+static void touch(struct workload *workload, const char *time)
+{
+	uint64_t start_ns = monotonic_ns(), wanted_ns = duration_ns(time);
+
+	do {
+		for (size_t i = 0; i < workload->region_count; i++)
+			write_pages(&workload->regions[i]);
+	} while (monotonic_ns() - start_ns < wanted_ns);
+}
+
+static void release(struct workload *workload, const char *count)
+{
+	size_t left = streq(count, "all") ? workload->region_count : (size_t)count_of(count);
+
+	for (; left && workload->region_count; left--) {
+		const struct region *region = &workload->regions[--workload->region_count];
+
+		munmap((void *)region->start, region->bytes);
+	}
+}
+
+static void doze(struct workload *workload, const char *time)
+{
+	uint64_t ns = MIN(duration_ns(time), DURATION_LIMIT_NS);
+	struct timespec left = { (time_t)(ns / NS_PER_SEC), (long)(ns % NS_PER_SEC) };
+
+	while (nanosleep(&left, &left) < 0 && errno == EINTR)
+		continue;
+}
+
+static void ready(struct workload *workload, const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+
+	if (fd < 0 || dprintf(fd, "%d\n", getpid()) < 0)
+		fail(path, strerror(errno));
+}
+
+static void await(struct workload *workload, const char *path)
+{
+	while (access(path, F_OK) < 0)
+		doze(workload, "20ms");
+}
+
+static void fork_copies(struct workload *workload, const char *count)
+{
+	for (int left = count_of(count); left > 0; left--) {
+		pid_t child = fork();
+
+		if (child < 0)
+			fail("fork", strerror(errno));
+		if (child == 0)
+			return;
+	}
+}
+
+static void say(struct workload *workload, const char *text)
+{
+	dprintf(STDOUT_FILENO, "%s\n", text);
+}
+
+static void name(struct workload *workload, const char *text)
+{
+	prctl(PR_SET_NAME, text);
+}
+
+static void leave(struct workload *workload, const char *status)
+{
+	exit(count_of(status));
+}
+
+static const struct action {
+	const char *name;
+	void (*run)(struct workload *workload, const char *value);
+} actions[] = {
+	{ "burn", burn }, /* TIME of CPU; any TIME may be "forever" */
+	{ "spin", spin }, /* for TIME on the clock, however much CPU that gives */
+	{ "hold", hold }, /* SIZE more of heap, every page written */
+	{ "share", share }, /* the same, of shared memory */
+	{ "touch", touch }, /* every page held, at least once, and again until TIME is over */
+	{ "free", release }, /* the last COUNT regions, or "all" */
+	{ "sleep", doze }, /* TIME */
+	{ "ready", ready }, /* appends its pid to FILE */
+	{ "await", await }, /* until FILE exists */
+	{ "fork", fork_copies }, /* COUNT children, which do the rest too and are waited for */
+	{ "say", say }, /* TEXT, on standard output */
+	{ "name", name }, /* TEXT becomes its comm */
+	{ "exit", leave }, /* at once, with STATUS */
+};
+
+static const struct action *find_action(const char *word)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(actions); i++)
+		if (streq(actions[i].name, word))
+			return &actions[i];
+	fail(word, "no such action");
+}
+
+int main(int argc, char **argv)
+{
+	struct workload workload = {};
+
+	if (argc % 2 == 0)
+		fail(argv[argc - 1], "each action takes one value");
+	for (int i = 1; i < argc; i += 2)
+		find_action(argv[i])->run(&workload, argv[i + 1]);
+	while (wait(NULL) > 0)
+		continue;
+	return 0;
+}
