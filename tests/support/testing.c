@@ -66,3 +66,11 @@ char *outside_case(const char *name)
 
 	return cases && *cases ? xasprintf("%s/%s", cases, name) : NULL;
 }
+
+void assert_attribute(const char *dir, const char *name, const char *expected)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (attribute_read(dir, name, &text) < 0 || !streq(text, expected))
+		fail_msg("%s/%s is \"%s\", not \"%s\"", dir, name, text ?: "unreadable", expected);
+}

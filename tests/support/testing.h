@@ -34,5 +34,8 @@ int scratch_teardown(void **state);
 /* Makes the file, and the directories above it. */
 void put_file(const char *path, const char *format, ...) PRINTF_LIKE(2);
 
+/* DIR/NAME holds that text, less its final newline. */
+void assert_attribute(const char *dir, const char *name, const char *expected);
+
 /* NAME in the outside test data, which $BALLAST_CASES names, or NULL. The caller frees it. */
 char *outside_case(const char *name);

@@ -18,6 +18,9 @@ void journal_close(struct journal *journal);
 int journal_remember(struct journal *journal, const char *dir, const char *name,
 		     struct error *error);
 
+/* What was recorded for DIR/NAME, or NULL. It is valid until the entry is restored or forgotten. */
+const char *journal_original(const struct journal *journal, const char *dir, const char *name);
+
 /* Drops the entries under a directory that is gone, such as a job's cgroup. */
 void journal_forget(struct journal *journal, const char *dir);
 
@@ -27,7 +30,7 @@ typedef void journal_report(const char *path, const char *from, const char *to, 
 
 /*
  * Puts back every entry under `dir` (NULL: all), going on past failures, whose entries stay.
- * Returns how many failed.
+ * An attribute that no longer exists counts as done. `report` may be NULL. Returns how many failed.
  */
 size_t journal_restore(struct journal *journal, const char *dir, journal_report *report,
 		       void *context);

@@ -11,5 +11,7 @@ HEADING("Looking at the node")
 HEADING("Power")
 
 HEADING("Planning, with no agent and no privileges")
+COMMAND(plan_memory)
+COMMAND(plan_freq)
 
 HEADING("Looking after the agent")

@@ -161,6 +161,14 @@ static int take_section(struct source *source, char **cursor)
 	return 0;
 }
 
+char *config_path_beside(const char *file, const char *name)
+{
+	const char *slash = strrchr(file, '/');
+
+	return xasprintf("%.*s%s", *name == '/' || !slash ? 0 : (int)(slash + 1 - file), file,
+			 name);
+}
+
 /* What follows the word Include, or NULL if this line is of another kind. */
 static char *include_operand(char *text)
 {
@@ -176,7 +184,7 @@ static char *include_operand(char *text)
 static int include(struct source *source, char *operand)
 {
 	struct reader *reader = source->reader;
-	const char *name, *slash = strrchr(source->line.path, '/');
+	const char *name;
 	AUTO_FREE char *path = NULL;
 	int r = take_value(&operand, &name, reader->error);
 
@@ -191,9 +199,7 @@ static int include(struct source *source, char *operand)
 	if (++reader->includes > INCLUDE_COUNT_LIMIT)
 		return error_set(reader->error, -EINVAL, "more than %d files are included",
 				 INCLUDE_COUNT_LIMIT);
-	path = xasprintf("%.*s%s",
-			 *name == '/' || !slash ? 0 : (int)(slash + 1 - source->line.path),
-			 source->line.path, name);
+	path = config_path_beside(source->line.path, name);
 	return read_source(reader, source, path);
 }
 

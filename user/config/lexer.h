@@ -36,3 +36,6 @@ typedef int config_handler(struct config_line *line, void *context, struct error
  */
 int config_read(const char *path, size_t limit_bytes, config_handler *handler, void *context,
 		struct error *error);
+
+/* A path that a file names, which is relative to that file's folder. The caller frees it. */
+char *config_path_beside(const char *file, const char *name);

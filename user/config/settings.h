@@ -16,8 +16,25 @@ struct queue_settings {
 	uint64_t max_time_ns; /* MaxTime; NO_VALUE: unlimited */
 };
 
+enum governor_mode {
+	GOVERNOR_OFF, /* the kernel's governor stays */
+	GOVERNOR_LOAD,
+};
+
+struct governor_settings {
+	enum governor_mode mode; /* Governor */
+	uint64_t interval_ns; /* GovernorInterval */
+	uint64_t performance; /* Performance */
+	uint64_t up_threshold, jump_threshold; /* NO_VALUE: as Performance gives */
+	bool consider_nice; /* ConsiderNice */
+};
+
+/* To add a key, add its field here, its line in config/keys.c and its row in docs/settings.md. */
 struct settings {
+	uint64_t real_memory_bytes; /* RealMemory */
+	uint64_t system_reserve_bytes; /* SystemReserve */
 	uint64_t real_mib; /* RealMemory less SystemReserve: the R of the memory rules */
+	char *cgroup_conf; /* CgroupConf; NULL: none */
 	struct memory_rules memory;
 	uint64_t stall_timeout_ns; /* StallTimeout */
 	uint64_t kill_wait_ns; /* KillWait: from SIGTERM to SIGKILL */
@@ -25,6 +42,7 @@ struct settings {
 	uint64_t max_tasks; /* MaxTasks */
 	uint64_t max_jobs; /* MaxJobs: alive or waiting */
 	bool private_data; /* PrivateData */
+	struct governor_settings governor;
 
 	struct queue_settings *queues; /* the default queue is always among them */
 	size_t queue_count;
@@ -44,5 +62,16 @@ int machine_read(struct machine *ret, struct error *error);
 int settings_load(const char *path, const struct machine *machine, struct settings **ret,
 		  struct error *error);
 void settings_free(struct settings *settings);
+
+static inline void settings_free_on_exit(struct settings **settings)
+{
+	settings_free(*settings);
+}
+
+#define AUTO_SETTINGS CLEANUP(settings_free_on_exit)
+
+/* The rules of a Slurm cgroup.conf alone; with a NULL path, those of an empty ballast.conf. */
+int settings_load_memory_rules(const char *cgroup_conf, struct memory_rules *ret,
+			       struct error *error);
 
 const struct queue_settings *settings_find_queue(const struct settings *settings, const char *name);

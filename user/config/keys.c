@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "config/keys.h"
+
+#include <stddef.h>
+
+#include "config/settings.h"
+
+#define FIELD(type, field) offsetof(type, field), sizeof(((type *)NULL)->field)
+#define NODE(field) FIELD(struct settings, field)
+#define QUEUE(field) FIELD(struct queue_settings, field)
+#define WORDS(...) .words = ((const char *const[]){ __VA_ARGS__, NULL })
+#define RANGE(low, high) .min = (double)(low), .max = (double)(high)
+#define SLURMS .in_cgroup_conf = true
+
+/* A line gives only the columns that its key needs. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+/* clang-format off */
+static const struct key node_keys[] = {
+	{ "RealMemory", NODE(real_memory_bytes), VALUE_SIZE, RANGE(MIB, 0) },
+	{ "SystemReserve", NODE(system_reserve_bytes), VALUE_SIZE, "0" },
+	{ "CgroupConf", NODE(cgroup_conf), VALUE_PATH },
+	{ "ConstrainRAMSpace", NODE(memory.constrain_ram), VALUE_BOOLEAN, "yes", SLURMS },
+	{ "ConstrainSwapSpace", NODE(memory.constrain_swap), VALUE_BOOLEAN, "yes", SLURMS },
+	{ "AllowedRAMSpace", NODE(memory.allowed_ram_percent), VALUE_PERCENT, "100", SLURMS },
+	{ "AllowedSwapSpace", NODE(memory.allowed_swap_percent), VALUE_PERCENT, "0", SLURMS },
+	{ "MaxRAMPercent", NODE(memory.max_ram_percent), VALUE_PERCENT, "100", SLURMS },
+	{ "MaxSwapPercent", NODE(memory.max_swap_percent), VALUE_PERCENT, "100", SLURMS },
+	{ "MinRAMSpace", NODE(memory.min_ram_bytes), VALUE_SIZE, "30M", SLURMS },
+	{ "MemorySwappiness", NODE(memory.swappiness), VALUE_COUNT, RANGE(0, 100), SLURMS },
+	{ "StallTimeout", NODE(stall_timeout_ns), VALUE_DURATION, "30s", RANGE(100 * NS_PER_MS, 0) },
+
+	{ "KillWait", NODE(kill_wait_ns), VALUE_DURATION, "10s", RANGE(0, 86400 * NS_PER_SEC) },
+	{ "SampleInterval", NODE(sample_interval_ns), VALUE_DURATION, "1s",
+	  RANGE(50 * NS_PER_MS, 60 * NS_PER_SEC) },
+	{ "MaxTasks", NODE(max_tasks), VALUE_COUNT, "65536", RANGE(16, 4194304) },
+	{ "MaxJobs", NODE(max_jobs), VALUE_COUNT, "4096", RANGE(1, 65536) },
+	{ "PrivateData", NODE(private_data), VALUE_BOOLEAN },
+
+	{ "Governor", NODE(governor.mode), VALUE_CHOICE, "off", WORDS("off", "load") },
+	{ "GovernorInterval", NODE(governor.interval_ns), VALUE_DURATION, "100ms",
+	  RANGE(10 * NS_PER_MS, 60 * NS_PER_SEC) },
+	{ "Performance", NODE(governor.performance), VALUE_COUNT, "50", RANGE(1, 100) },
+	{ "UpThreshold", NODE(governor.up_threshold), VALUE_COUNT, RANGE(6, 99) },
+	{ "JumpThreshold", NODE(governor.jump_threshold), VALUE_COUNT, RANGE(0, 100) },
+	{ "ConsiderNice", NODE(governor.consider_nice), VALUE_BOOLEAN, "no" },
+	{},
+};
+
+static const struct key queue_keys[] = {
+	{ "MaxUserPriority", QUEUE(max_user_priority), VALUE_INTEGER, "0",
+	  RANGE(INT32_MIN, INT32_MAX) },
+	{ "AllowProtect", QUEUE(allow_protect), VALUE_BOOLEAN, "no" },
+	{ "DefaultMem", QUEUE(default_mem_bytes), VALUE_SIZE, "0" },
+	{ "MaxTime", QUEUE(max_time_ns), VALUE_DURATION, "UNLIMITED", RANGE(NS_PER_SEC, 0) },
+	{},
+};
+
+const struct section sections[] = {
+	{ "", node_keys, 0 },
+	{ "queue", queue_keys, offsetof(struct settings, queues),
+	  offsetof(struct settings, queue_count), sizeof(struct queue_settings) },
+	{},
+};
+
+const char *const passed_over_keys[] = {
+	"AllowedDevicesFile", "AllowedKmemSpace", "CgroupAutomount", "CgroupJobIdPaths",
+	"CgroupMountpoint", "CgroupPlugin", "CgroupReleaseAgentDir", "CgroupSlice",
+	"ConstrainCores", "ConstrainDevices", "ConstrainKmemSpace", "EnableControllers",
+	"EnableExtraControllers", "IgnoreSystemd", "IgnoreSystemdOnFailure", "MaxKmemPercent",
+	"MemoryLimitEnforcement", "MemoryLimitThreshold", "MinKmemSpace", "RootOwnedCgroups",
+	"SignalChildrenProcesses", "SystemdTimeout", "TaskAffinity", NULL,
+};
+/* clang-format on */

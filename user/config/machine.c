@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The facts about this node that the settings' defaults depend on. */
+
+#include <mntent.h>
+
+#include "base/file.h"
+#include "config/settings.h"
+
+static bool proc_hides_pids(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+	bool hides = false;
+
+	if (!mounts)
+		return false;
+	/* The last mount on /proc is the one in view, and the kernel lists hidepid only when on. */
+	while ((mount = getmntent(mounts)))
+		if (streq(mount->mnt_dir, "/proc"))
+			hides = hasmntopt(mount, "hidepid") != NULL;
+	endmntent(mounts);
+	return hides;
+}
+
+int machine_read(struct machine *ret, struct error *error)
+{
+	uint64_t total_kib;
+	int r = attribute_read_field("/proc", "meminfo", "MemTotal", &total_kib);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot read MemTotal in /proc/meminfo");
+	*ret = (struct machine){ .memory_bytes = total_kib * KIB, .hides_pids = proc_hides_pids() };
+	return 0;
+}
