@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <wchar.h>
 
 #include "base/util.h"
 
@@ -69,6 +70,38 @@ char *text_valid_utf8(const char *text)
 		text += length ?: 1;
 	}
 	return result;
+}
+
+/* Moves past one character and returns its width. One that the locale lacks counts as one. */
+static size_t take_character(const char **text)
+{
+	uint32_t point = '?';
+	int width;
+
+	*text += decode_utf8(*text, &point) ?: 1;
+	width = point < 0x80 ? 1 : wcwidth((wchar_t)point);
+	return width < 0 ? 1 : width;
+}
+
+size_t text_width(const char *printable)
+{
+	size_t width = 0;
+
+	while (*printable)
+		width += take_character(&printable);
+	return width;
+}
+
+size_t text_bytes_fitting(const char *printable, size_t columns)
+{
+	const char *end = printable, *next = printable;
+
+	for (size_t width = 0; *next; end = next) {
+		width += take_character(&next);
+		if (width > columns)
+			break;
+	}
+	return end - printable;
 }
 
 size_t text_distance(const char *a, const char *b)

@@ -10,5 +10,11 @@ char *text_printable(const char *text);
 /* Replaces each byte that is not UTF-8 by U+FFFD, and keeps everything else. */
 char *text_valid_utf8(const char *text);
 
+/* The terminal columns that printable text takes. */
+size_t text_width(const char *printable);
+
+/* How many of its bytes fit into that many columns, without splitting a character. */
+size_t text_bytes_fitting(const char *printable, size_t columns);
+
 /* Edits, ignoring case, that turn one word into the other: for "did you mean". */
 size_t text_distance(const char *a, const char *b);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/util.h"
 
-#include <stdarg.h>
-
 static void *or_abort(void *allocation)
 {
 	if (!allocation) {
@@ -27,16 +25,22 @@ char *xstrdup(const char *text)
 	return or_abort(strdup(text));
 }
 
+char *xvasprintf(const char *format, va_list arguments)
+{
+	char *text;
+
+	return or_abort(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *format, ...)
 {
 	va_list arguments;
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text = xvasprintf(format, arguments);
 	va_end(arguments);
-	return or_abort(text);
+	return text;
 }
 
 void *array_grow(void *array, size_t count, size_t size)

@@ -7,6 +7,10 @@
 HEADING("Running jobs")
 
 HEADING("Looking at the node")
+COMMAND(status)
+COMMAND(jobs)
+COMMAND(show)
+COMMAND(events)
 
 HEADING("Power")
 

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/view.h"
+
+const struct table_column job_columns[] = {
+	{ "ID", .right = true },
+	{ "NAME", .max_width = 24 },
+	{ "USER", .max_width = 16, .spare = 2 },
+	{ "QUEUE", .max_width = 16, .spare = 9 },
+	{ "PRIO", .right = true, .spare = 7 },
+	{ "STATE", .spare = 1 },
+	{ "TIME", .right = true, .spare = 5 },
+	{ "CPUS", .right = true },
+	{ "CPU-TIME", .right = true, .spare = 8 },
+	{ "MEMORY", .right = true },
+	{ "LIMIT", .right = true },
+	{ "USE", .right = true, .spare = 3 },
+	{ "PEAK", .right = true, .spare = 6 },
+	{ "SWAP", .right = true, .spare = 4 },
+	{},
+};
+
+/* memory.high is the lower of the two when both are set, and where the job starts to feel it. */
+static uint64_t memory_limit_bytes(const json_t *job)
+{
+	const json_t *limits = json_object_get(job, "limits");
+
+	return MIN(json_get_u64(limits, "memory_high"), json_get_u64(limits, "memory_max"));
+}
+
+void add_job_row(struct table *table, const json_t *job)
+{
+	uint64_t used_bytes = json_get_u64(job, "memory_bytes");
+	uint64_t limit_bytes = memory_limit_bytes(job);
+
+	table_add_text(table, field_count(job, "id").text);
+	table_add_text(table, json_get_text(job, "name"));
+	table_add_text(table, json_get_text(job, "user"));
+	table_add_text(table, json_get_text(job, "queue"));
+	table_add_text(table, field_count(job, "priority").text);
+	table_add_text(table, json_get_text(job, "state"));
+	table_add_text(table, field_seconds(job, "elapsed_seconds").text);
+	table_add_text(table, field_real(job, "cpu_load").text);
+	table_add(table, "%s%s", format_duration(json_get_u64(job, "cpu_ns")).text,
+		  json_get_bool(job, "incomplete") ? "+" : "");
+	table_add_text(table, format_size(used_bytes).text);
+	table_add(table, "%s%s", format_size(limit_bytes).text,
+		  json_get_bool(job, "limits_pending") ? "*" : "");
+	if (used_bytes == NO_VALUE || limit_bytes == NO_VALUE || limit_bytes == 0)
+		table_add_text(table, NULL);
+	else
+		table_add(table, "%.0f%%", 100.0 * (double)used_bytes / (double)limit_bytes);
+	table_add_text(table, field_size(job, "memory_peak_bytes").text);
+	table_add_text(table, field_size(job, "swap_bytes").text);
+}
+
+static void print_jobs(const json_t *jobs)
+{
+	AUTO_TABLE struct table table = { .columns = job_columns };
+	bool pending = false, incomplete = false;
+	const json_t *job;
+	size_t i;
+
+	json_array_foreach(jobs, i, job) {
+		add_job_row(&table, job);
+		pending |= json_get_bool(job, "limits_pending");
+		incomplete |= json_get_bool(job, "incomplete");
+	}
+	table_print(&table, stdout);
+	if (pending)
+		puts("* pending: the job still uses more than its new limit");
+	if (incomplete)
+		puts("+ at least: some of the job's use was not measured");
+}
+
+static int run_jobs(const struct arguments *arguments)
+{
+	json_t *request = request_new("jobs");
+
+	json_put_bool(request, "all", option_given(arguments, "all"));
+	return view_request(arguments, request, print_jobs);
+}
+
+const struct command jobs_command = {
+	.name = "jobs",
+	.summary = "List the jobs, with their use and their limits",
+	.details = "CPUS is the present load. MEMORY and PEAK include file cache, as LIMIT does.\n"
+		   "A narrow terminal gets fewer columns.",
+	.example = "ballast jobs --all",
+	.options = { { "all", NULL, "finished jobs too" }, OPTION_JSON },
+	.run = run_jobs,
+};

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/view.h"
+
+static bool has(const json_t *record, const char *key)
+{
+	const json_t *value = json_object_get(record, key);
+
+	return value && !json_is_null(value);
+}
+
+static void print_state(const json_t *job)
+{
+	AUTO_FREE char *code = xasprintf(", exit code %s", field_count(job, "exit_code").text);
+
+	print_field("State", "%s%s", field_text(job, "state"), has(job, "exit_code") ? code : "");
+	if (has(job, "reason"))
+		print_field("Reason", "%s", field_text(job, "reason"));
+	print_field("Submitted", "%s", field_date(job, "submit_time").text);
+	if (has(job, "start_time"))
+		print_field("Started", "%s", field_date(job, "start_time").text);
+	if (has(job, "end_time"))
+		print_field("Ended", "%s", field_date(job, "end_time").text);
+	if (has(job, "cgroup"))
+		print_field("Cgroup", "%s", field_text(job, "cgroup"));
+}
+
+/* In the words of `ballast run`. */
+static void print_request(const json_t *request)
+{
+	AUTO_FREE char *cpus = xasprintf("%g", json_get_real(request, "cpus"));
+	const struct short_text memory = field_size(request, "mem_bytes");
+	const struct short_text time = field_seconds(request, "time_seconds");
+	const char *const options[][3] = {
+		{ "mem_bytes", "--mem", memory.text },
+		{ "cpus", "--cpus", cpus },
+		{ "cpu_freq", "--cpu-freq", field_text(request, "cpu_freq") },
+		{ "time_seconds", "--time", time.text },
+	};
+	AUTO_FREE char *line = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		if (has(request, options[i][0])) {
+			AUTO_FREE char *before = line;
+
+			line = xasprintf("%s %s %s", before ?: "", options[i][1], options[i][2]);
+		}
+	}
+	print_field("Request", "%s", line ? line + 1 : "none");
+}
+
+static void print_limits(const json_t *job)
+{
+	const json_t *limits = json_object_get(job, "limits");
+
+	print_field("Limits", "memory.max %s, memory.high %s, swap.max %s%s",
+		    field_size(limits, "memory_max").text, field_size(limits, "memory_high").text,
+		    field_size(limits, "swap_max").text,
+		    json_get_bool(job, "limits_pending") ? " (pending: the job still uses more)" :
+							   "");
+	if (has(job, "limits_reason"))
+		print_field("Because", "%s", field_text(job, "limits_reason"));
+}
+
+static void print_use(const json_t *job)
+{
+	print_field("CPU", "%s in %s of running; load %s",
+		    format_duration(json_get_u64(job, "cpu_ns")).text,
+		    field_seconds(job, "elapsed_seconds").text, field_real(job, "cpu_load").text);
+	print_field("Processes", "%s started; threads alive: %s",
+		    field_count(job, "processes").text, field_count(job, "tasks").text);
+	print_field("Memory", "%s, peak %s", field_size(job, "memory_bytes").text,
+		    field_size(job, "memory_peak_bytes").text);
+	print_field("  anon", "%s, peak %s; shared %s", field_size(job, "anon_bytes").text,
+		    field_size(job, "anon_peak_bytes").text, field_size(job, "shmem_bytes").text);
+	print_field("  cache", "%s", field_size(job, "cache_bytes").text);
+	print_field("Swap", "%s, peak %s", field_size(job, "swap_bytes").text,
+		    field_size(job, "swap_peak_bytes").text);
+	if (has(job, "energy_joules"))
+		print_field("Energy", "%.0f J", json_get_real(job, "energy_joules"));
+	if (json_get_int(job, "oom_kills"))
+		print_field("OOM kills", "%s", field_count(job, "oom_kills").text);
+	if (json_get_int(job, "suspensions"))
+		print_field("Suspended", "%s times", field_count(job, "suspensions").text);
+	if (json_get_real(job, "throttled_seconds") > 0)
+		print_field("Throttled", "%s", field_seconds(job, "throttled_seconds").text);
+	if (json_get_bool(job, "incomplete"))
+		print_field("Note",
+			    "some of the job's use was not measured: these figures are low");
+}
+
+static void print_steps(const json_t *steps)
+{
+	static const struct table_column columns[] = {
+		{ "STEP", .right = true },
+		{ "NAME", .max_width = 24 },
+		{ .title = "STATE" },
+		{ "EXIT", .right = true },
+		{ "TIME", .right = true },
+		{ "CPU-TIME", .right = true },
+		{ "PEAK", .right = true },
+		{ "LIMIT", .right = true },
+		{},
+	};
+	AUTO_TABLE struct table table = { .columns = columns };
+	const json_t *step;
+	size_t i;
+
+	json_array_foreach(steps, i, step) {
+		table_add_text(&table, field_count(step, "step").text);
+		table_add_text(&table, json_get_text(step, "name"));
+		table_add_text(&table, json_get_text(step, "state"));
+		table_add_text(&table, field_count(step, "exit_code").text);
+		table_add_text(&table, field_seconds(step, "elapsed_seconds").text);
+		table_add_text(&table, format_duration(json_get_u64(step, "cpu_ns")).text);
+		table_add_text(&table, field_size(step, "memory_peak_bytes").text);
+		table_add_text(&table,
+			       field_size(json_object_get(step, "limits"), "memory_max").text);
+	}
+	putchar('\n');
+	table_print(&table, stdout);
+}
+
+static void print_job(const json_t *job)
+{
+	const json_t *steps = json_object_get(job, "steps"), *event;
+	size_t i;
+
+	print_field("Job", "%s, %s", field_count(job, "id").text, field_text(job, "name"));
+	print_field("User", "%s (uid %s), in queue %s with priority %s", field_text(job, "user"),
+		    field_count(job, "uid").text, field_text(job, "queue"),
+		    field_count(job, "priority").text);
+	print_state(job);
+	print_request(json_object_get(job, "request"));
+	print_limits(job);
+	if (has(job, "start_time"))
+		print_use(job);
+	if (json_array_size(steps) > 1)
+		print_steps(steps);
+	json_array_foreach(json_object_get(job, "events"), i, event) {
+		if (i == 0)
+			putchar('\n');
+		print_event(event);
+	}
+}
+
+static int run_show(const struct arguments *arguments)
+{
+	json_t *request = request_new("show");
+
+	json_put_text(request, "job", arguments->operands[0]);
+	return view_request(arguments, request, print_job);
+}
+
+const struct command show_command = {
+	.name = "show",
+	.operands = "JOB",
+	.min_operands = 1,
+	.max_operands = 1,
+	.summary = "Show one job, with the reasons for its limits and its state",
+	.details = "JOB is an id, or a name, which means the newest job that has it.",
+	.example = "ballast show make",
+	.options = { OPTION_JSON },
+	.run = run_show,
+};

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <math.h>
+
+#include "base/clock.h"
+#include "cli/view.h"
+
+static char *describe_agent(const json_t *status)
+{
+	double up_ns = (double)realtime_ns() - json_get_real(status, "start_time") * NS_PER_SEC;
+
+	return xasprintf("%s on %s, up %s, cgroup %s%s (ballastd %s, pid %s)",
+			 streq(field_text(status, "mode"), "observe") ? "observing" : "enforcing",
+			 field_text(status, "node"), format_duration((uint64_t)fmax(up_ns, 0)).text,
+			 field_text(status, "cgroup"),
+			 json_get_bool(status, "systemd") ? " under systemd" : "",
+			 field_text(status, "version"), field_count(status, "pid").text);
+}
+
+static char *describe_jobs(const json_t *status)
+{
+	const json_t *jobs = json_object_get(status, "jobs");
+
+	return xasprintf("%s running, %s waiting, %s suspended", field_count(jobs, "running").text,
+			 field_count(jobs, "waiting").text, field_count(jobs, "suspended").text);
+}
+
+static char *describe_cpus(const json_t *status)
+{
+	const json_t *cpus = json_object_get(status, "cpus"), *cpu;
+	uint64_t lowest_khz = NO_VALUE, highest_khz = 0;
+	size_t i;
+	AUTO_FREE char *load = xasprintf("%s of %zu busy", field_percent(status, "load").text,
+					 json_array_size(cpus));
+
+	json_array_foreach(cpus, i, cpu) {
+		uint64_t khz = json_get_u64(cpu, "khz");
+
+		if (khz != NO_VALUE) {
+			lowest_khz = MIN(lowest_khz, khz);
+			highest_khz = MAX(highest_khz, khz);
+		}
+	}
+	if (lowest_khz == NO_VALUE)
+		return xasprintf("%s, frequency unknown", load);
+	if (lowest_khz == highest_khz)
+		return xasprintf("%s, at %s", load, format_khz(lowest_khz).text);
+	return xasprintf("%s, at %s to %s", load, format_khz(lowest_khz).text,
+			 format_khz(highest_khz).text);
+}
+
+static char *describe_memory(const json_t *status)
+{
+	const json_t *memory = json_object_get(status, "memory");
+	AUTO_FREE char *swap =
+		json_get_u64(memory, "swap_total_bytes") == 0 ?
+			xstrdup("no swap") :
+			xasprintf("swap %s of %s", field_size(memory, "swap_used_bytes").text,
+				  field_size(memory, "swap_total_bytes").text);
+
+	return xasprintf("jobs use %s of %s; %s available on the node; %s",
+			 field_size(memory, "jobs_bytes").text,
+			 field_size(memory, "real_bytes").text,
+			 field_size(memory, "available_bytes").text, swap);
+}
+
+static char *describe_losses(const json_t *status)
+{
+	const json_t *health = json_object_get(status, "health");
+
+	if (!json_get_int(health, "failed_inserts") && !json_get_int(health, "lost_events"))
+		return NULL;
+	return xasprintf("%s failed inserts and %s lost events: some figures are too low",
+			 field_count(health, "failed_inserts").text,
+			 field_count(health, "lost_events").text);
+}
+
+const struct summary_line summary_lines[] = {
+	{ "Agent", describe_agent },   { "Jobs", describe_jobs },     { "CPUs", describe_cpus },
+	{ "Memory", describe_memory }, { "Missed", describe_losses }, {},
+};
+
+static void print_status(const json_t *status)
+{
+	const json_t *health = json_object_get(status, "health"), *warning;
+	size_t i;
+
+	for (const struct summary_line *line = summary_lines; line->label; line++) {
+		AUTO_FREE char *text = line->describe(status);
+
+		if (text)
+			print_field(line->label, "%s", text);
+	}
+	print_field("Tasks", "%s tracked, room for %s", field_count(health, "tasks_tracked").text,
+		    field_count(health, "tasks_capacity").text);
+	json_array_foreach(json_object_get(status, "warnings"), i, warning)
+		print_field("Warning", "%s", json_string_value(warning) ?: "-");
+}
+
+static int run_status(const struct arguments *arguments)
+{
+	return view_request(arguments, request_new("status"), print_status);
+}
+
+const struct command status_command = {
+	.name = "status",
+	.summary = "Show the agent and the node on one screen",
+	.details = "Exits 0 once the agent is ready, and 1 if it is not running.",
+	.example = "until ballast status; do sleep 1; done",
+	.options = { OPTION_JSON },
+	.run = run_status,
+};

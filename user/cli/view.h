@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What the commands that show the agent's answers share. */
+
+#include "base/client.h"
+#include "base/table.h"
+#include "base/units.h"
+#include "cli/command.h"
+
+/* Takes over the request, and prints its result: as JSON under --json. Returns the exit status. */
+int view_request(const struct arguments *arguments, json_t *request,
+		 void (*print)(const json_t *result));
+
+/* "Label      text". The text may hold users' text, and wraps on a terminal. */
+void print_field(const char *label, const char *format, ...) PRINTF_LIKE(2);
+
+/* Prints text from that column on, and ends the line. The cursor must be there already. */
+void print_wrapped(size_t column, const char *text);
+
+void print_event(const json_t *event);
+
+/* A field of a record. One that is null or absent gives "-". */
+const char *field_text(const json_t *record, const char *key);
+struct short_text field_count(const json_t *record, const char *key);
+struct short_text field_size(const json_t *record, const char *key);
+struct short_text field_seconds(const json_t *record, const char *key); /* as a duration */
+struct short_text field_date(const json_t *record, const char *key); /* in local time */
+struct short_text field_percent(const json_t *record, const char *key); /* 0.5 is 50% */
+struct short_text field_real(const json_t *record, const char *key); /* to two decimals */
+
+/* One row a job, for `jobs` and `top`. */
+extern const struct table_column job_columns[];
+void add_job_row(struct table *table, const json_t *job);
+
+/* The lines that `status` and `top` both start with. The caller frees each text. */
+struct summary_line {
+	const char *label; /* NULL ends the list */
+	char *(*describe)(const json_t *status); /* NULL if there is nothing to say */
+};
+
+extern const struct summary_line summary_lines[];
