@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/own_cpus.h"
+
+void islands_join(struct islands *islands, const struct cpumask *cpus)
+{
+	struct cpumask joined = *cpus;
+	size_t kept = 0;
+
+	if (cpumask_count(cpus) == 0)
+		return;
+	for (size_t i = 0; i < islands->count; i++) {
+		if (cpumask_intersects(&islands->sets[i], cpus))
+			cpumask_add(&joined, &islands->sets[i]);
+		else
+			islands->sets[kept++] = islands->sets[i];
+	}
+	islands->count = kept;
+	ARRAY_APPEND(islands->sets, islands->count, joined);
+}
+
+void islands_free(struct islands *islands)
+{
+	free(islands->sets);
+	*islands = (struct islands){};
+}
+
+/*
+ * The smallest that covers what is missing, or else the largest. Of equals the last, since
+ * interrupts and system work gather on CPU 0.
+ */
+static bool fits_better(const struct cpumask *a, const struct cpumask *b, unsigned missing)
+{
+	unsigned size_a = cpumask_count(a), size_b = cpumask_count(b);
+
+	if (size_a == size_b)
+		return cpumask_next(a, 0) > cpumask_next(b, 0);
+	return size_a >= missing && size_b >= missing ? size_a < size_b : size_a > size_b;
+}
+
+static bool choose(const struct islands *islands, const struct cpumask *taken,
+		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret)
+{
+	struct cpumask chosen = {}, unavailable = *taken;
+	size_t shared = 0;
+
+	for (size_t i = 0; i < islands->count; i++)
+		shared += !cpumask_intersects(&islands->sets[i], taken);
+	cpumask_add(&unavailable, barred);
+	for (; cpumask_count(&chosen) < wanted; shared--) {
+		unsigned missing = wanted - cpumask_count(&chosen);
+		const struct cpumask *best = NULL;
+
+		for (size_t i = 0; i < islands->count; i++) {
+			const struct cpumask *island = &islands->sets[i];
+
+			if (!cpumask_intersects(island, &unavailable) &&
+			    (!best || fits_better(island, best, missing)))
+				best = island;
+		}
+		if (!best || shared == 1)
+			return false;
+		cpumask_add(&chosen, best);
+		cpumask_add(&unavailable, best);
+	}
+	*ret = chosen;
+	return true;
+}
+
+int islands_choose(const struct islands *islands, const struct cpumask *taken,
+		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret)
+{
+	struct cpumask none = {}, alone;
+
+	if (choose(islands, taken, barred, wanted, ret))
+		return 0;
+	return choose(islands, &none, barred, wanted, &alone) ? -EAGAIN : -ENOSPC;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Choosing whole cores and policies for a job with --cpus and --cpu-freq. See docs/frequency.md. */
+
+#include "base/cpumask.h"
+
+/* An island is a smallest set of CPUs that shares neither a core nor a policy with any other. */
+struct islands {
+	struct cpumask *sets;
+	size_t count;
+};
+
+/* Says that these CPUs share a core or a policy. */
+void islands_join(struct islands *islands, const struct cpumask *cpus);
+void islands_free(struct islands *islands);
+
+/*
+ * Chooses islands with at least `wanted` CPUs, wasting few, and leaves one to be shared. `taken`
+ * belongs to other jobs, and `barred` is of no use to this one. Returns -EAGAIN if the job must
+ * wait, and -ENOSPC if it could not have them even alone.
+ */
+int islands_choose(const struct islands *islands, const struct cpumask *taken,
+		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret);
