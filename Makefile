@@ -17,6 +17,11 @@ COMPILE = $(CC) $(PREPROCESS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) \
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 LIBS := -lbpf -lsystemd -ljansson -lncursesw -ltinfo -lm -pthread
 
+# Starts a recipe: one short line in place of the command, which V=1 shows.
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+step = $(if $(V),,@)mkdir -p $(@D) && $(if $(V)$(SILENT),,printf '  %-6s%s\n' $(1) $(or $(2),$@) && )
+PARALLEL = --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
 
@@ -26,41 +31,60 @@ PROGRAMS := $(BUILD)/ballast
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
-.PHONY: all unit test-programs clean
+.PHONY: all unit unit-programs test-programs test demo shell clean
 .SECONDARY:
 all: $(PROGRAMS)
 
 -include bpf/rules.mk
 
-$(BUILD)/obj/%.o: %.c
-	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+# Names every missing package at once, before a compiler can stumble over the first.
+build/checked: tools/packages
+	@CC='$(CC)' tools/setup --check build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | build/checked
+	$(call step,CC,$<)$(COMPILE) -c -o $@ $<
 
 $(LIBRARY): $(call objects,user/base user/config user/policy user/policy/* user/measure user/apply)
 $(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests/support tests/sim))
 $(BUILD)/%.a:
-	rm -f $@ && $(AR) qcs $@ $^
+	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/ballast: $(call objects,user/cli) $(LIBRARY)
 $(PROGRAMS):
-	$(LINK) -o $@ $^ $(LIBS)
+	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_LIBRARY) $(LIBRARY)
-	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
 test-programs: $(TEST_PROGRAMS)
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
-	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS)
+	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 
 # Tests start these two all the time, and under emulation the dynamic linker doubles that cost.
 $(addprefix $(BUILD)/tests/system/programs/,json workload): LIBS := -static -ljansson -lm
 
 export BALLAST_CASES ?= $(realpath ../shared/cases)
 
+unit-programs: $(UNIT_TESTS)
 unit: $(UNIT_TESTS)
-	set -e; for test in $^; do $$test; done
+	@set -e; for test in $^; do $$test; done
+
+KERNELS ?= 5.10 6.1 6.12 backports
+KERNEL ?= 6.1
+
+test:
+	@tools/setup build guest test
+	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs
+	@$(MAKE) $(PARALLEL) SANITIZE=1 all unit-programs
+	@MAKEFLAGS= tools/test $(KERNELS)
+
+demo shell:
+	@tools/setup build guest
+	@$(MAKE) $(PARALLEL) SANITIZE= all test-programs
+	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
+
+include tools/lint.mk
 
 clean:
 	rm -rf build

@@ -29,7 +29,7 @@ start_watchdog() {
 	(
 		pause "$TEST_SECONDS"
 		: >"$WORK/timed-out"
-		kill_leftovers
+		kill_leftovers ''
 	) &>/dev/null 3>&- 4>&- &
 	disown
 }

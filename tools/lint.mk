@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# make lint [FILES='a.c b.bats']. Each file that passes leaves a stamp, and is checked again only
+# when it, a header that it includes or the rules change.
+
+LINT_TREE = $(shell find $(wildcard .ci bpf include packaging tests tools user) -type f)
+FILES := $(LINT_TREE)
+LINT_C = $(filter %.c %.h,$(FILES))
+LINT_SHELL = $(sort $(filter %.bats %.bash %.sh,$(FILES)) \
+	$(shell grep -lE '^.(!.*sh$$| shellcheck shell=)' $(FILES) </dev/null))
+stamps = $(patsubst %,build/lint/%.$(1),$(2))
+
+.PHONY: lint lint-files
+lint:
+	@tools/setup build lint
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-files
+
+ifneq ($(filter lint-files,$(MAKECMDGOALS)),)
+lint-files: $(call stamps,format,$(LINT_C)) $(call stamps,shell,$(LINT_SHELL)) \
+	$(call stamps,tidy,$(filter %.bpf.c,$(LINT_C)) $(filter-out bpf/% %.h,$(LINT_C))) \
+	$(if $(SKELETON),bpf-arm64)
+	@! grep -L SPDX-License-Identifier $(LINT_C) $(LINT_SHELL) </dev/null | \
+		sed 's/$$/: no SPDX line/' | grep .
+	@echo 'lint: clean'
+
+-include $(shell find build/lint -name '*.d' 2>/dev/null)
+endif
+
+build/lint/%.format: % .clang-format
+	@mkdir -p $(@D)
+	@clang-format --dry-run --Werror $<
+	@touch $@
+
+build/lint/%.shell: % .shellcheckrc
+	$(call step,CHECK,$<)shellcheck $(if $(filter %.bash,$<),--shell=bash) $<
+	@touch $@
+
+# Without carets, clang does not count the warnings that it hid in system headers.
+TIDY = clang-tidy --quiet $< -- -fno-caret-diagnostics
+
+build/lint/%.bpf.c.tidy: %.bpf.c $(BPF_SOURCES) .clang-tidy
+	$(call step,TIDY,$<)$(TIDY) $(BPF_FLAGS) -isystem vmlinux/$(BPF_ARCH)
+	@touch $@
+
+build/lint/%.c.tidy: %.c .clang-tidy | $(SKELETON)
+	$(call step,TIDY,$<)$(TIDY) $(PREPROCESS)
+	@$(CC) $(PREPROCESS) -MM -MP -MT $@ -MF $@.d $<
+	@touch $@
