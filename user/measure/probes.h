@@ -6,8 +6,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-
-#define COMM_SIZE 16
+#include "maps.h"
 
 struct probes;
 
@@ -95,3 +94,20 @@ struct probes_health {
 };
 
 void probes_read_health(struct probes *probes, struct probes_health *ret);
+
+enum task_listing {
+	LIST_PROCESSES,
+	LIST_THREADS,
+	LIST_EXITED, /* the processes that ended last */
+};
+
+/* Gives rows a few at a time, so that its memory does not grow with their number. */
+struct task_reader;
+
+/* Of a job and those inside it, or with job 0 of the whole node. Close it before the probes. */
+int task_reader_open(struct probes *probes, enum task_listing listing, uint64_t job,
+		     struct task_reader **ret);
+
+/* 1 with a row, which is valid until the next call; 0 at the end. */
+int task_reader_next(struct task_reader *reader, const struct task_row **ret);
+void task_reader_close(struct task_reader *reader);

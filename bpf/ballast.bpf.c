@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The BPF side is one object. docs/measurement.md explains how it measures. */
+
+#include "hooks.h"
+#include "requests.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/*
+ * Every difference between kernels, each behind one accessor. A struct named x___y is another
+ * shape of the kernel's struct x; libbpf finds out which one the running kernel has.
+ */
+
+#include "base.h"
+
+/* Macros, which BTF does not carry. They are the same in every kernel that we run on. */
+#define TASK_DEAD 0x80
+#define PF_EXITING 0x4
+#define SIGNAL_GROUP_EXIT 0x4
+#define CGROUP_ONLINE 0x2 /* CSS_ONLINE */
+#define PID_LIMIT (4 * 1024 * 1024)
+#define NICE_0_PRIORITY 120
+#define REAL_TIME_PRIORITIES 100
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct task_struct___5_10 {
+	long state;
+};
+
+struct percpu_counter___6_2 {
+	__s64 count;
+};
+
+struct mm_struct___6_2 {
+	struct percpu_counter___6_2 rss_stat[4];
+};
+
+struct mem_cgroup___5_10 {
+	atomic_long_t vmstats[1];
+};
+
+struct mem_cgroup___5_13 {
+	struct memcg_vmstats vmstats;
+};
+
+#pragma clang attribute pop
+
+/* `state` became `__state` in 5.14. Takes a pointer that the verifier tracks. */
+static __always_inline bool task_is_dead(struct task_struct *task)
+{
+	if (HAS_FIELD(task_struct, __state))
+		return task->__state & TASK_DEAD;
+	return ((struct task_struct___5_10 *)task)->state & TASK_DEAD;
+}
+
+/* oom:mark_victim gave a thread id, and now gives the task, in some stable kernels too. */
+static __always_inline __u32 victim_tid(__u64 argument)
+{
+	return argument <= PID_LIMIT ? argument : READ(task_struct, argument, pid);
+}
+
+enum mm_counter {
+	MM_COUNTER_FILE,
+	MM_COUNTER_ANON,
+	MM_COUNTER_SWAP,
+	MM_COUNTER_SHMEM,
+	MM_COUNTERS,
+};
+
+/*
+ * Atomics until 6.1, per-CPU counters since. Of those we read the shared part, as ps does: the
+ * rest would cost a read for each CPU.
+ */
+static __always_inline __u64 mm_bytes(__u64 mm, enum mm_counter counter)
+{
+	__u64 size;
+
+	if (!HAS_FIELD(mm_struct___6_2, rss_stat))
+		return pages_to_bytes(
+			read_word(FIELD_ADDRESS(mm_struct, mm, rss_stat) + counter * sizeof(long)));
+	size = bpf_core_field_size(((struct mm_struct___6_2 *)0)->rss_stat) / MM_COUNTERS;
+	return pages_to_bytes(
+		read_word(FIELD_ADDRESS(mm_struct___6_2, mm, rss_stat[0].count) + counter * size));
+}
+
+/* Until 5.12, each CPU adds to a memory cgroup's totals every 32 pages. Later it waits for a flush.
+ */
+static __always_inline bool memcg_totals_lag(void)
+{
+	return !HAS_FIELD(mem_cgroup___5_10, vmstats);
+}
+
+/* The totals were an array, then a struct inside the memory cgroup, and since 6.1 one apart. */
+static __always_inline __u64 memcg_totals(__u64 memcg)
+{
+	if (!memcg_totals_lag())
+		return FIELD_ADDRESS(mem_cgroup___5_10, memcg, vmstats);
+	if (HAS_FIELD(mem_cgroup___5_13, vmstats))
+		return FIELD_ADDRESS(mem_cgroup___5_13, memcg, vmstats);
+	return (__u64)READ(mem_cgroup, memcg, vmstats);
+}
+
+/* A statistic of a memory cgroup and its descendants, as of the last flush. */
+static __always_inline __s64 memcg_flushed(__u64 memcg, __u64 index)
+{
+	__u64 totals = memcg_totals(memcg);
+
+	if (memcg_totals_lag())
+		totals += OFFSET(memcg_vmstats, state);
+	return read_word(totals + index * sizeof(long));
+}
+
+/*
+ * The statistics were indexed by enum node_stat_item. Since 6.10 the array holds only the items
+ * that memory cgroups keep, in an order that BTF does not give, so the agent tests these at start.
+ */
+static __always_inline struct stat_indexes memcg_stat_indexes(void)
+{
+	if (memcg_totals_lag() &&
+	    bpf_core_field_size(((struct memcg_vmstats *)0)->state) <
+		    bpf_core_enum_value(enum memcg_stat_item, MEMCG_NR_STAT) * sizeof(long))
+		return (struct stat_indexes){ .anon = 14, .file = 16, .shmem = 19 };
+	return (struct stat_indexes){
+		.anon = bpf_core_enum_value(enum node_stat_item, NR_ANON_MAPPED),
+		.file = bpf_core_enum_value(enum node_stat_item, NR_FILE_PAGES),
+		.shmem = bpf_core_enum_value(enum node_stat_item, NR_SHMEM),
+	};
+}
+
+/* The memory controller's place among a cgroup's or a task's controllers varies with the build. */
+static __always_inline __u64 memcg_among(__u64 controllers)
+{
+	return read_word(controllers +
+			 bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id) * sizeof(long));
+}

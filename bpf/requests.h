@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/*
+ * The programs that the agent runs itself. They change records in place, which a write from user
+ * space could not do without losing what the hooks count meanwhile. Each returns 0 or -errno.
+ */
+
+#include "hooks.h"
+
+/* Answers, for the agent to read. */
+struct cgroup_key found_cgroup;
+__u64 found_cgroup_address;
+__u64 found_group;
+__u64 found_cpu_ns;
+__s64 found_anon_bytes, found_shmem_bytes, found_file_bytes;
+
+/* Runs on each CPU in turn. */
+SEC("raw_tp")
+int start_cpu(void *unused)
+{
+	struct cpu_record *cpu = this_cpu();
+
+	learn_cpu_offset();
+	if (cpu && !cpu->since_ns) {
+		cpu->running_tid = bpf_get_current_pid_tgid();
+		set_activity(cpu, current_activity(), bpf_ktime_get_ns());
+	}
+	return 0;
+}
+
+/* Takes the agent's descriptor of a cgroup's directory. Also finds the group it is now in. */
+SEC("raw_tp")
+int find_cgroup(__u64 *arguments)
+{
+	__u64 files = (__u64)READ(task_struct, bpf_get_current_task(), files, fdt, fd);
+	__u64 file = read_word(files + arguments[0] * sizeof(long));
+
+	found_cgroup_address = (__u64)READ(kernfs_node, READ(file, file, f_inode, i_private), priv);
+	found_cgroup = cgroup_key_of(found_cgroup_address);
+	found_group = group_of_cgroup(found_cgroup_address);
+	return found_cgroup.id ? 0 : -ENOENT;
+}
+
+/* Takes a group, and finds the one that its cgroup is directly inside. */
+SEC("raw_tp")
+int find_enclosing(__u64 *arguments)
+{
+	struct group_record *record = find_group(arguments[0]);
+
+	if (!record || !cgroup_exists(record))
+		return -ENOENT;
+	found_group =
+		group_of_cgroup((__u64)READ(cgroup, record->cgroup_address, self.parent, cgroup));
+	return 0;
+}
+
+/* Takes a group, its new parent, and whether that parent has yet to count what the group holds. */
+SEC("raw_tp")
+int set_parent(__u64 *arguments)
+{
+	struct group_record *record = find_group(arguments[0]), *parent = find_group(arguments[1]);
+
+	if (!record)
+		return -ENOENT;
+	record->parent = group_key_of(arguments[1]);
+	if (parent && arguments[2]) {
+		atomic_add(&parent->tasks, record->tasks);
+		atomic_add(&parent->processes, record->processes);
+	}
+	return 0;
+}
+
+/* Takes a group and CPU time to add to it and those around it. */
+SEC("raw_tp")
+int credit_group(__u64 *arguments)
+{
+	return add_cpu_time(arguments[0], arguments[1]);
+}
+
+/* Takes a group that was not watched from its start. */
+SEC("raw_tp")
+int mark_late(__u64 *arguments)
+{
+	struct group_record *record = find_group(arguments[0]);
+
+	if (record)
+		record->incomplete = true;
+	return 0;
+}
+
+/* Takes a thread id. */
+SEC("raw_tp")
+int regroup(__u64 *arguments)
+{
+	__u32 tid = arguments[0];
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+
+	if (!record)
+		return -ESRCH;
+	regroup_task(record->address);
+	return 0;
+}
+
+/* Takes a group, and whether it has been idle: then only its charge can tell of a change. */
+SEC("raw_tp")
+int scan_group(__u64 *arguments)
+{
+	struct group_record *record = find_group(arguments[0]);
+
+	if (record && arguments[1] && !charge_has_changed(record))
+		return 0;
+	return scan_memory(arguments[0]);
+}
+
+/* Takes a thread id, and finds the time it has run since its CPU last ticked or switched. */
+SEC("raw_tp")
+int find_uncharged(__u64 *arguments)
+{
+	__u32 tid = arguments[0];
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+	__u64 cpu_ns;
+
+	if (!record)
+		return -ESRCH;
+	cpu_ns = task_cpu_ns(record->address);
+	found_group = group_number(record->group);
+	found_cpu_ns = cpu_ns > record->cpu_ns ? cpu_ns - record->cpu_ns : 0;
+	return 0;
+}
+
+/* Finds this CPU's running counts for the agent's own memory cgroup, to test the indexes by. */
+SEC("raw_tp")
+int find_own_memory(void *unused)
+{
+	__u64 memcg = task_memcg(bpf_get_current_task()), cpu = bpf_get_smp_processor_id(), counts;
+	struct stat_indexes index = memcg_stat_indexes();
+
+	if (!memcg_totals_lag() || !memcg || cpu >= MAPS_CPUS_LIMIT)
+		return -EOPNOTSUPP;
+	counts = FIELD_ADDRESS(memcg_vmstats_percpu, READ(mem_cgroup, memcg, vmstats_percpu),
+			       state) +
+		 cpu_offsets[cpu];
+	found_anon_bytes = read_word(counts + index.anon * sizeof(long)) * page_bytes;
+	found_shmem_bytes = read_word(counts + index.shmem * sizeof(long)) * page_bytes;
+	found_file_bytes = read_word(counts + index.file * sizeof(long)) * page_bytes;
+	return 0;
+}
+
+static __always_inline __u64 iterated_task(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	return task ? address_of(task) : 0;
+}
+
+/* Also starts to track the tasks that have no record. */
+SEC("iter/task")
+int regroup_all(struct bpf_iter__task *context)
+{
+	__u64 task = iterated_task(context);
+
+	if (task)
+		regroup_task(task);
+	return 0;
+}
+
+SEC("iter/task")
+int list_threads(struct bpf_iter__task *context)
+{
+	__u64 task = iterated_task(context);
+
+	if (!task)
+		return 0;
+	start_row(&listing_row, task);
+	add_thread_to_row(task, ROW_FOR_LISTING);
+	if (listing_row.threads)
+		bpf_seq_write(context->meta->seq, &listing_row, sizeof(listing_row));
+	return 0;
+}
+
+SEC("iter/task")
+int list_processes(struct bpf_iter__task *context)
+{
+	__u64 task = iterated_task(context);
+
+	if (!task || !leads_process(task))
+		return 0;
+	start_row(&listing_row, task);
+	add_process_to_row(task, ROW_FOR_LISTING);
+	if (listing_row.threads)
+		bpf_seq_write(context->meta->seq, &listing_row, sizeof(listing_row));
+	return 0;
+}

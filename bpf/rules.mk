@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The BPF object, and the skeleton that embeds it in the agent.
+
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+BPF_ARCH ?= $(patsubst aarch64,arm64,$(shell uname -m))
+
+# Version 2 of the instruction set, because Linux 5.10 has no atomics beyond addition. The last
+# directory has <asm/types.h>, which is the same on both architectures.
+BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter \
+	-fdebug-prefix-map=$(CURDIR)=. -Iinclude -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h) include/maps.h
+SKELETON := $(BUILD)/generated/ballast.skel.h
+
+# Linking drops the DWARF and keeps the BTF.
+$(BUILD)/bpf/%/ballast.bpf.o: $(BPF_SOURCES) vmlinux/%/vmlinux.h
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -isystem vmlinux/$* -c -o $@.debug bpf/ballast.bpf.c
+	$(BPFTOOL) gen object $@ $@.debug
+
+$(SKELETON): $(BUILD)/bpf/$(BPF_ARCH)/ballast.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name ballast_bpf >$@.new
+	mv $@.new $@
+
+# Dependency files leave out system headers, which the skeleton counts as.
+$(call objects,user/measure): $(SKELETON)
+
+.PHONY: bpf-arm64
+bpf-arm64: $(BUILD)/bpf/arm64/ballast.bpf.o

@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/*
+ * The record of each task. Every step here does nothing the second time, because during an upgrade
+ * the old programs and the new both see each event.
+ */
+
+#include "memory.h"
+
+/* A task's load and memory are looked at once for this much of its CPU time. */
+#define SETTLE_AFTER_NS (200 * NS_PER_US)
+
+/* A task's load is its use of the last 2^30 ns, about a second. */
+#define WINDOW_SHIFT 30
+#define WINDOW_NS (1ULL << WINDOW_SHIFT)
+
+/* Walks over a process's threads go in this many batches of this many. */
+#define THREAD_BATCH 256
+
+static __always_inline struct task_record *find_task(__u64 task)
+{
+	__u32 tid = READ(task_struct, task, pid);
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+
+	return record && record->address == task ? record : NULL;
+}
+
+static __always_inline __u64 task_cpu_ns(__u64 task)
+{
+	return READ(task_struct, task, se.sum_exec_runtime);
+}
+
+static __always_inline __u32 task_uid(__u64 task)
+{
+	return READ(cred, READ(task_struct, task, real_cred), uid.val);
+}
+
+static __always_inline void read_comm(char *comm, __u64 task)
+{
+	bpf_probe_read_kernel_str(comm, COMM_SIZE, (void *)FIELD_ADDRESS(task_struct, task, comm));
+}
+
+static __always_inline bool leads_process(__u64 task)
+{
+	return READ(task_struct, task, pid) == READ(task_struct, task, tgid);
+}
+
+static __always_inline bool is_exiting(__u64 task)
+{
+	return READ(task_struct, task, flags) & PF_EXITING;
+}
+
+static __always_inline __u64 thread_list(__u64 task)
+{
+	return FIELD_ADDRESS(signal_struct, READ(task_struct, task, signal), thread_head);
+}
+
+static __always_inline __u64 thread_at(__u64 link)
+{
+	return link - OFFSET(task_struct, thread_node);
+}
+
+/* Leaves the figures alone if the task has no memory of its own. */
+static __always_inline void read_task_memory(struct task_memory *memory, __u64 task)
+{
+	__u64 mm = (__u64)READ(task_struct, task, mm);
+
+	if (!mm)
+		return;
+	memory->anon_bytes = mm_bytes(mm, MM_COUNTER_ANON);
+	memory->rss_bytes =
+		memory->anon_bytes + mm_bytes(mm, MM_COUNTER_FILE) + mm_bytes(mm, MM_COUNTER_SHMEM);
+	memory->swap_bytes = mm_bytes(mm, MM_COUNTER_SWAP);
+	raise_peak(&memory->rss_peak_bytes, pages_to_bytes(READ(mm_struct, mm, hiwater_rss)));
+	raise_peak(&memory->rss_peak_bytes, memory->rss_bytes);
+}
+
+static __always_inline void count_records(__s64 change)
+{
+	struct cpu_record *cpu = this_cpu();
+
+	if (cpu)
+		atomic_add(&cpu->tasks_added, change);
+}
+
+VERIFIED_ONCE int forget_task(__u32 tid)
+{
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+
+	if (!record)
+		return 0;
+	if (!record->exiting)
+		add_tasks(group_number(record->group), -1);
+	if (!bpf_map_delete_elem(&tasks, &tid))
+		count_records(-1);
+	return 0;
+}
+
+/* Its CPU time counts toward the group from now on. -EEXIST if it is tracked already. */
+VERIFIED_ONCE int track_task(__u64 task, __u64 group)
+{
+	struct task_record record = { .address = task, .group = group_key_of(group) };
+	__u32 tid = READ(task_struct, task, pid);
+	int r;
+
+	record.pid = READ(task_struct, task, tgid);
+	record.uid = task_uid(task);
+	record.cpu_ns = record.settled_cpu_ns = task_cpu_ns(task);
+	record.pre_exec_peak_pages = READ(task_struct, task, signal, maxrss);
+	read_comm(record.comm, task);
+	read_task_memory(&record.memory, task);
+	r = bpf_map_update_elem(&tasks, &tid, &record, BPF_NOEXIST);
+	if (r == -EEXIST)
+		return r;
+	if (r)
+		return count_failed_insert(group);
+	count_records(1);
+	return add_tasks(group, 1);
+}
+
+VERIFIED_ONCE int start_task(__u64 task)
+{
+	__u64 group = group_of_task(task);
+
+	if (track_task(task, group) != -EEXIST && leads_process(task))
+		add_process(group, 0);
+	return 0;
+}
+
+/* For a task that we did not see start, and that may end at any moment. */
+VERIFIED_ONCE int adopt_task(__u64 task)
+{
+	if (is_exiting(task) || find_task(task))
+		return 0;
+	start_task(task);
+	if (is_exiting(task))
+		forget_task(READ(task_struct, task, pid));
+	return 0;
+}
+
+/* Puts a task in the group that its cgroups now say. */
+VERIFIED_ONCE int regroup_task(__u64 task)
+{
+	struct task_record *record = find_task(task);
+	__u64 from, to;
+
+	if (!record)
+		return adopt_task(task);
+	from = group_number(record->group);
+	to = group_of_task(task);
+	if (from == to || is_exiting(task))
+		return 0;
+	record->group = group_key_of(to);
+	add_tasks(to, 1);
+	add_tasks(from, -1);
+	if (leads_process(task))
+		add_process(to, from);
+	return 0;
+}
+
+/* Returns where to go on, or 0 at the end. */
+VERIFIED_ONCE __u64 regroup_threads(__u64 link, __u64 head)
+{
+	for (int i = 0; i < THREAD_BATCH; i++) {
+		if (!link || link == head)
+			return 0;
+		regroup_task(thread_at(link));
+		link = read_word(link);
+	}
+	return link;
+}
+
+VERIFIED_ONCE int regroup_process(__u64 task)
+{
+	__u64 head = thread_list(task), link = read_word(head);
+
+	for (int i = 0; i < THREAD_BATCH; i++) {
+		link = regroup_threads(link, head);
+		if (!link)
+			return 0;
+	}
+	return mark_incomplete(group_of_task(task));
+}
+
+static __always_inline void add_to_window(struct task_record *record, __u64 now_ns)
+{
+	__u64 windows = (now_ns >> WINDOW_SHIFT) - (record->settled_at_ns >> WINDOW_SHIFT);
+
+	if (windows) {
+		record->previous_window_cpu_ns = windows == 1 ? record->window_cpu_ns : 0;
+		record->window_cpu_ns = 0;
+	}
+	record->window_cpu_ns += MIN(record->cpu_ns - record->settled_cpu_ns, WINDOW_NS);
+	record->settled_cpu_ns = record->cpu_ns;
+	record->settled_at_ns = now_ns;
+}
+
+/*
+ * The slow half of charge_task(). Memory is taken by page faults, or without them by writes to
+ * tmpfs, which move the cgroup's charge. A task that only computes writes to nothing shared.
+ */
+VERIFIED_ONCE int settle_task(__u64 task)
+{
+	struct task_record *record = find_task(task);
+	__u64 now_ns = bpf_ktime_get_ns(), mark;
+
+	if (!record)
+		return 0;
+	add_to_window(record, now_ns);
+	record->uid = task_uid(task);
+	read_comm(record->comm, task);
+	read_task_memory(&record->memory, task);
+	if (!record->group.job)
+		return 0;
+	mark = ((READ(task_struct, task, min_flt) + READ(task_struct, task, maj_flt)) << 40) +
+	       charged_bytes(task_memcg(task));
+	if (mark == record->memory_mark)
+		return 0;
+	record->memory_mark = mark;
+	return follow_memory(group_number(record->group), now_ns);
+}
+
+/* Only for the CPU that runs the task. `cpu_ns` is the scheduler's count, which cpu.stat gets too.
+ */
+static __always_inline void charge_task(struct cpu_record *cpu, struct task_record *record,
+					__u64 cpu_ns, bool is_last)
+{
+	__u64 used_ns = cpu_ns > record->cpu_ns ? cpu_ns - record->cpu_ns : 0;
+
+	record->cpu_ns += used_ns;
+	if (record->group.job)
+		add_pending(cpu, record->group, used_ns, is_last);
+	if (record->cpu_ns - record->settled_cpu_ns >= SETTLE_AFTER_NS)
+		settle_task(record->address);
+}
+
+/* A thread that calls exec takes over the id of its process's first thread, which is ended. */
+VERIFIED_ONCE int renumber_task(__u64 task, __u32 old_tid)
+{
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &old_tid);
+	__u32 tid = READ(task_struct, task, pid);
+
+	if (!record || record->address != task)
+		return 0;
+	forget_task(tid);
+	if (bpf_map_update_elem(&tasks, &tid, record, BPF_NOEXIST)) {
+		count_failed_insert(group_number(record->group));
+		return forget_task(old_tid);
+	}
+	return bpf_map_delete_elem(&tasks, &old_tid);
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/*
+ * What the BPF programs and the agent share. The pinned maps outlive the agent, so any change to
+ * their keys, values or meaning needs a new MAPS_LAYOUT_VERSION. docs/formats.md describes them.
+ */
+
+#include <linux/types.h>
+
+#define MAPS_LAYOUT_VERSION 1
+
+#define COMM_SIZE 16
+#define MAPS_CPUS_LIMIT 4096
+#define GROUP_DEPTH_LIMIT 6 /* watched cgroups, one inside another */
+#define EXITS_KEPT 4096
+#define PENDING_SLOTS 4
+
+/* A job or one of its steps. Job 0 is none. Aligned, so that it is read and written whole. */
+struct group_key {
+	__u32 job;
+	__s32 step; /* -1 for the whole job */
+} __attribute__((aligned(8)));
+
+/* `node`: one entry. */
+struct node_record {
+	__u32 layout_version; /* first in every version */
+	__u32 unused;
+	__u64 watched_hierarchies; /* a bit for each cgroup hierarchy id, modulo 64 */
+	__u64 failed_inserts;
+	__u64 lost_events;
+};
+
+struct task_memory {
+	__u64 rss_bytes;
+	__u64 anon_bytes;
+	__u64 swap_bytes;
+	__u64 rss_peak_bytes; /* since the last exec */
+};
+
+/* `tasks`: by thread id. What a context switch touches comes first. */
+struct task_record {
+	__u64 address; /* of the task_struct: tells this task from another with its id */
+	struct group_key group; /* the innermost */
+	__u64 cpu_ns;
+	__u64 settled_cpu_ns; /* cpu_ns when the fields from settled_at_ns on were last updated */
+	__u8 exiting;
+	__u8 oom_killed;
+	__u16 unused;
+	__u32 pid;
+	__u64 settled_at_ns;
+	__u32 window_cpu_ns; /* used in the load window that holds settled_at_ns */
+	__u32 previous_window_cpu_ns;
+	__u64 memory_mark; /* changes when the task may have taken memory */
+	struct task_memory memory;
+	__u32 pre_exec_peak_pages;
+	__u32 uid;
+	char comm[COMM_SIZE];
+};
+
+/* `cgroups`: gives the group_key of a watched cgroup. */
+struct cgroup_key {
+	__u64 id;
+	__u64 hierarchy; /* 0 for cgroup v2 */
+};
+
+enum memory_source {
+	MEMORY_UNKNOWN, /* the cgroup has no memory controller */
+	MEMORY_EXACT,
+	MEMORY_COARSE, /* too many cgroups and CPUs to add up: as the kernel last did */
+};
+
+/* `jobs`: by group_key. Each figure includes those of the groups inside. */
+struct group_record {
+	struct group_key parent;
+	struct cgroup_key cgroup;
+	__u64 cgroup_address;
+	__u64 cpu_ns; /* without what is pending in `cpus` */
+	__u64 processes;
+	__s64 tasks;
+	__u64 memory_bytes;
+	__u64 memory_peak_bytes;
+	__u64 anon_bytes;
+	__u64 anon_peak_bytes;
+	__u64 shmem_bytes;
+	__u64 cache_bytes;
+	__u64 swap_bytes;
+	__u64 swap_peak_bytes;
+	__u64 next_scan_ns;
+	enum memory_source memory_source;
+	__u32 incomplete;
+	__u32 oom_kills;
+	__u32 oom_pid;
+	char oom_comm[COMM_SIZE];
+	__u32 leader_pid;
+	__u32 leader_status;
+	__u64 leader_exit_ns; /* 0 while it lives */
+};
+
+enum cpu_activity {
+	CPU_IDLE_NOW,
+	CPU_BUSY_NOW,
+	CPU_NICE_NOW,
+};
+
+/* CPU time that a group has used on one CPU and that its record does not have yet. */
+struct pending_time {
+	struct group_key group;
+	__u64 cpu_ns;
+};
+
+/* `cpus`: by CPU number. Each CPU writes only its own, which shares no cache line. */
+struct cpu_record {
+	__u32 sequence; /* odd while the next four fields change */
+	enum cpu_activity activity;
+	__u64 since_ns; /* the totals run up to here */
+	__u64 busy_ns; /* without nice_ns */
+	__u64 nice_ns;
+	__u32 running_tid;
+	__u32 unused;
+	__s64 tasks_added; /* less those removed: the sum over CPUs is the size of `tasks` */
+	__u64 padding[2];
+	struct pending_time pending[PENDING_SLOTS];
+};
+
+/* `exits`: by process id. Also what the task iterators write. */
+struct task_row {
+	__u32 pid;
+	__u32 tid;
+	__u32 uid;
+	__u32 threads;
+	struct group_key group;
+	__u64 cpu_ns;
+	__u64 load_ppm; /* in millionths of a CPU */
+	struct task_memory memory;
+	__u64 exit_ns; /* 0 while it lives */
+	__u32 exit_status; /* as wait() gives it */
+	__u32 unused;
+	char comm[COMM_SIZE];
+};
+
+/* Where a memory cgroup keeps the statistics that we read. Not pinned. */
+struct stat_indexes {
+	__u32 anon, file, shmem;
+};
+
+/* A group_key as one number, which is how programs pass it. 0 is no group. */
+static inline __u64 group_number(struct group_key key)
+{
+	__u64 number;
+
+	__builtin_memcpy(&number, &key, sizeof(number));
+	return number;
+}
+
+static inline struct group_key group_key_of(__u64 number)
+{
+	struct group_key key;
+
+	__builtin_memcpy(&key, &number, sizeof(key));
+	return key;
+}
+
+static inline __u64 hierarchy_bit(__u64 hierarchy)
+{
+	return 1ULL << (hierarchy % 64);
+}

@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Which cgroups are watched, and how they nest. */
+
+#include <fcntl.h>
+#include <fts.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+#include "measure/internal.h"
+
+/* A job's first process runs for a moment before it is watched. More than this is a real past. */
+#define LATE_AFTER_CPU_NS (100 * NS_PER_MS)
+
+struct found_cgroup {
+	const char *path;
+	struct cgroup_key key;
+	uint64_t address;
+	uint64_t group; /* that it is in, or is */
+	bool has_children;
+};
+
+uint64_t group_id_number(struct group_id id)
+{
+	if (id.job == 0 || id.job > UINT32_MAX)
+		return 0;
+	return group_number((struct group_key){ id.job, (__s32)id.step });
+}
+
+/* Where the group is in the table, or would be. */
+static size_t group_position(const struct probes *probes, uint64_t number)
+{
+	size_t low = 0, high = probes->group_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (probes->groups[middle].number < number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct watched_group *group_find(const struct probes *probes, uint64_t number)
+{
+	size_t i = group_position(probes, number);
+
+	return i < probes->group_count && probes->groups[i].number == number ? &probes->groups[i] :
+									       NULL;
+}
+
+static void table_add(struct probes *probes, struct watched_group group)
+{
+	size_t i = group_position(probes, group.number);
+
+	probes->groups = xreallocarray(probes->groups, probes->group_count + 1, sizeof(group));
+	memmove(&probes->groups[i + 1], &probes->groups[i],
+		(probes->group_count - i) * sizeof(group));
+	probes->groups[i] = group;
+	probes->group_count++;
+}
+
+static void table_remove(struct probes *probes, uint64_t number)
+{
+	size_t i = group_position(probes, number);
+
+	probes->group_count--;
+	memmove(&probes->groups[i], &probes->groups[i + 1],
+		(probes->group_count - i) * sizeof(probes->groups[0]));
+}
+
+int group_read_record(const struct probes *probes, uint64_t number, struct group_record *ret)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.jobs), &number, ret);
+}
+
+void groups_adopt(struct probes *probes)
+{
+	int fd = bpf_map__fd(probes->bpf->maps.jobs);
+	struct group_record record;
+	uint64_t number = 0;
+
+	for (const uint64_t *previous = NULL; bpf_map_get_next_key(fd, previous, &number) == 0;
+	     previous = &number)
+		if (group_read_record(probes, number, &record) == 0)
+			table_add(probes,
+				  (struct watched_group){ .number = number,
+							  .parent = group_number(record.parent),
+							  .adopted = true });
+}
+
+static int find_cgroup(struct probes *probes, const char *path, struct found_cgroup *ret,
+		       struct error *error)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs system;
+	struct stat directory;
+	int r;
+
+	if (fd < 0 || fstatfs(fd, &system) < 0 || fstat(fd, &directory) < 0)
+		return error_errno(error, -errno, "cannot watch %s", path);
+	if (system.f_type != CGROUP_SUPER_MAGIC && system.f_type != CGROUP2_SUPER_MAGIC)
+		return error_set(error, -EINVAL,
+				 "%s is not a cgroup; name a directory under /sys/fs/cgroup", path);
+	r = run_request(probes, find_cgroup, fd);
+	if (r < 0)
+		return error_errno(error, r, "cannot find %s in the kernel", path);
+	*ret = (struct found_cgroup){
+		.path = path,
+		.key = probes->bpf->bss->found_cgroup,
+		.address = probes->bpf->bss->found_cgroup_address,
+		.group = probes->bpf->bss->found_group,
+		.has_children = directory.st_nlink > 2,
+	};
+	return 0;
+}
+
+/* NO_VALUE in a v1 hierarchy without the cpuacct controller. */
+static uint64_t cpu_used_before_ns(const struct found_cgroup *cgroup)
+{
+	uint64_t used;
+
+	if (cgroup->key.hierarchy)
+		return attribute_read_u64(cgroup->path, "cpuacct.usage", &used) < 0 ? NO_VALUE :
+										      used;
+	if (attribute_read_field(cgroup->path, "cpu.stat", "usage_usec", &used) < 0)
+		return NO_VALUE;
+	return used * NS_PER_US;
+}
+
+/* -ESRCH if a thread in the list has no record. */
+static int regroup_listed(struct probes *probes, const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	char line[32];
+
+	while (file && fgets(line, sizeof(line), file))
+		if (run_request(probes, regroup, strtoul(line, NULL, 10)) < 0)
+			return -ESRCH;
+	return 0;
+}
+
+/* Costs what the cgroup holds, where a walk would cost what the node does. */
+static int regroup_tree(struct probes *probes, const struct found_cgroup *cgroup)
+{
+	char *roots[] = { (char *)cgroup->path, NULL };
+	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+	int r = 0;
+
+	if (!tree)
+		return -errno;
+	for (const FTSENT *entry; r >= 0 && (entry = fts_read(tree));) {
+		AUTO_FREE char *list = NULL;
+
+		if (entry->fts_info != FTS_D)
+			continue;
+		list = xasprintf("%s/%s", entry->fts_path,
+				 cgroup->key.hierarchy ? "tasks" : "cgroup.threads");
+		r = regroup_listed(probes, list);
+	}
+	fts_close(tree);
+	return r < 0 ? regroup_all_tasks(probes) : 0;
+}
+
+/* A user's slice may be watched after the jobs that are in it. */
+static void take_in_groups(struct probes *probes, uint64_t number, uint64_t parent)
+{
+	for (size_t i = 0; i < probes->group_count; i++) {
+		struct watched_group *group = &probes->groups[i];
+
+		if (group->parent != parent ||
+		    run_request(probes, find_enclosing, group->number) < 0 ||
+		    probes->bpf->bss->found_group != number)
+			continue;
+		group->parent = number;
+		run_request(probes, set_parent, group->number, number, true);
+	}
+}
+
+static int insert_group(struct probes *probes, uint64_t number, const struct group_record *record)
+{
+	const struct ballast_bpf *bpf = probes->bpf;
+	int r = bpf_map_update_elem(bpf_map__fd(bpf->maps.jobs), &number, record, BPF_NOEXIST);
+
+	if (r < 0)
+		return r;
+	table_add(probes, (struct watched_group){ .number = number,
+						  .parent = group_number(record->parent) });
+	probes->node->watched_hierarchies |= hierarchy_bit(record->cgroup.hierarchy);
+	r = bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroups), &record->cgroup, &number, BPF_ANY);
+	if (r == 0 && record->leader_pid)
+		r = bpf_map_update_elem(bpf_map__fd(bpf->maps.leaders), &record->leader_pid,
+					&number, BPF_ANY);
+	return r;
+}
+
+static unsigned group_depth(const struct probes *probes, uint64_t number)
+{
+	unsigned depth = 0;
+
+	for (const struct watched_group *group; (group = group_find(probes, number));
+	     number = group->parent)
+		depth++;
+	return depth;
+}
+
+static int add_group(struct probes *probes, uint64_t number, const struct found_cgroup *cgroup,
+		     pid_t leader)
+{
+	uint64_t before_ns = cpu_used_before_ns(cgroup);
+	struct group_record record = {
+		.parent = group_key_of(cgroup->group),
+		.cgroup = cgroup->key,
+		.cgroup_address = cgroup->address,
+		.cpu_ns = before_ns == NO_VALUE ? 0 : before_ns,
+		.leader_pid = leader,
+	};
+	int r = insert_group(probes, number, &record);
+
+	if (r < 0)
+		return r;
+	if (cgroup->has_children)
+		take_in_groups(probes, number, cgroup->group);
+	r = regroup_tree(probes, cgroup);
+	if (r == 0)
+		r = group_read_record(probes, number, &record);
+	if (r < 0)
+		return r;
+	if (before_ns == NO_VALUE ? record.tasks > (leader != 0) : before_ns > LATE_AFTER_CPU_NS)
+		return run_request(probes, mark_late, number);
+	return 0;
+}
+
+/* Hands the groups and tasks inside to the group around, with the CPU time still pending. */
+static void remove_group(struct probes *probes, uint64_t number)
+{
+	const struct ballast_bpf *bpf = probes->bpf;
+	struct group_record record;
+	uint64_t parent, led;
+
+	if (!group_find(probes, number) || group_read_record(probes, number, &record) < 0)
+		return;
+	parent = group_number(record.parent);
+	table_remove(probes, number);
+	bpf_map_delete_elem(bpf_map__fd(bpf->maps.cgroups), &record.cgroup);
+	if (bpf_map_lookup_elem(bpf_map__fd(bpf->maps.leaders), &record.leader_pid, &led) == 0 &&
+	    led == number)
+		bpf_map_delete_elem(bpf_map__fd(bpf->maps.leaders), &record.leader_pid);
+	for (size_t i = 0; i < probes->group_count; i++) {
+		if (probes->groups[i].parent != number)
+			continue;
+		probes->groups[i].parent = parent;
+		run_request(probes, set_parent, probes->groups[i].number, parent, false);
+	}
+	if (record.tasks > 0)
+		regroup_all_tasks(probes);
+	bpf_map_delete_elem(bpf_map__fd(bpf->maps.jobs), &number);
+	if (parent)
+		run_request(probes, credit_group, parent, pending_cpu_ns(probes, number));
+}
+
+static bool is_group_of(const struct probes *probes, uint64_t number, const struct cgroup_key *key)
+{
+	struct group_record record;
+
+	return group_read_record(probes, number, &record) == 0 && record.cgroup.id == key->id &&
+	       record.cgroup.hierarchy == key->hierarchy;
+}
+
+/* Clears what an earlier agent left under this id, or for this cgroup. */
+static int make_room(struct probes *probes, uint64_t number, struct found_cgroup *cgroup,
+		     struct error *error)
+{
+	const struct watched_group *holder = group_find(probes, cgroup->group);
+
+	if (holder && is_group_of(probes, holder->number, &cgroup->key)) {
+		if (!holder->adopted)
+			return error_set(error, -EEXIST, "%s is already watched as job %u",
+					 cgroup->path, group_key_of(holder->number).job);
+		remove_group(probes, holder->number);
+	}
+	remove_group(probes, number);
+	return find_cgroup(probes, cgroup->path, cgroup, error);
+}
+
+int probes_watch(struct probes *probes, struct group_id id, const char *path, pid_t leader,
+		 struct error *error)
+{
+	uint64_t number = group_id_number(id);
+	struct watched_group *known = group_find(probes, number);
+	struct found_cgroup cgroup;
+	int r;
+
+	if (!number)
+		return error_set(error, -ERANGE, "job ids run from 1 to %" PRIu32, UINT32_MAX);
+	r = find_cgroup(probes, path, &cgroup, error);
+	/* A cgroup that went while the agent was down has still left its totals. */
+	if (known && (r == -ENOENT || (r == 0 && cgroup.group == number &&
+				       is_group_of(probes, number, &cgroup.key)))) {
+		known->adopted = false;
+		return 0;
+	}
+	if (r == 0)
+		r = make_room(probes, number, &cgroup, error);
+	if (r < 0)
+		return r;
+	if (group_depth(probes, cgroup.group) >= GROUP_DEPTH_LIMIT)
+		return error_set(error, -ELOOP,
+				 "%s is inside %d watched cgroups, which is the limit", path,
+				 GROUP_DEPTH_LIMIT);
+
+	r = add_group(probes, number, &cgroup, leader);
+	if (r == 0)
+		return 0;
+	remove_group(probes, number);
+	if (r == -E2BIG)
+		return error_set(
+			error, -ENOSPC,
+			"the node has %u jobs and steps, which is its limit; wait for one to end",
+			bpf_map__max_entries(probes->bpf->maps.jobs));
+	return error_errno(error, r, "cannot watch %s", path);
+}
+
+void probes_unwatch(struct probes *probes, struct group_id id)
+{
+	remove_group(probes, group_id_number(id));
+}
+
+void probes_drop_unwatched(struct probes *probes)
+{
+	for (size_t i = probes->group_count; i-- > 0;)
+		if (probes->groups[i].adopted)
+			remove_group(probes, probes->groups[i].number);
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What the files behind probes.h share. */
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "measure/probes.h"
+
+#include "ballast.skel.h"
+
+/* The agent's side of an entry in `jobs`. */
+struct watched_group {
+	uint64_t number; /* see group_number() */
+	uint64_t parent;
+	bool adopted; /* from the pinned maps, and not watched again yet */
+	uint64_t cpu_ns; /* the most that has been seen, pending time included */
+	uint64_t scanned_cpu_ns; /* cpu_ns when its memory was last read */
+	uint64_t sampled_cpu_ns; /* the sum that probes_sample() is making */
+};
+
+struct probes {
+	struct ballast_bpf *bpf;
+	struct ring_buffer *events;
+	void (*changed)(struct group_id id, void *context); /* during probes_drain_events() */
+	void *changed_context;
+
+	/* Mapped from the kernel. */
+	volatile struct node_record *node;
+	const volatile struct cpu_record *cpus;
+
+	unsigned cpu_count;
+	struct cpu_time *cpu_times; /* as last given, so that they never run backward */
+	bool statistics_readable; /* the memory cgroups' */
+
+	struct watched_group *groups; /* by number */
+	size_t group_count;
+};
+
+/* Runs one of bpf/requests.h's programs, with up to three numbers. */
+#define run_request(probes, program, ...) \
+	request_run((probes)->bpf->progs.program, (__u64[3]){ __VA_ARGS__ })
+int request_run(const struct bpf_program *program, const __u64 arguments[3]);
+
+/* Walks every task of the node, to track those that are not and put each in its group. */
+int regroup_all_tasks(struct probes *probes);
+
+/* Before loading: takes over the maps pinned in the directory, if they have our layout. */
+int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *error);
+
+/* After attaching: pins the maps, and puts our programs in the place of those pinned before. */
+int pins_publish(struct ballast_bpf *bpf, const char *directory, struct error *error);
+
+/* Whether the BPF side finds the memory cgroups' statistics where it expects them. */
+bool statistics_self_test(struct probes *probes);
+
+void groups_adopt(struct probes *probes);
+struct watched_group *group_find(const struct probes *probes, uint64_t number);
+int group_read_record(const struct probes *probes, uint64_t number, struct group_record *ret);
+
+/* 0 for an id that the maps cannot hold. */
+uint64_t group_id_number(struct group_id id);
+
+/* What the CPUs hold for the group itself and have not added to its record. */
+uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number);

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The pin directory: maps at its top, and the links that keep the programs attached below. */
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "measure/internal.h"
+
+#define LINKS_DIRECTORY "links"
+#define NEW_LINK "new"
+
+/* `node` is pinned last, so a directory that has it has them all. */
+static const char *const pinned_maps[] = { "cpus",    "tasks", "jobs",	 "cgroups",
+					   "leaders", "exits", "events", "node" };
+
+static int open_pin(const char *directory, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+
+	return bpf_obj_get(path);
+}
+
+static bool is_hook(const struct bpf_program *program)
+{
+	return program && skip_prefix(bpf_program__name(program), "on_");
+}
+
+/* Removes the pins in a directory, but for those of `keep`'s hooks. */
+static int remove_pins(const char *directory, const struct bpf_object *keep)
+{
+	AUTO_CLOSEDIR DIR *dir = opendir(directory);
+
+	if (!dir)
+		return errno == ENOENT ? 0 : -errno;
+	for (const struct dirent *entry; (entry = readdir(dir));) {
+		if (entry->d_type == DT_DIR ||
+		    (keep && is_hook(bpf_object__find_program_by_name(keep, entry->d_name))))
+			continue;
+		if (unlinkat(dirfd(dir), entry->d_name, 0) < 0)
+			return -errno;
+	}
+	return 0;
+}
+
+static int remove_directory(const char *directory)
+{
+	int r = remove_pins(directory, NULL);
+
+	if (r == 0 && rmdir(directory) < 0 && errno != ENOENT)
+		return -errno;
+	return r;
+}
+
+int probes_unpin(const char *pin_directory, struct error *error)
+{
+	AUTO_FREE char *links = xasprintf("%s/" LINKS_DIRECTORY, pin_directory);
+	int r = remove_directory(links);
+
+	if (r == 0)
+		r = remove_directory(pin_directory);
+	return r < 0 ? error_errno(error, r, "cannot remove %s", pin_directory) : 0;
+}
+
+static int read_map_info(int fd, struct bpf_map_info *ret)
+{
+	__u32 size = sizeof(*ret);
+
+	*ret = (struct bpf_map_info){};
+	return bpf_obj_get_info_by_fd(fd, ret, &size);
+}
+
+/* 0 if there is none to read. */
+static uint32_t pinned_layout_version(const char *directory)
+{
+	AUTO_CLOSE int fd = open_pin(directory, "node");
+	AUTO_FREE uint32_t *value = NULL;
+	struct bpf_map_info info;
+	uint32_t zero = 0;
+
+	if (fd < 0 || read_map_info(fd, &info) < 0 || info.type != BPF_MAP_TYPE_ARRAY)
+		return 0;
+	value = xcalloc(1, info.value_size + sizeof(*value));
+	return bpf_map_lookup_elem(fd, &zero, value) < 0 ? 0 : value[0];
+}
+
+static bool pinned_map_fits(const struct bpf_map *map, const char *directory)
+{
+	AUTO_CLOSE int fd = open_pin(directory, bpf_map__name(map));
+	struct bpf_map_info info;
+
+	return fd >= 0 && read_map_info(fd, &info) == 0 && info.type == bpf_map__type(map) &&
+	       info.key_size == bpf_map__key_size(map) &&
+	       info.value_size == bpf_map__value_size(map);
+}
+
+/* Without its links a set of maps has missed events, and holds tasks that are long gone. */
+static bool pins_are_whole(const struct ballast_bpf *bpf, const char *directory)
+{
+	AUTO_CLOSE int link = open_pin(directory, LINKS_DIRECTORY "/on_switch");
+
+	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++)
+		if (!pinned_map_fits(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]),
+				     directory))
+			return false;
+	return link >= 0;
+}
+
+static int adopt_map(struct bpf_map *map, const char *directory)
+{
+	AUTO_CLOSE int fd = open_pin(directory, bpf_map__name(map));
+	uint32_t wanted = bpf_map__max_entries(map);
+	int r = fd < 0 ? fd : bpf_map__reuse_fd(map, fd);
+
+	if (r == 0 && bpf_map__max_entries(map) != wanted)
+		log_warning(
+			"the pinned map %s keeps its size of %u; to make it %u, stop the agent and "
+			"remove %s",
+			bpf_map__name(map), bpf_map__max_entries(map), wanted, directory);
+	return r;
+}
+
+int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *error)
+{
+	uint32_t version = pinned_layout_version(directory);
+
+	if (version != MAPS_LAYOUT_VERSION || !pins_are_whole(bpf, directory)) {
+		if (version == MAPS_LAYOUT_VERSION)
+			log_warning("some pins are missing from %s: counting starts afresh",
+				    directory);
+		else if (version)
+			log_warning("the maps in %s have layout %u, not %u: counting starts afresh",
+				    directory, version, MAPS_LAYOUT_VERSION);
+		return probes_unpin(directory, error);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++) {
+		int r = adopt_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]),
+				  directory);
+
+		if (r < 0)
+			return error_errno(error, r, "cannot adopt %s/%s", directory,
+					   pinned_maps[i]);
+	}
+	return 0;
+}
+
+/* The rename detaches the old program. Until then both run, which counts nothing twice. */
+static int replace_link(const struct bpf_link *link, const char *links, const char *name)
+{
+	AUTO_FREE char *new_path = xasprintf("%s/" NEW_LINK, links);
+	AUTO_FREE char *path = xasprintf("%s/%s", links, name);
+	int r;
+
+	unlink(new_path);
+	r = bpf_obj_pin(bpf_link__fd(link), new_path);
+	if (r == 0 && rename(new_path, path) < 0)
+		return -errno;
+	return r;
+}
+
+static int pin_links(const struct ballast_bpf *bpf, const char *directory)
+{
+	AUTO_FREE char *links = xasprintf("%s/" LINKS_DIRECTORY, directory);
+	int r = make_directories(links, 0700);
+
+	for (int i = 0; r == 0 && i < bpf->skeleton->prog_cnt; i++) {
+		const struct bpf_prog_skeleton *program = &bpf->skeleton->progs[i];
+
+		if (is_hook(*program->prog))
+			r = replace_link(*program->link, links, program->name);
+	}
+	return r < 0 ? r : remove_pins(links, bpf->obj);
+}
+
+static int pin_map(const struct bpf_map *map, const char *directory)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, bpf_map__name(map));
+	int r = bpf_obj_pin(bpf_map__fd(map), path);
+
+	return r == -EEXIST ? 0 : r; /* adopted */
+}
+
+int pins_publish(struct ballast_bpf *bpf, const char *directory, struct error *error)
+{
+	int r = pin_links(bpf, directory);
+
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(pinned_maps); i++)
+		r = pin_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]), directory);
+	if (r < 0)
+		return error_errno(error, r, "cannot pin in %s, which must be on a bpf file system",
+				   directory);
+	return 0;
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Loads and attaches the BPF programs. */
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "measure/internal.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
+
+int request_run(const struct bpf_program *program, const __u64 arguments[3])
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments,
+		    .ctx_size_in = 3 * sizeof(arguments[0]));
+	int r = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+
+	return r < 0 ? r : (int)run.retval;
+}
+
+int regroup_all_tasks(struct probes *probes)
+{
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(probes->bpf->links.regroup_all));
+	char nothing;
+
+	if (fd < 0)
+		return fd;
+	while (read(fd, &nothing, 1) < 0)
+		if (errno != EAGAIN && errno != EINTR)
+			return -errno;
+	return 0;
+}
+
+static int check_kernel(struct error *error)
+{
+	struct stat namespace;
+
+	if (access(KERNEL_BTF, R_OK) < 0)
+		return error_set(error, -EOPNOTSUPP,
+				 "this kernel has no " KERNEL_BTF
+				 "; ballast needs Linux 5.10 or later with CONFIG_DEBUG_INFO_BTF");
+	if (stat("/proc/self/ns/pid", &namespace) == 0 &&
+	    namespace.st_ino != FIRST_PID_NAMESPACE_INODE)
+		return error_set(
+			error, -EOPNOTSUPP,
+			"the agent cannot see the node's tasks from inside a PID namespace; "
+			"run it on the host, or give its container the host's");
+	return 0;
+}
+
+static void size_maps(struct probes *probes, const struct probes_options *options)
+{
+	struct ballast_bpf *bpf = probes->bpf;
+
+	bpf->rodata->cpu_count = probes->cpu_count;
+	bpf->rodata->page_bytes = getpagesize();
+	bpf_map__set_max_entries(bpf->maps.cpus, probes->cpu_count);
+	bpf_map__set_max_entries(bpf->maps.tasks, options->max_tasks);
+	bpf_map__set_max_entries(bpf->maps.jobs, options->max_groups);
+	bpf_map__set_max_entries(bpf->maps.cgroups, options->max_groups);
+	bpf_map__set_max_entries(bpf->maps.leaders, options->max_groups);
+}
+
+static int load(struct probes *probes, const struct probes_options *options, struct error *error)
+{
+	int r = libbpf_num_possible_cpus();
+
+	if (r < 0)
+		return error_errno(error, r, "cannot count the CPUs");
+	if (r > MAPS_CPUS_LIMIT)
+		return error_set(error, -EOPNOTSUPP, "this node has %d CPUs, and the limit is %d",
+				 r, MAPS_CPUS_LIMIT);
+	probes->cpu_count = r;
+	probes->cpu_times = xcalloc(r, sizeof(probes->cpu_times[0]));
+
+	probes->bpf = ballast_bpf__open();
+	if (!probes->bpf)
+		return error_errno(error, -errno, "cannot open the BPF object");
+	size_maps(probes, options);
+	if (options->pin_directory) {
+		r = pins_adopt(probes->bpf, options->pin_directory, error);
+		if (r < 0)
+			return r;
+	}
+	r = ballast_bpf__load(probes->bpf);
+	if (r == -EPERM)
+		return error_set(error, r,
+				 "not permitted to load BPF programs; run the agent as root");
+	if (r < 0)
+		return error_errno(error, r, "the kernel refused the BPF programs");
+	return 0;
+}
+
+static int on_event(void *context, void *data, size_t size)
+{
+	const struct probes *probes = context;
+	const struct group_key *key = data;
+
+	if (group_find(probes, group_number(*key)))
+		probes->changed((struct group_id){ key->job, key->step }, probes->changed_context);
+	return 0;
+}
+
+static void *map_array(const struct bpf_map *map, int protection)
+{
+	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int share_memory(struct probes *probes)
+{
+	probes->node = map_array(probes->bpf->maps.node, PROT_READ | PROT_WRITE);
+	if (!probes->node)
+		return -errno;
+	probes->node->layout_version = MAPS_LAYOUT_VERSION;
+	probes->cpus = map_array(probes->bpf->maps.cpus, PROT_READ);
+	if (!probes->cpus)
+		return -errno;
+	probes->events =
+		ring_buffer__new(bpf_map__fd(probes->bpf->maps.events), on_event, probes, NULL);
+	return probes->events ? 0 : -errno;
+}
+
+/* The only time that the agent interrupts other CPUs. An offline one starts when it first runs. */
+static int start_cpus(struct probes *probes)
+{
+	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
+		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+		int r = bpf_prog_test_run_opts(bpf_program__fd(probes->bpf->progs.start_cpu), &run);
+
+		if (r < 0 && r != -ENXIO)
+			return r;
+	}
+	return 0;
+}
+
+/* Hooks go on before the walk, so that no task falls between the two. */
+static int start(struct probes *probes, struct error *error)
+{
+	int r = share_memory(probes);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot map the BPF maps");
+	r = start_cpus(probes);
+	if (r < 0)
+		return error_errno(error, r, "cannot run a BPF program on each CPU");
+	r = ballast_bpf__attach(probes->bpf);
+	if (r < 0)
+		return error_errno(error, r, "cannot attach the BPF programs");
+	r = regroup_all_tasks(probes);
+	if (r < 0)
+		return error_errno(error, r, "cannot walk the node's tasks");
+	groups_adopt(probes);
+	probes->statistics_readable = statistics_self_test(probes);
+	if (!probes->statistics_readable)
+		log_warning(
+			"this kernel keeps memory statistics in a way that ballast does not know: "
+			"jobs' heap, shared memory and cache are not measured; upgrade ballast");
+	return 0;
+}
+
+int probes_open(const struct probes_options *options, struct probes **ret, struct error *error)
+{
+	struct probes *probes = xcalloc(1, sizeof(*probes));
+	int r = check_kernel(error);
+
+	if (r == 0)
+		r = load(probes, options, error);
+	if (r == 0)
+		r = start(probes, error);
+	if (r == 0 && options->pin_directory)
+		r = pins_publish(probes->bpf, options->pin_directory, error);
+	if (r < 0) {
+		probes_close(probes);
+		return r;
+	}
+	malloc_trim(0); /* libbpf has read and freed megabytes of the kernel's BTF */
+	*ret = probes;
+	return 0;
+}
+
+void probes_close(struct probes *probes)
+{
+	if (!probes)
+		return;
+	ring_buffer__free(probes->events);
+	if (probes->cpus)
+		munmap((void *)probes->cpus, probes->cpu_count * sizeof(probes->cpus[0]));
+	if (probes->node)
+		munmap((void *)probes->node, sizeof(*probes->node));
+	ballast_bpf__destroy(probes->bpf);
+	free(probes->cpu_times);
+	free(probes->groups);
+	free(probes);
+}
+
+int probes_event_fd(const struct probes *probes)
+{
+	return ring_buffer__epoll_fd(probes->events);
+}
+
+void probes_drain_events(struct probes *probes, void (*changed)(struct group_id id, void *context),
+			 void *context)
+{
+	probes->changed = changed;
+	probes->changed_context = context;
+	ring_buffer__consume(probes->events);
+}
+
+void probes_read_health(struct probes *probes, struct probes_health *ret)
+{
+	int64_t tasks = 0;
+
+	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++)
+		tasks += probes->cpus[cpu].tasks_added;
+	*ret = (struct probes_health){
+		.tasks_tracked = MAX(tasks, 0),
+		.tasks_capacity = bpf_map__max_entries(probes->bpf->maps.tasks),
+		.failed_inserts = probes->node->failed_inserts,
+		.lost_events = probes->node->lost_events,
+	};
+}

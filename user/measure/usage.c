@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Reads the figures of groups and CPUs. Nothing here visits a task that is not running. */
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "measure/internal.h"
+
+/* A busy CPU that has been silent for longer than any tick has its tick stopped. */
+#define TICKLESS_AFTER_NS (20 * NS_PER_MS)
+
+/* The writer takes nanoseconds, unless a hypervisor has stopped it half way. */
+#define READ_ATTEMPTS 1000
+
+static struct pending_time read_slot(const volatile struct pending_time *slot)
+{
+	struct pending_time seen = { .group = slot->group };
+
+	atomic_thread_fence(memory_order_acquire);
+	seen.cpu_ns = slot->cpu_ns;
+	atomic_thread_fence(memory_order_acquire);
+	if (group_number(slot->group) != group_number(seen.group))
+		seen.cpu_ns = 0;
+	return seen;
+}
+
+uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number)
+{
+	uint64_t cpu_ns = 0;
+
+	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
+		for (unsigned i = 0; i < PENDING_SLOTS; i++) {
+			struct pending_time slot = read_slot(&probes->cpus[cpu].pending[i]);
+
+			if (group_number(slot.group) == number)
+				cpu_ns += slot.cpu_ns;
+		}
+	}
+	return cpu_ns;
+}
+
+static void add_to_sample(struct probes *probes, uint64_t number, uint64_t cpu_ns)
+{
+	for (struct watched_group *group; (group = group_find(probes, number));
+	     number = group->parent)
+		group->sampled_cpu_ns += cpu_ns;
+}
+
+static void sample_cpu(struct probes *probes, const volatile struct cpu_record *cpu,
+		       uint64_t now_ns)
+{
+	for (unsigned i = 0; i < PENDING_SLOTS; i++) {
+		struct pending_time slot = read_slot(&cpu->pending[i]);
+
+		add_to_sample(probes, group_number(slot.group), slot.cpu_ns);
+	}
+	if (cpu->activity != CPU_IDLE_NOW && now_ns > cpu->since_ns + TICKLESS_AFTER_NS &&
+	    run_request(probes, find_uncharged, cpu->running_tid) == 0)
+		add_to_sample(probes, probes->bpf->bss->found_group,
+			      probes->bpf->bss->found_cpu_ns);
+}
+
+/*
+ * CPU time moves from a task to its CPU's slot, and from there to its group. Reading in the other
+ * order can miss what is on the move, which the next sample has, but cannot count it twice.
+ */
+int probes_sample(struct probes *probes)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	for (size_t i = 0; i < probes->group_count; i++) {
+		struct group_record record;
+		int r = group_read_record(probes, probes->groups[i].number, &record);
+
+		if (r < 0)
+			return r;
+		probes->groups[i].sampled_cpu_ns = record.cpu_ns;
+	}
+	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++)
+		sample_cpu(probes, &probes->cpus[cpu], now_ns);
+	for (size_t i = 0; i < probes->group_count; i++)
+		probes->groups[i].cpu_ns =
+			MAX(probes->groups[i].cpu_ns, probes->groups[i].sampled_cpu_ns);
+	return 0;
+}
+
+static void give_memory(const struct probes *probes, const struct group_record *record,
+			struct usage *usage)
+{
+	bool has_charges = record->memory_source != MEMORY_UNKNOWN;
+	bool has_statistics = has_charges && probes->statistics_readable;
+
+	usage->memory_bytes = has_charges ? record->memory_bytes : NO_VALUE;
+	usage->memory_peak_bytes = has_charges ? record->memory_peak_bytes : NO_VALUE;
+	usage->swap_bytes = has_charges ? record->swap_bytes : NO_VALUE;
+	usage->swap_peak_bytes = has_charges ? record->swap_peak_bytes : NO_VALUE;
+	usage->anon_bytes = has_statistics ? record->anon_bytes : NO_VALUE;
+	usage->anon_peak_bytes = has_statistics ? record->anon_peak_bytes : NO_VALUE;
+	usage->shmem_bytes = has_statistics ? record->shmem_bytes : NO_VALUE;
+	usage->cache_bytes = has_statistics ? record->cache_bytes : NO_VALUE;
+}
+
+int probes_read_group(struct probes *probes, struct group_id id, struct usage *ret)
+{
+	struct watched_group *group = group_find(probes, group_id_number(id));
+	struct group_record record;
+	int r;
+
+	if (!group)
+		return -ENOENT;
+	r = run_request(probes, scan_group, group->number, group->cpu_ns == group->scanned_cpu_ns);
+	if (r == -EAGAIN) /* the kernel was flushing, which it does every two seconds */
+		r = run_request(probes, scan_group, group->number, false);
+	if (r == 0)
+		group->scanned_cpu_ns = group->cpu_ns;
+	r = group_read_record(probes, group->number, &record);
+	if (r < 0)
+		return r;
+	group->cpu_ns = MAX(group->cpu_ns, record.cpu_ns);
+
+	*ret = (struct usage){
+		.cpu_ns = group->cpu_ns,
+		.processes = record.processes,
+		.tasks = MAX(record.tasks, 0),
+		.oom_kills = record.oom_kills,
+		.oom_pid = record.oom_kills ? record.oom_pid : NO_VALUE,
+		.leader_status = record.leader_exit_ns ? record.leader_status : NO_VALUE,
+		.leader_exit_ns = record.leader_exit_ns ? record.leader_exit_ns : NO_VALUE,
+		.incomplete = record.incomplete || record.memory_source == MEMORY_COARSE,
+	};
+	memcpy(ret->oom_comm, record.oom_comm, COMM_SIZE - 1);
+	give_memory(probes, &record, ret);
+	return 0;
+}
+
+unsigned probes_cpu_count(const struct probes *probes)
+{
+	return probes->cpu_count;
+}
+
+/* Includes the stretch that the CPU is in now. False if the record changed under us. */
+static bool read_cpu(const volatile struct cpu_record *cpu, uint64_t now_ns, struct cpu_time *ret)
+{
+	uint32_t sequence = cpu->sequence;
+	uint64_t stretch_ns;
+
+	atomic_thread_fence(memory_order_acquire);
+	stretch_ns = subtract_or_zero(now_ns, cpu->since_ns);
+	ret->busy_ns = cpu->busy_ns + (cpu->activity == CPU_BUSY_NOW ? stretch_ns : 0);
+	ret->nice_ns = cpu->nice_ns + (cpu->activity == CPU_NICE_NOW ? stretch_ns : 0);
+	atomic_thread_fence(memory_order_acquire);
+	return sequence % 2 == 0 && sequence == cpu->sequence;
+}
+
+int probes_read_cpus(struct probes *probes, struct cpu_time *ret)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
+		struct cpu_time *given = &probes->cpu_times[cpu], seen;
+
+		for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+			if (!read_cpu(&probes->cpus[cpu], now_ns, &seen))
+				continue;
+			given->busy_ns = MAX(given->busy_ns, seen.busy_ns);
+			given->nice_ns = MAX(given->nice_ns, seen.nice_ns);
+			break;
+		}
+		ret[cpu] = *given;
+	}
+	return 0;
+}
