@@ -126,7 +126,7 @@ VERIFIED_ONCE int mark_incomplete(__u64 group)
 	return 0;
 }
 
-VERIFIED_ONCE int count_failed_insert(__u64 group)
+static __always_inline int count_failed_insert(__u64 group)
 {
 	struct node_record *state = node_record();
 

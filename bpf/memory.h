@@ -39,7 +39,7 @@ static __always_inline void learn_cpu_offset(void)
 
 VERIFIED_ONCE __s64 unflushed_on_cpu(__u64 statistics, __u64 cpu)
 {
-	if (cpu >= MAPS_CPUS_LIMIT || !cpu_offsets[cpu])
+	if (!memcg_totals_lag() || cpu >= MAPS_CPUS_LIMIT || !cpu_offsets[cpu])
 		return 0;
 	statistics += cpu_offsets[cpu];
 	return read_word(FIELD_ADDRESS(memcg_vmstats_percpu, statistics, state)) -
@@ -50,9 +50,12 @@ VERIFIED_ONCE __s64 unflushed_on_cpu(__u64 statistics, __u64 cpu)
 VERIFIED_ONCE __s64 unflushed(__u64 memcg, __u64 index)
 {
 	__u64 statistics = (__u64)READ(mem_cgroup, memcg, vmstats_percpu) + index * sizeof(long);
-	__s64 pages = read_word(FIELD_ADDRESS(memcg_vmstats, memcg_totals(memcg), state_pending) +
-				index * sizeof(long));
+	__s64 pages;
 
+	if (!memcg_totals_lag())
+		return 0;
+	pages = read_word(FIELD_ADDRESS(memcg_vmstats, memcg_totals(memcg), state_pending) +
+			  index * sizeof(long));
 	for (__u32 cpu = 0; cpu < cpu_count; cpu++)
 		pages += unflushed_on_cpu(statistics, cpu);
 	return pages;

@@ -128,7 +128,7 @@ VERIFIED_ONCE int start_task(__u64 task)
 }
 
 /* For a task that we did not see start, and that may end at any moment. */
-VERIFIED_ONCE int adopt_task(__u64 task)
+static __always_inline int adopt_task(__u64 task)
 {
 	if (is_exiting(task) || find_task(task))
 		return 0;
@@ -170,7 +170,7 @@ VERIFIED_ONCE __u64 regroup_threads(__u64 link, __u64 head)
 	return link;
 }
 
-VERIFIED_ONCE int regroup_process(__u64 task)
+static __always_inline int regroup_process(__u64 task)
 {
 	__u64 head = thread_list(task), link = read_word(head);
 
