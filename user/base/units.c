@@ -136,6 +136,27 @@ int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
 			 "\"%.64s\" is not a time; write one like 500ms, 30s, 5m, 2h or 7d", text);
 }
 
+int parse_watts(const char *text, double *ret, struct error *error)
+{
+	static const struct unit units[] = { { "", 1 }, { "W", 1 }, { "kW", 1000 } };
+	long double amount;
+	const char *unit = scan_decimal(text, &amount);
+	uint64_t scale = unit && streq(unit, "MW") ? 1000000 : 0; /* mW must not pass for it */
+
+	for (size_t i = 0; unit && i < ARRAY_SIZE(units); i++)
+		if (strcasecmp(unit, units[i].name) == 0)
+			scale = units[i].scale;
+	if (!scale)
+		return error_set(error, -EINVAL,
+				 "\"%.64s\" is not a power; write one like 450, 450W or 1.5kW",
+				 text);
+	if (amount * scale > WATTS_LIMIT)
+		return error_set(error, -ERANGE, "%.64s is above the largest power, %g W", text,
+				 WATTS_LIMIT);
+	*ret = (double)(amount * scale);
+	return 0;
+}
+
 #define SHORT_TEXT(...)                                                    \
 	({                                                                 \
 		struct short_text result_;                                 \
@@ -183,4 +204,19 @@ struct short_text format_khz(uint64_t khz)
 	if (khz < 1000000)
 		return SHORT_TEXT("%.0fMHz", (double)khz / 1e3);
 	return SHORT_TEXT("%.3gGHz", (double)khz / 1e6);
+}
+
+struct short_text format_watts(double watts)
+{
+	return isnan(watts) ? SHORT_TEXT("-") : SHORT_TEXT("%.15g W", round(watts * 10) / 10);
+}
+
+struct short_text format_joules(double joules)
+{
+	if (isnan(joules))
+		return SHORT_TEXT("-");
+	if (joules < 1e4)
+		return SHORT_TEXT("%.0f J", joules);
+	return joules < 1e7 ? SHORT_TEXT("%.1f kJ", joules / 1e3) :
+			      SHORT_TEXT("%.1f MJ", joules / 1e6);
 }

@@ -6,6 +6,7 @@
 
 #define SIZE_LIMIT_BYTES (GIB * 1024 * 1024) /* 1 PiB */
 #define DURATION_LIMIT_NS (NS_PER_SEC * 86400 * 3650) /* ten years */
+#define WATTS_LIMIT 1e15
 
 /* Reads digits with an optional fraction, and nothing else strtod takes. Returns the rest, or NULL.
  */
@@ -21,6 +22,9 @@ int parse_size(const char *text, uint64_t *ret_bytes, struct error *error);
 /* 500ms, 30s, 5m, 2h, 7d. A bare number is seconds; UNLIMITED and INFINITE give NO_VALUE. */
 int parse_duration(const char *text, uint64_t *ret_ns, struct error *error);
 
+/* 450, 450W, 1.5kW, 2MW. */
+int parse_watts(const char *text, double *ret, struct error *error);
+
 /* Returned by value, so that format_size(n).text can be an argument. NO_VALUE is "-". */
 struct short_text {
 	char text[32];
@@ -29,6 +33,8 @@ struct short_text {
 struct short_text format_size(uint64_t bytes); /* 200M, 1.5G */
 struct short_text format_duration(uint64_t ns); /* 250ms, 12.5s, 3m05s, 2h10m, 3d04h */
 struct short_text format_khz(uint64_t khz); /* 800MHz, 2.4GHz */
+struct short_text format_watts(double watts); /* 72.5 W, 61600 W; NAN is "-" */
+struct short_text format_joules(double joules); /* 850 J, 12.5 kJ, 3.2 MJ */
 
 static inline uint64_t round_up_to_mib(uint64_t bytes)
 {

@@ -17,5 +17,6 @@ HEADING("Power")
 HEADING("Planning, with no agent and no privileges")
 COMMAND(plan_memory)
 COMMAND(plan_freq)
+COMMAND(plan_power)
 
 HEADING("Looking after the agent")

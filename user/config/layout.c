@@ -1,0 +1,503 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Lines may come in any order, so they are all read first, then merged, then joined into a tree. */
+#include "config/layout.h"
+
+#include "base/units.h"
+#include "config/layout_line.h"
+
+/* Bounds the time that lines which name the same entities over and over can take. */
+#define REDEFINITIONS_LIMIT 1000000
+
+struct layout_segment {
+	enum entity_type type;
+	size_t first_index; /* among the nodes, or the centers */
+};
+
+struct entity_line {
+	char *entities, *enclosed;
+	struct entity_values values;
+};
+
+struct definition {
+	struct entity_values *values; /* a line's, or the segment's own once lines are merged */
+	bool merged;
+};
+
+struct loader {
+	struct layout *layout;
+	char **paths;
+	size_t path_count;
+	struct entity_line *lines;
+	size_t line_count;
+	char *root;
+	struct layout_place root_place;
+
+	struct entity_line *line; /* the one being applied */
+	struct definition *definitions; /* by segment */
+	size_t redefinitions;
+	uint64_t *enclosed; /* a bit for each name */
+	struct layout_place *center_places; /* where each was enclosed */
+};
+
+/* One line's Enclosed being dealt out to its entities. */
+struct dealing {
+	struct loader *loader;
+	struct name_span *parents;
+	size_t parent_count, next;
+	uint64_t share, dealt; /* to each parent; to the present one */
+};
+
+static void loader_free(struct loader *loader)
+{
+	for (size_t i = 0; loader->definitions && i < loader->layout->names.segment_count; i++) {
+		if (loader->definitions[i].merged) {
+			free(loader->definitions[i].values->steps);
+			free(loader->definitions[i].values);
+		}
+	}
+	for (size_t i = 0; i < loader->line_count; i++) {
+		free(loader->lines[i].entities);
+		free(loader->lines[i].enclosed);
+		free(loader->lines[i].values.steps);
+	}
+	for (size_t i = 0; i < loader->path_count; i++)
+		free(loader->paths[i]);
+	free(loader->paths);
+	free(loader->lines);
+	free(loader->root);
+	free(loader->definitions);
+	free(loader->enclosed);
+	free(loader->center_places);
+}
+
+void layout_free(struct layout *layout)
+{
+	if (!layout)
+		return;
+	for (size_t i = 0; i < layout->model.node_count; i++)
+		free(layout->model.nodes[i].step_khz);
+	name_index_free(&layout->names);
+	free(layout->model.nodes);
+	free(layout->nodes);
+	free(layout->centers);
+	free(layout->segments);
+	free(layout);
+}
+
+struct name layout_name(const struct layout *layout, const struct layout_entity *entity)
+{
+	return name_index_name(&layout->names, entity->segment, entity->offset);
+}
+
+static int fail_at(struct layout_place place, struct error *error)
+{
+	error_prefix(error, "%s:%u: ", place.path, place.line);
+	return -EINVAL;
+}
+
+/* Makes the entity the subject of the message. */
+static int blame(const struct layout *layout, size_t segment, uint64_t offset, struct error *error)
+{
+	error_prefix(error, "%s ", name_index_name(&layout->names, segment, offset).text);
+	return -EINVAL;
+}
+
+static struct layout_place place_of(struct loader *loader, const struct config_line *line)
+{
+	if (loader->path_count == 0 || !streq(loader->paths[loader->path_count - 1], line->path))
+		ARRAY_APPEND(loader->paths, loader->path_count, xstrdup(line->path));
+	return (struct layout_place){ loader->paths[loader->path_count - 1], line->number };
+}
+
+static int take_hostlist(char **list, const struct config_pair *pair, struct error *error)
+{
+	uint64_t count;
+
+	if (*list)
+		return error_set(error, -EINVAL, "%s is given twice; join the names with a comma",
+				 pair->key);
+	*list = xstrdup(pair->value);
+	return hostlist_count(pair->value, &count, error);
+}
+
+static int take_pair(struct loader *loader, struct entity_line *entry,
+		     const struct config_pair *pair, struct error *error)
+{
+	int64_t priority;
+
+	if (strcasecmp(pair->key, "Entity") == 0)
+		return take_hostlist(&entry->entities, pair, error) ?:
+			       name_index_add(&loader->layout->names, pair->value, error);
+	if (strcasecmp(pair->key, "Enclosed") == 0)
+		return take_hostlist(&entry->enclosed, pair, error);
+	if (strcasecmp(pair->key, "Priority") == 0)
+		return parse_integer(pair->value, 0, UINT32_MAX, &priority, error) ? -EINVAL : 0;
+	if (strcasecmp(pair->key, "Root") != 0)
+		return entity_values_take(&entry->values, pair, error);
+	free(loader->root);
+	loader->root = xstrdup(pair->value);
+	loader->root_place = entry->values.place;
+	return 0;
+}
+
+static int read_line(struct config_line *line, void *context, struct error *error)
+{
+	struct loader *loader = context;
+	struct entity_line *entry;
+
+	if (line->section)
+		return error_set(error, -EINVAL, "a layout has no sections");
+	ARRAY_APPEND(loader->lines, loader->line_count,
+		     (struct entity_line){ .values.place = place_of(loader, line) });
+	entry = &loader->lines[loader->line_count - 1];
+	for (size_t i = 0; i < line->pair_count; i++) {
+		int r = take_pair(loader, entry, &line->pairs[i], error);
+
+		if (r < 0) {
+			line->number = line->pairs[i].line;
+			return r;
+		}
+	}
+	if (entry->entities)
+		return 0;
+	if (entry->enclosed || entry->values.given || entry->values.type)
+		return error_set(error, -EINVAL,
+				 "this line has no Entity=; to continue the line above, "
+				 "end that with a backslash");
+	loader->line_count--;
+	return 0;
+}
+
+static int define_span(struct name_span span, void *context, struct error *error)
+{
+	struct loader *loader = context;
+	struct definition *definition = &loader->definitions[span.segment];
+	const struct entity_values *earlier = definition->values;
+
+	if (!earlier) {
+		definition->values = &loader->line->values;
+		return 0;
+	}
+	if (++loader->redefinitions > REDEFINITIONS_LIMIT)
+		return error_set(error, -EINVAL, "entities are named again more than %d times",
+				 REDEFINITIONS_LIMIT);
+	if (!definition->merged) {
+		*definition = (struct definition){ xcalloc(1, sizeof(*earlier)), true };
+		entity_values_merge(definition->values, earlier, error);
+	}
+	if (entity_values_merge(definition->values, &loader->line->values, error) < 0)
+		return blame(loader->layout, span.segment, 0, error);
+	return 0;
+}
+
+static struct power_node node_from(const struct entity_values *values)
+{
+	struct power_node node = {
+		.down_mw = (int64_t)values->values[KEY_DOWN_WATTS],
+		.sleep_mw = (int64_t)values->values[KEY_POWER_SAVE_WATTS],
+		.current_mw = (int64_t)values->values[KEY_CURRENT_POWER],
+		.step_count = values->step_count,
+	};
+
+	if (node.step_count > 0) {
+		node.step_khz = xcalloc(2 * node.step_count, sizeof(uint64_t));
+		node.step_mw = (int64_t *)node.step_khz + node.step_count;
+		memcpy(node.step_khz, values->steps, node.step_count * sizeof(uint64_t));
+	}
+	return node;
+}
+
+static int add_entities(struct layout *layout, size_t segment, const struct entity_values *values,
+			struct error *error)
+{
+	bool is_node = values->type == ENTITY_NODE;
+	size_t first = is_node ? layout->model.node_count : layout->center_count;
+	uint64_t count = layout->names.segments[segment].count;
+
+	layout->segments[segment] = (struct layout_segment){ values->type, first };
+	if (values->type == ENTITY_CORE)
+		return 0;
+	if (first + count > LAYOUT_NODES_LIMIT)
+		return error_set(error, -EINVAL, "starts too many of Type=%s: the limit is %d",
+				 entity_type_name(values->type), LAYOUT_NODES_LIMIT);
+	for (uint64_t offset = 0; offset < count; offset++) {
+		struct layout_entity entity = { segment, offset, NO_CENTER };
+		size_t index = layout->model.node_count;
+
+		if (is_node) {
+			ARRAY_APPEND(layout->nodes, index, entity);
+			ARRAY_APPEND(layout->model.nodes, layout->model.node_count,
+				     node_from(values));
+		} else {
+			ARRAY_APPEND(layout->centers, layout->center_count, entity);
+		}
+	}
+	layout->model.has_frequencies |= values->step_count > 0;
+	return 0;
+}
+
+static int define_entities(struct loader *loader, struct error *error)
+{
+	struct layout *layout = loader->layout;
+
+	loader->definitions = xcalloc(layout->names.segment_count, sizeof(struct definition));
+	layout->segments = xcalloc(layout->names.segment_count, sizeof(struct layout_segment));
+	for (size_t i = 0; i < loader->line_count; i++) {
+		loader->line = &loader->lines[i];
+		if (name_index_walk(&layout->names, loader->line->entities, define_span, loader,
+				    error) < 0)
+			return fail_at(loader->line->values.place, error);
+	}
+	for (size_t i = 0; i < layout->names.segment_count; i++) {
+		const struct entity_values *values = loader->definitions[i].values;
+
+		if (entity_values_check(values, error) < 0 ||
+		    add_entities(layout, i, values, error) < 0) {
+			blame(layout, i, 0, error);
+			return fail_at(values->place, error);
+		}
+	}
+	return 0;
+}
+
+static int add_cores(struct power_node *node, const struct entity_values *core, uint64_t count,
+		     struct error *error)
+{
+	for (size_t step = 0; step < node->step_count; step++) {
+		if (step >= core->step_count || core->steps[step] == NO_VALUE)
+			return error_set(error, -EINVAL,
+					 "(%s:%u) has no Cpufreq%zuWatts, which its node needs",
+					 core->place.path, core->place.line, step + 1);
+		node->step_mw[step] += (int64_t)(count * core->steps[step]);
+	}
+	node->cores += count;
+	node->idle_mw += (int64_t)(count * core->values[KEY_IDLE_CORE_WATTS]);
+	node->max_mw += (int64_t)(count * core->values[KEY_MAX_CORE_WATTS]);
+	return 0;
+}
+
+static int mark_enclosed(struct loader *loader, struct name_span span, struct error *error)
+{
+	uint64_t first = loader->layout->names.segments[span.segment].ordinal;
+
+	for (uint64_t offset = span.offset; offset < span.offset + span.count; offset++) {
+		uint64_t *word = &loader->enclosed[(first + offset) / 64];
+		uint64_t bit = UINT64_C(1) << (first + offset) % 64;
+
+		if (*word & bit) {
+			error_format(error, "is enclosed twice, or in a cycle");
+			return blame(loader->layout, span.segment, offset, error);
+		}
+		*word |= bit;
+	}
+	return 0;
+}
+
+/* The parent is the first name of its span. */
+static int enclose(struct loader *loader, struct name_span parent, struct name_span children,
+		   struct error *error)
+{
+	struct layout *layout = loader->layout;
+	struct layout_segment outer = layout->segments[parent.segment];
+	struct layout_segment inner = layout->segments[children.segment];
+	size_t index = outer.first_index + parent.offset;
+
+	if (outer.type != (inner.type == ENTITY_CORE ? ENTITY_NODE : ENTITY_CENTER)) {
+		error_format(error, "is a %s, which a %s cannot enclose%s",
+			     entity_type_name(inner.type), entity_type_name(outer.type),
+			     inner.type < outer.type || parent.segment == children.segment ?
+				     ": that could make a cycle" :
+				     "");
+		return blame(layout, children.segment, children.offset, error);
+	}
+	if (mark_enclosed(loader, children, error) < 0)
+		return -EINVAL;
+	if (inner.type == ENTITY_CORE)
+		return add_cores(&layout->model.nodes[index],
+				 loader->definitions[children.segment].values, children.count,
+				 error) < 0 ?
+			       blame(layout, children.segment, children.offset, error) :
+			       0;
+	for (size_t i = inner.first_index + children.offset; children.count-- > 0; i++) {
+		if (inner.type == ENTITY_NODE) {
+			layout->nodes[i].center = index;
+		} else {
+			layout->centers[i].center = index;
+			loader->center_places[i] = loader->line->values.place;
+		}
+	}
+	return 0;
+}
+
+static int collect_parents(struct name_span span, void *context, struct error *error)
+{
+	struct dealing *dealing = context;
+
+	ARRAY_APPEND(dealing->parents, dealing->parent_count, span);
+	return 0;
+}
+
+static int deal_span(struct name_span span, void *context, struct error *error)
+{
+	struct dealing *dealing = context;
+
+	while (span.count > 0) {
+		struct name_span *parent = &dealing->parents[dealing->next];
+		struct name_span part = span;
+
+		part.count = MIN(span.count, dealing->share - dealing->dealt);
+		if (enclose(dealing->loader, *parent, part, error) < 0)
+			return -EINVAL;
+		span.offset += part.count;
+		span.count -= part.count;
+		dealing->dealt = (dealing->dealt + part.count) % dealing->share;
+		if (dealing->dealt == 0) {
+			parent->offset++;
+			dealing->next += --parent->count == 0;
+		}
+	}
+	return 0;
+}
+
+/* As in Slurm, the entities of one line take equal shares of its Enclosed, in order. */
+static int deal_enclosed(struct loader *loader, struct error *error)
+{
+	const struct name_index *names = &loader->layout->names;
+	const struct entity_line *line = loader->line;
+	struct dealing dealing = { .loader = loader };
+	uint64_t parents, children;
+	int r;
+
+	if (hostlist_count(line->entities, &parents, error) < 0 ||
+	    hostlist_count(line->enclosed, &children, error) < 0)
+		return -EINVAL;
+	if (children % parents != 0)
+		return error_set(error, -EINVAL,
+				 "%" PRIu64 " enclosed entities cannot be shared equally "
+				 "among %" PRIu64,
+				 children, parents);
+	dealing.share = children / parents;
+	r = name_index_walk(names, line->entities, collect_parents, &dealing, error) ?:
+		    name_index_walk(names, line->enclosed, deal_span, &dealing, error);
+	free(dealing.parents);
+	return r;
+}
+
+static int check_cycles(const struct loader *loader, struct error *error)
+{
+	const struct layout *layout = loader->layout;
+	AUTO_FREE size_t *seen_by = xcalloc(layout->center_count, sizeof(size_t));
+
+	for (size_t climb = 1; climb <= layout->center_count; climb++) {
+		size_t at = climb - 1;
+
+		for (; at != NO_CENTER && !seen_by[at]; at = layout->centers[at].center)
+			seen_by[at] = climb;
+		if (at != NO_CENTER && seen_by[at] == climb) {
+			error_format(error, "%s ends up enclosing itself: a cycle",
+				     layout_name(layout, &layout->centers[at]).text);
+			return fail_at(loader->center_places[at], error);
+		}
+	}
+	return 0;
+}
+
+static int ignore_span(struct name_span span, void *context, struct error *error)
+{
+	return 0;
+}
+
+static int build_tree(struct loader *loader, struct error *error)
+{
+	const struct name_index *names = &loader->layout->names;
+
+	loader->enclosed = xcalloc(names->name_count / 64 + 1, sizeof(uint64_t));
+	loader->center_places = xcalloc(loader->layout->center_count, sizeof(struct layout_place));
+	if (loader->root && name_index_walk(names, loader->root, ignore_span, NULL, error) < 0)
+		return fail_at(loader->root_place, error);
+	for (size_t i = 0; i < loader->line_count; i++) {
+		loader->line = &loader->lines[i];
+		if (loader->line->enclosed && deal_enclosed(loader, error) < 0)
+			return fail_at(loader->line->values.place, error);
+	}
+	return check_cycles(loader, error);
+}
+
+static int take_own_watts(struct power_node *node, const struct entity_values *values,
+			  struct error *error)
+{
+	if (node->step_count > 0)
+		return error_set(error, -EINVAL, "has frequencies, but encloses no cores");
+	if (entity_values_require(values, KEY_IDLE_WATTS, error) < 0 ||
+	    entity_values_require(values, KEY_MAX_WATTS, error) < 0)
+		return -EINVAL;
+	node->idle_mw = (int64_t)values->values[KEY_IDLE_WATTS];
+	node->max_mw = (int64_t)values->values[KEY_MAX_WATTS];
+	if (node->idle_mw > node->max_mw)
+		return error_set(error, -EINVAL, "has IdleWatts above MaxWatts");
+	return 0;
+}
+
+static int finish_coreless_nodes(struct loader *loader, struct error *error)
+{
+	struct layout *layout = loader->layout;
+
+	for (size_t i = 0; i < layout->model.node_count; i++) {
+		const struct layout_entity *entity = &layout->nodes[i];
+		const struct entity_values *values = loader->definitions[entity->segment].values;
+		struct power_node *node = &layout->model.nodes[i];
+
+		if (node->cores == 0 && take_own_watts(node, values, error) < 0) {
+			blame(layout, entity->segment, entity->offset, error);
+			return fail_at(values->place, error);
+		}
+	}
+	return 0;
+}
+
+int layout_load(const char *path, struct layout **ret, struct error *error)
+{
+	AUTO_LAYOUT struct layout *layout = xcalloc(1, sizeof(*layout));
+	CLEANUP(loader_free) struct loader loader = { .layout = layout };
+	int r = config_read(path, LAYOUT_LIMIT_BYTES, read_line, &loader, error);
+
+	if (r < 0)
+		return r;
+	if (loader.line_count > 0 && name_index_seal(&layout->names, error) < 0)
+		return fail_at(loader.lines[loader.line_count - 1].values.place, error);
+	if (define_entities(&loader, error) < 0 || build_tree(&loader, error) < 0 ||
+	    finish_coreless_nodes(&loader, error) < 0)
+		return -EINVAL;
+	if (layout->model.node_count == 0)
+		return error_set(error, -EINVAL, "%s has no entity of Type=Node", path);
+	*ret = TAKE_PTR(layout);
+	return 0;
+}
+
+struct node_walk {
+	struct layout *layout;
+	layout_node_visitor *visit;
+	void *context;
+};
+
+static int visit_nodes(struct name_span span, void *context, struct error *error)
+{
+	const struct node_walk *walk = context;
+	struct layout_segment segment = walk->layout->segments[span.segment];
+
+	if (segment.type != ENTITY_NODE) {
+		error_format(error, "is a %s, not a Node", entity_type_name(segment.type));
+		return blame(walk->layout, span.segment, span.offset, error);
+	}
+	for (size_t i = segment.first_index + span.offset; span.count-- > 0; i++)
+		walk->visit(&walk->layout->model.nodes[i], walk->context);
+	return 0;
+}
+
+int layout_walk_nodes(struct layout *layout, const char *hostlist, layout_node_visitor *visit,
+		      void *context, struct error *error)
+{
+	struct node_walk walk = { layout, visit, context };
+
+	return name_index_walk(&layout->names, hostlist, visit_nodes, &walk, error);
+}
