@@ -20,3 +20,4 @@ COMMAND(plan_freq)
 COMMAND(plan_power)
 
 HEADING("Looking after the agent")
+COMMAND(restore)
