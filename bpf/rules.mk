@@ -13,15 +13,12 @@ BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h) include/maps.h
 SKELETON := $(BUILD)/generated/ballast.skel.h
 
 # Linking drops the DWARF and keeps the BTF.
-$(BUILD)/bpf/%/ballast.bpf.o: $(BPF_SOURCES) vmlinux/%/vmlinux.h
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -isystem vmlinux/$* -c -o $@.debug bpf/ballast.bpf.c
-	$(BPFTOOL) gen object $@ $@.debug
+$(BUILD)/bpf/%/ballast.bpf.o: $(BPF_SOURCES) vmlinux/%/vmlinux.h | build/checked
+	$(call step,BPF)$(CLANG) $(BPF_FLAGS) -isystem vmlinux/$* -c -o $@.debug bpf/ballast.bpf.c && \
+		$(BPFTOOL) gen object $@ $@.debug
 
 $(SKELETON): $(BUILD)/bpf/$(BPF_ARCH)/ballast.bpf.o
-	@mkdir -p $(@D)
-	$(BPFTOOL) gen skeleton $< name ballast_bpf >$@.new
-	mv $@.new $@
+	$(call step,GEN)$(BPFTOOL) gen skeleton $< name ballast_bpf >$@.new && mv $@.new $@
 
 # Dependency files leave out system headers, which the skeleton counts as.
 $(call objects,user/measure): $(SKELETON)

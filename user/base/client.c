@@ -162,15 +162,10 @@ int client_read_line(struct client *client, char **ret, struct error *error)
 	return 0;
 }
 
-int client_receive(struct client *client, json_t **ret, struct error *error)
+int client_parse(const char *line, json_t **ret, struct error *error)
 {
-	AUTO_JSON json_t *message = NULL;
-	char *line = NULL;
-	int r = client_read_line(client, &line, error);
+	AUTO_JSON json_t *message = json_loads(line, 0, NULL);
 
-	if (r < 0)
-		return r;
-	message = json_loads(line, 0, NULL);
 	if (!json_is_object(message))
 		return error_set(error, -EBADMSG, "the agent's answer is not JSON");
 	if (json_get_text(message, "error"))
@@ -178,6 +173,14 @@ int client_receive(struct client *client, json_t **ret, struct error *error)
 				 json_get_text(message, "error"));
 	*ret = TAKE_PTR(message);
 	return 0;
+}
+
+int client_receive(struct client *client, json_t **ret, struct error *error)
+{
+	char *line = NULL;
+	int r = client_read_line(client, &line, error);
+
+	return r < 0 ? r : client_parse(line, ret, error);
 }
 
 int client_call(struct client *client, const json_t *request, json_t **ret, struct error *error)

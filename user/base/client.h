@@ -37,6 +37,9 @@ bool client_has_line(const struct client *client);
  */
 int client_receive(struct client *client, json_t **ret, struct error *error);
 
+/* The same, for a line that is already read. */
+int client_parse(const char *line, json_t **ret, struct error *error);
+
 /* Sends the request, connecting first if need be, and gives the reply's result. */
 int client_call(struct client *client, const json_t *request, json_t **ret, struct error *error);
 

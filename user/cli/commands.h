@@ -10,6 +10,7 @@ HEADING("Looking at the node")
 COMMAND(status)
 COMMAND(jobs)
 COMMAND(show)
+COMMAND(tasks)
 COMMAND(events)
 
 HEADING("Power")
