@@ -11,6 +11,7 @@ COMMAND(status)
 COMMAND(jobs)
 COMMAND(show)
 COMMAND(tasks)
+COMMAND(top)
 COMMAND(events)
 
 HEADING("Power")

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <math.h>
+
 #include "cli/view.h"
 
 const struct table_column job_columns[] = {
@@ -19,7 +21,6 @@ const struct table_column job_columns[] = {
 	{},
 };
 
-/* memory.high is the lower of the two when both are set, and where the job starts to feel it. */
 static uint64_t memory_limit_bytes(const json_t *job)
 {
 	const json_t *limits = json_object_get(job, "limits");
@@ -27,11 +28,17 @@ static uint64_t memory_limit_bytes(const json_t *job)
 	return MIN(json_get_u64(limits, "memory_high"), json_get_u64(limits, "memory_max"));
 }
 
-void add_job_row(struct table *table, const json_t *job)
+double job_memory_use(const json_t *job)
 {
-	uint64_t used_bytes = json_get_u64(job, "memory_bytes");
 	uint64_t limit_bytes = memory_limit_bytes(job);
 
+	if (limit_bytes == NO_VALUE || limit_bytes == 0)
+		return NAN;
+	return json_get_real(job, "memory_bytes") / (double)limit_bytes;
+}
+
+void add_job_row(struct table *table, const json_t *job)
+{
 	table_add_text(table, field_count(job, "id").text);
 	table_add_text(table, json_get_text(job, "name"));
 	table_add_text(table, json_get_text(job, "user"));
@@ -42,13 +49,13 @@ void add_job_row(struct table *table, const json_t *job)
 	table_add_text(table, field_real(job, "cpu_load").text);
 	table_add(table, "%s%s", format_duration(json_get_u64(job, "cpu_ns")).text,
 		  json_get_bool(job, "incomplete") ? "+" : "");
-	table_add_text(table, format_size(used_bytes).text);
-	table_add(table, "%s%s", format_size(limit_bytes).text,
+	table_add_text(table, field_size(job, "memory_bytes").text);
+	table_add(table, "%s%s", format_size(memory_limit_bytes(job)).text,
 		  json_get_bool(job, "limits_pending") ? "*" : "");
-	if (used_bytes == NO_VALUE || limit_bytes == NO_VALUE || limit_bytes == 0)
+	if (isnan(job_memory_use(job)))
 		table_add_text(table, NULL);
 	else
-		table_add(table, "%.0f%%", 100.0 * (double)used_bytes / (double)limit_bytes);
+		table_add(table, "%.0f%%", 100 * job_memory_use(job));
 	table_add_text(table, field_size(job, "memory_peak_bytes").text);
 	table_add_text(table, field_size(job, "swap_bytes").text);
 }

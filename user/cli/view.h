@@ -31,6 +31,7 @@ struct short_text field_real(const json_t *record, const char *key); /* to two d
 /* One row a job, for `jobs` and `top`. */
 extern const struct table_column job_columns[];
 void add_job_row(struct table *table, const json_t *job);
+double job_memory_use(const json_t *job); /* as a part of its limit, or NAN */
 
 /* The lines that `status` and `top` both start with. The caller frees each text. */
 struct summary_line {

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <curses.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "cli/top.h"
+#include "cli/view.h"
+
+#define LABEL_WIDTH 8
+#define BAR_CELL_WIDTH 38
+#define BAR_WIDTH 18
+#define FIGURES_CELL_WIDTH 19
+#define STRIP_GROUP 8 /* CPUs between two spaces */
+#define STRIP_LABEL_WIDTH 5
+#define NEARLY_FULL 0.9
+
+enum colour {
+	PLAIN,
+	GREEN,
+	YELLOW,
+	RED,
+	CYAN
+};
+
+/* The lines of the screen that are still free. */
+struct area {
+	int line, end;
+};
+
+void top_start_colours(void)
+{
+	if (getenv("NO_COLOR") || start_color() == ERR || use_default_colors() == ERR)
+		return;
+	init_pair(GREEN, COLOR_GREEN, -1);
+	init_pair(YELLOW, COLOR_YELLOW, -1);
+	init_pair(RED, COLOR_RED, -1);
+	init_pair(CYAN, COLOR_CYAN, -1);
+}
+
+static size_t lines_left(const struct area *area)
+{
+	return MAX(area->end - area->line, 0);
+}
+
+/* Cut at the window's edge, where curses would wrap. */
+static void put(int line, int column, attr_t style, const char *text)
+{
+	AUTO_FREE char *shown = text_printable(text);
+
+	if (column >= COLS)
+		return;
+	shown[text_bytes_fitting(shown, COLS - column)] = '\0';
+	move(line, column);
+	attrset(style);
+	if (MB_CUR_MAX > 1) {
+		addstr(shown);
+		return;
+	}
+	for (const char *byte = shown; *byte; byte++)
+		if ((*byte & 0xc0) != 0x80)
+			addch(*byte & 0x80 ? '?' : *byte);
+}
+
+static void put_line(struct area *area, attr_t style, const char *text)
+{
+	if (!lines_left(area))
+		return;
+	if (style & A_REVERSE)
+		mvhline(area->line, 0, ' ' | style, COLS);
+	put(area->line++, 0, style, text);
+}
+
+static void put_labelled(struct area *area, const char *label, attr_t style, const char *text)
+{
+	if (!text || !lines_left(area))
+		return;
+	put(area->line, 0, style | A_BOLD, label);
+	put(area->line++, LABEL_WIDTH, style, text);
+}
+
+static void draw_summary(const struct top *top, struct area *screen)
+{
+	struct area area = { screen->line, screen->line + MAX(LINES / 3 - 1, 1) };
+	const json_t *warnings = json_object_get(top->status, "warnings");
+
+	for (const struct summary_line *line = summary_lines; line->label; line++) {
+		AUTO_FREE char *text = line->describe(top->status);
+
+		put_labelled(&area, line->label, A_NORMAL, text);
+	}
+	for (size_t i = 0; i < json_array_size(warnings); i++)
+		put_labelled(&area, "Warning", COLOR_PAIR(YELLOW),
+			     json_string_value(json_array_get(warnings, i)));
+	screen->line = area.line;
+}
+
+static attr_t load_style(double load)
+{
+	return COLOR_PAIR(load >= NEARLY_FULL ? RED : load >= 0.5 ? YELLOW : GREEN);
+}
+
+/* Niced time is the cyan end of the bar. */
+static void draw_bar(int line, int column, const json_t *cpu)
+{
+	double load = json_get_real(cpu, "load"), nice = fmax(json_get_real(cpu, "nice"), 0);
+	long busy = lround(fmax(load, 0) * BAR_WIDTH), niced = lround(nice * BAR_WIDTH);
+
+	put(line, column, A_NORMAL, "[");
+	for (int i = 0; i < MIN(busy, BAR_WIDTH); i++)
+		put(line, column + 1 + i, i < busy - niced ? load_style(load) : COLOR_PAIR(CYAN),
+		    "|");
+	put(line, column + 1 + BAR_WIDTH, A_NORMAL, "]");
+}
+
+static void draw_cpu_cell(int line, int column, const json_t *cpu, bool with_bar)
+{
+	AUTO_FREE char *number = xasprintf("%3s", field_count(cpu, "cpu").text);
+	AUTO_FREE char *load = xasprintf("%4s", field_percent(cpu, "load").text);
+
+	put(line, column, A_BOLD, number);
+	column += 4;
+	if (with_bar) {
+		draw_bar(line, column, cpu);
+		column += BAR_WIDTH + 2;
+	}
+	put(line, column, load_style(json_get_real(cpu, "load")), load);
+	put(line, column + 5, A_NORMAL, format_khz(json_get_u64(cpu, "khz")).text);
+}
+
+static size_t cells_per_line(int cell_width)
+{
+	return MAX(COLS / cell_width, 1);
+}
+
+static void draw_cpu_cells(const json_t *cpus, int cell_width, size_t first_line, struct area *area)
+{
+	size_t per_line = cells_per_line(cell_width), i = first_line * per_line;
+
+	for (; i < json_array_size(cpus) && lines_left(area); area->line++)
+		for (size_t c = 0; c < per_line && i < json_array_size(cpus); c++)
+			draw_cpu_cell(area->line, (int)c * cell_width, json_array_get(cpus, i++),
+				      cell_width == BAR_CELL_WIDTH);
+}
+
+static void draw_cpu_strips(const json_t *cpus, struct area *area)
+{
+	size_t per_line = MAX((COLS - STRIP_LABEL_WIDTH + 1) / (STRIP_GROUP + 1), 1) * STRIP_GROUP;
+
+	for (size_t i = 0; i < json_array_size(cpus) && lines_left(area); area->line++) {
+		AUTO_FREE char *first =
+			xasprintf("%3s", field_count(json_array_get(cpus, i), "cpu").text);
+
+		if (i > 0 && lines_left(area) == 1 && json_array_size(cpus) - i > per_line) {
+			put_line(area, A_DIM, "     Press c for the other CPUs");
+			return;
+		}
+		put(area->line, 0, A_BOLD, first);
+		for (int c = 0; c < (int)per_line && i < json_array_size(cpus); c++) {
+			double load = json_get_real(json_array_get(cpus, i++), "load");
+			const char *marks = isnan(load) ? "-" : ".123456789#";
+			char mark[] = { marks[lround(fmin(fmax(load, 0), 1) * 10)], '\0' };
+
+			put(area->line, STRIP_LABEL_WIDTH + c + c / STRIP_GROUP, load_style(load),
+			    mark);
+		}
+	}
+}
+
+/* In the richest form that fits. Given the whole screen, it scrolls rather than drop frequencies.
+ */
+static void draw_cpus(struct top *top, struct area *screen)
+{
+	const json_t *cpus = json_object_get(top->status, "cpus");
+	size_t room = top->cpus_only ? lines_left(screen) : (size_t)LINES / 4;
+	size_t bar_lines = howmany(json_array_size(cpus), cells_per_line(BAR_CELL_WIDTH));
+	size_t figure_lines = howmany(json_array_size(cpus), cells_per_line(FIGURES_CELL_WIDTH));
+	struct area area = { screen->line, screen->line + (int)room };
+
+	top->first_cpu_line = MIN(top->first_cpu_line, subtract_or_zero(figure_lines, room));
+	if (bar_lines <= room && COLS >= BAR_CELL_WIDTH)
+		draw_cpu_cells(cpus, BAR_CELL_WIDTH, 0, &area);
+	else if (figure_lines <= room || top->cpus_only)
+		draw_cpu_cells(cpus, FIGURES_CELL_WIDTH, top->first_cpu_line, &area);
+	else
+		draw_cpu_strips(cpus, &area);
+	screen->line = area.line;
+}
+
+static void put_table_line(struct area *area, attr_t style, const struct table *table, size_t line)
+{
+	AUTO_FREE char *text = table_line(table, line);
+
+	put_line(area, style, text);
+}
+
+static attr_t job_style(const json_t *job)
+{
+	if (json_get_real(job, "end_time") > 0)
+		return A_DIM;
+	if (!streq(field_text(job, "state"), "running"))
+		return COLOR_PAIR(CYAN);
+	return job_memory_use(job) >= NEARLY_FULL ? COLOR_PAIR(YELLOW) : A_NORMAL;
+}
+
+/* Jobs and tasks share what is left evenly, and each takes what the other does not need. */
+static void draw_jobs(struct top *top, struct area *area)
+{
+	AUTO_TABLE struct table table = { .columns = job_columns };
+	size_t left = lines_left(area), count = json_array_size(top->jobs);
+	size_t tasks_lines = MIN(json_array_size(top->tasks) + 2, left >= 8 ? left / 2 : 0);
+	size_t rows = MIN(count, subtract_or_zero(left - tasks_lines, 1));
+
+	if (!rows) {
+		put_line(area, A_DIM,
+			 count ? "" : "No jobs. Start one with: ballast run -- COMMAND");
+		return;
+	}
+	top->first_job = CLAMP(top->first_job, subtract_or_zero(top->selected + 1, rows),
+			       MIN(top->selected, count - rows));
+	for (size_t i = 0; i < rows; i++)
+		add_job_row(&table, json_array_get(top->jobs, top->first_job + i));
+	table_fit(&table, COLS);
+	put_table_line(area, A_BOLD | A_UNDERLINE, &table, 0);
+	for (size_t i = 0; i < rows; i++) {
+		const json_t *job = json_array_get(top->jobs, top->first_job + i);
+
+		put_table_line(area, job_style(job) | (job == top_focus(top) ? A_REVERSE : 0),
+			       &table, i + 1);
+	}
+}
+
+static void add_task_row(struct table *table, const json_t *task)
+{
+	table_add_text(table, field_count(task, "pid").text);
+	table_add_text(table, json_get_text(task, "comm"));
+	table_add_text(table, field_count(task, "uid").text);
+	table_add_text(table, field_count(task, "job").text);
+	table_add_text(table, field_real(task, "cpu_load").text);
+	table_add_text(table, format_duration(json_get_u64(task, "cpu_ns")).text);
+	table_add_text(table, field_size(task, "rss_bytes").text);
+	table_add_text(table, field_size(task, "anon_bytes").text);
+	table_add_text(table, field_size(task, "rss_peak_bytes").text);
+	table_add_text(table, field_size(task, "swap_bytes").text);
+}
+
+static void draw_tasks(const struct top *top, struct area *area)
+{
+	static const struct table_column columns[] = {
+		{ "PID", .right = true },
+		{ "COMMAND", .max_width = 20 },
+		{ "UID", .right = true, .spare = 6 },
+		{ "JOB", .right = true, .spare = 5 },
+		{ "CPUS", .right = true },
+		{ "CPU-TIME", .right = true, .spare = 2 },
+		{ "RSS", .right = true },
+		{ "ANON", .right = true, .spare = 4 },
+		{ "PEAK", .right = true, .spare = 3 },
+		{ "SWAP", .right = true, .spare = 1 },
+		{},
+	};
+	AUTO_TABLE struct table table = { .columns = columns };
+	size_t rows = MIN(json_array_size(top->tasks), subtract_or_zero(lines_left(area), 2));
+	const json_t *job = top_focus(top);
+	AUTO_FREE char *whose = job ? xasprintf("job %s, %s", field_count(job, "id").text,
+						field_text(job, "name")) :
+				      xstrdup("the node");
+	AUTO_FREE char *heading =
+		xasprintf("Processes of %s: %zu", whose, json_array_size(top->tasks));
+
+	if (!rows)
+		return;
+	if (lines_left(area) > rows + 2)
+		area->line++;
+	put_line(area, COLOR_PAIR(CYAN), heading);
+	for (size_t i = 0; i < rows; i++)
+		add_task_row(&table, json_array_get(top->tasks, i));
+	table_fit(&table, COLS);
+	for (size_t line = 0; line <= rows; line++)
+		put_table_line(area, line ? A_NORMAL : A_BOLD | A_UNDERLINE, &table, line);
+}
+
+static void draw_footer(const struct top *top)
+{
+	struct area area = { LINES - 1, LINES };
+	AUTO_FREE char *text = NULL;
+
+	if (top->trouble.text[0])
+		text = xasprintf("Out of date, retrying: %s", top->trouble.text);
+	else if (top->cpus_only)
+		text = xstrdup("q quit  c back to the jobs  up/down scroll");
+	else
+		text = xasprintf("q quit  up/down job  s sort (%s)  a %s jobs  n %s tasks  c CPUs",
+				 top->order->name, top->finished_too ? "live" : "all",
+				 top->node_tasks ? "job's" : "node's");
+	put_line(&area, A_REVERSE | (top->trouble.text[0] ? COLOR_PAIR(RED) : 0), text);
+}
+
+void top_draw(struct top *top)
+{
+	struct area screen = { 0, LINES - 1 };
+
+	erase();
+	draw_summary(top, &screen);
+	draw_cpus(top, &screen);
+	if (!top->cpus_only) {
+		screen.line += LINES >= 20;
+		draw_jobs(top, &screen);
+		draw_tasks(top, &screen);
+	}
+	draw_footer(top);
+	refresh();
+}
