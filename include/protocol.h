@@ -23,3 +23,4 @@
 
 #define REQUEST_LIMIT_BYTES 65536
 #define JOB_NAME_LIMIT_BYTES 256
+#define PRIORITY_LIMIT 1000000000 /* either way from 0 */

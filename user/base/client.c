@@ -2,7 +2,6 @@
 #include "base/client.h"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/paths.h"
 #include "protocol.h"
@@ -15,7 +14,7 @@ static const struct {
 	int r;
 } refusals[] = {
 	{ "invalid", -EINVAL },	  { "invalid", -ERANGE }, { "denied", -EPERM },
-	{ "not_found", -ENOENT }, { "busy", -EBUSY },
+	{ "not_found", -ENOENT }, { "busy", -EBUSY },	  { "observing", -EROFS },
 };
 
 const char *refusal_code(int r)
@@ -38,14 +37,12 @@ static int connect_to(const char *name)
 {
 	const struct timeval timeout = { .tv_sec = ANSWER_TIMEOUT_SECONDS };
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	AUTO_FREE char *path = run_path(name);
+	struct sockaddr_un address;
+	int r = fd < 0 ? -errno : socket_address(path, &address);
 
-	if (fd < 0)
-		return -errno;
-	if (strlen(path) >= sizeof(address.sun_path))
-		return -ENAMETOOLONG;
-	memcpy(address.sun_path, path, strlen(path));
+	if (r < 0)
+		return r;
 	if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)

@@ -33,6 +33,11 @@ void json_put_real(json_t *object, const char *key, double value)
 	json_object_set_new(object, key, json_real(round(value * 1e6) / 1e6) ?: json_null());
 }
 
+void json_put_time(json_t *object, const char *key, uint64_t ns)
+{
+	json_put_real(object, key, ns == NO_VALUE ? NAN : round((double)ns / 1e6) / 1e3);
+}
+
 void json_put_bool(json_t *object, const char *key, bool value)
 {
 	json_object_set_new(object, key, json_boolean(value));

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
 
+#include <sys/un.h>
+
 /* NAME in the agent's run directory. The caller frees it. */
 char *run_path(const char *name);
 
 /* Takes the lock of that name and returns its descriptor; -EWOULDBLOCK if an agent holds it. */
 int run_lock(const char *name);
+
+int socket_address(const char *path, struct sockaddr_un *ret);

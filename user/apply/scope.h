@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Under systemd, only what lies inside a delegated unit is ours, so each job gets a scope. */
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+bool systemd_is_running(void);
+
+/* The cgroup of the slice in which this caller's jobs belong. The caller frees it. */
+char *scope_slice_for(uid_t uid, const char *caller_cgroup);
+
+/*
+ * Asks systemd for the scope whose cgroup is given, with the process in it, and waits until it is
+ * there. A scope that holds the process already is no error.
+ */
+int scope_create(const char *cgroup, const char *description, int pidfd, struct error *error);

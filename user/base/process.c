@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/process.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+
+enum {
+	STAT_PARENT = 4,
+	STAT_START_TIME = 22
+};
+
+static uint64_t stat_field(const char *stat, int number)
+{
+	/* Field 2 is the name, which may itself hold spaces and brackets. */
+	const char *field = strrchr(stat, ')');
+
+	for (int i = 2; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+int process_read(pid_t pid, struct process_facts *ret)
+{
+	AUTO_FREE char *dir = xasprintf("/proc/%d", pid);
+	AUTO_FREE char *stat = NULL, *status = NULL;
+	char *uids;
+
+	if (attribute_read(dir, "stat", &stat) < 0 || attribute_read(dir, "status", &status) < 0)
+		return -ESRCH;
+	uids = strstr(status, "\nUid:");
+	if (!uids)
+		return -EBADMSG;
+	ret->parent = (pid_t)stat_field(stat, STAT_PARENT);
+	ret->start_ticks = stat_field(stat, STAT_START_TIME);
+	ret->real_uid = strtoul(uids + strlen("\nUid:"), &uids, 10);
+	ret->effective_uid = strtoul(uids, &uids, 10);
+	ret->saved_uid = strtoul(uids, &uids, 10);
+	return 0;
+}
+
+int process_open(pid_t pid)
+{
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return pidfd < 0 ? -errno : pidfd;
+}
+
+int process_reopen(pid_t pid, uint64_t start_ticks)
+{
+	AUTO_CLOSE int pidfd = process_open(pid);
+	struct process_facts facts;
+
+	if (pidfd < 0)
+		return pidfd;
+	if (process_read(pid, &facts) < 0 || facts.start_ticks != start_ticks)
+		return -ESRCH;
+	return take_fd(&pidfd);
+}
+
+pid_t process_pid(int pidfd)
+{
+	char name[16];
+	uint64_t pid = 0;
+	int r;
+
+	snprintf(name, sizeof(name), "%d", pidfd);
+	r = attribute_read_field("/proc/self/fdinfo", name, "Pid", &pid);
+	if (r == -ENODATA || r == -ENOENT)
+		return -EBADF;
+	return r < 0 || pid == 0 ? -ESRCH : (pid_t)pid;
+}
+
+int process_signal(int pidfd, int number)
+{
+	return syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0) < 0 ? -errno : 0;
+}
+
+bool process_has_exited(int pidfd)
+{
+	return pidfd < 0 || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
+int exit_code_of(int status)
+{
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Other processes, held by pidfd so that a reused pid is never mistaken for them. */
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+struct process_facts {
+	pid_t parent;
+	uint64_t start_ticks; /* with the pid, unique until the node restarts */
+	uid_t real_uid, effective_uid, saved_uid;
+};
+
+int process_read(pid_t pid, struct process_facts *ret);
+
+/* Returns a pidfd. */
+int process_open(pid_t pid);
+
+/* The same, for a process known from earlier; -ESRCH if another has its pid now. */
+int process_reopen(pid_t pid, uint64_t start_ticks);
+
+/* -EBADF if it is not a pidfd, -ESRCH if the process is gone. */
+pid_t process_pid(int pidfd);
+
+/* Signal 0 succeeds for as long as the pid is that process's own, even as a zombie. */
+int process_signal(int pidfd, int number);
+
+bool process_has_exited(int pidfd);
+
+/* A status from wait(), as a shell reports it. */
+int exit_code_of(int status);
