@@ -27,7 +27,7 @@ programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
 
 LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
-PROGRAMS := $(BUILD)/ballast
+PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -51,6 +51,7 @@ $(BUILD)/%.a:
 	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/ballast: $(call objects,user/cli) $(LIBRARY)
+$(BUILD)/ballastd: $(call objects,user/agent) $(LIBRARY)
 $(PROGRAMS):
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 

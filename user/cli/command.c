@@ -160,8 +160,13 @@ int report_failure(int r, const struct error *error)
 	return r == -EINVAL || r == -ERANGE ? EXIT_USAGE : EXIT_FAILURE;
 }
 
+int write_json(FILE *file, const json_t *value)
+{
+	json_dumpf(value, file, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_DIGITS);
+	return fputc('\n', file) == EOF || fflush(file) != 0 ? -errno : 0;
+}
+
 void print_json(const json_t *value)
 {
-	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_DIGITS);
-	putchar('\n');
+	write_json(stdout, value); /* main() reports a failure */
 }

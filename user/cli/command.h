@@ -6,6 +6,8 @@
 #include "base/json.h"
 
 #define EXIT_USAGE 2 /* bad usage or bad input */
+#define EXIT_WOULD_WAIT 75
+#define EXIT_RUN_FAILED 125 /* ballast run itself, not its command */
 #define OPTIONS_LIMIT 24
 
 struct command_option {
@@ -63,4 +65,5 @@ int usage_error(const struct arguments *arguments, const char *format, ...) PRIN
 /* Prints the error. Returns EXIT_USAGE if r is -EINVAL or -ERANGE, and EXIT_FAILURE otherwise. */
 int report_failure(int r, const struct error *error);
 
+int write_json(FILE *file, const json_t *value); /* indented, and flushed */
 void print_json(const json_t *value);

@@ -5,6 +5,11 @@
  */
 
 HEADING("Running jobs")
+COMMAND(run)
+COMMAND(update)
+COMMAND(suspend)
+COMMAND(resume)
+COMMAND(cancel)
 
 HEADING("Looking at the node")
 COMMAND(status)

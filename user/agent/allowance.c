@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/allowance.h"
+
+#include "base/cpumask.h"
+#include "base/units.h"
+#include "protocol.h"
+
+#define CPU_FREQ_LIMIT_BYTES 128
+
+int wishes_read(struct call *call, struct wishes *wishes)
+{
+	struct request *request = &wishes->request;
+	const char *given_name = NULL;
+	int r = call_amount(call, "mem_bytes", SIZE_LIMIT_BYTES, &request->mem_bytes)	   ?:
+			call_number(call, "cpus", 0, CPUS_LIMIT, &request->cpus)	   ?:
+			call_amount(call, "time_ns", DURATION_LIMIT_NS, &request->time_ns) ?:
+			call_text(call, "cpu_freq", CPU_FREQ_LIMIT_BYTES, (const char **)&request->cpu_freq) ?:
+			call_integer(call, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &wishes->priority) ?:
+			call_text(call, "name", JOB_NAME_LIMIT_BYTES, &given_name);
+
+	if (r < 0)
+		return r;
+	if (given_name && job_name_check(given_name, &call->error) < 0)
+		return -EINVAL;
+	wishes->name = given_name ?: wishes->name;
+	request->mem_bytes = round_up_to_mib(request->mem_bytes) * MIB;
+	if (request->time_ns == 0)
+		request->time_ns = NO_VALUE;
+	return 0;
+}
+
+int wishes_check(struct call *call, const struct wishes *wishes, const struct queue_settings *queue)
+{
+	const struct request *request = &wishes->request;
+	const struct memory_rules *rules = &call->agent->settings->memory;
+
+	if (request->mem_bytes && (rules->constrain_ram || rules->constrain_swap) &&
+	    !call->agent->has_memory_controller)
+		return error_set(&call->error, -EOPNOTSUPP,
+				 "--mem cannot be enforced: this node lacks the memory controller; "
+				 "see ballast doctor");
+	if (request->cpus > 0 && !cgroup_has_controller(CGROUP_ROOT, "cpu"))
+		return error_set(&call->error, -EOPNOTSUPP,
+				 "--cpus cannot be enforced: this node lacks the cpu controller; "
+				 "see ballast doctor");
+	if (call->uid == 0 || !queue)
+		return 0;
+	if (wishes->priority > queue->max_user_priority &&
+	    json_object_get(call->request, "priority"))
+		return error_set(
+			&call->error, -EPERM,
+			"priority %" PRId64
+			" is above the most that users may ask for in queue %s, which is %" PRId64
+			" (MaxUserPriority)",
+			wishes->priority, queue->name, queue->max_user_priority);
+	if (request->time_ns > queue->max_time_ns && json_object_get(call->request, "time_ns"))
+		return error_set(&call->error, -EPERM,
+				 "queue %s allows at most --time %s (MaxTime)", queue->name,
+				 format_duration(queue->max_time_ns).text);
+	return 0;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What a caller asks for, and whether they may. Shared by `run` and `update`. */
+
+#include "agent/server.h"
+
+struct wishes {
+	struct request request; /* its cpu_freq is not owned */
+	const char *name;
+	int64_t priority;
+};
+
+/* Overwrites the parts that the call gives. */
+int wishes_read(struct call *call, struct wishes *wishes);
+
+/* Against the job's queue, and against what this node can enforce. Root is held only to the latter.
+ */
+int wishes_check(struct call *call, const struct wishes *wishes,
+		 const struct queue_settings *queue);

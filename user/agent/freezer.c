@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/freezer.h"
+
+#include <stdarg.h>
+
+#include "agent/events.h"
+#include "agent/lifecycle.h"
+#include "agent/scheduler.h"
+#include "agent/store.h"
+#include "base/units.h"
+
+#define FREEZE_TIMEOUT_NS (10 * NS_PER_SEC)
+
+/* A step stands still when it or its job is frozen. */
+static void show_states(struct job *job, uint64_t now)
+{
+	if (group_is_active(&job->group))
+		group_set_state(&job->group, job->group.frozen ? STATE_SUSPENDED : STATE_RUNNING,
+				now);
+	for_each_step(step, job) {
+		bool frozen = job->group.frozen || step->group.frozen;
+
+		if (group_is_active(&step->group))
+			group_set_state(&step->group, frozen ? STATE_SUSPENDED : STATE_RUNNING,
+					now);
+	}
+	job_wake(job);
+	scheduler_wake(job->agent);
+}
+
+static struct event state_change(const char *type, struct group *group, enum job_state from,
+				 enum job_state to)
+{
+	return (struct event){ type,
+			       group,
+			       true,
+			       "state",
+			       json_text(job_state_names[from]),
+			       json_text(job_state_names[to]) };
+}
+
+static void give_up(struct group *group, const char *why)
+{
+	group_release(group, group->holds, why);
+	group_set_reason(group, "could not be suspended: %s", why);
+	event_record(group->job->agent, (struct event){ "freeze_failed", group, .tell = true },
+		     "%s runs on: it %s", group_label(group).text, group->reason);
+}
+
+void group_hold(struct group *group, enum hold hold, const char *format, ...)
+{
+	bool first = !group->holds;
+	struct error text;
+	va_list arguments;
+
+	if (!group_is_active(group) || group_is_ending(group))
+		return;
+	va_start(arguments, format);
+	vsnprintf(text.text, sizeof(text.text), format, arguments);
+	va_end(arguments);
+	group_set_reason(group, "%s", text.text);
+	group->holds |= hold;
+	store_save(group->job);
+	if (first && cgroup_set_freeze(group->job->agent->journal, group->cgroup, true, &text) < 0)
+		give_up(group, text.text);
+	else if (first)
+		group->freeze_began_ns = monotonic_ns();
+	job_wake(group->job);
+}
+
+void group_release(struct group *group, uint64_t holds, const char *why)
+{
+	struct agent *agent = group->job->agent;
+	bool was_frozen = group->frozen;
+	struct error error;
+
+	if (!(group->holds & holds))
+		return;
+	group->holds &= ~holds;
+	group->job->unsaved = true;
+	job_wake(group->job);
+	if (group->holds)
+		return;
+	if (cgroup_set_freeze(agent->journal, group->cgroup, false, &error) < 0 &&
+	    cgroup_is_frozen(group->cgroup)) {
+		event_record(agent, (struct event){ "error", group, .tell = true },
+			     "%s stays suspended: %s", group_label(group).text, error.text);
+		group->holds = HOLD_OWNER;
+		return;
+	}
+	group->frozen = false;
+	group->freeze_began_ns = 0;
+	group_clear_reason(group);
+	show_states(group->job, monotonic_ns());
+	if (was_frozen && why)
+		event_record(agent, state_change("resume", group, STATE_SUSPENDED, STATE_RUNNING),
+			     "%s runs again: %s", group_label(group).text, why);
+}
+
+uint64_t freezer_attend(struct group *group, uint64_t now)
+{
+	if (!group->freeze_began_ns)
+		return NO_VALUE;
+	if (cgroup_is_frozen(group->cgroup)) {
+		group->frozen = true;
+		group->freeze_began_ns = 0;
+		group->suspensions++;
+		show_states(group->job, now);
+		event_record(group->job->agent,
+			     state_change("suspend", group, STATE_RUNNING, STATE_SUSPENDED),
+			     "%s is suspended: %s", group_label(group).text, group->reason);
+	} else if (now >= group->freeze_began_ns + FREEZE_TIMEOUT_NS) {
+		give_up(group, "one of its tasks stayed in an uninterruptible wait for 10s");
+	}
+	return group->freeze_began_ns ? next_poll_ns(group->freeze_began_ns, now) : NO_VALUE;
+}
+
+void freezer_reconcile(struct group *group)
+{
+	struct error error;
+
+	if (!group_is_active(group))
+		return;
+	if (group->holds && !cgroup_is_told_to_freeze(group->cgroup))
+		group_release(group, group->holds, "it was thawed from outside the agent");
+	else if (group->holds && !group->frozen && !group->freeze_began_ns)
+		group->freeze_began_ns = monotonic_ns();
+	else if (!group->holds && cgroup_is_told_to_freeze(group->cgroup))
+		cgroup_set_freeze(group->job->agent->journal, group->cgroup, false, &error);
+}

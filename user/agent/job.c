@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/job.h"
+
+#include <math.h>
+#include <stdarg.h>
+
+#include "agent/agent.h"
+#include "agent/work.h"
+#include "apply/cgroup.h"
+#include "base/clock.h"
+
+const char *const job_source_names[] = { [SOURCE_RUN] = "run", [SOURCE_WATCH] = "watch", NULL };
+
+const char *const job_state_names[] = {
+	[STATE_WAITING] = "waiting",	 [STATE_RUNNING] = "running",
+	[STATE_SUSPENDED] = "suspended", [STATE_COMPLETED] = "completed",
+	[STATE_FAILED] = "failed",	 [STATE_OOM] = "oom",
+	[STATE_TIMEOUT] = "timeout",	 [STATE_PREEMPTED] = "preempted",
+	[STATE_CANCELLED] = "cancelled", NULL,
+};
+
+void group_init(struct group *group, struct job *job, uint32_t step)
+{
+	*group = (struct group){
+		.job = job,
+		.step = step,
+		.request.time_ns = NO_VALUE,
+		.limits = { .ceilings = NO_CEILINGS,
+			    .written = NO_CEILINGS,
+			    .written_quota_us = NO_VALUE },
+		.exit_code = NO_VALUE,
+		.submit_time_ns = realtime_ns(),
+		.start_time_ns = NO_VALUE,
+		.end_time_ns = NO_VALUE,
+		.usage = { .oom_pid = NO_VALUE,
+			   .leader_status = NO_VALUE,
+			   .leader_exit_ns = NO_VALUE },
+		.cpu_load = NAN,
+	};
+}
+
+void group_clear(struct group *group)
+{
+	work_abandon(&group->limits.work);
+	free(group->limits.basis);
+	free(group->name);
+	free(group->cgroup);
+	free(group->request.cpu_freq);
+	free(group->reason);
+}
+
+struct job *job_new(struct agent *agent, uint64_t id, enum job_source source)
+{
+	struct job *job = xcalloc(1, sizeof(*job));
+
+	*job = (struct job){ .agent = agent, .id = id, .source = source, .energy_joules = NAN };
+	job->boot_id = xstrdup(agent->boot_id.text);
+	group_init(&job->group, job, WHOLE_JOB);
+	TAILQ_INIT(&job->steps);
+	return job;
+}
+
+void job_free(struct job *job)
+{
+	for (struct step *step = TAILQ_FIRST(&job->steps), *next; step; step = next) {
+		next = TAILQ_NEXT(step, link);
+		step_free(step);
+	}
+	sd_event_source_disable_unref(job->timer);
+	group_clear(&job->group);
+	free(job->boot_id);
+	free(job->queue);
+	free(job->parent_cgroup);
+	free(job);
+}
+
+struct step *step_new(struct job *job, uint32_t number)
+{
+	struct step *step = xcalloc(1, sizeof(*step));
+
+	group_init(&step->group, job, number);
+	step->leader.pidfd = step->client.pidfd = -1;
+	TAILQ_INSERT_TAIL(&job->steps, step, link);
+	return step;
+}
+
+void process_release(struct process *process)
+{
+	process->exit_source = sd_event_source_disable_unref(process->exit_source);
+	close_and_reset(&process->pidfd);
+}
+
+void step_free(struct step *step)
+{
+	TAILQ_REMOVE(&step->group.job->steps, step, link);
+	work_abandon(&step->launch);
+	process_release(&step->leader);
+	process_release(&step->client);
+	group_clear(&step->group);
+	free(step->unsent_notice);
+	free(step);
+}
+
+/* The newest job with this name, or with a NULL name, the one with this id. */
+static struct job *find(struct agent *agent, const char *name, uint64_t id)
+{
+	struct job_list *lists[] = { &agent->jobs, &agent->finished };
+	struct job *found = NULL, *job;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		TAILQ_FOREACH(job, lists[i], link) {
+			if (!name && job->id == id)
+				return job;
+			if (name && streq(job->group.name, name) && (!found || job->id > found->id))
+				found = job;
+		}
+	}
+	return found;
+}
+
+struct job *job_find_id(struct agent *agent, uint64_t id)
+{
+	return find(agent, NULL, id);
+}
+
+struct job *job_find(struct agent *agent, const char *reference)
+{
+	return find(agent, job_reference_is_id(reference) ? NULL : reference,
+		    strtoull(reference, NULL, 10));
+}
+
+struct step *job_find_step(struct job *job, uint64_t number)
+{
+	for_each_step(step, job)
+		if (step->group.step == number)
+			return step;
+	return NULL;
+}
+
+struct step *step_holding(struct agent *agent, const char *cgroup)
+{
+	for_each_job(job, agent)
+		for_each_step(step, job)
+			if (group_is_active(&step->group) &&
+			    cgroup_is_within(cgroup, step->group.cgroup))
+				return step;
+	return NULL;
+}
+
+uint64_t group_elapsed_ns(const struct group *group, uint64_t now)
+{
+	bool running = group->state == STATE_RUNNING;
+
+	return group->ran_ns + (running ? subtract_or_zero(now, group->running_since_ns) : 0);
+}
+
+void group_set_state(struct group *group, enum job_state state, uint64_t now)
+{
+	uint64_t real_time_ns = realtime_ns() - subtract_or_zero(monotonic_ns(), now);
+
+	if (group->state == state)
+		return;
+	group->ran_ns = group_elapsed_ns(group, now);
+	if (state == STATE_RUNNING)
+		group->running_since_ns = now;
+	if (state == STATE_RUNNING && group->state == STATE_WAITING) {
+		group->start_time_ns = real_time_ns;
+		group->tick_ns = now;
+	}
+	group->state = state;
+	if (group_is_over(group))
+		group->end_time_ns = real_time_ns;
+	group->job->unsaved = true;
+}
+
+void group_set_reason(struct group *group, const char *format, ...)
+{
+	struct error reason;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason.text, sizeof(reason.text), format, arguments);
+	va_end(arguments);
+	free(group->reason);
+	group->reason = xstrdup(reason.text);
+}
+
+void group_clear_reason(struct group *group)
+{
+	free(TAKE_PTR(group->reason));
+}
+
+struct label group_label(const struct group *group)
+{
+	struct label label = { "all jobs together" };
+
+	if (group->job && (group->step == WHOLE_JOB || group->step == 0))
+		snprintf(label.text, sizeof(label.text), "job %" PRIu64 " (%.64s)", group->job->id,
+			 group->job->group.name);
+	else if (group->job)
+		snprintf(label.text, sizeof(label.text), "step %" PRIu64 ".%u (%.64s)",
+			 group->job->id, group->step, group->name);
+	return label;
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* ballastd: its command line, and the process's own set-up. */
+
+#include <getopt.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "agent/agent.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "protocol.h"
+#include "version.h"
+
+#define EXIT_USAGE 2
+#define KEEP_GOING (-1)
+#define RETURNED_AT_ONCE_BYTES (64 * 1024)
+
+static const char help[] =
+	"Usage: ballastd [OPTIONS]\n\n"
+	"Measures every task of this node, and holds jobs to their limits.\n\n"
+	"Options:\n"
+	"  --config FILE         settings (default " DEFAULT_CONFIG_PATH ", if it exists)\n"
+	"  --observe             measure only, and log what would be done\n"
+	"  --watch CGROUP        count an existing cgroup as a job; may be repeated\n"
+	"  --state-dir DIR       jobs, events and the journal (default " STATE_DIRECTORY ")\n"
+	"  --version\n\n"
+	"Signals:\n"
+	"  HUP                   reload the settings\n"
+	"  TERM, INT             put back what was changed, and stop; jobs run on\n"
+	"  USR2                  stop with everything left in place, for a restart\n\n"
+	"Example:\n"
+	"  sudo ballastd --observe\n";
+
+static int add_watched(struct agent_options *options, const char *path)
+{
+	char *cgroup = realpath(path, NULL);
+
+	if (!cgroup || !cgroup_is_within(cgroup, CGROUP_ROOT)) {
+		log_error("--watch: %s is not a cgroup; give a directory under " CGROUP_ROOT, path);
+		free(cgroup);
+		return EXIT_USAGE;
+	}
+	ARRAY_APPEND(options->watched, options->watched_count, cgroup);
+	return KEEP_GOING;
+}
+
+static int take_option(struct agent_options *options, int option)
+{
+	switch (option) {
+	case 'c':
+		options->config_path = optarg;
+		return KEEP_GOING;
+	case 'o':
+		options->observe = true;
+		return KEEP_GOING;
+	case 's':
+		options->state_directory = optarg;
+		return KEEP_GOING;
+	case 'w':
+		return add_watched(options, optarg);
+	case 'h':
+		fputs(help, stdout);
+		return EXIT_SUCCESS;
+	case 'v':
+		puts("ballastd " BALLAST_VERSION);
+		return EXIT_SUCCESS;
+	default:
+		log_error("see ballastd --help");
+		return EXIT_USAGE;
+	}
+}
+
+static int parse_options(int argc, char **argv, struct agent_options *options)
+{
+	static const struct option known[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "observe", no_argument, NULL, 'o' },
+		{ "watch", required_argument, NULL, 'w' },
+		{ "state-dir", required_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'v' },
+		{},
+	};
+	int option, status = KEEP_GOING;
+
+	while (status == KEEP_GOING && (option = getopt_long(argc, argv, "h", known, NULL)) >= 0)
+		status = take_option(options, option);
+	if (status == KEEP_GOING && optind < argc) {
+		log_error("unexpected argument \"%.64s\" (see ballastd --help)", argv[optind]);
+		return EXIT_USAGE;
+	}
+	return status;
+}
+
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	/* Each step takes a connection and two pidfds. */
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_max >= 65536 ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 65536, 65536 }) < 0)
+		setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* The agent is needed most when memory is short. It forks nothing, so no job inherits this. */
+static void withstand_memory_pressure(struct agent *agent)
+{
+	malloc_trim(0);
+	if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0)
+		agent_warn(agent, "locking",
+			   "the agent is not locked in memory (%s); give it CAP_IPC_LOCK",
+			   strerror(errno));
+	if (attribute_write("/proc/self", "oom_score_adj", "-1000") < 0)
+		agent_warn(agent, "oom",
+			   "the agent is not exempt from the OOM killer; give it CAP_SYS_RESOURCE");
+}
+
+static int run_agent(const struct agent_options *options)
+{
+	CLEANUP(agent_close) struct agent agent;
+	struct error error;
+	int r = agent_open(&agent, options, &error);
+
+	if (r < 0) {
+		log_error("%s", error.text);
+		return agent.settings ? EXIT_FAILURE : EXIT_USAGE;
+	}
+	withstand_memory_pressure(&agent);
+	return agent_run(&agent);
+}
+
+int main(int argc, char **argv)
+{
+	struct agent_options options = { .state_directory = STATE_DIRECTORY };
+	int status = parse_options(argc, argv, &options);
+
+	if (status == KEEP_GOING) {
+		umask(022);
+		signal(SIGPIPE, SIG_IGN);
+		/* Locked memory should not stay behind after a burst, or be multiplied by threads.
+		 */
+		mallopt(M_ARENA_MAX, 1);
+		mallopt(M_MMAP_THRESHOLD, RETURNED_AT_ONCE_BYTES);
+		raise_descriptor_limit();
+		status = run_agent(&options);
+	}
+	for (size_t i = 0; i < options.watched_count; i++)
+		free(options.watched[i]);
+	free(options.watched);
+	return status;
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/queries.h"
+
+#include <math.h>
+
+#include "agent/events.h"
+#include "agent/record.h"
+#include "agent/sampling.h"
+#include "base/cpumask.h"
+#include "base/file.h"
+#include "version.h"
+
+static json_t *job_counts(struct agent *agent)
+{
+	uint64_t counts[STATE_COMPLETED] = {};
+	json_t *object = json_object();
+
+	for_each_job(job, agent)
+		counts[job->group.state]++;
+	for (enum job_state state = 0; state < STATE_COMPLETED; state++)
+		json_put_u64(object, job_state_names[state], counts[state]);
+	return object;
+}
+
+static uint64_t meminfo_bytes(const char *meminfo, const char *key)
+{
+	uint64_t kib;
+
+	return meminfo && text_field(meminfo, key, &kib) == 0 ? kib * KIB : NO_VALUE;
+}
+
+static json_t *memory_status(struct agent *agent)
+{
+	AUTO_FREE char *meminfo = NULL;
+	json_t *object = json_object();
+	uint64_t jobs_bytes = 0;
+
+	for_each_job(job, agent)
+		if (job->group.usage.anon_bytes != NO_VALUE)
+			jobs_bytes += job->group.usage.anon_bytes;
+	attribute_read("/proc", "meminfo", &meminfo);
+	json_put_u64(object, "real_bytes", agent->settings->real_mib * MIB);
+	json_put_u64(object, "jobs_bytes", jobs_bytes);
+	json_put_u64(object, "total_bytes", meminfo_bytes(meminfo, "MemTotal"));
+	json_put_u64(object, "available_bytes", meminfo_bytes(meminfo, "MemAvailable"));
+	json_put_u64(object, "swap_total_bytes", meminfo_bytes(meminfo, "SwapTotal"));
+	json_put_u64(object, "swap_used_bytes",
+		     meminfo_bytes(meminfo, "SwapTotal") - meminfo_bytes(meminfo, "SwapFree"));
+	return object;
+}
+
+static void put_cpus(json_t *status, struct agent *agent)
+{
+	AUTO_FREE char *list = NULL;
+	struct cpumask online = {};
+	json_t *cpus = json_array();
+	double sum = 0;
+
+	if (attribute_read("/sys/devices/system/cpu", "online", &list) == 0)
+		cpumask_parse(list, &online);
+	for_each_cpu(cpu, &online) {
+		json_t *entry;
+
+		if (cpu >= probes_cpu_count(agent->probes))
+			break;
+		entry = json_object();
+		json_put_u64(entry, "cpu", cpu);
+		json_put_real(entry, "load", agent->cpu_loads[cpu].load);
+		json_put_real(entry, "nice", agent->cpu_loads[cpu].nice);
+		json_put_u64(entry, "khz", NO_VALUE);
+		json_array_append_new(cpus, entry);
+		sum += agent->cpu_loads[cpu].load;
+	}
+	json_put_real(status, "load",
+		      json_array_size(cpus) ? sum / (double)json_array_size(cpus) : NAN);
+	json_object_set_new(status, "cpus", cpus);
+}
+
+static json_t *health_status(struct agent *agent)
+{
+	json_t *object = json_object();
+	struct probes_health health;
+
+	probes_read_health(agent->probes, &health);
+	json_put_u64(object, "tasks_tracked", health.tasks_tracked);
+	json_put_u64(object, "tasks_capacity", health.tasks_capacity);
+	json_put_u64(object, "failed_inserts", health.failed_inserts);
+	json_put_u64(object, "lost_events", health.lost_events);
+	return object;
+}
+
+int handle_status(struct call *call)
+{
+	struct agent *agent = call->agent;
+	AUTO_FREE char *hash = xasprintf("%016" PRIx64, agent->settings->hash);
+	json_t *status = call->result = json_object(), *warnings = json_array(), *warning;
+	const char *topic;
+
+	json_put_text(status, "node", agent->node);
+	json_put_text(status, "version", BALLAST_VERSION);
+	json_put_int(status, "pid", getpid());
+	json_put_time(status, "start_time", agent->start_time_ns);
+	json_put_text(status, "mode", agent->options.observe ? "observe" : "enforce");
+	json_put_text(status, "cgroup", cgroup_mode_name(agent->cgroup_mode));
+	json_put_bool(status, "systemd", agent->under_systemd);
+	json_put_text(status, "config_hash", hash);
+	json_object_set_new(status, "jobs", job_counts(agent));
+	json_object_set_new(status, "memory", memory_status(agent));
+	put_cpus(status, agent);
+	json_object_set_new(status, "health", health_status(agent));
+	json_object_foreach(agent->warnings, topic, warning)
+		json_array_append(warnings, warning);
+	json_object_set_new(status, "warnings", warnings);
+	return 0;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	uint64_t first = (*(struct job *const *)a)->id, second = (*(struct job *const *)b)->id;
+
+	return (first > second) - (first < second);
+}
+
+int handle_jobs(struct call *call)
+{
+	struct job_list *lists[] = { &call->agent->jobs, &call->agent->finished };
+	size_t list_count = json_get_bool(call->request, "all") ? 2 : 1, count = 0;
+	AUTO_FREE struct job **jobs = NULL;
+	struct job *job;
+
+	sample_jobs(call->agent);
+	for (size_t i = 0; i < list_count; i++)
+		TAILQ_FOREACH(job, lists[i], link)
+			if (connection_may_see(call->connection, job->uid))
+				ARRAY_APPEND(jobs, count, job);
+	if (jobs)
+		qsort(jobs, count, sizeof(struct job *), compare_ids);
+
+	/* One record at a time: as a tree, a thousand of them would take megabytes. */
+	connection_print(call->connection, "{\"result\":[");
+	for (size_t i = 0; i < count; i++) {
+		AUTO_JSON json_t *record = job_record(jobs[i]);
+		AUTO_FREE char *line = json_line(record);
+
+		line[strlen(line) - 1] = i + 1 < count ? ',' : '\0';
+		connection_print(call->connection, line);
+	}
+	connection_print(call->connection, "]}\n");
+	return CALL_ANSWERED;
+}
+
+int handle_show(struct call *call)
+{
+	struct job *job = NULL;
+	json_t *steps;
+	int r = call_visible_job(call, &job);
+
+	if (r < 0)
+		return r;
+	sample_job(job);
+	steps = json_array();
+	for_each_step(step, job)
+		json_array_append_new(steps, step_record(step));
+	call->result = job_record(job);
+	json_object_set_new(call->result, "steps", steps);
+	json_object_set_new(call->result, "events", events_of_job(call->agent->events, job->id));
+	return 0;
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Requests that only look. */
+
+#include "agent/server.h"
+
+int handle_status(struct call *call);
+int handle_jobs(struct call *call);
+int handle_show(struct call *call);

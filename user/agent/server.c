@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/server.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "agent/record.h"
+#include "base/paths.h"
+#include "protocol.h"
+
+#define CONNECTIONS_PER_USER 1024
+#define UNREAD_BYTES_PER_USER (64 * MIB)
+#define SILENCE_LIMIT_NS (30 * NS_PER_SEC)
+#define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
+#define READ_CHUNK_BYTES (4 * KIB)
+
+struct account {
+	LIST_ENTRY(account) link;
+	uid_t uid;
+	size_t connections, unread_bytes;
+};
+
+static size_t buffer_size(const struct buffer *buffer)
+{
+	return buffer->end - buffer->start;
+}
+
+static void buffer_append(struct buffer *buffer, const char *data, size_t size)
+{
+	if (buffer->start > 0 && buffer->end + size > buffer->capacity) {
+		memmove(buffer->data, buffer->data + buffer->start, buffer_size(buffer));
+		buffer->end -= buffer->start;
+		buffer->start = 0;
+	}
+	if (!buffer->data || buffer->end + size > buffer->capacity) {
+		buffer->capacity = MAX(buffer->capacity * 2, buffer->end + size);
+		buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+	}
+	memcpy(buffer->data + buffer->end, data, size);
+	buffer->end += size;
+}
+
+/* An idle connection holds no memory. */
+static void buffer_consume(struct buffer *buffer, size_t size)
+{
+	buffer->start += size;
+	if (buffer_size(buffer) == 0) {
+		free(buffer->data);
+		*buffer = (struct buffer){};
+	}
+}
+
+static const char *next_line_end(const struct connection *connection)
+{
+	const struct buffer *input = &connection->input;
+
+	return input->data ? memchr(input->data + input->start, '\n', buffer_size(input)) : NULL;
+}
+
+static void connection_close(struct connection *connection)
+{
+	struct account *account = connection->account;
+
+	if (connection->step)
+		connection->step->connection = NULL;
+	account->unread_bytes -= buffer_size(&connection->output);
+	if (--account->connections == 0) {
+		LIST_REMOVE(account, link);
+		free(account);
+	}
+	LIST_REMOVE(connection, link);
+	sd_event_source_disable_unref(connection->source);
+	sd_event_source_disable_unref(connection->timer);
+	close_and_reset(&connection->fd);
+	close_and_reset(&connection->passed_fd);
+	free(connection->input.data);
+	free(connection->output.data);
+	free(connection);
+}
+
+/* A request is taken only when the last reply has gone, so nobody can pile replies up. */
+static void choose_wakeup(struct connection *connection)
+{
+	bool has_request = !connection->awaited.job && next_line_end(connection);
+
+	if (buffer_size(&connection->output) || has_request)
+		sd_event_source_set_io_events(connection->source, EPOLLOUT);
+	else
+		sd_event_source_set_io_events(connection->source,
+					      connection->awaited.job ? 0 : EPOLLIN);
+}
+
+static void connection_break(struct connection *connection)
+{
+	connection->broken = true;
+	timer_set(connection->timer, 0);
+}
+
+static size_t send_some(struct connection *connection, const char *data, size_t size)
+{
+	ssize_t n = send(connection->fd, data, size, MSG_NOSIGNAL);
+
+	if (n < 0 && errno != EAGAIN)
+		connection_break(connection);
+	return MAX(n, 0);
+}
+
+void connection_write(struct connection *connection, const char *data, size_t size)
+{
+	size_t sent = 0;
+
+	if (!connection->broken && buffer_size(&connection->output) == 0)
+		sent = send_some(connection, data, size);
+	if (connection->broken || sent == size)
+		return;
+	if (connection->account->unread_bytes + size - sent > UNREAD_BYTES_PER_USER) {
+		connection_break(connection);
+		return;
+	}
+	buffer_append(&connection->output, data + sent, size - sent);
+	connection->account->unread_bytes += size - sent;
+	choose_wakeup(connection);
+}
+
+void connection_send(struct connection *connection, const char *key, json_t *value)
+{
+	AUTO_JSON json_t *message = json_pack("{s:o?}", key, value);
+	AUTO_FREE char *line = json_line(message);
+
+	connection_print(connection, line);
+}
+
+static void start_silence_timer(struct connection *connection)
+{
+	if (!connection->broken)
+		timer_set(connection->timer, monotonic_ns() + SILENCE_LIMIT_NS);
+}
+
+void connection_unbind(struct connection *connection)
+{
+	connection->step = NULL;
+	start_silence_timer(connection);
+}
+
+bool connection_may_see(const struct connection *connection, uid_t owner)
+{
+	return !connection->agent->settings->private_data || connection->uid == 0 ||
+	       connection->uid == owner;
+}
+
+static void flush_output(struct connection *connection)
+{
+	struct buffer *output = &connection->output;
+	size_t sent = send_some(connection, output->data + output->start, buffer_size(output));
+
+	connection->account->unread_bytes -= sent;
+	buffer_consume(output, sent);
+}
+
+static void keep_passed_fds(struct connection *connection, struct msghdr *message)
+{
+	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+
+	if (!header || header->cmsg_type != SCM_RIGHTS)
+		return;
+	for (size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+		close_and_reset(&connection->passed_fd);
+		memcpy(&connection->passed_fd, CMSG_DATA(header) + at, sizeof(int));
+	}
+}
+
+static void receive(struct connection *connection)
+{
+	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t))));
+	char chunk[READ_CHUNK_BYTES];
+	struct msghdr message = { .msg_iov = &(struct iovec){ chunk, sizeof(chunk) },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	ssize_t n = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
+
+	if (n < 0 && errno == EAGAIN)
+		return;
+	if (n <= 0) {
+		connection_break(connection);
+		return;
+	}
+	keep_passed_fds(connection, &message);
+	buffer_append(&connection->input, chunk, n);
+}
+
+static void serve_one_request(struct connection *connection)
+{
+	struct buffer *input = &connection->input;
+	const char *end = next_line_end(connection);
+	size_t length = end ? (size_t)(end - input->data) - input->start : buffer_size(input);
+
+	if (length >= REQUEST_LIMIT_BYTES) {
+		request_refuse(connection, -EINVAL,
+			       "the request is longer than the limit of 64 KiB");
+		connection_break(connection);
+	} else if (end) {
+		start_silence_timer(connection);
+		request_serve(connection, input->data + input->start, length);
+		buffer_consume(input, length + 1);
+	}
+}
+
+static int on_connection_ready(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct connection *connection = context;
+
+	if (buffer_size(&connection->output)) {
+		flush_output(connection);
+	} else if (connection->awaited.job) {
+		connection_break(connection); /* only a hang-up wakes it */
+	} else {
+		if (!next_line_end(connection))
+			receive(connection);
+		if (!connection->broken)
+			serve_one_request(connection);
+	}
+	if (connection->broken)
+		connection_close(connection);
+	else
+		choose_wakeup(connection);
+	return 0;
+}
+
+void connection_await(struct connection *connection, const struct group *group)
+{
+	connection->awaited = group_id(group);
+}
+
+static void answer_with_record(struct connection *connection, struct job *job)
+{
+	struct step *step = job ? job_find_step(job, connection->awaited.step) : NULL;
+
+	connection->awaited.job = 0;
+	connection_send(connection, "result",
+			step ? step_record(step) :
+			job  ? job_record(job) :
+			       NULL);
+	start_silence_timer(connection);
+	choose_wakeup(connection);
+}
+
+void server_answer_awaiting(struct job *job)
+{
+	for_each_connection(connection, job->agent)
+		if (connection->awaited.job == job->id)
+			answer_with_record(connection, job);
+}
+
+static int on_connection_timer(sd_event_source *source, uint64_t usec, void *context)
+{
+	struct connection *connection = context;
+
+	if (!connection->broken && connection->awaited.job)
+		answer_with_record(connection,
+				   job_find_id(connection->agent, connection->awaited.job));
+	else if (connection->broken || !(connection->step || connection->follows_events))
+		connection_close(connection);
+	return 0;
+}
+
+static struct account *account_of(struct server *server, uid_t uid)
+{
+	struct account *account;
+
+	LIST_FOREACH(account, &server->accounts, link)
+		if (account->uid == uid)
+			return account;
+	account = xcalloc(1, sizeof(*account));
+	account->uid = uid;
+	LIST_INSERT_HEAD(&server->accounts, account, link);
+	return account;
+}
+
+static void add_connection(struct agent *agent, int fd, const struct ucred *peer)
+{
+	struct connection *connection = xcalloc(1, sizeof(*connection));
+
+	*connection = (struct connection){
+		.agent = agent,
+		.account = account_of(agent->server, peer->uid),
+		.pid = peer->pid,
+		.uid = peer->uid,
+		.fd = fd,
+		.passed_fd = -1,
+		.timer = timer_new(agent, on_connection_timer, connection),
+	};
+	connection->account->connections++;
+	LIST_INSERT_HEAD(&agent->server->connections, connection, link);
+	start_silence_timer(connection);
+	if (sd_event_add_io(agent->loop, &connection->source, fd, EPOLLIN, on_connection_ready,
+			    connection) < 0) {
+		connection_close(connection);
+	} else if (peer->uid != 0 && connection->account->connections > CONNECTIONS_PER_USER) {
+		request_refuse(
+			connection, -EPERM,
+			"you have 1024 connections to the agent, which is the limit; close some");
+		connection_close(connection);
+	}
+}
+
+static int on_incoming(sd_event_source *source, int listener, uint32_t events, void *context)
+{
+	AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct agent *agent = context;
+	struct ucred peer;
+
+	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+		/* The caller is still queued, so without a pause this would spin. */
+		agent_warn(agent, "socket", "cannot accept connections: %s", strerror(errno));
+		sd_event_source_set_enabled(source, SD_EVENT_OFF);
+		timer_set(agent->server->resume_timer, monotonic_ns() + ACCEPT_PAUSE_NS);
+	}
+	if (fd < 0 ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
+		return 0;
+	agent_clear_warning(agent, "socket");
+	add_connection(agent, take_fd(&fd), &peer);
+	return 0;
+}
+
+static int on_resume(sd_event_source *source, uint64_t usec, void *context)
+{
+	struct server *server = context;
+
+	return sd_event_source_set_enabled(server->source, SD_EVENT_ON);
+}
+
+int server_open(struct agent *agent, struct error *error)
+{
+	struct server *server = agent->server = xcalloc(1, sizeof(*server));
+	struct sockaddr_un address;
+	int r;
+
+	server->path = run_path(agent->options.observe ? OBSERVER_SOCKET : AGENT_SOCKET);
+	server->resume_timer = timer_new(agent, on_resume, server);
+	server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	r = server->fd < 0 ? -errno : socket_address(server->path, &address);
+	/* We hold the lock, so a socket that is there is a dead agent's. */
+	unlink(server->path);
+	if (r == 0 && (bind(server->fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+		       chmod(server->path, 0666) < 0 || listen(server->fd, SOMAXCONN) < 0))
+		r = -errno;
+	if (r == 0)
+		r = sd_event_add_io(agent->loop, &server->source, server->fd, EPOLLIN, on_incoming,
+				    agent);
+	return r < 0 ? error_errno(error, r, "cannot listen on %s", server->path) : 0;
+}
+
+void server_close(struct server *server)
+{
+	if (!server)
+		return;
+	unlink(server->path);
+	sd_event_source_disable_unref(server->source);
+	sd_event_source_disable_unref(server->resume_timer);
+	close_and_reset(&server->fd);
+	for (struct connection *connection = LIST_FIRST(&server->connections), *next; connection;
+	     connection = next) {
+		next = LIST_NEXT(connection, link);
+		connection_close(connection);
+	}
+	free(server->path);
+	free(server);
+}

@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/submit.h"
+
+#include "agent/allowance.h"
+#include "agent/events.h"
+#include "agent/launch.h"
+#include "agent/lifecycle.h"
+#include "agent/limits.h"
+#include "agent/scheduler.h"
+#include "agent/store.h"
+#include "apply/scope.h"
+#include "base/process.h"
+#include "base/units.h"
+#include "protocol.h"
+
+#define STEPS_PER_USER 1024
+
+/* The process that will become the command, and the ballast run that forked it. */
+struct applicant {
+	struct process leader, client;
+	char *cgroup; /* where the leader is now */
+};
+
+static void applicant_clear(struct applicant *applicant)
+{
+	process_release(&applicant->leader);
+	process_release(&applicant->client);
+	free(applicant->cgroup);
+}
+
+static int identify(struct call *call, struct applicant *ret)
+{
+	struct connection *connection = call->connection;
+	struct process_facts child, parent;
+	pid_t pid;
+
+	ret->leader.pidfd = take_fd(&connection->passed_fd);
+	ret->client.pidfd = process_open(connection->pid);
+	pid = process_pid(ret->leader.pidfd);
+	if (pid == -EBADF)
+		return error_set(&call->error, -EINVAL, "run needs a pidfd of the caller's child");
+	/* The pidfds are looked at last, to show that /proc described these two and no successors.
+	 */
+	if (pid < 0 || process_read(pid, &child) < 0 ||
+	    process_read(connection->pid, &parent) < 0 ||
+	    cgroup_of_process(pid, &ret->cgroup) < 0 || process_has_exited(ret->leader.pidfd) ||
+	    process_has_exited(ret->client.pidfd))
+		return error_set(&call->error, -ESRCH, "the process to be run has already ended");
+	if (child.parent != connection->pid ||
+	    (call->uid != 0 && (child.real_uid != call->uid || child.effective_uid != call->uid ||
+				child.saved_uid != call->uid)))
+		return error_set(&call->error, -EPERM, "process %d is not your own child", pid);
+	ret->leader.pid = pid;
+	ret->leader.start_ticks = child.start_ticks;
+	ret->client.pid = connection->pid;
+	ret->client.start_ticks = parent.start_ticks;
+	return 0;
+}
+
+/* An agent that died before it could reply has stored the step, and the client asks again. */
+static struct step *find_earlier_request(struct agent *agent, const struct process *leader)
+{
+	for_each_job(job, agent)
+		for_each_step(step, job)
+			if (step->leader.pid == leader->pid &&
+			    step->leader.start_ticks == leader->start_ticks)
+				return step;
+	return NULL;
+}
+
+static int check_counts(struct call *call, bool new_job)
+{
+	uint64_t jobs = 0, own_steps = 0;
+
+	for_each_job(job, call->agent) {
+		jobs++;
+		if (job->uid == call->uid)
+			for_each_step(step, job)
+				own_steps += !group_is_over(&step->group);
+	}
+	if (new_job && jobs >= call->agent->settings->max_jobs)
+		return error_set(&call->error, -EUSERS,
+				 "the node has %" PRIu64 " jobs, which is its limit (MaxJobs)",
+				 jobs);
+	if (call->uid != 0 && own_steps >= STEPS_PER_USER)
+		return error_set(&call->error, -EUSERS,
+				 "you have %d jobs and steps, which is the limit", STEPS_PER_USER);
+	return 0;
+}
+
+static int check_no_escape(struct call *call, const char *from, const char *to)
+{
+	AUTO_FREE char *limit = NULL;
+
+	if (call->uid == 0)
+		return 0;
+	if (strstr(from, "slurmstepd.scope/"))
+		return error_set(
+			&call->error, -EPERM,
+			"you are inside a Slurm job, which a ballast job would leave; use srun");
+	limit = cgroup_find_limit_left(from, to);
+	if (limit)
+		return error_set(&call->error, -EPERM,
+				 "you are under the limit in %s, which the job would leave", limit);
+	return 0;
+}
+
+static int check_protect(struct call *call, const struct queue_settings *queue)
+{
+	if (json_get_bool(call->request, "protect") && call->uid != 0 &&
+	    !(queue && queue->allow_protect))
+		return error_set(&call->error, -EPERM,
+				 "--protect needs root, or AllowProtect in the queue");
+	return 0;
+}
+
+static void grant(struct group *group, const struct wishes *wishes)
+{
+	group->name = xstrdup(wishes->name);
+	group->request = wishes->request;
+	group->request.cpu_freq =
+		wishes->request.cpu_freq ? xstrdup(wishes->request.cpu_freq) : NULL;
+}
+
+static int make_job(struct call *call, const char *from, struct step **ret)
+{
+	struct agent *agent = call->agent;
+	const char *queue_name = DEFAULT_QUEUE;
+	const struct queue_settings *queue;
+	struct wishes wishes = { .name = "job" };
+	AUTO_FREE char *parent = agent->under_systemd ? scope_slice_for(call->uid, from) :
+							xstrdup(agent->all_jobs.cgroup);
+	struct job *job;
+	int r = call_text(call, "queue", JOB_NAME_LIMIT_BYTES, &queue_name);
+
+	if (r < 0)
+		return r;
+	queue = settings_find_queue(agent->settings, queue_name);
+	if (!queue)
+		return error_set(&call->error, -EINVAL, "there is no queue \"%s\" in ballast.conf",
+				 queue_name);
+	wishes.request.time_ns = queue->max_time_ns;
+	wishes.priority = MIN(0, call->uid ? queue->max_user_priority : 0);
+	r = wishes_read(call, &wishes);
+	if (r == 0 && !wishes.request.mem_bytes)
+		wishes.request.mem_bytes = round_up_to_mib(queue->default_mem_bytes) * MIB;
+	r = r						?:
+		    wishes_check(call, &wishes, queue)	?:
+		    check_protect(call, queue)		?:
+		    check_no_escape(call, from, parent) ?:
+							  check_counts(call, true);
+	if (r < 0)
+		return r;
+
+	job = job_new(agent, 0, SOURCE_RUN);
+	job->uid = call->uid;
+	job->queue = xstrdup(queue->name);
+	job->priority = wishes.priority;
+	job->parent_cgroup = TAKE_PTR(parent);
+	grant(&job->group, &wishes);
+	r = scheduler_check_request(job, &job->group.request, &call->error);
+	if (r < 0) {
+		job_free(job);
+		return r;
+	}
+	job->id = store_new_job_id(agent);
+	limits_compute(&job->group);
+	job_add(job);
+	*ret = step_new(job, job->next_step++);
+	(*ret)->group.name = xstrdup(wishes.name);
+	return 0;
+}
+
+/* A step can have no more than what is around it; 0 is no request. */
+static void fit_inside(struct request *request, const struct request *outer, bool inherit)
+{
+	if (outer->mem_bytes &&
+	    (request->mem_bytes > outer->mem_bytes || (inherit && !request->mem_bytes)))
+		request->mem_bytes = outer->mem_bytes;
+	if (outer->cpus > 0 && (request->cpus > outer->cpus || (inherit && request->cpus == 0)))
+		request->cpus = outer->cpus;
+}
+
+static int check_step(struct call *call, struct job *job, const struct step *around,
+		      const char *from)
+{
+	static const char *const job_only[] = { "queue", "priority", "cpu_freq" };
+	const char *destination = around && around->group.job == job ? NULL :
+				  job->group.cgroup		     ?:
+								       job->parent_cgroup;
+
+	for (size_t i = 0; i < ARRAY_SIZE(job_only); i++)
+		if (json_object_get(call->request, job_only[i]))
+			return error_set(&call->error, -EINVAL,
+					 "this would be a step of %s, and a step has its job's "
+					 "queue, priority and frequency",
+					 group_label(&job->group).text);
+	if (call->uid != 0 && call->uid != job->uid)
+		return error_set(&call->error, -EPERM, "you are inside %s, which is another user's",
+				 group_label(&job->group).text);
+	if (group_is_ending(&job->group))
+		return error_set(&call->error, -ESRCH, "%s is ending",
+				 group_label(&job->group).text);
+	return destination ? check_no_escape(call, from, destination) : 0;
+}
+
+static int make_step(struct call *call, struct step *around, const char *from, struct step **ret)
+{
+	struct wishes wishes = { .name = "step", .request.time_ns = NO_VALUE };
+	struct job *job = around ? around->group.job : NULL;
+	const struct queue_settings *queue;
+	uint64_t asked_bytes;
+	int r = json_object_get(call->request, "job") ? call_own_job(call, &job) : 0;
+
+	if (r < 0 || !job)
+		return r ?: -EINVAL;
+	queue = settings_find_queue(call->agent->settings, job->queue);
+	r = check_step(call, job, around, from)	       ?:
+		    wishes_read(call, &wishes)	       ?:
+		    wishes_check(call, &wishes, queue) ?:
+		    check_protect(call, queue)	       ?:
+							 check_counts(call, false);
+	if (r < 0)
+		return r;
+	asked_bytes = wishes.request.mem_bytes;
+	fit_inside(&wishes.request, &job->group.request, false);
+	if (around && around->group.job == job)
+		fit_inside(&wishes.request, &around->group.request, true);
+	*ret = step_new(job, job->next_step++);
+	grant(&(*ret)->group, &wishes);
+	if (wishes.request.mem_bytes < asked_bytes)
+		group_tell(&(*ret)->group, "%s gets %s, not %s: that is all there is around it",
+			   group_label(&(*ret)->group).text,
+			   format_size(wishes.request.mem_bytes).text,
+			   format_size(asked_bytes).text);
+	return 0;
+}
+
+/* Replies, and catches the client up with what has happened to its step. */
+static int bind_client(struct call *call, struct step *step)
+{
+	struct connection *connection = call->connection;
+	AUTO_FREE char *notice = TAKE_PTR(step->unsent_notice);
+	struct job *job = step->group.job;
+
+	connection_send(connection, "result",
+			json_pack("{s:I, s:I}", "job", (json_int_t)job->id, "step",
+				  (json_int_t)step->group.step));
+	if (notice)
+		connection_send(connection, "notice", json_text(notice));
+	if (group_is_over(step->group.step == 0 ? &job->group : &step->group)) {
+		step_send_finished(step, connection);
+		return CALL_ANSWERED;
+	}
+	if (step->connection)
+		connection_unbind(step->connection);
+	step->connection = connection;
+	connection->step = step;
+	if (group_is_active(&step->group))
+		launch_announce(step);
+	return CALL_ANSWERED;
+}
+
+static int submit(struct call *call, struct applicant *applicant, struct step **ret)
+{
+	struct step *around = step_holding(call->agent, applicant->cgroup), *step = NULL;
+	struct group *waiting;
+	int r;
+
+	if (around || json_object_get(call->request, "job"))
+		r = make_step(call, around, applicant->cgroup, &step);
+	else
+		r = make_job(call, applicant->cgroup, &step);
+	if (r < 0)
+		return r;
+	step->protect = json_get_bool(call->request, "protect");
+	step->no_wait = json_get_bool(call->request, "no_wait");
+	step->leader = applicant->leader;
+	step->client = applicant->client;
+	applicant->leader.pidfd = applicant->client.pidfd = -1;
+	limits_compute(&step->group);
+	r = step_follow(step);
+	if (r < 0)
+		group_end(&step->group, STATE_FAILED, 0, "could not be followed: %s", strerror(-r));
+	scheduler_run(call->agent);
+
+	waiting = step->group.step == 0 ? &step->group.job->group : &step->group;
+	if (!step->group.cgroup && step->no_wait && !group_is_ending(waiting)) {
+		r = error_set(&call->error, -EBUSY, "%s cannot start now: it %s",
+			      group_label(waiting).text, waiting->reason ?: "would have to wait");
+		group_end(waiting, STATE_CANCELLED, 0,
+			  "was given up, since it could not start at once");
+		return r;
+	}
+	if (!step->group.cgroup)
+		store_save(step->group.job);
+	*ret = step;
+	return 0;
+}
+
+int handle_run(struct call *call)
+{
+	CLEANUP(applicant_clear)
+	struct applicant applicant = { .leader.pidfd = -1, .client.pidfd = -1 };
+	struct step *step;
+	int r;
+
+	if (call->connection->step)
+		return error_set(&call->error, -EINVAL, "this connection already has a step");
+	r = identify(call, &applicant);
+	if (r < 0)
+		return r;
+	step = find_earlier_request(call->agent, &applicant.leader);
+	if (!step)
+		r = submit(call, &applicant, &step);
+	return r < 0 ? r : bind_client(call, step);
+}
+
+int handle_attach(struct call *call)
+{
+	uint64_t number = 0;
+	struct job *job = NULL;
+	struct step *step;
+	int r = call_visible_job(call, &job) ?: call_amount(call, "step", WHOLE_JOB, &number);
+
+	if (r < 0)
+		return r;
+	step = job_find_step(job, number);
+	if (!step || step->client.pid != (uint64_t)call->connection->pid ||
+	    (call->uid != 0 && call->uid != job->uid) || call->connection->step)
+		return error_set(&call->error, -EPERM, "you are not the client of that step");
+	return bind_client(call, step);
+}
+
+int handle_interrupt(struct call *call)
+{
+	struct step *step = call->connection->step;
+	bool suspended = step && step->group.state == STATE_SUSPENDED;
+
+	call->result = json_pack("{s:b}", "suspended", suspended);
+	if (suspended && json_get_bool(call->request, "cancel"))
+		group_end(&step->group, STATE_CANCELLED, call->agent->settings->kill_wait_ns,
+			  "was interrupted while it was suspended");
+	return 0;
+}

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/child.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/cpumask.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "cli/command.h"
+
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+
+struct identity {
+	uint64_t job, step;
+};
+
+static void export_number(const char *name, uint64_t value)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%" PRIu64, value);
+	setenv(name, text, 1);
+}
+
+static __attribute__((noreturn)) void become_command(int gate, char **command)
+{
+	cpu_set_t affinity[CPUS_LIMIT / CPU_SETSIZE];
+	bool confined = sched_getaffinity(0, sizeof(affinity), affinity) == 0 &&
+			CPU_COUNT_S(sizeof(affinity), affinity) < sysconf(_SC_NPROCESSORS_ONLN);
+	struct identity identity;
+	int r;
+
+	if (TEMP_FAILURE_RETRY(read(gate, &identity, sizeof(identity))) != sizeof(identity))
+		_exit(EXIT_RUN_FAILED);
+	/* Before Linux 6.2, entering a cpuset undoes taskset. */
+	if (confined)
+		sched_setaffinity(0, sizeof(affinity), affinity);
+	export_number("BALLAST_JOB_ID", identity.job);
+	export_number("BALLAST_STEP_ID", identity.step);
+	execvp(command[0], command);
+	r = log_errno(-errno, "cannot run %s", command[0]);
+	_exit(r == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+int child_fork(struct child *child, char **command, struct error *error)
+{
+	sigset_t all, inherited_mask;
+	sighandler_t inherited_handler;
+	int gate[2];
+
+	*child = (struct child){ .pidfd = -1, .gate = -1 };
+	sigfillset(&all);
+	child->signal_fd = signalfd(-1, &all, SFD_CLOEXEC);
+	if (child->signal_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+		return error_errno(error, -errno, "cannot prepare the command's process");
+	sigprocmask(SIG_BLOCK, &all, &inherited_mask);
+	inherited_handler = signal(SIGCHLD, SIG_DFL);
+	child->pid = fork();
+	if (child->pid < 0)
+		return error_errno(error, -errno, "cannot fork");
+	if (child->pid == 0) {
+		close(gate[1]);
+		signal(SIGCHLD, inherited_handler);
+		sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+		become_command(gate[0], command);
+	}
+	close(gate[0]);
+	child->gate = gate[1];
+	child->pidfd = process_open(child->pid);
+	return child->pidfd < 0 ? error_errno(error, child->pidfd, "cannot open a pidfd") : 0;
+}
+
+void child_release(struct child *child, uint64_t job, uint64_t step)
+{
+	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	const struct identity identity = { job, step };
+
+	send(child->gate, &identity, sizeof(identity), MSG_NOSIGNAL);
+	close_and_reset(&child->gate);
+	/* When the command closes its end of a pipe, the other end must notice. */
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+}
+
+void child_abandon(struct child *child)
+{
+	if (child->pid <= 0 || child->exited)
+		return;
+	kill(child->pid, SIGKILL);
+	waitpid(child->pid, &child->status, 0);
+	child->exited = true;
+}
+
+/* Moves the terminal's foreground from one process group to another, if the first has it. */
+static bool pass_terminal(pid_t from, pid_t to)
+{
+	AUTO_CLOSE int terminal = from == to ? -1 : open("/dev/tty", O_RDWR | O_CLOEXEC);
+
+	return terminal >= 0 && tcgetpgrp(terminal) == from && tcsetpgrp(terminal, to) == 0;
+}
+
+static void deliver_to_self(int number)
+{
+	sighandler_t handler = signal(number, SIG_DFL);
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	raise(number);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(number, handler);
+}
+
+void child_stop_with(struct child *child, int number)
+{
+	child->stop_was_asked = false;
+	deliver_to_self(number);
+}
+
+static void follow_stop(struct child *child, int number)
+{
+	bool wants_terminal = number == SIGTTIN || number == SIGTTOU;
+
+	/* timeout(1) and others lead a process group, which from a shell would be the foreground.
+	 */
+	if (wants_terminal && pass_terminal(getpgrp(), getpgid(child->pid)))
+		kill(-child->pid, SIGCONT);
+	/* Whoever sends the command alone a SIGSTOP will not think to continue us. */
+	else if (number != SIGSTOP || child->stop_was_asked)
+		child_stop_with(child, number);
+}
+
+static void follow_child(struct child *child)
+{
+	int status;
+
+	if (child->exited || waitpid(child->pid, &status, WNOHANG | WUNTRACED) <= 0)
+		return;
+	if (WIFSTOPPED(status)) {
+		follow_stop(child, WSTOPSIG(status));
+		return;
+	}
+	child->exited = true;
+	child->status = status;
+	pass_terminal(child->pid, getpgrp());
+}
+
+static void pass_on(const struct child *child, const struct signalfd_siginfo *signal)
+{
+	int number = (int)signal->ssi_signo;
+	/* The terminal signals our whole process group, but a hang-up may be for us alone. */
+	bool from_terminal = signal->ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM;
+	pid_t sender = (pid_t)signal->ssi_pid;
+
+	if (child->exited || sender == child->pid || sender == getpid())
+		return;
+	if (getpgid(child->pid) == child->pid && (from_terminal || number == SIGCONT))
+		kill(-child->pid, number);
+	else if (!from_terminal)
+		kill(child->pid, number);
+}
+
+int child_take_signal(struct child *child)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(child->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
+		return 0;
+	if (signal.ssi_signo == SIGCHLD) {
+		follow_child(child);
+		return SIGCHLD;
+	}
+	if (signal.ssi_signo == SIGTSTP || signal.ssi_signo == SIGCONT)
+		child->stop_was_asked = signal.ssi_signo == SIGTSTP;
+	if (signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL)
+		child->interrupted_from_terminal = true;
+	pass_on(child, &signal);
+	return (int)signal.ssi_signo;
+}
+
+int child_mirror_exit(const struct child *child)
+{
+	/* A shell leaves its loop on Ctrl-C only if the command died of it. */
+	if (child->interrupted_from_terminal && WIFSIGNALED(child->status) &&
+	    WTERMSIG(child->status) == SIGINT)
+		deliver_to_self(SIGINT);
+	return exit_code_of(child->status);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* The process that ballast run forks. To the shell, the two of them behave as the command alone. */
+
+#include <signal.h>
+
+#include "base/error.h"
+
+struct child {
+	pid_t pid;
+	int pidfd;
+	int gate; /* it waits on this before it runs the command */
+	int signal_fd;
+	bool exited;
+	int status;
+	bool stop_was_asked; /* Ctrl-Z, not yet acted on */
+	bool interrupted_from_terminal;
+};
+
+/* Forks, and from then on takes our own signals through signal_fd. */
+int child_fork(struct child *child, char **command, struct error *error);
+
+/* Lets it run the command. */
+void child_release(struct child *child, uint64_t job, uint64_t step);
+
+/* Ends a child that was never released. */
+void child_abandon(struct child *child);
+
+/* Reads one signal, passes it on or follows the child's change of state, and returns its number. */
+int child_take_signal(struct child *child);
+
+/* Stops this process, so that the shell gets its terminal back. */
+void child_stop_with(struct child *child, int number);
+
+/* Ends this process as the command ended. It returns only with an exit status. */
+int child_mirror_exit(const struct child *child);

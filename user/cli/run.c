@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <fcntl.h>
+
+#include "base/client.h"
+#include "base/job_name.h"
+#include "base/log.h"
+#include "cli/escort.h"
+#include "cli/job_options.h"
+#include "policy/frequency_request.h"
+
+static void put_text_option(const struct arguments *arguments, const char *name, json_t *request,
+			    const char *key)
+{
+	if (option_given(arguments, name))
+		json_put_text(request, key, option_text(arguments, name));
+}
+
+static bool build_request(const struct arguments *arguments, json_t *request)
+{
+	const char *cpu_freq = option_text(arguments, "cpu-freq");
+	AUTO_FREE char *name = job_name_for(basename(arguments->operands[0]));
+	struct frequency_request parsed;
+	struct error error;
+
+	if (cpu_freq && frequency_request_parse(cpu_freq, &parsed, &error) < 0) {
+		log_error("--cpu-freq: %s", error.text);
+		return false;
+	}
+	json_put_text(request, "name", name);
+	put_text_option(arguments, "cpu-freq", request, "cpu_freq");
+	put_text_option(arguments, "queue", request, "queue");
+	put_text_option(arguments, "job", request, "job");
+	json_put_bool(request, "protect", option_given(arguments, "protect"));
+	json_put_bool(request, "no_wait", option_given(arguments, "no-wait"));
+	return put_job_options(arguments, request);
+}
+
+/* Our own descriptors must not take the place of closed standard ones, yet the command finds those
+ * closed. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close_and_reset(&fd);
+}
+
+static int run(const struct arguments *arguments)
+{
+	const char *report_path = option_text(arguments, "report");
+	AUTO_JSON json_t *request = request_new("run");
+	AUTO_FCLOSE FILE *report = NULL;
+
+	if (!build_request(arguments, request))
+		return EXIT_USAGE;
+	occupy_standard_descriptors();
+	/* Opened first, so that a bad path costs no hours of work. */
+	if (report_path && !(report = fopen(report_path, "we"))) {
+		log_errno(-errno, "--report: cannot write %s", report_path);
+		return EXIT_RUN_FAILED;
+	}
+	return escort_command(request, arguments->operands, report);
+}
+
+const struct command run_command = {
+	.name = "run",
+	.operands = "-- COMMAND...",
+	.min_operands = 1,
+	.runs_program = true,
+	.summary = "Run a command as a job, within limits",
+	.details = "The command runs as you, with your terminal, environment and signals. Inside a job, or\n"
+		   "with --job, it becomes a step of that job. The exit status is the command's (128 + the\n"
+		   "signal if it was killed), 125 if ballast itself fails, or 75 if --no-wait would have to wait.",
+	.example = "ballast run --mem 200M --time 10m -- make",
+	.options = {
+		JOB_REQUEST_OPTIONS,
+		{ "cpu-freq", "FREQ", "P1[-P2][:GOVERNOR], such as low, 2.4GHz or medium-high" },
+		{ "queue", "QUEUE", "a [queue] of ballast.conf" },
+		{ "job", "JOB", "run as a step of this job" },
+		{ "protect", NULL, "never preempt it; needs root or AllowProtect" },
+		{ "no-wait", NULL, "give up if it cannot start at once" },
+		{ "report", "FILE", "write the final job record there, as JSON" },
+	},
+	.run = run,
+};
