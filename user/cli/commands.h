@@ -22,6 +22,7 @@ COMMAND(events)
 HEADING("Power")
 
 HEADING("Planning, with no agent and no privileges")
+COMMAND(plan_preempt)
 COMMAND(plan_memory)
 COMMAND(plan_freq)
 COMMAND(plan_power)
