@@ -207,9 +207,30 @@ static void a_churn_of_jobs_leaves_the_file_small(void **state)
 	journal_close(journal);
 }
 
+static void counting_leaves_the_file_alone(void **state)
+{
+	struct journal *journal = reopen(NULL);
+	size_t count = 0, size = 0;
+	struct error error;
+
+	change(journal, "cpu", "a", "1", "2");
+	change(journal, "cpu", "b", "1", "2");
+	journal_close(journal);
+	size = journal_size() - 1;
+	assert_int_equal(truncate(JOURNAL, size), 0);
+	assert_int_equal(journal_count(JOURNAL, &count, &error), 0);
+	assert_int_equal(count, 1);
+	assert_int_equal(journal_size(), size);
+
+	put_file(JOURNAL, "junk\n");
+	assert_int_equal(journal_count(JOURNAL, &count, &error), -EBADMSG);
+	assert_int_equal(journal_size(), strlen("junk\n"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		scratch_test(counting_leaves_the_file_alone),
 		scratch_test(the_first_original_outlives_restarts),
 		scratch_test(one_failure_of_four_stops_no_other),
 		scratch_test(limits_come_back_before_what_depends_on_them),

@@ -23,6 +23,7 @@ struct journal {
 	struct journal_entries entries;
 	int fd; /* -1 until the file is known to hold this boot's entries */
 	size_t size_bytes, records;
+	bool read_only;
 };
 
 static char *escape(const char *text)
@@ -153,6 +154,9 @@ static int set_aside(const struct journal *journal, struct error *error)
 {
 	AUTO_FREE char *aside = xasprintf("%s.damaged", journal->path);
 
+	if (journal->read_only)
+		return error_set(error, -EBADMSG, "%s is damaged; ballast restore sets it aside",
+				 journal->path);
 	if (rename(journal->path, aside) < 0)
 		return error_errno(error, -errno, "%s is damaged, and cannot be set aside",
 				   journal->path);
@@ -176,7 +180,8 @@ static void replay(struct journal *journal, char *text, size_t size)
 		log_warning(
 			"%s: %zu damaged lines are skipped; what they recorded cannot be put back",
 			journal->path, damaged);
-	resume_at(journal, line - text);
+	if (!journal->read_only)
+		resume_at(journal, line - text);
 }
 
 static int load(struct journal *journal, struct error *error)
@@ -208,19 +213,37 @@ static int load(struct journal *journal, struct error *error)
 	return 0;
 }
 
-int journal_open(const char *path, struct journal **ret, struct error *error)
+static int open_as(const char *path, bool read_only, struct journal **ret, struct error *error)
 {
 	struct journal *journal = xcalloc(1, sizeof(*journal));
 	int r = boot_id_read(&journal->boot);
 
 	journal->path = xstrdup(path);
 	journal->fd = -1;
+	journal->read_only = read_only;
 	r = r < 0 ? error_errno(error, r, "cannot read the boot id") : load(journal, error);
 	if (r < 0) {
 		journal_close(journal);
 		return r;
 	}
 	*ret = journal;
+	return 0;
+}
+
+int journal_open(const char *path, struct journal **ret, struct error *error)
+{
+	return open_as(path, false, ret, error);
+}
+
+int journal_count(const char *path, size_t *ret, struct error *error)
+{
+	struct journal *journal;
+	int r = open_as(path, true, &journal, error);
+
+	if (r < 0)
+		return r;
+	*ret = journal->entries.count;
+	journal_close(journal);
 	return 0;
 }
 

@@ -11,6 +11,9 @@ struct journal;
 int journal_open(const char *path, struct journal **ret, struct error *error);
 void journal_close(struct journal *journal);
 
+/* How many entries it holds. Unlike journal_open(), this never mends or moves the file. */
+int journal_count(const char *path, size_t *ret, struct error *error);
+
 /*
  * Records DIR/NAME's present value, unless it has an entry already. Call it before each write, and
  * do not write if it fails.
