@@ -7,7 +7,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/command.h"
+#include "cli/tasks.h"
+#include "cli/view.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
 #define LONGEST_INTERVAL_NS (3600 * NS_PER_SEC)
@@ -89,14 +90,11 @@ static int fetch_jobs(struct top *top)
 
 static int fetch_tasks(struct top *top)
 {
-	AUTO_FREE char *id = xasprintf("%" PRId64, json_get_int(top_focus(top), "id"));
-	AUTO_JSON json_t *request = request_new("tasks");
+	const struct short_text id = field_count(top_focus(top), "id");
+	const struct task_query query = { .job = top_focus(top) ? id.text : NULL };
 	AUTO_JSON json_t *tasks = NULL;
-	int r;
+	int r = tasks_fetch_json(&top->client, &query, &tasks, &top->trouble);
 
-	if (top_focus(top))
-		json_put_text(request, "job", id);
-	r = client_call(&top->client, request, &tasks, &top->trouble);
 	replace_sorted(&top->tasks, tasks, (struct sort_keys){ top->order->task_key, "pid" });
 	return r == -ENOENT || r == -EPERM ? 0 : r; /* the job just ended, or is private */
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * made-up-agent CPUS JOBS: answers status, jobs and tasks for a node of that size, so that views
+ * made-up-agent CPUS JOBS: answers status and jobs for a node of that size, so that views
  * can be tried on one larger than the guest. CPU n is n% busy (modulo 101); job n uses n MiB of
  * 100.
  */
@@ -43,7 +43,7 @@ static void serve(FILE *connection, long cpu_count, long job_count)
 	while (fgets(line, sizeof(line), connection)) {
 		json_t *result = strstr(line, "\"status\"") ? made_up_status(cpu_count, job_count) :
 				 strstr(line, "\"jobs\"")   ? made_up_jobs(job_count) :
-							      json_pack("[{s:i}]", "pid", 1);
+							      json_object();
 		AUTO_JSON json_t *reply = json_pack("{s:o}", "result", result);
 		AUTO_FREE char *text = json_line(reply);
 
