@@ -7,6 +7,7 @@
 
 #include "agent/events.h"
 #include "agent/freezer.h"
+#include "agent/frequency.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
 #include "agent/sampling.h"
@@ -79,6 +80,7 @@ static int on_tick(sd_event_source *timer, uint64_t usec, void *context)
 
 	sample_tick(agent, now);
 	watch_tick(agent);
+	frequency_tick(agent, now);
 	for_each_job(job, agent) {
 		check_holds(job);
 		if (job->unsaved)
@@ -102,6 +104,7 @@ static void put_settings_in_force(struct agent *agent)
 {
 	if (!agent->options.observe)
 		limits_reload(agent);
+	frequency_reload(agent);
 	timer_set(agent->tick_timer,
 		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
 }
@@ -234,6 +237,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	if (r < 0)
 		return r;
 	scheduler_open(agent);
+	frequency_open(agent);
 	jobs_adopt(agent);
 	put_settings_in_force(agent);
 	return watch_open(agent, error) ?: server_open(agent, error);
@@ -302,6 +306,7 @@ void agent_close(struct agent *agent)
 {
 	server_close(TAKE_PTR(agent->server));
 	scheduler_close(TAKE_PTR(agent->scheduler));
+	frequency_close(agent);
 	free_jobs(&agent->jobs);
 	free_jobs(&agent->finished);
 	group_clear(&agent->all_jobs);

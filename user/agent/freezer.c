@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "agent/events.h"
+#include "agent/frequency_jobs.h"
 #include "agent/lifecycle.h"
 #include "agent/scheduler.h"
 #include "agent/store.h"
@@ -24,6 +25,8 @@ static void show_states(struct job *job, uint64_t now)
 			group_set_state(&step->group, frozen ? STATE_SUSPENDED : STATE_RUNNING,
 					now);
 	}
+	if (job->group.request.cpu_freq)
+		frequency_jobs_changed(job->agent);
 	job_wake(job);
 	scheduler_wake(job->agent);
 }

@@ -71,6 +71,8 @@ void job_free(struct job *job)
 	free(job->boot_id);
 	free(job->queue);
 	free(job->parent_cgroup);
+	free(job->own_cpus);
+	free(job->written_cpuset);
 	free(job);
 }
 

@@ -129,6 +129,8 @@ struct job {
 	int64_t priority;
 	char *parent_cgroup; /* where it lives, or will */
 	bool limited_by_administrator; /* so its owner may only lower what it asks for */
+	char *own_cpus; /* the list that it has to itself, for --cpu-freq; NULL: none */
+	char *written_cpuset; /* NULL: not by this agent */
 	double energy_joules; /* NAN: unknown */
 
 	/* The first step is the job's command, and the job ends with it. Only `run` makes steps. */

@@ -100,6 +100,7 @@ static const struct field job_fields[] = {
 	JOB("priority", INTEGER, priority, NULL),
 	JOB("parent_cgroup", TEXT, parent_cgroup, NULL),
 	JOB("limited_by_administrator", FLAG, limited_by_administrator, NULL),
+	JOB("own_cpus", TEXT, own_cpus, NULL),
 	JOB("energy_joules", REAL, energy_joules, NULL),
 	JOB("next_step", AMOUNT, next_step, NULL),
 	{},

@@ -5,6 +5,7 @@
 #include <libgen.h>
 
 #include "agent/events.h"
+#include "agent/frequency_jobs.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
 #include "agent/store.h"
@@ -89,7 +90,8 @@ static int set_up_group(struct group *group, pid_t leader, struct error *error)
 	int r = cgroup_create(group->cgroup, error);
 
 	if (r == 0 && group->step == WHOLE_JOB)
-		r = cgroup_share_controllers(group->cgroup, error);
+		r = cgroup_share_controllers(group->cgroup, error) ?:
+			    frequency_place_job(group->job, error);
 	limits_compute(group);
 	return r				    ?:
 		       limits_install(group, error) ?:
@@ -161,6 +163,7 @@ void launch_step(struct step *step)
 		job->group.cgroup = job_cgroup(job);
 	if (!step->group.cgroup)
 		step->group.cgroup = xasprintf("%s/step_%u", job->group.cgroup, step->group.step);
+	frequency_reserve(job);
 	store_save(job);
 	if (step->group.step == 0 && job->agent->under_systemd)
 		launch_in_scope(step);

@@ -7,6 +7,7 @@
 
 #include "agent/events.h"
 #include "agent/freezer.h"
+#include "agent/frequency_jobs.h"
 #include "agent/launch.h"
 #include "agent/limits.h"
 #include "agent/memory_trouble.h"
@@ -245,6 +246,8 @@ static void finish_job(struct job *job, uint64_t now)
 	TAILQ_INSERT_TAIL(&agent->finished, job, link);
 	agent->finished_count++;
 	record_end(&job->group);
+	if (job->group.request.cpu_freq)
+		frequency_jobs_changed(agent);
 	if (main_step)
 		dismiss_client(main_step);
 	server_answer_awaiting(job);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "agent/events.h"
+#include "agent/frequency.h"
 #include "agent/record.h"
 #include "agent/sampling.h"
 #include "base/cpumask.h"
@@ -52,6 +53,7 @@ static json_t *memory_status(struct agent *agent)
 static void put_cpus(json_t *status, struct agent *agent)
 {
 	AUTO_FREE char *list = NULL;
+	AUTO_FREE uint64_t *khz = frequency_read_cpus(agent);
 	struct cpumask online = {};
 	json_t *cpus = json_array();
 	double sum = 0;
@@ -67,7 +69,7 @@ static void put_cpus(json_t *status, struct agent *agent)
 		json_put_u64(entry, "cpu", cpu);
 		json_put_real(entry, "load", agent->cpu_loads[cpu].load);
 		json_put_real(entry, "nice", agent->cpu_loads[cpu].nice);
-		json_put_u64(entry, "khz", NO_VALUE);
+		json_put_u64(entry, "khz", khz[cpu]);
 		json_array_append_new(cpus, entry);
 		sum += agent->cpu_loads[cpu].load;
 	}

@@ -66,6 +66,7 @@ static json_t *group_record(const struct group *group)
 	json_put_text(record, "queue", job->queue);
 	json_put_int(record, "priority", job->priority);
 	json_put_text(record, "cgroup", group->cgroup);
+	json_put_text(record, "own_cpus", job->own_cpus);
 	json_put_text(record, "state", job_state_names[group->state]);
 	json_put_text(record, "reason", group->reason);
 	json_put_u64(record, "exit_code", group->exit_code);

@@ -2,6 +2,7 @@
 #include "agent/scheduler.h"
 
 #include "agent/events.h"
+#include "agent/frequency_jobs.h"
 #include "agent/launch.h"
 #include "agent/limits.h"
 #include "base/units.h"
@@ -47,11 +48,14 @@ static bool may_start(struct job *job)
 	uint64_t claim = claimed_bytes(job->agent, &job->group.request);
 	uint64_t room = claim ? unclaimed_bytes(job->agent, job) : 0;
 	bool told = job->group.reason;
+	struct error reason;
 
-	if (claim <= room)
+	if (claim > room)
+		error_format(&reason, "waits for %s of memory; %s is free", format_size(claim).text,
+			     format_size(room).text);
+	else if (frequency_has_room(job, &reason))
 		return true;
-	group_set_reason(&job->group, "waits for %s of memory; %s is free", format_size(claim).text,
-			 format_size(room).text);
+	group_set_reason(&job->group, "%s", reason.text);
 	if (!told && !job_main_step(job)->no_wait)
 		event_record(job->agent, (struct event){ "wait", &job->group, .tell = true },
 			     "%s %s", group_label(&job->group).text, job->group.reason);

@@ -3,6 +3,7 @@
 
 #include "agent/allowance.h"
 #include "agent/events.h"
+#include "agent/frequency_jobs.h"
 #include "agent/launch.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
@@ -158,7 +159,8 @@ static int make_job(struct call *call, const char *from, struct step **ret)
 	job->priority = wishes.priority;
 	job->parent_cgroup = TAKE_PTR(parent);
 	grant(&job->group, &wishes);
-	r = scheduler_check_request(job, &job->group.request, &call->error);
+	r = frequency_check_job(job, &call->error) ?:
+		    scheduler_check_request(job, &job->group.request, &call->error);
 	if (r < 0) {
 		job_free(job);
 		return r;

@@ -59,6 +59,8 @@ static void print_limits(const json_t *job)
 							   "");
 	if (has(job, "limits_reason"))
 		print_field("Because", "%s", field_text(job, "limits_reason"));
+	if (has(job, "own_cpus"))
+		print_field("Own CPUs", "%s", field_text(job, "own_cpus"));
 }
 
 static void print_use(const json_t *job)

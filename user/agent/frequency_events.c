@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Says why frequencies change, in few enough events that a person can read them. */
+
+#include "agent/events.h"
+#include "agent/frequency_state.h"
+#include "base/units.h"
+
+#define FIRST_GAP_NS NS_PER_SEC
+#define LONGEST_GAP_NS (600 * NS_PER_SEC)
+
+/* Policies that go from one state to another together. */
+struct change {
+	struct cpumask cpus;
+	struct frequency_decision from, to;
+	char *from_text, *to_text;
+};
+
+static bool is_due(struct backoff *backoff, uint64_t now)
+{
+	if (now < backoff->next_ns) {
+		backoff->skipped++;
+		return false;
+	}
+	backoff->gap_ns = CLAMP(2 * backoff->gap_ns, FIRST_GAP_NS, LONGEST_GAP_NS);
+	backoff->next_ns = now + backoff->gap_ns;
+	return true;
+}
+
+/* For the end of an event that is due. */
+static char *take_skipped(struct backoff *backoff, const char *what)
+{
+	uint64_t skipped = backoff->skipped;
+
+	backoff->skipped = 0;
+	return skipped ? xasprintf("; %s not shown since the last: %" PRIu64, what, skipped) :
+			 xstrdup("");
+}
+
+static char *subject(const struct agent *agent, const struct cpumask *cpus)
+{
+	AUTO_FREE char *list = cpumask_format(cpus);
+
+	return xasprintf("%s CPU%s %s", agent->options.observe ? "would set" : "set",
+			 cpumask_count(cpus) > 1 ? "s" : "", list);
+}
+
+/* The governor's steps and a calibration's are not changes of hands. */
+static bool is_same_ruling(const struct frequency_decision *a, const struct frequency_decision *b)
+{
+	if (a->decider != b->decider || a->job != b->job || a->follows_load != b->follows_load)
+		return false;
+	return a->decider != DECIDED_BY_JOB || a->follows_load ||
+	       frequency_setting_equal(&a->setting, &b->setting);
+}
+
+static char *describe(const struct frequency_decision *decision,
+		      const struct cpufreq_policy *kernel)
+{
+	if (decision->decider == DECIDED_BY_FORCE)
+		return xstrdup("each frequency in turn");
+	if (!decision->follows_load)
+		return frequency_setting_format(&decision->setting);
+	return xasprintf(
+		"%s-%s by load",
+		format_khz(kernel->table_khz[MIN(decision->range.slowest, kernel->count - 1)]).text,
+		format_khz(kernel->table_khz[MIN(decision->range.fastest, kernel->count - 1)])
+			.text);
+}
+
+static char *reason_for(const struct agent *agent, const struct change *change,
+			const struct job *job)
+{
+	struct governor_thresholds thresholds = thresholds_of(&agent->settings->governor);
+
+	if (change->to.decider == DECIDED_BY_FORCE)
+		return xstrdup("a calibration is under way");
+	if (job && change->to.job)
+		return xasprintf("%s asks for --cpu-freq %s, at priority %" PRId64,
+				 group_label(&job->group).text, job->group.request.cpu_freq,
+				 job->priority);
+	if (job)
+		return xasprintf("%s no longer runs there", group_label(&job->group).text);
+	if (change->to.decider == DECIDED_BY_GOVERNOR)
+		return xasprintf("Governor=load, with UpThreshold=%d and JumpThreshold=%d",
+				 thresholds.up, thresholds.jump);
+	return xstrdup("Governor=off, and no job asks for a frequency");
+}
+
+static void announce_change(struct agent *agent, const struct change *change)
+{
+	struct job *job = job_find_id(agent, change->to.job ?: change->from.job);
+	AUTO_FREE char *cpus = subject(agent, &change->cpus);
+	AUTO_FREE char *reason = reason_for(agent, change, job);
+
+	event_record(agent,
+		     (struct event){ .type = "frequency",
+				     .group = job ? &job->group : NULL,
+				     .what = "frequency",
+				     .from = json_text(change->from_text),
+				     .to = json_text(change->to_text) },
+		     "%s from %s to %s: %s", cpus, change->from_text, change->to_text, reason);
+}
+
+static bool merge(struct change *into, const struct change *change)
+{
+	if (into->from.job != change->from.job || into->to.job != change->to.job ||
+	    !streq(into->from_text, change->from_text) || !streq(into->to_text, change->to_text))
+		return false;
+	cpumask_add(&into->cpus, &change->cpus);
+	free(change->from_text);
+	free(change->to_text);
+	return true;
+}
+
+void frequency_announce_decisions(struct agent *agent)
+{
+	AUTO_FREE struct change *changes = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < agent->frequency->count; i++) {
+		struct managed_policy *policy = &agent->frequency->policies[i];
+		const struct cpufreq_policy *kernel = &policy->kernel;
+		bool took_effect = agent->options.observe || !kernel->in_doubt;
+		struct change change;
+		size_t like = 0;
+
+		if (!kernel->count || !took_effect ||
+		    is_same_ruling(&policy->announced, &policy->wanted))
+			continue;
+		change = (struct change){ kernel->cpus, policy->announced, policy->wanted,
+					  describe(&policy->announced, kernel),
+					  describe(&policy->wanted, kernel) };
+		policy->announced = policy->wanted;
+		while (like < count && !merge(&changes[like], &change))
+			like++;
+		if (like == count)
+			ARRAY_APPEND(changes, count, change);
+	}
+	for (size_t i = 0; i < count; i++) {
+		announce_change(agent, &changes[i]);
+		free(changes[i].from_text);
+		free(changes[i].to_text);
+	}
+}
+
+static char *step_reason(const struct agent *agent, const struct managed_policy *policy,
+			 struct governor_state before)
+{
+	struct governor_thresholds thresholds = thresholds_of(&agent->settings->governor);
+	int load = policy->governor.previous_load;
+
+	if (policy->governor.index < before.index)
+		return xasprintf(
+			"load %d%% is below %d%%", load,
+			governor_demotion(thresholds, policy->kernel.table_khz, before.index));
+	if (thresholds.jump != 0 && load - before.previous_load > thresholds.jump)
+		return xasprintf("load rose from %d%% to %d%%, by more than %d",
+				 before.previous_load, load, thresholds.jump);
+	return xasprintf("load %d%% is above %d%%", load, thresholds.up);
+}
+
+void frequency_announce_step(struct agent *agent, const struct managed_policy *policy,
+			     struct governor_state before, uint64_t now)
+{
+	uint64_t from_khz = MIN(policy->kernel.table_khz[before.index], policy->ceiling_khz);
+	AUTO_FREE char *cpus = NULL;
+	AUTO_FREE char *reason = NULL;
+	AUTO_FREE char *skipped = NULL;
+
+	if (!is_due(&agent->frequency->step_events, now))
+		return;
+	cpus = subject(agent, &policy->kernel.cpus);
+	reason = step_reason(agent, policy, before);
+	skipped = take_skipped(&agent->frequency->step_events, "steps");
+	event_record(agent,
+		     (struct event){ .type = "governor",
+				     .what = "khz",
+				     .from = event_value(from_khz),
+				     .to = event_value(policy->applied.max_khz) },
+		     "%s from %s to %s: %s%s", cpus, format_khz(from_khz).text,
+		     format_khz(policy->applied.max_khz).text, reason, skipped);
+}
+
+static char *describe_attributes(const struct cpufreq_attributes *attributes)
+{
+	bool has_speed = attributes->setspeed_khz != NO_VALUE;
+
+	return xasprintf("%s%s%s within %s-%s", attributes->governor, has_speed ? " at " : "",
+			 has_speed ? format_khz(attributes->setspeed_khz).text : "",
+			 format_khz(attributes->min_khz).text,
+			 format_khz(attributes->max_khz).text);
+}
+
+void frequency_announce_repair(struct agent *agent, const struct managed_policy *policy,
+			       const struct cpufreq_attributes *written, uint64_t now)
+{
+	AUTO_FREE char *cpus = subject(agent, &policy->kernel.cpus);
+	AUTO_FREE char *from = describe_attributes(&policy->kernel.held);
+	AUTO_FREE char *to = describe_attributes(written);
+	AUTO_FREE char *skipped = NULL;
+
+	if (!is_due(&agent->frequency->repair_events, now))
+		return;
+	skipped = take_skipped(&agent->frequency->repair_events, "repairs");
+	event_record(agent,
+		     (struct event){ .type = "repair",
+				     .what = "frequency",
+				     .from = json_text(from),
+				     .to = json_text(to) },
+		     "%s from %s back to %s: firmware or another program had changed it (see "
+		     "ballast doctor)%s",
+		     cpus, from, to, skipped);
+}
