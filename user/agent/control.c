@@ -17,17 +17,17 @@ static const char *caller_name(const struct call *call)
 }
 
 /* The job, or its step if the call names one. */
-static int find_target(struct call *call, struct group **ret)
+static int find_target(struct call *call, enum control control, struct group **ret)
 {
 	uint64_t number = 0;
 	struct job *job = NULL;
 	struct step *step;
-	int r = call_own_job(call, &job) ?: call_amount(call, "step", WHOLE_JOB, &number);
+	int r = call_own_job(call, control, &job) ?: call_amount(call, "step", WHOLE_JOB, &number);
 
 	if (r < 0)
 		return r;
 	step = job_find_step(job, number);
-	if (!step || (number && group_is_over(&step->group)))
+	if (number && (!step || group_is_over(&step->group)))
 		return error_set(&call->error, -ENOENT, "%s has no live step %" PRIu64,
 				 group_label(&job->group).text, number);
 	*ret = number ? &step->group : &job->group;
@@ -143,7 +143,7 @@ int handle_update(struct call *call)
 {
 	struct group *group = NULL;
 	struct wishes wishes;
-	int r = find_target(call, &group);
+	int r = find_target(call, CONTROL_REQUEST, &group);
 
 	if (r < 0)
 		return r;
@@ -160,7 +160,7 @@ int handle_update(struct call *call)
 int handle_suspend(struct call *call)
 {
 	struct group *group = NULL;
-	int r = find_target(call, &group);
+	int r = find_target(call, CONTROL_SUSPEND, &group);
 
 	if (r < 0)
 		return r;
@@ -178,7 +178,7 @@ int handle_resume(struct call *call)
 	uint64_t releasable = HOLD_OWNER | (call->uid == 0 ? HOLD_ADMINISTRATOR : 0);
 	AUTO_FREE char *why = xasprintf("resumed by %s", caller_name(call));
 	struct group *group = NULL;
-	int r = find_target(call, &group);
+	int r = find_target(call, CONTROL_SUSPEND, &group);
 
 	if (r < 0)
 		return r;
@@ -198,7 +198,7 @@ int handle_resume(struct call *call)
 int handle_cancel(struct call *call)
 {
 	struct group *group = NULL;
-	int r = find_target(call, &group);
+	int r = find_target(call, CONTROL_END, &group);
 
 	if (r < 0)
 		return r;

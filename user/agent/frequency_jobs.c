@@ -5,6 +5,7 @@
 
 #include "agent/events.h"
 #include "agent/frequency_state.h"
+#include "agent/source.h"
 #include "base/file.h"
 
 #define CPUSET "cpuset.cpus"
@@ -252,7 +253,7 @@ void frequency_jobs_write_cpusets(struct agent *agent)
 		struct error error;
 
 		/* One that is starting or ending may have no cgroup just now. */
-		if (job->source != SOURCE_RUN || !job->group.cgroup ||
+		if (!source_of(job)->is_launched || !job->group.cgroup ||
 		    write_cpuset(job, &shared, &error) == 0 || !group_is_active(&job->group) ||
 		    group_is_ending(&job->group) || failed)
 			continue;

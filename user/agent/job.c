@@ -9,8 +9,6 @@
 #include "apply/cgroup.h"
 #include "base/clock.h"
 
-const char *const job_source_names[] = { [SOURCE_RUN] = "run", [SOURCE_WATCH] = "watch", NULL };
-
 const char *const job_state_names[] = {
 	[STATE_WAITING] = "waiting",	 [STATE_RUNNING] = "running",
 	[STATE_SUSPENDED] = "suspended", [STATE_COMPLETED] = "completed",

@@ -11,9 +11,11 @@
 
 struct agent;
 
+/* source.h says what each allows. */
 enum job_source {
 	SOURCE_RUN,
-	SOURCE_WATCH
+	SOURCE_WATCH,
+	SOURCE_SLURM,
 };
 
 enum job_state {

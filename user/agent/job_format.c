@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/job_format.h"
+#include "agent/source.h"
 
 #include <stddef.h>
 
@@ -234,7 +235,7 @@ static int get_job(const json_t *stored, struct job *job, struct error *error)
 		if (r < 0)
 			return r;
 	}
-	if (job->source == SOURCE_RUN &&
+	if (source_of(job)->is_launched &&
 	    (job_find_step(job, 0) != job_main_step(job) || TAILQ_EMPTY(&job->steps) ||
 	     !job->parent_cgroup || !job->queue))
 		return error_set(error, -EBADMSG, "it lacks its command, place or queue");

@@ -14,6 +14,7 @@
 #include "agent/record.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
+#include "agent/source.h"
 #include "agent/store.h"
 #include "agent/work.h"
 #include "base/process.h"
@@ -148,7 +149,7 @@ static void dismantle(struct group *group)
 	if (!group->cgroup)
 		return;
 	probes_unwatch(agent->probes, group_id(group));
-	if (group->job->source != SOURCE_RUN)
+	if (!source_of(group->job)->is_launched)
 		return;
 	cgroup_remove(group->cgroup);
 	journal_forget(agent->journal, group->cgroup);
@@ -377,7 +378,7 @@ static void adopt_group(struct group *group, pid_t leader)
 	if (!group_is_active(group))
 		return;
 	usage_adopt(group, leader);
-	if (group->job->source != SOURCE_RUN)
+	if (!source_of(group->job)->is_launched)
 		return;
 	limits_adopt(group);
 	freezer_reconcile(group);

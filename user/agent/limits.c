@@ -3,6 +3,7 @@
 
 #include "agent/events.h"
 #include "agent/lifecycle.h"
+#include "agent/source.h"
 #include "agent/work.h"
 #include "apply/cgroup_memory.h"
 #include "base/file.h"
@@ -306,7 +307,7 @@ static int on_check(sd_event_source *timer, uint64_t usec, void *context)
 	if (agent->all_jobs.cgroup)
 		check_group(agent, &agent->all_jobs);
 	for_each_job(job, agent) {
-		if (job->source != SOURCE_RUN)
+		if (!source_of(job)->is_launched)
 			continue;
 		check_group(agent, &job->group);
 		for_each_step(step, job)
@@ -367,7 +368,7 @@ void limits_reload(struct agent *agent)
 		struct ceilings old = job->group.limits.ceilings,
 				*new = &job->group.limits.ceilings;
 
-		if (job->source != SOURCE_RUN)
+		if (!source_of(job)->is_launched)
 			continue;
 		limits_refresh(job);
 		if (!same_ceilings(old, *new))

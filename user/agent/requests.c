@@ -4,6 +4,7 @@
 #include "agent/control.h"
 #include "agent/events.h"
 #include "agent/queries.h"
+#include "agent/source.h"
 #include "agent/submit.h"
 #include "agent/user_names.h"
 #include "base/client.h"
@@ -162,7 +163,7 @@ int call_visible_job(struct call *call, struct job **ret)
 	return 0;
 }
 
-int call_own_job(struct call *call, struct job **ret)
+int call_own_job(struct call *call, enum control control, struct job **ret)
 {
 	int r = call_visible_job(call, ret);
 	const struct group *group;
@@ -174,10 +175,9 @@ int call_own_job(struct call *call, struct job **ret)
 		return error_set(
 			&call->error, -EPERM, "%s belongs to %s; only they or root may change it",
 			group_label(group).text, user_name(call->agent->user_names, (*ret)->uid));
-	if ((*ret)->source != SOURCE_RUN)
-		return error_set(&call->error, -EPERM,
-				 "%s was not started by ballast run, so it cannot be changed here",
-				 group_label(group).text);
+	if (!job_permits(*ret, control))
+		return error_set(&call->error, -EPERM, "%s %s", group_label(group).text,
+				 job_objection(*ret, control));
 	if (group_is_over(group))
 		return error_set(&call->error, -ESRCH, "%s is over: %s", group_label(group).text,
 				 job_state_names[group->state]);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "agent/memory_trouble.h"
+#include "agent/source.h"
 #include "base/log.h"
 #include "protocol.h"
 
@@ -58,7 +59,7 @@ static void update_rates(struct group *group, uint64_t now)
 			  (double)interval_ns;
 	group->tick_cpu_ns = group->usage.cpu_ns;
 	group->tick_ns = now;
-	if (group->job->source == SOURCE_RUN)
+	if (job_permits(group->job, CONTROL_MEMORY))
 		end_long_stall(group, interval_ns, now);
 }
 

@@ -5,6 +5,7 @@
 #include "agent/frequency_jobs.h"
 #include "agent/launch.h"
 #include "agent/limits.h"
+#include "agent/source.h"
 #include "base/units.h"
 
 struct scheduler {
@@ -26,7 +27,7 @@ static uint64_t unclaimed_bytes(struct agent *agent, const struct job *except)
 	if (!agent->under_systemd)
 		return NO_VALUE;
 	for_each_job(job, agent)
-		if (job != except && job->source == SOURCE_RUN && job->group.cgroup)
+		if (job != except && source_of(job)->is_launched && job->group.cgroup)
 			room = subtract_or_zero(room, claimed_bytes(agent, &job->group.request) ?:
 							      job->group.usage.anon_bytes);
 	return room;

@@ -91,4 +91,4 @@ int call_text(struct call *call, const char *key, size_t limit_bytes, const char
 /* The job that the `job` field names: one that the caller may see, or a live one that they may
  * change. */
 int call_visible_job(struct call *call, struct job **ret);
-int call_own_job(struct call *call, struct job **ret);
+int call_own_job(struct call *call, enum control control, struct job **ret);

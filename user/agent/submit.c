@@ -212,7 +212,8 @@ static int make_step(struct call *call, struct step *around, const char *from, s
 	struct job *job = around ? around->group.job : NULL;
 	const struct queue_settings *queue;
 	uint64_t asked_bytes;
-	int r = json_object_get(call->request, "job") ? call_own_job(call, &job) : 0;
+	int r = json_object_get(call->request, "job") ? call_own_job(call, CONTROL_REQUEST, &job) :
+							0;
 
 	if (r < 0 || !job)
 		return r ?: -EINVAL;

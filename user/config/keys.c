@@ -3,7 +3,9 @@
 
 #include <stddef.h>
 
+#include "base/units.h"
 #include "config/settings.h"
+#include "protocol.h"
 
 #define FIELD(type, field) offsetof(type, field), sizeof(((type *)NULL)->field)
 #define NODE(field) FIELD(struct settings, field)
@@ -11,6 +13,34 @@
 #define WORDS(...) .words = ((const char *const[]){ __VA_ARGS__, NULL })
 #define RANGE(low, high) .min = (double)(low), .max = (double)(high)
 #define SLURMS .in_cgroup_conf = true
+
+static int parse_controls(const char *text, void *field, struct error *error)
+{
+	static const char *const words[] = { "memory", "frequency", "power", "suspend" };
+	AUTO_FREE char *list = xstrdup(text);
+	unsigned controls = 0;
+	bool all;
+
+	if (parse_boolean(text, &all, error) == 0) {
+		*(unsigned *)field = all ? (1U << ARRAY_SIZE(words)) - 1 : 0;
+		return 0;
+	}
+	for (char *rest = list, *word; (word = strsep(&rest, ","));) {
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(words) && strcasecmp(word, words[i]) != 0)
+			i++;
+		if (i == ARRAY_SIZE(words))
+			return error_set(
+				error, -EINVAL,
+				"\"%.64s\" is not no, yes, or a list with no spaces such as "
+				"memory,frequency,power,suspend",
+				text);
+		controls |= 1U << i;
+	}
+	*(unsigned *)field = controls;
+	return 0;
+}
 
 /* A line gives only the columns that its key needs. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
@@ -56,10 +86,28 @@ static const struct key queue_keys[] = {
 	{},
 };
 
+static const struct key slurm_keys[] = {
+	{ "Enforce", FIELD(struct slurm_settings, enforce), VALUE_CUSTOM, "no", .parse = parse_controls },
+	{ "Priority", FIELD(struct slurm_settings, priority), VALUE_INTEGER, "0",
+	  RANGE(-PRIORITY_LIMIT, PRIORITY_LIMIT) },
+	{},
+};
+
+static const struct key slurm_class_keys[] = {
+	{ "Priority", FIELD(struct slurm_class, priority), VALUE_INTEGER, "0",
+	  RANGE(-PRIORITY_LIMIT, PRIORITY_LIMIT) },
+	{},
+};
+
 const struct section sections[] = {
 	{ "", node_keys, 0 },
 	{ "queue", queue_keys, offsetof(struct settings, queues),
 	  offsetof(struct settings, queue_count), sizeof(struct queue_settings) },
+	{ "slurm", slurm_keys, offsetof(struct settings, slurm) },
+	{ "partition", slurm_class_keys, offsetof(struct settings, partitions),
+	  offsetof(struct settings, partition_count), sizeof(struct slurm_class) },
+	{ "qos", slurm_class_keys, offsetof(struct settings, qoses),
+	  offsetof(struct settings, qos_count), sizeof(struct slurm_class) },
 	{},
 };
 

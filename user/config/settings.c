@@ -398,3 +398,13 @@ const struct queue_settings *settings_find_queue(const struct settings *settings
 {
 	return find_holder(settings, find_section("queue"), name);
 }
+
+int64_t settings_slurm_priority(const struct settings *settings, const char *partition,
+				const char *qos)
+{
+	const struct slurm_class *class =
+		find_holder(settings, find_section("qos"), qos ?: "") ?:
+			find_holder(settings, find_section("partition"), partition ?: "");
+
+	return class ? class->priority : settings->slurm.priority;
+}

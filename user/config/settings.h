@@ -29,6 +29,27 @@ struct governor_settings {
 	bool consider_nice; /* ConsiderNice */
 };
 
+/* What the agent can do to a job. An Enforce= line is a set of the first four. */
+enum control {
+	CONTROL_MEMORY = 1 << 0, /* ceilings */
+	CONTROL_FREQUENCY = 1 << 1, /* the frequency that the job asks for */
+	CONTROL_POWER = 1 << 2, /* a CPU quota, to shed power */
+	CONTROL_SUSPEND = 1 << 3, /* freezing, for whatever reason */
+	CONTROL_REQUEST = 1 << 4, /* ballast update */
+	CONTROL_END = 1 << 5, /* signals */
+};
+
+struct slurm_settings {
+	unsigned enforce; /* Enforce: enum control */
+	int64_t priority; /* Priority */
+};
+
+/* [partition NAME] and [qos NAME] */
+struct slurm_class {
+	char *name;
+	int64_t priority; /* Priority */
+};
+
 /* To add a key, add its field here, its line in config/keys.c and its row in docs/settings.md. */
 struct settings {
 	uint64_t real_memory_bytes; /* RealMemory */
@@ -46,6 +67,10 @@ struct settings {
 
 	struct queue_settings *queues; /* the default queue is always among them */
 	size_t queue_count;
+
+	struct slurm_settings slurm;
+	struct slurm_class *partitions, *qoses;
+	size_t partition_count, qos_count;
 
 	uint64_t hash; /* of the values in force, for the node report */
 };
@@ -75,3 +100,8 @@ int settings_load_memory_rules(const char *cgroup_conf, struct memory_rules *ret
 			       struct error *error);
 
 const struct queue_settings *settings_find_queue(const struct settings *settings, const char *name);
+
+/* Of a Slurm job: its QOS's, failing that its partition's, or else [slurm]'s. Either may be NULL.
+ */
+int64_t settings_slurm_priority(const struct settings *settings, const char *partition,
+				const char *qos);
