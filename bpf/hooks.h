@@ -89,6 +89,8 @@ int on_timer(void *unused)
 	record = find_task(task);
 	if (record)
 		charge_task(cpu, record, task_cpu_ns(task), false);
+	else
+		adopt_task(task); /* the map was full when it started */
 	return 0;
 }
 
@@ -100,9 +102,9 @@ int on_fork(__u64 *arguments)
 
 	if (find_task(child))
 		return 0;
-	forget_task(
-		READ(task_struct, child, pid)); /* the id's last holder, if still on its way out */
-	start_task(child);
+	/* The id's last holder may still be on its way out. */
+	forget_task(READ(task_struct, child, pid));
+	track_task(child);
 	return 0;
 }
 
@@ -117,7 +119,7 @@ int on_exec(__u64 *arguments)
 		renumber_task(task, old_tid);
 	record = find_task(task);
 	if (!record)
-		return 0;
+		return track_task(task);
 	record->pre_exec_peak_pages = READ(task_struct, task, signal, maxrss);
 	record->memory.rss_peak_bytes = 0;
 	read_task_memory(&record->memory, task);

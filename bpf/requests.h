@@ -14,13 +14,20 @@ __u64 found_group;
 __u64 found_cpu_ns;
 __s64 found_anon_bytes, found_shmem_bytes, found_file_bytes;
 
-/* Runs on each CPU in turn. */
+/* Runs on each CPU, before the hooks are attached. */
+SEC("raw_tp")
+int locate_cpu(void *unused)
+{
+	learn_cpu_offset();
+	return 0;
+}
+
+/* Runs on each CPU after they are, for one that is busy and may never switch. */
 SEC("raw_tp")
 int start_cpu(void *unused)
 {
 	struct cpu_record *cpu = this_cpu();
 
-	learn_cpu_offset();
 	if (cpu && !cpu->since_ns) {
 		cpu->running_tid = bpf_get_current_pid_tgid();
 		set_activity(cpu, current_activity(), bpf_ktime_get_ns());

@@ -50,6 +50,11 @@ static __always_inline bool is_exiting(__u64 task)
 	return READ(task_struct, task, flags) & PF_EXITING;
 }
 
+static __always_inline bool is_in_exec(__u64 task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED((struct task_struct *)task, in_execve);
+}
+
 static __always_inline __u64 thread_list(__u64 task)
 {
 	return FIELD_ADDRESS(signal_struct, READ(task_struct, task, signal), thread_head);
@@ -96,9 +101,10 @@ VERIFIED_ONCE int forget_task(__u32 tid)
 	return 0;
 }
 
-/* Its CPU time counts toward the group from now on. -EEXIST if it is tracked already. */
-VERIFIED_ONCE int track_task(__u64 task, __u64 group)
+/* Its CPU time counts from now on. A process that finds no room counts if it finds some later. */
+VERIFIED_ONCE int track_task(__u64 task)
 {
+	__u64 group = group_of_task(task);
 	struct task_record record = { .address = task, .group = group_key_of(group) };
 	__u32 tid = READ(task_struct, task, pid);
 	int r;
@@ -111,28 +117,22 @@ VERIFIED_ONCE int track_task(__u64 task, __u64 group)
 	read_task_memory(&record.memory, task);
 	r = bpf_map_update_elem(&tasks, &tid, &record, BPF_NOEXIST);
 	if (r == -EEXIST)
-		return r;
+		return 0;
 	if (r)
 		return count_failed_insert(group);
 	count_records(1);
+	if (tid == record.pid)
+		add_process(group, 0);
 	return add_tasks(group, 1);
 }
 
-VERIFIED_ONCE int start_task(__u64 task)
-{
-	__u64 group = group_of_task(task);
-
-	if (track_task(task, group) != -EEXIST && leads_process(task))
-		add_process(group, 0);
-	return 0;
-}
-
-/* For a task that we did not see start, and that may end at any moment. */
+/* For a task that we did not see start, and that may end at any moment. on_exec() takes one that is
+ * in exec, since its id may be changing. */
 static __always_inline int adopt_task(__u64 task)
 {
-	if (is_exiting(task) || find_task(task))
+	if (is_exiting(task) || is_in_exec(task) || find_task(task))
 		return 0;
-	start_task(task);
+	track_task(task);
 	if (is_exiting(task))
 		forget_task(READ(task_struct, task, pid));
 	return 0;

@@ -25,6 +25,7 @@ struct group_key {
 struct node_record {
 	__u32 layout_version; /* first in every version */
 	__u32 unused;
+	__u64 started_ns; /* when counting began */
 	__u64 watched_hierarchies; /* a bit for each cgroup hierarchy id, modulo 64 */
 	__u64 failed_inserts;
 	__u64 lost_events;

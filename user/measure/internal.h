@@ -37,6 +37,12 @@ struct probes {
 	size_t group_count;
 };
 
+/* Whether it is one of bpf/hooks.h's. */
+static inline bool program_is_hook(const struct bpf_program *program)
+{
+	return program && skip_prefix(bpf_program__name(program), "on_");
+}
+
 /* Runs one of bpf/requests.h's programs, with up to three numbers. */
 #define run_request(probes, program, ...) \
 	request_run((probes)->bpf->progs.program, (__u64[3]){ __VA_ARGS__ })
@@ -44,6 +50,9 @@ int request_run(const struct bpf_program *program, const __u64 arguments[3]);
 
 /* Walks every task of the node, to track those that are not and put each in its group. */
 int regroup_all_tasks(struct probes *probes);
+
+/* 1 if the directory can hold pins, and 0 if it cannot and we may not mount anything. */
+int pins_prepare(const char *directory, bool may_mount, struct error *error);
 
 /* Before loading: takes over the maps pinned in the directory, if they have our layout. */
 int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *error);

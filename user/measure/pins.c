@@ -2,7 +2,10 @@
 /* The pin directory: maps at its top, and the links that keep the programs attached below. */
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <libgen.h>
+#include <linux/magic.h>
+#include <sys/mount.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -22,9 +25,24 @@ static int open_pin(const char *directory, const char *name)
 	return bpf_obj_get(path);
 }
 
-static bool is_hook(const struct bpf_program *program)
+static bool is_bpf_file_system(const char *path)
 {
-	return program && skip_prefix(bpf_program__name(program), "on_");
+	struct statfs system;
+
+	return statfs(path, &system) == 0 && system.f_type == BPF_FS_MAGIC;
+}
+
+int pins_prepare(const char *directory, bool may_mount, struct error *error)
+{
+	AUTO_FREE char *copy = xstrdup(directory);
+	const char *parent = dirname(copy);
+
+	if (is_bpf_file_system(parent))
+		return true;
+	if (may_mount &&
+	    mount("bpf", parent, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700") < 0)
+		return error_errno(error, -errno, "cannot mount a bpf file system on %s", parent);
+	return may_mount;
 }
 
 /* Removes the pins in a directory, but for those of `keep`'s hooks. */
@@ -36,7 +54,8 @@ static int remove_pins(const char *directory, const struct bpf_object *keep)
 		return errno == ENOENT ? 0 : -errno;
 	for (const struct dirent *entry; (entry = readdir(dir));) {
 		if (entry->d_type == DT_DIR ||
-		    (keep && is_hook(bpf_object__find_program_by_name(keep, entry->d_name))))
+		    (keep &&
+		     program_is_hook(bpf_object__find_program_by_name(keep, entry->d_name))))
 			continue;
 		if (unlinkat(dirfd(dir), entry->d_name, 0) < 0)
 			return -errno;
@@ -56,8 +75,11 @@ static int remove_directory(const char *directory)
 int probes_unpin(const char *pin_directory, struct error *error)
 {
 	AUTO_FREE char *links = xasprintf("%s/" LINKS_DIRECTORY, pin_directory);
-	int r = remove_directory(links);
+	int r;
 
+	if (!is_bpf_file_system(pin_directory))
+		return 0;
+	r = remove_directory(links);
 	if (r == 0)
 		r = remove_directory(pin_directory);
 	return r < 0 ? error_errno(error, r, "cannot remove %s", pin_directory) : 0;
@@ -107,6 +129,20 @@ static bool pins_are_whole(const struct ballast_bpf *bpf, const char *directory)
 	return link >= 0;
 }
 
+/* A map cannot be resized, so other sizes wait for a start at which there is nothing to lose. */
+static bool can_resize(const struct ballast_bpf *bpf, const char *directory)
+{
+	AUTO_CLOSE int tasks = open_pin(directory, "tasks");
+	AUTO_CLOSE int jobs = open_pin(directory, "jobs");
+	struct bpf_map_info tasks_info, jobs_info;
+	struct group_key key;
+
+	return read_map_info(tasks, &tasks_info) == 0 && read_map_info(jobs, &jobs_info) == 0 &&
+	       (tasks_info.max_entries != bpf_map__max_entries(bpf->maps.tasks) ||
+		jobs_info.max_entries != bpf_map__max_entries(bpf->maps.jobs)) &&
+	       bpf_map_get_next_key(jobs, NULL, &key) == -ENOENT;
+}
+
 static int adopt_map(struct bpf_map *map, const char *directory)
 {
 	AUTO_CLOSE int fd = open_pin(directory, bpf_map__name(map));
@@ -114,10 +150,9 @@ static int adopt_map(struct bpf_map *map, const char *directory)
 	int r = fd < 0 ? fd : bpf_map__reuse_fd(map, fd);
 
 	if (r == 0 && bpf_map__max_entries(map) != wanted)
-		log_warning(
-			"the pinned map %s keeps its size of %u; to make it %u, stop the agent and "
-			"remove %s",
-			bpf_map__name(map), bpf_map__max_entries(map), wanted, directory);
+		log_warning("the pinned map %s keeps its size of %u, not %u, until the agent "
+			    "starts with no job running",
+			    bpf_map__name(map), bpf_map__max_entries(map), wanted);
 	return r;
 }
 
@@ -134,6 +169,8 @@ int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *err
 				    directory, version, MAPS_LAYOUT_VERSION);
 		return probes_unpin(directory, error);
 	}
+	if (can_resize(bpf, directory))
+		return probes_unpin(directory, error);
 	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++) {
 		int r = adopt_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]),
 				  directory);
@@ -167,7 +204,7 @@ static int pin_links(const struct ballast_bpf *bpf, const char *directory)
 	for (int i = 0; r == 0 && i < bpf->skeleton->prog_cnt; i++) {
 		const struct bpf_prog_skeleton *program = &bpf->skeleton->progs[i];
 
-		if (is_hook(*program->prog))
+		if (program_is_hook(*program->prog))
 			r = replace_link(*program->link, links, program->name);
 	}
 	return r < 0 ? r : remove_pins(links, bpf->obj);
@@ -188,7 +225,6 @@ int pins_publish(struct ballast_bpf *bpf, const char *directory, struct error *e
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(pinned_maps); i++)
 		r = pin_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]), directory);
 	if (r < 0)
-		return error_errno(error, r, "cannot pin in %s, which must be on a bpf file system",
-				   directory);
+		return error_errno(error, r, "cannot pin the BPF maps in %s", directory);
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "measure/internal.h"
 
@@ -117,6 +118,8 @@ static int share_memory(struct probes *probes)
 	if (!probes->node)
 		return -errno;
 	probes->node->layout_version = MAPS_LAYOUT_VERSION;
+	if (!probes->node->started_ns)
+		probes->node->started_ns = monotonic_ns();
 	probes->cpus = map_array(probes->bpf->maps.cpus, PROT_READ);
 	if (!probes->cpus)
 		return -errno;
@@ -125,12 +128,12 @@ static int share_memory(struct probes *probes)
 	return probes->events ? 0 : -errno;
 }
 
-/* The only time that the agent interrupts other CPUs. An offline one starts when it first runs. */
-static int start_cpus(struct probes *probes)
+/* Only at start does the agent interrupt other CPUs. Offline ones catch up by themselves. */
+static int run_on_each_cpu(const struct probes *probes, const struct bpf_program *program)
 {
 	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
-		int r = bpf_prog_test_run_opts(bpf_program__fd(probes->bpf->progs.start_cpu), &run);
+		int r = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 
 		if (r < 0 && r != -ENXIO)
 			return r;
@@ -145,10 +148,12 @@ static int start(struct probes *probes, struct error *error)
 
 	if (r < 0)
 		return error_errno(error, r, "cannot map the BPF maps");
-	r = start_cpus(probes);
+	r = run_on_each_cpu(probes, probes->bpf->progs.locate_cpu);
 	if (r < 0)
 		return error_errno(error, r, "cannot run a BPF program on each CPU");
 	r = ballast_bpf__attach(probes->bpf);
+	if (r == 0)
+		r = run_on_each_cpu(probes, probes->bpf->progs.start_cpu);
 	if (r < 0)
 		return error_errno(error, r, "cannot attach the BPF programs");
 	r = regroup_all_tasks(probes);
@@ -163,17 +168,29 @@ static int start(struct probes *probes, struct error *error)
 	return 0;
 }
 
+static int set_up(struct probes *probes, struct probes_options options, struct error *error)
+{
+	int r = check_kernel(error);
+
+	if (r == 0 && options.pin_directory) {
+		r = pins_prepare(options.pin_directory, options.mount_pins, error);
+		if (r == 0)
+			options.pin_directory = NULL;
+	}
+	if (r >= 0)
+		r = load(probes, &options, error);
+	if (r == 0)
+		r = start(probes, error);
+	if (r == 0 && options.pin_directory)
+		r = pins_publish(probes->bpf, options.pin_directory, error);
+	return r;
+}
+
 int probes_open(const struct probes_options *options, struct probes **ret, struct error *error)
 {
 	struct probes *probes = xcalloc(1, sizeof(*probes));
-	int r = check_kernel(error);
+	int r = set_up(probes, *options, error);
 
-	if (r == 0)
-		r = load(probes, options, error);
-	if (r == 0)
-		r = start(probes, error);
-	if (r == 0 && options->pin_directory)
-		r = pins_publish(probes->bpf, options->pin_directory, error);
 	if (r < 0) {
 		probes_close(probes);
 		return r;
@@ -211,6 +228,29 @@ void probes_drain_events(struct probes *probes, void (*changed)(struct group_id 
 	ring_buffer__consume(probes->events);
 }
 
+uint64_t probes_started_ns(const struct probes *probes)
+{
+	return probes->node->started_ns;
+}
+
+/* The kernel skips a program that is already running on that CPU, and since 5.12 says so. */
+static uint64_t skipped_runs(const struct probes *probes)
+{
+	struct bpf_program *program;
+	uint64_t count = 0;
+
+	bpf_object__for_each_program(program, probes->bpf->obj) {
+		struct bpf_prog_info info = {};
+		__u32 size = sizeof(info);
+
+		/* A timer that is skipped loses nothing. */
+		if (program_is_hook(program) && program != probes->bpf->progs.on_timer &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			count += info.recursion_misses;
+	}
+	return count;
+}
+
 void probes_read_health(struct probes *probes, struct probes_health *ret)
 {
 	int64_t tasks = 0;
@@ -221,6 +261,6 @@ void probes_read_health(struct probes *probes, struct probes_health *ret)
 		.tasks_tracked = MAX(tasks, 0),
 		.tasks_capacity = bpf_map__max_entries(probes->bpf->maps.tasks),
 		.failed_inserts = probes->node->failed_inserts,
-		.lost_events = probes->node->lost_events,
+		.lost_events = probes->node->lost_events + skipped_runs(probes),
 	};
 }

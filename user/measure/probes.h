@@ -12,6 +12,7 @@ struct probes;
 
 struct probes_options {
 	const char *pin_directory; /* NULL: pin nothing. What is pinned there is adopted. */
+	bool mount_pins; /* if no bpf file system holds that directory; else pin nothing then */
 	uint32_t max_tasks;
 	uint32_t max_groups; /* jobs and steps together */
 };
@@ -80,7 +81,10 @@ unsigned probes_cpu_count(const struct probes *probes);
 /* Cheap enough for ten calls a second, and needs no probes_sample(). */
 int probes_read_cpus(struct probes *probes, struct cpu_time *ret);
 
-/* Readable when a task of a watched group has been killed for memory. */
+/* When those totals began, on the monotonic clock. Adoption keeps it. */
+uint64_t probes_started_ns(const struct probes *probes);
+
+/* Readable when a group's leader has exited, or one of its tasks was killed for memory. */
 int probes_event_fd(const struct probes *probes);
 
 /* Empties the queue, calling back with each group whose figures are worth reading at once. */
@@ -90,7 +94,7 @@ void probes_drain_events(struct probes *probes, void (*changed)(struct group_id 
 struct probes_health {
 	uint64_t tasks_tracked, tasks_capacity;
 	uint64_t failed_inserts; /* a map was full */
-	uint64_t lost_events; /* the ring buffer was full */
+	uint64_t lost_events; /* the ring buffer was full, or the kernel skipped a program */
 };
 
 void probes_read_health(struct probes *probes, struct probes_health *ret);
