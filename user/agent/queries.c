@@ -50,16 +50,23 @@ static json_t *memory_status(struct agent *agent)
 	return object;
 }
 
-static void put_cpus(json_t *status, struct agent *agent)
+static struct cpumask online_cpus(void)
 {
 	AUTO_FREE char *list = NULL;
-	AUTO_FREE uint64_t *khz = frequency_read_cpus(agent);
 	struct cpumask online = {};
-	json_t *cpus = json_array();
-	double sum = 0;
 
 	if (attribute_read("/sys/devices/system/cpu", "online", &list) == 0)
 		cpumask_parse(list, &online);
+	return online;
+}
+
+static void put_cpus(json_t *status, struct agent *agent)
+{
+	AUTO_FREE uint64_t *khz = frequency_read_cpus(agent);
+	struct cpumask online = online_cpus();
+	json_t *cpus = json_array();
+	double sum = 0;
+
 	for_each_cpu(cpu, &online) {
 		json_t *entry;
 
@@ -166,5 +173,28 @@ int handle_show(struct call *call)
 	call->result = job_record(job);
 	json_object_set_new(call->result, "steps", steps);
 	json_object_set_new(call->result, "events", events_of_job(call->agent->events, job->id));
+	return 0;
+}
+
+int handle_cpus(struct call *call)
+{
+	struct probes *probes = call->agent->probes;
+	AUTO_FREE struct cpu_time *times = xcalloc(probes_cpu_count(probes), sizeof(*times));
+	struct cpumask online = online_cpus();
+	json_t *cpus = json_array();
+
+	call->result = json_pack("{s:o}", "cpus", cpus);
+	json_put_u64(call->result, "since_ns", probes_started_ns(probes));
+	json_put_u64(call->result, "time_ns", monotonic_ns());
+	probes_read_cpus(probes, times);
+	for_each_cpu(cpu, &online) {
+		if (cpu >= probes_cpu_count(probes))
+			break;
+		while (json_array_size(cpus) < cpu)
+			json_array_append_new(cpus, json_null());
+		json_array_append_new(cpus, json_pack("{s:I, s:I}", "busy_ns",
+						      (json_int_t)times[cpu].busy_ns, "nice_ns",
+						      (json_int_t)times[cpu].nice_ns));
+	}
 	return 0;
 }

@@ -7,3 +7,4 @@
 int handle_status(struct call *call);
 int handle_jobs(struct call *call);
 int handle_show(struct call *call);
+int handle_cpus(struct call *call);

@@ -6,6 +6,7 @@
 #include "agent/queries.h"
 #include "agent/source.h"
 #include "agent/submit.h"
+#include "agent/tasks.h"
 #include "agent/user_names.h"
 #include "base/client.h"
 #include "protocol.h"
@@ -25,6 +26,8 @@ static const struct operation {
 	{ "jobs", READS, handle_jobs },
 	{ "show", READS, handle_show },
 	{ "events", READS, handle_events },
+	{ "tasks", READS, handle_tasks },
+	{ "cpus", READS, handle_cpus },
 	{ "run", CHANGES, handle_run },
 	{ "attach", CHANGES, handle_attach },
 	{ "interrupt", CHANGES, handle_interrupt },

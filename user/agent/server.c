@@ -58,6 +58,12 @@ static const char *next_line_end(const struct connection *connection)
 	return input->data ? memchr(input->data + input->start, '\n', buffer_size(input)) : NULL;
 }
 
+static void end_stream(struct stream *stream)
+{
+	if (stream->state)
+		stream->free_state(TAKE_PTR(stream->state));
+}
+
 static void connection_close(struct connection *connection)
 {
 	struct account *account = connection->account;
@@ -70,6 +76,7 @@ static void connection_close(struct connection *connection)
 		free(account);
 	}
 	LIST_REMOVE(connection, link);
+	end_stream(&connection->stream);
 	sd_event_source_disable_unref(connection->source);
 	sd_event_source_disable_unref(connection->timer);
 	close_and_reset(&connection->fd);
@@ -84,7 +91,7 @@ static void choose_wakeup(struct connection *connection)
 {
 	bool has_request = !connection->awaited.job && next_line_end(connection);
 
-	if (buffer_size(&connection->output) || has_request)
+	if (buffer_size(&connection->output) || connection->stream.state || has_request)
 		sd_event_source_set_io_events(connection->source, EPOLLOUT);
 	else
 		sd_event_source_set_io_events(connection->source,
@@ -207,12 +214,21 @@ static void serve_one_request(struct connection *connection)
 	}
 }
 
+static void continue_stream(struct connection *connection)
+{
+	timer_set(connection->timer, monotonic_ns() + SILENCE_LIMIT_NS);
+	if (!connection->stream.write_more(connection, connection->stream.state))
+		end_stream(&connection->stream);
+}
+
 static int on_connection_ready(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
 
 	if (buffer_size(&connection->output)) {
 		flush_output(connection);
+	} else if (connection->stream.state) {
+		continue_stream(connection);
 	} else if (connection->awaited.job) {
 		connection_break(connection); /* only a hang-up wakes it */
 	} else {

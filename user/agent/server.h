@@ -10,6 +10,13 @@ struct buffer {
 	size_t start, end, capacity;
 };
 
+/* A reply too long to hold in memory. Each piece is made when the last has gone. */
+struct stream {
+	bool (*write_more)(struct connection *connection, void *state); /* false after the last */
+	void (*free_state)(void *state);
+	void *state; /* NULL: there is no stream */
+};
+
 struct connection {
 	struct agent *agent;
 	LIST_ENTRY(connection) link;
@@ -22,6 +29,7 @@ struct connection {
 	struct buffer input, output;
 	bool broken; /* it is closed when the loop next comes to it */
 
+	struct stream stream;
 	bool follows_events;
 	struct step *step; /* whose client this is */
 	struct group_id awaited; /* the reply is its record, once it has settled; job 0: none */

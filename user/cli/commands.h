@@ -18,6 +18,7 @@ COMMAND(show)
 COMMAND(tasks)
 COMMAND(top)
 COMMAND(events)
+COMMAND(load)
 
 HEADING("Power")
 
