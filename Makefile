@@ -85,6 +85,7 @@ demo shell:
 	@$(MAKE) $(PARALLEL) SANITIZE= all test-programs
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
+include tools/bench/rules.mk
 include tools/lint.mk
 
 clean:

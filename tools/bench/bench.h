@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* `make bench`: what the agent costs, against its peers in the same run. See docs/figures.md. */
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+#define SAMPLES_LIMIT 256
+#define NO_TARGET 0
+
+struct bench {
+	const char *build_directory;
+	char *cgroup; /* our own, which the agent watches as a job */
+	unsigned processes, rounds;
+	unsigned missed; /* targets */
+};
+
+struct samples {
+	double values[SAMPLES_LIMIT];
+	size_t count;
+};
+
+/* Everything that the benchmark started ends with it. */
+_Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
+
+void samples_add(struct samples *samples, double value);
+
+/* One line: the median, the quartiles, and whether the median is at most the target. */
+void report(struct bench *bench, const char *what, const struct samples *samples, double target);
+
+/* A child that is sent SIGTERM when we end. */
+pid_t fork_child(void);
+
+/* With its output thrown away. */
+pid_t start_program(char *const command[]);
+void stop_program(pid_t pid);
+
+/* Returns how long it took, in nanoseconds. It must succeed. */
+double run_program(char *const command[]);
+
+/* Of all its threads, in the kernel too. */
+double process_cpu_ns(pid_t pid);
+
+/* Returns once it answers. */
+pid_t start_observer(const struct bench *bench);
+
+void bench_sampling(struct bench *bench);
+void bench_listing(struct bench *bench);
+void bench_slowdown(struct bench *bench);

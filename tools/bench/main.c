@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <getopt.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/units.h"
+#include "bench.h"
+#include "protocol.h"
+
+/* One process in a hundred wakes ten times a second, and computes for a moment. */
+#define ACTIVE_ONE_IN 100
+#define ACTIVE_PERIOD_US 100000
+#define ACTIVE_WORK_NS (50 * NS_PER_US)
+
+static const struct part {
+	const char *name;
+	void (*run)(struct bench *bench);
+} parts[] = {
+	{ "sampling", bench_sampling },
+	{ "listing", bench_listing },
+	{ "slowdown", bench_slowdown },
+};
+
+static _Noreturn void stay_in_crowd(bool active)
+{
+	for (;;) {
+		if (!active)
+			pause();
+		usleep(ACTIVE_PERIOD_US);
+		for (uint64_t end_ns = monotonic_ns() + ACTIVE_WORK_NS; monotonic_ns() < end_ns;)
+			continue;
+	}
+}
+
+/* They have a parent of their own, so that our waits do not search ten thousand children. */
+static pid_t start_crowd(unsigned count)
+{
+	int ready[2];
+	pid_t parent;
+	char byte;
+
+	if (pipe(ready) < 0)
+		die("cannot make a pipe: %s", strerror(errno));
+	parent = fork_child();
+	if (parent == 0) {
+		for (unsigned i = 1; i < count; i++) {
+			if (fork_child() != 0)
+				continue;
+			close(ready[1]);
+			stay_in_crowd(i % ACTIVE_ONE_IN == 1);
+		}
+		write_all(ready[1], "", 1);
+		stay_in_crowd(false);
+	}
+	close(ready[1]);
+	if (read(ready[0], &byte, 1) != 1)
+		die("cannot start %u processes", count);
+	close(ready[0]);
+	return parent;
+}
+
+/* The one that has our memory, so that peaks are tracked as they are for a job. */
+static char *own_cgroup(void)
+{
+	AUTO_FREE char *text = NULL;
+	char *v1, *v2;
+
+	if (file_read("/proc/self/cgroup", MIB, &text, NULL) < 0)
+		die("cannot read /proc/self/cgroup");
+	v1 = strstr(text, ":memory:");
+	v2 = strstr(text, "0::");
+	if (v1)
+		return xasprintf("/sys/fs/cgroup/memory%s", strtok(v1 + strlen(":memory:"), "\n"));
+	if (!v2)
+		die("this machine has no memory cgroups");
+	return xasprintf("/sys/fs/cgroup%s", strtok(v2 + strlen("0::"), "\n"));
+}
+
+static _Noreturn void usage(void)
+{
+	die("usage: bench [--processes N] [--rounds N] BUILD-DIRECTORY "
+	    "[sampling|listing|slowdown]...");
+}
+
+static unsigned count_of(const char *text, int64_t max)
+{
+	struct error error;
+	int64_t count;
+
+	if (parse_integer(text, 1, max, &count, &error) < 0)
+		die("%s", error.text);
+	return (unsigned)count;
+}
+
+static void read_options(struct bench *bench, int argc, char **argv)
+{
+	static const struct option options[] = { { "processes", required_argument, NULL, 'p' },
+						 { "rounds", required_argument, NULL, 'r' },
+						 {} };
+
+	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+		if (option == 'p')
+			bench->processes = count_of(optarg, 1000000);
+		else if (option == 'r')
+			bench->rounds = count_of(optarg, SAMPLES_LIMIT);
+		else
+			usage();
+	}
+	if (optind == argc)
+		usage();
+	bench->build_directory = argv[optind++];
+}
+
+/* A bit for each part that is named, or for all if none is. */
+static unsigned chosen_parts(char **names)
+{
+	unsigned chosen = 0;
+
+	for (; *names; names++) {
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(parts) && !streq(parts[i].name, *names))
+			i++;
+		if (i == ARRAY_SIZE(parts))
+			usage();
+		chosen |= 1U << i;
+	}
+	return chosen ?: ~0U;
+}
+
+int main(int argc, char **argv)
+{
+	struct bench bench = { .processes = 10000, .rounds = 31 };
+	unsigned chosen;
+	pid_t crowd;
+
+	read_options(&bench, argc, argv);
+	chosen = chosen_parts(argv + optind);
+	if (geteuid() != 0)
+		die("only root may load BPF programs; run sudo make bench");
+	if (!getenv(RUN_DIRECTORY_VARIABLE))
+		die("set " RUN_DIRECTORY_VARIABLE " to an empty directory, or use make bench");
+	setlinebuf(stdout);
+	bench.cgroup = own_cgroup();
+	crowd = start_crowd(bench.processes);
+	printf("%u processes, 1%% active; medians, with their quartiles\n", bench.processes);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (chosen & 1U << i)
+			parts[i].run(&bench);
+	stop_program(crowd);
+	printf("\nTargets missed: %u\n", bench.missed);
+	free(bench.cgroup);
+	return EXIT_SUCCESS;
+}

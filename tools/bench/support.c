@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Starting programs, and reporting medians. */
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/client.h"
+#include "base/clock.h"
+#include "bench.h"
+
+void die(const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	fprintf(stderr, "bench: %s\n", xvasprintf(format, values));
+	va_end(values);
+	_exit(EXIT_FAILURE);
+}
+
+void samples_add(struct samples *samples, double value)
+{
+	if (samples->count < SAMPLES_LIMIT)
+		samples->values[samples->count++] = value;
+}
+
+static int compare_values(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+static double quantile(const struct samples *sorted, double share)
+{
+	double position = share * (double)(sorted->count - 1);
+	size_t below = (size_t)position, above = MIN(below + 1, sorted->count - 1);
+
+	return sorted->values[below] +
+	       (position - (double)below) * (sorted->values[above] - sorted->values[below]);
+}
+
+void report(struct bench *bench, const char *what, const struct samples *samples, double target)
+{
+	struct samples sorted = *samples;
+	double median;
+
+	qsort(sorted.values, sorted.count, sizeof(sorted.values[0]), compare_values);
+	median = quantile(&sorted, 0.5);
+	printf("  %-42s %9.4g", what, median);
+	if (sorted.count > 1)
+		printf("  (%.4g to %.4g)", quantile(&sorted, 0.25), quantile(&sorted, 0.75));
+	if (target != NO_TARGET) {
+		printf("  at most %g: %s", target, median <= target ? "met" : "MISSED");
+		bench->missed += median > target;
+	}
+	putchar('\n');
+}
+
+pid_t fork_child(void)
+{
+	pid_t parent = getpid(), pid = fork();
+
+	if (pid < 0)
+		die("cannot start a process: %s; try fewer with --processes", strerror(errno));
+	if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent))
+		_exit(EXIT_FAILURE);
+	return pid;
+}
+
+pid_t start_program(char *const command[])
+{
+	pid_t pid = fork_child();
+
+	if (pid == 0) {
+		int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+		dup2(nowhere, STDOUT_FILENO);
+		dup2(nowhere, STDERR_FILENO);
+		execvp(command[0], command);
+		_exit(127);
+	}
+	return pid;
+}
+
+void stop_program(pid_t pid)
+{
+	if (waitpid(pid, NULL, WNOHANG) != 0)
+		die("process %d ended before it was measured", pid);
+	kill(pid, SIGTERM);
+	waitpid(pid, NULL, 0);
+}
+
+double run_program(char *const command[])
+{
+	uint64_t start_ns = monotonic_ns();
+	int status;
+
+	if (waitpid(start_program(command), &status, 0) < 0 || status != 0)
+		die("%s failed", command[0]);
+	return (double)(monotonic_ns() - start_ns);
+}
+
+double process_cpu_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+		die("process %d has gone", pid);
+	return (double)used.tv_sec * 1e9 + (double)used.tv_nsec;
+}
+
+static bool observer_has_a_job(void)
+{
+	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
+	AUTO_JSON json_t *request = request_new("jobs");
+	AUTO_JSON json_t *jobs = NULL;
+	struct error error;
+
+	return client_call(&client, request, &jobs, &error) == 0 && json_array_size(jobs) == 1;
+}
+
+pid_t start_observer(const struct bench *bench)
+{
+	AUTO_FREE char *program = xasprintf("%s/ballastd", bench->build_directory);
+	pid_t pid = start_program((char *[]){ program, "--observe", "--config", "/dev/null",
+					      "--watch", bench->cgroup, NULL });
+
+	while (!observer_has_a_job()) {
+		if (waitpid(pid, NULL, WNOHANG) != 0)
+			die("the agent did not start; to see why, run %s --observe --watch %s",
+			    program, bench->cgroup);
+		usleep(10000);
+	}
+	return pid;
+}
