@@ -7,9 +7,9 @@ CPUS=/sys/devices/system/cpu
 POLICY=$CPUS/cpufreq/policy
 FAST=(GovernorInterval=50ms SampleInterval=100ms)
 
-# runs_at CPU KHZ: as the driver reads it back from the emulated hardware.
+# runs_at CPU KHZ: what the driver last set.
 runs_at() {
-	file_is "$POLICY$1/cpuinfo_cur_freq" "$2"
+	file_is "$POLICY$1/scaling_cur_freq" "$2"
 }
 
 # policy_is N "GOVERNOR MIN MAX"

@@ -345,6 +345,9 @@ void frequency_open(struct agent *agent)
 	cpufreq_read_cpus(CPU_SYSFS_ROOT, "possible", &frequency->possible);
 	online_cpus_changed(frequency);
 	scan(agent);
+	for (size_t i = 0; agent->journal && i < frequency->count; i++)
+		frequency->policies[i].inherited =
+			cpufreq_is_changed(&frequency->policies[i].kernel, agent->journal);
 }
 
 void frequency_reload(struct agent *agent)

@@ -53,6 +53,12 @@ static bool is_same_ruling(const struct frequency_decision *a, const struct freq
 	       frequency_setting_equal(&a->setting, &b->setting);
 }
 
+static struct short_text format_entry(const struct cpufreq_policy *kernel, size_t index)
+{
+	/* The table can have shrunk since the index was chosen. */
+	return format_khz(kernel->table_khz[MIN(index, kernel->count - 1)]);
+}
+
 static char *describe(const struct frequency_decision *decision,
 		      const struct cpufreq_policy *kernel)
 {
@@ -60,11 +66,35 @@ static char *describe(const struct frequency_decision *decision,
 		return xstrdup("each frequency in turn");
 	if (!decision->follows_load)
 		return frequency_setting_format(&decision->setting);
-	return xasprintf(
-		"%s-%s by load",
-		format_khz(kernel->table_khz[MIN(decision->range.slowest, kernel->count - 1)]).text,
-		format_khz(kernel->table_khz[MIN(decision->range.fastest, kernel->count - 1)])
-			.text);
+	return xasprintf("%s-%s by load", format_entry(kernel, decision->range.slowest).text,
+			 format_entry(kernel, decision->range.fastest).text);
+}
+
+static bool has_news(const struct agent *agent, const struct managed_policy *policy)
+{
+	bool took_effect = agent->options.observe || !policy->kernel.in_doubt;
+
+	return policy->kernel.count > 0 && took_effect &&
+	       (policy->inherited || !is_same_ruling(&policy->announced, &policy->wanted));
+}
+
+static struct change take_change(struct managed_policy *policy)
+{
+	const struct cpufreq_policy *kernel = &policy->kernel;
+	AUTO_FREE char *wanted = describe(&policy->wanted, kernel);
+	struct change change = { .cpus = kernel->cpus,
+				 .from = policy->announced,
+				 .to = policy->wanted };
+
+	change.from_text = policy->inherited ? xstrdup("the last agent's setting") :
+					       describe(&policy->announced, kernel);
+	change.to_text = policy->ceiling_khz < policy->wanted.setting.max_khz ?
+				 xasprintf("%s, held to %s by the power cap", wanted,
+					   format_khz(policy->applied.max_khz).text) :
+				 xstrdup(wanted);
+	policy->announced = policy->wanted;
+	policy->inherited = false;
+	return change;
 }
 
 static char *reason_for(const struct agent *agent, const struct change *change,
@@ -119,18 +149,12 @@ void frequency_announce_decisions(struct agent *agent)
 
 	for (size_t i = 0; i < agent->frequency->count; i++) {
 		struct managed_policy *policy = &agent->frequency->policies[i];
-		const struct cpufreq_policy *kernel = &policy->kernel;
-		bool took_effect = agent->options.observe || !kernel->in_doubt;
 		struct change change;
 		size_t like = 0;
 
-		if (!kernel->count || !took_effect ||
-		    is_same_ruling(&policy->announced, &policy->wanted))
+		if (!has_news(agent, policy))
 			continue;
-		change = (struct change){ kernel->cpus, policy->announced, policy->wanted,
-					  describe(&policy->announced, kernel),
-					  describe(&policy->wanted, kernel) };
-		policy->announced = policy->wanted;
+		change = take_change(policy);
 		while (like < count && !merge(&changes[like], &change))
 			like++;
 		if (like == count)

@@ -14,6 +14,7 @@ struct managed_policy {
 
 	struct frequency_decision wanted; /* before the ceiling */
 	struct frequency_decision announced; /* by the latest event */
+	bool inherited; /* as an earlier agent set it, and not yet announced */
 	struct frequency_setting applied;
 	uint64_t applied_ns;
 	bool disputed; /* the last audit did not find what was applied */

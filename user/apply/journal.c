@@ -348,7 +348,8 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 	attribute_read(entry->dir, entry->name, &present);
 	r = write_original(entry);
 	vanished = r == -ENOENT || r == -ENODEV;
-	if (report && !vanished && (r == 0 || last_try))
+	if (report && !vanished &&
+	    (r < 0 ? last_try : !present || !streq(present, entry->original)))
 		report(path, present ?: "unknown", entry->original, r, context);
 	if (r < 0 && !vanished)
 		return false;

@@ -27,7 +27,7 @@ const char *journal_original(const struct journal *journal, const char *dir, con
 /* Drops the entries under a directory that is gone, such as a job's cgroup. */
 void journal_forget(struct journal *journal, const char *dir);
 
-/* Told of each attribute that was put back, or with r negative, that could not be. */
+/* Told of each attribute that changed back, or with r negative, that could not. */
 typedef void journal_report(const char *path, const char *from, const char *to, int r,
 			    void *context);
 

@@ -19,11 +19,8 @@ static void report_attribute(const char *path, const char *from, const char *to,
 	AUTO_FREE char *line =
 		xasprintf("%s: %s -> %s", path, *from ? from : "(empty)", *to ? to : "(empty)");
 	AUTO_FREE char *printable = text_printable(line);
-	json_t *item;
+	json_t *item = json_object();
 
-	if (r == 0 && streq(from, to))
-		return;
-	item = json_object();
 	json_put_text(item, "path", path);
 	json_put_text(item, "from", from);
 	json_put_text(item, "to", to);
