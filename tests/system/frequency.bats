@@ -130,7 +130,8 @@ hide_the_driver() {
 
 	ballast cancel first
 	wait_for policy_is 1 "performance 1200000 1800000"
-	wait_for job_is_on second 1
+	wait_for test -s "$WORK/second.pid"
+	job_is_on second 1
 	ballast cancel second
 	job_is_on shared 0-1
 	wait_for is_as_at_boot 1
@@ -203,10 +204,31 @@ hide_the_driver() {
 	policy_is 0 "powersave 800000 1250000"
 }
 
-@test "with no driver, the governor warns and requests are refused" {
+@test "made-up pstate tree: a core is not split, and a failed write is no step" {
 	hide_the_driver
-	start_agent Governor=load
+	made_up_policy 0 0
+	made_up_policy 1 1
+	echo 0-1 >"$WORK/siblings"
+	mount --bind "$WORK/siblings" $CPUS/cpu1/topology/thread_siblings_list
+	mount -o remount,ro $CPUS/cpufreq
+	start_agent Governor=load Performance=1 "${FAST[@]}"
+	wait_for agent_logged "Read-only file system"
+	run -125 ballast run --cpus 1 --cpu-freq low -- true
+	assert_contains "$output" "make 1 set of CPUs"
+	run -125 ballast run --cpu-freq 1GHz -- true
+	assert_contains "$output" "Read-only file system"
+
+	mount -o remount,rw $CPUS/cpufreq
+	wait_for policy_is 1 "powersave 800000 800000"
+	agent_logged "from 1.25GHz to 1.2GHz: load"
+}
+
+@test "with no driver, the governor warns and requests are refused, until one is loaded" {
+	hide_the_driver
+	start_agent Governor=load "${FAST[@]}"
 	agent_logged "no cpufreq driver"
 	run -125 ballast run --cpu-freq low -- true
 	assert_contains "$output" "no cpufreq driver"
+	umount $CPUS/cpufreq
+	wait_for file_is "${POLICY}1/scaling_governor" userspace
 }

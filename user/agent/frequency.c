@@ -318,12 +318,15 @@ void frequency_tick(struct agent *agent, uint64_t now)
 	struct frequency *frequency = agent->frequency;
 	bool plugged = online_cpus_changed(frequency), had_none = frequency->count == 0;
 
-	if (plugged || frequency->rescan_due)
+	/* At boot, the driver's module can be loaded after the agent has started. */
+	if (plugged || had_none || frequency->rescan_due)
 		scan(agent);
-	/* A CPU is listed as online a moment before its policy is, so look twice. */
-	frequency->rescan_due = plugged;
-	if (had_none && frequency->count > 0)
+	if (had_none && frequency->count > 0) {
 		restart_interval(agent);
+		plugged = true;
+	}
+	/* Policies appear a moment after their CPUs, and one by one, so look twice. */
+	frequency->rescan_due = plugged;
 	if (!agent->options.observe) {
 		audit_some(agent, now);
 		frequency_jobs_write_cpusets(agent);
@@ -407,6 +410,8 @@ uint64_t *frequency_read_cpus(const struct agent *agent)
 
 	for (unsigned cpu = 0; cpu < CPUS_LIMIT; cpu++)
 		khz[cpu] = NO_VALUE;
+	if (agent->frequency->count > 1)
+		cpufreq_prepare_present();
 	for (size_t i = 0; i < agent->frequency->count; i++) {
 		const struct cpufreq_policy *policy = frequency_policy(agent, i);
 		uint64_t present_khz = cpufreq_present_khz(policy);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/cpufreq.h"
 
+#include <fcntl.h>
+
 #include "base/file.h"
 #include "policy/frequency_table.h"
 
@@ -50,7 +52,7 @@ static void read_listed_table(struct cpufreq_policy *policy)
 
 static int derive_table(struct cpufreq_policy *policy)
 {
-	uint64_t min_khz, max_khz;
+	uint64_t min_khz, max_khz = 0;
 	int r = attribute_read_u64(policy->dir, "cpuinfo_min_freq", &min_khz);
 
 	if (r == 0)
@@ -129,6 +131,17 @@ bool cpufreq_offers(const struct cpufreq_policy *policy, const char *governor)
 		word = strchrnul(word, ' ');
 	}
 	return false;
+}
+
+/*
+ * Older x86 kernels sleep 10 ms in each read of scaling_cur_freq to measure that CPU, unless it was
+ * measured lately. Opening /proc/cpuinfo measures them all in one such sleep.
+ */
+void cpufreq_prepare_present(void)
+{
+	int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+
+	close_and_reset(&fd);
 }
 
 uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy)

@@ -36,6 +36,9 @@ void cpufreq_free(struct cpufreq_policy *policy);
 
 bool cpufreq_offers(const struct cpufreq_policy *policy, const char *governor);
 
+/* Call it before reading the present frequency of many policies. */
+void cpufreq_prepare_present(void);
+
 /* What the kernel says it runs at, or NO_VALUE. */
 uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy);
 

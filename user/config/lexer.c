@@ -252,7 +252,7 @@ static int load_text(struct source *source, char **ret)
 		return error_set(reader->error, -EINVAL,
 				 "%s is too large: the limit is %s, included files and all", path,
 				 format_size(reader->limit_bytes).text);
-	if (r < 0)
+	if (r != 0)
 		return error_set(reader->error, -EINVAL, "cannot read %s: %s", path, strerror(-r));
 	if (memchr(*ret, '\0', size))
 		return error_set(reader->error, -EINVAL,

@@ -396,7 +396,10 @@ void settings_free(struct settings *settings)
 
 const struct queue_settings *settings_find_queue(const struct settings *settings, const char *name)
 {
-	return find_holder(settings, find_section("queue"), name);
+	for (size_t i = 0; i < settings->queue_count; i++)
+		if (streq(settings->queues[i].name, name))
+			return &settings->queues[i];
+	return NULL;
 }
 
 int64_t settings_slurm_priority(const struct settings *settings, const char *partition,
