@@ -19,6 +19,7 @@ COMMAND(tasks)
 COMMAND(top)
 COMMAND(events)
 COMMAND(load)
+COMMAND(node)
 
 HEADING("Power")
 
@@ -29,4 +30,5 @@ COMMAND(plan_freq)
 COMMAND(plan_power)
 
 HEADING("Looking after the agent")
+COMMAND(doctor)
 COMMAND(restore)

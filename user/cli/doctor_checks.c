@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <glob.h>
+#include <linux/magic.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+
+#include "apply/cgroup.h"
+#include "apply/cpufreq.h"
+#include "base/file.h"
+#include "cli/doctor.h"
+#include "cli/view.h"
+#include "protocol.h"
+
+#define OLDEST_KERNEL "5.10"
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define BPF_FILESYSTEM "/sys/fs/bpf"
+#define JOURNAL_PATH STATE_DIRECTORY "/" JOURNAL_FILE
+
+static void check_kernel(struct doctor *doctor)
+{
+	struct utsname names;
+
+	/* Distributions backport BPF, so an old version is a doubt and no more. */
+	uname(&names);
+	if (strverscmp(names.release, OLDEST_KERNEL) >= 0)
+		doctor_ok(doctor, "Linux %s", names.release);
+	else
+		doctor_warn(doctor,
+			    "if the agent does not start, use Linux " OLDEST_KERNEL " or later",
+			    "Linux %s is older than any that ballast is tested on", names.release);
+}
+
+static void check_btf(struct doctor *doctor)
+{
+	if (access(KERNEL_BTF, F_OK) == 0)
+		doctor_ok(doctor, "the kernel describes its types");
+	else
+		doctor_fail(doctor, "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y",
+			    "there is no " KERNEL_BTF ", so the BPF programs cannot load");
+}
+
+static void check_bpffs(struct doctor *doctor)
+{
+	struct statfs filesystem;
+
+	if (statfs(BPF_FILESYSTEM, &filesystem) == 0 && filesystem.f_type == BPF_FS_MAGIC)
+		doctor_ok(doctor, "mounted on " BPF_FILESYSTEM);
+	else
+		doctor_fail(doctor, "mount -t bpf bpf " BPF_FILESYSTEM,
+			    "no BPF filesystem is mounted, so counting cannot outlive the agent");
+}
+
+static void check_cgroups(struct doctor *doctor)
+{
+	enum cgroup_mode mode;
+	struct error error;
+
+	if (cgroup_detect_mode(&mode, &error) < 0)
+		doctor_fail(doctor, NULL, "%s", error.text);
+	else if (mode == CGROUP_V2)
+		doctor_ok(doctor, "v2");
+	else
+		doctor_fail(doctor, "boot with systemd.unified_cgroup_hierarchy=1",
+			    "%s: ballastd --observe works here, but enforcing needs v2",
+			    cgroup_mode_name(mode));
+}
+
+static const char *config_path(const struct doctor *doctor)
+{
+	return doctor->config_path ?: DEFAULT_CONFIG_PATH;
+}
+
+static void check_settings(struct doctor *doctor)
+{
+	if (!doctor->settings)
+		doctor_fail(doctor,
+			    "correct that, and run doctor again for the checks that need them",
+			    "%s", doctor->settings_error.text);
+	else if (access(config_path(doctor), F_OK) < 0)
+		doctor_ok(doctor, "the defaults, since there is no %s", config_path(doctor));
+	else
+		doctor_ok(doctor, "%s is valid", config_path(doctor));
+}
+
+static void check_controllers(struct doctor *doctor)
+{
+	const struct memory_rules *rules = &doctor->settings->memory;
+	bool memory = cgroup_has_controller(CGROUP_ROOT, "memory");
+	bool cpu = cgroup_has_controller(CGROUP_ROOT, "cpu");
+
+	if (access(CGROUP_ROOT "/cgroup.controllers", F_OK) < 0)
+		return; /* not v2, which is a finding already */
+	if (!memory)
+		doctor_find(doctor,
+			    rules->constrain_ram || rules->constrain_swap ? VERDICT_FAILED :
+									    VERDICT_WARNING,
+			    "boot without cgroup_disable=memory, or unmount its v1 hierarchy",
+			    "the memory controller is not enabled, so memory ceilings are NOT "
+			    "ENFORCED");
+	if (!cpu)
+		doctor_warn(doctor, "boot without cgroup_disable=cpu, or unmount its v1 hierarchy",
+			    "the cpu controller is not enabled, so --cpus is NOT ENFORCED");
+	if (memory && cpu)
+		doctor_ok(doctor, "memory and cpu are there");
+}
+
+static bool anything_matches(const char *pattern)
+{
+	glob_t matches;
+
+	if (glob(pattern, GLOB_NOSORT, NULL, &matches) != 0)
+		return false;
+	globfree(&matches);
+	return true;
+}
+
+/* The root cgroup has no such files. With no other to look at, the boot options must tell. */
+static bool swap_is_accounted(void)
+{
+	AUTO_FREE char *options = NULL;
+
+	if (anything_matches(CGROUP_ROOT "/*/memory.max"))
+		return anything_matches(CGROUP_ROOT "/*/memory.swap.max");
+	return attribute_read("/proc", "cmdline", &options) < 0 ||
+	       !strstr(options, "swapaccount=0");
+}
+
+static void check_swap(struct doctor *doctor)
+{
+	const struct memory_rules *rules = &doctor->settings->memory;
+	uint64_t swap_kib = 0;
+
+	attribute_read_field("/proc", "meminfo", "SwapTotal", &swap_kib);
+	if (swap_kib == 0)
+		doctor_ok(doctor, "the node has none");
+	else if (rules->constrain_swap && !swap_is_accounted())
+		doctor_fail(doctor, "boot with swapaccount=1",
+			    "the kernel does not account swap, so swap ceilings are NOT ENFORCED");
+	else if (rules->constrain_ram && !rules->constrain_swap)
+		doctor_warn(doctor, "set ConstrainSwapSpace=yes",
+			    "jobs can escape into swap: RAM is constrained, and %s of swap is not",
+			    format_size(swap_kib * KIB).text);
+	else
+		doctor_ok(doctor, "%s, %s", format_size(swap_kib * KIB).text,
+			  rules->constrain_swap ? "constrained" : "as unconstrained as RAM");
+}
+
+static void describe_driver(struct doctor *doctor, const struct cpufreq_policy *policy)
+{
+	AUTO_FREE char *driver = NULL;
+
+	attribute_read(policy->dir, "scaling_driver", &driver);
+	doctor_ok(doctor, "%s, %zu steps from %s to %s, governor %s", driver ?: "a driver",
+		  policy->count, format_khz(policy->table_khz[0]).text,
+		  format_khz(policy->table_khz[policy->count - 1]).text, policy->held.governor);
+}
+
+/* The first policy that is online speaks for all. */
+static void check_cpufreq(struct doctor *doctor)
+{
+	bool governed = doctor->settings && doctor->settings->governor.mode != GOVERNOR_OFF;
+	enum verdict verdict = governed ? VERDICT_FAILED : VERDICT_WARNING;
+	struct cpumask numbers = {};
+	struct error error;
+
+	cpufreq_list(CPU_SYSFS_ROOT, &numbers);
+	for_each_cpu(number, &numbers) {
+		CLEANUP(cpufreq_free) struct cpufreq_policy policy = {};
+
+		if (cpufreq_read(CPU_SYSFS_ROOT, number, &policy, &error) < 0) {
+			doctor_find(doctor, verdict, "look for the driver's complaint in dmesg",
+				    "%s", error.text);
+			return;
+		}
+		if (policy.count) {
+			describe_driver(doctor, &policy);
+			return;
+		}
+	}
+	doctor_find(doctor, verdict,
+		    "let the firmware give P-states to the system, and load acpi-cpufreq or a "
+		    "pstate driver; most virtual machines have none",
+		    "there is no driver, so Governor= and --cpu-freq have no effect");
+}
+
+static void check_frequency_writers(struct doctor *doctor)
+{
+	static const struct {
+		const char *comm, *unit;
+	} writers[] = {
+		{ "tuned", "tuned" },
+		{ "thermald", "thermald" },
+		{ "power-profiles-", "power-profiles-daemon" },
+		{ "auto-cpufreq", "auto-cpufreq" },
+		{ "cpufreqd", "cpufreqd" },
+	};
+	AUTO_CLOSEDIR DIR *processes = opendir("/proc");
+	unsigned found = 0;
+
+	for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+		AUTO_FREE char *name = xasprintf("%s/comm", entry->d_name);
+		AUTO_FREE char *comm = NULL;
+
+		if (attribute_read("/proc", name, &comm) < 0)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(writers); i++)
+			found |= (unsigned)streq(comm, writers[i].comm) << i;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(writers); i++) {
+		AUTO_FREE char *remedy = xasprintf(
+			"if ballast is to set them: systemctl disable --now %s", writers[i].unit);
+
+		if (found >> i & 1)
+			doctor_warn(doctor, remedy, "%s is running, and also sets CPU frequencies",
+				    writers[i].unit);
+	}
+	if (!found && access("/proc/1/comm", R_OK) < 0)
+		doctor_warn(doctor, "run doctor as root", "other users' processes are hidden");
+	else if (!found)
+		doctor_ok(doctor, "no known daemon competes for the frequencies");
+}
+
+static void check_journal(struct doctor *doctor)
+{
+	struct error error;
+	size_t count = 0;
+	int r;
+
+	if (streq(field_text(doctor->status, "mode"), "enforce")) {
+		doctor_ok(doctor, "in use by the agent");
+		return;
+	}
+	r = journal_count(JOURNAL_PATH, &count, &error);
+	if (r == -EACCES)
+		doctor_warn(doctor, "run doctor as root",
+			    "only root can tell whether " JOURNAL_PATH " was left by a crash");
+	else if (r < 0)
+		doctor_fail(doctor, NULL, "%s", error.text);
+	else if (count)
+		doctor_fail(
+			doctor, "start ballastd to carry on, or run ballast restore to undo them",
+			"an agent ended without undoing its changes: %zu in " JOURNAL_PATH, count);
+	else
+		doctor_ok(doctor, "nothing is left to undo");
+}
+
+static void check_agent(struct doctor *doctor)
+{
+	const json_t *warning;
+	size_t i;
+
+	if (doctor->agent_is_absent)
+		doctor_warn(doctor, "start ballastd as root", "not running");
+	else if (!doctor->status)
+		doctor_fail(doctor, "look at its log, and restart it", "%s",
+			    doctor->agent_error.text);
+	else
+		doctor_ok(doctor, "pid %s, in mode %s", field_count(doctor->status, "pid").text,
+			  field_text(doctor->status, "mode"));
+	json_array_foreach(json_object_get(doctor->status, "warnings"), i, warning)
+		doctor_warn(doctor, NULL, "%s", json_string_value(warning) ?: "-");
+}
+
+const struct check checks[] = {
+	{ "kernel", .run = check_kernel },
+	{ "btf", .run = check_btf },
+	{ "bpffs", .run = check_bpffs },
+	{ "cgroups", .run = check_cgroups },
+	{ "settings", .run = check_settings },
+	{ "controllers", .run = check_controllers, .needs_settings = true },
+	{ "swap", .run = check_swap, .needs_settings = true },
+	{ "cpufreq", .run = check_cpufreq },
+	{ "writers", .run = check_frequency_writers },
+	{ "journal", .run = check_journal },
+	{ "agent", .run = check_agent },
+	{},
+};
