@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "sim/power_rivals.h"
+
+#include "policy/power/admission.h"
+
+#define UNIFORM_RAISE_BELOW 0.95
+
+struct outcome {
+	double work, watts;
+};
+
+static double worth(const struct sim_job *job, double ratio)
+{
+	double value = 1;
+
+	for (int64_t i = 0; i < job->priority; i++)
+		value *= ratio;
+	return value;
+}
+
+double sim_weighted_work(const struct sim_node *node, double ratio)
+{
+	double work = 0;
+
+	for (size_t i = 0; i < node->job_count; i++)
+		work += worth(&node->jobs[i], ratio) * node->job_work[i];
+	return work;
+}
+
+/* One pool at one step, if a watt costs `price`: each job its floor, then the best buys first. */
+static struct outcome fill_pool(const struct sim_node *node, size_t index, size_t step,
+				double price, double ratio)
+{
+	const struct sim_pool *pool = &node->pools[index];
+	double speed =
+		(double)node->table_khz[step] / (double)node->table_khz[node->step_count - 1];
+	double room = pool->cpus - pool->system_cpus;
+	struct outcome sum = { 0, pool->cpus * node->clock_watts[step] +
+					  pool->system_cpus * node->busy_watts[step] };
+	struct offer {
+		double cpus, gain;
+		struct outcome each;
+	} offers[SIM_JOBS_LIMIT];
+	size_t count = 0;
+
+	for (const struct sim_job *job = node->jobs; job < node->jobs + node->job_count; job++) {
+		double least = MIN(job->demand_cpus, SIM_FLOOR_CPUS);
+		struct offer offer = { .cpus = job->demand_cpus - least };
+		size_t place = count;
+
+		if (job->pool != index)
+			continue;
+		offer.each = (struct outcome){ worth(job, ratio) * speed,
+					       job->intensity * node->busy_watts[step] };
+		offer.gain = offer.each.work - price * offer.each.watts;
+		sum.work += least * offer.each.work;
+		sum.watts += least * offer.each.watts;
+		room -= least;
+		for (count++; place > 0 && offers[place - 1].gain < offer.gain; place--)
+			offers[place] = offers[place - 1];
+		offers[place] = offer;
+	}
+	for (size_t i = 0; i < count && offers[i].gain > 0; i++) {
+		double cpus = MIN(offers[i].cpus, room);
+
+		sum.work += cpus * offers[i].each.work;
+		sum.watts += cpus * offers[i].each.watts;
+		room -= cpus;
+	}
+	return sum;
+}
+
+static struct outcome best_at_price(const struct sim_node *node, double price, double ratio)
+{
+	struct outcome sum = { 0, node->rest_watts };
+
+	for (size_t pool = 0; pool < node->pool_count; pool++) {
+		struct outcome best = fill_pool(node, pool, 0, price, ratio);
+
+		for (size_t step = 1; step < node->step_count; step++) {
+			struct outcome other = fill_pool(node, pool, step, price, ratio);
+
+			if (other.work - price * other.watts > best.work - price * best.watts)
+				best = other;
+		}
+		sum.work += best.work;
+		sum.watts += best.watts;
+	}
+	return sum;
+}
+
+/* Walks the concave hull of work against watts until two neighbouring corners bracket the cap. */
+double sim_oracle_work(const struct sim_node *node, double cap_watts, double ratio)
+{
+	struct outcome over = best_at_price(node, 0, ratio),
+		       under = best_at_price(node, 1e9, ratio);
+
+	if (over.watts <= cap_watts)
+		return over.work;
+	if (under.watts >= cap_watts)
+		return under.work;
+	for (;;) {
+		double price = (over.work - under.work) / (over.watts - under.watts);
+		struct outcome corner = best_at_price(node, price, ratio);
+
+		if (corner.work - under.work - price * (corner.watts - under.watts) < 1e-6)
+			return under.work + price * (cap_watts - under.watts);
+		if (corner.watts > cap_watts)
+			over = corner;
+		else
+			under = corner;
+	}
+}
+
+void sim_uniform_steer(struct sim_node *node, double cap_watts)
+{
+	size_t step = power_node_step(&node->layout, node->ceilings_khz[0]);
+
+	if (cap_watts == 0)
+		step = node->step_count - 1;
+	else if (node->snapshot.watts > cap_watts && step > 0)
+		step--;
+	else if (node->snapshot.watts < UNIFORM_RAISE_BELOW * cap_watts &&
+		 step + 1 < node->step_count)
+		step++;
+	for (size_t i = 0; i < node->snapshot.policy_count; i++)
+		node->ceilings_khz[i] = node->table_khz[step];
+}
+
+static bool table_has_room(const struct sim_node *node, double cpus, double cap_watts)
+{
+	struct power_node entry = node->layout;
+	struct power_model model = { &entry, 1, true };
+	struct power_request request = { .cap_mw = watts_to_mw(cap_watts),
+					 .cpus = MIN(cpus, (double)entry.cores) };
+	struct power_admission admission;
+	struct error error;
+	size_t culprit;
+
+	entry.selected = true;
+	return power_admit(&model, &request, &admission, &culprit, &error) == 0 && admission.admit;
+}
+
+void sim_admission_steer(struct sim_node *node, double cap_watts, bool *running)
+{
+	double cpus = 0;
+
+	for (size_t i = 0; i < node->job_count; i++) {
+		running[i] &= node->jobs[i].demand_cpus > 0;
+		cpus += running[i] ? node->jobs[i].size_cpus : 0;
+	}
+	for (int64_t priority = 2; priority >= 0; priority--) {
+		for (size_t i = 0; i < node->job_count; i++) {
+			const struct sim_job *job = &node->jobs[i];
+
+			if (job->priority == priority && !running[i] && job->demand_cpus > 0 &&
+			    table_has_room(node, cpus + job->size_cpus, cap_watts)) {
+				running[i] = true;
+				cpus += job->size_cpus;
+			}
+			node->limits[i].frozen = !running[i];
+		}
+	}
+}

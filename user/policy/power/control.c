@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/power/control.h"
+
+#define MARGIN_DEVIATIONS 1.5
+#define MARGIN_LIMIT 0.12 /* of the cap */
+#define DEAD_BAND 0.002 /* of the cap: less room than this is not given back */
+#define USELESS_SHARE 0.35 /* of the saving that was assumed */
+#define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
+#define DEPTH_PRECISION 0x1p-12 /* rungs */
+#define CLIMB_INTERVALS 2
+#define TRIAL_INTERVALS (METER_LAG_LIMIT + 2)
+
+/* One interval's decision. */
+struct search {
+	const struct power_estimator *estimator;
+	struct ladder ladder;
+	uint64_t *wanted_khz;
+	struct power_plan trial;
+	double cap_watts;
+	enum lever levers;
+};
+
+/* A policy that runs well under its ceiling is held there by its governor or its hardware. */
+static uint64_t wanted_khz(const struct power_policy *policy, bool climbing)
+{
+	bool at_ceiling = policy->ceiling_khz != NO_VALUE &&
+			  (double)policy->khz > 0.9 * (double)policy->ceiling_khz;
+
+	return climbing || at_ceiling ? policy->top_khz : policy->khz;
+}
+
+static void search_start(struct search *search, const struct power_controller *controller,
+			 const struct power_rules *rules, const struct power_snapshot *snapshot)
+{
+	search->wanted_khz = xcalloc(snapshot->policy_count, sizeof(uint64_t));
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		search->wanted_khz[i] =
+			wanted_khz(&snapshot->policies[i],
+				   i < controller->policy_count && controller->climbing[i] > 0);
+	search->ladder = (struct ladder){ .snapshot = snapshot,
+					  .wanted_khz = search->wanted_khz,
+					  .floor_cpus = rules->floor_cpus };
+	ladder_build(&search->ladder);
+	search->trial.ceilings_khz = xcalloc(snapshot->policy_count, sizeof(uint64_t));
+	search->trial.limits = xcalloc(snapshot->job_count, sizeof(struct power_limit));
+	search->cap_watts = rules->cap_watts;
+	search->levers = ALL_LEVERS;
+}
+
+static void search_free(struct search *search)
+{
+	ladder_free(&search->ladder);
+	free(search->wanted_khz);
+	free(search->trial.ceilings_khz);
+	free(search->trial.limits);
+}
+
+static struct power_terms terms_at(struct search *search, double depth, enum lever levers)
+{
+	ladder_plan(&search->ladder, depth, levers, &search->trial);
+	return ladder_foresee(&search->ladder, search->estimator, &search->trial);
+}
+
+static struct power_estimate estimate_at(struct search *search, double depth)
+{
+	struct power_terms terms = terms_at(search, depth, search->levers);
+
+	return estimator_predict(search->estimator, &terms);
+}
+
+/* The less sure the estimate, the further under the cap it must lie. */
+static double excess_at(struct search *search, double depth)
+{
+	struct power_estimate estimate = estimate_at(search, depth);
+	double margin =
+		MIN(MARGIN_DEVIATIONS * estimate.deviation, MARGIN_LIMIT * search->cap_watts);
+
+	return estimate.watts + margin - search->cap_watts;
+}
+
+/* The least depth in the range that leaves this much room; its end if none does. */
+static double least_depth(struct search *search, double from, double to, double room_watts)
+{
+	if (excess_at(search, from) <= -room_watts)
+		return from;
+	while (to - from > DEPTH_PRECISION) {
+		double middle = (from + to) / 2;
+
+		if (excess_at(search, middle) <= -room_watts)
+			to = middle;
+		else
+			from = middle;
+	}
+	return to;
+}
+
+static double next_depth(struct search *search, double depth)
+{
+	double band_watts = DEAD_BAND * search->cap_watts, excess = excess_at(search, depth);
+
+	if (excess > 0)
+		return least_depth(search, depth, ladder_bottom(&search->ladder), 0);
+	if (excess_at(search, 0) <= 0)
+		return 0;
+	return excess > -band_watts ? depth : least_depth(search, 0, depth, band_watts);
+}
+
+struct saving {
+	bool certain; /* the readings show that there is one */
+	bool refuted; /* they show much less than was assumed, and perhaps none */
+};
+
+static struct saving saving_of(struct search *search, double depth, enum lever lever)
+{
+	struct power_terms with = terms_at(search, depth, search->levers);
+	struct power_terms saved = terms_at(search, depth, search->levers & ~lever);
+	struct power_estimate estimate;
+	bool certain;
+
+	for (size_t i = 0; i < TERM_COUNT; i++)
+		saved.of[i] -= with.of[i];
+	estimate = estimator_weigh(search->estimator, &saved);
+	certain = estimate.watts > 2 * estimate.deviation;
+	return (struct saving){
+		.certain = certain,
+		.refuted = !certain && estimator_assumed_watts(&saved) > 0 &&
+			   estimate.watts < USELESS_SHARE * estimator_assumed_watts(&saved),
+	};
+}
+
+/*
+ * Until quotas are known to save anything, the first one gets an interval to itself, so that the
+ * meter can tell its effect from that of the frequencies.
+ */
+static double try_quota_alone(struct search *search, double from, double to)
+{
+	double first = ladder_first_quota(&search->ladder);
+	double past = MIN(to, first + RUNGS_PER_LEVEL - RUNG_QUOTA), before_watts;
+
+	if (!(search->levers & LEVER_QUOTA) || from > first || to <= first ||
+	    saving_of(search, to, LEVER_QUOTA).certain)
+		return to;
+	before_watts = estimate_at(search, first).watts;
+	if (before_watts - estimate_at(search, past).watts < VISIBLE_SHARE * before_watts)
+		return to;
+	return estimate_at(search, from).watts > before_watts ? first : past;
+}
+
+/* A lever is given up only after it has been held long enough for the meter to speak for it. */
+static double choose_depth(struct search *search, struct power_controller *controller)
+{
+	static const enum lever levers[LEVER_COUNT] = { LEVER_QUOTA, LEVER_FREQUENCY };
+	double from = ladder_depth(&search->ladder, controller->mark),
+	       to = next_depth(search, from);
+
+	for (size_t i = 0; i < LEVER_COUNT; i++) {
+		unsigned *doubts = &controller->doubts[i];
+
+		*doubts = to > 0 && saving_of(search, to, levers[i]).refuted ? *doubts + 1 : 0;
+		if (*doubts > TRIAL_INTERVALS) {
+			search->levers &= ~levers[i];
+			to = next_depth(search, from);
+		}
+	}
+	return try_quota_alone(search, from, to);
+}
+
+static void loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan)
+{
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		plan->ceilings_khz[i] =
+			MIN(plan->ceilings_khz[i], snapshot->policies[i].ceiling_khz);
+	for (size_t i = 0; i < snapshot->job_count; i++) {
+		struct power_limit held = snapshot->jobs[i].limit;
+
+		plan->limits[i].quota_cpus = MIN(plan->limits[i].quota_cpus, held.quota_cpus);
+		plan->limits[i].frozen |= held.frozen;
+	}
+}
+
+static void note_raises(struct power_controller *controller, const struct power_snapshot *snapshot,
+			const struct power_plan *plan)
+{
+	if (controller->policy_count != snapshot->policy_count) {
+		free(controller->climbing);
+		controller->climbing = xcalloc(snapshot->policy_count, sizeof(uint8_t));
+		controller->policy_count = snapshot->policy_count;
+	}
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		if (plan->ceilings_khz[i] > snapshot->policies[i].ceiling_khz)
+			controller->climbing[i] = CLIMB_INTERVALS;
+		else if (controller->climbing[i] > 0)
+			controller->climbing[i]--;
+	}
+}
+
+struct power_verdict power_control(struct power_controller *controller,
+				   const struct power_estimator *estimator,
+				   const struct power_rules *rules,
+				   const struct power_snapshot *snapshot, struct power_plan *ret)
+{
+	CLEANUP(search_free) struct search search = { .estimator = estimator };
+	struct power_verdict verdict = { .planned_watts = NAN };
+	struct power_estimate lowest = { NAN, NAN };
+	double depth = 0;
+
+	search_start(&search, controller, rules, snapshot);
+	if (rules->cap_watts > 0 && estimator->started) {
+		depth = choose_depth(&search, controller);
+		verdict.planned_watts = estimate_at(&search, depth).watts;
+		lowest = estimate_at(&search, ladder_bottom(&search.ladder));
+		verdict.useless = ALL_LEVERS & ~search.levers;
+	}
+	verdict.floor_watts = lowest.watts;
+	verdict.reachable =
+		rules->cap_watts == 0 || lowest.watts - 2 * lowest.deviation <= rules->cap_watts;
+	ladder_plan(&search.ladder, depth, search.levers, ret);
+	if (rules->cap_watts > 0 && isnan(snapshot->watts))
+		loosen_nothing(snapshot, ret);
+	controller->mark = ladder_mark(&search.ladder, depth);
+	note_raises(controller, snapshot, ret);
+	return verdict;
+}
+
+void power_controller_free(struct power_controller *controller)
+{
+	free(controller->climbing);
+	*controller = (struct power_controller){ 0 };
+}
+
+struct power_demand power_demand(const struct power_controller *controller,
+				 const struct power_estimator *estimator,
+				 const struct power_rules *rules,
+				 const struct power_snapshot *snapshot)
+{
+	CLEANUP(search_free) struct search search = { .estimator = estimator };
+	struct power_demand demand = { 0 };
+	double watts;
+
+	search_start(&search, controller, rules, snapshot);
+	watts = demand.floor_watts = estimate_at(&search, ladder_bottom(&search.ladder)).watts;
+	for (size_t level = search.ladder.level_count - 1; level > 0; level--) {
+		struct power_demand_level entry = {
+			.priority = search.ladder.priorities[level - 1],
+			.watts =
+				estimate_at(&search, (double)level * RUNGS_PER_LEVEL).watts - watts,
+		};
+
+		entry.watts = MAX(entry.watts, 0);
+		watts += entry.watts;
+		ARRAY_APPEND(demand.levels, demand.level_count, entry);
+	}
+	return demand;
+}

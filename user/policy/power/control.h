@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* The live cap: sheds as little as keeps the foreseen watts under it. See docs/power.md. */
+
+#include "policy/power/ladder.h"
+
+struct power_rules {
+	double cap_watts; /* 0: none */
+	double floor_cpus; /* no quota is less */
+};
+
+/* All zeros is a controller that sheds nothing. */
+struct power_controller {
+	struct ladder_mark mark;
+	unsigned doubts[LEVER_COUNT]; /* intervals on end in which each seemed to save nothing */
+	uint8_t *climbing; /* by policy: intervals left in which it may still be speeding up */
+	size_t policy_count;
+};
+
+struct power_verdict {
+	double planned_watts; /* foreseen under the plan */
+	double floor_watts; /* with everything shed */
+	bool reachable; /* false only once the floor is known to be above the cap */
+	enum lever useless; /* tried, and left alone because it saved nothing */
+};
+
+/*
+ * Call it once an interval, when the estimator has observed the snapshot. Without a reading, the
+ * plan loosens nothing.
+ */
+struct power_verdict power_control(struct power_controller *controller,
+				   const struct power_estimator *estimator,
+				   const struct power_rules *rules,
+				   const struct power_snapshot *snapshot, struct power_plan *ret);
+
+void power_controller_free(struct power_controller *controller);
+
+/* What the node would draw if each priority in turn were given all that it wants. */
+struct power_demand {
+	double floor_watts;
+	struct power_demand_level {
+		int64_t priority;
+		double watts; /* over the floor and the levels before it */
+	} * levels; /* the highest first; the caller frees them */
+	size_t level_count;
+};
+
+struct power_demand power_demand(const struct power_controller *controller,
+				 const struct power_estimator *estimator,
+				 const struct power_rules *rules,
+				 const struct power_snapshot *snapshot);

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/power/energy.h"
+
+/* Work is never free, even where the meter cannot see it. */
+#define LEAST_SHARE_OF_ASSUMED 0.02
+
+struct pool_cost {
+	double busy_cpus, watts;
+	double job_cpus;
+};
+
+struct power_split power_split(const struct power_estimator *estimator,
+			       const struct power_snapshot *snapshot, double *ret_job_watts)
+{
+	AUTO_FREE struct pool_cost *pools = xcalloc(snapshot->policy_count, sizeof(*pools));
+	struct power_terms rest = estimator_rest(estimator);
+	double rest_watts = MAX(estimator_weigh(estimator, &rest).watts, 0);
+	double clock_watts = 0, busy_watts = 0, total, scale;
+	struct power_split split;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		double watts =
+			policy->busy_cpus * MAX(estimator_busy_watts(estimator, policy->khz),
+						LEAST_SHARE_OF_ASSUMED * estimator->cpu_watts);
+
+		pools[policy->pool].busy_cpus += policy->busy_cpus;
+		pools[policy->pool].watts += watts;
+		busy_watts += watts;
+		clock_watts += MAX(policy->cpus - policy->busy_cpus, 0) *
+			       estimator_clock_watts(estimator, policy->khz);
+	}
+	/* The model gives the proportions, and the meter the total. */
+	total = rest_watts + clock_watts + busy_watts;
+	scale = total > 0 ? snapshot->watts / total : 0;
+	split.rest_watts = scale * rest_watts;
+	split.system_watts = scale * busy_watts;
+	split.idle_watts = snapshot->watts - split.system_watts;
+
+	for (size_t i = 0; i < snapshot->job_count; i++)
+		pools[snapshot->jobs[i].pool].job_cpus += snapshot->jobs[i].busy_cpus;
+	for (size_t i = 0; i < snapshot->job_count; i++) {
+		const struct power_job *job = &snapshot->jobs[i];
+		const struct pool_cost *pool = &pools[job->pool];
+		/* The two counts are not read at one instant, so the jobs' may be the larger. */
+		double pool_cpus = MAX(pool->busy_cpus, pool->job_cpus);
+
+		ret_job_watts[i] =
+			pool_cpus > 0 ? scale * pool->watts * job->busy_cpus / pool_cpus : 0;
+		split.system_watts -= ret_job_watts[i];
+	}
+	split.system_watts = MAX(split.system_watts, 0);
+	return split;
+}

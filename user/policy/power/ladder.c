@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/power/ladder.h"
+
+#define SATURATED 0.98
+
+struct ladder_pool {
+	double cpus, busy_cpus;
+	double system_cpus;
+	double foreseen_cpus;
+	double slowest_speed; /* at its lowest frequency, over its highest */
+	size_t level; /* of its highest active job */
+};
+
+/* Members of a level take each whole step in turn, so that the level moves finely. */
+struct ladder_seat {
+	size_t level; /* for a job, 0 if it is idle */
+	double turn; /* between 0 and 1 */
+};
+
+static int compare_priorities(const void *left, const void *right)
+{
+	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void list_priorities(struct ladder *ladder)
+{
+	const struct power_snapshot *snapshot = ladder->snapshot;
+	int64_t *priorities = xcalloc(snapshot->job_count, sizeof(int64_t));
+	size_t count = 0, distinct = 0;
+
+	for (size_t i = 0; i < snapshot->job_count; i++)
+		if (power_job_is_active(&snapshot->jobs[i]))
+			priorities[count++] = snapshot->jobs[i].priority;
+	qsort(priorities, count, sizeof(int64_t), compare_priorities);
+	for (size_t i = 0; i < count; i++)
+		if (distinct == 0 || priorities[distinct - 1] != priorities[i])
+			priorities[distinct++] = priorities[i];
+	ladder->priorities = priorities;
+	ladder->level_count = distinct + 1;
+}
+
+/* The first level whose priority is not below this one. */
+static size_t level_of(const struct ladder *ladder, int64_t priority)
+{
+	size_t low = 1, high = ladder->level_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (ladder->priorities[middle - 1] < priority)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void take_turns(struct ladder_seat *seats, size_t count, size_t level_count)
+{
+	AUTO_FREE size_t *members = xcalloc(level_count, sizeof(size_t));
+
+	for (size_t i = 0; i < count; i++)
+		seats[i].turn = (double)members[seats[i].level]++ + 0.5;
+	for (size_t i = 0; i < count; i++)
+		seats[i].turn /= (double)members[seats[i].level];
+}
+
+void ladder_build(struct ladder *ladder)
+{
+	const struct power_snapshot *snapshot = ladder->snapshot;
+
+	list_priorities(ladder);
+	ladder->pools = xcalloc(snapshot->policy_count, sizeof(struct ladder_pool));
+	ladder->policy_seats = xcalloc(snapshot->policy_count, sizeof(struct ladder_seat));
+	ladder->job_seats = xcalloc(snapshot->job_count, sizeof(struct ladder_seat));
+	for (size_t i = 0; i < snapshot->job_count; i++) {
+		const struct power_job *job = &snapshot->jobs[i];
+		struct ladder_pool *pool = &ladder->pools[job->pool];
+
+		if (!power_job_is_active(job))
+			continue;
+		ladder->job_seats[i].level = level_of(ladder, job->priority);
+		pool->level = MAX(pool->level, ladder->job_seats[i].level);
+		pool->system_cpus -= job->busy_cpus;
+	}
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		struct ladder_pool *pool = &ladder->pools[policy->pool];
+
+		pool->cpus += policy->cpus;
+		pool->busy_cpus += policy->busy_cpus;
+		pool->system_cpus += policy->busy_cpus;
+		pool->slowest_speed = policy->step_count > 0 ? (double)policy->table_khz[0] /
+								       (double)policy->top_khz :
+							       1;
+		ladder->policy_seats[i].level = pool->level;
+	}
+	take_turns(ladder->policy_seats, snapshot->policy_count, ladder->level_count);
+	take_turns(ladder->job_seats, snapshot->job_count, ladder->level_count);
+}
+
+void ladder_free(struct ladder *ladder)
+{
+	free(ladder->priorities);
+	free(ladder->pools);
+	free(ladder->policy_seats);
+	free(ladder->job_seats);
+}
+
+static double depth_of(size_t level, enum rung rung)
+{
+	return (double)(level * RUNGS_PER_LEVEL + rung);
+}
+
+double ladder_first_quota(const struct ladder *ladder)
+{
+	double depth = ladder_bottom(ladder);
+
+	for (size_t i = 0; i < ladder->snapshot->job_count; i++)
+		if (ladder->job_seats[i].level > 0 && ladder->snapshot->jobs[i].may_throttle)
+			depth = MIN(depth, depth_of(ladder->job_seats[i].level, RUNG_QUOTA));
+	return depth;
+}
+
+struct ladder_mark ladder_mark(const struct ladder *ladder, double depth)
+{
+	size_t level = MIN((size_t)(depth / RUNGS_PER_LEVEL), ladder->level_count - 1);
+
+	return (struct ladder_mark){
+		.reaches_jobs = level > 0,
+		.priority = level > 0 ? ladder->priorities[level - 1] : 0,
+		.rungs = depth - depth_of(level, 0),
+	};
+}
+
+double ladder_depth(const struct ladder *ladder, struct ladder_mark mark)
+{
+	size_t level = level_of(ladder, mark.priority);
+	bool remains =
+		level < ladder->level_count && ladder->priorities[level - 1] == mark.priority;
+
+	if (!mark.reaches_jobs)
+		return mark.rungs;
+	return depth_of(level, 0) + (remains ? mark.rungs : 0);
+}
+
+/* How much of a rung lies above the depth, from 0 to 1. */
+static double progress(double depth, struct ladder_seat seat, enum rung rung)
+{
+	return CLAMP(depth - depth_of(seat.level, rung), 0, 1);
+}
+
+static uint64_t ceiling_at(const struct power_policy *policy, struct ladder_seat seat, double depth)
+{
+	size_t top = policy->step_count - 1, steps_down;
+
+	if (policy->step_count == 0)
+		return NO_VALUE;
+	steps_down = (size_t)(progress(depth, seat, RUNG_FREQUENCY) * (double)top + seat.turn);
+	return steps_down == 0 ? NO_VALUE : policy->table_khz[top - steps_down];
+}
+
+static struct power_limit limit_at(const struct ladder *ladder, size_t index, double depth)
+{
+	const struct power_job *job = &ladder->snapshot->jobs[index];
+	struct ladder_seat seat = ladder->job_seats[index];
+	struct power_limit limit = NO_POWER_LIMIT;
+	const struct ladder_pool *pool = &ladder->pools[job->pool];
+	double kept = 1 - progress(depth, seat, RUNG_QUOTA);
+
+	if (seat.level == 0 || !job->may_throttle)
+		return limit;
+	/* Equals end up equally fast, so one whose CPUs are already slow keeps more of them. */
+	if (pool->level == seat.level)
+		kept /= pool->slowest_speed;
+	if (kept < 1 && job->size_cpus > ladder->floor_cpus)
+		limit.quota_cpus =
+			ladder->floor_cpus + kept * (job->size_cpus - ladder->floor_cpus);
+	/* Jobs come oldest first, and the youngest is frozen first. */
+	limit.frozen = job->may_freeze && progress(depth, seat, RUNG_FREEZE) > 1 - seat.turn;
+	return limit;
+}
+
+void ladder_plan(const struct ladder *ladder, double depth, enum lever levers,
+		 struct power_plan *ret)
+{
+	const struct power_snapshot *snapshot = ladder->snapshot;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		ret->ceilings_khz[i] = ceiling_at(&snapshot->policies[i], ladder->policy_seats[i],
+						  levers & LEVER_FREQUENCY ? depth : 0);
+	for (size_t i = 0; i < snapshot->job_count; i++)
+		ret->limits[i] = limit_at(ladder, i, levers & LEVER_QUOTA ? depth : 0);
+}
+
+/* A job that is held back, by us or by its neighbours, is taken to want all that it could use. */
+static double foreseen_cpus(const struct power_job *job, const struct ladder_pool *pool,
+			    struct power_limit limit)
+{
+	double allowed = MIN(limit.quota_cpus, MAX(job->size_cpus, job->busy_cpus));
+	double quota_used = job->busy_cpus / job->limit.quota_cpus;
+
+	if (limit.frozen)
+		return 0;
+	if (job->limit.frozen || pool->busy_cpus > SATURATED * pool->cpus)
+		return allowed;
+	if (quota_used > 0.5 && limit.quota_cpus > job->limit.quota_cpus)
+		return allowed * MIN(quota_used, 1);
+	return MIN(job->busy_cpus, allowed);
+}
+
+/* Load leaves each policy in proportion to what it has, and arrives in proportion to its room. */
+static double foreseen_share(const struct power_policy *policy, const struct ladder_pool *pool)
+{
+	double change = CLAMP(pool->foreseen_cpus, 0, pool->cpus) - pool->busy_cpus;
+
+	if (change < 0)
+		return policy->busy_cpus * (1 + change / pool->busy_cpus);
+	if (change > 0)
+		return policy->busy_cpus +
+		       change * (policy->cpus - policy->busy_cpus) / (pool->cpus - pool->busy_cpus);
+	return policy->busy_cpus;
+}
+
+struct power_terms ladder_foresee(const struct ladder *ladder,
+				  const struct power_estimator *estimator,
+				  const struct power_plan *plan)
+{
+	const struct power_snapshot *snapshot = ladder->snapshot;
+	struct power_terms terms = estimator_rest(estimator);
+
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		ladder->pools[i].foreseen_cpus = ladder->pools[i].system_cpus;
+	for (size_t i = 0; i < snapshot->job_count; i++) {
+		struct ladder_pool *pool = &ladder->pools[snapshot->jobs[i].pool];
+
+		if (ladder->job_seats[i].level > 0)
+			pool->foreseen_cpus +=
+				foreseen_cpus(&snapshot->jobs[i], pool, plan->limits[i]);
+	}
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+
+		estimator_add(estimator, &terms, policy->cpus,
+			      foreseen_share(policy, &ladder->pools[policy->pool]),
+			      MIN(ladder->wanted_khz[i], plan->ceilings_khz[i]));
+	}
+	return terms;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/*
+ * The order in which power is shed. Each priority, lowest first, has three rungs: the frequency of
+ * the CPUs where it is the highest, its jobs' quotas, and freezing them. CPUs with no active job
+ * come before all. A depth, counted in rungs, so stands for one whole plan, and going back up gives
+ * back in the reverse order.
+ */
+
+#include "policy/power/estimator.h"
+
+enum rung {
+	RUNG_FREQUENCY,
+	RUNG_QUOTA,
+	RUNG_FREEZE,
+	RUNGS_PER_LEVEL,
+};
+
+/* The caller provides the arrays, which match the snapshot's. */
+struct power_plan {
+	uint64_t *ceilings_khz; /* NO_VALUE: none */
+	struct power_limit *limits;
+};
+
+enum lever {
+	LEVER_FREQUENCY = 1,
+	LEVER_QUOTA = 2, /* and freezing */
+	ALL_LEVERS = LEVER_FREQUENCY | LEVER_QUOTA,
+};
+
+#define LEVER_COUNT 2
+
+/* A depth that keeps its meaning while priorities come and go. */
+struct ladder_mark {
+	bool reaches_jobs;
+	int64_t priority;
+	double rungs; /* into that priority's level */
+};
+
+struct ladder {
+	const struct power_snapshot *snapshot;
+	const uint64_t *wanted_khz; /* by policy: what it would run at with no ceiling */
+	double floor_cpus; /* the least quota */
+
+	int64_t *priorities; /* ascending, of level 1 and up */
+	size_t level_count;
+	struct ladder_pool *pools;
+	struct ladder_seat *policy_seats, *job_seats;
+};
+
+/* Fills in the rest of a ladder whose first three fields are set. */
+void ladder_build(struct ladder *ladder);
+void ladder_free(struct ladder *ladder);
+
+static inline double ladder_bottom(const struct ladder *ladder)
+{
+	return (double)ladder->level_count * RUNGS_PER_LEVEL;
+}
+
+/* Where quotas begin; the bottom if no job can be given one. */
+double ladder_first_quota(const struct ladder *ladder);
+
+struct ladder_mark ladder_mark(const struct ladder *ladder, double depth);
+double ladder_depth(const struct ladder *ladder, struct ladder_mark mark);
+
+void ladder_plan(const struct ladder *ladder, double depth, enum lever levers,
+		 struct power_plan *ret);
+
+/* The load and frequencies to expect under a plan. */
+struct power_terms ladder_foresee(const struct ladder *ladder,
+				  const struct power_estimator *estimator,
+				  const struct power_plan *plan);

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* A node over one meter interval, as the cap and the energy split see it. */
+
+#include <math.h>
+
+#include "base/util.h"
+
+#define NO_QUOTA INFINITY
+
+/* CPUs that share a frequency. Those with no cpufreq driver make one policy with no table. */
+struct power_policy {
+	const uint64_t *table_khz; /* ascending */
+	size_t step_count;
+	unsigned cpus;
+	size_t pool; /* policies among which some job moves are one pool; below policy_count */
+
+	double busy_cpus;
+	uint64_t khz; /* what it ran at */
+	uint64_t top_khz; /* the fastest that its jobs' requests allow */
+	uint64_t ceiling_khz; /* the cap's, in force; NO_VALUE: none */
+};
+
+struct power_limit {
+	double quota_cpus;
+	bool frozen;
+};
+
+#define NO_POWER_LIMIT ((struct power_limit){ .quota_cpus = NO_QUOTA })
+
+struct power_job {
+	int64_t priority;
+	size_t pool;
+	double size_cpus; /* the most that it could use */
+	double busy_cpus;
+	bool may_throttle, may_freeze;
+	struct power_limit limit; /* the cap's, in force */
+};
+
+/* Busy time that no job accounts for is the system's. */
+struct power_snapshot {
+	const struct power_policy *policies;
+	size_t policy_count;
+	const struct power_job *jobs;
+	size_t job_count;
+	double watts; /* NAN if the meter gave no reading */
+};
+
+/* Idle jobs are neither slowed nor a reason to spare their CPUs. */
+static inline bool power_job_is_active(const struct power_job *job)
+{
+	return job->busy_cpus >= 0.02 || job->limit.frozen ||
+	       job->busy_cpus >= job->limit.quota_cpus / 2;
+}
