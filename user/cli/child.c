@@ -96,14 +96,6 @@ void child_abandon(struct child *child)
 	child->exited = true;
 }
 
-/* Moves the terminal's foreground from one process group to another, if the first has it. */
-static bool pass_terminal(pid_t from, pid_t to)
-{
-	AUTO_CLOSE int terminal = from == to ? -1 : open("/dev/tty", O_RDWR | O_CLOEXEC);
-
-	return terminal >= 0 && tcgetpgrp(terminal) == from && tcsetpgrp(terminal, to) == 0;
-}
-
 static void deliver_to_self(int number)
 {
 	sighandler_t handler = signal(number, SIG_DFL);
@@ -123,32 +115,19 @@ void child_stop_with(struct child *child, int number)
 	deliver_to_self(number);
 }
 
-static void follow_stop(struct child *child, int number)
-{
-	bool wants_terminal = number == SIGTTIN || number == SIGTTOU;
-
-	/* timeout(1) and others lead a process group, which from a shell would be the foreground.
-	 */
-	if (wants_terminal && pass_terminal(getpgrp(), getpgid(child->pid)))
-		kill(-child->pid, SIGCONT);
-	/* Whoever sends the command alone a SIGSTOP will not think to continue us. */
-	else if (number != SIGSTOP || child->stop_was_asked)
-		child_stop_with(child, number);
-}
-
 static void follow_child(struct child *child)
 {
 	int status;
 
 	if (child->exited || waitpid(child->pid, &status, WNOHANG | WUNTRACED) <= 0)
 		return;
-	if (WIFSTOPPED(status)) {
-		follow_stop(child, WSTOPSIG(status));
-		return;
+	if (!WIFSTOPPED(status)) {
+		child->exited = true;
+		child->status = status;
+	} else if (WSTOPSIG(status) != SIGSTOP || child->stop_was_asked) {
+		/* Whoever sends the command alone a SIGSTOP will not think to continue us. */
+		child_stop_with(child, WSTOPSIG(status));
 	}
-	child->exited = true;
-	child->status = status;
-	pass_terminal(child->pid, getpgrp());
 }
 
 static void pass_on(const struct child *child, const struct signalfd_siginfo *signal)
@@ -160,6 +139,7 @@ static void pass_on(const struct child *child, const struct signalfd_siginfo *si
 
 	if (child->exited || sender == child->pid || sender == getpid())
 		return;
+	/* timeout(1) and others lead a group of their own, which the terminal does not reach. */
 	if (getpgid(child->pid) == child->pid && (from_terminal || number == SIGCONT))
 		kill(-child->pid, number);
 	else if (!from_terminal)

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# ballast run feels like running the command itself.
+# guest: plain
+# guest: systemd kernels=5.10,backports
+# shellcheck disable=SC2016 # single quotes hold commands for another shell
+
+load helpers
+
+setup_file() {
+	start_agent KillWait=500ms
+}
+
+@test "it exits as the command does, and the record agrees" {
+	run -0 as_user alice ballast run --name fine --report "$WORK/fine.json" -- true
+	assert_equal "$output" ''
+	assert_equal "$(json state exit_code user uid source processes <"$WORK/fine.json" | xargs)" \
+		'completed 0 alice 2001 run 1'
+	run -3 ballast run --name three -- workload exit 3
+	assert_equal "$(job_field three state exit_code | xargs)" 'failed 3'
+	run -139 ballast run --name crash -- sh -c 'kill -SEGV $$'
+	assert_equal "$(job_field crash exit_code reason | xargs)" '139 was killed by SIGSEGV'
+	run -127 ballast run -- /no/such/program
+	assert_contains "$output" 'cannot run /no/such/program: No such file'
+	run -126 ballast run -- /etc/passwd
+}
+
+@test "the command has the caller's identity, environment, pipes and affinity" {
+	output=$(cd /run && echo piped | WORD=kept as_user alice taskset 2 ballast run -- sh -c '
+		read -r line; read -r adjustment </proc/self/oom_score_adj
+		echo "$line $WORD $PWD $(id -u) $adjustment $(taskset -p $$)"')
+	assert_matches "$output" '^piped kept /run 2001 0 .* mask: 2$'
+	ballast run -- yes | read -r
+	assert_equal "${PIPESTATUS[0]}" 141
+}
+
+@test "Ctrl-Z, fg and Ctrl-C work at a terminal" {
+	as_user alice terminal \
+		type 'ballast run -- sh -c "echo up\$((1+1)); read x; echo got-\$x; exec sleep 99"' \
+		see up2 press z see Stopped see 'prompt> ' type fg see 'sleep 99' type line see got-line \
+		press c see 'prompt> ' type 'echo status=$?' see status=130 \
+		type 'for i in 1 2; do ballast run -- workload say "round$i" sleep 99; done' \
+		see round1 press c see 'prompt> ' \
+		type 'ballast run -- timeout 99 workload say "up$((2+2))" sleep 99' see up4 press c see 'prompt> '
+}
+
+@test "a signal to ballast run reaches the command" {
+	background ballast run -- bash -c 'trap "exit 7" USR1; : >"$0"; sleep 99 & wait' "$WORK/trapped"
+	wait_for test -e "$WORK/trapped"
+	kill -USR1 $!
+	wait $! || status=$?
+	assert_equal "$status" 7
+}
+
+@test "--time ends a job, by SIGKILL if SIGTERM is ignored" {
+	run -143 ballast run --name slow --time 300ms -- sleep 99
+	assert_contains "$output" 'reached its time limit of 300ms'
+	job_has slow state timeout
+	trap '' TERM
+	run -137 ballast run --name deaf --time 300ms -- sleep 99
+	trap - TERM
+	job_has deaf state timeout
+}
+
+@test "no process and no cgroup is left behind" {
+	run -0 as_user alice ballast run --name messy -- sh -c 'trap "" TERM
+		setsid sleep 99 >/dev/null 2>&1 & echo $! >"$0"' "$WORK/stray"
+	is_gone "$(<"$WORK/stray")"
+	[[ ! -e $(job_field messy cgroup) ]]
+
+	start_job orphan -- hold 1M
+	kill -KILL $!
+	wait_for job_has orphan state cancelled
+	is_gone "$(<"$WORK/orphan.pid")"
+}
+
+@test "a job lives where its user's limits still hold" {
+	local home=/ballast system=/ballast
+
+	if has_systemd; then
+		home=/user.slice/user-2001.slice system=/ballast.slice
+	fi
+	assert_matches "$(as_user alice ballast run -- cat /proc/self/cgroup)" "^0::$home/.*/step_0$"
+	assert_matches "$(ballast run -- cat /proc/self/cgroup)" "^0::$system/.*/step_0$"
+}
+
+@test "suspend freezes, resume thaws and cancel ends" {
+	start_job -u alice pausable --time 1h -- 'then' burn forever
+	client=$! cgroup=$(job_field pausable cgroup)
+	as_user alice ballast suspend pausable
+	assert_contains "$(<"$cgroup/cgroup.events")" 'frozen 1'
+	assert_equal "$(job_field pausable state suspensions | xargs)" 'suspended 1'
+	as_user alice ballast resume pausable
+	assert_contains "$(<"$cgroup/cgroup.events")" 'frozen 0'
+	ballast suspend pausable
+	as_user alice ballast cancel pausable
+	is_gone "$(<"$WORK/pausable.pid")"
+	wait "$client" || status=$?
+	assert_equal "$status $(job_field pausable state)" '143 cancelled'
+	assert_contains "$(<"$WORK/pausable.out")" 'is suspended: by root'
+}
+
+@test "--cpus is a quota" {
+	start_job half --cpus 0.25 -- spin 1s
+	file_is "$(job_field half cgroup)/cpu.max" '25000 100000'
+	assert_between "$(job_field half cpu_ns)" 1 500000000
+	ballast update half --cpus 1.5
+	file_is "$(job_field half cgroup)/cpu.max" '150000 100000'
+	ballast cancel half
+	assert_matches "$(job_field half throttled_seconds)" '^(0\.[1-9]|[1-9])'
+}
+
+@test "inside a job, or with --job, it makes a step" {
+	output=$(as_user alice ballast run --name outer --mem 100M -- ballast run --mem 40M -- \
+		sh -c 'echo "$BALLAST_STEP_ID"; cat "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max"')
+	assert_equal "$output" 1$'\n'$((40 << 20))
+	assert_equal "$(job_field outer 'steps|length' 'steps[1].state' | xargs)" '2 completed'
+
+	start_job -u alice host --mem 100M -- hold 1M
+	start_job -u alice guest --job host --mem 1G -- hold 1M
+	file_is "$(job_field host cgroup)/step_1/memory.max" $((100 << 20))
+	assert_contains "$(<"$WORK/guest.out")" 'gets 100M, not 1G'
+	ballast update "$(job_field host id).1" --mem 50M
+	file_is "$(job_field host cgroup)/step_1/memory.max" $((50 << 20))
+	ballast cancel host
+	is_gone "$(<"$WORK/guest.pid")"
+}
+
+@test "its own failures are told apart from the command's" {
+	BALLAST_RUN_DIR=/run/nowhere run -125 ballast run -- touch "$WORK/ran"
+	assert_contains "$output" 'the agent is not running'
+	run -125 ballast run --queue nonesuch -- touch "$WORK/ran"
+	run -125 ballast run --report /no/such/dir/report -- touch "$WORK/ran"
+	run -2 ballast run --mem lots -- touch "$WORK/ran"
+	run -2 ballast run --name 12 -- touch "$WORK/ran"
+	[[ ! -e $WORK/ran ]]
+}
