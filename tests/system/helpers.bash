@@ -13,6 +13,7 @@ AGENT_CONFIG=$WORK/ballast.conf
 AGENT_LOG=$WORK/agent.log
 
 load assertions
+load cgroups
 load cleanup
 
 # as_user USER COMMAND...: alice (uid 2001) and bob (2002) are ordinary users.

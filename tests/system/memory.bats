@@ -1,18 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The kernel holds jobs to the ceilings of docs/memory.md.
+# guest: plain
+# guest: cgroup=v1 kernels=6.1
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
 
-ceilings_of() {
-	local cgroup
-
-	cgroup=$(job_field "$1" cgroup)
-	echo "$(<"$cgroup/memory.max") $(<"$cgroup/memory.high") $(<"$cgroup/memory.swap.max")"
-}
-
 ceilings_are() {
-	assert_equal "$(ceilings_of "$1")" "$2"
+	assert_equal "$(kernel_values "$(job_field "$1" cgroup)" memory.max memory.high memory.swap.max)" "$2"
 }
 
 count_events() {
@@ -20,12 +15,15 @@ count_events() {
 }
 
 @test "ceilings are in place before the first instruction, and follow the settings" {
-	start_agent 'RealMemory=1200 SystemReserve=200 AllowedRAMSpace=150 AllowedSwapSpace=50'
-	output=$(ballast run --mem 100M -- sh -c 'cd "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)" &&
-		cat ../memory.max ../memory.high ../memory.swap.max memory.max ../../memory.max' | xargs)
+	start_agent 'RealMemory=1200 SystemReserve=200 AllowedRAMSpace=150 AllowedSwapSpace=50' \
+		MemorySwappiness=7
+	output=$(ballast run --mem 100M -- bash -c 'step=$(own_cgroup)
+		kernel_values "${step%/*}" memory.max memory.high memory.swap.max
+		kernel_values "$step" memory.max; kernel_values "${step%/*/*}" memory.max' | xargs)
 	assert_equal "$output" "$((150 << 20)) $((100 << 20)) $((50 << 20)) $((150 << 20)) $((1000 << 20))"
 
 	start_job tiny --mem 1M -- hold 1M
+	! is_v1 || file_is "$(job_field tiny cgroup)/memory.swappiness" 7
 	reload_agent RealMemory=1000 ConstrainSwapSpace=no MinRAMSpace=40
 	wait_for ceilings_are tiny "$((40 << 20)) $((40 << 20)) max"
 	job_has tiny limits.swap_max null
@@ -57,8 +55,8 @@ count_events() {
 	start_agent AllowedSwapSpace=100
 	start_job swapper --mem 48M -- hold 70M
 	cgroup=$(job_field swapper cgroup)
-	assert_between "$(<"$cgroup/memory.swap.current")" '20 << 20' '48 << 20'
-	assert_between "$(<"$cgroup/memory.current")" 1 '48 << 20'
+	assert_between "$(kernel_values "$cgroup" memory.swap.current)" '20 << 20' '48 << 20'
+	assert_between "$(kernel_values "$cgroup" memory.current)" 1 '48 << 20'
 	run -137 ballast run --mem 48M -- workload hold 120M
 
 	# With room in swap, a lower ceiling is reached by reclaim.
@@ -87,6 +85,7 @@ count_events() {
 }
 
 @test "a stall against memory.high ends by the deadline" {
+	! is_v1 || skip "a soft limit does not throttle"
 	start_agent AllowedRAMSpace=300 StallTimeout=1s SampleInterval=250ms
 	run -0 timeout 30 ballast run --name crawler --mem 40M -- workload hold 80M
 	assert_contains "$output" 'soft limit of 40M, which is lifted to the hard limit of 120M'
@@ -97,15 +96,16 @@ count_events() {
 	start_agent
 	start_job guarded --mem 64M --cpus 1 -- hold 1M
 	cgroup=$(job_field guarded cgroup)
-	echo max >"$cgroup/memory.swap.max"
-	wait_for -t 3 file_is "$cgroup/memory.swap.max" 0
-	echo max >"$cgroup/cpu.max"
-	wait_for -t 3 file_is "$cgroup/cpu.max" '100000 100000'
+	lift_limit "$cgroup" memory.swap.max
+	wait_for -t 3 kernel_has "$cgroup" memory.swap.max 0
+	lift_limit "$cgroup" cpu.max
+	wait_for -t 3 kernel_has "$cgroup" cpu.max '100000 100000'
 	assert_equal "$(count_events repair)" 2
 	assert_equal "$(job_field guarded 'events[what=memory.swap.max].to')" 0
 }
 
 @test "without the memory controller, that is said, and --mem is refused" {
+	! is_v1 || skip "the agent does not start without it"
 	# In a cgroup namespace whose root was given no controllers.
 	mkdir /sys/fs/cgroup/bare
 	background sh -c 'echo $$ >/sys/fs/cgroup/bare/cgroup.procs; exec unshare -Cm sh -c "

@@ -2,6 +2,7 @@
 # Jobs outlive the agent, and what it changed can be put back.
 # guest: plain
 # guest: systemd kernels=backports
+# guest: cgroup=v1 kernels=6.1
 
 load helpers
 
@@ -21,16 +22,17 @@ load helpers
 	wait "$brief" || status=$?
 	assert_equal "$status" 5
 	wait_for test -s "$WORK/burnt"
-	echo max >"$cgroup/memory.max"
+	lift_limit "$cgroup" memory.swap.max
+	lift_limit "$cgroup" memory.max
 	start_agent
 
 	assert_between "$(job_field worker cpu_ns)" 500000000 3000000000
 	job_has worker incomplete false
-	wait_for file_is "$cgroup/memory.max" $((64 << 20))
+	wait_for kernel_has "$cgroup" memory.max $((64 << 20))
 	assert_equal "$(job_field brief state exit_code | xargs)" 'failed 5'
 	job_has sleeper state suspended
 	ballast resume sleeper
-	assert_contains "$(<"$(job_field sleeper cgroup)/cgroup.events")" 'frozen 0'
+	kernel_has "$(job_field sleeper cgroup)" frozen 0
 
 	ballast suspend worker
 	wait_for grep -q 'is suspended' "$WORK/worker.out"
@@ -39,14 +41,14 @@ load helpers
 	wait "$worker" || status=$?
 	assert_equal "$status $(job_field worker exit_code)" '4 4'
 	ballast run --name next -- true
-	job_has next id 4
+	(($(job_field next id) > $(job_field brief id)))
 }
 
 @test "a handover keeps freezes and quotas; a stop or restore lifts them, and ceilings stay" {
 	start_agent
 	start_job held --mem 64M --cpus 0.5 -- hold 1M
 	cgroup=$(job_field held cgroup)
-	settings() { echo "$(<"$cgroup/cgroup.freeze") $(<"$cgroup/cpu.max") $(<"$cgroup/memory.max")"; }
+	settings() { kernel_values "$cgroup" frozen cpu.max memory.max; }
 	ballast suspend held
 	end_agent USR2 0
 	assert_equal "$(settings)" "1 50000 100000 $((64 << 20))"
@@ -71,17 +73,18 @@ load helpers
 	ballast run --name first -- true
 	ballast run --name second -- true
 	start_job lost -- hold 1M
+	second=/var/lib/ballast/jobs/$(job_field second id).json lost=$(job_field lost id)
 	kill_agent
-	truncate -s 40 /var/lib/ballast/jobs/2.json
-	sed -i 's/"boot_id":"[^"]*"/"boot_id":"earlier"/' /var/lib/ballast/{ids,jobs/3}.json
+	truncate -s 40 "$second"
+	sed -i 's/"boot_id":"[^"]*"/"boot_id":"earlier"/' /var/lib/ballast/{ids,jobs/"$lost"}.json
 	start_agent
 	job_has first state completed
 	wait_for job_has lost reason 'was lost when the node restarted'
 	# Its cgroup's name may be anyone's after a restart.
 	is_alive "$(<"$WORK/lost.pid")"
-	[[ -s /var/lib/ballast/jobs/2.json.damaged ]]
+	[[ -s $second.damaged ]]
 	ballast run --name later -- true
-	assert_between "$(job_field later id)" 4 1000
+	assert_between "$(job_field later id)" "$lost + 1" 1000
 	assert_contains "$(ballast events)" '(first) is over'
 }
 
@@ -100,7 +103,8 @@ load helpers
 	start_agent --observe
 	run -125 ballast run -- true
 	assert_contains "$output" 'only observes'
-	[[ ! -e /sys/fs/cgroup/ballast && ! -e /sys/fs/bpf/ballast && ! -e /var/lib/ballast ]]
+	[[ ! -e /sys/fs/cgroup/ballast && ! -e /sys/fs/cgroup/memory/ballast ]]
+	[[ ! -e /sys/fs/bpf/ballast && ! -e /var/lib/ballast ]]
 	stop_agent
 	assert_lacks "$(ls /sys/fs/bpf)" ballast
 }

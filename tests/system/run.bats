@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # ballast run feels like running the command itself.
 # guest: plain
-# guest: systemd kernels=5.10,backports
+# guest: systemd kernels=backports
+# guest: cgroup=v1 kernels=6.1
+# guest: systemd cgroup=hybrid kernels=5.10
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
@@ -79,18 +81,18 @@ setup_file() {
 	if has_systemd; then
 		home=/user.slice/user-2001.slice system=/ballast.slice
 	fi
-	assert_matches "$(as_user alice ballast run -- cat /proc/self/cgroup)" "^0::$home/.*/step_0$"
-	assert_matches "$(ballast run -- cat /proc/self/cgroup)" "^0::$system/.*/step_0$"
+	assert_matches "$(as_user alice ballast run -- bash -c own_cgroup)" "^/sys/fs/cgroup(/memory)?$home/.*/step_0$"
+	assert_matches "$(ballast run -- bash -c own_cgroup)" "^/sys/fs/cgroup(/memory)?$system/.*/step_0$"
 }
 
 @test "suspend freezes, resume thaws and cancel ends" {
 	start_job -u alice pausable --time 1h -- 'then' burn forever
 	client=$! cgroup=$(job_field pausable cgroup)
 	as_user alice ballast suspend pausable
-	assert_contains "$(<"$cgroup/cgroup.events")" 'frozen 1'
+	kernel_has "$cgroup" frozen 1
 	assert_equal "$(job_field pausable state suspensions | xargs)" 'suspended 1'
 	as_user alice ballast resume pausable
-	assert_contains "$(<"$cgroup/cgroup.events")" 'frozen 0'
+	kernel_has "$cgroup" frozen 0
 	ballast suspend pausable
 	as_user alice ballast cancel pausable
 	is_gone "$(<"$WORK/pausable.pid")"
@@ -101,26 +103,26 @@ setup_file() {
 
 @test "--cpus is a quota" {
 	start_job half --cpus 0.25 -- spin 1s
-	file_is "$(job_field half cgroup)/cpu.max" '25000 100000'
+	kernel_has "$(job_field half cgroup)" cpu.max '25000 100000'
 	assert_between "$(job_field half cpu_ns)" 1 500000000
 	ballast update half --cpus 1.5
-	file_is "$(job_field half cgroup)/cpu.max" '150000 100000'
+	kernel_has "$(job_field half cgroup)" cpu.max '150000 100000'
 	ballast cancel half
 	assert_matches "$(job_field half throttled_seconds)" '^(0\.[1-9]|[1-9])'
 }
 
 @test "inside a job, or with --job, it makes a step" {
 	output=$(as_user alice ballast run --name outer --mem 100M -- ballast run --mem 40M -- \
-		sh -c 'echo "$BALLAST_STEP_ID"; cat "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.max"')
+		bash -c 'echo "$BALLAST_STEP_ID"; kernel_values "$(own_cgroup)" memory.max')
 	assert_equal "$output" 1$'\n'$((40 << 20))
 	assert_equal "$(job_field outer 'steps|length' 'steps[1].state' | xargs)" '2 completed'
 
 	start_job -u alice host --mem 100M -- hold 1M
 	start_job -u alice guest --job host --mem 1G -- hold 1M
-	file_is "$(job_field host cgroup)/step_1/memory.max" $((100 << 20))
+	kernel_has "$(job_field host cgroup)/step_1" memory.max $((100 << 20))
 	assert_contains "$(<"$WORK/guest.out")" 'gets 100M, not 1G'
 	ballast update "$(job_field host id).1" --mem 50M
-	file_is "$(job_field host cgroup)/step_1/memory.max" $((50 << 20))
+	kernel_has "$(job_field host cgroup)/step_1" memory.max $((50 << 20))
 	ballast cancel host
 	is_gone "$(<"$WORK/guest.pid")"
 }

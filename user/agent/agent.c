@@ -10,13 +10,14 @@
 #include "agent/frequency.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
+#include "agent/logins.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/store.h"
 #include "agent/user_names.h"
 #include "agent/watch.h"
 #include "agent/work.h"
-#include "apply/scope.h"
+#include "apply/systemd.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
@@ -104,6 +105,7 @@ static void put_settings_in_force(struct agent *agent)
 {
 	if (!agent->options.observe)
 		limits_reload(agent);
+	logins_reload(agent);
 	frequency_reload(agent);
 	timer_set(agent->tick_timer,
 		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
@@ -172,11 +174,11 @@ static int learn_the_node(struct agent *agent, struct error *error)
 	r = cgroup_detect_mode(&agent->cgroup_mode, error);
 	if (agent->options.observe)
 		return 0;
-	if (r == 0 && agent->cgroup_mode != CGROUP_V2)
-		return error_set(error, -EOPNOTSUPP,
-				 "enforcing needs cgroup v2, and this node has %s; use --observe, "
-				 "or boot with systemd.unified_cgroup_hierarchy=1",
-				 cgroup_mode_name(agent->cgroup_mode));
+	if (r == 0 && cgroups_are_v1() && !cgroup_has_controller(CGROUP_ROOT, "memory"))
+		return error_set(
+			error, -EOPNOTSUPP,
+			"on cgroup v1, enforcing needs the memory hierarchy at " CGROUP_ROOT
+			"/memory; use --observe, or boot with systemd.unified_cgroup_hierarchy=1");
 	return r;
 }
 
@@ -239,6 +241,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	scheduler_open(agent);
 	frequency_open(agent);
 	jobs_adopt(agent);
+	logins_open(agent);
 	put_settings_in_force(agent);
 	return watch_open(agent, error) ?: server_open(agent, error);
 }
@@ -266,7 +269,7 @@ static bool restore_node(struct agent *agent)
 	/* With no job to count, nothing of ours need stay in the kernel. */
 	agent->keep_pins = !TAILQ_EMPTY(&agent->jobs);
 	if (agent->all_jobs.cgroup && TAILQ_EMPTY(&agent->jobs))
-		rmdir(agent->all_jobs.cgroup);
+		cgroup_remove(agent->journal, agent->all_jobs.cgroup);
 	return journal_restore(agent->journal, NULL, report_restored, agent) == 0;
 }
 
@@ -307,6 +310,7 @@ void agent_close(struct agent *agent)
 	server_close(TAKE_PTR(agent->server));
 	scheduler_close(TAKE_PTR(agent->scheduler));
 	frequency_close(agent);
+	logins_close(agent->logins);
 	free_jobs(&agent->jobs);
 	free_jobs(&agent->finished);
 	group_clear(&agent->all_jobs);

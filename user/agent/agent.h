@@ -56,6 +56,7 @@ struct agent {
 	uint64_t last_job_id;
 	struct group all_jobs; /* their common parent; no cgroup under systemd */
 	struct scheduler *scheduler;
+	struct logins *logins; /* NULL without systemd */
 	struct frequency *frequency;
 };
 

@@ -6,9 +6,6 @@
 #include "agent/events.h"
 #include "agent/frequency_state.h"
 #include "agent/source.h"
-#include "base/file.h"
-
-#define CPUSET "cpuset.cpus"
 
 static bool wants_own_cpus(const struct job *job)
 {
@@ -86,12 +83,9 @@ static const struct islands *node_islands(struct frequency *frequency)
 /* The CPUs that the nearest cpuset above the job, such as its user's slice, keeps it from. */
 static struct cpumask barred_cpus(const struct job *job)
 {
-	AUTO_FREE char *cgroup = xstrdup(job->parent_cgroup);
 	struct cpumask barred = job->agent->frequency->possible, allowed = barred;
 
-	while (skip_prefix(cgroup, CGROUP_ROOT) &&
-	       cpufreq_read_cpus(cgroup, CPUSET ".effective", &allowed) < 0)
-		*strrchr(cgroup, '/') = '\0';
+	cgroup_read_allowed_cpus(job->parent_cgroup, &allowed);
 	cpumask_remove(&barred, &allowed);
 	return barred;
 }
@@ -195,7 +189,7 @@ void frequency_reserve(struct job *job)
 	job->group.limits.has_own_cpus = true;
 	event_record(
 		job->agent,
-		(struct event){ "cpus", &job->group, false, CPUSET, NULL,
+		(struct event){ "cpus", &job->group, false, "cpuset.cpus", NULL,
 				json_text(job->own_cpus) },
 		"%s gets CPU%s %s to itself, for --cpus %g with --cpu-freq %s; other jobs leave %s",
 		group_label(&job->group).text, cpumask_count(&cpus) > 1 ? "s" : "", job->own_cpus,
@@ -231,14 +225,11 @@ static int write_cpuset(struct job *job, const struct shared_cpus *shared, struc
 
 	if (job->written_cpuset ?
 		    streq(job->written_cpuset, wanted) :
-		    shared->are_all && !job->own_cpus && !journal_original(journal, cgroup, CPUSET))
+		    shared->are_all && !job->own_cpus && !cgroup_cpus_were_set(journal, cgroup))
 		return 0;
-	r = journal_remember(journal, cgroup, CPUSET, error);
+	r = cgroup_set_cpus(journal, cgroup, wanted, error);
 	if (r < 0)
 		return r;
-	r = attribute_write(cgroup, CPUSET, "%s", wanted);
-	if (r < 0)
-		return error_errno(error, r, "cannot write %s to %s/" CPUSET, wanted, cgroup);
 	free(job->written_cpuset);
 	job->written_cpuset = xstrdup(wanted);
 	return 0;

@@ -16,6 +16,7 @@ enum job_source {
 	SOURCE_RUN,
 	SOURCE_WATCH,
 	SOURCE_SLURM,
+	SOURCE_USER,
 };
 
 enum job_state {

@@ -170,3 +170,13 @@ void launch_step(struct step *step)
 	else
 		set_up_and_move(step);
 }
+
+void launch_undo(const struct group *group)
+{
+	const struct agent *agent = group->job->agent;
+	AUTO_FREE char *copy = xstrdup(group->cgroup);
+
+	cgroup_remove(agent->journal, group->cgroup);
+	if (group->step == WHOLE_JOB && agent->under_systemd)
+		cgroup_remove_our_twins(dirname(copy));
+}

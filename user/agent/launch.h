@@ -10,3 +10,6 @@ void launch_step(struct step *step);
 
 /* The client's cue to run its command. */
 void launch_announce(struct step *step);
+
+/* Removes the cgroups of a group that is over. */
+void launch_undo(const struct group *group);

@@ -151,8 +151,7 @@ static void dismantle(struct group *group)
 	probes_unwatch(agent->probes, group_id(group));
 	if (!source_of(group->job)->is_launched)
 		return;
-	cgroup_remove(group->cgroup);
-	journal_forget(agent->journal, group->cgroup);
+	launch_undo(group);
 }
 
 static void record_end(struct group *group)

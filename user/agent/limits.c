@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/units.h"
 
-#define JOBS_CGROUP CGROUP_ROOT "/ballast"
 #define CHECK_INTERVAL_NS NS_PER_SEC
 #define RECLAIM_INTERVAL_NS (3 * NS_PER_SEC)
 
@@ -98,8 +97,11 @@ static int write_quota(struct agent *agent, struct group *group, struct error *e
 
 int limits_install(struct group *group, struct error *error)
 {
+	struct agent *agent = group->job->agent;
+
 	return cgroup_write_ceilings(group->cgroup, limits_wanted(group), &group->limits.written, LOWER_IF_IT_FITS, error) ?:
-		       write_quota(group->job->agent, group, error);
+		       cgroup_set_swappiness(group->cgroup, agent->settings->memory.swappiness, error) ?:
+		       write_quota(agent, group, error);
 }
 
 /* Said once for as long as it lasts: the write is tried again at every check. */
@@ -169,6 +171,9 @@ static void on_ceilings_written(void *owner, void *data, int r, const struct err
 	group->limits.written = write->written;
 	if (r < 0 && r != -EAGAIN) {
 		report_failure(write->agent, group, error);
+	} else if (r == -EAGAIN && write->lowering == LOWER_BY_FORCE) {
+		group_end(group, STATE_OOM, 0, "does not fit in the %s that was forced on it",
+			  format_size(write->wanted.memory_max).text);
 	} else if (!same_ceilings(write->wanted, limits_wanted(group)) || group->limits.force) {
 		limits_apply(write->agent, group);
 	} else {
@@ -268,35 +273,44 @@ static struct short_text format_quota(uint64_t quota_us)
 }
 
 /* A value that we have not set is not ours to guard. */
+static void check_ceilings(struct agent *agent, struct group *group)
+{
+	const struct ceilings written = group->limits.written;
+
+	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
+		uint64_t *ours = ceiling_value(&group->limits.written, kind), found = NO_VALUE;
+		int r = *ours == NO_VALUE ?
+				0 :
+				cgroup_check_ceiling(group->cgroup, written, kind, &found);
+
+		if (r > 0)
+			report_repair(agent, group, ceiling_file(kind), found, *ours, format_size);
+		/* A file that has gone, with its controller, limits nothing. */
+		if (r != 0)
+			*ours = found;
+	}
+}
+
+static void check_quota(struct agent *agent, struct group *group)
+{
+	uint64_t *ours = &group->limits.written_quota_us, found;
+
+	if (*ours == NO_VALUE)
+		return;
+	cgroup_read_throttled(group->cgroup, &group->throttled_ns);
+	if (cgroup_read_quota(group->cgroup, &found) == 0 && found != *ours) {
+		report_repair(agent, group, cgroup_quota_file(), found, *ours, format_quota);
+		*ours = found;
+	}
+}
+
 static void check_group(struct agent *agent, struct group *group)
 {
-	struct limits *limits = &group->limits;
-	uint64_t found;
-
-	if (limits->work || (group->job && (!group_is_active(group) || group_is_ending(group))))
+	if (group->limits.work ||
+	    (group->job && (!group_is_active(group) || group_is_ending(group))))
 		return;
-	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
-		uint64_t *ours = ceiling_value(&limits->written, kind);
-
-		if (*ours == NO_VALUE)
-			continue;
-		/* A file that has gone, with its controller, limits nothing. */
-		if (cgroup_read_ceiling(group->cgroup, kind, &found) < 0)
-			*ours = NO_VALUE;
-		else if (!ceiling_is_held(*ours, found)) {
-			report_repair(agent, group, ceiling_file(kind), found, *ours, format_size);
-			*ours = found;
-		}
-	}
-	if (limits->written_quota_us != NO_VALUE) {
-		cgroup_read_throttled(group->cgroup, &group->throttled_ns);
-		if (cgroup_read_quota(group->cgroup, &found) == 0 &&
-		    found != limits->written_quota_us) {
-			report_repair(agent, group, "cpu.max", found, limits->written_quota_us,
-				      format_quota);
-			limits->written_quota_us = found;
-		}
-	}
+	check_ceilings(agent, group);
+	check_quota(agent, group);
 	limits_apply(agent, group);
 }
 
@@ -381,25 +395,37 @@ void limits_reload(struct agent *agent)
 	}
 }
 
+static int make_common_parent(struct agent *agent, struct error *error)
+{
+	struct group *parent = &agent->all_jobs;
+
+	parent->cgroup = xasprintf("%s/ballast", cgroup_top());
+	cgroup_read_ceiling(parent->cgroup, CEILING_MAX, &parent->limits.written.memory_max);
+	return cgroup_share_controllers(cgroup_top(), error) ?:
+		       cgroup_create(parent->cgroup, error)  ?:
+		       cgroup_share_controllers(parent->cgroup, error);
+}
+
+/* v2's root has no limit files, so another cgroup shows whether the kernel offers this one. */
+static bool accounts_swap(const struct agent *agent)
+{
+	const char *sample = cgroups_are_v1()	    ? cgroup_top() :
+			     agent->all_jobs.cgroup ?:
+						      CGROUP_ROOT "/init.scope";
+	uint64_t unused;
+
+	return cgroup_read_ceiling(sample, CEILING_SWAP, &unused) == 0 ||
+	       cgroup_read_ceiling(sample, CEILING_MAX, &unused) < 0;
+}
+
 int limits_open(struct agent *agent, struct error *error)
 {
-	const char *sample = agent->under_systemd ? CGROUP_ROOT "/init.scope" : JOBS_CGROUP;
-	uint64_t unused;
-	int r;
+	int r = agent->under_systemd ? 0 : make_common_parent(agent, error);
 
-	if (!agent->under_systemd) {
-		r = cgroup_share_controllers(CGROUP_ROOT, error) ?:
-			    cgroup_create(JOBS_CGROUP, error)	 ?:
-			    cgroup_share_controllers(JOBS_CGROUP, error);
-		if (r < 0)
-			return r;
-		agent->all_jobs.cgroup = xstrdup(JOBS_CGROUP);
-		cgroup_read_ceiling(JOBS_CGROUP, CEILING_MAX,
-				    &agent->all_jobs.limits.written.memory_max);
-	}
+	if (r < 0)
+		return r;
 	agent->has_memory_controller = cgroup_has_controller(CGROUP_ROOT, "memory");
-	agent->has_swap_accounting = cgroup_read_ceiling(sample, CEILING_SWAP, &unused) == 0 ||
-				     cgroup_read_ceiling(sample, CEILING_MAX, &unused) < 0;
+	agent->has_swap_accounting = accounts_swap(agent);
 	agent->limits_timer = timer_new(agent, on_check, agent);
 	timer_set(agent->limits_timer, monotonic_ns() + CHECK_INTERVAL_NS);
 	return 0;

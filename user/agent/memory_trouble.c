@@ -19,8 +19,8 @@ static bool is_stalled(struct group *group, uint64_t interval_ns)
 	uint64_t used = group->usage.memory_bytes, high = limits->written.memory_high;
 	uint64_t waited_before_ns = limits->memory_wait_ns;
 
-	if (group->state != STATE_RUNNING || high >= limits->written.memory_max ||
-	    !is_near(used, high))
+	if (group->job->agent->cgroup_mode != CGROUP_V2 || group->state != STATE_RUNNING ||
+	    high >= limits->written.memory_max || !is_near(used, high))
 		return false;
 	cgroup_read_memory_wait(group->cgroup, &limits->memory_wait_ns);
 	return used > high || limits->memory_wait_ns - waited_before_ns > interval_ns / 2;
@@ -53,18 +53,21 @@ void end_long_stall(struct group *group, uint64_t interval_ns, uint64_t now)
 		     format_size(ceilings.memory_high).text, format_size(ceilings.memory_max).text);
 }
 
+bool group_reached_its_ceiling(const struct group *group)
+{
+	return is_near(group->usage.memory_peak_bytes, limits_wanted(group).memory_max);
+}
+
 /* The group whose ceiling was reached: the step's own, its job's, or none of them. */
 static const struct group *find_full_group(struct group *group)
 {
-	if (is_near(group->usage.memory_peak_bytes, limits_wanted(group).memory_max) &&
-	    group->step != 0)
+	if (group_reached_its_ceiling(group) && group->step != 0)
 		return group;
 	if (group->step != WHOLE_JOB)
 		return find_full_group(&group->job->group);
 	for_each_step(step, group->job)
 		if (step->group.usage.oom_kills && step->group.step != 0 &&
-		    is_near(step->group.usage.memory_peak_bytes,
-			    limits_wanted(&step->group).memory_max))
+		    group_reached_its_ceiling(&step->group))
 			return &step->group;
 	return NULL;
 }

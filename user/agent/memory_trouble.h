@@ -8,6 +8,8 @@
 /* At each tick. Lifts memory.high when the group has been stalled for StallTimeout. */
 void end_long_stall(struct group *group, uint64_t interval_ns, uint64_t now);
 
+bool group_reached_its_ceiling(const struct group *group);
+
 /* Tells the user of a step's first out-of-memory kill, once. */
 void report_oom(struct step *step);
 

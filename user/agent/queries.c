@@ -7,6 +7,7 @@
 #include "agent/frequency.h"
 #include "agent/record.h"
 #include "agent/sampling.h"
+#include "agent/source.h"
 #include "base/cpumask.h"
 #include "base/file.h"
 #include "version.h"
@@ -37,8 +38,7 @@ static json_t *memory_status(struct agent *agent)
 	uint64_t jobs_bytes = 0;
 
 	for_each_job(job, agent)
-		if (job->group.usage.anon_bytes != NO_VALUE)
-			jobs_bytes += job->group.usage.anon_bytes;
+		jobs_bytes += job_own_anon_bytes(job);
 	attribute_read("/proc", "meminfo", &meminfo);
 	json_put_u64(object, "real_bytes", agent->settings->real_mib * MIB);
 	json_put_u64(object, "jobs_bytes", jobs_bytes);
@@ -134,13 +134,15 @@ int handle_jobs(struct call *call)
 {
 	struct job_list *lists[] = { &call->agent->jobs, &call->agent->finished };
 	size_t list_count = json_get_bool(call->request, "all") ? 2 : 1, count = 0;
+	const char *source = json_get_text(call->request, "source");
 	AUTO_FREE struct job **jobs = NULL;
 	struct job *job;
 
 	sample_jobs(call->agent);
 	for (size_t i = 0; i < list_count; i++)
 		TAILQ_FOREACH(job, lists[i], link)
-			if (connection_may_see(call->connection, job->uid))
+			if (connection_may_see(call->connection, job->uid) &&
+			    (!source || streq(source, job_source_names[job->source])))
 				ARRAY_APPEND(jobs, count, job);
 	if (jobs)
 		qsort(jobs, count, sizeof(struct job *), compare_ids);

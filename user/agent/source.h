@@ -18,6 +18,9 @@ struct source {
 	 */
 	bool holds_manager;
 
+	/* Other jobs may lie inside it, and its figures then include theirs. */
+	bool holds_jobs;
+
 	/* NULL if the agent may do that to the job just now, or else why not. */
 	const char *(*objection)(const struct job *job, enum control control);
 };
@@ -32,3 +35,8 @@ static inline bool job_permits(const struct job *job, enum control control)
 {
 	return !job_objection(job, control);
 }
+
+/* What a job uses apart from the jobs inside it, so that a sum over all jobs counts nothing twice.
+ */
+uint64_t job_own_anon_bytes(const struct job *job);
+double job_own_cpu_load(const struct job *job);

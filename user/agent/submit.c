@@ -44,8 +44,8 @@ static int identify(struct call *call, struct applicant *ret)
 	 */
 	if (pid < 0 || process_read(pid, &child) < 0 ||
 	    process_read(connection->pid, &parent) < 0 ||
-	    cgroup_of_process(pid, &ret->cgroup) < 0 || process_has_exited(ret->leader.pidfd) ||
-	    process_has_exited(ret->client.pidfd))
+	    cgroup_of_process(pid, "memory", &ret->cgroup) < 0 ||
+	    process_has_exited(ret->leader.pidfd) || process_has_exited(ret->client.pidfd))
 		return error_set(&call->error, -ESRCH, "the process to be run has already ended");
 	if (child.parent != connection->pid ||
 	    (call->uid != 0 && (child.real_uid != call->uid || child.effective_uid != call->uid ||
@@ -89,17 +89,27 @@ static int check_counts(struct call *call, bool new_job)
 	return 0;
 }
 
-static int check_no_escape(struct call *call, const char *from, const char *to)
+/* On v1, Slurm always uses the freezer, and the other hierarchies only if it is told to. */
+static bool is_in_slurm_job(const struct applicant *applicant)
+{
+	AUTO_FREE char *cgroup = NULL;
+
+	return cgroup_of_process((pid_t)applicant->leader.pid, "freezer", &cgroup) == 0 &&
+	       (strstr(cgroup, "slurmstepd.scope/") ||
+		skip_prefix(cgroup, CGROUP_ROOT "/freezer/slurm"));
+}
+
+static int check_no_escape(struct call *call, const struct applicant *from, const char *to)
 {
 	AUTO_FREE char *limit = NULL;
 
 	if (call->uid == 0)
 		return 0;
-	if (strstr(from, "slurmstepd.scope/"))
+	if (is_in_slurm_job(from))
 		return error_set(
 			&call->error, -EPERM,
 			"you are inside a Slurm job, which a ballast job would leave; use srun");
-	limit = cgroup_find_limit_left(from, to);
+	limit = cgroup_find_limit_left((pid_t)from->leader.pid, to);
 	if (limit)
 		return error_set(&call->error, -EPERM,
 				 "you are under the limit in %s, which the job would leave", limit);
@@ -123,13 +133,13 @@ static void grant(struct group *group, const struct wishes *wishes)
 		wishes->request.cpu_freq ? xstrdup(wishes->request.cpu_freq) : NULL;
 }
 
-static int make_job(struct call *call, const char *from, struct step **ret)
+static int make_job(struct call *call, const struct applicant *from, struct step **ret)
 {
 	struct agent *agent = call->agent;
 	const char *queue_name = DEFAULT_QUEUE;
 	const struct queue_settings *queue;
 	struct wishes wishes = { .name = "job" };
-	AUTO_FREE char *parent = agent->under_systemd ? scope_slice_for(call->uid, from) :
+	AUTO_FREE char *parent = agent->under_systemd ? scope_slice_for(call->uid, from->cgroup) :
 							xstrdup(agent->all_jobs.cgroup);
 	struct job *job;
 	int r = call_text(call, "queue", JOB_NAME_LIMIT_BYTES, &queue_name);
@@ -157,7 +167,9 @@ static int make_job(struct call *call, const char *from, struct step **ret)
 	job->uid = call->uid;
 	job->queue = xstrdup(queue->name);
 	job->priority = wishes.priority;
-	job->parent_cgroup = TAKE_PTR(parent);
+	job->parent_cgroup = agent->under_systemd && agent->settings->users.run_outside ?
+				     scope_system_slice() :
+				     TAKE_PTR(parent);
 	grant(&job->group, &wishes);
 	r = frequency_check_job(job, &call->error) ?:
 		    scheduler_check_request(job, &job->group.request, &call->error);
@@ -184,7 +196,7 @@ static void fit_inside(struct request *request, const struct request *outer, boo
 }
 
 static int check_step(struct call *call, struct job *job, const struct step *around,
-		      const char *from)
+		      const struct applicant *from)
 {
 	static const char *const job_only[] = { "queue", "priority", "cpu_freq" };
 	const char *destination = around && around->group.job == job ? NULL :
@@ -206,7 +218,8 @@ static int check_step(struct call *call, struct job *job, const struct step *aro
 	return destination ? check_no_escape(call, from, destination) : 0;
 }
 
-static int make_step(struct call *call, struct step *around, const char *from, struct step **ret)
+static int make_step(struct call *call, struct step *around, const struct applicant *from,
+		     struct step **ret)
 {
 	struct wishes wishes = { .name = "step", .request.time_ns = NO_VALUE };
 	struct job *job = around ? around->group.job : NULL;
@@ -271,9 +284,9 @@ static int submit(struct call *call, struct applicant *applicant, struct step **
 	int r;
 
 	if (around || json_object_get(call->request, "job"))
-		r = make_step(call, around, applicant->cgroup, &step);
+		r = make_step(call, around, applicant, &step);
 	else
-		r = make_job(call, applicant->cgroup, &step);
+		r = make_job(call, applicant, &step);
 	if (r < 0)
 		return r;
 	step->protect = json_get_bool(call->request, "protect");

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "agent/lifecycle.h"
+#include "agent/sampling.h"
 #include "agent/store.h"
 
 static bool is_asked_for(const struct agent *agent, const char *cgroup)
@@ -14,28 +15,30 @@ static bool is_asked_for(const struct agent *agent, const char *cgroup)
 	return false;
 }
 
-static bool is_watched(struct agent *agent, const char *cgroup)
+struct job *job_with_cgroup(struct agent *agent, const char *cgroup)
 {
 	for_each_job(job, agent)
 		if (job->group.cgroup && streq(job->group.cgroup, cgroup))
-			return true;
-	return false;
+			return job;
+	return NULL;
 }
 
-static int add_watched_job(struct agent *agent, const char *cgroup, struct error *error)
+int watch_cgroup(struct agent *agent, enum job_source source, const char *cgroup, uid_t uid,
+		 const char *name, struct job **ret, struct error *error)
 {
-	struct job *job = job_new(agent, store_new_job_id(agent), SOURCE_WATCH);
-	struct stat status;
-	int r = probes_watch(agent->probes, group_id(&job->group), cgroup, 0, error);
+	/* The id is taken only once this cannot fail. */
+	struct group_id id = { agent->last_job_id + 1, WHOLE_JOB };
+	int r = probes_watch(agent->probes, id, cgroup, 0, error);
+	struct job *job;
 
-	if (r < 0) {
-		job_free(job);
+	if (r < 0)
 		return r;
-	}
-	job->uid = stat(cgroup, &status) == 0 ? status.st_uid : 0;
-	job->group.name = job_name_for(strrchr(cgroup, '/') + 1);
+	job = *ret = job_new(agent, store_new_job_id(agent), source);
+	job->uid = uid;
+	job->group.name = job_name_for(name);
 	job->group.cgroup = xstrdup(cgroup);
 	group_set_state(&job->group, STATE_RUNNING, monotonic_ns());
+	usage_adopt(&job->group, 0);
 	job_add(job);
 	return 0;
 }
@@ -44,9 +47,16 @@ int watch_open(struct agent *agent, struct error *error)
 {
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < agent->options.watched_count; i++)
-		if (!is_watched(agent, agent->options.watched[i]))
-			r = add_watched_job(agent, agent->options.watched[i], error);
+	for (size_t i = 0; r == 0 && i < agent->options.watched_count; i++) {
+		const char *cgroup = agent->options.watched[i];
+		struct stat status = {};
+		struct job *job;
+
+		stat(cgroup, &status);
+		if (!job_with_cgroup(agent, cgroup))
+			r = watch_cgroup(agent, SOURCE_WATCH, cgroup, status.st_uid,
+					 basename(cgroup), &job, error);
+	}
 	return r;
 }
 

@@ -1,67 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/cgroup.h"
 
-#include <linux/magic.h>
-#include <math.h>
+#include <libgen.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
+#include "apply/cgroup_memory.h"
 #include "base/file.h"
 #include "base/process.h"
 
-#define QUOTA_PERIOD_US 100000
-#define SMALLEST_QUOTA_US 1000 /* the kernel's */
+/* Memory comes last, because that is the hierarchy in which a process counts as having arrived. */
+static const char *const v1_controllers[] = { "cpuset", "cpu", "freezer", "memory", NULL };
+static const char *const v2_controllers[] = { "memory", NULL };
 
-static bool is_filesystem(const char *path, unsigned long magic)
+/* One controller for each hierarchy that a cgroup of ours is in. */
+static const char *const *hierarchies(void)
 {
-	struct statfs filesystem;
-
-	return statfs(path, &filesystem) == 0 && (unsigned long)filesystem.f_type == magic;
+	return cgroups_are_v1() ? v1_controllers : v2_controllers;
 }
 
-int cgroup_detect_mode(enum cgroup_mode *ret, struct error *error)
+static bool is_mounted(const char *controller)
 {
-	if (is_filesystem(CGROUP_ROOT, CGROUP2_SUPER_MAGIC))
-		*ret = CGROUP_V2;
-	else if (is_filesystem(CGROUP_ROOT "/unified", CGROUP2_SUPER_MAGIC))
-		*ret = CGROUP_HYBRID;
-	else if (is_filesystem(CGROUP_ROOT, TMPFS_MAGIC))
-		*ret = CGROUP_V1;
-	else
-		return error_set(error, -ENOENT,
-				 "no cgroups are mounted; run: mount -t cgroup2 none " CGROUP_ROOT);
-	return 0;
-}
-
-const char *cgroup_mode_name(enum cgroup_mode mode)
-{
-	return mode == CGROUP_V2 ? "v2" : mode == CGROUP_V1 ? "v1" : "hybrid";
-}
-
-static bool lists_word(const char *cgroup, const char *name, const char *word)
-{
-	AUTO_FREE char *list = NULL;
-	char *rest;
-
-	if (attribute_read(cgroup, name, &list) < 0)
-		return false;
-	for (char *item = strtok_r(list, " ", &rest); item; item = strtok_r(NULL, " ", &rest))
-		if (streq(item, word))
-			return true;
-	return false;
-}
-
-bool cgroup_has_controller(const char *cgroup, const char *controller)
-{
-	return lists_word(cgroup, "cgroup.controllers", controller);
+	return !cgroups_are_v1() || cgroup_has_controller(CGROUP_ROOT, controller);
 }
 
 int cgroup_create(const char *cgroup, struct error *error)
 {
-	if (mkdir(cgroup, 0755) < 0 && errno != EEXIST)
-		return error_errno(error, -errno, "cannot create the cgroup %s", cgroup);
+	for (const char *const *controller = hierarchies(); *controller; controller++) {
+		AUTO_FREE char *twin = cgroup_twin(cgroup, *controller);
+		int r;
+
+		/* A v1 cpuset cannot shrink below its children's, so only jobs get one. */
+		if (streq(*controller, "cpuset") || !is_mounted(*controller))
+			continue;
+		r = make_directories(twin, 0755);
+		if (r < 0)
+			return error_errno(error, r, "cannot create the cgroup %s", twin);
+	}
 	return 0;
+}
+
+static int share_v1(const char *cgroup, struct error *error)
+{
+	uint64_t nested = 1;
+	int r = 0;
+
+	/* Before Linux 5.11, a v1 ceiling need not cover the cgroups under it. */
+	if (attribute_read_u64(cgroup, "memory.use_hierarchy", &nested) == 0 && !nested &&
+	    !streq(cgroup, cgroup_top()))
+		r = attribute_write(cgroup, "memory.use_hierarchy", "1");
+	if (r < 0)
+		return error_errno(error, r, "cannot write %s/memory.use_hierarchy", cgroup);
+	return is_mounted("cpuset") ? cgroup_create_v1_cpuset(cgroup, error) : 0;
 }
 
 int cgroup_share_controllers(const char *cgroup, struct error *error)
@@ -71,9 +61,11 @@ int cgroup_share_controllers(const char *cgroup, struct error *error)
 	char *end = change;
 	int r;
 
+	if (cgroups_are_v1())
+		return share_v1(cgroup, error);
 	for (size_t i = 0; i < ARRAY_SIZE(controllers); i++)
 		if (cgroup_has_controller(cgroup, controllers[i]) &&
-		    !lists_word(cgroup, "cgroup.subtree_control", controllers[i]))
+		    !cgroup_file_lists(cgroup, "cgroup.subtree_control", controllers[i]))
 			end += sprintf(end, "+%s ", controllers[i]);
 	/* One write, since each makes the kernel wait for every CPU. */
 	r = end > change ? attribute_write(cgroup, "cgroup.subtree_control", "%s", change) : 0;
@@ -83,76 +75,71 @@ int cgroup_share_controllers(const char *cgroup, struct error *error)
 	return 0;
 }
 
-/* Visits the deepest first, and adds up what the visits return. */
-static int visit_tree(const char *cgroup, int (*visit)(const char *cgroup, int argument),
-		      int argument)
+static int remove_directory(const char *cgroup, int unused)
 {
-	AUTO_CLOSEDIR DIR *dir = opendir(cgroup);
-	const struct dirent *entry;
-	int sum = 0;
+	return rmdir(cgroup);
+}
 
-	if (!dir)
-		return 0;
-	while ((entry = readdir(dir))) {
-		AUTO_FREE char *child = NULL;
+void cgroup_remove(struct journal *journal, const char *cgroup)
+{
+	for (const char *const *controller = hierarchies(); *controller; controller++) {
+		AUTO_FREE char *twin = cgroup_twin(cgroup, *controller);
 
-		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") ||
-		    streq(entry->d_name, ".."))
-			continue;
-		child = xasprintf("%s/%s", cgroup, entry->d_name);
-		sum += visit_tree(child, visit, argument);
+		cgroup_visit(twin, remove_directory, 0);
+		journal_forget(journal, twin);
 	}
-	return sum + visit(cgroup, argument);
 }
 
-static int count_failed_removal(const char *cgroup, int unused)
+void cgroup_remove_our_twins(const char *cgroup)
 {
-	return rmdir(cgroup) < 0 && errno != ENOENT;
+	AUTO_FREE char *cpuset = cgroup_twin(cgroup, "cpuset"),
+		       *freezer = cgroup_twin(cgroup, "freezer");
+
+	if (!cgroups_are_v1())
+		return;
+	cgroup_visit(cpuset, remove_directory, 0);
+	cgroup_visit(freezer, remove_directory, 0);
 }
 
-int cgroup_remove(const char *cgroup)
+static int join(const char *cgroup, const char *controller, pid_t pid)
 {
-	return visit_tree(cgroup, count_failed_removal, 0) > 0 ? -EBUSY : 0;
+	AUTO_FREE char *twin = cgroup_twin(cgroup, controller);
+	bool uses_parents = streq(controller, "cpuset") && access(twin, F_OK) < 0;
+
+	if (uses_parents && access(dirname(twin), F_OK) < 0)
+		return 0;
+	return attribute_write(twin, "cgroup.procs", "%d", pid);
 }
 
-bool cgroup_is_within(const char *cgroup, const char *ancestor)
+static int join_all(const char *cgroup, pid_t pid)
 {
-	const char *rest = skip_prefix(cgroup, ancestor);
+	int r = 0;
 
-	return rest && (*rest == '\0' || *rest == '/');
+	for (const char *const *controller = hierarchies(); r == 0 && *controller; controller++)
+		if (is_mounted(*controller))
+			r = join(cgroup, *controller, pid);
+	return r;
 }
 
-int cgroup_of_process(pid_t pid, char **ret)
+static bool is_member(const char *cgroup, pid_t pid)
 {
-	AUTO_FREE char *dir = xasprintf("/proc/%d", pid);
-	AUTO_FREE char *list = NULL;
-	const char *path;
-	int r = attribute_read(dir, "cgroup", &list);
+	AUTO_FREE char *place = NULL;
 
-	if (r < 0)
-		return r;
-	/* The unified hierarchy's line is the last. */
-	path = skip_prefix(strrchr(list, '\n') ? strrchr(list, '\n') + 1 : list, "0::");
-	if (!path)
-		return -ENODATA;
-	*ret = xasprintf(CGROUP_ROOT "%s", streq(path, "/") ? "" : path);
-	return 0;
+	return cgroup_of_process(pid, "memory", &place) == 0 && streq(place, cgroup);
 }
 
 int cgroup_move(const char *cgroup, int pidfd, struct error *error)
 {
 	pid_t pid = process_pid(pidfd);
-	int r = pid < 0 ? pid : attribute_write(cgroup, "cgroup.procs", "%d", pid);
+	int r = pid < 0 ? pid : join_all(cgroup, pid);
 
 	/*
 	 * The kernel moves by pid. If ours was reaped in between, its pid may have been a
 	 * stranger's by then, who must not share the job's fate.
 	 */
 	if (r == 0 && process_signal(pidfd, 0) < 0) {
-		AUTO_FREE char *place = NULL;
-
-		if (cgroup_of_process(pid, &place) == 0 && streq(place, cgroup))
-			attribute_write(CGROUP_ROOT, "cgroup.procs", "%d", pid);
+		if (is_member(cgroup, pid))
+			join_all(cgroup_top(), pid);
 		r = -ESRCH;
 	}
 	return r < 0 ? error_errno(error, r, "cannot move the command into %s", cgroup) : 0;
@@ -165,9 +152,17 @@ static bool event_is_set(const char *cgroup, const char *event)
 	return attribute_read_field(cgroup, "cgroup.events", event, &value) == 0 && value;
 }
 
+static int has_tasks(const char *cgroup, int unused)
+{
+	uint64_t first;
+
+	return attribute_read_u64(cgroup, "tasks", &first) == 0;
+}
+
 bool cgroup_is_populated(const char *cgroup)
 {
-	return event_is_set(cgroup, "populated");
+	return cgroups_are_v1() ? cgroup_visit(cgroup, has_tasks, 0) > 0 :
+				  event_is_set(cgroup, "populated");
 }
 
 static int signal_members(const char *cgroup, int number)
@@ -180,111 +175,101 @@ static int signal_members(const char *cgroup, int number)
 		return 0;
 	for (char *next = members; (pid = (pid_t)strtol(next, &next, 10)) > 0;) {
 		AUTO_CLOSE int pidfd = process_open(pid);
-		AUTO_FREE char *place = NULL;
 
 		/* The pid may have changed hands since the list was read. */
-		if (pid == 1 || pid == getpid() || pidfd < 0 ||
-		    cgroup_of_process(pid, &place) < 0 || !streq(place, cgroup))
-			continue;
-		count += process_signal(pidfd, number) == 0;
+		if (pid != 1 && pid != getpid() && pidfd >= 0 && is_member(cgroup, pid))
+			count += process_signal(pidfd, number) == 0;
 	}
 	return count;
 }
 
 unsigned cgroup_signal(const char *cgroup, int number)
 {
-	return visit_tree(cgroup, signal_members, number);
+	return cgroup_visit(cgroup, signal_members, number);
+}
+
+static const struct freezer {
+	const char *file, *frozen, *thawed;
+	const char *own_state; /* whatever its ancestors' is */
+} v1_freezer = { "freezer.state", "FROZEN", "THAWED", "freezer.self_freezing" },
+  v2_freezer = { "cgroup.freeze", "1", "0", "cgroup.freeze" };
+
+static const struct freezer *freezer(void)
+{
+	return cgroups_are_v1() ? &v1_freezer : &v2_freezer;
+}
+
+static int write_freeze(const char *cgroup, bool freeze)
+{
+	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
+
+	return attribute_write(twin, freezer()->file, "%s",
+			       freeze ? freezer()->frozen : freezer()->thawed);
 }
 
 void cgroup_kill(const char *cgroup)
 {
 	if (attribute_write(cgroup, "cgroup.kill", "1") == 0)
 		return;
-	/* Before Linux 5.14. Frozen tasks cannot fork, but they can die. */
-	attribute_write(cgroup, "cgroup.freeze", "1");
+	/* On v1, and before Linux 5.14. Frozen tasks cannot fork, and on v1 cannot die either. */
+	write_freeze(cgroup, true);
 	cgroup_signal(cgroup, SIGKILL);
+	write_freeze(cgroup, false);
 }
 
 int cgroup_set_freeze(struct journal *journal, const char *cgroup, bool freeze, struct error *error)
 {
-	int r = freeze ? journal_remember(journal, cgroup, "cgroup.freeze", error) : 0;
+	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
+	const char *original =
+		cgroup_is_told_to_freeze(cgroup) ? freezer()->frozen : freezer()->thawed;
+	int r = freeze ? journal_remember_value(journal, twin, freezer()->file, original, error) :
+			 0;
 
 	if (r < 0)
 		return r;
-	r = attribute_write(cgroup, "cgroup.freeze", "%d", freeze);
-	return r < 0 ? error_errno(error, r, "cannot write %s/cgroup.freeze", cgroup) : 0;
+	r = write_freeze(cgroup, freeze);
+	return r < 0 ? error_errno(error, r, "cannot write %s/%s", twin, freezer()->file) : 0;
 }
 
 bool cgroup_is_told_to_freeze(const char *cgroup)
 {
+	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
 	uint64_t value = 0;
 
-	return attribute_read_u64(cgroup, "cgroup.freeze", &value) == 0 && value;
+	return attribute_read_u64(twin, freezer()->own_state, &value) == 0 && value;
 }
 
 bool cgroup_is_frozen(const char *cgroup)
 {
-	return event_is_set(cgroup, "frozen");
+	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
+
+	return cgroups_are_v1() ? cgroup_file_lists(twin, v1_freezer.file, v1_freezer.frozen) :
+				  event_is_set(cgroup, "frozen");
 }
 
-uint64_t cgroup_quota_for(double cpus)
+char *cgroup_find_limit_left(pid_t pid, const char *to)
 {
-	return cpus > 0 ? (uint64_t)MAX(llround(cpus * QUOTA_PERIOD_US), SMALLEST_QUOTA_US) :
-			  NO_VALUE;
-}
+	static const struct {
+		const char *controller;
+		const char *(*limiting_file)(const char *cgroup);
+	} kinds[] = {
+		{ "memory", cgroup_memory_limit_file },
+		{ "cpu", cgroup_quota_limit_file },
+		{ "cpuset", cgroup_cpuset_limit_file },
+	};
 
-int cgroup_set_quota(struct journal *journal, const char *cgroup, uint64_t quota_us,
-		     struct error *error)
-{
-	int r = journal_remember(journal, cgroup, "cpu.max", error);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		AUTO_FREE char *destination = cgroup_twin(to, kinds[i].controller);
+		AUTO_FREE char *level = NULL;
 
-	if (r < 0)
-		return r;
-	if (quota_us == NO_VALUE)
-		r = attribute_write(cgroup, "cpu.max", "max %d", QUOTA_PERIOD_US);
-	else
-		r = attribute_write(cgroup, "cpu.max", "%" PRIu64 " %d", quota_us, QUOTA_PERIOD_US);
-	return r < 0 ? error_errno(error, r, "cannot write %s/cpu.max", cgroup) : 0;
-}
+		if (cgroup_of_process(pid, kinds[i].controller, &level) < 0)
+			continue;
+		for (; *level && !cgroup_is_within(destination, level);
+		     *strrchr(level, '/') = '\0') {
+			const char *file = kinds[i].limiting_file(level);
 
-int cgroup_read_quota(const char *cgroup, uint64_t *ret_us)
-{
-	AUTO_FREE char *text = NULL;
-	uint64_t quota_us, period_us;
-	char *rest;
-	int r = attribute_read(cgroup, "cpu.max", &text);
-
-	if (r < 0)
-		return r;
-	quota_us = strtoull(text, &rest, 10);
-	period_us = strtoull(rest, NULL, 10);
-	*ret_us = period_us ? quota_us * QUOTA_PERIOD_US / period_us : NO_VALUE;
-	return 0;
-}
-
-int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns)
-{
-	uint64_t us = 0;
-	int r = attribute_read_field(cgroup, "cpu.stat", "throttled_usec", &us);
-
-	if (r == 0)
-		*ret_ns = us * NS_PER_US;
-	return r;
-}
-
-char *cgroup_find_limit_left(const char *from, const char *to)
-{
-	static const char *const limits[] = { "memory.max", "memory.high", "memory.swap.max",
-					      "cpu.max", "cpuset.cpus" };
-	AUTO_FREE char *level = xstrdup(from);
-
-	for (; *level && !cgroup_is_within(to, level); *strrchr(level, '/') = '\0') {
-		for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
-			AUTO_FREE char *value = NULL;
-
-			if (attribute_read(level, limits[i], &value) == 0 && *value &&
-			    !skip_prefix(value, "max"))
-				return xasprintf("%s/%s", level, limits[i]);
+			if (file)
+				return xasprintf("%s/%s", level, file);
 		}
 	}
 	return NULL;

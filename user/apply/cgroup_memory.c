@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/cgroup_memory.h"
 
+#include "apply/cgroup_tree.h"
 #include "base/file.h"
+
+/* v1 shows no limit as the largest multiple of a page. */
+#define V1_UNLIMITED_FROM (UINT64_C(1) << 62)
 
 const char *ceiling_file(enum ceiling_kind kind)
 {
-	static const char *const files[CEILING_KINDS] = {
-		[CEILING_SWAP] = "memory.swap.max",
-		[CEILING_MAX] = "memory.max",
-		[CEILING_HIGH] = "memory.high",
+	static const char *const files[CEILING_KINDS][2] = {
+		[CEILING_SWAP] = { "memory.swap.max", "memory.memsw.limit_in_bytes" },
+		[CEILING_MAX] = { "memory.max", "memory.limit_in_bytes" },
+		[CEILING_HIGH] = { "memory.high", "memory.soft_limit_in_bytes" },
 	};
 
-	return files[kind];
+	return files[kind][cgroups_are_v1()];
 }
 
 uint64_t *ceiling_value(struct ceilings *ceilings, enum ceiling_kind kind)
@@ -21,72 +25,151 @@ uint64_t *ceiling_value(struct ceilings *ceilings, enum ceiling_kind kind)
 	return kind == CEILING_MAX ? &ceilings->memory_max : &ceilings->memory_high;
 }
 
-bool ceiling_is_held(uint64_t wanted_bytes, uint64_t found_bytes)
+static int read_file_of(const char *cgroup, enum ceiling_kind kind, uint64_t *ret_bytes)
 {
-	return wanted_bytes / getpagesize() == found_bytes / getpagesize();
+	int r = attribute_read_u64(cgroup, ceiling_file(kind), ret_bytes);
+
+	if (r == 0 && *ret_bytes >= V1_UNLIMITED_FROM)
+		*ret_bytes = NO_VALUE;
+	return r;
+}
+
+static int write_file_of(const char *cgroup, enum ceiling_kind kind, uint64_t bytes)
+{
+	if (bytes == NO_VALUE)
+		return attribute_write(cgroup, ceiling_file(kind), cgroups_are_v1() ? "-1" : "max");
+	return attribute_write(cgroup, ceiling_file(kind), "%" PRIu64, bytes);
+}
+
+/* What the file of that kind holds when the cgroup has these ceilings. */
+static uint64_t file_value(struct ceilings ceilings, enum ceiling_kind kind)
+{
+	if (kind != CEILING_SWAP || !cgroups_are_v1())
+		return *ceiling_value(&ceilings, kind);
+	if (ceilings.memory_max == NO_VALUE || ceilings.swap_max == NO_VALUE)
+		return NO_VALUE;
+	return ceilings.memory_max + ceilings.swap_max;
 }
 
 int cgroup_read_ceiling(const char *cgroup, enum ceiling_kind kind, uint64_t *ret_bytes)
 {
-	return attribute_read_u64(cgroup, ceiling_file(kind), ret_bytes);
+	uint64_t limit = 0;
+	int r = read_file_of(cgroup, kind, ret_bytes);
+
+	if (r < 0 || kind != CEILING_SWAP || !cgroups_are_v1() || *ret_bytes == NO_VALUE)
+		return r;
+	r = read_file_of(cgroup, CEILING_MAX, &limit);
+	*ret_bytes = subtract_or_zero(*ret_bytes, limit);
+	return r;
 }
 
-static int write_ceiling(const char *cgroup, enum ceiling_kind kind, uint64_t bytes)
+int cgroup_check_ceiling(const char *cgroup, struct ceilings written, enum ceiling_kind kind,
+			 uint64_t *ret_bytes)
 {
-	if (bytes == NO_VALUE)
-		return attribute_write(cgroup, ceiling_file(kind), "max");
-	return attribute_write(cgroup, ceiling_file(kind), "%" PRIu64, bytes);
+	uint64_t found = 0;
+	int r = read_file_of(cgroup, kind, &found);
+
+	if (r < 0 || found / getpagesize() == file_value(written, kind) / getpagesize())
+		return r;
+	return cgroup_read_ceiling(cgroup, kind, ret_bytes) ?: 1;
 }
 
 static uint64_t use_above(const char *cgroup, uint64_t bytes)
 {
 	uint64_t used = 0;
 
-	attribute_read_u64(cgroup, "memory.current", &used);
+	attribute_read_u64(cgroup, cgroups_are_v1() ? "memory.usage_in_bytes" : "memory.current",
+			   &used);
 	return subtract_or_zero(used, bytes);
 }
 
 void cgroup_reclaim(const char *cgroup, uint64_t target_bytes)
 {
-	uint64_t excess = use_above(cgroup, target_bytes), high;
+	/* v1 reclaims for a lower limit, and refuses it if that fails. */
+	enum ceiling_kind lever = cgroups_are_v1() ? CEILING_MAX : CEILING_HIGH;
+	uint64_t excess = use_above(cgroup, target_bytes), before;
 
 	if (!excess || attribute_write(cgroup, "memory.reclaim", "%" PRIu64, excess) != -ENOENT)
 		return;
-	/* Before Linux 5.19, the only way to ask is to lower memory.high for a moment. */
-	if (cgroup_read_ceiling(cgroup, CEILING_HIGH, &high) < 0)
+	/* On v1, and before Linux 5.19, the only way to ask is to lower a ceiling for a moment. */
+	if (read_file_of(cgroup, lever, &before) < 0)
 		return;
-	write_ceiling(cgroup, CEILING_HIGH, target_bytes);
-	write_ceiling(cgroup, CEILING_HIGH, high);
+	write_file_of(cgroup, lever, target_bytes);
+	write_file_of(cgroup, lever, before);
 }
 
 static bool may_lower_to(const char *cgroup, uint64_t bytes, enum lowering lowering)
 {
+	if (lowering == LOWER_BY_FORCE || (lowering == LOWER_BY_RECLAIM && cgroups_are_v1()))
+		return true;
 	/* Aim a little lower, or a job that keeps reading files would never be found to fit. */
 	if (lowering == LOWER_BY_RECLAIM && use_above(cgroup, bytes))
 		cgroup_reclaim(cgroup, bytes - bytes / 16);
-	return lowering == LOWER_BY_FORCE || !use_above(cgroup, bytes);
+	return !use_above(cgroup, bytes);
+}
+
+static int write_one(const char *cgroup, enum ceiling_kind kind, uint64_t bytes,
+		     struct error *error)
+{
+	int r = write_file_of(cgroup, kind, bytes);
+
+	if (r == -EBUSY)
+		return -EAGAIN;
+	return r < 0 ? error_errno(error, r, "cannot write %s/%s", cgroup, ceiling_file(kind)) : 0;
+}
+
+/* memsw may never be below the limit, so it is raised before and lowered after. */
+static int write_v1_limits(const char *cgroup, struct ceilings wanted, struct error *error)
+{
+	uint64_t memsw = file_value(wanted, CEILING_SWAP), present = NO_VALUE, limit = NO_VALUE;
+	int r = 0;
+
+	read_file_of(cgroup, CEILING_SWAP, &present);
+	read_file_of(cgroup, CEILING_MAX, &limit);
+	if (memsw > present)
+		r = write_one(cgroup, CEILING_SWAP, memsw, error);
+	r = r ?: write_one(cgroup, CEILING_MAX, wanted.memory_max, error);
+	if (r < 0 || memsw >= present)
+		return r;
+	r = write_one(cgroup, CEILING_SWAP, memsw, error);
+	/* The lower limit has only pushed the excess into swap, where it may not be. */
+	if (r < 0)
+		write_file_of(cgroup, CEILING_MAX, limit);
+	return r;
 }
 
 int cgroup_write_ceilings(const char *cgroup, struct ceilings wanted, struct ceilings *written,
 			  enum lowering lowering, struct error *error)
 {
 	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
+		bool both_v1_limits = kind != CEILING_HIGH && cgroups_are_v1();
 		uint64_t bytes = *ceiling_value(&wanted, kind);
-		uint64_t *present = ceiling_value(written, kind);
 		int r;
 
-		if (bytes == *present)
+		if (bytes == *ceiling_value(written, kind))
 			continue;
-		if (kind == CEILING_MAX && bytes < *present &&
-		    !may_lower_to(cgroup, bytes, lowering))
+		if ((kind == CEILING_MAX || both_v1_limits) &&
+		    wanted.memory_max < written->memory_max &&
+		    !may_lower_to(cgroup, wanted.memory_max, lowering))
 			return -EAGAIN;
-		r = write_ceiling(cgroup, kind, bytes);
+		r = both_v1_limits ? write_v1_limits(cgroup, wanted, error) :
+				     write_one(cgroup, kind, bytes, error);
 		if (r < 0)
-			return error_errno(error, r, "cannot write %s/%s", cgroup,
-					   ceiling_file(kind));
-		*present = bytes;
+			return r;
+		*ceiling_value(written, kind) = bytes;
+		if (both_v1_limits)
+			written->memory_max = wanted.memory_max;
 	}
 	return 0;
+}
+
+int cgroup_set_swappiness(const char *cgroup, uint64_t swappiness, struct error *error)
+{
+	int r = 0;
+
+	if (swappiness != NO_VALUE && cgroups_are_v1())
+		r = attribute_write(cgroup, "memory.swappiness", "%" PRIu64, swappiness);
+	return r < 0 ? error_errno(error, r, "cannot write %s/memory.swappiness", cgroup) : 0;
 }
 
 int cgroup_read_memory_wait(const char *cgroup, uint64_t *ret_ns)
@@ -102,4 +185,15 @@ int cgroup_read_memory_wait(const char *cgroup, uint64_t *ret_ns)
 		return -EBADMSG;
 	*ret_ns = strtoull(total + strlen("total="), NULL, 10) * NS_PER_US;
 	return 0;
+}
+
+const char *cgroup_memory_limit_file(const char *cgroup)
+{
+	static const enum ceiling_kind kinds[] = { CEILING_MAX, CEILING_HIGH, CEILING_SWAP };
+	uint64_t bytes;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (read_file_of(cgroup, kinds[i], &bytes) == 0 && bytes != NO_VALUE)
+			return ceiling_file(kinds[i]);
+	return NULL;
 }

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A cgroup's memory ceilings. Lowering one can block for long, so not on the event loop. */
+/*
+ * A cgroup's memory ceilings. Lowering one can block for long, so not on the event loop. On v1, the
+ * swap ceiling is memsw less the limit, and memory_high is the soft limit, which never throttles.
+ */
 
 #include "base/error.h"
 #include "policy/ceilings.h"
@@ -16,15 +19,19 @@ enum ceiling_kind {
 const char *ceiling_file(enum ceiling_kind kind);
 uint64_t *ceiling_value(struct ceilings *ceilings, enum ceiling_kind kind);
 
-/* Whether the kernel holds this value, given that it rounds down to a page. */
-bool ceiling_is_held(uint64_t wanted_bytes, uint64_t found_bytes);
-
 int cgroup_read_ceiling(const char *cgroup, enum ceiling_kind kind, uint64_t *ret_bytes);
+
+/*
+ * Returns 0 if the kernel still holds that one of `written`, given that it rounds down to a page,
+ * and 1 with the value if it holds another.
+ */
+int cgroup_check_ceiling(const char *cgroup, struct ceilings written, enum ceiling_kind kind,
+			 uint64_t *ret_bytes);
 
 enum lowering {
 	LOWER_IF_IT_FITS,
 	LOWER_BY_RECLAIM,
-	LOWER_BY_FORCE, /* the kernel kills what does not fit */
+	LOWER_BY_FORCE, /* on v2, the kernel kills what does not fit; v1 cannot be forced */
 };
 
 /*
@@ -34,8 +41,14 @@ enum lowering {
 int cgroup_write_ceilings(const char *cgroup, struct ceilings wanted, struct ceilings *written,
 			  enum lowering lowering, struct error *error);
 
+/* Only v1 has this for each cgroup; on v2, and for NO_VALUE, it does nothing. */
+int cgroup_set_swappiness(const char *cgroup, uint64_t swappiness, struct error *error);
+
 /* Asks the kernel to bring the cgroup's use down to the target. It never kills. */
 void cgroup_reclaim(const char *cgroup, uint64_t target_bytes);
 
 /* The time for which some task of the cgroup has waited for memory. */
 int cgroup_read_memory_wait(const char *cgroup, uint64_t *ret_ns);
+
+/* The name of a file by which the cgroup itself limits its tasks' memory, or NULL. */
+const char *cgroup_memory_limit_file(const char *cgroup);

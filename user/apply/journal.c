@@ -6,6 +6,7 @@
 #include <libgen.h>
 
 #include "apply/journal_entries.h"
+#include "apply/systemd.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -235,14 +236,26 @@ int journal_open(const char *path, struct journal **ret, struct error *error)
 	return open_as(path, false, ret, error);
 }
 
+static size_t list_to_restore(const struct journal *journal, const char *dir,
+			      struct journal_entry ***ret)
+{
+	size_t listed = journal_entries_list(&journal->entries, dir, ret), count = 0;
+
+	for (size_t i = 0; i < listed; i++)
+		if (dir || !skip_prefix((*ret)[i]->dir, JOURNAL_SLICE_CEILINGS))
+			(*ret)[count++] = (*ret)[i];
+	return count;
+}
+
 int journal_count(const char *path, size_t *ret, struct error *error)
 {
+	AUTO_FREE struct journal_entry **list = NULL;
 	struct journal *journal;
 	int r = open_as(path, true, &journal, error);
 
 	if (r < 0)
 		return r;
-	*ret = journal->entries.count;
+	*ret = list_to_restore(journal, NULL, &list);
 	journal_close(journal);
 	return 0;
 }
@@ -271,7 +284,6 @@ int journal_remember(struct journal *journal, const char *dir, const char *name,
 		     struct error *error)
 {
 	AUTO_FREE char *original = NULL;
-	struct journal_entry *entry;
 	int r;
 
 	if (journal_original(journal, dir, name))
@@ -279,6 +291,17 @@ int journal_remember(struct journal *journal, const char *dir, const char *name,
 	r = attribute_read(dir, name, &original);
 	if (r < 0)
 		return error_errno(error, r, "cannot read %s/%s", dir, name);
+	return journal_remember_value(journal, dir, name, original, error);
+}
+
+int journal_remember_value(struct journal *journal, const char *dir, const char *name,
+			   const char *original, struct error *error)
+{
+	struct journal_entry *entry;
+	int r;
+
+	if (journal_original(journal, dir, name))
+		return 0;
 	entry = journal_entries_put(&journal->entries, dir, name, original);
 	r = journal->fd < 0 ? rewrite(journal) : append(journal, '+', entry);
 	if (r < 0) {
@@ -306,7 +329,7 @@ void journal_forget(struct journal *journal, const char *dir)
 static size_t restore_rank(const struct journal_entry *entry)
 {
 	static const char *const late[] = { "scaling_governor", "scaling_setspeed", "enabled",
-					    "cgroup.freeze" };
+					    "cgroup.freeze", "freezer.state" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(late); i++)
 		if (streq(entry->name, late[i]))
@@ -324,10 +347,27 @@ static int compare_for_restore(const void *left, const void *right)
 							     strcmp(a->name, b->name);
 }
 
+static int set_slice_property(const char *slice_and_property, const char *value)
+{
+	AUTO_FREE char *slice = xstrdup(slice_and_property);
+	char *name = slice;
+	struct error ignored;
+
+	strsep(&name, "/");
+	return slice_set_properties(
+		       slice, &(struct slice_property){ name ?: "", strtoull(value, NULL, 10) }, 1,
+		       &ignored) < 0 ?
+		       -EIO :
+		       0;
+}
+
 static int write_original(const struct journal_entry *entry)
 {
 	AUTO_FREE char *every_cpu = NULL;
-	int r = attribute_write(entry->dir, entry->name, "%s", entry->original);
+	const char *slice = skip_prefix(entry->dir, JOURNAL_SLICES "/") ?:
+				    skip_prefix(entry->dir, JOURNAL_SLICE_CEILINGS "/");
+	int r = slice ? set_slice_property(slice, entry->original) :
+			attribute_write(entry->dir, entry->name, "%s", entry->original);
 
 	/* A cpuset that has tasks cannot be emptied again. Naming every CPU means the same. */
 	if (r == -ENOSPC && streq(entry->name, "cpuset.cpus") && !*entry->original &&
@@ -361,7 +401,7 @@ size_t journal_restore(struct journal *journal, const char *dir, journal_report 
 		       void *context)
 {
 	AUTO_FREE struct journal_entry **list = NULL;
-	size_t count = journal_entries_list(&journal->entries, dir, &list);
+	size_t count = list_to_restore(journal, dir, &list);
 
 	if (count == 0)
 		return 0;

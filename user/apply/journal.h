@@ -7,6 +7,14 @@
 
 struct journal;
 
+/*
+ * What is set through systemd has the directory PREFIX/SLICE/PROPERTY. Memory ceilings are put back
+ * only when their prefix is asked for by name.
+ */
+#define JOURNAL_SLICES "/@slice"
+#define JOURNAL_SLICE_CEILINGS "/@ceiling"
+#define JOURNAL_SLICE_VALUE "value"
+
 /* Entries from an earlier boot are dropped. */
 int journal_open(const char *path, struct journal **ret, struct error *error);
 void journal_close(struct journal *journal);
@@ -20,6 +28,10 @@ int journal_count(const char *path, size_t *ret, struct error *error);
  */
 int journal_remember(struct journal *journal, const char *dir, const char *name,
 		     struct error *error);
+
+/* The same, where the value to put back is not what the attribute reads. */
+int journal_remember_value(struct journal *journal, const char *dir, const char *name,
+			   const char *original, struct error *error);
 
 /* What was recorded for DIR/NAME, or NULL. It is valid until the entry is restored or forgotten. */
 const char *journal_original(const struct journal *journal, const char *dir, const char *name);

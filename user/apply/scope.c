@@ -2,36 +2,31 @@
 #include "apply/scope.h"
 
 #include <libgen.h>
-#include <systemd/sd-bus.h>
-#include <systemd/sd-daemon.h>
 
 #include "apply/cgroup.h"
+#include "apply/systemd.h"
 #include "base/clock.h"
 #include "base/process.h"
 
-#define USER_SLICES CGROUP_ROOT "/user.slice/"
 #define FIRST_PERSON_UID 1000
 #define START_TIMEOUT_NS (60 * NS_PER_SEC)
 
-#define SYSTEMD "org.freedesktop.systemd1"
-#define SYSTEMD_PATH "/org/freedesktop/systemd1"
-#define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
-
-bool systemd_is_running(void)
+char *scope_system_slice(void)
 {
-	return sd_booted() > 0;
+	return xasprintf("%s/ballast.slice", cgroup_top());
 }
 
 char *scope_slice_for(uid_t uid, const char *caller_cgroup)
 {
-	const char *slice = skip_prefix(caller_cgroup, USER_SLICES);
+	const char *top = cgroup_top();
+	const char *slice = skip_prefix(skip_prefix(caller_cgroup, top) ?: "", "/user.slice/");
 
 	/* After su or sudo, the caller is still under the limits of whoever logged in. */
 	if (slice && skip_prefix(slice, "user-"))
-		return xasprintf(USER_SLICES "%.*s", (int)strcspn(slice, "/"), slice);
+		return xasprintf("%s/user.slice/%.*s", top, (int)strcspn(slice, "/"), slice);
 	if (uid >= FIRST_PERSON_UID)
-		return xasprintf(USER_SLICES "user-%u.slice", uid);
-	return xstrdup(CGROUP_ROOT "/ballast.slice");
+		return xasprintf("%s/user.slice/user-%u.slice", top, uid);
+	return scope_system_slice();
 }
 
 struct start {
@@ -75,14 +70,14 @@ static bool holds_process(const char *cgroup, pid_t pid)
 {
 	AUTO_FREE char *place = NULL;
 
-	return cgroup_of_process(pid, &place) == 0 && cgroup_is_within(place, cgroup);
+	return cgroup_of_process(pid, "memory", &place) == 0 && cgroup_is_within(place, cgroup);
 }
 
 int scope_create(const char *cgroup, const char *description, int pidfd, struct error *error)
 {
 	CLEANUP(start_clear) struct start start = { .unit = strrchr(cgroup, '/') + 1 };
 	CLEANUP(sd_bus_error_free) sd_bus_error refusal = SD_BUS_ERROR_NULL;
-	CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+	AUTO_BUS sd_bus *bus = NULL;
 	AUTO_FREE char *copy = xstrdup(cgroup);
 	const char *slice = strrchr(dirname(copy), '/') + 1;
 	pid_t pid = process_pid(pidfd);
@@ -92,14 +87,17 @@ int scope_create(const char *cgroup, const char *description, int pidfd, struct 
 		return error_set(error, pid, "the command's process is gone");
 	if (holds_process(cgroup, pid))
 		return 0;
-	r = sd_bus_open_system(&bus);
-	if (r >= 0)
-		r = sd_bus_match_signal_async(bus, NULL, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER,
-					      "JobRemoved", on_job_removed, NULL, &start);
+	r = systemd_connect(&bus, error);
 	if (r < 0)
-		return error_errno(error, r, "cannot reach systemd; is D-Bus running?");
+		return r;
+	r = sd_bus_match_signal_async(bus, NULL, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER,
+				      "JobRemoved", on_job_removed, NULL, &start);
+	if (r < 0)
+		return error_errno(error, r, "cannot listen to systemd");
+	/* "replace", since systemd may be about to stop the slice that the last job has left empty.
+	 */
 	r = sd_bus_call_method(bus, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER, "StartTransientUnit",
-			       &refusal, NULL, "ssa(sv)a(sa(sv))", start.unit, "fail", 6,
+			       &refusal, NULL, "ssa(sv)a(sa(sv))", start.unit, "replace", 6,
 			       "Description", "s", description, "Slice", "s", slice, "Delegate",
 			       "b", 1, "CollectMode", "s", "inactive-or-failed", "TasksMax", "t",
 			       UINT64_MAX, "PIDs", "au", 1, (uint32_t)pid, 0);

@@ -6,10 +6,9 @@
 
 #include "base/error.h"
 
-bool systemd_is_running(void);
-
 /* The cgroup of the slice in which this caller's jobs belong. The caller frees it. */
 char *scope_slice_for(uid_t uid, const char *caller_cgroup);
+char *scope_system_slice(void);
 
 /*
  * Asks systemd for the scope whose cgroup is given, with the process in it, and waits until it is

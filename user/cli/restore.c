@@ -33,9 +33,11 @@ static void report_attribute(const char *path, const char *from, const char *to,
 	}
 }
 
-static int restore_journal(const char *state_directory, bool as_json, struct error *error)
+static int restore_journal(const char *state_directory, const struct arguments *arguments,
+			   struct error *error)
 {
 	AUTO_FREE char *path = xasprintf("%s/" JOURNAL_FILE, state_directory);
+	bool as_json = option_given(arguments, "json");
 	struct restoration restoration = { json_array(), json_array(), as_json };
 	AUTO_JSON json_t *outcome =
 		json_pack("{soso}", "restored", restoration.restored, "failed", restoration.failed);
@@ -46,6 +48,9 @@ static int restore_journal(const char *state_directory, bool as_json, struct err
 	if (r < 0)
 		return r;
 	failures = journal_restore(journal, NULL, report_attribute, &restoration);
+	if (option_given(arguments, "user-ceilings"))
+		failures += journal_restore(journal, JOURNAL_SLICE_CEILINGS, report_attribute,
+					    &restoration);
 	journal_close(journal);
 	if (as_json)
 		print_json(outcome);
@@ -84,8 +89,7 @@ static int restore(const struct arguments *arguments)
 		log_error("cannot take the agent's lock: %s; run this as root", strerror(-lock));
 	if (lock < 0)
 		return EXIT_FAILURE;
-	r = restore_journal(state_directory ?: STATE_DIRECTORY, option_given(arguments, "json"),
-			    &error);
+	r = restore_journal(state_directory ?: STATE_DIRECTORY, arguments, &error);
 	if (r < 0)
 		status = report_failure(r, &error);
 	r = option_given(arguments, "unpin") ? unpin(&error) : 0;
@@ -101,6 +105,7 @@ const struct command restore_command = {
 	.example = "sudo ballast restore",
 	.options = {
 		{ "unpin", NULL, "also remove the BPF pins, which ends all counting" },
+		{ "user-ceilings", NULL, "also lift the memory ceilings of [users]" },
 		{ "state-dir", "DIR", "the agent's data (default " STATE_DIRECTORY ")" },
 		OPTION_JSON,
 	},

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "config/keys.h"
 
+#include <math.h>
 #include <stddef.h>
 
+#include "base/cpumask.h"
 #include "base/units.h"
 #include "config/settings.h"
 #include "protocol.h"
@@ -10,6 +12,8 @@
 #define FIELD(type, field) offsetof(type, field), sizeof(((type *)NULL)->field)
 #define NODE(field) FIELD(struct settings, field)
 #define QUEUE(field) FIELD(struct queue_settings, field)
+#define USERS(field) FIELD(struct user_rules, field)
+#define OVERRIDE(field) FIELD(struct user_override, limits.field)
 #define WORDS(...) .words = ((const char *const[]){ __VA_ARGS__, NULL })
 #define RANGE(low, high) .min = (double)(low), .max = (double)(high)
 #define SLURMS .in_cgroup_conf = true
@@ -40,6 +44,45 @@ static int parse_controls(const char *text, void *field, struct error *error)
 	}
 	*(unsigned *)field = controls;
 	return 0;
+}
+
+/* An override's default, "inherit", is NO_VALUE, and no limit is 0. */
+static bool parse_user_word(const char *text, uint64_t *ret)
+{
+	*ret = strcasecmp(text, "inherit") == 0 ? NO_VALUE : 0;
+	return *ret || strcasecmp(text, "UNLIMITED") == 0 || strcasecmp(text, "INFINITE") == 0;
+}
+
+static int parse_user_mem(const char *text, void *field, struct error *error)
+{
+	return parse_user_word(text, field) ? 0 : parse_size(text, field, error);
+}
+
+static int parse_user_cpus(const char *text, void *field, struct error *error)
+{
+	double cpus = 0;
+	int r = parse_user_word(text, field) ? 0 : parse_number(text, 0, CPUS_LIMIT, &cpus, error);
+
+	if (cpus > 0)
+		*(uint64_t *)field = MAX(llround(cpus * 1000), 1);
+	return r;
+}
+
+static int parse_user_tasks(const char *text, void *field, struct error *error)
+{
+	return parse_user_word(text, field) ? 0 : parse_integer(text, 0, 4194304, field, error);
+}
+
+static int parse_user_exempt(const char *text, void *field, struct error *error)
+{
+	bool exempt = false;
+	int r;
+
+	if (parse_user_word(text, field) && *(uint64_t *)field == NO_VALUE)
+		return 0;
+	r = parse_boolean(text, &exempt, error);
+	*(uint64_t *)field = exempt;
+	return r;
 }
 
 /* A line gives only the columns that its key needs. */
@@ -99,11 +142,36 @@ static const struct key slurm_class_keys[] = {
 	{},
 };
 
+static const struct key users_keys[] = {
+	{ "Enforce", USERS(enforce), VALUE_BOOLEAN, "no" },
+	{ "Mem", USERS(defaults.mem_bytes), VALUE_CUSTOM, "0", .parse = parse_user_mem },
+	{ "Cpus", USERS(defaults.millicpus), VALUE_CUSTOM, "0", .parse = parse_user_cpus },
+	{ "Tasks", USERS(defaults.tasks), VALUE_CUSTOM, "0", .parse = parse_user_tasks },
+	{ "CpuWeight", USERS(cpu_weight), VALUE_COUNT, "100", RANGE(1, 10000) },
+	{ "TotalMem", USERS(total_mem_bytes), VALUE_CUSTOM, "0", .parse = parse_user_mem },
+	{ "MinUid", USERS(min_uid), VALUE_COUNT, "1000", RANGE(1, UINT32_MAX) },
+	{ "RunOutside", USERS(run_outside), VALUE_BOOLEAN, "no" },
+	{},
+};
+
+static const struct key override_keys[] = {
+	{ "Mem", OVERRIDE(mem_bytes), VALUE_CUSTOM, "inherit", .parse = parse_user_mem },
+	{ "Cpus", OVERRIDE(millicpus), VALUE_CUSTOM, "inherit", .parse = parse_user_cpus },
+	{ "Tasks", OVERRIDE(tasks), VALUE_CUSTOM, "inherit", .parse = parse_user_tasks },
+	{ "Exempt", OVERRIDE(exempt), VALUE_CUSTOM, "inherit", .parse = parse_user_exempt },
+	{},
+};
+
 const struct section sections[] = {
 	{ "", node_keys, 0 },
 	{ "queue", queue_keys, offsetof(struct settings, queues),
 	  offsetof(struct settings, queue_count), sizeof(struct queue_settings) },
 	{ "slurm", slurm_keys, offsetof(struct settings, slurm) },
+	{ "users", users_keys, offsetof(struct settings, users) },
+	{ "user", override_keys, offsetof(struct settings, users.users),
+	  offsetof(struct settings, users.user_count), sizeof(struct user_override) },
+	{ "group", override_keys, offsetof(struct settings, users.groups),
+	  offsetof(struct settings, users.group_count), sizeof(struct user_override) },
 	{ "partition", slurm_class_keys, offsetof(struct settings, partitions),
 	  offsetof(struct settings, partition_count), sizeof(struct slurm_class) },
 	{ "qos", slurm_class_keys, offsetof(struct settings, qoses),

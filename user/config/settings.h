@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "policy/ceilings.h"
+#include "policy/user_limits.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/ballast/ballast.conf"
 #define DEFAULT_QUEUE "default"
@@ -71,6 +72,8 @@ struct settings {
 	struct slurm_settings slurm;
 	struct slurm_class *partitions, *qoses;
 	size_t partition_count, qos_count;
+
+	struct user_rules users;
 
 	uint64_t hash; /* of the values in force, for the node report */
 };

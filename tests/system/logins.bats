@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# On a login node, each user's slice is a job, held to the limits of [users].
+# guest: systemd kernels=backports
+# shellcheck disable=SC2016 # single quotes hold commands for another shell
+
+load helpers
+
+SLICES=/sys/fs/cgroup/user.slice
+
+# session USER COMMAND...: in a scope of that user's slice, which is where logind puts a session.
+session() {
+	systemd-run --quiet --scope --slice "user-$(id -u "$1").slice" \
+		setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"
+}
+
+log_in() {
+	background session "$1" workload "${@:2}" ready "$WORK/$1.pid" sleep forever
+	wait_for test -s "$WORK/$1.pid"
+}
+
+limits_are() {
+	local slice=$SLICES/user-$1.slice quota=max
+
+	[[ ! -f $slice/cpu.max ]] || read -r quota _ <"$slice/cpu.max"
+	assert_equal "$(<"$slice/memory.max") $(<"$slice/memory.swap.max") $quota $(<"$slice/pids.max")" "$2"
+}
+
+teardown() {
+	local status=0
+
+	clean_up || status=1
+	rm -rf /run/systemd/system.control
+	systemctl stop user.slice
+	return "$status"
+}
+
+@test "users get their limits through systemd, and get them back" {
+	log_in alice hold 1M
+	log_in bob hold 1M
+	tasks=$(<$SLICES/user-2001.slice/pids.max)
+	start_agent '[users]' 'Enforce=yes Mem=200M Cpus=0.5 Tasks=50 TotalMem=1G' \
+		'[group bob]' Mem=300M Cpus=UNLIMITED
+	wait_for limits_are 2001 "$((200 << 20)) 0 50000 50"
+	wait_for limits_are 2002 "$((300 << 20)) 0 max 50"
+	wait_for file_is $SLICES/memory.max $((1 << 30))
+	file_is $SLICES/user-2002.slice/cpu.weight 100
+	assert_equal "$(job_field alice source uid limits.memory_max | xargs)" "user 2001 $((200 << 20))"
+
+	systemctl daemon-reload
+	limits_are 2001 "$((200 << 20)) 0 50000 50"
+	assert_lacks "$(ballast events --json)" '"repair"'
+	echo max >$SLICES/user-2001.slice/memory.max
+	wait_for limits_are 2001 "$((200 << 20)) 0 50000 50"
+
+	reload_agent '[users]' 'Enforce=yes Mem=200M Cpus=0.5 Tasks=50' '[user bob]' Exempt=yes
+	wait_for limits_are 2002 "max max max $tasks"
+	wait_for file_is $SLICES/memory.max max
+	kill_agent
+	start_agent
+	stop_agent
+	limits_are 2001 "$((200 << 20)) 0 max $tasks"
+	ballast restore --user-ceilings
+	limits_are 2001 "max max max $tasks"
+}
+
+@test "a limited user is told, and ballast run is no way around it" {
+	start_agent '[users]' 'Enforce=yes Mem=100M'
+	session alice terminal see 'limited to 100M of memory' \
+		type 'workload name hog hold 150M' see 'you have reached your limit of 100M' see '(hog)' \
+		type 'ballast run --mem 500M -- workload hold 150M; echo status=$?' see status=137
+	wait_for job_has alice state completed
+	lifted() { [[ $(systemctl show --value -p MemoryMax user-2001.slice) == infinity ]]; }
+	wait_for lifted
+
+	log_in alice hold 1M
+	reload_agent '[users]' 'Enforce=yes Mem=100M RunOutside=yes'
+	wait_for agent_logged 'settings are reloaded'
+	wait_for file_is $SLICES/user-2001.slice/memory.max $((100 << 20))
+	session alice ballast run --name outside --mem 500M -- workload hold 150M
+	assert_contains "$(job_field outside cgroup)" /ballast.slice/
+}
+
+@test "a ceiling below what a user holds kills nothing, and --observe says whom it would hit" {
+	log_in alice hold 120M
+	log_in bob hold 1M
+	start_agent --observe '[users]' 'Enforce=yes Mem=100M'
+	wait_for agent_logged 'alice would be limited to 100M of memory, and has held 12'
+	assert_contains "$(ballast users)" 'would be limited'
+	job_has bob reason null
+	stop_agent
+	file_is $SLICES/user-2002.slice/memory.max max
+
+	start_agent
+	wait_for file_is $SLICES/user-2002.slice/memory.max $((100 << 20))
+	wait_for job_has alice limits_pending true
+	file_is $SLICES/user-2001.slice/memory.max max
+	is_alive "$(<"$WORK/alice.pid")"
+}

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "agent/events.h"
+#include "agent/login.h"
+#include "agent/memory_trouble.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define QUIET_NS (600 * NS_PER_SEC)
+#define NOTICEABLE_THROTTLING_NS (200 * NS_PER_MS)
+
+/* Returns how many took it. One that is stopped or full is passed over. */
+static unsigned write_to_terminals(uid_t uid, const char *message)
+{
+	AUTO_FREE char *printable = text_printable(message);
+	AUTO_FREE char *line = xasprintf("\r\nballast: %s\r\n", printable);
+	unsigned count = 0;
+	glob_t terminals;
+
+	if (glob("/dev/{pts/,tty}[0-9]*", GLOB_BRACE | GLOB_NOSORT, NULL, &terminals) != 0)
+		return 0;
+	for (size_t i = 0; i < terminals.gl_pathc; i++) {
+		AUTO_CLOSE int fd = -1;
+		struct stat status;
+
+		if (lstat(terminals.gl_pathv[i], &status) < 0 || status.st_uid != uid ||
+		    !S_ISCHR(status.st_mode))
+			continue;
+		fd = open(terminals.gl_pathv[i],
+			  O_WRONLY | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
+		count += fd >= 0 && write(fd, line, strlen(line)) > 0;
+	}
+	globfree(&terminals);
+	return count;
+}
+
+static char *describe_limit(const struct user_limits *limits, enum limit_kind kind)
+{
+	if (kind == LIMIT_MEMORY && limits->mem_bytes)
+		return xasprintf("%s of memory", format_size(limits->mem_bytes).text);
+	if (kind == LIMIT_CPUS && limits->millicpus)
+		return xasprintf("%g CPU%s", (double)limits->millicpus / 1000,
+				 limits->millicpus == 1000 ? "" : "s");
+	if (kind == LIMIT_TASKS && limits->tasks)
+		return xasprintf("%" PRIu64 " tasks", limits->tasks);
+	return NULL;
+}
+
+char *describe_user_limits(const struct user_limits *limits)
+{
+	char *text = NULL;
+
+	for (enum limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
+		AUTO_FREE char *part = describe_limit(limits, kind), *before = part ? text : NULL;
+
+		if (part)
+			text = xasprintf("%s%s%s", before ?: "", before ? ", " : "", part);
+	}
+	return text;
+}
+
+/* What the user would be held to less of, or NULL. The caller frees it. */
+static char *describe_excess(const struct login *login, enum limit_kind kind)
+{
+	const struct group *group = &login->job->group;
+	const struct usage *usage = &group->usage;
+
+	if (kind == LIMIT_MEMORY && usage->anon_peak_bytes != NO_VALUE &&
+	    usage->anon_peak_bytes > login->limits.mem_bytes)
+		return xasprintf("has held %s", format_size(usage->anon_peak_bytes).text);
+	if (kind == LIMIT_CPUS && group->cpu_load * 1000 > (double)login->limits.millicpus)
+		return xasprintf("uses %.1f CPUs", group->cpu_load);
+	if (kind == LIMIT_TASKS && usage->tasks > login->limits.tasks)
+		return xasprintf("has %" PRIu64 " tasks", usage->tasks);
+	return NULL;
+}
+
+/* How the kernel has held the user back since the last look, or NULL. The caller frees it. */
+static char *describe_hit(struct login *login, enum limit_kind kind)
+{
+	struct group *group = &login->job->group;
+	uint64_t before = login->counts[kind], *count = &login->counts[kind];
+	AUTO_FREE char *pids = cgroup_twin(group->cgroup, "pids");
+
+	if (kind == LIMIT_MEMORY) {
+		*count = group->usage.oom_kills;
+		if (*count > before && group_reached_its_ceiling(group))
+			return xasprintf("the kernel killed process %" PRIu64 " (%s)",
+					 group->usage.oom_pid, group->usage.oom_comm);
+	} else if (kind == LIMIT_CPUS) {
+		cgroup_read_throttled(group->cgroup, count);
+		group->throttled_ns = *count == NO_VALUE ? 0 : *count;
+		if (subtract_or_zero(*count, before) > NOTICEABLE_THROTTLING_NS)
+			return xstrdup("programs are being slowed");
+	} else {
+		/* Older kernels count a refusal only where the fork was tried, so also look for a
+		 * full slice. */
+		attribute_read_field(pids, "pids.events", "max", count);
+		if (*count > before || group->usage.tasks >= login->limits.tasks)
+			return xstrdup("no more processes or threads can start");
+	}
+	return NULL;
+}
+
+static void check_limit(struct login *login, enum limit_kind kind, bool enforced, uint64_t now)
+{
+	AUTO_FREE char *limit = describe_limit(&login->limits, kind);
+	AUTO_FREE char *finding = !limit   ? NULL :
+				  enforced ? describe_hit(login, kind) :
+					     describe_excess(login, kind);
+	struct group *group = &login->job->group;
+	struct agent *agent = login->job->agent;
+	AUTO_FREE char *notice = NULL;
+
+	/* Each kill is news; being slowed for an hour is not. */
+	if (!finding || (now < login->quiet_until_ns[kind] && !(enforced && kind == LIMIT_MEMORY)))
+		return;
+	login->quiet_until_ns[kind] = now + QUIET_NS;
+	if (!enforced) {
+		group_set_reason(group, "would be limited to %s, and %s", limit, finding);
+		event_record(agent, (struct event){ .type = "would_limit", .group = group },
+			     "%s %s", group->name, group->reason);
+		return;
+	}
+	group_set_reason(group, "has reached the limit of %s: %s", limit, finding);
+	event_record(agent, (struct event){ .type = "user_limit", .group = group }, "%s %s",
+		     group->name, group->reason);
+	notice = xasprintf("you have reached your limit of %s on %s: %s", limit, agent->node,
+			   finding);
+	write_to_terminals(login->job->uid, notice);
+}
+
+static void greet(struct login *login)
+{
+	AUTO_FREE char *limits = describe_user_limits(&login->limits);
+	AUTO_FREE char *notice =
+		xasprintf("%s is shared, so your sessions together are limited to %s",
+			  login->job->agent->node, limits ?: "");
+
+	if (!limits || write_to_terminals(login->job->uid, notice) > 0)
+		login->greetings_left = 0;
+	else
+		login->greetings_left--;
+}
+
+void login_give_notices(struct login *login, bool enforced, uint64_t now)
+{
+	if (enforced && login->greetings_left && !login->keeper.work)
+		greet(login);
+	for (enum limit_kind kind = 0; kind < LIMIT_KINDS; kind++)
+		check_limit(login, kind, enforced, now);
+}

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "apply/cgroup_cpu.h"
+
+#include <libgen.h>
+#include <math.h>
+#include <sys/stat.h>
+
+#include "apply/cgroup_tree.h"
+#include "base/file.h"
+
+#define QUOTA_PERIOD_US 100000
+#define SMALLEST_QUOTA_US 1000 /* the kernel's */
+#define CPUSET "cpuset.cpus"
+
+uint64_t cgroup_quota_for(double cpus)
+{
+	return cpus > 0 ? (uint64_t)MAX(llround(cpus * QUOTA_PERIOD_US), SMALLEST_QUOTA_US) :
+			  NO_VALUE;
+}
+
+const char *cgroup_quota_file(void)
+{
+	return cgroups_are_v1() ? "cpu.cfs_quota_us" : "cpu.max";
+}
+
+/* The period of a v1 cgroup is a file of its own, which is left as it is. */
+static uint64_t v1_period_us(const char *dir)
+{
+	uint64_t period_us = QUOTA_PERIOD_US;
+
+	attribute_read_u64(dir, "cpu.cfs_period_us", &period_us);
+	return period_us;
+}
+
+static int write_quota(const char *dir, uint64_t quota_us)
+{
+	const char *file = cgroup_quota_file();
+
+	if (cgroups_are_v1() && quota_us == NO_VALUE)
+		return attribute_write(dir, file, "-1");
+	if (cgroups_are_v1())
+		return attribute_write(dir, file, "%" PRIu64,
+				       quota_us * v1_period_us(dir) / QUOTA_PERIOD_US);
+	if (quota_us == NO_VALUE)
+		return attribute_write(dir, file, "max %d", QUOTA_PERIOD_US);
+	return attribute_write(dir, file, "%" PRIu64 " %d", quota_us, QUOTA_PERIOD_US);
+}
+
+int cgroup_set_quota(struct journal *journal, const char *cgroup, uint64_t quota_us,
+		     struct error *error)
+{
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu");
+	int r = journal_remember(journal, dir, cgroup_quota_file(), error);
+
+	if (r < 0)
+		return r;
+	r = write_quota(dir, quota_us);
+	return r < 0 ? error_errno(error, r, "cannot write %s/%s", dir, cgroup_quota_file()) : 0;
+}
+
+int cgroup_read_quota(const char *cgroup, uint64_t *ret_us)
+{
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu"), *text = NULL;
+	int r = attribute_read(dir, cgroup_quota_file(), &text);
+	long long quota_us;
+	uint64_t period_us;
+	char *rest;
+
+	if (r < 0)
+		return r;
+	quota_us = strtoll(text, &rest, 10);
+	period_us = *rest ? strtoull(rest, NULL, 10) : v1_period_us(dir);
+	*ret_us = quota_us > 0 && period_us ? quota_us * QUOTA_PERIOD_US / period_us : NO_VALUE;
+	return 0;
+}
+
+int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns)
+{
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu");
+	uint64_t us = 0;
+	int r;
+
+	if (cgroups_are_v1())
+		return attribute_read_field(dir, "cpu.stat", "throttled_time", ret_ns);
+	r = attribute_read_field(dir, "cpu.stat", "throttled_usec", &us);
+	if (r == 0)
+		*ret_ns = us * NS_PER_US;
+	return r;
+}
+
+const char *cgroup_quota_limit_file(const char *cgroup)
+{
+	uint64_t quota_us = NO_VALUE;
+
+	cgroup_read_quota(cgroup, &quota_us);
+	return quota_us == NO_VALUE ? NULL : cgroup_quota_file();
+}
+
+static int read_cpus(const char *dir, const char *name, struct cpumask *ret)
+{
+	AUTO_FREE char *list = NULL;
+
+	return attribute_read(dir, name, &list) ?: cpumask_parse(list, ret);
+}
+
+void cgroup_read_allowed_cpus(const char *cgroup, struct cpumask *ret)
+{
+	const char *file = cgroups_are_v1() ? "cpuset.effective_cpus" : CPUSET ".effective";
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+
+	while (skip_prefix(dir, CGROUP_ROOT) && read_cpus(dir, file, ret) < 0)
+		*strrchr(dir, '/') = '\0';
+}
+
+/* v1 refuses a CPU that the parent lacks, where v2 passes over it. */
+static char *keep_to_parent(const char *dir, const char *list)
+{
+	AUTO_FREE char *parent = xstrdup(dir);
+	struct cpumask wanted = {}, allowed = {}, foreign;
+
+	cpumask_parse(list, &wanted);
+	read_cpus(dirname(parent), CPUSET, &allowed);
+	foreign = wanted;
+	cpumask_remove(&foreign, &allowed);
+	cpumask_remove(&wanted, &foreign);
+	return cpumask_format(&wanted);
+}
+
+int cgroup_set_cpus(struct journal *journal, const char *cgroup, const char *list,
+		    struct error *error)
+{
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+	AUTO_FREE char *fitted = cgroups_are_v1() ? keep_to_parent(dir, list) : NULL;
+	int r = journal_remember(journal, dir, CPUSET, error);
+
+	if (r < 0)
+		return r;
+	r = attribute_write(dir, CPUSET, "%s", fitted ?: list);
+	return r < 0 ? error_errno(error, r, "cannot write %s to %s/" CPUSET, list, dir) : 0;
+}
+
+bool cgroup_cpus_were_set(const struct journal *journal, const char *cgroup)
+{
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+
+	return journal_original(journal, dir, CPUSET) != NULL;
+}
+
+static int inherit_if_empty(const char *dir, const char *parent, const char *name)
+{
+	AUTO_FREE char *own = NULL, *inherited = NULL;
+	int r = attribute_read(dir, name, &own);
+
+	if (r < 0 || *own)
+		return r;
+	return attribute_read(parent, name, &inherited) ?:
+							  attribute_write(dir, name, "%s", inherited);
+}
+
+static int create_cpuset(const char *dir)
+{
+	AUTO_FREE char *parent = xstrdup(dir);
+	int r;
+
+	if (streq(dirname(parent), CGROUP_ROOT))
+		return 0;
+	r = create_cpuset(parent);
+	if (r == 0 && mkdir(dir, 0755) < 0 && errno != EEXIST)
+		r = -errno;
+	return r					     ?:
+		       inherit_if_empty(dir, parent, CPUSET) ?:
+		       inherit_if_empty(dir, parent, "cpuset.mems");
+}
+
+int cgroup_create_v1_cpuset(const char *cgroup, struct error *error)
+{
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+	int r = create_cpuset(dir);
+
+	return r < 0 ? error_errno(error, r, "cannot create the cpuset %s", dir) : 0;
+}
+
+const char *cgroup_cpuset_limit_file(const char *cgroup)
+{
+	struct cpumask own = {}, missing = {};
+
+	read_cpus("/sys/devices/system/cpu", "online", &missing);
+	read_cpus(cgroup, CPUSET, &own);
+	cpumask_remove(&missing, &own);
+	return cpumask_count(&own) && cpumask_count(&missing) ? CPUSET : NULL;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* A cgroup's CPU quota and its set of CPUs. */
+
+#include "apply/journal.h"
+#include "base/cpumask.h"
+
+/* A quota is CPU time in each period of 100 ms, or NO_VALUE for none. */
+uint64_t cgroup_quota_for(double cpus);
+const char *cgroup_quota_file(void);
+int cgroup_set_quota(struct journal *journal, const char *cgroup, uint64_t quota_us,
+		     struct error *error);
+int cgroup_read_quota(const char *cgroup, uint64_t *ret_us);
+int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns);
+
+int cgroup_set_cpus(struct journal *journal, const char *cgroup, const char *list,
+		    struct error *error);
+bool cgroup_cpus_were_set(const struct journal *journal, const char *cgroup);
+
+/* By the nearest cpuset at or above the cgroup. Without one, *ret stays as it is. */
+void cgroup_read_allowed_cpus(const char *cgroup, struct cpumask *ret);
+
+/* A v1 cpuset takes no task until it, and each above it, has been given CPUs and memory nodes. */
+int cgroup_create_v1_cpuset(const char *cgroup, struct error *error);
+
+/* The name of the file by which the cgroup itself limits its tasks, or NULL. */
+const char *cgroup_quota_limit_file(const char *cgroup);
+const char *cgroup_cpuset_limit_file(const char *cgroup);

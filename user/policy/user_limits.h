@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What one user may use of a login node. See docs/login-node.md. */
+
+#include "base/util.h"
+
+/* 0 is no limit. In an override, NO_VALUE leaves the value that it would have had. */
+struct user_limits {
+	uint64_t mem_bytes;
+	uint64_t millicpus;
+	uint64_t tasks;
+	uint64_t exempt; /* 0 or 1 */
+};
+
+struct user_override {
+	char *name;
+	struct user_limits limits;
+};
+
+struct user_rules {
+	bool enforce;
+	bool run_outside;
+	uint64_t min_uid;
+	uint64_t cpu_weight;
+	uint64_t total_mem_bytes; /* 0: no limit */
+	struct user_limits defaults;
+	struct user_override *users, *groups;
+	size_t user_count, group_count;
+};
+
+struct user_identity {
+	uint64_t uid;
+	char *name; /* NULL if unknown */
+	char **groups;
+	size_t group_count;
+};
+
+/* An exempt user has no limit at all. */
+struct user_limits user_limits_for(const struct user_rules *rules,
+				   const struct user_identity *user);
+
+/* Whether anyone could have a limit, enforced or not. */
+bool user_rules_limit_anyone(const struct user_rules *rules);
