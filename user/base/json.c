@@ -38,6 +38,14 @@ void json_put_time(json_t *object, const char *key, uint64_t ns)
 	json_put_real(object, key, ns == NO_VALUE ? NAN : round((double)ns / 1e6) / 1e3);
 }
 
+void json_put_mw(json_t *object, const char *key, int64_t mw)
+{
+	if (mw % 1000 == 0)
+		json_put_int(object, key, mw / 1000);
+	else
+		json_put_real(object, key, (double)mw / 1000);
+}
+
 void json_put_bool(json_t *object, const char *key, bool value)
 {
 	json_object_set_new(object, key, json_boolean(value));

@@ -211,6 +211,11 @@ struct short_text format_watts(double watts)
 	return isnan(watts) ? SHORT_TEXT("-") : SHORT_TEXT("%.15g W", round(watts * 10) / 10);
 }
 
+struct short_text format_mw(int64_t mw)
+{
+	return format_watts((double)mw / 1000);
+}
+
 struct short_text format_joules(double joules)
 {
 	if (isnan(joules))

@@ -34,6 +34,7 @@ struct short_text format_size(uint64_t bytes); /* 200M, 1.5G */
 struct short_text format_duration(uint64_t ns); /* 250ms, 12.5s, 3m05s, 2h10m, 3d04h */
 struct short_text format_khz(uint64_t khz); /* 800MHz, 2.4GHz */
 struct short_text format_watts(double watts); /* 72.5 W, 61600 W; NAN is "-" */
+struct short_text format_mw(int64_t mw); /* the same, from milliwatts */
 struct short_text format_joules(double joules); /* 850 J, 12.5 kJ, 3.2 MJ */
 
 static inline uint64_t round_up_to_mib(uint64_t bytes)

@@ -15,6 +15,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort() wants it */
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 
 #define KIB UINT64_C(1024)

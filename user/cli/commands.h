@@ -29,6 +29,7 @@ COMMAND(plan_preempt)
 COMMAND(plan_memory)
 COMMAND(plan_freq)
 COMMAND(plan_power)
+COMMAND(plan_cluster)
 
 HEADING("Looking after the agent")
 COMMAND(doctor)

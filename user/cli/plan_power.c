@@ -43,11 +43,6 @@ static int mark_nodes(const struct arguments *arguments, struct layout *layout, 
 	return 0;
 }
 
-static struct short_text format_mw(int64_t mw)
-{
-	return format_watts(mw_to_watts(mw));
-}
-
 static int read_cap(const char *text, const struct power_figures *figures, int64_t *ret_mw,
 		    struct error *error)
 {
@@ -106,26 +101,18 @@ static int admit_job(const struct arguments *arguments, const struct layout *lay
 	return 0;
 }
 
-static void put_mw(json_t *object, const char *key, int64_t mw)
-{
-	if (mw % MW_PER_WATT == 0)
-		json_put_int(object, key, mw / MW_PER_WATT);
-	else
-		json_put_real(object, key, mw_to_watts(mw));
-}
-
 static void print_as_json(const struct answer *answer)
 {
 	const struct power_admission *admission = &answer->admission;
 	AUTO_JSON json_t *object = json_object();
 
 	json_put_text(object, "kind", answer->kind);
-	put_mw(object, "min_watts", answer->figures.min_mw);
-	put_mw(object, "max_watts", answer->figures.max_mw);
-	put_mw(object, "adjusted_max_watts", answer->figures.adjusted_max_mw);
-	put_mw(object, "current_watts", answer->figures.current_mw);
+	json_put_mw(object, "min_watts", answer->figures.min_mw);
+	json_put_mw(object, "max_watts", answer->figures.max_mw);
+	json_put_mw(object, "adjusted_max_watts", answer->figures.adjusted_max_mw);
+	json_put_mw(object, "current_watts", answer->figures.current_mw);
 	if (answer->has_job) {
-		put_mw(object, "projected_watts", admission->projected_mw);
+		json_put_mw(object, "projected_watts", admission->projected_mw);
 		json_put_bool(object, "admit", admission->admit);
 		json_put_text(object, "reason", admission->reason);
 		json_put_u64(object, "freq_khz", admission->admit ? admission->khz : NO_VALUE);

@@ -105,5 +105,3 @@ static inline bool calculator_can_sort(const struct calculator *calculator)
 {
 	return calculator->kind == CALCULATOR_MEMORY || !amount_is_zero(calculator->total);
 }
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
