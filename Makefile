@@ -80,6 +80,10 @@ test:
 	@$(MAKE) $(PARALLEL) SANITIZE=1 all unit-programs
 	@MAKEFLAGS= tools/test $(KERNELS)
 
+# A recipe, so that make does not report having nothing to do.
+all unit-programs test-programs:
+	@:
+
 demo shell:
 	@tools/setup build guest
 	@$(MAKE) $(PARALLEL) SANITIZE= all test-programs

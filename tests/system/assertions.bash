@@ -70,3 +70,8 @@ wait_for() {
 		pause 0.05
 	done
 }
+
+# output_matches REGEX COMMAND...: wait_for output_matches running ballast jobs
+output_matches() {
+	assert_matches "$("${@:2}")" "$1"
+}

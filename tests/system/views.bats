@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# status, jobs, show, events, top and node. They only format the agent's answers, so one kernel does.
+# guest: kernels=6.1
+
+load helpers
+load terminal
+
+setup_file() {
+	start_agent
+}
+
+@test "status is one screen, and its JSON has each CPU" {
+	run -0 as_user alice ballast status
+	assert_contains "$output" "enforcing on node1"
+	assert_matches "$output" 'CPUs +[0-9]+% of 2 busy, at [0-9.]+GHz'
+	assert_equal "$(ballast status --json | json '.cpus[].cpu')" $'0\n1'
+}
+
+@test "with no agent, each view fails and says what to do" {
+	for view in status jobs 'show 1' events; do
+		# shellcheck disable=SC2086 # two words
+		BALLAST_RUN_DIR=$WORK/nothing run -1 ballast $view
+		assert_contains "$output" "start ballastd as root"
+	done
+}
+
+@test "jobs shows use against the limit, and show says why" {
+	start_job -u alice holder --mem 100M -- hold 50M
+	wait_for output_matches 'holder +alice .* running .* 5[0-9.]+M +100M +5[0-9]%' ballast jobs
+
+	run -0 ballast show holder
+	assert_matches "$output" 'Request +--mem 100M'
+	assert_contains "$output" "memory.max 100M"
+	assert_contains "$output" "$(job_field holder limits_reason)"
+	run -1 ballast show nobody
+	assert_contains "$output" nobody
+}
+
+@test "a finished job is listed only with --all, and its name stays text" {
+	run -3 ballast run --name $'odd\e[2J' -- workload exit 3
+
+	assert_lacks "$(ballast jobs)" odd
+	for view in 'jobs --all' "show $(job_field $'odd\e[2J' id)"; do
+		# shellcheck disable=SC2086 # two words
+		run -0 ballast $view
+		assert_contains "$output" 'odd\x1b[2J'
+		assert_lacks "$output" $'\e'
+	done
+	assert_contains "$output" "failed, exit code 3"
+	assert_lacks "$(ballast events)" $'\e'
+}
+
+@test "node reports the hardware, and the jobs and steps that are alive" {
+	ballast run --name over -- true
+	start_job alive -- sleep 0
+	ballast run --job alive -- true
+
+	SLURM_ARCH=vax ballast node --json >"$WORK/node"
+	assert_equal "$(json name cpus arch '.jobs[].name' '.jobs[].steps' <"$WORK/node")" \
+		$'node1\n2\nvax\nalive\n[0]'
+	assert_equal "$(json config_hash <"$WORK/node")" "$(ballast status --json | json config_hash)"
+	assert_matches "$(ballast node)" 'Jobs +[0-9]+, alive, running'
+
+	BALLAST_RUN_DIR=$WORK/nothing run -0 ballast node --json
+	assert_equal "$(json cpus jobs cpu_utilization <<<"$output")" $'2\nnull\nnull'
+}
+
+@test "top shows the CPUs, the jobs and the selected job's processes" {
+	start_job first --mem 100M -- name worker-one hold 60M
+	start_job second -- name worker-two
+
+	open_terminal 80 24 'ballast top --interval 200ms'
+	wait_for screen_shows '1 \[[| ]+\] *[0-9]+% [0-9.]+GHz'
+	press s s # by id
+	wait_for screen_shows 'first .* 100M +6[0-9]%'
+	press Up
+	wait_for screen_shows worker-one
+	press Down
+	wait_for screen_shows worker-two
+	press q
+	wait_for screen_shows 'exit status 0'
+}
+
+@test "top fits 256 CPUs and 500 jobs into a small window" {
+	export BALLAST_RUN_DIR=$WORK/made-up
+	background made-up-agent 256 500
+	wait_for test -S "$BALLAST_RUN_DIR/agent.sock"
+
+	open_terminal 80 24 'ballast top'
+	wait_for screen_shows '192  9999#### .* 55555555.*計算1 '
+	press c NPage NPage NPage NPage
+	wait_for screen_shows '255  53% 3.55GHz'
+	press c
+	resize_terminal 36 8
+	wait_for screen_shows 'ID +NAME +CPUS +MEMORY +LIMIT'
+	resize_terminal 2 2
+	press q
+	resize_terminal 80 24
+	wait_for screen_shows 'exit status 0'
+}
+
+@test "top in a pipe says what to use instead" {
+	run -2 ballast top
+	assert_contains "$output" "use ballast jobs"
+}
