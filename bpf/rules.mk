@@ -7,8 +7,8 @@ BPF_ARCH ?= $(patsubst aarch64,arm64,$(shell uname -m))
 
 # Version 2 of the instruction set, because Linux 5.10 has no atomics beyond addition. The last
 # directory has <asm/types.h>, which is the same on both architectures.
-BPF_FLAGS := -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter \
-	-fdebug-prefix-map=$(CURDIR)=. -Iinclude -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter \
+	-fdebug-prefix-map='$(CURDIR)'=. -Iinclude -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h) include/maps.h
 SKELETON := $(BUILD)/generated/ballast.skel.h
 
