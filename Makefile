@@ -76,7 +76,7 @@ KERNEL ?= 6.1
 
 test:
 	@tools/setup build guest test
-	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs
+	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
 	@$(MAKE) $(PARALLEL) SANITIZE=1 all unit-programs
 	@MAKEFLAGS= tools/test $(KERNELS)
 

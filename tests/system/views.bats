@@ -12,7 +12,7 @@ setup_file() {
 @test "status is one screen, and its JSON has each CPU" {
 	run -0 as_user alice ballast status
 	assert_contains "$output" "enforcing on node1"
-	assert_matches "$output" 'CPUs +[0-9]+% of 2 busy, at [0-9.]+GHz'
+	assert_matches "$output" 'CPUs +2 online, [0-9]+% busy, at [0-9.]+GHz'
 	assert_equal "$(ballast status --json | json '.cpus[].cpu')" $'0\n1'
 }
 

@@ -29,8 +29,8 @@ static char *describe_cpus(const json_t *status)
 	const json_t *cpus = json_object_get(status, "cpus"), *cpu;
 	uint64_t lowest_khz = NO_VALUE, highest_khz = 0;
 	size_t i;
-	AUTO_FREE char *load = xasprintf("%s of %zu busy", field_percent(status, "load").text,
-					 json_array_size(cpus));
+	AUTO_FREE char *load = xasprintf("%zu online, %s busy", json_array_size(cpus),
+					 field_percent(status, "load").text);
 
 	json_array_foreach(cpus, i, cpu) {
 		uint64_t khz = json_get_u64(cpu, "khz");

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 scene 'A job is held at its ceiling'
 say 'This one asks for 64 MiB and takes 100. The rest goes to swap, which the settings allow.'
-type_in 'ballast run --name hungry --mem 64M -- workload hold 100M sleep forever &'
-wait_until job_shows hungry swap_bytes '^[4-9][0-9]{7}$|^3[7-9][0-9]{6}$'
+type_in 'ballast run --name hungry --mem 64M -- workload hold 100M ready full sleep forever &'
+wait_until test -s full
 type_in 'ballast jobs'
 type_in "cat $(ballast show --json hungry | json cgroup)/memory.{max,current}"
