@@ -11,6 +11,7 @@
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
 #include "agent/logins.h"
+#include "agent/power.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/store.h"
@@ -82,6 +83,7 @@ static int on_tick(sd_event_source *timer, uint64_t usec, void *context)
 	sample_tick(agent, now);
 	watch_tick(agent);
 	frequency_tick(agent, now);
+	power_tick(agent, now);
 	for_each_job(job, agent) {
 		check_holds(job);
 		if (job->unsaved)
@@ -107,6 +109,7 @@ static void put_settings_in_force(struct agent *agent)
 		limits_reload(agent);
 	logins_reload(agent);
 	frequency_reload(agent);
+	power_reload(agent);
 	timer_set(agent->tick_timer,
 		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
 }
@@ -240,6 +243,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 		return r;
 	scheduler_open(agent);
 	frequency_open(agent);
+	power_open(agent);
 	jobs_adopt(agent);
 	logins_open(agent);
 	put_settings_in_force(agent);
@@ -314,6 +318,7 @@ void agent_close(struct agent *agent)
 	free_jobs(&agent->jobs);
 	free_jobs(&agent->finished);
 	group_clear(&agent->all_jobs);
+	power_close(agent);
 	workers_close(agent->workers);
 	sd_event_source_disable_unref(agent->tick_timer);
 	sd_event_source_disable_unref(agent->limits_timer);

@@ -57,6 +57,7 @@ struct agent {
 	struct group all_jobs; /* their common parent; no cgroup under systemd */
 	struct scheduler *scheduler;
 	struct logins *logins; /* NULL without systemd */
+	struct power *power;
 	struct frequency *frequency;
 };
 

@@ -385,6 +385,26 @@ const struct cpufreq_policy *frequency_policy(const struct agent *agent, size_t 
 	return &agent->frequency->policies[index].kernel;
 }
 
+const struct cpufreq_policy *frequency_fastest_policy(const struct agent *agent)
+{
+	const struct cpufreq_policy *fastest = NULL;
+
+	for (size_t i = 0; i < agent->frequency->count; i++) {
+		const struct cpufreq_policy *policy = frequency_policy(agent, i);
+
+		if (policy->count > 0 &&
+		    (!fastest ||
+		     policy->table_khz[policy->count - 1] > fastest->table_khz[fastest->count - 1]))
+			fastest = policy;
+	}
+	return fastest;
+}
+
+const struct cpumask *frequency_online_cpus(const struct agent *agent)
+{
+	return &agent->frequency->online;
+}
+
 uint64_t frequency_wanted_khz(const struct agent *agent, size_t index)
 {
 	const struct managed_policy *policy = &agent->frequency->policies[index];

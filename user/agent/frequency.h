@@ -23,6 +23,10 @@ size_t frequency_commit(struct agent *agent);
 size_t frequency_policy_count(const struct agent *agent);
 const struct cpufreq_policy *frequency_policy(const struct agent *agent, size_t index);
 
+/* The one with the highest top frequency, or NULL. */
+const struct cpufreq_policy *frequency_fastest_policy(const struct agent *agent);
+const struct cpumask *frequency_online_cpus(const struct agent *agent);
+
 /* The fastest that it may run at by its jobs and governor, were there no ceiling. */
 uint64_t frequency_wanted_khz(const struct agent *agent, size_t index);
 

@@ -70,6 +70,7 @@ void job_free(struct job *job)
 	free(job->queue);
 	free(job->parent_cgroup);
 	free(job->own_cpus);
+	free(job->power.affinity);
 	free(job->written_cpuset);
 	free(job);
 }

@@ -120,6 +120,24 @@ struct step {
 	char *unsent_notice; /* the latest, while the client is away */
 };
 
+/* Kept by the power_*.c files. */
+struct job_power {
+	double busy_cpus, watts; /* over the meter's last interval */
+	uint64_t seen_cpu_ns; /* at its end */
+	uint64_t charged_cpu_ns; /* how much of the job's CPU time its energy covers */
+	double joules_per_cpu_second;
+	struct cpumask *affinity; /* of all its threads; NULL: unknown */
+	uint64_t next_affinity_reading;
+
+	double booked_watts; /* at admission */
+	uint64_t booked_until_reading;
+	uint64_t admitted_khz;
+	double admitted_cap_watts;
+
+	double announced_quota_cpus;
+	uint64_t announced_ns;
+};
+
 struct job {
 	struct group group;
 	struct agent *agent;
@@ -135,6 +153,7 @@ struct job {
 	char *own_cpus; /* the list that it has to itself, for --cpu-freq; NULL: none */
 	char *written_cpuset; /* NULL: not by this agent */
 	double energy_joules; /* NAN: unknown */
+	struct job_power power;
 
 	/* The first step is the job's command, and the job ends with it. Only `run` makes steps. */
 	TAILQ_HEAD(step_list, step) steps;

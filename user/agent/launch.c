@@ -8,6 +8,7 @@
 #include "agent/frequency_jobs.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
+#include "agent/power_admission.h"
 #include "agent/store.h"
 #include "agent/user_names.h"
 #include "agent/work.h"
@@ -164,6 +165,8 @@ void launch_step(struct step *step)
 	if (!step->group.cgroup)
 		step->group.cgroup = xasprintf("%s/step_%u", job->group.cgroup, step->group.step);
 	frequency_reserve(job);
+	if (step->group.step == 0)
+		power_admit_job(job);
 	store_save(job);
 	if (step->group.step == 0 && job->agent->under_systemd)
 		launch_in_scope(step);

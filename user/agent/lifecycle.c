@@ -11,6 +11,7 @@
 #include "agent/launch.h"
 #include "agent/limits.h"
 #include "agent/memory_trouble.h"
+#include "agent/power.h"
 #include "agent/record.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
@@ -237,6 +238,7 @@ static void finish_job(struct job *job, uint64_t now)
 	struct agent *agent = job->agent;
 
 	read_final_usage(&job->group);
+	power_settle_job(job);
 	close_group(&job->group, main_step ? &main_step->group : &job->group, now);
 	if (main_step)
 		dismantle(&main_step->group);

@@ -5,6 +5,7 @@
 
 #include "agent/events.h"
 #include "agent/frequency.h"
+#include "agent/power.h"
 #include "agent/record.h"
 #include "agent/sampling.h"
 #include "agent/source.h"
@@ -116,6 +117,7 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "jobs", job_counts(agent));
 	json_object_set_new(status, "memory", memory_status(agent));
 	put_cpus(status, agent);
+	json_object_set_new(status, "power", power_summary(agent));
 	json_object_set_new(status, "health", health_status(agent));
 	json_object_foreach(agent->warnings, topic, warning)
 		json_array_append(warnings, warning);

@@ -3,6 +3,7 @@
 
 #include "agent/control.h"
 #include "agent/events.h"
+#include "agent/power.h"
 #include "agent/queries.h"
 #include "agent/source.h"
 #include "agent/submit.h"
@@ -35,6 +36,9 @@ static const struct operation {
 	{ "suspend", CHANGES, handle_suspend },
 	{ "resume", CHANGES, handle_resume },
 	{ "cancel", CHANGES, handle_cancel },
+	{ "power", READS, handle_power },
+	{ "power_cap", ADMINISTERS, handle_power_cap },
+	{ "power_calibrate", ADMINISTERS, handle_power_calibrate },
 };
 
 static int dispatch(struct call *call)

@@ -5,6 +5,7 @@
 #include "agent/frequency_jobs.h"
 #include "agent/launch.h"
 #include "agent/limits.h"
+#include "agent/power_admission.h"
 #include "agent/source.h"
 #include "base/units.h"
 
@@ -44,6 +45,15 @@ int scheduler_check_request(struct job *job, const struct request *request, stru
 	return 0;
 }
 
+static bool has_watts(struct job *job, struct error *ret_reason)
+{
+	struct power_fit fit = power_check_job(job);
+
+	if (!fit.fits)
+		*ret_reason = fit.reason;
+	return fit.fits;
+}
+
 static bool may_start(struct job *job)
 {
 	uint64_t claim = claimed_bytes(job->agent, &job->group.request);
@@ -54,7 +64,7 @@ static bool may_start(struct job *job)
 	if (claim > room)
 		error_format(&reason, "waits for %s of memory; %s is free", format_size(claim).text,
 			     format_size(room).text);
-	else if (frequency_has_room(job, &reason))
+	else if (frequency_has_room(job, &reason) && has_watts(job, &reason))
 		return true;
 	group_set_reason(&job->group, "%s", reason.text);
 	if (!told && !job_main_step(job)->no_wait)

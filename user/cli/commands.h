@@ -23,6 +23,9 @@ COMMAND(load)
 COMMAND(node)
 
 HEADING("Power")
+COMMAND(power)
+COMMAND(power_cap)
+COMMAND(power_calibrate)
 
 HEADING("Planning, with no agent and no privileges")
 COMMAND(plan_preempt)

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "cli/doctor.h"
 #include "cli/view.h"
+#include "measure/meter.h"
 #include "protocol.h"
 
 #define OLDEST_KERNEL "5.10"
@@ -220,6 +221,42 @@ static void check_frequency_writers(struct doctor *doctor)
 		doctor_ok(doctor, "no known daemon competes for the frequencies");
 }
 
+/* RAPL's counters are root's alone, so a running agent is believed over our own look. */
+static void check_power(struct doctor *doctor)
+{
+	const struct power_settings *settings = &doctor->settings->power;
+	const json_t *power = json_object_get(doctor->status, "power");
+	struct meter_options options = { SYSFS_ROOT, settings->meter, settings->layout != NULL };
+	bool capped = settings->cap_watts > 0 || json_get_real(power, "cap_watts") > 0;
+	const char *source = json_get_text(power, "source");
+	CLEANUP(meter_close) struct meter meter;
+	struct error error;
+	double watts;
+	int r = meter_open(&options, &meter, &error);
+
+	if (meter.source == METER_FILE)
+		r = meter_read_gauge(meter.source, meter.path, settings->meter_timeout_ns, &watts,
+				     &error);
+	if (source && !json_get_text(power, "trouble"))
+		r = 0;
+	source = source ?: meter_source_name(meter.source);
+	if (r < 0 && capped)
+		doctor_fail(doctor, NULL, "PowerCap cannot be kept: %s", error.text);
+	else if (r < 0 && strcasecmp(settings->meter, "none") == 0)
+		doctor_ok(doctor, "%s", error.text);
+	else if (r < 0)
+		doctor_warn(doctor,
+			    geteuid() ? "only root can read RAPL; run doctor as root" : NULL,
+			    "watts and energy are unknown: %s", error.text);
+	else if (streq(source, "rapl") && capped && settings->other_watts == 0)
+		doctor_warn(doctor, "set OtherWatts= to what the rest of the node draws",
+			    "RAPL sees only CPUs and memory, so the cap covers only those");
+	else if (streq(source, "model"))
+		doctor_ok(doctor, "watts are modelled from the layout, not measured");
+	else
+		doctor_ok(doctor, "the %s meter works", source);
+}
+
 static void check_journal(struct doctor *doctor)
 {
 	struct error error;
@@ -271,6 +308,7 @@ const struct check checks[] = {
 	{ "swap", .run = check_swap, .needs_settings = true },
 	{ "cpufreq", .run = check_cpufreq },
 	{ "writers", .run = check_frequency_writers },
+	{ "power", .run = check_power, .needs_settings = true },
 	{ "journal", .run = check_journal },
 	{ "agent", .run = check_agent },
 	{},

@@ -78,7 +78,8 @@ static void print_use(const json_t *job)
 	print_field("Swap", "%s, peak %s", field_size(job, "swap_bytes").text,
 		    field_size(job, "swap_peak_bytes").text);
 	if (has(job, "energy_joules"))
-		print_field("Energy", "%.0f J", json_get_real(job, "energy_joules"));
+		print_field("Energy", "%s",
+			    format_joules(json_get_real(job, "energy_joules")).text);
 	if (json_get_int(job, "oom_kills"))
 		print_field("OOM kills", "%s", field_count(job, "oom_kills").text);
 	if (json_get_int(job, "suspensions"))

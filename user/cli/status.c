@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "cli/power.h"
 #include "cli/view.h"
 
 static char *describe_agent(const json_t *status)
@@ -75,8 +76,13 @@ static char *describe_losses(const json_t *status)
 }
 
 const struct summary_line summary_lines[] = {
-	{ "Agent", describe_agent },   { "Jobs", describe_jobs },     { "CPUs", describe_cpus },
-	{ "Memory", describe_memory }, { "Missed", describe_losses }, {},
+	{ "Agent", describe_agent },
+	{ "Jobs", describe_jobs },
+	{ "CPUs", describe_cpus },
+	{ "Memory", describe_memory },
+	{ "Power", describe_power },
+	{ "Missed", describe_losses },
+	{},
 };
 
 static void print_status(const json_t *status)

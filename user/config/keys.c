@@ -117,6 +117,19 @@ static const struct key node_keys[] = {
 	{ "UpThreshold", NODE(governor.up_threshold), VALUE_COUNT, RANGE(6, 99) },
 	{ "JumpThreshold", NODE(governor.jump_threshold), VALUE_COUNT, RANGE(0, 100) },
 	{ "ConsiderNice", NODE(governor.consider_nice), VALUE_BOOLEAN, "no" },
+
+	{ "PowerCap", NODE(power.cap_watts), VALUE_CUSTOM, "off", .parse = power_parse_cap },
+	{ "PowerReserved", NODE(power.reserved_watts), VALUE_CUSTOM, "0", .parse = power_parse_watts },
+	{ "OtherWatts", NODE(power.other_watts), VALUE_CUSTOM, "0", .parse = power_parse_watts },
+	{ "PowerLayout", NODE(power.layout_path), VALUE_PATH },
+	{ "PowerMeter", NODE(power.meter), VALUE_TEXT, "auto" },
+	{ "PowerMeterTimeout", NODE(power.meter_timeout_ns), VALUE_DURATION, "30s",
+	  RANGE(100 * NS_PER_MS, 86400 * NS_PER_SEC) },
+	{ "PowerInterval", NODE(power.interval_ns), VALUE_DURATION, "0", RANGE(0, 600 * NS_PER_SEC) },
+	{ "PowerFloorCpus", NODE(power.floor_cpus), VALUE_NUMBER, "0.1", RANGE(0.01, 4096) },
+	{ "PowerFreeze", NODE(power.freeze), VALUE_BOOLEAN, "no" },
+	{ "PowerBackstop", NODE(power.backstop), VALUE_BOOLEAN, "yes" },
+	{ "PowerStrategy", NODE(power.strategy), VALUE_CHOICE, "fair", WORDS("fair", "greedy") },
 	{},
 };
 

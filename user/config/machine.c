@@ -30,5 +30,6 @@ int machine_read(struct machine *ret, struct error *error)
 	if (r < 0)
 		return error_errno(error, r, "cannot read MemTotal in /proc/meminfo");
 	*ret = (struct machine){ .memory_bytes = total_kib * KIB, .hides_pids = proc_hides_pids() };
+	gethostname(ret->name, sizeof(ret->name) - 1);
 	return 0;
 }

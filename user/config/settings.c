@@ -338,6 +338,22 @@ static uint64_t hash_settings(const struct settings *settings)
 	return sum;
 }
 
+static int settle_power(const struct reading *reading, const struct machine *machine,
+			struct error *error)
+{
+	struct power_settings *power = &reading->settings->power;
+	const char *key = "PowerMeter";
+	int r = power_check_meter(power, error);
+
+	if (r == 0 && power->layout_path) {
+		key = "PowerLayout";
+		r = power_load_layout(power, machine->name, error);
+	}
+	if (r < 0)
+		error_prefix(error, "%s: %s: ", place_of(reading, key), key);
+	return r;
+}
+
 int settings_load(const char *path, const struct machine *machine, struct settings **ret,
 		  struct error *error)
 {
@@ -355,7 +371,8 @@ int settings_load(const char *path, const struct machine *machine, struct settin
 			error_prefix(error, "%s: CgroupConf: ", place_of(&reading, "CgroupConf"));
 	}
 	if (r == 0)
-		r = settle_real_memory(&reading, machine, error);
+		r = settle_real_memory(&reading, machine, error) ?:
+			    settle_power(&reading, machine, error);
 	if (r < 0)
 		return r;
 	settings->hash = hash_settings(settings);
@@ -391,6 +408,7 @@ void settings_free(struct settings *settings)
 		if (section->item_size)
 			free(*(void **)field_at(settings, section->offset));
 	}
+	free(settings->power.layout);
 	free(settings);
 }
 

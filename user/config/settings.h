@@ -2,7 +2,10 @@
 #pragma once
 /* ballast.conf, read and checked. See docs/settings.md. */
 
+#include <limits.h>
+
 #include "base/error.h"
+#include "config/power_settings.h"
 #include "policy/ceilings.h"
 #include "policy/user_limits.h"
 
@@ -65,6 +68,7 @@ struct settings {
 	uint64_t max_jobs; /* MaxJobs: alive or waiting */
 	bool private_data; /* PrivateData */
 	struct governor_settings governor;
+	struct power_settings power;
 
 	struct queue_settings *queues; /* the default queue is always among them */
 	size_t queue_count;
@@ -82,6 +86,7 @@ struct settings {
 struct machine {
 	uint64_t memory_bytes;
 	bool hides_pids;
+	char name[HOST_NAME_MAX + 1];
 };
 
 int machine_read(struct machine *ret, struct error *error);

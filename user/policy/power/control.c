@@ -7,6 +7,8 @@
 #define USELESS_SHARE 0.35 /* of the saving that was assumed */
 #define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
 #define DEPTH_PRECISION 0x1p-12 /* rungs */
+#define BACKSTOP_RATIO 1.02
+#define BACKSTOP_LEAST_SHARE 0.5 /* of what the package draws */
 #define CLIMB_INTERVALS 2
 #define TRIAL_INTERVALS (METER_LAG_LIMIT + 2)
 
@@ -228,13 +230,38 @@ void power_controller_free(struct power_controller *controller)
 	*controller = (struct power_controller){ 0 };
 }
 
+void power_backstop_limits(const struct power_verdict *verdict, double cap_watts, double node_watts,
+			   double *package_watts, size_t count)
+{
+	double room_watts = BACKSTOP_RATIO * MAX(cap_watts, verdict->floor_watts) - node_watts;
+
+	for (size_t i = 0; i < count; i++)
+		package_watts[i] = MAX(package_watts[i] + room_watts / (double)count,
+				       BACKSTOP_LEAST_SHARE * package_watts[i]);
+}
+
+static double full_load_watts(const struct power_estimator *estimator,
+			      const struct power_snapshot *snapshot)
+{
+	struct power_terms terms = estimator_rest(estimator);
+
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+
+		estimator_add(estimator, &terms, policy->cpus, policy->cpus,
+			      policy->step_count ? policy->table_khz[policy->step_count - 1] :
+						   NO_VALUE);
+	}
+	return estimator_predict(estimator, &terms).watts;
+}
+
 struct power_demand power_demand(const struct power_controller *controller,
 				 const struct power_estimator *estimator,
 				 const struct power_rules *rules,
 				 const struct power_snapshot *snapshot)
 {
 	CLEANUP(search_free) struct search search = { .estimator = estimator };
-	struct power_demand demand = { 0 };
+	struct power_demand demand = { .max_watts = full_load_watts(estimator, snapshot) };
 	double watts;
 
 	search_start(&search, controller, rules, snapshot);

@@ -35,9 +35,17 @@ struct power_verdict power_control(struct power_controller *controller,
 
 void power_controller_free(struct power_controller *controller);
 
+/*
+ * Turns what each RAPL package draws into its limit. The room up to just over the cap is shared
+ * equally, so the limits bite only when the node as a whole passes it, and never below its floor.
+ */
+void power_backstop_limits(const struct power_verdict *verdict, double cap_watts, double node_watts,
+			   double *package_watts, size_t count);
+
 /* What the node would draw if each priority in turn were given all that it wants. */
 struct power_demand {
 	double floor_watts;
+	double max_watts; /* with every CPU busy at its fastest */
 	struct power_demand_level {
 		int64_t priority;
 		double watts; /* over the floor and the levels before it */

@@ -9,6 +9,12 @@ struct pool_cost {
 	double job_cpus;
 };
 
+double power_cpu_watts(const struct power_estimator *estimator, uint64_t khz)
+{
+	return MAX(estimator_busy_watts(estimator, khz),
+		   LEAST_SHARE_OF_ASSUMED * estimator->cpu_watts);
+}
+
 struct power_split power_split(const struct power_estimator *estimator,
 			       const struct power_snapshot *snapshot, double *ret_job_watts)
 {
@@ -20,9 +26,7 @@ struct power_split power_split(const struct power_estimator *estimator,
 
 	for (size_t i = 0; i < snapshot->policy_count; i++) {
 		const struct power_policy *policy = &snapshot->policies[i];
-		double watts =
-			policy->busy_cpus * MAX(estimator_busy_watts(estimator, policy->khz),
-						LEAST_SHARE_OF_ASSUMED * estimator->cpu_watts);
+		double watts = policy->busy_cpus * power_cpu_watts(estimator, policy->khz);
 
 		pools[policy->pool].busy_cpus += policy->busy_cpus;
 		pools[policy->pool].watts += watts;

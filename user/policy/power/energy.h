@@ -11,6 +11,9 @@ struct power_split {
 	double rest_watts; /* the part of idle_watts that no lower frequency would save */
 };
 
+/* What one busy CPU is charged. */
+double power_cpu_watts(const struct power_estimator *estimator, uint64_t khz);
+
 /* The snapshot has a reading, which the estimator has observed. ret_job_watts matches its jobs. */
 struct power_split power_split(const struct power_estimator *estimator,
 			       const struct power_snapshot *snapshot, double *ret_job_watts);

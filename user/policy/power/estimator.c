@@ -345,6 +345,13 @@ double estimator_busy_watts(const struct power_estimator *estimator, uint64_t kh
 	return added_watts(estimator, 0, 1, khz) + estimator_clock_watts(estimator, khz);
 }
 
+double estimator_table_watts(const struct power_estimator *estimator, uint64_t khz)
+{
+	if (!estimator->layout)
+		return estimator_busy_watts(estimator, khz);
+	return assumed_cpu_watts(estimator, MIN(khz, estimator->fastest_khz));
+}
+
 void estimator_forget(struct power_estimator *estimator)
 {
 	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++) {

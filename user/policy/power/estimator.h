@@ -75,6 +75,10 @@ double estimator_assumed_watts(const struct power_terms *terms);
 double estimator_busy_watts(const struct power_estimator *estimator, uint64_t khz);
 double estimator_clock_watts(const struct power_estimator *estimator, uint64_t khz);
 
+/* For admission: the layout's figure if there is one, so that `plan power` gives the same answer.
+ */
+double estimator_table_watts(const struct power_estimator *estimator, uint64_t khz);
+
 /* Moves a little back toward the first assumption, so that no verdict stands for ever. */
 void estimator_forget(struct power_estimator *estimator);
 

@@ -1,0 +1,276 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# On the guest's real acpi-cpufreq and ACPI meter, and on made-up trees where it says so. The meter
+# gives 40 W, plus 16, 26, 40 or 60 W for each CPU at 1.2, 1.8, 2.4 or 3 GHz, busy or not.
+
+load helpers
+
+POLICY=/sys/devices/system/cpu/cpufreq/policy
+ZONE=/sys/class/powercap/intel-rapl
+FAST=SampleInterval=150ms
+
+power_field() {
+	ballast power --json | json "$@"
+}
+
+power_has() {
+	assert_equal "$(power_field "$1")" "$2"
+}
+
+# power_between FIELD LOW HIGH, in whole units.
+power_between() {
+	local value
+
+	value=$(power_field "$1")
+	assert_between "${value%.*}" "$2" "$3"
+}
+
+# pass_readings N: waits until the agent has had that many more.
+pass_readings() {
+	wait_for power_between readings "$(power_field readings) + $1" 1000000
+}
+
+# From the kernel, not the agent.
+meter_between() {
+	local files=(/sys/class/hwmon/hwmon*/device/power1_average)
+
+	assert_between $(($(<"${files[0]}") / 1000000)) "$1" "$2"
+}
+
+# cpus_run_at KHZ KHZ
+cpus_run_at() {
+	assert_equal "$(<"${POLICY}0/scaling_cur_freq") $(<"${POLICY}1/scaling_cur_freq")" "$1 $2"
+}
+
+# quota_between CGROUP LOW HIGH, in hundredths of a CPU.
+quota_between() {
+	local quota period
+
+	read -r quota period <"$1/cpu.max"
+	[[ $quota != max ]] || fail "$1 has no quota" || return
+	assert_between $((100 * quota / period)) "$2" "$3"
+}
+
+has_no_quota() {
+	assert_matches "$(<"$1/cpu.max")" ^max
+}
+
+# start_burner NAME [OPTION]...
+start_burner() {
+	start_job "$@" -- 'then' burn 1000s
+}
+
+pin() {
+	taskset -p -c "$2" "$(<"$WORK/$1.pid")" >/dev/null
+}
+
+@test "a cap is met, survives the agent, is lifted, and leaves the node as it was" {
+	start_agent $FAST
+	assert_equal "$(power_field source scope cap_watts)" $'acpi\nnode\nnull'
+	power_between watts 160 160
+	run -1 as_user alice ballast power cap 100
+	assert_contains "$output" "only root"
+	run -2 ballast power cap lots
+
+	start_burner work
+	run -0 ballast power cap 110
+	wait_for meter_between 92 110
+	assert_contains "$(ballast status)" "(acpi), cap 110 W"
+	kill_agent
+	start_agent
+	meter_between 72 110
+	power_between cap_watts 110 110
+	power_has reachable true
+
+	ballast power cap off
+	wait_for cpus_run_at 3000000 3000000
+	has_no_quota "$(job_field work cgroup)"
+
+	reload_agent $FAST PowerCap=0.085kW
+	wait_for meter_between 72 85
+	stop_agent
+	wait_for meter_between 160 160
+	file_is "${POLICY}0/scaling_max_freq" 3000000
+	file_is "${POLICY}0/scaling_governor" "$BOOT_GOVERNOR"
+}
+
+@test "a cap under the floor is unreachable, and quotas that save nothing are undone" {
+	start_agent $FAST
+	start_burner work
+	run -0 ballast power cap 50
+	assert_contains "$output" unreachable
+	power_has reachable false
+	wait_for agent_logged "that saved no watts"
+	has_no_quota "$(job_field work cgroup)"
+	cpus_run_at 1200000 1200000
+	power_between floor_watts 70 73
+	run -75 ballast run --no-wait -- true
+	assert_contains "$output" power_not_available
+
+	ballast power cap 200
+	wait_for cpus_run_at 3000000 3000000
+	power_has reachable true
+}
+
+@test "jobs on separate CPUs are slowed lowest priority first, under the load governor too" {
+	start_agent $FAST Governor=load GovernorInterval=50ms
+	start_burner low --priority 1
+	start_burner high --priority 5
+	pin low 0
+	pin high 1
+	wait_for cpus_run_at 3000000 3000000
+	ballast power cap 130
+	wait_for cpus_run_at 1800000 3000000
+	ballast power cap 100
+	wait_for cpus_run_at 1200000 2400000
+	ballast update low --priority 9
+	wait_for cpus_run_at 2400000 1200000
+	ballast power cap off
+	wait_for cpus_run_at 3000000 3000000
+}
+
+@test "calibration writes the node's layout, by which jobs start slower, or wait and then start" {
+	start_agent SampleInterval=110ms
+	run -0 --separate-stderr ballast power calibrate --readings 1 --output "$WORK/layout"
+	# shellcheck disable=SC2154 # set by run
+	assert_matches "$stderr" '#] 100%  loaded at 3GHz +160 W'
+	wait_for cpus_run_at 3000000 3000000
+	run -0 ballast plan power --json --layout "$WORK/layout" --cap 130 \
+		--nodes "$HOSTNAME" --cpu-freq low-high
+	assert_equal "$(json kind max_watts projected_watts freq_khz <<<"$output")" \
+		$'cpufreq\n160\n120\n2400000'
+	run -2 ballast plan power --layout "$WORK/layout" --cap 161
+
+	restart_agent $FAST PowerLayout="$WORK/layout" PowerCap=130
+	run -1 ballast power calibrate
+	pass_readings 6
+	start_burner fair --cpus 1 --cpu-freq low-high:performance
+	wait_for file_is "${POLICY}1/scaling_cur_freq" 2400000
+	background ballast run --name fast --cpu-freq high -- touch "$WORK/ran" &>"$WORK/fast.out"
+	wait_for grep -q "waits for power (power_not_available)" "$WORK/fast.out"
+	job_has fast state waiting
+	ballast cancel fair
+	wait_for test -e "$WORK/ran"
+
+	reload_agent $FAST PowerLayout="$WORK/layout" PowerCap=160 PowerReserved=60
+	wait_for power_between cap_watts 160 160
+	run -75 ballast run --no-wait --cpu-freq high -- true
+	assert_contains "$output" power_reserved
+}
+
+@test "with no driver and a modelled meter, quota sheds the lower job and spares the higher" {
+	local low high
+
+	mount -t tmpfs made-up "${POLICY%/*}"
+	echo "Entity=any Type=Node IdleWatts=100 MaxWatts=300 DownWatts=0 PowerSaveWatts=0" \
+		>"$WORK/layout"
+	start_agent SampleInterval=300ms PowerMeter=model PowerLayout="$WORK/layout" PowerFreeze=yes
+	start_burner low --priority 1
+	start_burner high --priority 5
+	low=$(job_field low cgroup) high=$(job_field high cgroup)
+	assert_contains "$(ballast power)" "modelled, not measured"
+
+	ballast power cap 260
+	wait_for quota_between "$low" 20 62
+	has_no_quota "$high"
+	wait_for power_between watts 225 260
+	ballast power cap 170
+	wait_for file_is "$low/cgroup.freeze" 1
+	wait_for quota_between "$high" 30 72
+	ballast power cap off
+	file_is "$low/cgroup.freeze" 0
+	has_no_quota "$low"
+	has_no_quota "$high"
+}
+
+@test "jobs' joules, the system's and idle add up to what the meter gave" {
+	local began=${EPOCHREALTIME/./} long short total idle system
+
+	start_agent $FAST
+	ballast run --name long -- workload burn 1s
+	ballast run --name short -- workload burn 250ms
+	pass_readings 2
+	long=$(job_field long energy_joules) short=$(job_field short energy_joules)
+	{ read -r total && read -r idle && read -r system; } \
+		< <(power_field energy_joules idle_joules system_joules)
+	# 160 W, since some moment of the agent's start.
+	assert_between "${total%.*}" "160 * 5 / 4" "160 * (${EPOCHREALTIME/./} - began) / 1000000"
+	awk "BEGIN { parts = $long + $short + $idle + $system
+		exit !($short > 0 && $long > $short && parts > 0.99 * $total && parts < 1.01 * $total) }" ||
+		fail "$long + $short + $idle + $system against $total"
+}
+
+# Rewrites in place, so that a reader never finds the file empty.
+feed_counters() {
+	local socket count
+
+	while pause 0.01; do
+		printf -v count %012d $((${EPOCHREALTIME/./} * 50 % 1000000000))
+		for socket in 0 1; do
+			echo "$count" 1<>"$ZONE:$socket/energy_uj"
+		done
+	done
+}
+
+# Two sockets of 50 W each, whose counters wrap every 20 s, and no other meter.
+make_up_rapl() {
+	local socket
+
+	mount -t tmpfs made-up /sys/class
+	for socket in 0 1; do
+		mkdir -p "$ZONE:$socket"
+		echo "package-$socket" >"$ZONE:$socket/name"
+		echo 1000000000 >"$ZONE:$socket/max_energy_range_uj"
+		echo 0 >"$ZONE:$socket/energy_uj"
+		echo 125000000 >"$ZONE:$socket/constraint_0_power_limit_uw"
+		echo 0 >"$ZONE:$socket/enabled"
+	done
+	background feed_counters
+}
+
+limit_is() {
+	assert_equal "$(<"$ZONE:$1/constraint_0_power_limit_uw") $(<"$ZONE:$1/enabled")" "$2"
+}
+
+@test "on a made-up RAPL tree, limits back the cap up and are put back, and none is needed" {
+	make_up_rapl
+	start_agent SampleInterval=300ms OtherWatts=20
+	assert_equal "$(power_field source scope)" $'rapl\ncpu'
+	wait_for power_between watts 115 125
+	ballast power cap 200
+	wait_for file_is "$ZONE:1/enabled" 1
+	wait_for power_between backstop_watts 175 195
+	ballast power cap off
+	limit_is 0 "125000000 0"
+	limit_is 1 "125000000 0"
+
+	rm "$ZONE":?/constraint_0_power_limit_uw
+	ballast power cap 200
+	pass_readings 3
+	assert_equal "$(grep -c "no RAPL backstop" "$AGENT_LOG")" 1
+	wait_for power_between watts 115 125
+}
+
+@test "a file of watts that goes stale is unknown, not 0 W, and loosens nothing" {
+	echo 500 >"$WORK/watts"
+	start_agent $FAST PowerMeter="$WORK/watts" PowerMeterTimeout=1h
+	power_has source file
+	ballast power cap 520 --no-wait
+	echo 900 1<>"$WORK/watts"
+	wait_for cpus_run_at 1200000 1200000
+	touch -d '2 hours ago' "$WORK/watts"
+	wait_for agent_logged "it is stale"
+	power_has watts null
+	ballast power cap 5000
+	cpus_run_at 1200000 1200000
+	touch "$WORK/watts"
+	wait_for cpus_run_at 3000000 3000000
+}
+
+@test "with no meter a cap is refused, and a configured one is said to be unenforced" {
+	start_agent PowerMeter=none PowerCap=100
+	agent_logged "NOT ENFORCED"
+	assert_equal "$(power_field watts energy_joules reachable)" $'null\nnull\nfalse'
+	run -1 ballast power cap 90
+	run -1 ballast doctor --config "$AGENT_CONFIG"
+	assert_contains "$output" "PowerCap"
+}

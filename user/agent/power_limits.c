@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Puts the controller's plan in force, and says what changed. */
+#include "agent/events.h"
+#include "agent/freezer.h"
+#include "agent/frequency.h"
+#include "agent/limits.h"
+#include "agent/power_state.h"
+#include "base/units.h"
+
+#define QUOTA_PRECISION 0.005
+
+/* A cap adjusts something at most readings. Just after it is set, each change gets an event. */
+#define TALKATIVE_READINGS 10
+#define STAGE_EVENT_GAP_NS (10 * NS_PER_SEC)
+#define ADJUSTMENT_EVENT_GAP_NS (60 * NS_PER_SEC)
+
+static bool may_announce(const struct power *power, uint64_t last_ns, uint64_t gap_ns)
+{
+	return power->readings <= power->cap_reading + TALKATIVE_READINGS || last_ns == 0 ||
+	       monotonic_ns() - last_ns >= gap_ns;
+}
+
+static json_t *quota_value(double cpus)
+{
+	return cpus > 0 ? json_real(round(cpus * 1000) / 1000) : json_null();
+}
+
+static void announce_quota(struct job *job)
+{
+	const struct power *power = job->agent->power;
+	double cpus = job->group.limits.power_quota_cpus,
+	       told_cpus = job->power.announced_quota_cpus;
+	struct event event = { "power_quota", &job->group, .what = "quota_cpus" };
+
+	if ((cpus > 0) == (told_cpus > 0) ||
+	    !may_announce(power, job->power.announced_ns, STAGE_EVENT_GAP_NS))
+		return;
+	event.from = quota_value(told_cpus);
+	event.to = quota_value(cpus);
+	if (cpus > 0)
+		event_record(job->agent, event,
+			     "%s, of priority %" PRId64 ", is held to %.2f CPUs: the node draws %s "
+			     "under a cap of %s",
+			     group_label(&job->group).text, job->priority, cpus,
+			     format_watts(power->watts).text, format_watts(power->cap_watts).text);
+	else
+		event_record(job->agent, event, "%s is no longer held back for power: %s",
+			     group_label(&job->group).text,
+			     power->verdict.useless & LEVER_QUOTA ? "that saved no watts" :
+			     power->cap_watts > 0		  ? "the cap has room for it" :
+								    "the cap is off");
+	job->power.announced_quota_cpus = cpus;
+	job->power.announced_ns = monotonic_ns();
+}
+
+/* Returns whether anything changed. */
+static bool limit_job(struct job *job, struct power_limit limit)
+{
+	struct group *group = &job->group;
+	double held = group->limits.power_quota_cpus;
+	double wanted = limit.quota_cpus == NO_QUOTA ? 0 : limit.quota_cpus;
+	bool requota = fabs(wanted - held) > QUOTA_PRECISION * held;
+	bool refreeze = limit.frozen != !!(group->holds & HOLD_POWER);
+
+	if (requota) {
+		job->unsaved |= wanted == 0 || held == 0;
+		group->limits.power_quota_cpus = wanted;
+		limits_apply(job->agent, group);
+	}
+	announce_quota(job);
+	if (refreeze && limit.frozen)
+		group_hold(group, HOLD_POWER,
+			   "the power cap of %s leaves no watts for priority %" PRId64,
+			   format_watts(job->agent->power->cap_watts).text, job->priority);
+	else if (refreeze)
+		group_release(group, HOLD_POWER, "the power cap has room for it");
+	return requota || refreeze;
+}
+
+void power_pass_ceilings(struct agent *agent)
+{
+	const struct power *power = agent->power;
+	size_t count = MIN(frequency_policy_count(agent), power->policy_count - 1);
+
+	for (size_t i = 0; i < count; i++)
+		frequency_set_ceiling(agent, i, power->policies[i].ceiling_khz);
+	for_each_job(job, agent) {
+		struct cpumask own;
+
+		if (admitted_khz(job) == NO_VALUE || cpumask_parse(job->own_cpus, &own) < 0)
+			continue;
+		for (size_t i = 0; i < count; i++)
+			if (cpumask_intersects(&own, &frequency_policy(agent, i)->cpus))
+				frequency_set_ceiling(
+					agent, i,
+					MIN(power->policies[i].ceiling_khz, admitted_khz(job)));
+	}
+}
+
+static uint64_t lowest_ceiling(const struct power *power)
+{
+	uint64_t khz = NO_VALUE;
+
+	for (size_t i = 0; i < power->policy_count; i++)
+		khz = MIN(khz, power->policies[i].ceiling_khz);
+	return khz;
+}
+
+char *power_describe_shedding(const struct power *power)
+{
+	static const char *const verbs[] = { "slowed", "throttled", "at its floor" };
+	struct ladder_mark mark = power->controller.mark;
+	size_t rung = (size_t)CLAMP(ceil(mark.rungs) - 1, RUNG_FREQUENCY, RUNG_FREEZE);
+
+	if (power->verdict.useless == ALL_LEVERS || (!mark.reaches_jobs && mark.rungs == 0))
+		return NULL;
+	if (!mark.reaches_jobs)
+		return lowest_ceiling(power) == NO_VALUE ? NULL :
+							   xstrdup("CPUs with no job are slowed");
+	if (power->verdict.useless & LEVER_QUOTA)
+		return xasprintf("priority %" PRId64 " and below are slowed; quotas save nothing",
+				 mark.priority);
+	return xasprintf("priority %" PRId64 " is %s, and any below it at the floor", mark.priority,
+			 verbs[rung]);
+}
+
+static void announce_shedding(struct agent *agent)
+{
+	struct power *power = agent->power;
+	struct ladder_mark mark = power->controller.mark, told = power->announced_mark;
+	bool same_stage = mark.reaches_jobs == told.reaches_jobs &&
+			  mark.priority == told.priority && ceil(mark.rungs) == ceil(told.rungs);
+	uint64_t khz = lowest_ceiling(power);
+	AUTO_FREE char *state = NULL, *numbers = NULL;
+
+	if (!power->unannounced ||
+	    !may_announce(power, power->announced_ns,
+			  same_stage ? ADJUSTMENT_EVENT_GAP_NS : STAGE_EVENT_GAP_NS))
+		return;
+	state = power_describe_shedding(power);
+	numbers = power->cap_watts == 0 ?
+			  xstrdup("the cap is off") :
+			  xasprintf("the node drew %s under a cap of %s, and should now draw %s",
+				    format_watts(power->watts).text,
+				    format_watts(power->cap_watts).text,
+				    format_watts(power->verdict.planned_watts).text);
+	event_record(agent,
+		     (struct event){ "power_shed", NULL, false, "lowest_ceiling_khz",
+				     event_value(power->announced_khz ?: NO_VALUE),
+				     event_value(khz) },
+		     "%s%s%s%s: %s", agent->options.observe ? "if enforcing: " : "",
+		     state ?: "nothing is shed", khz == NO_VALUE ? "" : ", down to ",
+		     khz == NO_VALUE ? "" : format_khz(khz).text, numbers);
+	power->announced_mark = mark;
+	power->announced_khz = khz;
+	power->announced_ns = monotonic_ns();
+	power->unannounced = false;
+}
+
+void power_enforce(struct agent *agent, const struct power_view *view,
+		   const struct power_plan *plan)
+{
+	struct power *power = agent->power;
+	bool changed = false;
+
+	for (size_t i = 0; i < power->policy_count; i++) {
+		changed |= power->policies[i].ceiling_khz != plan->ceilings_khz[i];
+		power->policies[i].ceiling_khz = plan->ceilings_khz[i];
+	}
+	power_pass_ceilings(agent);
+	frequency_commit(agent);
+	for (size_t i = 0; i < view->snapshot.job_count; i++)
+		if (view->entries[i].may_throttle)
+			changed |= limit_job(view->jobs[i], plan->limits[i]);
+	if (changed)
+		power_save_shedding(agent);
+	power->unannounced |= changed;
+	announce_shedding(agent);
+}

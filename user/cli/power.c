@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/power.h"
+
+#include <math.h>
+
+static struct short_text field_watts(const json_t *record, const char *key)
+{
+	return format_watts(json_get_real(record, key));
+}
+
+static struct short_text field_joules(const json_t *record, const char *key)
+{
+	return format_joules(json_get_real(record, key));
+}
+
+static const char *name_meter(const json_t *power)
+{
+	static const char *const names[][2] = {
+		{ "acpi", "the ACPI power meter (whole node)" },
+		{ "rapl", "RAPL (CPUs and memory only)" },
+		{ "file", "a file of watts (whole node)" },
+		{ "model", "the layout and CPU load (modelled, not measured)" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (streq(field_text(power, "source"), names[i][0]))
+			return names[i][1];
+	return field_text(power, "source");
+}
+
+static char *describe_cap(const json_t *power)
+{
+	const char *shedding = json_get_text(power, "shedding");
+	const char *state = json_get_bool(power, "reachable") ? "" : ", UNREACHABLE";
+
+	if (isnan(json_get_real(power, "cap_watts")))
+		return xstrdup("none");
+	return xasprintf("%s%s%s%s", field_watts(power, "cap_watts").text,
+			 json_get_text(power, "source") ? state : ", NOT ENFORCED",
+			 shedding ? "; " : "", shedding ?: "");
+}
+
+char *describe_power(const json_t *status)
+{
+	const json_t *power = json_object_get(status, "power");
+	AUTO_FREE char *cap = describe_cap(power);
+	bool has_cap = !isnan(json_get_real(power, "cap_watts"));
+
+	if (!json_get_text(power, "source") && !has_cap)
+		return NULL;
+	return xasprintf("%s (%s), %s%s",
+			 json_get_text(power, "trouble") ? "unknown" :
+							   field_watts(power, "watts").text,
+			 json_get_bool(power, "modelled") ? "modelled" :
+			 json_get_text(power, "source")	  ?:
+							    "no meter",
+			 has_cap ? "cap " : "no cap", has_cap ? cap : "");
+}
+
+static void print_draw(const json_t *power)
+{
+	if (json_get_text(power, "trouble")) {
+		print_field("Power", "unknown: %s", field_text(power, "trouble"));
+		return;
+	}
+	print_field("Power", "%s: jobs %s, system %s, idle %s", field_watts(power, "watts").text,
+		    field_watts(power, "jobs_watts").text, field_watts(power, "system_watts").text,
+		    field_watts(power, "idle_watts").text);
+}
+
+static void print_meter(const json_t *power)
+{
+	if (json_get_real(power, "other_watts") > 0)
+		print_field("Meter", "%s, plus OtherWatts of %s", name_meter(power),
+			    field_watts(power, "other_watts").text);
+	else
+		print_field("Meter", "%s", name_meter(power));
+	if (isnan(json_get_real(power, "energy_joules")))
+		return;
+	print_field("Range", "about %s with everything shed, %s at full load",
+		    field_watts(power, "floor_watts").text, field_watts(power, "max_watts").text);
+	print_field(
+		"Energy", "%s since the agent started: jobs %s, system %s, idle %s",
+		field_joules(power, "energy_joules").text, field_joules(power, "jobs_joules").text,
+		field_joules(power, "system_joules").text, field_joules(power, "idle_joules").text);
+	if (json_get_real(power, "unmetered_seconds") >= 1)
+		print_field("", "the meter missed %s",
+			    field_seconds(power, "unmetered_seconds").text);
+}
+
+static void print_jobs(const json_t *jobs)
+{
+	static const struct table_column columns[] = {
+		{ "ID", .right = true },
+		{ "NAME", .max_width = 24 },
+		{ "PRIORITY", .right = true },
+		{ "POWER", .right = true },
+		{ "ENERGY", .right = true },
+		{ "QUOTA", .right = true },
+		{},
+	};
+	AUTO_TABLE struct table table = { .columns = columns };
+	const json_t *job;
+	size_t i;
+
+	json_array_foreach(jobs, i, job) {
+		table_add(&table, "%s", field_count(job, "id").text);
+		table_add(&table, "%s", field_text(job, "name"));
+		table_add(&table, "%" PRId64, json_get_int(job, "priority"));
+		table_add(&table, "%s", field_watts(job, "watts").text);
+		table_add(&table, "%s", field_joules(job, "energy_joules").text);
+		table_add(&table, "%s",
+			  json_get_bool(job, "frozen") ? "frozen" :
+							 field_real(job, "quota_cpus").text);
+	}
+	putchar('\n');
+	table_print(&table, stdout);
+}
+
+void print_power(const json_t *power)
+{
+	AUTO_FREE char *cap = describe_cap(power);
+	const json_t *ceiling;
+	size_t i;
+
+	print_draw(power);
+	print_field("Cap", "%s", cap);
+	json_array_foreach(json_object_get(power, "ceilings"), i, ceiling)
+		print_field(i == 0 ? "Ceilings" : "", "%s on CPU %s",
+			    format_khz(json_get_u64(ceiling, "khz")).text,
+			    field_text(ceiling, "cpus"));
+	if (json_get_real(power, "backstop_watts") > 0)
+		print_field("Backstop", "RAPL limits of %s",
+			    field_watts(power, "backstop_watts").text);
+	if (!json_get_text(power, "source"))
+		return;
+	print_meter(power);
+	if (json_array_size(json_object_get(power, "jobs")) > 0)
+		print_jobs(json_object_get(power, "jobs"));
+}
+
+static int run_power(const struct arguments *arguments)
+{
+	return view_request(arguments, request_new("power"), print_power);
+}
+
+const struct command power_command = {
+	.name = "power",
+	.summary = "Show the node's watts, its cap, and each job's share",
+	.details = "See also ballast power cap, and ballast power calibrate.",
+	.example = "ballast power --json",
+	.options = { OPTION_JSON },
+	.run = run_power,
+};
