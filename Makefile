@@ -73,12 +73,13 @@ unit: $(UNIT_TESTS)
 
 KERNELS ?= 5.10 6.1 6.12 backports
 KERNEL ?= 6.1
+GUESTS ?= 1
 
 test:
 	@tools/setup build guest test
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
 	@$(MAKE) $(PARALLEL) SANITIZE=1 all unit-programs
-	@MAKEFLAGS= tools/test $(KERNELS)
+	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) tools/test $(KERNELS)
 
 # A recipe, so that make does not report having nothing to do.
 all unit-programs test-programs:
