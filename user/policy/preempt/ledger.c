@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/preempt/ledger.h"
+
+#include <math.h>
+
+/* Measurement takes a couple of samples to show what a job that has just started will use. */
+#define LEAST_RAMP_NS (3 * NS_PER_SEC)
+
+struct queue_rules queue_rules_default(void)
+{
+	return (struct queue_rules){
+		.grace_ns = 15 * NS_PER_SEC,
+		.min_run_ns = 5 * NS_PER_SEC,
+		.pass_ns = 60 * NS_PER_SEC,
+		.planner = { .calculator = CALCULATOR_DOMINANT,
+			     .order_policy = PRIORITY_FIRST,
+			     .total_preemption_per_round = 1,
+			     .max_allowable_limit = 1,
+			     .minimum_allocation = { { [RESOURCE_MEMORY] = 1 } } },
+		.user_percent = 1,
+		.user_factor = 1,
+	};
+}
+
+struct amount queue_guarantee(const struct queue_rules *rules, struct amount capacity)
+{
+	struct amount guarantee = NO_AMOUNT;
+
+	for (int i = 0; i < RESOURCE_EXTRA; i++)
+		guarantee.of[i] = llround((double)capacity.of[i] * rules->guarantee);
+	return guarantee;
+}
+
+struct amount lack_of(struct amount need, struct amount available)
+{
+	struct amount lack = NO_AMOUNT;
+
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		if (need.of[i] > 0)
+			lack.of[i] = MAX(need.of[i] - available.of[i], 0);
+	return lack;
+}
+
+bool amounts_overlap(struct amount a, struct amount b)
+{
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		if (a.of[i] > 0 && b.of[i] > 0)
+			return true;
+	return false;
+}
+
+void ledger_charge(struct member *member, struct amount amount)
+{
+	amount.of[RESOURCE_WATTS] = 0; /* shares and guarantees are of memory and CPUs */
+	member->user->used = amount_add(member->user->used, amount);
+	member->queue->total.used = amount_add(member->queue->total.used, amount);
+}
+
+void ledger_credit(struct member *member, struct amount amount)
+{
+	ledger_charge(member, amount_subtract(NO_AMOUNT, amount));
+}
+
+bool share_allows(const struct member *member, struct amount more)
+{
+	return !amount_above(&member->queue->calculator, amount_add(member->user->used, more),
+			     member->user->limit);
+}
+
+bool guarantee_allows(const struct queue_account *queue, struct amount more)
+{
+	more.of[RESOURCE_WATTS] = 0;
+	return amount_is_zero(
+		lack_of(more, amount_subtract(queue->total.limit, queue->total.used)));
+}
+
+static struct amount running_size(const struct live_node *node, const struct tenant *tenant)
+{
+	const struct queue_rules *rules = &node->queues[tenant->queue];
+	bool growing = node->now_ns < tenant->since_ns + MAX(rules->min_run_ns, LEAST_RAMP_NS);
+	struct amount size = tenant->measured;
+
+	for (int i = 0; i < RESOURCE_EXTRA; i++) {
+		int64_t asked = tenant->asked.of[i];
+
+		/* Memory can pass the request, if ceilings allow; CPU time only seems to. */
+		if (asked > 0 && rules->basis == BASIS_REQUESTED)
+			size.of[i] = i == RESOURCE_CPU ? asked : MAX(asked, size.of[i]);
+		else if (growing)
+			size.of[i] = MAX(size.of[i], tenant->notes.due.of[i]);
+	}
+	return size;
+}
+
+/* What it held when it was frozen, unless it has a request, which may have been updated since. */
+static struct amount size_to_resume(const struct live_node *node, const struct tenant *tenant)
+{
+	struct amount size = tenant->notes.due;
+
+	for (int i = 0; i < RESOURCE_EXTRA; i++)
+		if (tenant->asked.of[i] > 0 && node->queues[tenant->queue].basis == BASIS_REQUESTED)
+			size.of[i] = tenant->asked.of[i];
+	return size;
+}
+
+/* A frozen tenant cannot grow, so it holds only the memory that is measured to be resident. */
+static void enter_member(struct ledger *ledger, struct member *member)
+{
+	const struct tenant *tenant = member->tenant;
+	struct amount resident = { { [RESOURCE_MEMORY] = resident_mib(member) } };
+	struct amount leaving = NO_AMOUNT;
+
+	switch (tenant->phase) {
+	case PHASE_WAITING:
+		member->need = tenant->asked;
+		break;
+	case PHASE_RUNNING:
+		member->holds = running_size(ledger->node, tenant);
+		break;
+	case PHASE_FREEZING:
+		leaving = amount_positive(amount_subtract(tenant->notes.due, resident));
+		member->holds = resident;
+		break;
+	case PHASE_FROZEN:
+		member->holds = resident;
+		member->need =
+			amount_clip(size_to_resume(ledger->node, tenant), ledger->node->capacity);
+		member->need = amount_positive(amount_subtract(member->need, resident));
+		break;
+	case PHASE_DYING:
+		leaving = running_size(ledger->node, tenant);
+		break;
+	}
+	if (!amount_is_zero(member->holds))
+		ledger->lowest_priority = MIN(ledger->lowest_priority, tenant->priority);
+	member->pushable_mib = MAX(resident_mib(member) - tenant->pinned_mib, 0);
+	ledger->free = amount_subtract(ledger->free, amount_add(member->holds, leaving));
+	ledger->coming = amount_add(ledger->coming, leaving);
+}
+
+static float weight_of(const struct queue_rules *rules, uint64_t uid)
+{
+	for (size_t i = 0; i < rules->weight_count; i++)
+		if (rules->weights[i].uid == uid)
+			return rules->weights[i].weight;
+	return 1;
+}
+
+/* A factor of one or more is no limit, even on a queue that has borrowed. */
+static struct amount loss_limit(struct amount whole, float factor)
+{
+	struct amount limit = amount_scale(whole, factor);
+
+	for (int i = 0; i < RESOURCES_LIMIT; i++)
+		if (factor >= 1 || i >= RESOURCE_EXTRA)
+			limit.of[i] = INT64_MAX;
+	return limit;
+}
+
+static void open_queue(const struct live_node *node, const struct queue_rules *rules,
+		       struct queue_account *queue)
+{
+	queue->rules = rules;
+	queue->calculator =
+		(struct calculator){ rules->planner.calculator, RESOURCE_EXTRA, node->capacity };
+	queue->calculator.total.of[RESOURCE_WATTS] = 0;
+	queue->total.limit = queue_guarantee(rules, node->capacity);
+	queue->budget =
+		amount_clip(loss_limit(node->capacity, rules->planner.total_preemption_per_round),
+			    loss_limit(queue->total.limit, rules->planner.max_allowable_limit));
+}
+
+static void measure_fullness(const struct calculator *calculator, struct account *account)
+{
+	account->fullness = amount_share(calculator, account->used) /
+			    MAX(amount_share(calculator, account->limit), 1e-9);
+}
+
+static void set_limits(struct queue_account *queue, const float *weights)
+{
+	const struct queue_rules *rules = queue->rules;
+	struct user_limit_rule rule = { rules->user_percent, rules->user_factor, queue->total.limit,
+					queue->calculator.total,
+					rules->planner.minimum_allocation };
+	AUTO_FREE struct amount *used = xcalloc(2 * queue->user_count, sizeof(*used));
+	struct amount *limits = used + queue->user_count;
+
+	for (size_t i = 0; i < queue->user_count; i++)
+		used[i] = queue->users[i].used;
+	user_limits(&queue->calculator, &rule, used, weights, queue->user_count, limits);
+	for (size_t i = 0; i < queue->user_count; i++) {
+		queue->users[i].limit = limits[i];
+		measure_fullness(&queue->calculator, &queue->users[i]);
+	}
+	measure_fullness(&queue->calculator, &queue->total);
+	queue->below_threshold = queue->total.fullness < rules->planner.minimum_threshold;
+}
+
+/* The members are one queue's, sorted by user. */
+static void open_accounts(struct member **members, size_t count)
+{
+	struct queue_account *queue = members[0]->queue;
+	AUTO_FREE float *weights = NULL;
+	size_t users = 1;
+
+	for (size_t i = 1; i < count; i++)
+		users += members[i]->tenant->uid != members[i - 1]->tenant->uid;
+	queue->users = xcalloc(users, sizeof(*queue->users));
+	weights = xcalloc(users, sizeof(*weights));
+	for (size_t i = 0; i < count; i++) {
+		if (i == 0 || members[i]->tenant->uid != members[i - 1]->tenant->uid) {
+			weights[queue->user_count] =
+				weight_of(queue->rules, members[i]->tenant->uid);
+			queue->users[queue->user_count].number = queue->user_count;
+			queue->user_count++;
+		}
+		members[i]->user = &queue->users[queue->user_count - 1];
+		ledger_charge(members[i], members[i]->holds);
+	}
+	set_limits(queue, weights);
+}
+
+static int by_queue_then_user(const void *left, const void *right)
+{
+	const struct tenant *a = (*(struct member *const *)left)->tenant;
+	const struct tenant *b = (*(struct member *const *)right)->tenant;
+
+	return COMPARE(a->queue, b->queue) ?: COMPARE(a->uid, b->uid);
+}
+
+void ledger_open(struct live_node *node, struct ledger *ret)
+{
+	AUTO_FREE struct member **ours = xcalloc(node->tenant_count, sizeof(struct member *));
+	struct amount usable = node->capacity, foreign = NO_AMOUNT;
+	size_t count = 0;
+
+	usable.of[RESOURCE_MEMORY] =
+		MIN(usable.of[RESOURCE_MEMORY], node->machine_mib - node->outside_mib);
+	*ret = (struct ledger){
+		.node = node,
+		.members = xcalloc(node->tenant_count, sizeof(struct member)),
+		.queues = xcalloc(node->queue_count, sizeof(struct queue_account)),
+		.free = usable,
+		.unused_mib = usable.of[RESOURCE_MEMORY],
+		.swap_mib = node->swap_free_mib,
+		.lowest_priority = INT64_MAX,
+		.next_ns = NO_VALUE,
+	};
+	for (size_t i = 0; i < node->queue_count; i++)
+		open_queue(node, &node->queues[i], &ret->queues[i]);
+	for (size_t i = 0; i < node->tenant_count; i++) {
+		struct member *member = &ret->members[i];
+
+		member->tenant = &node->tenants[i];
+		member->tenant->order = (struct order){ 0 };
+		ret->unused_mib -= resident_mib(member);
+		if (member->tenant->foreign) {
+			foreign = amount_add(foreign, member->tenant->measured);
+			continue;
+		}
+		member->queue = &ret->queues[member->tenant->queue];
+		enter_member(ret, member);
+		ours[count++] = member;
+	}
+	ret->free = amount_subtract(ret->free, foreign);
+	ret->ceiling = amount_subtract(usable, foreign);
+	qsort(ours, count, sizeof(struct member *), by_queue_then_user);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && ours[end]->queue == ours[first]->queue)
+			end++;
+		open_accounts(ours + first, end - first);
+	}
+}
+
+void ledger_close(struct ledger *ledger)
+{
+	for (size_t i = 0; i < ledger->node->queue_count; i++)
+		free(ledger->queues[i].users);
+	free(ledger->queues);
+	free(ledger->members);
+	free(ledger->line);
+	free(ledger->candidates);
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Who holds what during one live round, and the parts of that round. */
+
+#include "policy/preempt/live.h"
+
+/* A user in a queue, or a whole queue. `used` follows the round's decisions as they are made. */
+struct account {
+	struct amount used, limit;
+	struct amount lined_up; /* wanted by waiters that are ranked so far */
+	bool line_closed; /* no later waiter ranks as within the limit */
+	uint32_t number; /* of a user, within the queue */
+	double fullness; /* used over limit, at the start of the round */
+};
+
+struct queue_account {
+	const struct queue_rules *rules;
+	struct calculator calculator;
+	struct account total; /* its limit is the guarantee */
+	struct account *users;
+	size_t user_count;
+	struct amount budget; /* what its jobs may still lose in this round */
+	bool below_threshold;
+	struct amount reserved, reserved_borrowing; /* for waiters that may not be passed */
+	struct tenant_id reserver;
+};
+
+struct member {
+	struct tenant *tenant;
+	struct queue_account *queue; /* NULL, like user, for a foreign tenant */
+	struct account *user;
+	struct amount holds;
+
+	struct amount need; /* as a waiter */
+	bool within_guarantee, within_share, overdue;
+	bool served; /* it starts, or room is being made for it */
+	size_t turn; /* among its queue's waiters */
+	struct member *held_up_by; /* the least urgent of those up to and including it */
+
+	bool proposed; /* as a victim, by the planner */
+	bool taken; /* by an earlier waiter, so only more of its memory is left to take */
+	int64_t pushable_mib;
+};
+
+/* When the last of some victims may be warned, and when it may be taken. */
+struct timing {
+	uint64_t mature_ns, ready_ns;
+};
+
+struct ledger {
+	struct live_node *node;
+	struct member *members; /* as the tenants */
+	struct queue_account *queues;
+	struct amount free; /* may be negative */
+	struct amount coming; /* will be free, and is not spoken for */
+	struct timing coming_when; /* of the victims that have added to it in this round */
+	struct amount ceiling; /* what would be free with all our jobs gone */
+	int64_t unused_mib; /* by measurement alone */
+	int64_t overcommitted_mib; /* held by running jobs of measured queues */
+	int64_t swap_mib;
+	struct member **line;
+	size_t line_length;
+	struct member **candidates; /* least deserving first; NULL until somebody needs victims */
+	size_t candidate_count;
+	int64_t lowest_priority; /* of those that hold anything */
+	uint64_t next_ns;
+};
+
+void ledger_open(struct live_node *node, struct ledger *ret);
+void ledger_close(struct ledger *ledger);
+
+/* Adds to the use of the member's user and queue. */
+void ledger_charge(struct member *member, struct amount amount);
+void ledger_credit(struct member *member, struct amount amount);
+
+/* Whether the user, or the queue, stays within its limit if given that much more. */
+bool share_allows(const struct member *member, struct amount more);
+bool guarantee_allows(const struct queue_account *queue, struct amount more);
+
+/* How much of the need is not there. What is not needed is never lacking. */
+struct amount lack_of(struct amount need, struct amount available);
+
+/* Whether both are positive in some resource. */
+bool amounts_overlap(struct amount a, struct amount b);
+
+static inline int64_t resident_mib(const struct member *member)
+{
+	return member->tenant->measured.of[RESOURCE_MEMORY];
+}
+
+/* line.c: fills in the line, in the order that waiters are served. */
+void rank_waiters(struct ledger *ledger);
+
+/* proposal.c: asks the planner, and fills in the candidates. Only the first call does anything. */
+void list_candidates(struct ledger *ledger);
+
+/*
+ * victims.c: finds victims that cover the lack, and warns or takes them as their time comes. What
+ * they free is added to `coming`. Returns WAIT_ROOM, having changed nothing, if there are none.
+ */
+enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct amount lack);
+
+/* The same for memory pressure, which takes its victims at once. */
+void relieve_pressure(struct ledger *ledger, int64_t lack_mib, int64_t margin_mib);

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The order in which waiting and suspended tenants are served. See docs/preemption.md. */
+
+#include "policy/preempt/ledger.h"
+
+#define MEMBER(pointer) (*(struct member *const *)(pointer))
+
+static int by_priority_then_age(const void *left, const void *right)
+{
+	const struct member *a = MEMBER(left), *b = MEMBER(right);
+
+	return COMPARE(b->tenant->priority, a->tenant->priority) ?: COMPARE(a, b);
+}
+
+static int within_queues(const void *left, const void *right)
+{
+	const struct member *a = MEMBER(left), *b = MEMBER(right);
+	int priority = COMPARE(b->tenant->priority, a->tenant->priority);
+	int share = COMPARE(b->within_share, a->within_share);
+
+	if (a->queue != b->queue)
+		return COMPARE(a->queue, b->queue);
+	if (a->queue->rules->planner.order_policy == USERLIMIT_FIRST)
+		return share ?: priority ?: COMPARE(a, b);
+	return priority ?: share ?: COMPARE(a, b);
+}
+
+/* Merges the queues' lines by the priority and age of their fronts, keeping each in its order. */
+static int across_queues(const void *left, const void *right)
+{
+	const struct member *a = MEMBER(left), *b = MEMBER(right);
+
+	return COMPARE(b->tenant->notes.owed, a->tenant->notes.owed)	    ?:
+		       COMPARE(b->within_guarantee, a->within_guarantee)    ?:
+		       by_priority_then_age(&a->held_up_by, &b->held_up_by) ?:
+		       COMPARE(a->turn, b->turn);
+}
+
+/*
+ * A waiter is within its user's share if that holds with the user's earlier waiters started too.
+ * One that is larger than the whole share never is, so it counts as such once it is overdue.
+ */
+static void rank_in_share(struct member *waiter)
+{
+	struct account *user = waiter->user;
+	struct amount wanted = amount_add(user->lined_up, waiter->need);
+	struct amount alone = amount_add(waiter->need, waiter->holds);
+
+	if (amount_above(&waiter->queue->calculator, alone, user->limit)) {
+		waiter->within_share = waiter->overdue;
+	} else if (!user->line_closed && share_allows(waiter, wanted)) {
+		waiter->within_share = true;
+		user->lined_up = wanted;
+	} else if (waiter->overdue || waiter->tenant->phase == PHASE_FROZEN) {
+		user->line_closed = true;
+	}
+}
+
+static void rank_in_guarantee(struct member *waiter)
+{
+	struct account *total = &waiter->queue->total;
+
+	total->lined_up = amount_add(total->lined_up, waiter->need);
+	total->line_closed |= !guarantee_allows(waiter->queue, total->lined_up);
+	waiter->within_guarantee = !total->line_closed;
+}
+
+void rank_waiters(struct ledger *ledger)
+{
+	const struct live_node *node = ledger->node;
+	struct member **line = xcalloc(node->tenant_count, sizeof(struct member *));
+	size_t length = 0;
+
+	for (size_t i = 0; i < node->tenant_count; i++) {
+		struct member *member = &ledger->members[i];
+		enum phase phase = member->tenant->phase;
+
+		if (!member->queue || (phase != PHASE_WAITING && phase != PHASE_FROZEN))
+			continue;
+		member->overdue = subtract_or_zero(node->now_ns, member->tenant->since_ns) >=
+				  member->queue->rules->pass_ns;
+		line[length++] = member;
+	}
+	qsort(line, length, sizeof(struct member *), by_priority_then_age);
+	for (size_t i = 0; i < length; i++)
+		rank_in_share(line[i]);
+	qsort(line, length, sizeof(struct member *), within_queues);
+	for (size_t i = 0; i < length; i++) {
+		struct member *ahead = i > 0 && line[i - 1]->queue == line[i]->queue ?
+					       line[i - 1]->held_up_by :
+					       NULL;
+
+		line[i]->turn = i;
+		line[i]->held_up_by =
+			ahead && by_priority_then_age(&ahead, &line[i]) > 0 ? ahead : line[i];
+		rank_in_guarantee(line[i]);
+	}
+	qsort(line, length, sizeof(struct member *), across_queues);
+	ledger->line = line;
+	ledger->line_length = length;
+}

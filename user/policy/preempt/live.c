@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* One live round: relieve memory pressure, then serve the line in order. */
+
+#include "policy/preempt/ledger.h"
+
+static int64_t margin_mib(const struct live_node *node)
+{
+	return (int64_t)((double)node->capacity.of[RESOURCE_MEMORY] * node->memory_margin);
+}
+
+/* Relief and resumption aim beyond the margin, so that the next sample does not undo them. */
+static int64_t headroom_mib(const struct live_node *node)
+{
+	return margin_mib(node) * 3 / 2;
+}
+
+static bool runs_by_measure(const struct member *member)
+{
+	return member->queue && member->queue->rules->basis == BASIS_MEASURED &&
+	       member->tenant->phase == PHASE_RUNNING;
+}
+
+static void watch_pressure(struct ledger *ledger)
+{
+	const struct live_node *node = ledger->node;
+	int64_t unused_mib = ledger->unused_mib;
+
+	for (size_t i = 0; i < node->tenant_count; i++) {
+		const struct member *member = &ledger->members[i];
+
+		if (runs_by_measure(member))
+			ledger->overcommitted_mib += member->holds.of[RESOURCE_MEMORY];
+		if (member->tenant->phase == PHASE_DYING)
+			unused_mib += resident_mib(member);
+	}
+	if (ledger->overcommitted_mib > 0 && unused_mib < margin_mib(node))
+		relieve_pressure(ledger, headroom_mib(node) - unused_mib, margin_mib(node));
+}
+
+/* A victim of pressure waits for real room, unless next to nothing else is left running. */
+static bool lacks_headroom(const struct ledger *ledger, const struct member *waiter)
+{
+	const struct tenant *tenant = waiter->tenant;
+
+	return tenant->notes.cause == CAUSE_PRESSURE &&
+	       ledger->overcommitted_mib >= margin_mib(ledger->node) &&
+	       ledger->unused_mib - waiter->need.of[RESOURCE_MEMORY] < headroom_mib(ledger->node);
+}
+
+/*
+ * What is kept for waiters ahead that may not be passed. A suspended tenant is not held back, for
+ * they may be waiting for its memory; nor is a queue kept from its guarantee by a borrower.
+ */
+static struct amount reserved_against(const struct ledger *ledger, struct member *waiter)
+{
+	bool owner = guarantee_allows(waiter->queue, waiter->need);
+	struct amount reserved = NO_AMOUNT;
+
+	if (waiter->tenant->phase == PHASE_FROZEN)
+		return reserved;
+	for (size_t i = 0; i < ledger->node->queue_count; i++) {
+		const struct queue_account *queue = &ledger->queues[i];
+		struct amount kept = queue->reserved;
+
+		if (!owner || queue == waiter->queue)
+			kept = amount_add(kept, queue->reserved_borrowing);
+		if (amounts_overlap(kept, waiter->need))
+			waiter->tenant->order.obstacle = queue->reserver;
+		reserved = amount_add(reserved, kept);
+	}
+	return reserved;
+}
+
+static void keep_for(const struct member *waiter, struct amount *kept)
+{
+	*kept = amount_add(*kept, waiter->need);
+	if (!waiter->queue->reserver.job)
+		waiter->queue->reserver = waiter->tenant->id;
+}
+
+/* Keeping the node idle is pointless for a waiter that could not start even then. */
+static void reserve(const struct ledger *ledger, const struct member *waiter)
+{
+	struct queue_account *queue = waiter->queue;
+	struct amount ceiling = amount_subtract(ledger->ceiling, waiter->holds);
+
+	if ((waiter->overdue || waiter->tenant->phase == PHASE_FROZEN) && !waiter->tenant->gated &&
+	    amount_is_zero(lack_of(waiter->need, ceiling)))
+		keep_for(waiter,
+			 waiter->within_guarantee ? &queue->reserved : &queue->reserved_borrowing);
+}
+
+static void start(struct ledger *ledger, struct member *waiter)
+{
+	struct tenant *tenant = waiter->tenant;
+	struct amount due = tenant->notes.owed ? waiter->need : NO_AMOUNT;
+
+	if (tenant->phase == PHASE_FROZEN)
+		due = amount_add(waiter->need, waiter->holds);
+	waiter->served = true;
+	tenant->order.kind = ORDER_START;
+	tenant->notes = (struct tenant_notes){ .due = due };
+	ledger->free = amount_subtract(ledger->free, waiter->need);
+	ledger->unused_mib -= waiter->need.of[RESOURCE_MEMORY];
+	if (waiter->queue->rules->basis == BASIS_MEASURED)
+		ledger->overcommitted_mib += due.of[RESOURCE_MEMORY];
+	ledger_charge(waiter, waiter->need);
+}
+
+/* The waiter counts on what is coming first, so that what is free now can still go to others. */
+static void set_aside(struct ledger *ledger, struct member *waiter)
+{
+	struct amount later = amount_clip(waiter->need, ledger->coming);
+
+	waiter->served = true;
+	ledger->coming = amount_subtract(ledger->coming, later);
+	ledger->free = amount_subtract(ledger->free, amount_subtract(waiter->need, later));
+	ledger_charge(waiter, waiter->need);
+}
+
+static enum wait_kind serve(struct ledger *ledger, struct member *waiter)
+{
+	struct amount reserved = reserved_against(ledger, waiter);
+	struct amount available = amount_subtract(ledger->free, reserved);
+	struct amount lack = lack_of(waiter->need, amount_add(available, ledger->coming));
+
+	if (waiter->tenant->gated)
+		return WAIT_GATE;
+	if (waiter->taken)
+		return WAIT_ROOM;
+	if (lacks_headroom(ledger, waiter))
+		return WAIT_HEADROOM;
+	if (amount_is_zero(lack_of(waiter->need, available)))
+		return WAIT_NONE;
+	if (amount_is_zero(lack))
+		return WAIT_VICTIMS;
+	if (amounts_overlap(reserved, lack))
+		return WAIT_BEHIND;
+	return waiter->tenant->impatient ? WAIT_ROOM : make_room(ledger, waiter, lack);
+}
+
+/*
+ * Starting a borrower ahead of an owner would only have the owner displace somebody. So with
+ * `owners_first`, a waiter that fits on borrowed capacity is only kept its place. Returns whether
+ * any was, and the line has to be served again.
+ */
+static bool serve_line(struct ledger *ledger, bool owners_first)
+{
+	bool deferred = false;
+
+	for (size_t i = 0; i < ledger->node->queue_count; i++) {
+		ledger->queues[i].reserved = ledger->queues[i].reserved_borrowing = NO_AMOUNT;
+		ledger->queues[i].reserver = (struct tenant_id){ 0 };
+	}
+	for (size_t i = 0; i < ledger->line_length; i++) {
+		struct member *waiter = ledger->line[i];
+		struct tenant *tenant = waiter->tenant;
+		enum wait_kind wait;
+
+		if (waiter->served)
+			continue;
+		tenant->order.need = waiter->need;
+		tenant->order.free = amount_positive(ledger->free);
+		tenant->order.wait = wait = serve(ledger, waiter);
+		if (wait == WAIT_NONE && owners_first && !tenant->notes.owed &&
+		    !guarantee_allows(waiter->queue, waiter->need)) {
+			keep_for(waiter, &waiter->queue->reserved_borrowing);
+			deferred = true;
+		} else if (wait == WAIT_NONE) {
+			start(ledger, waiter);
+		} else if (wait == WAIT_VICTIMS || wait == WAIT_MIN_RUN) {
+			set_aside(ledger, waiter);
+		} else {
+			tenant->notes.owed = false;
+			reserve(ledger, waiter);
+		}
+	}
+	return deferred;
+}
+
+static void withdraw_warnings(struct live_node *node)
+{
+	for (struct tenant *tenant = node->tenants; tenant < node->tenants + node->tenant_count;
+	     tenant++) {
+		if (tenant->phase == PHASE_RUNNING && tenant->notes.cause != CAUSE_NONE &&
+		    !tenant->order.victim) {
+			tenant->order.kind = ORDER_WITHDRAW;
+			tenant->notes = (struct tenant_notes){ .due = tenant->notes.due };
+		}
+	}
+}
+
+struct live_summary live_round(struct live_node *node, struct amount *ret_queue_use)
+{
+	struct live_summary summary = { 0 };
+	struct ledger ledger;
+
+	ledger_open(node, &ledger);
+	summary.free = amount_positive(ledger.free);
+	summary.unused_mib = ledger.unused_mib;
+	for (size_t i = 0; ret_queue_use && i < node->queue_count; i++)
+		ret_queue_use[i] = ledger.queues[i].total.used;
+	rank_waiters(&ledger);
+	watch_pressure(&ledger);
+	if (serve_line(&ledger, true))
+		serve_line(&ledger, false);
+	for (size_t i = 0; i < ledger.line_length; i++)
+		if (ledger.line[i]->tenant->order.wait != WAIT_NONE)
+			ledger.line[i]->tenant->order.place = ++summary.line_length;
+	withdraw_warnings(node);
+	summary.next_ns = ledger.next_ns;
+	ledger_close(&ledger);
+	return summary;
+}

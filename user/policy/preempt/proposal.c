@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Puts each queue to the planner, and lists possible victims with its proposals in mind. */
+
+#include "policy/preempt/ledger.h"
+
+static struct amount without_watts(struct amount amount)
+{
+	amount.of[RESOURCE_WATTS] = 0;
+	return amount;
+}
+
+/* What a queue has borrowed, as far as queues that are short of their guarantee want it. */
+static struct amount wanted_back(const struct ledger *ledger, const struct queue_account *queue)
+{
+	struct amount demand = NO_AMOUNT;
+
+	for (size_t i = 0; i < ledger->line_length; i++)
+		if (ledger->line[i]->queue != queue && ledger->line[i]->within_guarantee)
+			demand = amount_add(demand, ledger->line[i]->need);
+	return amount_clip(amount_positive(amount_subtract(queue->total.used, queue->total.limit)),
+			   demand);
+}
+
+/* A container's id is its member's index, so a job's later steps go first. */
+static void add_container(const struct ledger *ledger, size_t index, struct app *app)
+{
+	const struct member *member = &ledger->members[index];
+
+	app->pending->amount = amount_add(app->pending->amount, without_watts(member->need));
+	if (!amount_is_zero(member->holds))
+		ARRAY_APPEND(app->containers, app->container_count,
+			     (struct container){ .id = (int64_t)index,
+						 .master = member->tenant->protected,
+						 .size = without_watts(member->holds) });
+}
+
+static void describe_queue(const struct ledger *ledger, const struct queue_account *queue,
+			   struct app_queue *ret)
+{
+	struct allotment *allotment = xcalloc(1, sizeof(*allotment));
+
+	*ret = (struct app_queue){ .fair = queue->rules->fair,
+				   .user_count = queue->user_count,
+				   .allotments = allotment,
+				   .allotment_count = 1 };
+	allotment->guaranteed = queue->total.limit;
+	allotment->inter_queue_target = wanted_back(ledger, queue);
+	allotment->user_limits = xcalloc(queue->user_count, sizeof(struct amount));
+	for (size_t i = 0; i < queue->user_count; i++)
+		allotment->user_limits[i] = queue->users[i].limit;
+	for (size_t i = 0; i < ledger->node->tenant_count; i++) {
+		const struct member *member = &ledger->members[i];
+		int64_t job = (int64_t)member->tenant->id.job;
+
+		if (member->queue != queue)
+			continue;
+		if (ret->app_count == 0 || ret->apps[ret->app_count - 1].id != job)
+			ARRAY_APPEND(ret->apps, ret->app_count,
+				     (struct app){ .id = job,
+						   .priority = member->tenant->priority,
+						   .user = member->user->number,
+						   .pending = xcalloc(1, sizeof(struct demand)),
+						   .pending_count = 1 });
+		add_container(ledger, i, &ret->apps[ret->app_count - 1]);
+		allotment->used = amount_add(allotment->used, without_watts(member->holds));
+		allotment->pending = amount_add(allotment->pending, without_watts(member->need));
+	}
+}
+
+static void ask_planner(struct ledger *ledger, const struct queue_account *queue)
+{
+	CLEANUP(snapshot_free)
+	struct snapshot snapshot = {
+		.settings = queue->rules->planner,
+		.resource_count = RESOURCE_EXTRA,
+		.partition_totals = xcalloc(1, sizeof(struct amount)),
+		.partition_count = 1,
+		.queues = xcalloc(1, sizeof(struct app_queue)),
+		.queue_count = 1,
+	};
+	AUTO_ROUND_PLAN struct round_plan plan = { 0 };
+
+	snapshot.partition_totals[0] = queue->calculator.total;
+	describe_queue(ledger, queue, snapshot.queues);
+	plan_round(&snapshot, &plan);
+	for (size_t i = 0; i < snapshot.queues->app_count; i++) {
+		const struct app *app = &snapshot.queues->apps[i];
+
+		for (size_t j = 0; j < app->container_count; j++)
+			ledger->members[app->containers[j].id].proposed = app->containers[j].chosen;
+	}
+}
+
+/* Those already frozen lose least, and then those already warned. */
+static int disturbance(const struct tenant *tenant)
+{
+	if (tenant->phase != PHASE_RUNNING)
+		return 0;
+	return tenant->notes.cause != CAUSE_NONE ? 1 : 2;
+}
+
+static bool yields_before_priority(const struct member *member)
+{
+	return member->queue->rules->planner.order_policy == USERLIMIT_FIRST &&
+	       member->user->fullness > 1;
+}
+
+static int least_deserving_first(const void *left, const void *right)
+{
+	const struct member *a = *(struct member *const *)left, *b = *(struct member *const *)right;
+	const int keys[] = {
+		COMPARE(disturbance(a->tenant), disturbance(b->tenant)),
+		COMPARE(b->queue->total.fullness > 1, a->queue->total.fullness > 1),
+		COMPARE(yields_before_priority(b), yields_before_priority(a)),
+		COMPARE(a->tenant->priority, b->tenant->priority),
+		COMPARE(b->proposed, a->proposed),
+		COMPARE(b->user->fullness, a->user->fullness),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (keys[i])
+			return keys[i];
+	return COMPARE(b, a);
+}
+
+void list_candidates(struct ledger *ledger)
+{
+	if (ledger->candidates)
+		return;
+	for (size_t i = 0; i < ledger->node->queue_count; i++)
+		if (ledger->queues[i].user_count > 0)
+			ask_planner(ledger, &ledger->queues[i]);
+	ledger->candidates = xcalloc(ledger->node->tenant_count, sizeof(struct member *));
+	for (size_t i = 0; i < ledger->node->tenant_count; i++) {
+		struct member *member = &ledger->members[i];
+
+		if (member->queue && member->queue->rules->action != ACTION_NONE &&
+		    !member->tenant->protected && !amount_is_zero(member->holds))
+			ledger->candidates[ledger->candidate_count++] = member;
+	}
+	qsort(ledger->candidates, ledger->candidate_count, sizeof(struct member *),
+	      least_deserving_first);
+}

@@ -1,0 +1,426 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Who may be displaced for whom, the fewest of them that will do, and what happens to each. */
+
+#include "policy/preempt/ledger.h"
+
+struct pick {
+	struct member *victim;
+	enum cause cause;
+	bool lethal;
+	struct amount used, limit; /* of the user or queue that is over, before this loss */
+};
+
+/* A set of victims under trial. The ledger's accounts and budgets are as if they were taken. */
+struct trial {
+	struct ledger *ledger;
+	struct member *waiter; /* NULL under memory pressure */
+	struct amount lack;
+	bool within_share, within_guarantee; /* the waiter, once started */
+	size_t reach; /* how many of the candidates may be tried */
+	bool may_kill; /* where the action is auto */
+	bool take_young; /* whose MinRunTime is not over */
+
+	struct pick *picks;
+	size_t count;
+	struct amount freed; /* without swap */
+	int64_t pushable_mib;
+};
+
+static uint64_t mature_at_ns(const struct member *member)
+{
+	const struct tenant *tenant = member->tenant;
+
+	return tenant->phase == PHASE_RUNNING ?
+		       tenant->since_ns + member->queue->rules->min_run_ns :
+		       0;
+}
+
+static struct amount freed_by(const struct pick *pick)
+{
+	struct amount freed = pick->victim->holds;
+
+	if (pick->victim->taken)
+		return NO_AMOUNT;
+	if (!pick->lethal)
+		freed.of[RESOURCE_MEMORY] -= resident_mib(pick->victim);
+	return freed;
+}
+
+static int64_t pushable_by(const struct pick *pick)
+{
+	return pick->lethal ? 0 : pick->victim->pushable_mib;
+}
+
+/* What the victim's user and queue lose: a victim has to win all of it back before it runs again.
+ */
+static struct amount loss_by(const struct pick *pick)
+{
+	return pick->victim->taken ? NO_AMOUNT : pick->victim->holds;
+}
+
+static void include(struct trial *trial, const struct pick *pick)
+{
+	struct queue_account *queue = pick->victim->queue;
+
+	trial->freed = amount_add(trial->freed, freed_by(pick));
+	trial->pushable_mib += pushable_by(pick);
+	queue->budget = amount_subtract(queue->budget, loss_by(pick));
+	ledger_credit(pick->victim, loss_by(pick));
+}
+
+static void exclude(struct trial *trial, const struct pick *pick)
+{
+	struct queue_account *queue = pick->victim->queue;
+
+	trial->freed = amount_subtract(trial->freed, freed_by(pick));
+	trial->pushable_mib -= pushable_by(pick);
+	queue->budget = amount_add(queue->budget, loss_by(pick));
+	ledger_charge(pick->victim, loss_by(pick));
+}
+
+static struct amount still_lacking(const struct trial *trial)
+{
+	struct amount gain = trial->freed;
+
+	gain.of[RESOURCE_MEMORY] += MIN(trial->pushable_mib, trial->ledger->swap_mib);
+	return lack_of(trial->lack, gain);
+}
+
+static bool is_enough(const struct trial *trial)
+{
+	return amount_is_zero(still_lacking(trial));
+}
+
+static void add_pick(struct trial *trial, const struct pick *pick)
+{
+	include(trial, pick);
+	ARRAY_APPEND(trial->picks, trial->count, *pick);
+}
+
+static void drop_picks(struct trial *trial)
+{
+	while (trial->count > 0)
+		exclude(trial, &trial->picks[--trial->count]);
+	free(TAKE_PTR(trial->picks));
+}
+
+static enum cause right_within_queue(const struct trial *trial, const struct member *victim)
+{
+	const struct member *waiter = trial->waiter;
+	bool shares_first = waiter->queue->rules->planner.order_policy == USERLIMIT_FIRST;
+	int rank = COMPARE(waiter->tenant->priority, victim->tenant->priority);
+	struct amount shared = trial->lack;
+
+	shared.of[RESOURCE_WATTS] = 0;
+	if (waiter->queue->below_threshold)
+		return CAUSE_NONE;
+	if (rank > 0 && (!shares_first || waiter->user == victim->user))
+		return CAUSE_PRIORITY;
+	if ((rank == 0 || shares_first) && trial->within_share && waiter->user != victim->user &&
+	    amounts_overlap(shared, victim->holds) && !share_allows(victim, NO_AMOUNT))
+		return CAUSE_SHARE;
+	return CAUSE_NONE;
+}
+
+/* Another queue gives up only what it has borrowed; watts belong to no queue. */
+static enum cause right_across_queues(const struct trial *trial, const struct member *victim)
+{
+	const struct account *total = &victim->queue->total;
+	bool outranks = trial->waiter->tenant->priority > victim->tenant->priority;
+
+	if (!amounts_overlap(amount_subtract(total->used, total->limit), trial->lack))
+		return outranks && trial->lack.of[RESOURCE_WATTS] > 0 &&
+				       !amounts_overlap(trial->lack, total->limit) ?
+			       CAUSE_PRIORITY :
+			       CAUSE_NONE;
+	if (trial->within_guarantee)
+		return CAUSE_GUARANTEE;
+	return outranks ? CAUSE_PRIORITY : CAUSE_NONE;
+}
+
+static enum cause right_to(const struct trial *trial, const struct member *victim)
+{
+	const struct tenant *tenant = victim->tenant;
+
+	if (!trial->waiter)
+		return victim->queue->rules->basis == BASIS_MEASURED ? CAUSE_PRESSURE : CAUSE_NONE;
+	if (tenant->id.job == trial->waiter->tenant->id.job || tenant->order.kind == ORDER_START)
+		return CAUSE_NONE;
+	/* Freezing a victim changes the shares that justified it, but its memory is still owed. */
+	if (trial->waiter->tenant->notes.owed && tenant->phase != PHASE_RUNNING &&
+	    same_tenant(tenant->notes.claimant, trial->waiter->tenant->id))
+		return tenant->notes.cause;
+	return victim->queue == trial->waiter->queue ? right_within_queue(trial, victim) :
+						       right_across_queues(trial, victim);
+}
+
+static bool may_take(const struct trial *trial, struct member *victim, struct pick *ret)
+{
+	enum preempt_action action = victim->queue->rules->action;
+	enum cause cause = right_to(trial, victim);
+	const struct account *over = cause == CAUSE_SHARE ? victim->user : &victim->queue->total;
+	bool lethal = action == ACTION_KILL || (action == ACTION_AUTO && trial->may_kill);
+
+	if (cause == CAUSE_NONE || victim->tenant->order.lethal ||
+	    (!trial->take_young && mature_at_ns(victim) > trial->ledger->node->now_ns))
+		return false;
+	*ret = (struct pick){ victim, cause, lethal && !victim->taken, over->used, over->limit };
+	return (ret->lethal || !victim->tenant->unfreezable) &&
+	       (!trial->waiter || amount_is_zero(lack_of(loss_by(ret), victim->queue->budget)));
+}
+
+static bool helps(const struct trial *trial, const struct pick *pick)
+{
+	struct amount gain = freed_by(pick);
+
+	if (trial->pushable_mib < trial->ledger->swap_mib)
+		gain.of[RESOURCE_MEMORY] += pushable_by(pick);
+	return amounts_overlap(gain, still_lacking(trial));
+}
+
+/* From the most deserving down, lets go of each victim that the others make unnecessary. */
+static void spare_the_unneeded(struct trial *trial)
+{
+	for (size_t i = trial->count; i-- > 0;) {
+		exclude(trial, &trial->picks[i]);
+		if (is_enough(trial))
+			memmove(&trial->picks[i], &trial->picks[i + 1],
+				(--trial->count - i) * sizeof(struct pick));
+		else
+			include(trial, &trial->picks[i]);
+	}
+}
+
+static void kill_only_where_needed(struct trial *trial)
+{
+	for (size_t i = trial->count; i-- > 0;) {
+		struct pick *pick = &trial->picks[i];
+
+		if (!pick->lethal || pick->victim->queue->rules->action != ACTION_AUTO ||
+		    pick->victim->tenant->unfreezable)
+			continue;
+		exclude(trial, pick);
+		pick->lethal = false;
+		include(trial, pick);
+		if (is_enough(trial))
+			continue;
+		exclude(trial, pick);
+		pick->lethal = true;
+		include(trial, pick);
+	}
+}
+
+static bool gather(struct trial *trial)
+{
+	struct pick pick;
+
+	for (size_t i = 0; i < trial->reach && !is_enough(trial); i++)
+		if (may_take(trial, trial->ledger->candidates[i], &pick) && helps(trial, &pick))
+			add_pick(trial, &pick);
+	if (!is_enough(trial)) {
+		drop_picks(trial);
+		return false;
+	}
+	spare_the_unneeded(trial);
+	return true;
+}
+
+/* Replaces several victims by one that is enough alone and no more deserving than they are. */
+static void prefer_one(struct trial *trial)
+{
+	const struct member *last = trial->picks[trial->count - 1].victim;
+	struct pick pick;
+
+	for (size_t i = 0; i < trial->count; i++)
+		if (trial->picks[i].victim->taken ||
+		    trial->picks[i].victim->tenant->notes.cause != CAUSE_NONE)
+			return;
+	drop_picks(trial);
+	for (size_t i = 0; i < trial->reach; i++) {
+		struct member *victim = trial->ledger->candidates[i];
+
+		if (victim->queue != last->queue ||
+		    victim->tenant->priority > last->tenant->priority ||
+		    !may_take(trial, victim, &pick))
+			continue;
+		add_pick(trial, &pick);
+		if (is_enough(trial))
+			return;
+		drop_picks(trial);
+	}
+	gather(trial);
+}
+
+static bool find_victims(struct trial *trial, bool may_kill, bool take_young)
+{
+	trial->may_kill = may_kill;
+	trial->take_young = take_young;
+	if (!gather(trial))
+		return false;
+	if (trial->count > 1)
+		prefer_one(trial);
+	kill_only_where_needed(trial);
+	spare_the_unneeded(trial);
+	return true;
+}
+
+/* Records the victim as this waiter's, unless an earlier one has it. Returns when its grace ends.
+ */
+static uint64_t warn(struct trial *trial, const struct pick *pick)
+{
+	struct tenant *tenant = pick->victim->tenant;
+	uint64_t grace_ns = pick->victim->queue->rules->grace_ns;
+	struct order *order = &tenant->order;
+
+	if (!order->victim) {
+		order->victim = true;
+		order->lethal = pick->lethal;
+		order->warn = tenant->notes.cause == CAUSE_NONE;
+		order->size = pick->victim->holds;
+		order->used = pick->used;
+		order->limit = pick->limit;
+		order->claim = trial->waiter ? trial->waiter->need : trial->lack;
+		order->claim_free = amount_positive(amount_subtract(order->claim, trial->lack));
+		if (order->warn)
+			tenant->notes.warned_ns = trial->ledger->node->now_ns;
+		tenant->notes.cause = pick->cause;
+		tenant->notes.claimant =
+			trial->waiter ? trial->waiter->tenant->id : (struct tenant_id){ 0 };
+	}
+	return trial->waiter && tenant->phase == PHASE_RUNNING ?
+		       tenant->notes.warned_ns + grace_ns :
+		       0;
+}
+
+/* Nobody is warned until all may be, nor taken until all may be, so that none suffers in vain. */
+static struct timing warn_together(struct trial *trial, struct timing when)
+{
+	for (size_t i = 0; i < trial->count; i++)
+		when.mature_ns = MAX(when.mature_ns, mature_at_ns(trial->picks[i].victim));
+	if (when.mature_ns > trial->ledger->node->now_ns)
+		return (struct timing){ when.mature_ns, when.mature_ns };
+	for (size_t i = 0; i < trial->count; i++) {
+		uint64_t grace_end_ns = warn(trial, &trial->picks[i]);
+
+		when.ready_ns = MAX(when.ready_ns, grace_end_ns);
+	}
+	return when;
+}
+
+/* Books what the victims free, pushing no more to swap than is needed, and acts if it is time. */
+static void settle(struct trial *trial, bool act)
+{
+	struct ledger *ledger = trial->ledger;
+	int64_t to_push_mib =
+		MIN(lack_of(trial->lack, trial->freed).of[RESOURCE_MEMORY], ledger->swap_mib);
+
+	ledger->coming = amount_add(ledger->coming, trial->freed);
+	for (const struct pick *pick = trial->picks; pick < trial->picks + trial->count; pick++) {
+		struct member *victim = pick->victim;
+		struct tenant *tenant = victim->tenant;
+		int64_t push_mib = MIN(to_push_mib, pushable_by(pick));
+
+		to_push_mib -= push_mib;
+		victim->taken = true;
+		victim->pushable_mib = pick->lethal ? 0 : victim->pushable_mib - push_mib;
+		ledger->swap_mib -= push_mib;
+		ledger->coming.of[RESOURCE_MEMORY] += push_mib;
+		if (!act)
+			continue;
+		tenant->order.push_mib += push_mib;
+		if (tenant->phase == PHASE_RUNNING)
+			tenant->notes.due = victim->holds;
+		if (pick->lethal)
+			tenant->order.kind = ORDER_KILL;
+		else if (tenant->phase == PHASE_RUNNING)
+			tenant->order.kind = ORDER_FREEZE;
+	}
+	free(TAKE_PTR(trial->picks));
+}
+
+/* Whether any right could apply, so that a long line of equal jobs costs no search. */
+static bool has_any_right(const struct trial *trial)
+{
+	const struct member *waiter = trial->waiter;
+
+	return waiter->tenant->priority > trial->ledger->lowest_priority ||
+	       waiter->tenant->notes.owed ||
+	       (trial->within_share && waiter->queue->user_count > 1) ||
+	       (trial->within_guarantee && trial->ledger->node->queue_count > 1);
+}
+
+enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct amount lack)
+{
+	struct trial trial = { .ledger = ledger,
+			       .waiter = waiter,
+			       .lack = lack,
+			       .within_share = share_allows(waiter, waiter->need),
+			       .within_guarantee = guarantee_allows(waiter->queue, waiter->need) };
+	uint64_t now_ns = ledger->node->now_ns;
+	struct timing when = { 0 };
+
+	if (!has_any_right(&trial))
+		return WAIT_ROOM;
+	list_candidates(ledger);
+	trial.reach = ledger->candidate_count;
+	/* Waiting out a MinRunTime does less harm than a kill. */
+	if (!find_victims(&trial, false, false) && !find_victims(&trial, false, true) &&
+	    !find_victims(&trial, true, false) && !find_victims(&trial, true, true))
+		return WAIT_ROOM;
+	waiter->tenant->order.obstacle = trial.picks[trial.count - 1].victim->tenant->id;
+	if (amounts_overlap(ledger->coming, waiter->need))
+		when = ledger->coming_when;
+	when = warn_together(&trial, when);
+	settle(&trial, when.ready_ns <= now_ns);
+	if (when.ready_ns <= now_ns)
+		waiter->tenant->notes.owed = true;
+	else
+		ledger->next_ns = MIN(ledger->next_ns, when.ready_ns);
+	ledger->coming_when.mature_ns = MAX(ledger->coming_when.mature_ns, when.mature_ns);
+	ledger->coming_when.ready_ns = MAX(ledger->coming_when.ready_ns, when.ready_ns);
+	return when.mature_ns > now_ns ? WAIT_MIN_RUN : WAIT_VICTIMS;
+}
+
+/* Stopping everybody would help nobody: the most deserving, who hold a margin's worth, run on. */
+static size_t reach_under_pressure(const struct ledger *ledger, int64_t margin_mib)
+{
+	size_t reach = ledger->candidate_count;
+
+	for (int64_t spared_mib = 0; reach > 0 && spared_mib < margin_mib; reach--) {
+		const struct member *member = ledger->candidates[reach - 1];
+
+		if (member->tenant->phase != PHASE_RUNNING)
+			break;
+		if (member->queue->rules->basis == BASIS_MEASURED)
+			spared_mib += resident_mib(member);
+	}
+	return reach;
+}
+
+/* When nothing frees enough, one more job a round at least stops growing. */
+static void stop_one(struct trial *trial)
+{
+	struct pick pick;
+
+	for (size_t i = 0; i < trial->reach && trial->count == 0; i++) {
+		struct member *victim = trial->ledger->candidates[i];
+
+		trial->may_kill = MIN(victim->pushable_mib, trial->ledger->swap_mib) == 0;
+		if (victim->tenant->phase == PHASE_RUNNING && resident_mib(victim) > 0 &&
+		    may_take(trial, victim, &pick))
+			add_pick(trial, &pick);
+	}
+}
+
+void relieve_pressure(struct ledger *ledger, int64_t lack_mib, int64_t margin_mib)
+{
+	struct trial trial = { .ledger = ledger, .lack = { { [RESOURCE_MEMORY] = lack_mib } } };
+
+	list_candidates(ledger);
+	trial.reach = reach_under_pressure(ledger, margin_mib);
+	if (!find_victims(&trial, false, true) && !find_victims(&trial, true, true))
+		stop_one(&trial);
+	for (size_t i = 0; i < trial.count; i++)
+		warn(&trial, &trial.picks[i]);
+	settle(&trial, true);
+}
