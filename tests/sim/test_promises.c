@@ -153,8 +153,9 @@ static void check_what_fits_starts(struct audit *audit)
 			bool served = other->order.wait == WAIT_VICTIMS ||
 				      other->order.wait == WAIT_MIN_RUN;
 
-			if (other->order.place < tenant->order.place &&
-			    (served || may_not_be_passed(audit, other)))
+			if (other != tenant &&
+			    (served || (other->order.place < tenant->order.place &&
+					may_not_be_passed(audit, other))))
 				unclaimed = minus(unclaimed, need(audit, other));
 			audit->sights[SAW_PASSING] +=
 				other->order.kind == ORDER_START && other->id.job > tenant->id.job;

@@ -89,7 +89,7 @@ static int on_tick(sd_event_source *timer, uint64_t usec, void *context)
 		if (job->unsaved)
 			job_wake(job);
 	}
-	scheduler_wake(agent);
+	scheduler_tick(agent);
 	timer_set(timer, now + agent->settings->sample_interval_ns);
 	return 0;
 }

@@ -1,11 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/allowance.h"
 
+#include <sys/socket.h>
+
 #include "base/cpumask.h"
 #include "base/units.h"
+#include "config/queues.h"
 #include "protocol.h"
 
 #define CPU_FREQ_LIMIT_BYTES 128
+
+/* The groups come from the socket, so no directory server is asked. */
+int check_queue_member(struct call *call, const struct queue_settings *queue)
+{
+	int fd = call->connection->fd;
+	struct ucred peer = { .gid = (gid_t)-1 };
+	socklen_t size = sizeof(peer), groups_size = 0;
+	AUTO_FREE gid_t *groups = NULL;
+
+	if (!queue->restricted)
+		return 0;
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &groups_size);
+	groups = xcalloc(groups_size / sizeof(gid_t) + 1, sizeof(gid_t));
+	groups[0] = peer.gid;
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &groups_size) < 0)
+		groups_size = 0;
+	if (queue_admits(queue, call->uid, groups, groups_size / sizeof(gid_t) + 1))
+		return 0;
+	return error_set(&call->error, -EPERM,
+			 "queue %s is only for %.200s (Users); choose another with --queue",
+			 queue->name, queue->users);
+}
 
 int wishes_read(struct call *call, struct wishes *wishes)
 {

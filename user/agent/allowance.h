@@ -10,6 +10,9 @@ struct wishes {
 	int64_t priority;
 };
 
+/* Whether the caller is among the queue's Users. */
+int check_queue_member(struct call *call, const struct queue_settings *queue);
+
 /* Overwrites the parts that the call gives. */
 int wishes_read(struct call *call, struct wishes *wishes);
 

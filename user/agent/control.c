@@ -68,14 +68,12 @@ static int check_update(struct call *call, struct group *group, const struct wis
 		return error_set(&call->error, -EPERM,
 				 "root has set the limits of %s, so you may only lower them",
 				 group_label(group).text);
-	if (group->step == WHOLE_JOB)
-		return scheduler_check_request(job, request, &call->error);
-	if (wishes->priority != job->priority)
+	if (group->step != WHOLE_JOB && wishes->priority != job->priority)
 		return error_set(&call->error, -EINVAL, "a step has its job's priority");
-	if (job_bytes && request->mem_bytes > job_bytes)
+	if (group->step != WHOLE_JOB && job_bytes && request->mem_bytes > job_bytes)
 		return error_set(&call->error, -EINVAL, "a step cannot have more than its job's %s",
 				 format_size(job_bytes).text);
-	return 0;
+	return scheduler_check_request(group, request, &call->error);
 }
 
 static void record_change(struct call *call, struct group *group, const char *what, json_t *from,

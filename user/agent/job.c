@@ -99,6 +99,7 @@ void step_free(struct step *step)
 	process_release(&step->client);
 	group_clear(&step->group);
 	free(step->unsent_notice);
+	free(step->standing.waits_for);
 	free(step);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
+#include "agent/standing.h"
 #include "base/job_name.h"
 #include "measure/probes.h"
 #include "policy/ceilings.h"
@@ -113,6 +114,7 @@ struct step {
 	bool protect;
 	bool no_wait;
 	bool oom_reported;
+	struct standing standing;
 	struct process leader; /* becomes the command */
 	struct process client; /* its parent, ballast run */
 	struct work *launch; /* while it is being placed */

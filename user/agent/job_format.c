@@ -90,6 +90,17 @@ static const struct field step_fields[] = {
 	STEP("leader_start_ticks", AMOUNT, leader.start_ticks, NULL),
 	STEP("client_pid", AMOUNT, client.pid, NULL),
 	STEP("client_start_ticks", AMOUNT, client.start_ticks, NULL),
+	STEP("standing_since_ns", AMOUNT, standing.since_ns, NULL),
+	STEP("warn_signal", AMOUNT, standing.warn_signal, NULL),
+	STEP("displaced_by", AMOUNT, standing.displaced_by, NULL),
+	STEP("cause", CHOICE, standing.notes.cause, cause_names),
+	STEP("claimant_job", AMOUNT, standing.notes.claimant.job, NULL),
+	STEP("claimant_step", AMOUNT, standing.notes.claimant.step, NULL),
+	STEP("warned_ns", AMOUNT, standing.notes.warned_ns, NULL),
+	STEP("owed", FLAG, standing.notes.owed, NULL),
+	STEP("due_mib", INTEGER, standing.notes.due.of[RESOURCE_MEMORY], NULL),
+	STEP("due_millicpus", INTEGER, standing.notes.due.of[RESOURCE_CPU], NULL),
+	STEP("due_watts", INTEGER, standing.notes.due.of[RESOURCE_WATTS], NULL),
 	{},
 };
 

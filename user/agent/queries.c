@@ -6,6 +6,7 @@
 #include "agent/events.h"
 #include "agent/frequency.h"
 #include "agent/power.h"
+#include "agent/queue_status.h"
 #include "agent/record.h"
 #include "agent/sampling.h"
 #include "agent/source.h"
@@ -118,6 +119,7 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "memory", memory_status(agent));
 	put_cpus(status, agent);
 	json_object_set_new(status, "power", power_summary(agent));
+	put_queue_status(status, call);
 	json_object_set_new(status, "health", health_status(agent));
 	json_object_foreach(agent->warnings, topic, warning)
 		json_array_append(warnings, warning);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "agent/limits.h"
+#include "agent/queue_status.h"
 #include "agent/user_names.h"
 
 static json_t *request_record(const struct request *request)
@@ -80,6 +81,7 @@ static json_t *group_record(const struct group *group)
 	json_put_u64(record, "suspensions", group->suspensions);
 	json_put_time(record, "throttled_seconds", group->throttled_ns);
 	put_limits(record, group);
+	put_standing(record, group);
 	return record;
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/submit.h"
 
+#include <signal.h>
+
 #include "agent/allowance.h"
 #include "agent/events.h"
 #include "agent/frequency_jobs.h"
@@ -150,6 +152,9 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 	if (!queue)
 		return error_set(&call->error, -EINVAL, "there is no queue \"%s\" in ballast.conf",
 				 queue_name);
+	r = check_queue_member(call, queue);
+	if (r < 0)
+		return r;
 	wishes.request.time_ns = queue->max_time_ns;
 	wishes.priority = MIN(0, call->uid ? queue->max_user_priority : 0);
 	r = wishes_read(call, &wishes);
@@ -172,7 +177,7 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 				     TAKE_PTR(parent);
 	grant(&job->group, &wishes);
 	r = frequency_check_job(job, &call->error) ?:
-		    scheduler_check_request(job, &job->group.request, &call->error);
+		    scheduler_check_request(&job->group, &job->group.request, &call->error);
 	if (r < 0) {
 		job_free(job);
 		return r;
@@ -242,6 +247,10 @@ static int make_step(struct call *call, struct step *around, const struct applic
 	fit_inside(&wishes.request, &job->group.request, false);
 	if (around && around->group.job == job)
 		fit_inside(&wishes.request, &around->group.request, true);
+	r = scheduler_check_request(&(struct group){ .job = job, .step = job->next_step },
+				    &wishes.request, &call->error);
+	if (r < 0)
+		return r;
 	*ret = step_new(job, job->next_step++);
 	grant(&(*ret)->group, &wishes);
 	if (wishes.request.mem_bytes < asked_bytes)
@@ -281,8 +290,11 @@ static int submit(struct call *call, struct applicant *applicant, struct step **
 {
 	struct step *around = step_holding(call->agent, applicant->cgroup), *step = NULL;
 	struct group *waiting;
-	int r;
+	uint64_t warn_signal = 0;
+	int r = call_amount(call, "warn_signal", SIGRTMAX, &warn_signal);
 
+	if (r < 0)
+		return r;
 	if (around || json_object_get(call->request, "job"))
 		r = make_step(call, around, applicant, &step);
 	else
@@ -291,6 +303,7 @@ static int submit(struct call *call, struct applicant *applicant, struct step **
 		return r;
 	step->protect = json_get_bool(call->request, "protect");
 	step->no_wait = json_get_bool(call->request, "no_wait");
+	step->standing.warn_signal = warn_signal;
 	step->leader = applicant->leader;
 	step->client = applicant->client;
 	applicant->leader.pidfd = applicant->client.pidfd = -1;

@@ -313,6 +313,14 @@ int journal_remember_value(struct journal *journal, const char *dir, const char 
 	return 0;
 }
 
+void journal_drop(struct journal *journal, const char *dir, const char *name)
+{
+	struct journal_entry *entry = journal_entries_find(&journal->entries, dir, name);
+
+	if (entry)
+		drop(journal, entry);
+}
+
 void journal_forget(struct journal *journal, const char *dir)
 {
 	AUTO_FREE struct journal_entry **list = NULL;

@@ -39,6 +39,9 @@ const char *journal_original(const struct journal *journal, const char *dir, con
 /* Drops the entries under a directory that is gone, such as a job's cgroup. */
 void journal_forget(struct journal *journal, const char *dir);
 
+/* Drops one entry, if there is one: the caller has put its value back. */
+void journal_drop(struct journal *journal, const char *dir, const char *name);
+
 /* Told of each attribute that changed back, or with r negative, that could not. */
 typedef void journal_report(const char *path, const char *from, const char *to, int r,
 			    void *context);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <fcntl.h>
+#include <signal.h>
 
 #include "base/client.h"
 #include "base/job_name.h"
@@ -13,6 +14,24 @@ static void put_text_option(const struct arguments *arguments, const char *name,
 {
 	if (option_given(arguments, name))
 		json_put_text(request, key, option_text(arguments, name));
+}
+
+static bool put_warn_signal(const struct arguments *arguments, json_t *request)
+{
+	const char *text = option_text(arguments, "warn-signal");
+	const char *name = text && strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+
+	for (int number = 1; text && number <= SIGRTMAX; number++) {
+		AUTO_FREE char *digits = xasprintf("%d", number);
+
+		if (streq(name, digits) || strcasecmp(name, sigabbrev_np(number) ?: digits) == 0) {
+			json_put_int(request, "warn_signal", number);
+			return true;
+		}
+	}
+	if (text)
+		log_error("--warn-signal: \"%.64s\" is not a signal, such as USR1", text);
+	return !text;
 }
 
 static bool build_request(const struct arguments *arguments, json_t *request)
@@ -32,7 +51,7 @@ static bool build_request(const struct arguments *arguments, json_t *request)
 	put_text_option(arguments, "job", request, "job");
 	json_put_bool(request, "protect", option_given(arguments, "protect"));
 	json_put_bool(request, "no_wait", option_given(arguments, "no-wait"));
-	return put_job_options(arguments, request);
+	return put_warn_signal(arguments, request) && put_job_options(arguments, request);
 }
 
 /* Our own descriptors must not take the place of closed standard ones, yet the command finds those
@@ -80,7 +99,8 @@ const struct command run_command = {
 		{ "queue", "QUEUE", "a [queue] of ballast.conf" },
 		{ "job", "JOB", "run as a step of this job" },
 		{ "protect", NULL, "never preempt it; needs root or AllowProtect" },
-		{ "no-wait", NULL, "give up if it cannot start at once" },
+		{ "warn-signal", "SIGNAL", "send the command this when it is warned of preemption" },
+{ "no-wait", NULL, "give up if it cannot start at once" },
 		{ "report", "FILE", "write the final job record there, as JSON" },
 	},
 	.run = run,

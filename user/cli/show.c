@@ -15,6 +15,8 @@ static void print_state(const json_t *job)
 	print_field("State", "%s%s", field_text(job, "state"), has(job, "exit_code") ? code : "");
 	if (has(job, "reason"))
 		print_field("Reason", "%s", field_text(job, "reason"));
+	if (has(job, "waits_for") && has(job, "start_time"))
+		print_field("To resume", "it %s", field_text(job, "waits_for"));
 	print_field("Submitted", "%s", field_date(job, "submit_time").text);
 	if (has(job, "start_time"))
 		print_field("Started", "%s", field_date(job, "start_time").text);

@@ -64,6 +64,63 @@ static char *describe_memory(const json_t *status)
 			 field_size(memory, "available_bytes").text, swap);
 }
 
+static struct short_text format_room(const json_t *room)
+{
+	struct short_text text;
+
+	snprintf(text.text, sizeof(text.text), "%.10s and %.4g CPUs",
+		 field_size(room, "mem_bytes").text, json_get_real(room, "cpus"));
+	return text;
+}
+
+static char *describe_free(const json_t *status)
+{
+	const json_t *room = json_object_get(status, "free");
+
+	return room ? xasprintf("%s for new jobs", format_room(room).text) : NULL;
+}
+
+static char *describe_outside(const json_t *status)
+{
+	const json_t *outside = json_object_get(status, "outside"), *process;
+	char *text;
+	size_t i;
+
+	if (!json_get_bool(outside, "limits_jobs"))
+		return NULL;
+	text = xasprintf("%s in use by no job", field_size(outside, "mem_bytes").text);
+	json_array_foreach(json_object_get(outside, "processes"), i, process) {
+		AUTO_FREE char *before = text;
+
+		text = xasprintf("%s%s %s %s (%s, pid %s)", before, i ? "," : ":",
+				 field_text(process, "comm"),
+				 field_size(process, "anon_bytes").text,
+				 field_text(process, "user"), field_count(process, "pid").text);
+	}
+	return text;
+}
+
+/* A lone queue says nothing that the other lines do not. */
+static char *describe_queues(const json_t *status)
+{
+	const json_t *queues = json_object_get(status, "queues"), *queue;
+	char *text = NULL;
+	size_t i;
+
+	if (json_array_size(queues) < 2)
+		return NULL;
+	json_array_foreach(queues, i, queue) {
+		AUTO_FREE char *before = text;
+
+		text = xasprintf("%s%s%s holds %s of its %s, %s in line", before ?: "",
+				 i ? "; " : "", field_text(queue, "name"),
+				 format_room(json_object_get(queue, "held")).text,
+				 format_room(json_object_get(queue, "guarantee")).text,
+				 field_count(queue, "in_line").text);
+	}
+	return text;
+}
+
 static char *describe_losses(const json_t *status)
 {
 	const json_t *health = json_object_get(status, "health");
@@ -81,6 +138,9 @@ const struct summary_line summary_lines[] = {
 	{ "CPUs", describe_cpus },
 	{ "Memory", describe_memory },
 	{ "Power", describe_power },
+	{ "Free", describe_free },
+	{ "Outside", describe_outside },
+	{ "Queues", describe_queues },
 	{ "Missed", describe_losses },
 	{},
 };

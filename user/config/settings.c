@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "config/keys.h"
 #include "config/lexer.h"
+#include "config/queues.h"
 
 #define SETTINGS_LIMIT_BYTES (4 * MIB)
 #define NAMED_SECTIONS_LIMIT 10000
@@ -373,6 +374,8 @@ int settings_load(const char *path, const struct machine *machine, struct settin
 	if (r == 0)
 		r = settle_real_memory(&reading, machine, error) ?:
 			    settle_power(&reading, machine, error);
+	if (r == 0)
+		r = queues_settle(settings, places, error);
 	if (r < 0)
 		return r;
 	settings->hash = hash_settings(settings);
@@ -396,6 +399,7 @@ void settings_free(struct settings *settings)
 {
 	if (!settings)
 		return;
+	queues_release(settings);
 	for_each_section(section) {
 		for (size_t i = 0; i < holder_count(settings, section); i++) {
 			void *holder = holder_at(settings, section, i);

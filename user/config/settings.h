@@ -8,9 +8,20 @@
 #include "config/power_settings.h"
 #include "policy/ceilings.h"
 #include "policy/user_limits.h"
+#include "policy/preempt/live.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/ballast/ballast.conf"
 #define DEFAULT_QUEUE "default"
+
+enum queue_ordering {
+	ORDERING_FIFO,
+	ORDERING_FAIR,
+};
+
+struct queue_member {
+	bool is_group;
+	uint64_t id;
+};
 
 struct queue_settings {
 	char *name;
@@ -18,6 +29,19 @@ struct queue_settings {
 	bool allow_protect; /* AllowProtect */
 	uint64_t default_mem_bytes; /* DefaultMem; 0: none */
 	uint64_t max_time_ns; /* MaxTime; NO_VALUE: unlimited */
+
+	/* As the file gives them; config/queues.c turns them into what follows. */
+	char *users, *weights;
+	float guarantee_percent, min_user_share_percent, max_user_share_percent;
+	float round_limit_percent, queue_limit_percent, threshold_percent;
+	enum queue_ordering ordering;
+	uint64_t min_allocation_bytes;
+	double min_allocation_cpus;
+
+	struct queue_rules rules;
+	bool restricted; /* to its members */
+	struct queue_member *members;
+	size_t member_count;
 };
 
 enum governor_mode {
@@ -66,6 +90,7 @@ struct settings {
 	uint64_t sample_interval_ns; /* SampleInterval */
 	uint64_t max_tasks; /* MaxTasks */
 	uint64_t max_jobs; /* MaxJobs: alive or waiting */
+	float memory_margin_percent; /* MemoryMargin */
 	bool private_data; /* PrivateData */
 	struct governor_settings governor;
 	struct power_settings power;

@@ -113,6 +113,11 @@ static void share(struct workload *workload, const char *size)
 	add_region(workload, size, MAP_SHARED);
 }
 
+static void lock(struct workload *workload, const char *size)
+{
+	add_region(workload, size, MAP_PRIVATE | MAP_LOCKED);
+}
+
 static void touch(struct workload *workload, const char *time)
 {
 	uint64_t start_ns = monotonic_ns(), wanted_ns = duration_ns(time);
@@ -192,6 +197,7 @@ static const struct action {
 	{ "spin", spin }, /* for TIME on the clock, however much CPU that gives */
 	{ "hold", hold }, /* SIZE more of heap, every page written */
 	{ "share", share }, /* the same, of shared memory */
+	{ "lock", lock }, /* the same, of heap that cannot be swapped */
 	{ "touch", touch }, /* every page held, at least once, and again until TIME is over */
 	{ "free", release }, /* the last COUNT regions, or "all" */
 	{ "sleep", doze }, /* TIME */

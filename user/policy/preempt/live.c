@@ -208,6 +208,12 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 		if (ledger.line[i]->tenant->order.wait != WAIT_NONE)
 			ledger.line[i]->tenant->order.place = ++summary.line_length;
 	withdraw_warnings(node);
+	summary.spare = ledger.free;
+	for (size_t i = 0; i < node->queue_count; i++)
+		summary.spare = amount_subtract(
+			summary.spare,
+			amount_add(ledger.queues[i].reserved, ledger.queues[i].reserved_borrowing));
+	summary.spare = amount_positive(summary.spare);
 	summary.next_ns = ledger.next_ns;
 	ledger_close(&ledger);
 	return summary;

@@ -113,6 +113,7 @@ struct live_node {
 /* The node as the round found it. */
 struct live_summary {
 	struct amount free;
+	struct amount spare; /* of that, what the round has neither given nor kept for anybody */
 	int64_t unused_mib; /* by measurement alone */
 	size_t line_length;
 	uint64_t next_ns; /* when a grace or a MinRunTime ends; NO_VALUE if none matters */

@@ -144,7 +144,7 @@ static enum cause right_to(const struct trial *trial, const struct member *victi
 
 	if (!trial->waiter)
 		return victim->queue->rules->basis == BASIS_MEASURED ? CAUSE_PRESSURE : CAUSE_NONE;
-	if (tenant->id.job == trial->waiter->tenant->id.job || tenant->order.kind == ORDER_START)
+	if (tenant->id.job == trial->waiter->tenant->id.job || victim->served || tenant->notes.owed)
 		return CAUSE_NONE;
 	/* Freezing a victim changes the shares that justified it, but its memory is still owed. */
 	if (trial->waiter->tenant->notes.owed && tenant->phase != PHASE_RUNNING &&

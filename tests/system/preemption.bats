@@ -1,0 +1,270 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Admission and preemption of real jobs. The guest has two CPUs.
+
+load helpers
+
+QUICK=(SampleInterval=200ms RealMemory=100M '[queue default]' MinRunTime=0)
+
+# queue_job NAME [OPTION]...: as start_job, but it returns once the job is in line.
+queue_job() {
+	background ballast run --name "$@" -- workload ready "$WORK/$1.pid" sleep forever \
+		&>"$WORK/$1.out"
+	wait_for told "$1" "in line"
+}
+
+told() {
+	assert_contains "$(<"$WORK/$1.out")" "$2"
+}
+
+# The kernel's word for it, not the agent's.
+kernel_says_frozen() {
+	local cgroup
+
+	IFS=: read -r _ _ cgroup < <(grep ^0: "/proc/$(<"$WORK/$1.pid")/cgroup")
+	assert_contains "$(<"/sys/fs/cgroup$cgroup/cgroup.events")" "frozen $2"
+}
+
+is_frozen() {
+	kernel_says_frozen "$1" 1
+}
+
+is_running() {
+	[[ -s $WORK/$1.pid ]] && kernel_says_frozen "$1" 0
+}
+
+finish() {
+	kill "$(<"$WORK/$1.pid")"
+}
+
+events_of() {
+	ballast show --json "$1" | json ".events[type=$2].message"
+}
+
+@test "a checksum is displaced for CPUs, then for memory through swap, and comes out right" {
+	local cgroup low
+
+	# What is done to the victim is as by default: only the waits are shorter.
+	start_agent RealMemory=100M '[queue default]' MinRunTime=0 Grace=200ms
+	background ballast run --name low --cpus 2 --mem 80M -- \
+		checksum 64M "$WORK/low.pid" "$WORK/stop" >"$WORK/sum" 2>"$WORK/low.out"
+	low=$!
+	wait_for is_running low
+	cgroup=$(job_field low cgroup)
+	file_is "$cgroup/cpu.max" "200000 100000"
+	file_is "$cgroup/memory.swap.max" 0
+
+	start_job urgent --priority 10 --cpus 1 --
+	is_frozen low
+	file_is "$cgroup/memory.swap.current" 0
+	told low "will be suspended in 200ms"
+	assert_matches "$(ballast show low)" \
+		"displaced for job [0-9]+ \(urgent\) of root, which needs 1 CPU and finds 0 CPUs free; its priority is 10 against 0"
+	run ! ballast resume low
+	finish urgent
+	wait_for is_running low
+
+	start_job hungry --priority 10 --mem 90M -- hold 80M
+	is_frozen low
+	assert_between "$(<"$cgroup/memory.swap.current")" "53 << 20" "70 << 20"
+	assert_between "$(<"$cgroup/memory.current")" 0 "13 << 20"
+	finish hungry
+	wait_for is_running low
+	wait_for file_is "$cgroup/memory.swap.max" 0
+
+	: >"$WORK/stop"
+	wait "$low"
+	file_is "$WORK/sum" "$(checksum 64M "$WORK/alone.pid" "$WORK/stop")"
+	job_has low suspensions 2
+}
+
+@test "a job waits, saying for what; equal jobs never displace each other; the impossible is refused" {
+	start_agent "${QUICK[@]}" Grace=0 PassTime=1h
+	start_job first --cpus 1 --
+	queue_job large --cpus 2
+	told large "waits for 2 CPUs, with 1 CPU free; it is number 1 in line"
+	ballast run --no-wait --cpus 1 true # a small one passes
+	ballast run --no-wait true
+	run -75 ballast run --no-wait --priority 10 --cpus 2 true
+	run -125 ballast run --cpus 3 true
+	assert_contains "$output" "can never fit"
+	run -125 ballast run --mem 101M true
+	assert_contains "$output" "can never fit"
+
+	reload_agent "${QUICK[@]}" Grace=0 PassTime=0
+	wait_for agent_logged reloaded
+	run -75 ballast run --no-wait --cpus 1 true
+	assert_contains "$output" "(large) of root is ahead of it"
+	run ! ballast update first --cpus 2
+
+	job_has first suspensions 0
+	finish first
+	wait_for is_running large
+}
+
+@test "two users converge to their shares, with exactly one victim, the one that is logged" {
+	start_agent "${QUICK[@]}" Grace=0
+	start_job -u alice a1 --cpus 1 --
+	start_job -u alice a2 --cpus 1 --
+	start_job -u bob b1 --cpus 1 --
+	is_running a1
+	is_frozen a2
+	assert_contains "$(events_of a2 suspend)" "alice holds 2 CPUs against a share of 1 CPU"
+	run -75 as_user bob ballast run --no-wait --cpus 1 true
+	background as_user bob ballast run --name b2 --cpus 1 sleep 100 &>"$WORK/b2.out"
+	wait_for told b2 "in line"
+	assert_lacks "$(<"$WORK/a1.out")" suspended
+
+	# Alice is at her share, so what Bob frees goes to his next job; then hers resumes.
+	finish b1
+	wait_for job_has b2 state running
+	ballast cancel b2
+	wait_for is_running a2
+}
+
+@test "a warning comes with a signal, and is withdrawn when the demand goes" {
+	start_agent "${QUICK[@]}" Grace=1h
+	# shellcheck disable=SC2016
+	background ballast run --name low --cpus 2 --warn-signal USR1 -- bash -c \
+		'trap "echo saving" USR1; echo $$ >"$0"; while :; do read -rt 0.1 <>/run/guest/never; done' \
+		"$WORK/low.pid" &>"$WORK/low.out"
+	wait_for is_running low
+	queue_job urgent --priority 1 --cpus 1
+	wait_for told low saving
+	told low "will be suspended in 1h"
+	ballast cancel urgent
+	wait_for told low withdrawn
+	is_running low
+}
+
+@test "kill -9 of the agent during the grace, and during the freeze, loses no job" {
+	start_agent "${QUICK[@]}" Grace=1h
+	start_job low --cpus 2 --mem 80M -- hold 60M
+	queue_job urgent --priority 1 --cpus 1 --mem 70M
+	wait_for told low "will be suspended"
+	kill_agent
+	start_agent "${QUICK[@]}" Grace=100ms
+	wait_for is_running urgent
+	is_frozen low
+	assert_equal "$(events_of low preempt_warning | wc -l)" 1
+
+	kill_agent
+	is_frozen low
+	start_agent
+	job_has low displaced_by "$(job_field urgent id)"
+	is_frozen low
+	kill_agent
+	finish urgent
+	start_agent
+	wait_for is_running low
+}
+
+@test "locked memory is not freed by suspending; auto then kills, and never a protected step" {
+	local low
+
+	start_agent "${QUICK[@]}" Grace=0
+	start_job safe --priority -5 --protect --mem 30M -- hold 20M
+	start_job low --mem 70M -- lock 60M
+	low=$!
+	wait_for holds_memory low
+	queue_job urgent --priority 1 --mem 60M
+	assert_lacks "$(<"$WORK/urgent.out")" "room is being made"
+	is_running low
+
+	reload_agent "${QUICK[@]}" Grace=100ms Action=auto
+	wait_for is_running urgent
+	wait "$low" || assert_equal $? 143
+	job_has low state preempted
+	job_has safe suspensions 0
+}
+
+holds_memory() {
+	assert_between "$(job_field "$1" anon_bytes)" "50 << 20" "99 << 20"
+}
+
+@test "a queue is for its users, borrows what is idle, and gives it back" {
+	start_agent "${QUICK[@]}" Grace=0 '[queue lab]' Guarantee=50% Users=@bob MaxUserPriority=5
+	run -125 as_user alice ballast run --queue lab true
+	assert_contains "$output" "only for @bob"
+	run -125 as_user bob ballast run --queue lab --priority 6 true
+	start_job own --priority 9 --cpus 1 --
+	start_job borrowed --priority 9 --cpus 1 --
+	start_job -u bob owner --queue lab --cpus 1 --
+	is_running own
+	is_frozen borrowed
+	assert_contains "$(job_field borrowed reason)" "holds 2 CPUs against a guarantee of 1 CPU"
+	assert_contains "$(ballast status)" "lab holds"
+}
+
+@test "a step is displaced alone, and its protected command runs on" {
+	start_agent "${QUICK[@]}" Grace=0
+	start_job master --protect --cpus 2 --
+	start_job worker --job master --cpus 1 --
+	start_job urgent --priority 1 --cpus 1 --
+	is_frozen worker
+	is_running master
+	finish urgent
+	wait_for is_running worker
+}
+
+@test "overcommitted, the least deserving gives way before the OOM killer, and cache does not count" {
+	start_agent SampleInterval=200ms RealMemory=200M '[queue default]' Basis=measured
+	background ballast run --name reader --priority -1 --mem 160M -- bash -c \
+		"head -c 100M /dev/vda >/dev/null; echo \$\$ >$WORK/reader.pid; exec sleep 100"
+	wait_for is_running reader
+	start_job low --mem 100M -- hold 90M
+	start_job high --priority 1 --mem 100M -- hold 40M 'then' await "$WORK/grow" hold 55M \
+		ready "$WORK/grown"
+	assert_between "$(job_field reader cache_bytes)" "20 << 20" "160 << 20"
+	job_has low suspensions 0
+
+	: >"$WORK/grow"
+	wait_for is_frozen low
+	wait_for test -s "$WORK/grown"
+	is_running high
+	is_running reader
+	assert_contains "$(job_field low reason)" "real use is within 10%"
+	assert_contains "$(<"/sys/fs/cgroup/ballast/memory.events")" "oom_kill 0"
+	finish high
+	wait_for is_running low
+}
+
+@test "memory in use outside jobs is not free, and status names who has it" {
+	local free
+
+	start_agent SampleInterval=200ms
+	background workload name squatter hold 150M ready "$WORK/squatter.pid" sleep forever
+	wait_for test -s "$WORK/squatter.pid"
+	assert_matches "$(ballast status)" "Outside .* squatter 15[01](\.[0-9])?M"
+	free=$(ballast status --json | json .free.mem_bytes)
+	queue_job large --mem $(((free >> 20) + 60))M
+	told large "in use outside jobs"
+	finish squatter
+	wait_for is_running large
+}
+
+@test "a victim whose freeze never completes is thawed, shown as running, and replaced" {
+	# A task that the old freezer holds is in a sleep that the new one cannot end.
+	mkdir "$WORK/freezer"
+	mount -t cgroup -o freezer none "$WORK/freezer" || skip "no cgroup v1 freezer"
+	mkdir -p "$WORK/freezer/stuck"
+	start_agent "${QUICK[@]}" Grace=0
+	start_job other --cpus 1 --
+	start_job stuck --cpus 1 --
+	cat "$WORK/stuck.pid" >"$WORK/freezer/stuck/cgroup.procs"
+	echo FROZEN >"$WORK/freezer/stuck/freezer.state"
+	wait_for file_is "$WORK/freezer/stuck/freezer.state" FROZEN
+
+	queue_job urgent --priority 1 --cpus 1
+	job_has stuck state running
+	wait_for is_running urgent
+	is_frozen other
+	told stuck "could not be suspended"
+	file_is "$(job_field stuck cgroup)/cgroup.freeze" 0
+}
+
+teardown() {
+	if [[ -d $WORK/freezer/stuck ]]; then
+		echo THAWED >"$WORK/freezer/stuck/freezer.state"
+	fi
+	clean_up
+}

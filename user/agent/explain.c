@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/explain.h"
+
+#include "agent/user_names.h"
+#include "base/units.h"
+
+static struct short_text format_resource(int resource, int64_t value)
+{
+	struct short_text text;
+
+	if (resource == RESOURCE_MEMORY)
+		snprintf(text.text, sizeof(text.text), "%.20s of memory",
+			 format_size(value * MIB).text);
+	else if (resource == RESOURCE_CPU)
+		snprintf(text.text, sizeof(text.text), "%g CPU%s", (double)value / MILLI_CPUS,
+			 value == MILLI_CPUS ? "" : "s");
+	else
+		snprintf(text.text, sizeof(text.text), "%" PRId64 " W", value);
+	return text;
+}
+
+struct label format_amount(struct amount amount, struct amount which)
+{
+	struct label label = { "nothing" };
+	int length = 0;
+
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		if (which.of[i] > 0)
+			length += snprintf(label.text + length, sizeof(label.text) - length, "%s%s",
+					   length ? " and " : "",
+					   format_resource(i, MAX(amount.of[i], 0)).text);
+	return label;
+}
+
+/* Under PrivateData, a job's number is all that others learn of it. */
+static char *name_other(const struct job *reader, struct tenant_id id)
+{
+	struct agent *agent = reader->agent;
+	struct job *job = job_find_id(agent, id.job);
+	struct step *step = job ? job_find_step(job, id.step) : NULL;
+
+	if (!step || (agent->settings->private_data && job->uid != reader->uid))
+		return xasprintf("job %" PRIu64, id.job);
+	return xasprintf("%s of %s", group_label(&step->group).text,
+			 user_name(agent->user_names, job->uid));
+}
+
+/* Says so when it is use outside jobs that keeps the memory from being free. */
+static char *mention_outside(const struct live_node *node, const struct order *order)
+{
+	if (order->need.of[RESOURCE_MEMORY] <= order->free.of[RESOURCE_MEMORY] ||
+	    node->machine_mib - node->outside_mib >= node->capacity.of[RESOURCE_MEMORY])
+		return xstrdup("");
+	return xasprintf(" (%s is in use outside jobs: see ballast status)",
+			 format_size(node->outside_mib * MIB).text);
+}
+
+static char *describe_obstacle(const struct job *job, const struct order *order)
+{
+	AUTO_FREE char *other = name_other(job, order->obstacle);
+
+	if (order->wait == WAIT_BEHIND)
+		return xasprintf("; %s is ahead of it and may not be passed", other);
+	if (order->wait == WAIT_MIN_RUN)
+		return xasprintf("; %s will make room after its MinRunTime", other);
+	if (order->wait == WAIT_VICTIMS)
+		return xstrdup("; room is being made");
+	if (order->wait == WAIT_HEADROOM)
+		return xstrdup("; real use would come too near the node's memory (MemoryMargin)");
+	return xstrdup("");
+}
+
+char *explain_wait(const struct tenancy *tenancy, size_t index)
+{
+	const struct order *order = &tenancy->node.tenants[index].order;
+	struct step *step = tenancy->steps[index];
+	AUTO_FREE char *outside = mention_outside(&tenancy->node, order);
+	AUTO_FREE char *obstacle = describe_obstacle(step->group.job, order);
+	struct error gate;
+
+	if (order->wait == WAIT_GATE && !step_is_clear_to_start(step, &gate))
+		return xasprintf("%s; it is number %zu in line", gate.text, order->place);
+	return xasprintf("waits for %s, with %s free%s%s; it is number %zu in line",
+			 format_amount(order->need, order->need).text,
+			 format_amount(order->free, order->need).text, outside, obstacle,
+			 order->place);
+}
+
+static char *describe_right(const struct job *job, const struct tenant *victim)
+{
+	const struct order *order = &victim->order;
+	const struct job *claimant = job_find_id(job->agent, victim->notes.claimant.job);
+
+	if (victim->notes.cause == CAUSE_SHARE)
+		return xasprintf("%s holds %s against a share of %s",
+				 user_name(job->agent->user_names, job->uid),
+				 format_amount(order->used, order->used).text,
+				 format_amount(order->limit, order->used).text);
+	if (victim->notes.cause == CAUSE_GUARANTEE)
+		return xasprintf("queue %s holds %s against a guarantee of %s", queue_of(job)->name,
+				 format_amount(order->used, order->used).text,
+				 format_amount(order->limit, order->used).text);
+	return xasprintf("its priority is %" PRId64 " against %" PRId64,
+			 claimant ? claimant->priority : 0, job->priority);
+}
+
+char *explain_displacement(const struct tenancy *tenancy, size_t index)
+{
+	const struct tenant *victim = &tenancy->node.tenants[index];
+	const struct order *order = &victim->order;
+	const struct job *job = tenancy->steps[index]->group.job;
+	AUTO_FREE char *claimant = name_other(job, victim->notes.claimant);
+	AUTO_FREE char *right = describe_right(job, victim);
+
+	if (victim->notes.cause == CAUSE_PRESSURE)
+		return xasprintf("because real use is within %g%% of the node's memory: %s must be "
+				 "freed, and this is the least deserving, with priority %" PRId64
+				 " and %s",
+				 100 * tenancy->node.memory_margin,
+				 format_amount(order->claim, order->claim).text, job->priority,
+				 format_amount(victim->measured, order->claim).text);
+	return xasprintf("for %s, which needs %s and finds %s free; %s; this one holds %s",
+			 claimant, format_amount(order->claim, order->claim).text,
+			 format_amount(order->claim_free, order->claim).text, right,
+			 format_amount(order->size, order->size).text);
+}

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/queue_status.h"
+
+#include "agent/tenants.h"
+#include "agent/user_names.h"
+
+#define LARGEST_OUTSIDE 3
+
+static json_t *amount_record(struct amount amount)
+{
+	json_t *record = json_object();
+
+	json_put_u64(record, "mem_bytes", amount.of[RESOURCE_MEMORY] * MIB);
+	json_put_real(record, "cpus", (double)amount.of[RESOURCE_CPU] / MILLI_CPUS);
+	return record;
+}
+
+static void rank_process(struct task_row *largest, const struct task_row *row)
+{
+	for (size_t i = 0; i < LARGEST_OUTSIDE; i++) {
+		if (row->memory.anon_bytes > largest[i].memory.anon_bytes) {
+			memmove(&largest[i + 1], &largest[i],
+				(LARGEST_OUTSIDE - i - 1) * sizeof(*largest));
+			largest[i] = *row;
+			return;
+		}
+	}
+}
+
+static json_t *largest_outside(struct call *call)
+{
+	struct task_row largest[LARGEST_OUTSIDE] = { 0 };
+	json_t *list = json_array();
+	struct task_reader *reader;
+	const struct task_row *row;
+
+	if (task_reader_open(call->agent->probes, LIST_PROCESSES, 0, &reader) < 0)
+		return list;
+	while (task_reader_next(reader, &row) > 0)
+		if (!group_number(row->group) && connection_may_see(call->connection, row->uid))
+			rank_process(largest, row);
+	task_reader_close(reader);
+	for (row = largest; row < largest + LARGEST_OUTSIDE && row->pid; row++) {
+		AUTO_FREE char *comm = xasprintf("%.*s", COMM_SIZE, row->comm);
+		json_t *entry = json_object();
+
+		json_put_u64(entry, "pid", row->pid);
+		json_put_text(entry, "comm", comm);
+		json_put_text(entry, "user", user_name(call->agent->user_names, row->uid));
+		json_put_u64(entry, "anon_bytes", row->memory.anon_bytes);
+		json_array_append_new(list, entry);
+	}
+	return list;
+}
+
+/* Finding the processes takes a walk of them all, so only when they take from what jobs may have.
+ */
+static json_t *outside_record(struct call *call, const struct live_node *node)
+{
+	bool matters = node->machine_mib - node->outside_mib < node->capacity.of[RESOURCE_MEMORY];
+	json_t *record = json_object();
+
+	json_put_u64(record, "mem_bytes", node->outside_mib * MIB);
+	json_put_bool(record, "limits_jobs", matters);
+	json_object_set_new(record, "processes", matters ? largest_outside(call) : json_array());
+	return record;
+}
+
+static json_t *queue_records(const struct settings *settings, const struct live_node *node,
+			     const struct amount *use)
+{
+	AUTO_FREE uint64_t *waiting = xcalloc(node->queue_count, sizeof(*waiting));
+	json_t *list = json_array();
+
+	for (const struct tenant *tenant = node->tenants;
+	     tenant < node->tenants + node->tenant_count; tenant++)
+		waiting[tenant->queue] +=
+			tenant->phase == PHASE_WAITING || tenant->phase == PHASE_FROZEN;
+	for (size_t i = 0; i < node->queue_count; i++) {
+		json_t *record = json_object();
+
+		json_put_text(record, "name", settings->queues[i].name);
+		json_object_set_new(
+			record, "guarantee",
+			amount_record(queue_guarantee(&node->queues[i], node->capacity)));
+		json_object_set_new(record, "held", amount_record(use[i]));
+		json_put_u64(record, "in_line", waiting[i]);
+		json_array_append_new(list, record);
+	}
+	return list;
+}
+
+void put_queue_status(json_t *status, struct call *call)
+{
+	const struct settings *settings = call->agent->settings;
+	AUTO_FREE struct amount *use = xcalloc(settings->queue_count, sizeof(*use));
+	AUTO_TENANCY struct tenancy tenancy = { 0 };
+	struct memory_outlook outlook;
+
+	if (call->agent->options.observe)
+		return;
+	/* A round whose orders are dropped changes nothing. */
+	outlook_read(call->agent, &outlook);
+	tenancy_take(call->agent, &outlook, &tenancy);
+	json_object_set_new(status, "free", amount_record(live_round(&tenancy.node, use).free));
+	json_object_set_new(status, "outside", outside_record(call, &tenancy.node));
+	json_object_set_new(status, "queues", queue_records(settings, &tenancy.node, use));
+}
+
+void put_standing(json_t *record, const struct group *group)
+{
+	static const struct standing none;
+	const struct step *step =
+		job_find_step(group->job, group->step == WHOLE_JOB ? 0 : group->step);
+	const struct standing *standing = step ? &step->standing : &none;
+	bool in_line = step && (step_awaits_admission(step) || step_is_displaced(step));
+
+	json_put_u64(record, "place", in_line && standing->place ? standing->place : NO_VALUE);
+	json_put_text(record, "waits_for", in_line ? standing->waits_for : NULL);
+	json_put_bool(record, "warned",
+		      group->state == STATE_RUNNING && standing->notes.cause != CAUSE_NONE);
+	json_put_u64(record, "displaced_by", standing->displaced_by ?: NO_VALUE);
+}

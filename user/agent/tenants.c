@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/tenants.h"
+
+#include <math.h>
+
+#include "agent/frequency_jobs.h"
+#include "agent/limits.h"
+#include "agent/source.h"
+#include "base/file.h"
+#include "base/units.h"
+
+#define LOAD_HALF_LIFE_NS NS_PER_SEC
+#define LOAD_GRAIN 100 /* thousandths of a CPU: a job that is nearly idle holds none */
+#define LOCKED_READ_INTERVAL_NS NS_PER_SEC
+
+const char *const cause_names[] = { "none", "priority", "share", "guarantee", "pressure", NULL };
+
+static uint64_t meminfo_field(const char *meminfo, const char *key)
+{
+	uint64_t kib = 0;
+
+	text_field(meminfo ?: "", key, &kib);
+	return kib * KIB;
+}
+
+void outlook_read(struct agent *agent, struct memory_outlook *ret)
+{
+	AUTO_FREE char *meminfo = NULL;
+	uint64_t jobs_bytes = 0, pushed_bytes = 0, used_bytes;
+
+	attribute_read("/proc", "meminfo", &meminfo);
+	for_each_job(job, agent) {
+		jobs_bytes += known_bytes(job->group.usage.anon_bytes);
+		if (job->group.limits.extra_swap_bytes)
+			pushed_bytes += known_bytes(job->group.usage.swap_bytes);
+	}
+	used_bytes = meminfo_field(meminfo, "MemTotal") - meminfo_field(meminfo, "MemAvailable");
+	/* Pages that are written to swap and not yet dropped are as good as free. */
+	jobs_bytes += MIN(pushed_bytes, meminfo_field(meminfo, "SwapCached"));
+	*ret = (struct memory_outlook){
+		.machine_mib = (int64_t)(meminfo_field(meminfo, "MemTotal") / MIB),
+		.outside_mib = (int64_t)(subtract_or_zero(used_bytes, jobs_bytes) / MIB),
+		.swap_free_mib = (int64_t)(meminfo_field(meminfo, "SwapFree") / MIB),
+	};
+}
+
+struct amount node_capacity(const struct agent *agent)
+{
+	const struct settings *settings = agent->settings;
+	uint64_t mib = settings->real_mib;
+
+	if (settings->memory.constrain_ram || settings->memory.constrain_swap)
+		mib = MIN(mib, ceilings_ram_cap(&settings->memory, mib) / MIB);
+	return (struct amount){ { (int64_t)mib, sysconf(_SC_NPROCESSORS_ONLN) * MILLI_CPUS } };
+}
+
+static struct amount plain_amount(const struct request *request)
+{
+	return (struct amount){ { (int64_t)(request->mem_bytes / MIB),
+				  (int64_t)ceil(request->cpus * MILLI_CPUS - 1e-6) } };
+}
+
+struct amount request_amount(const struct job *job, const struct request *request)
+{
+	const struct settings *settings = job->agent->settings;
+	struct amount amount = plain_amount(request);
+	uint64_t ceiling = limits_for_request(job->agent, request->mem_bytes).memory_max;
+	int64_t *mib = &amount.of[RESOURCE_MEMORY];
+
+	if (!request->mem_bytes || ceiling == NO_VALUE)
+		return amount;
+	/* Under systemd, jobs have no common parent to bound their ceilings, so admission does it.
+	 */
+	if (job->agent->under_systemd)
+		*mib = MAX(*mib, (int64_t)(ceiling / MIB));
+	if (request->mem_bytes <= settings->real_mib * MIB)
+		*mib = MIN(
+			*mib,
+			(int64_t)MIN(ceilings_ram_cap(&settings->memory, settings->real_mib) / MIB,
+				     settings->real_mib));
+	return amount;
+}
+
+const struct queue_settings *queue_of(const struct job *job)
+{
+	const struct settings *settings = job->agent->settings;
+
+	return settings_find_queue(settings, job->queue ?: DEFAULT_QUEUE) ?:
+		       settings_find_queue(settings, DEFAULT_QUEUE);
+}
+
+bool step_is_clear_to_start(struct step *step, struct error *ret_reason)
+{
+	struct job *job = step->group.job;
+
+	if (step->group.step == 0)
+		return frequency_has_room(job, ret_reason);
+	error_format(ret_reason, "waits for its job to run");
+	return job->group.state == STATE_RUNNING && !(job->group.holds & HOLD_PREEMPTION);
+}
+
+void smooth_cpu_loads(struct job *job)
+{
+	for_each_step(step, job) {
+		struct standing *standing = &step->standing;
+		const struct group *group = &step->group;
+		double kept;
+
+		if (group->state != STATE_RUNNING || isnan(group->cpu_load) ||
+		    group->tick_ns <= standing->smoothed_ns)
+			continue;
+		kept = exp2(-(double)(group->tick_ns - standing->smoothed_ns) / LOAD_HALF_LIFE_NS);
+		standing->smooth_cpus = kept * standing->smooth_cpus + (1 - kept) * group->cpu_load;
+		standing->smoothed_ns = group->tick_ns;
+	}
+}
+
+static struct amount measured_amount(const struct group *group, double cpus)
+{
+	return (struct amount){ {
+		(int64_t)(known_bytes(group->usage.anon_bytes) / MIB),
+		isnan(cpus) ? 0 : llround(cpus * MILLI_CPUS / LOAD_GRAIN) * LOAD_GRAIN,
+	} };
+}
+
+static enum phase phase_of(const struct step *step)
+{
+	const struct group *group = &step->group;
+
+	if (group_is_ending(group))
+		return PHASE_DYING;
+	if (!group->cgroup)
+		return PHASE_WAITING;
+	if (!step_is_displaced(step))
+		return PHASE_RUNNING;
+	return group->state == STATE_SUSPENDED ? PHASE_FROZEN : PHASE_FREEZING;
+}
+
+/* Killing a job's command ends its other steps, so their protection covers it. */
+static bool is_protected(struct step *step)
+{
+	if (step->group.step == 0 && queue_of(step->group.job)->rules.action != ACTION_SUSPEND)
+		for_each_step(other, step->group.job)
+			if (other->protect && group_is_active(&other->group))
+				return true;
+	return step->protect;
+}
+
+static int64_t pinned_mib(struct step *step, uint64_t now)
+{
+	struct standing *standing = &step->standing;
+
+	if (now < standing->unpushable_until_ns)
+		return standing->resident_mib;
+	if (group_is_active(&step->group) && standing->resident_mib > 0 &&
+	    now >= standing->locked_read_ns + LOCKED_READ_INTERVAL_NS) {
+		attribute_read_field(step->group.cgroup, "memory.stat", "unevictable",
+				     &standing->locked_bytes);
+		standing->locked_read_ns = now;
+	}
+	return (int64_t)round_up_to_mib(standing->locked_bytes);
+}
+
+static struct tenant describe_step(struct step *step, uint64_t now)
+{
+	struct standing *standing = &step->standing;
+	struct job *job = step->group.job;
+	struct error unused;
+	struct tenant tenant = {
+		.id = { job->id, step->group.step },
+		.queue = queue_of(job) - job->agent->settings->queues,
+		.uid = job->uid,
+		.priority = job->priority,
+		.protected = is_protected(step),
+		.impatient = step->no_wait && !step->group.cgroup,
+		.unfreezable = now < standing->unfreezable_until_ns,
+		.phase = phase_of(step),
+		.asked = plain_amount(&step->group.request),
+		.measured = measured_amount(&step->group, standing->smooth_cpus),
+		.notes = standing->notes,
+	};
+
+	/* A page stops counting as the job's before its write ends and it is really free. */
+	if (standing->pushing)
+		tenant.measured.of[RESOURCE_MEMORY] = standing->resident_mib;
+	standing->resident_mib = tenant.measured.of[RESOURCE_MEMORY];
+	standing->since_ns = standing->since_ns ?: now;
+	tenant.since_ns = standing->since_ns;
+	tenant.pinned_mib = pinned_mib(step, now);
+	tenant.gated = tenant.phase == PHASE_WAITING && !step_is_clear_to_start(step, &unused);
+	return tenant;
+}
+
+/*
+ * Steps live inside what their job asked for, so they need no admission for it. Each has its own
+ * part, and the command, which is first, has the rest.
+ */
+static void divide_request(struct tenant *steps, size_t count, int resource, int64_t whole)
+{
+	int64_t rest = whole;
+
+	for (struct tenant *step = steps + 1; step < steps + count; step++) {
+		int64_t *part = &step->asked.of[resource];
+
+		*part = step->phase == PHASE_WAITING ?
+				0 :
+				MAX(MIN(*part ?: step->measured.of[resource], rest), 1);
+		rest = MAX(rest - *part, 0);
+	}
+	/* The job's quota lets the command spread into the CPUs of a step that is frozen. */
+	for (size_t i = 1; i < count && resource == RESOURCE_CPU; i++)
+		if (steps[i].phase == PHASE_FROZEN)
+			rest = CLAMP(steps[0].measured.of[resource], rest, whole);
+	steps[0].asked.of[resource] = MAX(rest, 1);
+}
+
+static void add_tenant(struct tenancy *tenancy, struct step *step, struct tenant tenant)
+{
+	size_t count = tenancy->node.tenant_count;
+
+	tenancy->steps = array_grow(tenancy->steps, count, sizeof(struct step *));
+	tenancy->steps[count] = step;
+	ARRAY_APPEND(tenancy->node.tenants, tenancy->node.tenant_count, tenant);
+}
+
+static void add_job(struct tenancy *tenancy, struct job *job)
+{
+	struct amount whole = request_amount(job, &job->group.request);
+	struct live_node *node = &tenancy->node;
+	size_t first = node->tenant_count;
+
+	for_each_step(step, job)
+		if (!group_is_over(&step->group) &&
+		    (step->group.cgroup || !group_is_ending(&step->group)))
+			add_tenant(tenancy, step, describe_step(step, node->now_ns));
+	for (int i = 0; i < RESOURCE_EXTRA && node->tenant_count > first; i++)
+		if (whole.of[i] > 0)
+			divide_request(node->tenants + first, node->tenant_count - first, i,
+				       whole.of[i]);
+}
+
+void tenancy_take(struct agent *agent, const struct memory_outlook *outlook, struct tenancy *ret)
+{
+	const struct settings *settings = agent->settings;
+	struct queue_rules *queues = xcalloc(settings->queue_count, sizeof(*queues));
+
+	for (size_t i = 0; i < settings->queue_count; i++)
+		queues[i] = settings->queues[i].rules;
+	*ret = (struct tenancy){ .node = {
+					 .now_ns = monotonic_ns(),
+					 .capacity = node_capacity(agent),
+					 .machine_mib = outlook->machine_mib,
+					 .outside_mib = outlook->outside_mib,
+					 .swap_free_mib = outlook->swap_free_mib,
+					 .memory_margin = settings->memory_margin_percent / 100,
+					 .queues = queues,
+					 .queue_count = settings->queue_count,
+				 } };
+	for_each_job(job, agent) {
+		if (source_of(job)->is_launched)
+			add_job(ret, job);
+		else
+			add_tenant(ret, NULL,
+				   (struct tenant){ .id = { job->id, 0 },
+						    .foreign = true,
+						    .phase = PHASE_RUNNING,
+						    .measured = measured_amount(
+							    &job->group, job->group.cpu_load) });
+	}
+}
+
+void tenancy_free(struct tenancy *tenancy)
+{
+	free((void *)tenancy->node.queues);
+	free(tenancy->node.tenants);
+	free(tenancy->steps);
+}

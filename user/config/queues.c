@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "config/queues.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+#include "base/log.h"
+#include "base/units.h"
+
+#define WEIGHT_LEAST 0.001
+#define WEIGHT_MOST 1000
+#define PERCENT_SLACK 0.001 /* so that 33.4 + 33.3 + 33.3, as floats, is not too much */
+
+static const char *place_of(const json_t *places, const struct queue_settings *queue,
+			    const char *key)
+{
+	AUTO_FREE char *name = xasprintf("queue/%s/%s", queue->name, key);
+
+	return json_get_text(places, name);
+}
+
+/* An unknown name is only a warning: a directory server may be down as the node boots. */
+static bool look_up(const char *place, const char *name, bool group, uint64_t *ret_id)
+{
+	const struct passwd *user = group ? NULL : getpwnam(name);
+	const struct group *entry = group ? getgrnam(name) : NULL;
+	struct error unused;
+	int64_t number;
+
+	if (user || entry) {
+		*ret_id = user ? user->pw_uid : entry->gr_gid;
+		return true;
+	}
+	if (parse_integer(name, 0, UINT32_MAX, &number, &unused) == 0) {
+		*ret_id = number;
+		return true;
+	}
+	log_warning("%s: there is no %s \"%.64s\"; it is left out until a reload finds it", place,
+		    group ? "group" : "user", name);
+	return false;
+}
+
+static char *next_item(char *list, char **state)
+{
+	return strtok_r(list, ", \t", state);
+}
+
+static void read_users(struct queue_settings *queue, const char *place)
+{
+	AUTO_FREE char *list = xstrdup(queue->users);
+	char *state = NULL;
+
+	for (char *name = next_item(list, &state); name; name = next_item(NULL, &state)) {
+		struct queue_member member = { .is_group = name[0] == '@' };
+
+		if (look_up(place, name + member.is_group, member.is_group, &member.id))
+			ARRAY_APPEND(queue->members, queue->member_count, member);
+	}
+}
+
+static int read_weights(struct queue_settings *queue, const char *place, struct error *error)
+{
+	AUTO_FREE char *list = xstrdup(queue->weights);
+	char *state = NULL;
+
+	for (char *name = next_item(list, &state); name; name = next_item(NULL, &state)) {
+		char *colon = strchr(name, ':');
+		uint64_t uid;
+		double weight;
+
+		if (!colon)
+			return error_set(error, -EINVAL,
+					 "%s: Weights: \"%.64s\" is not USER:WEIGHT, as in alice:2",
+					 place, name);
+		*colon = '\0';
+		if (parse_number(colon + 1, WEIGHT_LEAST, WEIGHT_MOST, &weight, error) < 0) {
+			error_prefix(error, "%s: Weights: %.64s: ", place, name);
+			return -EINVAL;
+		}
+		if (look_up(place, name, false, &uid))
+			ARRAY_APPEND(queue->rules.weights, queue->rules.weight_count,
+				     (struct user_weight){ uid, (float)weight });
+	}
+	return 0;
+}
+
+static int settle_queue(struct queue_settings *queue, const json_t *places, struct error *error)
+{
+	struct queue_rules *rules = &queue->rules;
+
+	rules->guarantee = (double)queue->guarantee_percent / 100;
+	rules->fair = queue->ordering == ORDERING_FAIR;
+	rules->user_percent = queue->min_user_share_percent;
+	rules->user_factor = queue->max_user_share_percent / 100;
+	rules->planner.total_preemption_per_round = queue->round_limit_percent / 100;
+	rules->planner.max_allowable_limit = queue->queue_limit_percent / 100;
+	rules->planner.minimum_threshold = queue->threshold_percent / 100;
+	rules->planner.minimum_allocation = (struct amount){ {
+		(int64_t)round_up_to_mib(queue->min_allocation_bytes),
+		(int64_t)(queue->min_allocation_cpus * MILLI_CPUS),
+	} };
+	if (queue->users && strcasecmp(queue->users, "ALL") != 0) {
+		queue->restricted = true;
+		read_users(queue, place_of(places, queue, "Users"));
+	}
+	return queue->weights ? read_weights(queue, place_of(places, queue, "Weights"), error) : 0;
+}
+
+int queues_settle(struct settings *settings, const json_t *places, struct error *error)
+{
+	struct queue_settings *first = settings->queues; /* the default queue */
+	double percent = 0;
+	int r = 0;
+
+	for (size_t i = 0; i < settings->queue_count; i++) {
+		percent += settings->queues[i].guarantee_percent;
+		if (percent > 100 + PERCENT_SLACK)
+			return error_set(
+				error, -EINVAL,
+				"%s: Guarantee: the queues' guarantees come to %g%% of the "
+				"node; lower some, to 100%% in all",
+				place_of(places, &settings->queues[i], "Guarantee"), percent);
+	}
+	if (!place_of(places, first, "Guarantee"))
+		first->guarantee_percent = (float)MAX(100 - percent, 0);
+	for (size_t i = 0; r == 0 && i < settings->queue_count; i++)
+		r = settle_queue(&settings->queues[i], places, error);
+	return r;
+}
+
+void queues_release(struct settings *settings)
+{
+	for (size_t i = 0; i < settings->queue_count; i++) {
+		free(settings->queues[i].members);
+		free(settings->queues[i].rules.weights);
+	}
+}
+
+bool queue_admits(const struct queue_settings *queue, uid_t uid, const gid_t *groups,
+		  size_t group_count)
+{
+	for (size_t i = 0; i < queue->member_count; i++) {
+		const struct queue_member *member = &queue->members[i];
+
+		if (!member->is_group && member->id == uid)
+			return true;
+		for (size_t j = 0; member->is_group && j < group_count; j++)
+			if (member->id == groups[j])
+				return true;
+	}
+	return uid == 0 || !queue->restricted;
+}
