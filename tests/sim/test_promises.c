@@ -441,7 +441,7 @@ static void audit_round(struct workload *workload, const struct live_node *node,
 static void test_promises_hold(void **state)
 {
 	size_t sights[SIGHTS] = { 0 };
-	uint64_t count = strtoull(getenv("BALLAST_WORKLOADS") ?: "0", NULL, 10) ?: WORKLOADS;
+	uint64_t count = workload_count(WORKLOADS);
 
 	for (uint64_t seed = 1; seed <= count; seed++) {
 		AUTO_FREE struct workload *workload = workload_random(seed);

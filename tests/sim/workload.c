@@ -37,6 +37,11 @@ struct sim_job *workload_add(struct workload *workload, struct sim_job job)
 	return &workload->jobs[workload->job_count++];
 }
 
+uint64_t workload_count(uint64_t usual)
+{
+	return strtoull(getenv("BALLAST_WORKLOADS") ?: "0", NULL, 10) ?: usual;
+}
+
 static bool one_in(struct random *random, int64_t n)
 {
 	return random_between(random, 1, n) == 1;

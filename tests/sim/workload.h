@@ -49,6 +49,9 @@ struct workload *workload_new(int64_t mem_mib, int64_t cpus);
 /* A mix of queues, users, sizes, priorities and troubles. */
 struct workload *workload_random(uint64_t seed);
 
+/* How many of those to run: $BALLAST_WORKLOADS, if it is set. */
+uint64_t workload_count(uint64_t usual);
+
 /* Returns the copy that the workload keeps. */
 struct sim_job *workload_add(struct workload *workload, struct sim_job job);
 
