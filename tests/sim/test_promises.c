@@ -238,7 +238,8 @@ static void check_victim(struct audit *audit, const struct tenant *victim)
 	promise(2, !alone || !fits(demand(audit), room_with_victims(audit, victim, NULL)), victim);
 	promise(1, !fits(demand(audit), audit->free), victim);
 	promise(3,
-		victim->queue != claimant->queue || claimant->priority > victim->priority ||
+		(victim->phase == PHASE_FROZEN && history(audit, claimant->id)->paid_s) ||
+			victim->queue != claimant->queue || claimant->priority > victim->priority ||
 			(claimant->priority == victim->priority && claimant->uid != victim->uid),
 		victim);
 	promise(4, !it->login && !it->protect, victim);
@@ -399,9 +400,7 @@ static void check_resumption_order(struct audit *audit, const struct tenant *new
 		if (older < newer && older->phase == PHASE_FROZEN &&
 		    older->order.kind != ORDER_START && older->queue == newer->queue &&
 		    older->uid == newer->uid && older->priority == newer->priority &&
-		    older->order.wait != WAIT_VICTIMS && older->order.wait != WAIT_MIN_RUN &&
-		    share_of(audit, plus(need(audit, older), held(audit, older))) <
-			    fair_share(audit, older))
+		    older->order.wait != WAIT_VICTIMS && older->order.wait != WAIT_MIN_RUN)
 			promise(6,
 				both.mib <= audit->free.mib &&
 					(!job(audit, newer)->cpus || both.cpus <= audit->free.cpus),

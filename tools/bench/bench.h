@@ -48,3 +48,4 @@ pid_t start_observer(const struct bench *bench);
 void bench_sampling(struct bench *bench);
 void bench_listing(struct bench *bench);
 void bench_slowdown(struct bench *bench);
+void bench_planner(struct bench *bench);

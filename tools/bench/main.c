@@ -21,6 +21,7 @@ static const struct part {
 	{ "sampling", bench_sampling },
 	{ "listing", bench_listing },
 	{ "slowdown", bench_slowdown },
+	{ "planner", bench_planner },
 };
 
 static _Noreturn void stay_in_crowd(bool active)
@@ -81,7 +82,7 @@ static char *own_cgroup(void)
 static _Noreturn void usage(void)
 {
 	die("usage: bench [--processes N] [--rounds N] BUILD-DIRECTORY "
-	    "[sampling|listing|slowdown]...");
+	    "[sampling|listing|slowdown|planner]...");
 }
 
 static unsigned count_of(const char *text, int64_t max)

@@ -9,3 +9,8 @@ $(BUILD)/bench: $(call objects,tools/bench) $(LIBRARY)
 bench: all $(BUILD)/bench
 	@run=$$(mktemp -d) && trap 'rm -r "$$run"' EXIT INT && \
 		BALLAST_RUN_DIR=$$run $(BUILD)/bench $(BUILD) $(BENCH)
+	$(if $(BENCH),,@$(MAKE) -s bench-urgent-start)
+
+.PHONY: bench-urgent-start
+bench-urgent-start: all test-programs
+	@tools/guest/run tools/bench/urgent-start

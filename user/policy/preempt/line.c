@@ -46,14 +46,17 @@ static void rank_in_share(struct member *waiter)
 	struct amount wanted = amount_add(user->lined_up, waiter->need);
 	struct amount alone = amount_add(waiter->need, waiter->holds);
 
+	if (user->line_closed)
+		return;
 	if (amount_above(&waiter->queue->calculator, alone, user->limit)) {
 		waiter->within_share = waiter->overdue;
-	} else if (!user->line_closed && share_allows(waiter, wanted)) {
+	} else if (share_allows(waiter, wanted)) {
 		waiter->within_share = true;
 		user->lined_up = wanted;
-	} else if (waiter->overdue || waiter->tenant->phase == PHASE_FROZEN) {
-		user->line_closed = true;
 	}
+	/* A user's later jobs may not get around one that may not be passed. */
+	user->line_closed =
+		!waiter->within_share && (waiter->overdue || waiter->tenant->phase == PHASE_FROZEN);
 }
 
 static void rank_in_guarantee(struct member *waiter)

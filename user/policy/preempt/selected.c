@@ -14,8 +14,8 @@
 #define RUN_PARTS 8
 
 struct selected {
-	int64_t app_id;
-	const struct container *container;
+	int64_t app_id, id;
+	const struct amount *size;
 };
 
 struct size_class {
@@ -25,7 +25,7 @@ struct size_class {
 
 /* Its classes and parts are made when first needed. */
 struct run {
-	const struct selected *first;
+	const struct amount *sizes;
 	size_t count;
 	struct size_class *classes; /* ascending */
 	size_t class_count;
@@ -36,7 +36,7 @@ static int compare_selected(const void *left, const void *right)
 {
 	const struct selected *a = left, *b = right;
 
-	return COMPARE(a->app_id, b->app_id) ?: COMPARE(a->container->id, b->container->id);
+	return COMPARE(a->app_id, b->app_id) ?: COMPARE(a->id, b->id);
 }
 
 static int compare_sizes(const void *a, const void *b, void *calculator)
@@ -55,7 +55,7 @@ static void classify(struct calculator *partition, struct run *run)
 	struct amount sum = NO_AMOUNT;
 
 	for (size_t i = 0; i < run->count; i++)
-		sizes[i] = &run->first[i].container->size;
+		sizes[i] = &run->sizes[i];
 	qsort_r(sizes, run->count, sizeof(const struct amount *), compare_size_pointers, partition);
 	for (size_t i = 0; i < run->count; i++) {
 		sum = amount_add(sum, *sizes[i]);
@@ -96,7 +96,7 @@ static void split(struct run *run)
 	for (size_t i = 0; i < RUN_PARTS; i++) {
 		size_t start = run->count * i / RUN_PARTS, end = run->count * (i + 1) / RUN_PARTS;
 
-		run->parts[i] = (struct run){ .first = run->first + start, .count = end - start };
+		run->parts[i] = (struct run){ .sizes = run->sizes + start, .count = end - start };
 	}
 }
 
@@ -105,8 +105,8 @@ static void discount(struct calculator *partition, struct run *run, struct amoun
 {
 	if (run->count <= RUN_PARTS || !calculator_can_sort(partition)) {
 		for (size_t i = 0; i < run->count; i++)
-			if (amount_above(partition, *take, run->first[i].container->size))
-				*take = amount_subtract(*take, run->first[i].container->size);
+			if (amount_above(partition, *take, run->sizes[i]))
+				*take = amount_subtract(*take, run->sizes[i]);
 		return;
 	}
 	if (discount_at_once(partition, run, take))
@@ -129,6 +129,7 @@ static void run_free(struct run *run)
 void discount_selected(const struct calculator *partition, struct queue_plan *plan)
 {
 	AUTO_FREE struct selected *selected = NULL;
+	AUTO_FREE struct amount *sizes = NULL;
 	struct calculator calculator = *partition;
 	CLEANUP(run_free) struct run all = { 0 };
 
@@ -139,12 +140,15 @@ void discount_selected(const struct calculator *partition, struct queue_plan *pl
 			if (app->containers[j].selected &&
 			    app->containers[j].partition == plan->allotment->partition)
 				ARRAY_APPEND(selected, all.count,
-					     (struct selected){ app->id, &app->containers[j] });
+					     (struct selected){ app->id, app->containers[j].id,
+								&app->containers[j].size });
 	}
 	if (!selected)
 		return;
 	qsort(selected, all.count, sizeof(*selected), compare_selected);
-	all.first = selected;
+	all.sizes = sizes = xcalloc(all.count, sizeof(*sizes));
+	for (size_t i = 0; i < all.count; i++)
+		sizes[i] = *selected[i].size;
 	for (size_t i = 0; i < plan->queue->app_count; i++)
 		if (amount_above_zero(partition, plan->apps[i].take))
 			discount(&calculator, &all, &plan->apps[i].take);

@@ -18,7 +18,7 @@ struct trial {
 	bool within_share, within_guarantee; /* the waiter, once started */
 	size_t reach; /* how many of the candidates may be tried */
 	bool may_kill; /* where the action is auto */
-	bool take_young; /* whose MinRunTime is not over */
+	bool take_young; /* whose MinRunTime is not over, and other second choices */
 
 	struct pick *picks;
 	size_t count;
@@ -154,13 +154,32 @@ static enum cause right_to(const struct trial *trial, const struct member *victi
 						       right_across_queues(trial, victim);
 }
 
+/*
+ * Of two waiters that are both owed, the first may start on what the second's victims freed. The
+ * second then needs the push that the first's victims were spared.
+ */
+static bool is_in_pool(const struct trial *trial, const struct member *victim)
+{
+	const struct tenant *tenant = victim->tenant;
+
+	return trial->take_young && trial->waiter && trial->waiter->tenant->notes.owed &&
+	       tenant->phase == PHASE_FROZEN && !tenant->notes.owed && !victim->served &&
+	       victim->queue->rules->action != ACTION_KILL &&
+	       tenant->priority <= trial->waiter->tenant->priority;
+}
+
 static bool may_take(const struct trial *trial, struct member *victim, struct pick *ret)
 {
 	enum preempt_action action = victim->queue->rules->action;
 	enum cause cause = right_to(trial, victim);
+	bool pooled = cause == CAUSE_NONE && is_in_pool(trial, victim);
 	const struct account *over = cause == CAUSE_SHARE ? victim->user : &victim->queue->total;
 	bool lethal = action == ACTION_KILL || (action == ACTION_AUTO && trial->may_kill);
 
+	if (pooled) {
+		cause = victim->tenant->notes.cause;
+		lethal = false;
+	}
 	if (cause == CAUSE_NONE || victim->tenant->order.lethal ||
 	    (!trial->take_young && mature_at_ns(victim) > trial->ledger->node->now_ns))
 		return false;
