@@ -37,6 +37,17 @@ double job_memory_use(const json_t *job)
 	return json_get_real(job, "memory_bytes") / (double)limit_bytes;
 }
 
+/* With its place in line, or the warning that it is under. */
+static void add_state(struct table *table, const json_t *job)
+{
+	if (json_get_int(job, "place"))
+		table_add(table, "%s #%s", field_text(job, "state"),
+			  field_count(job, "place").text);
+	else
+		table_add(table, "%s%s", field_text(job, "state"),
+			  json_get_bool(job, "warned") ? ", warned" : "");
+}
+
 void add_job_row(struct table *table, const json_t *job)
 {
 	table_add_text(table, field_count(job, "id").text);
@@ -44,7 +55,7 @@ void add_job_row(struct table *table, const json_t *job)
 	table_add_text(table, json_get_text(job, "user"));
 	table_add_text(table, json_get_text(job, "queue"));
 	table_add_text(table, field_count(job, "priority").text);
-	table_add_text(table, json_get_text(job, "state"));
+	add_state(table, job);
 	table_add_text(table, field_seconds(job, "elapsed_seconds").text);
 	table_add_text(table, field_real(job, "cpu_load").text);
 	table_add(table, "%s%s", format_duration(json_get_u64(job, "cpu_ns")).text,

@@ -71,7 +71,7 @@ static bool discount_at_once(struct calculator *partition, struct run *run, stru
 	size_t smaller = 0;
 	struct amount left;
 
-	if (!run->classes)
+	if (run->class_count == 0)
 		classify(partition, run);
 	for (size_t end = run->class_count; smaller < end;) {
 		size_t middle = smaller + (end - smaller) / 2;

@@ -386,7 +386,9 @@ enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct am
 	if (!find_victims(&trial, false, false) && !find_victims(&trial, false, true) &&
 	    !find_victims(&trial, true, false) && !find_victims(&trial, true, true))
 		return WAIT_ROOM;
-	waiter->tenant->order.obstacle = trial.picks[trial.count - 1].victim->tenant->id;
+	for (size_t i = 0; i < trial.count; i++)
+		if (mature_at_ns(trial.picks[i].victim) > now_ns)
+			waiter->tenant->order.obstacle = trial.picks[i].victim->tenant->id;
 	if (amounts_overlap(ledger->coming, waiter->need))
 		when = ledger->coming_when;
 	when = warn_together(&trial, when);
