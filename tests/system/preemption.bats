@@ -44,9 +44,9 @@ events_of() {
 	local cgroup low
 
 	# What is done to the victim is as by default: only the waits are shorter.
-	start_agent RealMemory=100M '[queue default]' MinRunTime=0 Grace=200ms
-	background ballast run --name low --cpus 2 --mem 80M -- \
-		checksum 64M "$WORK/low.pid" "$WORK/stop" >"$WORK/sum" 2>"$WORK/low.out"
+	start_agent RealMemory=50M '[queue default]' MinRunTime=0 Grace=200ms
+	background ballast run --name low --cpus 2 --mem 40M -- \
+		checksum 24M "$WORK/low.pid" "$WORK/stop" >"$WORK/sum" 2>"$WORK/low.out"
 	low=$!
 	wait_for is_running low
 	cgroup=$(job_field low cgroup)
@@ -63,17 +63,17 @@ events_of() {
 	finish urgent
 	wait_for is_running low
 
-	start_job hungry --priority 10 --mem 90M -- hold 80M
+	start_job hungry --priority 10 --mem 45M -- hold 30M
 	is_frozen low
-	assert_between "$(<"$cgroup/memory.swap.current")" "53 << 20" "70 << 20"
-	assert_between "$(<"$cgroup/memory.current")" 0 "13 << 20"
+	assert_between "$(<"$cgroup/memory.swap.current")" "18 << 20" "26 << 20"
+	assert_between "$(<"$cgroup/memory.current")" 0 "7 << 20"
 	finish hungry
 	wait_for is_running low
 	wait_for file_is "$cgroup/memory.swap.max" 0
 
 	: >"$WORK/stop"
 	wait "$low"
-	file_is "$WORK/sum" "$(checksum 64M "$WORK/alone.pid" "$WORK/stop")"
+	file_is "$WORK/sum" "$(checksum 24M "$WORK/alone.pid" "$WORK/stop")"
 	job_has low suspensions 2
 }
 
@@ -138,8 +138,8 @@ events_of() {
 
 @test "kill -9 of the agent during the grace, and during the freeze, loses no job" {
 	start_agent "${QUICK[@]}" Grace=1h
-	start_job low --cpus 2 --mem 80M -- hold 60M
-	queue_job urgent --priority 1 --cpus 1 --mem 70M
+	start_job low --cpus 2 --mem 80M -- hold 20M
+	queue_job urgent --priority 1 --cpus 1 --mem 90M
 	wait_for told low "will be suspended"
 	kill_agent
 	start_agent "${QUICK[@]}" Grace=100ms

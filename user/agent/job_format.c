@@ -93,6 +93,7 @@ static const struct field step_fields[] = {
 	STEP("standing_since_ns", AMOUNT, standing.since_ns, NULL),
 	STEP("warn_signal", AMOUNT, standing.warn_signal, NULL),
 	STEP("displaced_by", AMOUNT, standing.displaced_by, NULL),
+	STEP("anon_before_push_bytes", AMOUNT, standing.anon_before_push_bytes, NULL),
 	STEP("cause", CHOICE, standing.notes.cause, cause_names),
 	STEP("claimant_job", AMOUNT, standing.notes.claimant.job, NULL),
 	STEP("claimant_step", AMOUNT, standing.notes.claimant.step, NULL),

@@ -10,6 +10,7 @@ struct standing {
 	uint64_t since_ns; /* when it arrived, was admitted or was displaced; 0: not yet seen */
 	uint64_t warn_signal; /* 0: none */
 	uint64_t displaced_by; /* the job that it last made room for; 0: none */
+	uint64_t anon_before_push_bytes;
 
 	double smooth_cpus;
 	uint64_t smoothed_ns;

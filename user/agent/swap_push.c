@@ -97,6 +97,8 @@ static void announce(struct step *step, int64_t wanted_mib)
 		round_up_to_mib(known_bytes(usage->memory_bytes) + known_bytes(usage->swap_bytes));
 
 	step->standing.announced_push = true;
+	step->standing.anon_before_push_bytes = MAX(step->standing.anon_before_push_bytes,
+						    known_bytes(step->group.usage.anon_bytes));
 	set_loan(job, MAX(job->group.limits.extra_swap_bytes, all_mib * MIB));
 	event_record(job->agent,
 		     (struct event){ "push", step_front(step), true, "memory.swap.max",
@@ -143,13 +145,25 @@ void push_to_swap(struct step *step, int64_t wanted_mib)
 	work_start(group->job->agent, &group->limits.work, &steps, step, push);
 }
 
+/* A page that is read back keeps its place in swap, so the count of those alone would not do. */
+static uint64_t loan_in_use(struct job *job)
+{
+	uint64_t over_ceiling = subtract_or_zero(known_bytes(job->group.usage.swap_bytes),
+						 job->group.limits.ceilings.swap_max);
+	uint64_t away = 0;
+
+	for_each_step(step, job)
+		if (group_is_active(&step->group))
+			away += subtract_or_zero(step->standing.anon_before_push_bytes,
+						 known_bytes(step->group.usage.anon_bytes));
+	return MIN(over_ceiling, away) / MIB * MIB;
+}
+
 void recall_swap_loan(struct job *job)
 {
 	const struct limits *limits = &job->group.limits;
 	uint64_t lent = limits->extra_swap_bytes, before = limits_wanted(&job->group).swap_max;
-	uint64_t used = subtract_or_zero(known_bytes(job->group.usage.swap_bytes),
-					 limits->ceilings.swap_max) /
-			MIB * MIB;
+	uint64_t used = loan_in_use(job);
 
 	if (used >= lent)
 		return;
@@ -157,6 +171,9 @@ void recall_swap_loan(struct job *job)
 		if (step_is_displaced(step) || step->standing.pushing)
 			return;
 	set_loan(job, used);
+	for_each_step(step, job)
+		if (used == 0)
+			step->standing.anon_before_push_bytes = 0;
 	if (used == 0 && before != NO_VALUE)
 		event_record(job->agent,
 			     (struct event){ "limit", &job->group, false, "memory.swap.max",
