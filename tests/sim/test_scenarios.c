@@ -196,6 +196,7 @@ static void test_a_job_waiting_for_watts_displaces_lower_priorities(void **state
 	for (size_t i = 0; i < ARRAY_SIZE(tenants); i++)
 		assert_int_equal(tenants[i].order.kind, i == 1 ? ORDER_FREEZE : ORDER_NONE);
 	tenants[1].phase = PHASE_FROZEN;
+	tenants[1].asked.of[RESOURCE_WATTS] = 40;
 	live_round(&node, NULL);
 	assert_int_equal(tenants[3].order.kind, ORDER_START);
 	assert_int_equal(tenants[1].order.wait, WAIT_ROOM);

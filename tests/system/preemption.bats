@@ -18,10 +18,13 @@ told() {
 
 # The kernel's word for it, not the agent's.
 kernel_says_frozen() {
-	local cgroup
+	local controllers path cgroup=''
 
-	IFS=: read -r _ _ cgroup < <(grep ^0: "/proc/$(<"$WORK/$1.pid")/cgroup")
-	assert_contains "$(<"/sys/fs/cgroup$cgroup/cgroup.events")" "frozen $2"
+	while IFS=: read -r _ controllers path; do
+		[[ $controllers != memory ]] || cgroup=/memory$path
+		[[ $controllers ]] || cgroup=${cgroup:-$path}
+	done <"/proc/$(<"$WORK/$1.pid")/cgroup"
+	kernel_has "/sys/fs/cgroup$cgroup" frozen "$2"
 }
 
 is_frozen() {
@@ -50,12 +53,12 @@ events_of() {
 	low=$!
 	wait_for is_running low
 	cgroup=$(job_field low cgroup)
-	file_is "$cgroup/cpu.max" "200000 100000"
-	file_is "$cgroup/memory.swap.max" 0
+	kernel_has "$cgroup" cpu.max "200000 100000"
+	kernel_has "$cgroup" memory.swap.max 0
 
 	start_job urgent --priority 10 --cpus 1 --
 	is_frozen low
-	file_is "$cgroup/memory.swap.current" 0
+	kernel_has "$cgroup" memory.swap.current 0
 	told low "will be suspended in 200ms"
 	assert_matches "$(ballast show low)" \
 		"displaced for job [0-9]+ \(urgent\) of root, which needs 1 CPU and finds 0 CPUs free; its priority is 10 against 0"
@@ -65,11 +68,11 @@ events_of() {
 
 	start_job hungry --priority 10 --mem 45M -- hold 30M
 	is_frozen low
-	assert_between "$(<"$cgroup/memory.swap.current")" "18 << 20" "26 << 20"
-	assert_between "$(<"$cgroup/memory.current")" 0 "7 << 20"
+	assert_between "$(kernel_values "$cgroup" memory.swap.current)" "18 << 20" "26 << 20"
+	assert_between "$(kernel_values "$cgroup" memory.current)" 0 "7 << 20"
 	finish hungry
 	wait_for is_running low
-	wait_for file_is "$cgroup/memory.swap.max" 0
+	wait_for kernel_has "$cgroup" memory.swap.max 0
 
 	: >"$WORK/stop"
 	wait "$low"
@@ -225,6 +228,27 @@ holds_memory() {
 	assert_contains "$(job_field low reason)" "real use is within 10%"
 	assert_contains "$(<"/sys/fs/cgroup/ballast/memory.events")" "oom_kill 0"
 	finish high
+	wait_for is_running low
+}
+
+@test "a job that waits for watts displaces a lower priority, and not an equal one" {
+	# Each busy CPU adds 100 W, at any frequency, and the cap has room for one.
+	mount -t tmpfs made-up /sys/devices/system/cpu/cpufreq
+	echo "Entity=any Type=Node IdleWatts=100 MaxWatts=300 DownWatts=0 PowerSaveWatts=0" \
+		>"$WORK/layout"
+	start_agent PowerMeter=model PowerLayout="$WORK/layout" PowerCap=10000 "${QUICK[@]}" Grace=0
+	start_job low --cpus 1 -- 'then' burn 1000s
+	reload_agent PowerMeter=model PowerLayout="$WORK/layout" PowerCap=270 "${QUICK[@]}" Grace=0
+	wait_for agent_logged reloaded
+	queue_job equal --cpus 1
+	told equal "waits for power"
+	is_running low
+	ballast cancel equal
+
+	start_job urgent --priority 1 --cpus 1 -- 'then' burn 1000s
+	is_frozen low
+	assert_matches "$(job_field low reason)" "needs 1 CPU and [0-9.]+ W"
+	finish urgent
 	wait_for is_running low
 }
 

@@ -15,7 +15,7 @@ static struct short_text format_resource(int resource, int64_t value)
 		snprintf(text.text, sizeof(text.text), "%g CPU%s", (double)value / MILLI_CPUS,
 			 value == MILLI_CPUS ? "" : "s");
 	else
-		snprintf(text.text, sizeof(text.text), "%" PRId64 " W", value);
+		snprintf(text.text, sizeof(text.text), "%.1f W", (double)value / MILLI_WATTS);
 	return text;
 }
 
@@ -76,10 +76,16 @@ char *explain_wait(const struct tenancy *tenancy, size_t index)
 	struct step *step = tenancy->steps[index];
 	AUTO_FREE char *outside = mention_outside(&tenancy->node, order);
 	AUTO_FREE char *obstacle = describe_obstacle(step->group.job, order);
+	struct amount lack = amount_subtract(order->need, order->free);
 	struct error gate;
+
+	lack.of[RESOURCE_WATTS] = 0;
 
 	if (order->wait == WAIT_GATE && !step_is_clear_to_start(step, &gate))
 		return xasprintf("%s; it is number %zu in line", gate.text, order->place);
+	if (amount_is_zero(amount_positive(lack)) && !step_has_watts(step, &gate))
+		return xasprintf("%s%s; it is number %zu in line", gate.text, obstacle,
+				 order->place);
 	return xasprintf("waits for %s, with %s free%s%s; it is number %zu in line",
 			 format_amount(order->need, order->need).text,
 			 format_amount(order->free, order->need).text, outside, obstacle,

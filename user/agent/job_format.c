@@ -101,7 +101,7 @@ static const struct field step_fields[] = {
 	STEP("owed", FLAG, standing.notes.owed, NULL),
 	STEP("due_mib", INTEGER, standing.notes.due.of[RESOURCE_MEMORY], NULL),
 	STEP("due_millicpus", INTEGER, standing.notes.due.of[RESOURCE_CPU], NULL),
-	STEP("due_watts", INTEGER, standing.notes.due.of[RESOURCE_WATTS], NULL),
+	STEP("due_milliwatts", INTEGER, standing.notes.due.of[RESOURCE_WATTS], NULL),
 	{},
 };
 

@@ -6,6 +6,7 @@
 #include "agent/freezer.h"
 #include "agent/launch.h"
 #include "agent/lifecycle.h"
+#include "agent/power_admission.h"
 #include "agent/swap_push.h"
 #include "base/process.h"
 #include "base/units.h"
@@ -117,6 +118,7 @@ static void resume(struct step *step, const struct order *order)
 	step->standing.since_ns = monotonic_ns();
 	step->standing.announced_push = false;
 	step->standing.push_stalled_ns = 0;
+	power_admit_job(step->group.job);
 	group_release(&step->group, HOLD_PREEMPTION, said);
 	group_release(&step->group.job->group, HOLD_PREEMPTION, said);
 }
@@ -166,9 +168,10 @@ static void obey(struct tenancy *tenancy, size_t index)
 	struct step *step = tenancy->steps[index];
 	struct error unused;
 
-	/* An earlier start in this round may have closed the gate. */
-	if (order->kind == ORDER_START && tenant->phase == PHASE_WAITING &&
-	    !step_is_clear_to_start(step, &unused))
+	/* An earlier start in this round may have closed a gate, which the next round will see. */
+	if (order->kind == ORDER_START &&
+	    (!step_has_watts(step, &unused) ||
+	     (tenant->phase == PHASE_WAITING && !step_is_clear_to_start(step, &unused))))
 		return;
 	keep_notes(step, tenant);
 	if (order->warn)

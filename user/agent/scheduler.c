@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/scheduler.h"
 
+#include <math.h>
+
 #include "agent/explain.h"
 #include "agent/orders.h"
+#include "agent/power_admission.h"
 #include "agent/sampling.h"
 #include "agent/source.h"
 #include "agent/swap_push.h"
@@ -31,7 +34,8 @@ static bool asks_for_room(const struct step *step)
 	const struct request *whole = &step->group.job->group.request, *own = &step->group.request;
 
 	if (step->group.step == 0)
-		return whole->mem_bytes || whole->cpus > 0;
+		return whole->mem_bytes || whole->cpus > 0 ||
+		       isfinite(power_capacity_watts(step->group.job->agent));
 	return (own->mem_bytes && !whole->mem_bytes) || (own->cpus > 0 && whole->cpus == 0);
 }
 

@@ -299,7 +299,7 @@ static int submit(struct call *call, struct applicant *applicant, struct step **
 		r = make_step(call, around, applicant, &step);
 	else
 		r = make_job(call, applicant, &step);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	step->protect = json_get_bool(call->request, "protect");
 	step->no_wait = json_get_bool(call->request, "no_wait");

@@ -25,12 +25,10 @@ struct push {
 static int reclaim(void *data, struct error *error)
 {
 	struct push *push = data;
-	uint64_t before = 0, after = 0;
+	uint64_t before = cgroup_use_bytes(push->cgroup);
 
-	attribute_read_u64(push->cgroup, "memory.current", &before);
 	cgroup_reclaim(push->cgroup, subtract_or_zero(before, push->bytes));
-	attribute_read_u64(push->cgroup, "memory.current", &after);
-	push->freed_bytes = subtract_or_zero(before, after);
+	push->freed_bytes = subtract_or_zero(before, cgroup_use_bytes(push->cgroup));
 	return 0;
 }
 
@@ -65,7 +63,7 @@ static void on_pushed(void *owner, void *data, int r, const struct error *error)
 	struct agent *agent = step->group.job->agent;
 
 	step->standing.pushing = false;
-	journal_drop(agent->journal, push->cgroup, ceiling_file(CEILING_HIGH));
+	journal_drop(agent->journal, push->cgroup, ceiling_file(reclaim_lever()));
 	limits_apply(agent, &step->group);
 	sample_job(step->group.job);
 	if (push->freed_bytes < MIN(push->bytes, MIB) / 2) {
@@ -110,15 +108,15 @@ static void announce(struct step *step, int64_t wanted_mib)
 		     group_label(&step->group).text);
 }
 
-/* Without memory.reclaim the push lowers memory.high for a while, which a crash must not leave. */
-static int protect_soft_limit(struct step *step, struct error *error)
+/* Without memory.reclaim the push lowers a ceiling for a while, which a crash must not leave. */
+static int protect_ceiling(struct step *step, struct error *error)
 {
 	AUTO_FREE char *path = xasprintf("%s/memory.reclaim", step->group.cgroup);
 
 	if (access(path, F_OK) == 0)
 		return 0;
 	return journal_remember(step->group.job->agent->journal, step->group.cgroup,
-				ceiling_file(CEILING_HIGH), error);
+				ceiling_file(reclaim_lever()), error);
 }
 
 void push_to_swap(struct step *step, int64_t wanted_mib)
@@ -133,7 +131,7 @@ void push_to_swap(struct step *step, int64_t wanted_mib)
 	if (!step->standing.announced_push)
 		announce(step, wanted_mib);
 	if (!loan_is_written(group) || !loan_is_written(&group->job->group) ||
-	    protect_soft_limit(step, &error) < 0) {
+	    protect_ceiling(step, &error) < 0) {
 		note_stall(step, monotonic_ns());
 		return;
 	}
@@ -187,7 +185,7 @@ void recall_swap_loan(struct job *job)
 void push_adopt(struct step *step)
 {
 	struct journal *journal = step->group.job->agent->journal;
-	const char *file = ceiling_file(CEILING_HIGH), *cgroup = step->group.cgroup;
+	const char *file = ceiling_file(reclaim_lever()), *cgroup = step->group.cgroup;
 	const char *original = cgroup ? journal_original(journal, cgroup, file) : NULL;
 
 	if (original && attribute_write(cgroup, file, "%s", original) == 0)

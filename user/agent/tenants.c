@@ -5,7 +5,9 @@
 
 #include "agent/frequency_jobs.h"
 #include "agent/limits.h"
+#include "agent/power_admission.h"
 #include "agent/source.h"
+#include "apply/cgroup_memory.h"
 #include "base/file.h"
 #include "base/units.h"
 
@@ -30,7 +32,7 @@ void outlook_read(struct agent *agent, struct memory_outlook *ret)
 
 	attribute_read("/proc", "meminfo", &meminfo);
 	for_each_job(job, agent) {
-		jobs_bytes += known_bytes(job->group.usage.anon_bytes);
+		jobs_bytes += job_own_anon_bytes(job);
 		if (job->group.limits.extra_swap_bytes)
 			pushed_bytes += known_bytes(job->group.usage.swap_bytes);
 	}
@@ -99,6 +101,19 @@ bool step_is_clear_to_start(struct step *step, struct error *ret_reason)
 	return job->group.state == STATE_RUNNING && !(job->group.holds & HOLD_PREEMPTION);
 }
 
+bool step_has_watts(struct step *step, struct error *ret_reason)
+{
+	struct power_fit fit;
+
+	/* A new step draws on what its job was admitted for. */
+	if (step->group.step != 0 && !step->group.cgroup)
+		return true;
+	fit = power_check_job(step->group.job);
+	if (!fit.fits)
+		*ret_reason = fit.reason;
+	return fit.fits;
+}
+
 void smooth_cpu_loads(struct job *job)
 {
 	for_each_step(step, job) {
@@ -115,11 +130,11 @@ void smooth_cpu_loads(struct job *job)
 	}
 }
 
-static struct amount measured_amount(const struct group *group, double cpus)
+static struct amount measured_amount(uint64_t anon_bytes, double cpus)
 {
 	return (struct amount){ {
-		(int64_t)(known_bytes(group->usage.anon_bytes) / MIB),
-		isnan(cpus) ? 0 : llround(cpus * MILLI_CPUS / LOAD_GRAIN) * LOAD_GRAIN,
+		(int64_t)(known_bytes(anon_bytes) / MIB),
+		llround(cpus * MILLI_CPUS / LOAD_GRAIN) * LOAD_GRAIN,
 	} };
 }
 
@@ -154,8 +169,7 @@ static int64_t pinned_mib(struct step *step, uint64_t now)
 		return standing->resident_mib;
 	if (group_is_active(&step->group) && standing->resident_mib > 0 &&
 	    now >= standing->locked_read_ns + LOCKED_READ_INTERVAL_NS) {
-		attribute_read_field(step->group.cgroup, "memory.stat", "unevictable",
-				     &standing->locked_bytes);
+		cgroup_read_locked(step->group.cgroup, &standing->locked_bytes);
 		standing->locked_read_ns = now;
 	}
 	return (int64_t)round_up_to_mib(standing->locked_bytes);
@@ -176,7 +190,7 @@ static struct tenant describe_step(struct step *step, uint64_t now)
 		.unfreezable = now < standing->unfreezable_until_ns,
 		.phase = phase_of(step),
 		.asked = plain_amount(&step->group.request),
-		.measured = measured_amount(&step->group, standing->smooth_cpus),
+		.measured = measured_amount(step->group.usage.anon_bytes, standing->smooth_cpus),
 		.notes = standing->notes,
 	};
 
@@ -239,6 +253,58 @@ static void add_job(struct tenancy *tenancy, struct job *job)
 				       whole.of[i]);
 }
 
+/* A job's draw is divided among its steps as its CPU load is. */
+static int64_t milliwatts_of(struct job *job, const struct step *step)
+{
+	double part = !step || step->group.step == 0;
+
+	if (step && job->next_step > 1 && job->group.cpu_load > 0)
+		part = step->group.cpu_load > 0 ?
+			       fmin(step->group.cpu_load / job->group.cpu_load, 1) :
+			       0;
+	return llround(part * power_job_watts(job) * MILLI_WATTS);
+}
+
+/* The cap's own rule says whether a job fits, so what it asks for is set to agree with that. */
+static int64_t milliwatts_wanted(struct job *job, int64_t free_mw)
+{
+	struct power_fit fit = power_check_job(job);
+
+	if (fit.fits)
+		return MAX(MIN(llround(fit.watts * MILLI_WATTS), free_mw), 0);
+	return MAX(free_mw + (int64_t)ceil(fit.lacking_watts * MILLI_WATTS), MAX(free_mw, 0) + 1);
+}
+
+static void add_watts(struct agent *agent, struct tenancy *tenancy)
+{
+	struct live_node *node = &tenancy->node;
+	double capacity = power_capacity_watts(agent);
+	int64_t free_mw;
+
+	if (isinf(capacity))
+		return;
+	free_mw = node->capacity.of[RESOURCE_WATTS] = llround(capacity * MILLI_WATTS);
+	for (size_t i = 0; i < node->tenant_count; i++) {
+		struct tenant *tenant = &node->tenants[i];
+		struct step *step = tenancy->steps[i];
+
+		if (!tenant->foreign && tenant->phase != PHASE_RUNNING &&
+		    tenant->phase != PHASE_DYING)
+			continue;
+		tenant->measured.of[RESOURCE_WATTS] = milliwatts_of(
+			step ? step->group.job : job_find_id(agent, tenant->id.job), step);
+		free_mw -= tenant->measured.of[RESOURCE_WATTS];
+	}
+	for (size_t i = 0; i < node->tenant_count; i++) {
+		struct tenant *tenant = &node->tenants[i];
+
+		if (tenant->phase == PHASE_FROZEN ||
+		    (tenant->phase == PHASE_WAITING && tenant->id.step == 0))
+			tenant->asked.of[RESOURCE_WATTS] =
+				milliwatts_wanted(tenancy->steps[i]->group.job, free_mw);
+	}
+}
+
 void tenancy_take(struct agent *agent, const struct memory_outlook *outlook, struct tenancy *ret)
 {
 	const struct settings *settings = agent->settings;
@@ -261,12 +327,14 @@ void tenancy_take(struct agent *agent, const struct memory_outlook *outlook, str
 			add_job(ret, job);
 		else
 			add_tenant(ret, NULL,
-				   (struct tenant){ .id = { job->id, 0 },
-						    .foreign = true,
-						    .phase = PHASE_RUNNING,
-						    .measured = measured_amount(
-							    &job->group, job->group.cpu_load) });
+				   (struct tenant){
+					   .id = { job->id, 0 },
+					   .foreign = true,
+					   .phase = PHASE_RUNNING,
+					   .measured = measured_amount(job_own_anon_bytes(job),
+								       job_own_cpu_load(job)) });
 	}
+	add_watts(agent, ret);
 }
 
 void tenancy_free(struct tenancy *tenancy)

@@ -29,7 +29,10 @@ struct amount request_amount(const struct job *job, const struct request *reques
 /* That of the default queue, if the job's own has left the settings. */
 const struct queue_settings *queue_of(const struct job *job);
 
-/* Whether a waiting step is free to start, room aside. If not, it says what it "waits for …". */
+/* Whether the power cap has room for the step's job. If not, it says what it "waits for …". */
+bool step_has_watts(struct step *step, struct error *ret_reason);
+
+/* The same for what no victim can give: CPUs of its own for a --cpu-freq, or its job running. */
 bool step_is_clear_to_start(struct step *step, struct error *ret_reason);
 
 /* Once a tick. */

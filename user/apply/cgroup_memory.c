@@ -74,19 +74,36 @@ int cgroup_check_ceiling(const char *cgroup, struct ceilings written, enum ceili
 	return cgroup_read_ceiling(cgroup, kind, ret_bytes) ?: 1;
 }
 
-static uint64_t use_above(const char *cgroup, uint64_t bytes)
+uint64_t cgroup_use_bytes(const char *cgroup)
 {
 	uint64_t used = 0;
 
 	attribute_read_u64(cgroup, cgroups_are_v1() ? "memory.usage_in_bytes" : "memory.current",
 			   &used);
-	return subtract_or_zero(used, bytes);
+	return used;
+}
+
+static uint64_t use_above(const char *cgroup, uint64_t bytes)
+{
+	return subtract_or_zero(cgroup_use_bytes(cgroup), bytes);
+}
+
+int cgroup_read_locked(const char *cgroup, uint64_t *ret_bytes)
+{
+	return attribute_read_field(cgroup, "memory.stat",
+				    cgroups_are_v1() ? "total_unevictable" : "unevictable",
+				    ret_bytes);
+}
+
+/* v1 reclaims for a lower limit, and refuses it if that fails. */
+enum ceiling_kind reclaim_lever(void)
+{
+	return cgroups_are_v1() ? CEILING_MAX : CEILING_HIGH;
 }
 
 void cgroup_reclaim(const char *cgroup, uint64_t target_bytes)
 {
-	/* v1 reclaims for a lower limit, and refuses it if that fails. */
-	enum ceiling_kind lever = cgroups_are_v1() ? CEILING_MAX : CEILING_HIGH;
+	enum ceiling_kind lever = reclaim_lever();
 	uint64_t excess = use_above(cgroup, target_bytes), before;
 
 	if (!excess || attribute_write(cgroup, "memory.reclaim", "%" PRIu64, excess) != -ENOENT)

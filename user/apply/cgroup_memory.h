@@ -47,6 +47,15 @@ int cgroup_set_swappiness(const char *cgroup, uint64_t swappiness, struct error 
 /* Asks the kernel to bring the cgroup's use down to the target. It never kills. */
 void cgroup_reclaim(const char *cgroup, uint64_t target_bytes);
 
+/* The ceiling that it lowers for a moment, on a kernel without memory.reclaim. */
+enum ceiling_kind reclaim_lever(void);
+
+/* All that is charged to it, cache included; 0 if that cannot be read. */
+uint64_t cgroup_use_bytes(const char *cgroup);
+
+/* What it has locked in memory. */
+int cgroup_read_locked(const char *cgroup, uint64_t *ret_bytes);
+
 /* The time for which some task of the cgroup has waited for memory. */
 int cgroup_read_memory_wait(const char *cgroup, uint64_t *ret_ns);
 

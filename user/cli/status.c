@@ -133,16 +133,11 @@ static char *describe_losses(const json_t *status)
 }
 
 const struct summary_line summary_lines[] = {
-	{ "Agent", describe_agent },
-	{ "Jobs", describe_jobs },
-	{ "CPUs", describe_cpus },
-	{ "Memory", describe_memory },
-	{ "Power", describe_power },
-	{ "Free", describe_free },
-	{ "Outside", describe_outside },
-	{ "Queues", describe_queues },
-	{ "Missed", describe_losses },
-	{},
+	{ "Agent", describe_agent },	 { "Jobs", describe_jobs },
+	{ "CPUs", describe_cpus },	 { "Memory", describe_memory },
+	{ "Power", describe_power },	 { "Free", describe_free },
+	{ "Outside", describe_outside }, { "Queues", describe_queues },
+	{ "Missed", describe_losses },	 {},
 };
 
 static void print_status(const json_t *status)

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "config/power_settings.h"
 #include "policy/ceilings.h"
-#include "policy/user_limits.h"
 #include "policy/preempt/live.h"
+#include "policy/user_limits.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/ballast/ballast.conf"
 #define DEFAULT_QUEUE "default"

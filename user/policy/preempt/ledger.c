@@ -126,6 +126,7 @@ static void enter_member(struct ledger *ledger, struct member *member)
 		member->need =
 			amount_clip(size_to_resume(ledger->node, tenant), ledger->node->capacity);
 		member->need = amount_positive(amount_subtract(member->need, resident));
+		member->need.of[RESOURCE_WATTS] = tenant->asked.of[RESOURCE_WATTS];
 		break;
 	case PHASE_DYING:
 		leaving = running_size(ledger->node, tenant);

@@ -3,7 +3,7 @@
 /*
  * Admission and preemption on one node: who starts, who waits, and who makes room. The planner
  * proposes victims, and this layer keeps the promises of docs/preemption.md whatever it proposes.
- * Amounts are MiB, thousandths of a CPU, and watts.
+ * Amounts are MiB, and thousandths of a CPU and of a watt.
  */
 
 #include "policy/preempt/queue_rules.h"
@@ -11,6 +11,7 @@
 #define RESOURCE_WATTS RESOURCE_EXTRA
 #define LIVE_RESOURCES 3
 #define MILLI_CPUS 1000
+#define MILLI_WATTS 1000
 
 struct tenant_id {
 	uint64_t job; /* 0: nobody */
