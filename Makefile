@@ -92,6 +92,7 @@ demo shell:
 
 include tools/bench/rules.mk
 include tools/lint.mk
+include tools/plot/rules.mk
 
 clean:
 	rm -rf build

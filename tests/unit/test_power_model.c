@@ -301,6 +301,9 @@ static void faults_are_named_with_their_line(void **state)
 		{ "Entity=n " PLAIN_NODE " Enclosed=n", "layout:1: n is a Node, which a Node" },
 		{ "Entity=n " PLAIN_NODE "\nEntity=a,b Type=Center Enclosed=n,n",
 		  "layout:2: n is enclosed twice" },
+		{ "Entity=n[100-399] " PLAIN_NODE
+		  "\nEntity=a Type=Center Enclosed=n[230-399],n[110-231]",
+		  "layout:2: n230 is enclosed twice" },
 		{ "Entity=n " PLAIN_NODE "\nEntity=a,b Type=Center Enclosed=n",
 		  "layout:2: 1 enclosed entities cannot be shared equally among 2" },
 		{ "\n\nEntity=n[0-99999999999] " PLAIN_NODE, "layout:3: hostlist" },

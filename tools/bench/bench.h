@@ -49,3 +49,4 @@ void bench_sampling(struct bench *bench);
 void bench_listing(struct bench *bench);
 void bench_slowdown(struct bench *bench);
 void bench_planner(struct bench *bench);
+void bench_layout(struct bench *bench);

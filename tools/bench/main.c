@@ -22,6 +22,7 @@ static const struct part {
 	{ "listing", bench_listing },
 	{ "slowdown", bench_slowdown },
 	{ "planner", bench_planner },
+	{ "layout", bench_layout },
 };
 
 static _Noreturn void stay_in_crowd(bool active)
@@ -82,7 +83,7 @@ static char *own_cgroup(void)
 static _Noreturn void usage(void)
 {
 	die("usage: bench [--processes N] [--rounds N] BUILD-DIRECTORY "
-	    "[sampling|listing|slowdown|planner]...");
+	    "[sampling|listing|slowdown|planner|layout]...");
 }
 
 static unsigned count_of(const char *text, int64_t max)

@@ -26,13 +26,12 @@ struct walk {
 
 static const char *scan_number(const char *text, uint64_t *ret, int *ret_digits)
 {
-	size_t digits = strspn(text, DIGITS);
+	int digits = 0;
 
-	if (digits == 0 || digits > DIGITS_LIMIT)
-		return NULL;
-	*ret = strtoull(text, NULL, 10);
-	*ret_digits = (int)digits;
-	return text + digits;
+	for (*ret = 0; isdigit((unsigned char)text[digits]) && digits < DIGITS_LIMIT; digits++)
+		*ret = *ret * 10 + (text[digits] - '0');
+	*ret_digits = digits;
+	return digits > 0 ? text + digits : NULL;
 }
 
 /* Takes "7" or "07-12". Returns the "," or "]" that follows, or NULL. */

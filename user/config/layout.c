@@ -15,6 +15,7 @@ struct layout_segment {
 
 struct entity_line {
 	char *entities, *enclosed;
+	uint64_t entity_count, enclosed_count;
 	struct entity_values values;
 };
 
@@ -109,15 +110,14 @@ static struct layout_place place_of(struct loader *loader, const struct config_l
 	return (struct layout_place){ loader->paths[loader->path_count - 1], line->number };
 }
 
-static int take_hostlist(char **list, const struct config_pair *pair, struct error *error)
+static int take_hostlist(char **list, uint64_t *ret_count, const struct config_pair *pair,
+			 struct error *error)
 {
-	uint64_t count;
-
 	if (*list)
 		return error_set(error, -EINVAL, "%s is given twice; join the names with a comma",
 				 pair->key);
 	*list = xstrdup(pair->value);
-	return hostlist_count(pair->value, &count, error);
+	return hostlist_count(pair->value, ret_count, error);
 }
 
 static int take_pair(struct loader *loader, struct entity_line *entry,
@@ -125,14 +125,14 @@ static int take_pair(struct loader *loader, struct entity_line *entry,
 {
 	int64_t priority;
 
-	if (strcasecmp(pair->key, "Entity") == 0)
-		return take_hostlist(&entry->entities, pair, error) ?:
+	if (key_is(pair->key, "Entity"))
+		return take_hostlist(&entry->entities, &entry->entity_count, pair, error) ?:
 			       name_index_add(&loader->layout->names, pair->value, error);
-	if (strcasecmp(pair->key, "Enclosed") == 0)
-		return take_hostlist(&entry->enclosed, pair, error);
-	if (strcasecmp(pair->key, "Priority") == 0)
+	if (key_is(pair->key, "Enclosed"))
+		return take_hostlist(&entry->enclosed, &entry->enclosed_count, pair, error);
+	if (key_is(pair->key, "Priority"))
 		return parse_integer(pair->value, 0, UINT32_MAX, &priority, error) ? -EINVAL : 0;
-	if (strcasecmp(pair->key, "Root") != 0)
+	if (!key_is(pair->key, "Root"))
 		return entity_values_take(&entry->values, pair, error);
 	free(loader->root);
 	loader->root = xstrdup(pair->value);
@@ -279,16 +279,18 @@ static int add_cores(struct power_node *node, const struct entity_values *core, 
 static int mark_enclosed(struct loader *loader, struct name_span span, struct error *error)
 {
 	uint64_t first = loader->layout->names.segments[span.segment].ordinal;
+	uint64_t end = first + span.offset + span.count;
 
-	for (uint64_t offset = span.offset; offset < span.offset + span.count; offset++) {
-		uint64_t *word = &loader->enclosed[(first + offset) / 64];
-		uint64_t bit = UINT64_C(1) << (first + offset) % 64;
+	for (uint64_t at = first + span.offset; at < end; at += 64 - at % 64) {
+		uint64_t *word = &loader->enclosed[at / 64];
+		uint64_t bits = UINT64_MAX >> (64 - MIN(end - at, 64)) << at % 64;
 
-		if (*word & bit) {
+		if (*word & bits) {
 			error_format(error, "is enclosed twice, or in a cycle");
-			return blame(loader->layout, span.segment, offset, error);
+			return blame(loader->layout, span.segment,
+				     at / 64 * 64 + __builtin_ctzll(*word & bits) - first, error);
 		}
-		*word |= bit;
+		*word |= bits;
 	}
 	return 0;
 }
@@ -365,12 +367,9 @@ static int deal_enclosed(struct loader *loader, struct error *error)
 	const struct name_index *names = &loader->layout->names;
 	const struct entity_line *line = loader->line;
 	struct dealing dealing = { .loader = loader };
-	uint64_t parents, children;
+	uint64_t parents = line->entity_count, children = line->enclosed_count;
 	int r;
 
-	if (hostlist_count(line->entities, &parents, error) < 0 ||
-	    hostlist_count(line->enclosed, &children, error) < 0)
-		return -EINVAL;
 	if (children % parents != 0)
 		return error_set(error, -EINVAL,
 				 "%" PRIu64 " enclosed entities cannot be shared equally "

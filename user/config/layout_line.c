@@ -9,6 +9,7 @@
 #include "policy/power/model.h"
 
 #define STEPS_LIMIT 256
+#define STEPS_AT_A_TIME 8
 /* With the limits on nodes and names, these keep every sum inside 64 bits. */
 #define NODE_WATTS_LIMIT 4294967295.0
 #define CORE_WATTS_LIMIT 1e6
@@ -81,8 +82,13 @@ static int parse_value(size_t key, const char *text, uint64_t *ret, struct error
 
 static void set_step(struct entity_values *values, size_t step, uint64_t value)
 {
-	while (values->step_count <= step)
-		ARRAY_APPEND(values->steps, values->step_count, NO_VALUE);
+	for (; values->step_count <= step; values->step_count++) {
+		if (values->step_count % STEPS_AT_A_TIME == 0)
+			values->steps =
+				xreallocarray(values->steps, values->step_count + STEPS_AT_A_TIME,
+					      sizeof(uint64_t));
+		values->steps[values->step_count] = NO_VALUE;
+	}
 	values->steps[step] = value;
 }
 
@@ -109,7 +115,7 @@ static int find_key(const char *name, unsigned long *ret_number, struct error *e
 
 	if (strncasecmp(name, "Cpufreq", stem) != 0 || !isdigit((unsigned char)name[stem])) {
 		for (size_t key = 0; key < ARRAY_SIZE(keys); key++)
-			if (strcasecmp(name, keys[key].name) == 0)
+			if (key_is(name, keys[key].name))
 				return (int)key;
 		return unknown_key(name, error);
 	}
@@ -129,7 +135,7 @@ int entity_values_take(struct entity_values *values, const struct config_pair *p
 	uint64_t value;
 	int key;
 
-	if (strcasecmp(pair->key, "Type") == 0)
+	if (key_is(pair->key, "Type"))
 		return take_type(values, pair->value, error);
 	key = find_key(pair->key, &number, error);
 	if (key < 0)

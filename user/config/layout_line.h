@@ -37,6 +37,12 @@ struct entity_values {
 	size_t step_count;
 };
 
+/* A large layout has millions of keys, and most are told apart by their first letter. */
+static inline bool key_is(const char *key, const char *name)
+{
+	return (*key | 0x20) == (*name | 0x20) && strcasecmp(key, name) == 0;
+}
+
 const char *entity_type_name(enum entity_type type);
 
 /* Takes any pair but Entity, Enclosed, Root and Priority. */

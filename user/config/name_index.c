@@ -1,17 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "config/name_index.h"
 
-#include <search.h>
-#include <stddef.h>
+#include "config/values.h"
+
+#define HASH_START UINT64_C(0xcbf29ce484222325)
 
 struct pattern {
 	size_t rank; /* in order of first appearance */
+	size_t first_segment, segment_count;
 	char text[];
+};
+
+struct pattern_slot {
+	struct pattern *pattern;
+	uint64_t hash;
 };
 
 /* Where a run starts or stops. */
 struct name_edge {
-	const struct pattern *pattern;
+	struct pattern *pattern;
 	uint64_t number;
 	int change;
 };
@@ -22,44 +29,53 @@ struct lookup {
 	void *context;
 };
 
-static const struct pattern *pattern_of(const char *text)
+/* The slot that has the pattern, or the empty one where it belongs. */
+static struct pattern_slot *slot_for(const struct name_index *index, const char *text,
+				     uint64_t hash)
 {
-	return (const struct pattern *)(text - offsetof(struct pattern, text));
+	for (size_t i = hash ^ hash >> 32;; i++) {
+		struct pattern_slot *slot = &index->slots[i & (index->slot_count - 1)];
+
+		if (!slot->pattern || (slot->hash == hash && streq(slot->pattern->text, text)))
+			return slot;
+	}
 }
 
-static int compare_texts(const void *a, const void *b)
+static struct pattern *find_pattern(const struct name_index *index, const char *text)
 {
-	return strcmp(a, b);
+	return index->slots ? slot_for(index, text, text_hash(text, HASH_START))->pattern : NULL;
 }
 
-static void free_pattern(void *text)
+static void grow_slots(struct name_index *index)
 {
-	free((void *)pattern_of(text));
+	AUTO_FREE struct pattern_slot *old = index->slots;
+	size_t old_count = index->slot_count;
+
+	index->slot_count = MAX(2 * old_count, 16);
+	index->slots = xcalloc(index->slot_count, sizeof(*old));
+	for (size_t i = 0; i < old_count; i++)
+		if (old[i].pattern)
+			*slot_for(index, old[i].pattern->text, old[i].hash) = old[i];
 }
 
-static const struct pattern *find_pattern(const struct name_index *index, const char *text)
-{
-	const char *const *found = tfind(text, &index->patterns, compare_texts);
-
-	return found ? pattern_of(*found) : NULL;
-}
-
-static const struct pattern *add_pattern(struct name_index *index, const char *text)
+static struct pattern *add_pattern(struct name_index *index, const char *text)
 {
 	size_t size = strlen(text) + 1;
 	struct pattern *pattern = xcalloc(1, sizeof(*pattern) + size);
+	uint64_t hash = text_hash(text, HASH_START);
 
-	pattern->rank = index->edge_count;
+	pattern->rank = index->pattern_count++;
 	memcpy(pattern->text, text, size);
-	if (!tsearch(pattern->text, &index->patterns, compare_texts))
-		abort();
+	if (2 * index->pattern_count > index->slot_count)
+		grow_slots(index);
+	*slot_for(index, text, hash) = (struct pattern_slot){ pattern, hash };
 	return pattern;
 }
 
 static int add_run(const struct name_run *run, void *context, struct error *error)
 {
 	struct name_index *index = context;
-	const struct pattern *pattern =
+	struct pattern *pattern =
 		find_pattern(index, run->pattern) ?: add_pattern(index, run->pattern);
 
 	if (index->edge_count >= 2 * HOSTLIST_RUNS_LIMIT)
@@ -105,6 +121,8 @@ int name_index_seal(struct name_index *index, struct error *error)
 		open_runs += edges[i].change;
 		if (open_runs <= 0 || segment.count == 0)
 			continue;
+		if (edges[i].pattern->segment_count++ == 0)
+			edges[i].pattern->first_segment = index->segment_count;
 		ARRAY_APPEND(index->segments, index->segment_count, segment);
 		index->name_count += segment.count;
 	}
@@ -116,7 +134,9 @@ int name_index_seal(struct name_index *index, struct error *error)
 
 void name_index_free(struct name_index *index)
 {
-	tdestroy(index->patterns, free_pattern);
+	for (size_t i = 0; i < index->slot_count; i++)
+		free(index->slots[i].pattern);
+	free(index->slots);
 	free(index->edges);
 	free(index->segments);
 }
@@ -126,8 +146,6 @@ static int compare_to_segment(const void *key, const void *member)
 	const struct name_edge *name = key;
 	const struct name_segment *segment = member;
 
-	if (name->pattern->text != segment->pattern)
-		return name->pattern->rank < pattern_of(segment->pattern)->rank ? -1 : 1;
 	if (name->number < segment->first)
 		return -1;
 	return name->number - segment->first >= segment->count;
@@ -142,8 +160,9 @@ static int look_up_run(const struct name_run *run, void *context, struct error *
 
 	while (name.number < end) {
 		const struct name_segment *segment =
-			name.pattern ? bsearch(&name, index->segments, index->segment_count,
-					       sizeof(*segment), compare_to_segment) :
+			name.pattern ? bsearch(&name, &index->segments[name.pattern->first_segment],
+					       name.pattern->segment_count, sizeof(*segment),
+					       compare_to_segment) :
 				       NULL;
 		struct name_span span;
 		int r;

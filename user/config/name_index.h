@@ -19,7 +19,8 @@ struct name_index {
 	size_t segment_count;
 	uint64_t name_count;
 
-	void *patterns; /* a tsearch() tree, so that equal patterns are one pointer */
+	struct pattern_slot *slots; /* a hash table, at most half full */
+	size_t slot_count, pattern_count;
 	struct name_edge *edges;
 	size_t edge_count;
 };

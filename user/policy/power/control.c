@@ -2,7 +2,7 @@
 #include "policy/power/control.h"
 
 #define MARGIN_DEVIATIONS 1.5
-#define MARGIN_LIMIT 0.12 /* of the cap */
+#define MARGIN_LIMIT 0.06 /* of the cap */
 #define DEAD_BAND 0.002 /* of the cap: less room than this is not given back */
 #define USELESS_SHARE 0.35 /* of the saving that was assumed */
 #define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
@@ -144,6 +144,11 @@ static double try_quota_alone(struct search *search, double from, double to)
 		return to;
 	before_watts = estimate_at(search, first).watts;
 	if (before_watts - estimate_at(search, past).watts < VISIBLE_SHARE * before_watts)
+		return to;
+	/* A trial may put off a fall in watts, but is not worth a rise. */
+	if (before_watts >
+	    estimator_predict(search->estimator, &search->estimator->recent[0]).watts *
+		    (1 + VISIBLE_SHARE))
 		return to;
 	return estimate_at(search, from).watts > before_watts ? first : past;
 }
