@@ -39,7 +39,8 @@ static int read_source(struct reader *reader, const struct source *includer, con
 
 static char *skip_blanks(char *text)
 {
-	return text + strspn(text, BLANKS);
+	/* Mostly there are none, and a large layout asks millions of times. */
+	return (unsigned char)*text > ' ' ? text : text + strspn(text, BLANKS);
 }
 
 /* Copies one physical line to `out`, less its comment and last blanks. Returns the copy's end. */
@@ -50,6 +51,8 @@ static char *take_physical_line(struct source *source, char *out, bool *quoted)
 
 	source->next = end + (skip_prefix(end, "\r\n") ? 2 : *end != '\0');
 	source->lines_taken++;
+	if (out == in)
+		out = in += strcspn(in, LINE_ENDS "#\\\"" UTF8_NO_BREAK_SPACE);
 	for (; in < end && (*in != '#' || *quoted); in++) {
 		if (in[0] == '\\' && in[1] == '#') {
 			in++;
