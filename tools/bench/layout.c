@@ -2,6 +2,7 @@
 /* How long `plan power` takes to read a large layout and answer, and in how much memory. */
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -48,7 +49,8 @@ static FILE *make_layout(unsigned nodes)
 }
 
 /* Half the nodes ask for any frequency, under a cap that only a slow one fits. */
-static double plan(const struct bench *bench, FILE *layout, unsigned nodes, double *ret_mib)
+static double plan(const struct bench *bench, FILE *layout, unsigned nodes,
+		   struct rusage *ret_usage)
 {
 	AUTO_FREE char *program = xasprintf("%s/ballast", bench->build_directory);
 	AUTO_FREE char *path = xasprintf("--layout=/dev/fd/%d", fileno(layout));
@@ -57,30 +59,33 @@ static double plan(const struct bench *bench, FILE *layout, unsigned nodes, doub
 	char *const command[] = { program, "plan", "power", path, cap, job, "--cpu-freq=low-high",
 				  NULL };
 	uint64_t start_ns = monotonic_ns();
-	struct rusage usage;
 	int status;
 
-	if (wait4(start_program(command), &status, 0, &usage) < 0 || status != 0)
+	if (wait4(start_program(command), &status, 0, ret_usage) < 0 || status != 0)
 		die("plan power failed");
-	*ret_mib = (double)usage.ru_maxrss / KIB;
 	return (double)(monotonic_ns() - start_ns) / NS_PER_SEC;
 }
 
 void bench_layout(struct bench *bench)
 {
 	AUTO_FCLOSE FILE *large = make_layout(NODES), *small = make_layout(NODES / 10);
-	struct samples seconds = { 0 }, mib = { 0 }, growth = { 0 };
+	struct samples seconds = { 0 }, cpu_seconds = { 0 }, mib = { 0 }, growth = { 0 };
 
 	printf("\nplan power on %d nodes of %d cores, two lines each\n", NODES, CORES_PER_NODE);
 	for (unsigned round = 0; round < MIN(bench->rounds, ROUNDS_LIMIT); round++) {
-		double peak_mib, small_seconds = plan(bench, small, NODES / 10, &peak_mib);
-		double large_seconds = plan(bench, large, NODES, &peak_mib);
+		struct rusage usage;
+		double small_seconds = plan(bench, small, NODES / 10, &usage);
+		double large_seconds = plan(bench, large, NODES, &usage);
+		struct timeval cpu;
 
+		timeradd(&usage.ru_utime, &usage.ru_stime, &cpu);
+		samples_add(&cpu_seconds, (double)cpu.tv_sec + (double)cpu.tv_usec / 1e6);
 		samples_add(&seconds, large_seconds);
-		samples_add(&mib, peak_mib);
+		samples_add(&mib, (double)usage.ru_maxrss / KIB);
 		samples_add(&growth, large_seconds / small_seconds);
 	}
 	report(bench, "seconds", &seconds, TARGET_SECONDS);
+	report(bench, "of which on a CPU", &cpu_seconds, NO_TARGET);
 	report(bench, "peak MiB", &mib, TARGET_MIB);
 	report(bench, "time, over that of a tenth as many", &growth, TARGET_GROWTH);
 }

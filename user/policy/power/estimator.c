@@ -8,6 +8,7 @@
 #define LEAST_NOISE 0.002
 #define NOISE_SAMPLES_LIMIT 50
 #define SURPRISE 4.0 /* deviations */
+#define MISS_MEMORY 0.7
 #define MEMORY_INTERVALS 1000.0
 #define LIKELIHOOD_RANGE 30.0 /* bounded, so that a change of lag is noticed */
 
@@ -244,10 +245,15 @@ static void update(const struct power_estimator *estimator, struct power_filter 
 	variance = variance_at(filter, terms) + estimator->noise * square(level);
 	filter->log_likelihood -=
 		(MIN(square(miss) / variance, square(SURPRISE)) + log(variance)) / 2;
-	/* A step that the CPUs do not explain, such as a GPU's, is taken in at once. */
-	if (square(miss) > square(SURPRISE) * variance && fabs(change) < fabs(miss) / 4) {
+	filter->recent_miss = MISS_MEMORY * filter->recent_miss + miss / sqrt(variance);
+	/*
+	 * A step that the CPUs do not explain, such as a GPU's, is taken in at once; a small one as
+	 * soon as the misses keep falling on one side.
+	 */
+	if (fabs(filter->recent_miss) > SURPRISE && fabs(change) < fabs(miss) / 4) {
 		*idle_variance += square(miss / estimator->idle_watts);
 		variance += square(miss);
+		filter->recent_miss = 0;
 	}
 	correct(filter, terms, miss, variance);
 }
@@ -259,9 +265,9 @@ static void learn_noise(struct power_estimator *estimator, double watts)
 		change_to(&estimator->filters[estimator->lag], &estimator->recent[estimator->lag]);
 	double sample = square((watts - estimator->last_watts - change) / MAX(watts, 1)) / 2;
 
-	if (!isnan(sample) && fabs(change) < 0.02 * watts) {
+	if (!isnan(sample) && fabs(change) < 0.01 * watts) {
 		estimator->noise_samples = MIN(estimator->noise_samples + 1, NOISE_SAMPLES_LIMIT);
-		estimator->noise += (MIN(sample, 8 * estimator->noise) - estimator->noise) /
+		estimator->noise += (MIN(sample, 6 * estimator->noise) - estimator->noise) /
 				    (estimator->noise_samples + 1);
 		estimator->noise = MAX(estimator->noise, square(LEAST_NOISE));
 	}

@@ -30,6 +30,7 @@ struct power_filter {
 	double weights[TERM_COUNT];
 	double covariance[TERM_COUNT][TERM_COUNT];
 	struct power_terms last; /* behind its latest reading */
+	double recent_miss; /* a fading sum, in deviations */
 	double log_likelihood; /* 0 for the best of the filters */
 };
 
