@@ -181,6 +181,18 @@ static void quotas_that_save_nothing_are_undone(void **state)
 	}
 }
 
+static void a_coarse_step_that_just_fits_is_taken(void **state)
+{
+	struct story *story = *state;
+
+	story->node.cpus_per_policy = 4;
+	story->node.pools[0].policy_count = story->node.pools[1].policy_count = 1;
+	run(story, 200, 10);
+	assert_between(story->node.watts, 196, 196);
+	run(story, 230, 10);
+	assert_between(story->node.watts, 228, 228);
+}
+
 static void ceilings_that_save_nothing_are_undone(void **state)
 {
 	struct story *story = *state;
@@ -300,6 +312,7 @@ int main(void)
 		story_test(a_cap_under_the_floor_is_unreachable_and_jobs_still_move),
 		story_test(freezing_is_only_by_choice_and_lowest_first),
 		story_test(quotas_that_save_nothing_are_undone),
+		story_test(a_coarse_step_that_just_fits_is_taken),
 		story_test(ceilings_that_save_nothing_are_undone),
 		story_test(watts_that_no_cpu_explains_are_made_up_for),
 		story_test(a_failed_meter_loosens_nothing),

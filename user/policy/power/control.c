@@ -4,6 +4,8 @@
 #define MARGIN_DEVIATIONS 1.5
 #define MARGIN_LIMIT 0.06 /* of the cap */
 #define DEAD_BAND 0.002 /* of the cap: less room than this is not given back */
+#define CALM_SHARE 0.02 /* of the cap: what load, cap or estimate may move in an interval */
+#define CALM_INTERVALS 5
 #define USELESS_SHARE 0.35 /* of the saving that was assumed */
 #define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
 #define DEPTH_PRECISION 0x1p-12 /* rungs */
@@ -18,7 +20,7 @@ struct search {
 	struct ladder ladder;
 	uint64_t *wanted_khz;
 	struct power_plan trial;
-	double cap_watts;
+	double cap_watts, margin_limit_watts;
 	enum lever levers;
 };
 
@@ -46,6 +48,7 @@ static void search_start(struct search *search, const struct power_controller *c
 	search->trial.ceilings_khz = xcalloc(snapshot->policy_count, sizeof(uint64_t));
 	search->trial.limits = xcalloc(snapshot->job_count, sizeof(struct power_limit));
 	search->cap_watts = rules->cap_watts;
+	search->margin_limit_watts = MARGIN_LIMIT * rules->cap_watts;
 	search->levers = ALL_LEVERS;
 }
 
@@ -74,8 +77,7 @@ static struct power_estimate estimate_at(struct search *search, double depth)
 static double excess_at(struct search *search, double depth)
 {
 	struct power_estimate estimate = estimate_at(search, depth);
-	double margin =
-		MIN(MARGIN_DEVIATIONS * estimate.deviation, MARGIN_LIMIT * search->cap_watts);
+	double margin = MIN(MARGIN_DEVIATIONS * estimate.deviation, search->margin_limit_watts);
 
 	return estimate.watts + margin - search->cap_watts;
 }
@@ -107,6 +109,24 @@ static double next_depth(struct search *search, double depth)
 	return excess > -band_watts ? depth : least_depth(search, 0, depth, band_watts);
 }
 
+/*
+ * Where steps are coarse, the margin for an untried one could keep a node a step too slow for ever.
+ * So a node that has been calm for a while needs only the margin of the point where it stands.
+ */
+static void dare_when_calm(struct search *search, struct power_controller *controller, double depth)
+{
+	const struct power_estimator *estimator = search->estimator;
+	double room_watts = search->cap_watts - estimate_at(search, depth).watts;
+	bool calm = room_watts >= 0 &&
+		    fabs(room_watts - controller->room_watts) < CALM_SHARE * search->cap_watts;
+
+	controller->calm_intervals = calm ? controller->calm_intervals + 1 : 0;
+	if (controller->calm_intervals >= CALM_INTERVALS)
+		search->margin_limit_watts =
+			MARGIN_DEVIATIONS *
+			estimator_weigh(estimator, &estimator->recent[estimator->lag]).deviation;
+}
+
 struct saving {
 	bool certain; /* the readings show that there is one */
 	bool refuted; /* they show much less than was assumed, and perhaps none */
@@ -117,16 +137,20 @@ static struct saving saving_of(struct search *search, double depth, enum lever l
 	struct power_terms with = terms_at(search, depth, search->levers);
 	struct power_terms saved = terms_at(search, depth, search->levers & ~lever);
 	struct power_estimate estimate;
+	double assumed_watts, doubt_watts;
 	bool certain;
 
 	for (size_t i = 0; i < TERM_COUNT; i++)
 		saved.of[i] -= with.of[i];
 	estimate = estimator_weigh(search->estimator, &saved);
+	assumed_watts = estimator_assumed_watts(&saved);
 	certain = estimate.watts > 2 * estimate.deviation;
+	/* A lower frequency hardly ever saves nothing, so it gets the benefit of the doubt. */
+	doubt_watts = lever == LEVER_FREQUENCY ? estimate.deviation : 0;
 	return (struct saving){
 		.certain = certain,
-		.refuted = !certain && estimator_assumed_watts(&saved) > 0 &&
-			   estimate.watts < USELESS_SHARE * estimator_assumed_watts(&saved),
+		.refuted = !certain && assumed_watts > 0 &&
+			   estimate.watts + doubt_watts < USELESS_SHARE * assumed_watts,
 	};
 }
 
@@ -157,9 +181,10 @@ static double try_quota_alone(struct search *search, double from, double to)
 static double choose_depth(struct search *search, struct power_controller *controller)
 {
 	static const enum lever levers[LEVER_COUNT] = { LEVER_QUOTA, LEVER_FREQUENCY };
-	double from = ladder_depth(&search->ladder, controller->mark),
-	       to = next_depth(search, from);
+	double from = ladder_depth(&search->ladder, controller->mark), to;
 
+	dare_when_calm(search, controller, from);
+	to = next_depth(search, from);
 	for (size_t i = 0; i < LEVER_COUNT; i++) {
 		unsigned *doubts = &controller->doubts[i];
 
@@ -215,12 +240,17 @@ struct power_verdict power_control(struct power_controller *controller,
 	if (rules->cap_watts > 0 && estimator->started) {
 		depth = choose_depth(&search, controller);
 		verdict.planned_watts = estimate_at(&search, depth).watts;
+		controller->room_watts = rules->cap_watts - verdict.planned_watts;
 		lowest = estimate_at(&search, ladder_bottom(&search.ladder));
 		verdict.useless = ALL_LEVERS & ~search.levers;
 	}
 	verdict.floor_watts = lowest.watts;
+	/* It takes certainty to call a cap unreachable, but not to go on doing so. */
+	controller->out_of_reach =
+		lowest.watts - (controller->out_of_reach ? 0 : 2 * lowest.deviation) >
+		rules->cap_watts;
 	verdict.reachable =
-		rules->cap_watts == 0 || lowest.watts - 2 * lowest.deviation <= rules->cap_watts;
+		rules->cap_watts == 0 || (estimator->started && !controller->out_of_reach);
 	ladder_plan(&search.ladder, depth, search.levers, ret);
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
 		loosen_nothing(snapshot, ret);

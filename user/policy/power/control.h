@@ -12,6 +12,9 @@ struct power_rules {
 /* All zeros is a controller that sheds nothing. */
 struct power_controller {
 	struct ladder_mark mark;
+	double room_watts; /* under the cap, as last planned */
+	unsigned calm_intervals;
+	bool out_of_reach;
 	unsigned doubts[LEVER_COUNT]; /* intervals on end in which each seemed to save nothing */
 	uint8_t *climbing; /* by policy: intervals left in which it may still be speeding up */
 	size_t policy_count;
