@@ -27,7 +27,7 @@ programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
 
 LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
-PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd
+PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd $(BUILD)/ballast-cluster
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -52,6 +52,9 @@ $(BUILD)/%.a:
 
 $(BUILD)/ballast: $(call objects,user/cli) $(LIBRARY)
 $(BUILD)/ballastd: $(call objects,user/agent) $(LIBRARY)
+$(BUILD)/ballast-cluster: $(call objects,user/cluster) \
+	$(addprefix $(BUILD)/obj/user/cli/,command.o site_view.o view.o) $(LIBRARY)
+$(BUILD)/ballast-cluster: LIBS += -lcurl
 $(PROGRAMS):
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 
@@ -91,6 +94,7 @@ demo shell:
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
 include tools/bench/rules.mk
+include tools/cluster/rules.mk
 include tools/lint.mk
 include tools/plot/rules.mk
 

@@ -11,9 +11,9 @@ void random_demand(struct random *random, struct node_report *report, int most_l
 		priority -= (int32_t)random_between(random, 1, 3);
 		report_add_demand(
 			report,
-			(struct demand){ priority,
-					 random_between(random, 0,
-							report->max_mw - report_wanted(report)) });
+			(struct demand_level){
+				priority, random_between(random, 0,
+							 report->max_mw - report_wanted(report)) });
 	}
 }
 

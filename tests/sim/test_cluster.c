@@ -123,6 +123,7 @@ static void lead(struct world *world, int64_t writes)
 	struct cluster_node *nodes = world->cluster.nodes;
 	AUTO_FREE int64_t *rooms = NULL;
 	struct ledger_entry before[NODES];
+	size_t changed[NODES], count;
 
 	for (size_t i = 0; i < NODES; i++)
 		before[i] = nodes[i].entry;
@@ -131,18 +132,14 @@ static void lead(struct world *world, int64_t writes)
 	for (size_t i = 0; i < NODES; i++)
 		if (nodes[i].entry.grant_mw > before[i].grant_mw)
 			assert_true(room_around(&world->cluster, rooms, i) >= 0);
-	for (int rising = 0; rising < 2; rising++) {
-		for (size_t i = 0; i < NODES; i++) {
-			struct machine_state *machine = &world->machines[i];
+	count = ledger_list_changes(&world->cluster, before, changed);
+	for (const size_t *i = changed; i < changed + count; i++) {
+		struct machine_state *machine = &world->machines[*i];
 
-			if ((nodes[i].entry.charge_mw > before[i].charge_mw) != rising ||
-			    memcmp(&nodes[i].entry, &before[i], sizeof(*before)) == 0)
-				continue;
-			if (writes-- > 0)
-				machine->grants[machine->grants_sent++] = nodes[i].entry;
-			else
-				nodes[i].entry = before[i];
-		}
+		if (writes-- > 0)
+			machine->grants[machine->grants_sent++] = nodes[*i].entry;
+		else
+			nodes[*i].entry = before[*i];
 	}
 }
 

@@ -50,13 +50,14 @@ is_alive() {
 
 # pause SECONDS: sleep, with no process.
 pause() {
-	read -rt "$1" <>/run/guest/never || true
+	read -rt "$1" <>"${WAIT_DIRECTORY:-/run/guest}/never" || true
 }
 
 # wait_for [-t SECONDS] COMMAND...: runs it until it succeeds, for 30 s at most. Its arguments are
 # expanded only once, so a condition that holds a $(...) belongs in a function.
 wait_for() {
-	local wait_seconds=30 wait_start=$SECONDS wait_output=/run/guest/wait.$BASHPID.${#FUNCNAME[@]}
+	local wait_seconds=30 wait_start=$SECONDS
+	local wait_output=${WAIT_DIRECTORY:-/run/guest}/wait.$BASHPID.${#FUNCNAME[@]}
 
 	if [[ $1 == -t ]]; then
 		wait_seconds=$2

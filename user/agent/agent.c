@@ -11,6 +11,7 @@
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
 #include "agent/logins.h"
+#include "agent/membership.h"
 #include "agent/power.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
@@ -109,6 +110,7 @@ static void put_settings_in_force(struct agent *agent)
 		limits_reload(agent);
 	logins_reload(agent);
 	frequency_reload(agent);
+	membership_reload(agent);
 	power_reload(agent);
 	timer_set(agent->tick_timer,
 		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
@@ -244,6 +246,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	scheduler_open(agent);
 	frequency_open(agent);
 	power_open(agent);
+	membership_open(agent);
 	jobs_adopt(agent);
 	logins_open(agent);
 	put_settings_in_force(agent);
@@ -265,6 +268,8 @@ static void report_restored(const char *path, const char *from, const char *to, 
 /* Returns whether everything is as it was before the agent. */
 static bool restore_node(struct agent *agent)
 {
+	journal_filter *kept = membership_stop(agent);
+
 	for_each_job(job, agent) {
 		group_release(&job->group, job->group.holds, "the agent is stopping");
 		for_each_step(step, job)
@@ -274,7 +279,7 @@ static bool restore_node(struct agent *agent)
 	agent->keep_pins = !TAILQ_EMPTY(&agent->jobs);
 	if (agent->all_jobs.cgroup && TAILQ_EMPTY(&agent->jobs))
 		cgroup_remove(agent->journal, agent->all_jobs.cgroup);
-	return journal_restore(agent->journal, NULL, report_restored, agent) == 0;
+	return journal_restore_except(agent->journal, kept, report_restored, agent) == 0;
 }
 
 int agent_run(struct agent *agent)
@@ -292,6 +297,8 @@ int agent_run(struct agent *agent)
 		log_errno(r, "the event loop failed");
 	if (r == STOP_AND_RESTORE && !agent->options.observe)
 		restored = restore_node(agent);
+	else
+		membership_hand_over(agent);
 	sample_jobs(agent);
 	for_each_job(job, agent)
 		store_save(job);
@@ -311,6 +318,7 @@ static void free_jobs(struct job_list *list)
 
 void agent_close(struct agent *agent)
 {
+	membership_close(agent);
 	server_close(TAKE_PTR(agent->server));
 	scheduler_close(TAKE_PTR(agent->scheduler));
 	frequency_close(agent);

@@ -58,6 +58,7 @@ struct agent {
 	struct scheduler *scheduler;
 	struct logins *logins; /* NULL without systemd */
 	struct power *power;
+	struct membership *membership;
 	struct frequency *frequency;
 };
 

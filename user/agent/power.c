@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* One interval: read the meter, learn from it, share out the energy, and steer. */
 #include "agent/events.h"
+#include "agent/membership.h"
 #include "agent/power_state.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
@@ -183,10 +184,13 @@ void power_take_cap(struct agent *agent, const char *who)
 {
 	struct power *power = agent->power;
 	AUTO_POWER_VIEW struct power_view view = power_view(agent);
-	double from_watts = power->cap_watts;
+	double from_watts = power->cap_watts, share_watts = membership_cap_watts(agent);
 
-	power->cap_watts = isnan(power->commanded_watts) ? agent->settings->power.cap_watts :
-							   power->commanded_watts;
+	power->own_cap_watts = isnan(power->commanded_watts) ? agent->settings->power.cap_watts :
+							       power->commanded_watts;
+	power->cap_watts = power->own_cap_watts;
+	if (share_watts > 0 && (power->cap_watts == 0 || share_watts < power->cap_watts))
+		power->cap_watts = share_watts;
 	if (power->cap_watts != from_watts) {
 		announce_cap(agent, from_watts, who);
 		power->cap_reading = power->readings;
@@ -264,8 +268,9 @@ void power_reload(struct agent *agent)
 		if (power_save_cap(agent, NAN, &error) < 0)
 			agent_warn(agent, "power_store", "%s", error.text);
 	}
-	power_take_cap(agent,
-		       isnan(power->commanded_watts) ? "PowerCap" : "an earlier ballast power cap");
+	power_take_cap(agent, !isnan(power->commanded_watts)  ? "an earlier ballast power cap" :
+			      membership_cap_watts(agent) > 0 ? "the settings" :
+								"PowerCap");
 }
 
 void power_open(struct agent *agent)

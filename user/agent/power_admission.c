@@ -12,7 +12,7 @@
 
 static bool is_admitting(const struct power *power)
 {
-	return power->cap_watts > 0 && power->estimator.started;
+	return power->own_cap_watts > 0 && power->estimator.started;
 }
 
 static bool is_drawing(const struct job *job)
@@ -40,7 +40,8 @@ double power_capacity_watts(struct agent *agent)
 
 	if (!is_admitting(power))
 		return INFINITY;
-	return MAX(power->cap_watts - agent->settings->power.reserved_watts - jobless_watts(power),
+	return MAX(power->own_cap_watts - agent->settings->power.reserved_watts -
+			   jobless_watts(power),
 		   0);
 }
 
@@ -84,7 +85,7 @@ static struct power_admission ask(struct job *job, struct power_node *node)
 	struct frequency_request frequency;
 	/* A job that names no frequency may run at any: the live cap will choose. */
 	struct power_request request = {
-		.cap_mw = MAX(watts_to_mw(job->agent->power->cap_watts), 1),
+		.cap_mw = MAX(watts_to_mw(job->agent->power->own_cap_watts), 1),
 		.reserved_mw = watts_to_mw(settings->reserved_watts),
 		.cpus = asked->cpus > 0 ? MIN(asked->cpus, (double)node->cores) : 1,
 		.frequency = &frequency,
@@ -103,7 +104,7 @@ struct power_fit power_check_job(struct job *job)
 {
 	struct agent *agent = job->agent;
 	const struct power *power = agent->power;
-	double job_cap_watts = power->cap_watts - agent->settings->power.reserved_watts;
+	double job_cap_watts = power->own_cap_watts - agent->settings->power.reserved_watts;
 	struct power_fit fit = { .fits = true, .khz = NO_VALUE };
 	struct power_admission admission;
 	struct power_node node;
@@ -129,7 +130,7 @@ struct power_fit power_check_job(struct job *job)
 	error_format(&fit.reason,
 		     "waits for power (%s): with it the node would draw %s, and the cap %s %s",
 		     admission.reason, format_watts(mw_to_watts(admission.projected_mw)).text,
-		     job_cap_watts < power->cap_watts ? "less PowerReserved is" : "is",
+		     job_cap_watts < power->own_cap_watts ? "less PowerReserved is" : "is",
 		     format_watts(job_cap_watts).text);
 	return fit;
 }
@@ -142,7 +143,7 @@ void power_admit_job(struct job *job)
 	job->power.booked_watts = fit.watts;
 	job->power.booked_until_reading = power->readings + BOOKED_READINGS;
 	job->power.admitted_khz = fit.khz;
-	job->power.admitted_cap_watts = power->cap_watts;
+	job->power.admitted_cap_watts = power->own_cap_watts;
 	if (admitted_khz(job) == NO_VALUE)
 		return;
 	power_pass_ceilings(job->agent);
@@ -151,5 +152,5 @@ void power_admit_job(struct job *job)
 				     event_value(fit.khz) },
 		     "%s runs at up to %s, where it adds about %s under the cap of %s",
 		     group_label(&job->group).text, format_khz(fit.khz).text,
-		     format_watts(fit.watts).text, format_watts(power->cap_watts).text);
+		     format_watts(fit.watts).text, format_watts(power->own_cap_watts).text);
 }

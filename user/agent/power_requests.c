@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The power, power_cap and power_calibrate requests. See docs/protocol.md. */
 #include "agent/frequency.h"
+#include "agent/membership.h"
 #include "agent/power_state.h"
 #include "base/units.h"
 
 /* A client that dies must not leave the frequency forced. */
 #define CALIBRATION_LEASE_NS (3 * NS_PER_SEC)
+
+static bool is_cluster_cap(const struct power *power)
+{
+	return power->cap_watts != power->own_cap_watts;
+}
 
 json_t *power_summary(struct agent *agent)
 {
@@ -40,26 +46,31 @@ static void put_energy(json_t *reply, const struct power *power)
 	json_put_real(reply, "jobs_watts", fresh * fmax(jobs_watts, 0));
 }
 
-static void put_demand(json_t *reply, struct agent *agent, const struct power_view *view)
+void power_put_demand(json_t *reply, struct agent *agent, double most_watts)
 {
+	AUTO_POWER_VIEW struct power_view view = power_view(agent);
 	const struct power *power = agent->power;
 	struct power_rules rules = power_rules_of(agent);
 	struct power_demand demand = { .floor_watts = NAN, .max_watts = NAN };
 	json_t *levels = json_array();
+	double left_watts;
 
 	if (power->estimator.started)
-		demand = power_demand(&power->controller, &power->estimator, &rules,
-				      &view->snapshot);
+		demand =
+			power_demand(&power->controller, &power->estimator, &rules, &view.snapshot);
+	left_watts = fmax(most_watts - demand.floor_watts, 0);
 	for (size_t i = 0; i < demand.level_count; i++) {
 		json_t *level = json_object();
 
 		json_put_int(level, "priority", demand.levels[i].priority);
-		json_put_real(level, "watts", demand.levels[i].watts);
+		json_put_real(level, "watts", fmin(demand.levels[i].watts, left_watts));
+		left_watts = fmax(left_watts - demand.levels[i].watts, 0);
 		json_array_append_new(levels, level);
 	}
 	free(demand.levels);
 	json_put_real(reply, "floor_watts", demand.floor_watts);
-	json_put_real(reply, "max_watts", demand.max_watts);
+	json_put_real(reply, "max_watts",
+		      demand.max_watts > most_watts ? most_watts : demand.max_watts);
 	json_object_set_new(reply, "demand", levels);
 }
 
@@ -127,10 +138,13 @@ int handle_power(struct call *call)
 		backstop_watts += power->backstop.limits_watts[i];
 	json_put_u64(reply, "readings", power->readings);
 	json_put_real(reply, "other_watts", agent->settings->power.other_watts);
-	json_put_text(reply, "cap_origin", isnan(power->commanded_watts) ? "settings" : "command");
+	json_put_text(reply, "cap_origin",
+		      is_cluster_cap(power)	    ? "cluster" :
+		      isnan(power->commanded_watts) ? "settings" :
+						      "command");
 	json_put_real(reply, "backstop_watts", backstop_watts > 0 ? backstop_watts : NAN);
 	put_energy(reply, power);
-	put_demand(reply, agent, &view);
+	power_put_demand(reply, agent, INFINITY);
 	json_object_set_new(reply, "ceilings", list_ceilings(agent));
 	json_object_set_new(reply, "jobs", list_jobs(call, &view));
 	return 0;
@@ -182,6 +196,10 @@ static int check_calibration(struct call *call)
 	if (power->failures >= METER_FAILURES_TO_WARN)
 		return error_set(&call->error, -EIO, "the power meter has failed: %s",
 				 power->meter_trouble.text);
+	if (membership_cap_watts(call->agent) > 0)
+		return error_set(&call->error, -EBUSY,
+				 "calibration draws full power, which a cluster's member may not; "
+				 "take SafeShare out of the settings first");
 	if (power->cap_watts > 0)
 		return error_set(&call->error, -EBUSY,
 				 "calibration draws full power; lift the cap first, with ballast "

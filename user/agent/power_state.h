@@ -50,6 +50,8 @@ struct power {
 
 	double commanded_watts; /* by `power cap`; NAN: PowerCap decides */
 	double overridden_watts; /* the PowerCap that the command replaced */
+	/* Jobs are admitted by this alone, since a cluster grants watts only to jobs that run. */
+	double own_cap_watts; /* without the cluster's share; 0: none */
 	double cap_watts; /* in force; 0: none */
 	struct power_controller controller;
 	struct power_verdict verdict;
@@ -117,6 +119,9 @@ void power_save_shedding(struct agent *agent);
 
 /* power_requests.c */
 
+/* Adds the floor, the maximum and the demand by priority, none of them past that many watts. */
+void power_put_demand(json_t *reply, struct agent *agent, double most_watts);
+
 void power_end_calibration(struct agent *agent);
 
 static inline struct power_rules power_rules_of(const struct agent *agent)
@@ -127,7 +132,7 @@ static inline struct power_rules power_rules_of(const struct agent *agent)
 /* While its cap is no higher than the one it was admitted under, a job keeps to that frequency. */
 static inline uint64_t admitted_khz(const struct job *job)
 {
-	double cap_watts = job->agent->power->cap_watts;
+	double cap_watts = job->agent->power->own_cap_watts;
 
 	if (!job->own_cpus || !job->power.admitted_khz || cap_watts == 0 ||
 	    cap_watts > job->power.admitted_cap_watts)

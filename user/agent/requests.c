@@ -3,6 +3,7 @@
 
 #include "agent/control.h"
 #include "agent/events.h"
+#include "agent/membership.h"
 #include "agent/power.h"
 #include "agent/queries.h"
 #include "agent/source.h"
@@ -38,6 +39,7 @@ static const struct operation {
 	{ "cancel", CHANGES, handle_cancel },
 	{ "power", READS, handle_power },
 	{ "power_cap", ADMINISTERS, handle_power_cap },
+	{ "grant", CHANGES, handle_grant },
 	{ "power_calibrate", ADMINISTERS, handle_power_calibrate },
 };
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "agent/membership.h"
 #include "agent/record.h"
 #include "base/paths.h"
 #include "protocol.h"
@@ -68,6 +69,7 @@ static void connection_close(struct connection *connection)
 {
 	struct account *account = connection->account;
 
+	membership_lose(connection);
 	if (connection->step)
 		connection->step->connection = NULL;
 	account->unread_bytes -= buffer_size(&connection->output);

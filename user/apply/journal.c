@@ -405,12 +405,15 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 	return true;
 }
 
-size_t journal_restore(struct journal *journal, const char *dir, journal_report *report,
-		       void *context)
+static size_t restore_entries(struct journal *journal, const char *dir, journal_filter *kept,
+			      journal_report *report, void *context)
 {
 	AUTO_FREE struct journal_entry **list = NULL;
-	size_t count = list_to_restore(journal, dir, &list);
+	size_t listed = list_to_restore(journal, dir, &list), count = 0;
 
+	for (size_t i = 0; i < listed; i++)
+		if (!kept || !kept(list[i]->dir, list[i]->name))
+			list[count++] = list[i];
 	if (count == 0)
 		return 0;
 	qsort(list, count, sizeof(struct journal_entry *), compare_for_restore);
@@ -427,4 +430,16 @@ size_t journal_restore(struct journal *journal, const char *dir, journal_report 
 	if (!dir)
 		rewrite(journal);
 	return count;
+}
+
+size_t journal_restore(struct journal *journal, const char *dir, journal_report *report,
+		       void *context)
+{
+	return restore_entries(journal, dir, NULL, report, context);
+}
+
+size_t journal_restore_except(struct journal *journal, journal_filter *kept, journal_report *report,
+			      void *context)
+{
+	return restore_entries(journal, NULL, kept, report, context);
 }

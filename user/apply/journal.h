@@ -52,3 +52,9 @@ typedef void journal_report(const char *path, const char *from, const char *to, 
  */
 size_t journal_restore(struct journal *journal, const char *dir, journal_report *report,
 		       void *context);
+
+typedef bool journal_filter(const char *dir, const char *name);
+
+/* The same, for all but the entries that `kept` picks, which stay. It may be NULL. */
+size_t journal_restore_except(struct journal *journal, journal_filter *kept, journal_report *report,
+			      void *context);

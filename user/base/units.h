@@ -7,6 +7,7 @@
 #define SIZE_LIMIT_BYTES (GIB * 1024 * 1024) /* 1 PiB */
 #define DURATION_LIMIT_NS (NS_PER_SEC * 86400 * 3650) /* ten years */
 #define WATTS_LIMIT 1e15
+#define SHARE_WATTS_LIMIT 1e7 /* one node's part of a cluster's budget */
 
 /* Reads digits with an optional fraction, and nothing else strtod takes. Returns the rest, or NULL.
  */

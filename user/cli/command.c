@@ -170,3 +170,11 @@ void print_json(const json_t *value)
 {
 	write_json(stdout, value); /* main() reports a failure */
 }
+
+int finish_output(int status)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return status;
+	log_errno(-(errno ?: EIO), "cannot write the output");
+	return EXIT_FAILURE;
+}

@@ -67,3 +67,6 @@ int report_failure(int r, const struct error *error);
 
 int write_json(FILE *file, const json_t *value); /* indented, and flushed */
 void print_json(const json_t *value);
+
+/* Ends main(): the status, or a failure if standard output could not be written. */
+int finish_output(int status);

@@ -26,6 +26,7 @@ HEADING("Power")
 COMMAND(power)
 COMMAND(power_cap)
 COMMAND(power_calibrate)
+COMMAND(cluster)
 
 HEADING("Planning, with no agent and no privileges")
 COMMAND(plan_preempt)

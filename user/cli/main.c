@@ -113,13 +113,6 @@ static int dispatch(int count, char **words)
 
 int main(int argc, char **argv)
 {
-	int status;
-
 	setlocale(LC_CTYPE, "");
-	status = dispatch(argc - 1, argv + 1);
-	if (fflush(stdout) != 0 || ferror(stdout)) {
-		log_errno(-(errno ?: EIO), "cannot write the output");
-		return EXIT_FAILURE;
-	}
-	return status;
+	return finish_output(dispatch(argc - 1, argv + 1));
 }

@@ -124,7 +124,10 @@ void print_power(const json_t *power)
 	size_t i;
 
 	print_draw(power);
-	print_field("Cap", "%s", cap);
+	print_field("Cap", "%s%s", cap,
+		    streq(field_text(power, "cap_origin"), "cluster") ?
+			    " (this node's share of the cluster's budget)" :
+			    "");
 	json_array_foreach(json_object_get(power, "ceilings"), i, ceiling)
 		print_field(i == 0 ? "Ceilings" : "", "%s on CPU %s",
 			    format_khz(json_get_u64(ceiling, "khz")).text,

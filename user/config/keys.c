@@ -14,6 +14,7 @@
 #define QUEUE(field) FIELD(struct queue_settings, field)
 #define USERS(field) FIELD(struct user_rules, field)
 #define OVERRIDE(field) FIELD(struct user_override, limits.field)
+#define CLUSTER(field) FIELD(struct cluster_settings, field)
 #define WORDS(...) .words = ((const char *const[]){ __VA_ARGS__, NULL })
 #define RANGE(low, high) .min = (double)(low), .max = (double)(high)
 #define SLURMS .in_cgroup_conf = true
@@ -82,6 +83,17 @@ static int parse_user_exempt(const char *text, void *field, struct error *error)
 		return 0;
 	r = parse_boolean(text, &exempt, error);
 	*(uint64_t *)field = exempt;
+	return r;
+}
+
+static int parse_safe_share(const char *text, void *field, struct error *error)
+{
+	double *watts = field;
+	int r = parse_watts(text, watts, error);
+
+	if (r == 0 && (*watts < 1 || *watts > SHARE_WATTS_LIMIT))
+		return error_set(error, -ERANGE, "%.64s is not from 1 W to %.0f W", text,
+				 SHARE_WATTS_LIMIT);
 	return r;
 }
 
@@ -198,10 +210,28 @@ static const struct key override_keys[] = {
 	{},
 };
 
+static const struct key cluster_keys[] = {
+	{ "SafeShare", CLUSTER(safe_watts), VALUE_CUSTOM, .parse = parse_safe_share },
+	{ "User", CLUSTER(user), VALUE_TEXT, "ballast-cluster" },
+	{ "Name", CLUSTER(name), VALUE_TEXT, "default" },
+	{ "Endpoints", CLUSTER(endpoints), VALUE_TEXT },
+	{ "Layout", CLUSTER(layout), VALUE_PATH },
+	{ "CAFile", CLUSTER(ca_file), VALUE_PATH },
+	{ "CertFile", CLUSTER(cert_file), VALUE_PATH },
+	{ "KeyFile", CLUSTER(key_file), VALUE_PATH },
+	{ "Candidate", CLUSTER(candidate), VALUE_BOOLEAN, "yes" },
+	{ "NodeTimeout", CLUSTER(node_timeout_ns), VALUE_DURATION, "15s",
+	  RANGE(3 * NS_PER_SEC, 3600 * NS_PER_SEC) },
+	{ "ReservationLead", CLUSTER(reservation_lead_ns), VALUE_DURATION, "1m",
+	  RANGE(0, 86400 * NS_PER_SEC) },
+	{},
+};
+
 const struct section sections[] = {
 	{ "", node_keys, 0 },
 	{ "queue", queue_keys, offsetof(struct settings, queues),
 	  offsetof(struct settings, queue_count), sizeof(struct queue_settings) },
+	{ "cluster", cluster_keys, offsetof(struct settings, cluster) },
 	{ "slurm", slurm_keys, offsetof(struct settings, slurm) },
 	{ "users", users_keys, offsetof(struct settings, users) },
 	{ "user", override_keys, offsetof(struct settings, users.users),

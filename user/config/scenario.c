@@ -97,7 +97,7 @@ static void set_if_given(int64_t *field, int64_t mw)
 		*field = mw;
 }
 
-static void insert_demand(struct node_report *report, struct demand demand)
+static void insert_demand(struct node_report *report, struct demand_level demand)
 {
 	struct node_report before = *report;
 	size_t i = 0;
@@ -121,8 +121,8 @@ static void describe_node(struct cluster_node *node, const struct statement *sta
 	set_if_given(&node->report.floor_mw, statement->floor_mw);
 	set_if_given(&node->entry.grant_mw, statement->grant_mw);
 	if (statement->demand_mw != NOT_GIVEN)
-		insert_demand(&node->report, (struct demand){ (int32_t)statement->priority,
-							      statement->demand_mw });
+		insert_demand(&node->report, (struct demand_level){ (int32_t)statement->priority,
+								    statement->demand_mw });
 	if (statement->state != STATED_NOTHING) {
 		node->reporting = statement->state == STATED_UP;
 		node->declared = declared[statement->state];

@@ -78,6 +78,19 @@ struct slurm_class {
 	int64_t priority; /* Priority */
 };
 
+/* [cluster]. The agent reads only the first two. */
+struct cluster_settings {
+	double safe_watts; /* SafeShare; 0: the node is no member */
+	char *user; /* User */
+	char *name; /* Name */
+	char *endpoints; /* Endpoints */
+	char *layout; /* Layout */
+	char *ca_file, *cert_file, *key_file; /* CAFile, CertFile, KeyFile */
+	bool candidate; /* Candidate */
+	uint64_t node_timeout_ns; /* NodeTimeout */
+	uint64_t reservation_lead_ns; /* ReservationLead */
+};
+
 /* To add a key, add its field here, its line in config/keys.c and its row in docs/settings.md. */
 struct settings {
 	uint64_t real_memory_bytes; /* RealMemory */
@@ -103,6 +116,8 @@ struct settings {
 	size_t partition_count, qos_count;
 
 	struct user_rules users;
+
+	struct cluster_settings cluster;
 
 	uint64_t hash; /* of the values in force, for the node report */
 };

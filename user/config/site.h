@@ -9,7 +9,6 @@
 #define WHOLE_CLUSTER_NAME "(cluster)" /* no hostlist gives this name */
 #define NOT_IN_SITE SIZE_MAX
 #define CLUSTER_WATTS_LIMIT 1e12
-#define NODE_WATTS_LIMIT 1e7
 
 struct site {
 	struct layout *layout;

@@ -37,7 +37,7 @@ int64_t report_wanted(const struct node_report *report)
 	return mw;
 }
 
-void report_add_demand(struct node_report *report, struct demand demand)
+void report_add_demand(struct node_report *report, struct demand_level demand)
 {
 	if (demand.mw <= 0)
 		return;

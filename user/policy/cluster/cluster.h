@@ -13,7 +13,7 @@
 #define BUDGET_UNSET 0 /* of the whole cluster: every node stays at its safe share */
 #define UNKNOWN_DRAW (-1)
 
-struct demand {
+struct demand_level {
 	int32_t priority;
 	int64_t mw; /* over the floor and the levels before it */
 };
@@ -22,7 +22,7 @@ struct demand {
 struct node_report {
 	uint64_t serial; /* of the last grant that its agent was given */
 	int64_t cap_mw, safe_mw, floor_mw, max_mw, draw_mw;
-	struct demand demand[DEMAND_LEVELS_LIMIT]; /* the highest priority first */
+	struct demand_level demand[DEMAND_LEVELS_LIMIT]; /* the highest priority first */
 	size_t level_count;
 };
 
@@ -88,7 +88,7 @@ int64_t node_least_charge(const struct cluster_node *node);
 int64_t report_wanted(const struct node_report *report);
 
 /* Levels come highest first. Those past the limit join the lowest that is kept. */
-void report_add_demand(struct node_report *report, struct demand demand);
+void report_add_demand(struct node_report *report, struct demand_level demand);
 
 /* By center, the sum over all the nodes inside it. The caller frees it. */
 int64_t *cluster_sums(const struct cluster *cluster, node_figure *figure);

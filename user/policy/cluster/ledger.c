@@ -163,3 +163,21 @@ void ledger_advance(struct cluster *cluster)
 	lower_grants(cluster, dues, turns);
 	raise_grants(cluster, dues, turns);
 }
+
+size_t ledger_list_changes(const struct cluster *cluster, const struct ledger_entry *before,
+			   size_t *ret_nodes)
+{
+	size_t count = 0;
+
+	for (int rising = 0; rising <= 1; rising++) {
+		for (size_t i = 0; i < cluster->node_count; i++) {
+			struct cluster_node was = cluster->nodes[i];
+
+			was.entry = before[i];
+			if (memcmp(&cluster->nodes[i].entry, &before[i], sizeof(*before)) != 0 &&
+			    (node_charge(&cluster->nodes[i]) > node_charge(&was)) == rising)
+				ret_nodes[count++] = i;
+		}
+	}
+	return count;
+}

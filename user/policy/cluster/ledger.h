@@ -13,9 +13,16 @@ static inline bool differs_notably(int64_t a_mw, int64_t b_mw)
 /*
  * One round, on the nodes' entries: takes in confirmations, lowers nodes that are in another's way,
  * and raises others into the room that is confirmed free. No node may learn a changed entry before
- * it is stored, and every entry whose charge fell is stored before any whose charge rose.
+ * it is stored.
  */
 void ledger_advance(struct cluster *cluster);
+
+/*
+ * The nodes whose entries differ from `before`, in an order in which storing may stop at any point:
+ * no charge rises until every fall is stored. Returns how many.
+ */
+size_t ledger_list_changes(const struct cluster *cluster, const struct ledger_entry *before,
+			   size_t *ret_nodes);
 
 /* Whether the node has yet to confirm a lower grant. */
 static inline bool ledger_awaits(const struct ledger_entry *entry)

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cluster/gateway.h"
+
+#define CALL_TIMEOUT_MS 2000L
+#define PATIENT_TIMEOUT_MS 5000L
+#define PROBE_SECONDS 10L
+#define ANSWER_LIMIT_BYTES (64 * MIB)
+
+static int check_readable(const char *key, const char *path, struct error *error)
+{
+	if (!path || access(path, R_OK) == 0)
+		return 0;
+	error_errno(error, -errno, "%s: user %u cannot read %s", key, getuid(), path);
+	return -EINVAL;
+}
+
+static int add_endpoint(struct gateway *gateway, char *url, struct error *error)
+{
+	const struct cluster_settings *settings = gateway->settings;
+	size_t length = strlen(url);
+
+	if (length > 0 && url[length - 1] == '/')
+		url[length - 1] = '\0';
+	if (skip_prefix(url, "http://") && (settings->ca_file || settings->cert_file))
+		return error_set(error, -EINVAL,
+				 "Endpoints: %s would not use the certificates; write https://",
+				 url);
+	if (!skip_prefix(url, "http://") && !skip_prefix(url, "https://"))
+		return error_set(error, -EINVAL,
+				 "Endpoints: \"%.128s\" is not a URL such as https://etcd1:2379",
+				 url);
+	ARRAY_APPEND(gateway->endpoints, gateway->endpoint_count, xstrdup(url));
+	return 0;
+}
+
+int gateway_open(struct gateway *gateway, const struct cluster_settings *settings, uint64_t seed,
+		 struct error *error)
+{
+	AUTO_FREE char *list = xstrdup(settings->endpoints);
+
+	*gateway = (struct gateway){ .settings = settings };
+	for (char *rest = list, *url; (url = strsep(&rest, ", "));)
+		if (*url && add_endpoint(gateway, url, error) < 0)
+			return -EINVAL;
+	if (gateway->endpoint_count == 0)
+		return error_set(error, -EINVAL, "Endpoints is empty; list etcd's client URLs");
+	if (check_readable("CAFile", settings->ca_file, error) < 0 ||
+	    check_readable("CertFile", settings->cert_file, error) < 0 ||
+	    check_readable("KeyFile", settings->key_file, error) < 0)
+		return -EINVAL;
+	gateway->current = seed % gateway->endpoint_count;
+	gateway->multi = curl_multi_init();
+	return gateway->multi ? 0 : error_set(error, -ENOMEM, "cannot start libcurl");
+}
+
+void gateway_close(struct gateway *gateway)
+{
+	for (size_t i = 0; i < gateway->endpoint_count; i++)
+		free(gateway->endpoints[i]);
+	free(gateway->endpoints);
+	curl_multi_cleanup(gateway->multi);
+}
+
+static size_t receive(char *data, size_t one, size_t size, void *context)
+{
+	struct transfer *transfer = context;
+
+	if (transfer->size + size > ANSWER_LIMIT_BYTES)
+		return 0;
+	transfer->received = xreallocarray(transfer->received, transfer->size + size + 1, 1);
+	memcpy(transfer->received + transfer->size, data, size);
+	transfer->size += size;
+	return size;
+}
+
+static void set_credentials(CURL *handle, const struct cluster_settings *settings)
+{
+	if (settings->ca_file) {
+		curl_easy_setopt(handle, CURLOPT_CAINFO, settings->ca_file);
+		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL); /* and no other authority */
+	}
+	curl_easy_setopt(handle, CURLOPT_SSLCERT, settings->cert_file);
+	curl_easy_setopt(handle, CURLOPT_SSLKEY, settings->key_file);
+}
+
+static void start(struct gateway *gateway, struct transfer *transfer, const char *path,
+		  const json_t *body, long timeout_ms)
+{
+	AUTO_FREE char *url = xasprintf("%s/v3/%s", gateway->endpoints[gateway->current], path);
+	AUTO_FREE char *text = json_line(body);
+	CURL *handle = curl_easy_init();
+
+	*transfer = (struct transfer){ .handle = handle, .outcome = CURLE_FAILED_INIT };
+	if (!handle)
+		return;
+	curl_easy_setopt(handle, CURLOPT_URL, url);
+	curl_easy_setopt(handle, CURLOPT_COPYPOSTFIELDS, text);
+	curl_easy_setopt(handle, CURLOPT_PROXY, ""); /* whatever the environment says */
+	/* etcd takes HTTP/2 for gRPC. */
+	curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+	curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, timeout_ms);
+	curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, CALL_TIMEOUT_MS);
+	curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, PROBE_SECONDS);
+	curl_easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, PROBE_SECONDS);
+	curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
+	curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
+	curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
+	curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->reason);
+	set_credentials(handle, gateway->settings);
+	curl_multi_add_handle(gateway->multi, handle);
+}
+
+static void finish(struct gateway *gateway, struct transfer *transfer)
+{
+	if (!transfer->handle)
+		return;
+	curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &transfer->status);
+	curl_multi_remove_handle(gateway->multi, transfer->handle);
+	curl_easy_cleanup(TAKE_PTR(transfer->handle));
+}
+
+void gateway_wait(struct gateway *gateway, int fd, uint64_t timeout_ns)
+{
+	struct curl_waitfd other = { .fd = fd, .events = CURL_WAIT_POLLIN };
+	const CURLMsg *message;
+	int count;
+
+	curl_multi_poll(gateway->multi, &other, fd >= 0, (int)howmany(timeout_ns, NS_PER_MS), NULL);
+	curl_multi_perform(gateway->multi, &count);
+	while ((message = curl_multi_info_read(gateway->multi, &count))) {
+		struct transfer *transfer;
+
+		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&transfer);
+		transfer->outcome = message->data.result;
+		finish(gateway, transfer);
+	}
+}
+
+static int call_once(struct gateway *gateway, const char *path, const json_t *body, json_t **ret,
+		     struct error *error)
+{
+	const char *endpoint = gateway->endpoints[gateway->current];
+	AUTO_JSON json_t *answer = NULL;
+	struct transfer transfer;
+	const json_t *refusal;
+
+	start(gateway, &transfer, path, body,
+	      gateway->persistent ? PATIENT_TIMEOUT_MS : CALL_TIMEOUT_MS);
+	while (transfer.handle)
+		gateway_wait(gateway, -1, NS_PER_SEC);
+	answer = json_loadb(transfer.received ?: "", transfer.size, JSON_DISABLE_EOF_CHECK, NULL);
+	refusal = json_object_get(answer, "error");
+	if (transfer.outcome != CURLE_OK)
+		error_format(error, "%s",
+			     *transfer.reason ? transfer.reason :
+						curl_easy_strerror(transfer.outcome));
+	else if (refusal)
+		error_format(error, "%s",
+			     json_string_value(refusal)		       ?:
+				     json_get_text(refusal, "message") ?:
+									 "?");
+	else if (transfer.status != 200 || !json_is_object(answer))
+		error_format(error, "HTTP status %ld: %.*s", transfer.status,
+			     (int)MIN(transfer.size, 200), transfer.received ?: "");
+	else
+		*ret = TAKE_PTR(answer);
+	free(transfer.received);
+	if (*ret)
+		return 0;
+	error_prefix(error, "etcd at %s: ", endpoint);
+	gateway->current = (gateway->current + 1) % gateway->endpoint_count;
+	return -ECOMM;
+}
+
+int gateway_call(struct gateway *gateway, const char *path, json_t *body, json_t **ret,
+		 struct error *error)
+{
+	size_t attempts = gateway->persistent ? gateway->endpoint_count : 1;
+	int r;
+
+	*ret = NULL;
+	do
+		r = call_once(gateway, path, body, ret, error);
+	while (r < 0 && --attempts > 0);
+	json_decref(body);
+	return r;
+}
+
+void gateway_stream(struct gateway *gateway, struct transfer *transfer, const char *path,
+		    json_t *body)
+{
+	gateway_stop(gateway, transfer);
+	start(gateway, transfer, path, body, 0);
+	json_decref(body);
+}
+
+void gateway_stop(struct gateway *gateway, struct transfer *transfer)
+{
+	finish(gateway, transfer);
+	free(transfer->received);
+	*transfer = (struct transfer){};
+}
+
+json_t *transfer_take(struct transfer *transfer)
+{
+	char *end = transfer->size ? memchr(transfer->received, '\n', transfer->size) : NULL;
+	json_t *message;
+
+	if (!end)
+		return NULL;
+	message = json_loadb(transfer->received, end - transfer->received, 0, NULL);
+	transfer->size -= end + 1 - transfer->received;
+	memmove(transfer->received, end + 1, transfer->size);
+	return message ?: json_null();
+}
