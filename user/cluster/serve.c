@@ -207,7 +207,7 @@ static int serve(const struct arguments *arguments)
 		log_info("there is no SafeShare, so %s takes no grant", node);
 	else if (site_find_node(&session.state.site, node) == NOT_IN_SITE)
 		log_warning("%s is not in %s, so only the whole cluster's budget counts it", node,
-			    session.settings->layout);
+			    session.layout_path);
 	session.gateway.persistent = false;
 	sd_notify(0, "READY=1");
 	run_service(

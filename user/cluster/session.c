@@ -41,12 +41,13 @@ int session_open(struct session *session, const struct arguments *arguments, str
 	if (r < 0)
 		return r;
 	settings = session->settings = &session->all_settings->cluster;
-	if (!settings->endpoints || !settings->layout)
+	session->layout_path = settings->layout ?: session->all_settings->power.layout_path;
+	if (!settings->endpoints || !session->layout_path)
 		return error_set(
 			error, -EINVAL,
 			"%s has no %s= under [cluster]; a lone node needs only ballast power cap",
 			path ?: DEFAULT_CONFIG_PATH, settings->endpoints ? "Layout" : "Endpoints");
-	r = state_open(&session->state, settings->layout, error) ?:
+	r = state_open(&session->state, session->layout_path, error) ?:
 		    give_up_root(settings->user, error);
 	if (r == 0)
 		r = gateway_open(&session->gateway, settings, realtime_ns() / NS_PER_US, error);

@@ -13,6 +13,7 @@
 struct session {
 	struct settings *all_settings;
 	const struct cluster_settings *settings;
+	const char *layout_path;
 	struct gateway gateway;
 	struct cluster_state state;
 };

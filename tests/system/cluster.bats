@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The agent as a cluster's member, on the guest's real cpufreq driver and meter.
+# guest: plain kernels=6.1
+
+load helpers
+load cluster
+
+POLICY=/sys/devices/system/cpu/cpufreq/policy
+GRANT='{"op":"grant","watts":200}'
+
+# cpus_run_at KHZ
+cpus_run_at() {
+	assert_equal "$(<"${POLICY}0/scaling_cur_freq") $(<"${POLICY}1/scaling_cur_freq")" "$1 $1"
+}
+
+# ceilings_are KHZ
+ceilings_are() {
+	assert_equal "$(<"${POLICY}0/scaling_max_freq") $(<"${POLICY}1/scaling_max_freq")" "$1 $1"
+}
+
+cap_is() {
+	assert_matches "$(ballast power --json | json cap_watts)" "^$1(\.0)?$"
+}
+
+# hold_grant: as ballast-cluster would, but it never renews it.
+hold_grant() {
+	background setpriv --reuid bob --regid bob --clear-groups talk hold "$GRANT" >"$WORK/reply"
+	GRANTOR=$!
+	wait_for cap_is 200
+}
+
+@test "cluster cap reaches real frequencies, and losing ballast-cluster falls to the safe share" {
+	start_cluster
+	assert_equal "$(ps -o user= -p "$CLUSTER_PID")" bob
+	wait_for cpus_run_at 1200000
+	start_job work --priority 5 -- fork 1 'then' burn 1000s
+	wait_for cluster_has '.nodes[0].priority' 5
+
+	cluster cap 200
+	wait_for cpus_run_at 3000000
+	cluster cap 125 --wait 30s
+	assert_between $(($(cat /sys/class/hwmon/hwmon*/device/power1_average) / 1000000)) 72 127
+	wait_for cpus_run_at 2400000
+	wait_for cluster_has '.nodes[0].draw_watts' 120
+	assert_contains "$(ballast power)" "125 W (this node's share of the cluster's budget)"
+
+	kill -KILL "$CLUSTER_PID"
+	wait_for -t 5 cap_is 80
+	wait_for cpus_run_at 1200000
+	agent_logged "by SafeShare, since ballast-cluster has gone"
+}
+
+@test "only the cluster's account may set a grant, one at a time, and it lapses unless renewed" {
+	start_agent "${MEMBER[@]}"
+	cap_is 80
+	assert_contains "$(talk send "$GRANT")" 'only the account bob may'
+	assert_contains "$(as_user alice talk send "$GRANT")" 'only the account bob may'
+	assert_contains "$(as_user bob talk send '{"op":"grant","watts":0}')" '"invalid"'
+	ballast power cap off
+	cap_is 80
+
+	hold_grant
+	wait_for ceilings_are 3000000
+	assert_contains "$(as_user bob talk send "$GRANT")" '"busy"'
+	ballast power cap 130
+	cap_is 130
+	wait_for cap_is 80
+	is_alive "$GRANTOR"
+	wait_for ceilings_are 1200000
+}
+
+@test "a restart keeps the grant, a stop leaves the safe share in force, and restore lifts it" {
+	start_agent "${MEMBER[@]/=80/=100}"
+	start_job work -- fork 1 'then' burn 1000s
+	hold_grant
+	restart_agent
+	cap_is 200
+	kill_agent
+	start_agent
+	cap_is 100
+
+	hold_grant
+	wait_for cpus_run_at 3000000
+	stop_agent
+	assert_between "$(<"${POLICY}0/scaling_max_freq")" 1200000 1800000
+	assert_between $(($(cat /sys/class/hwmon/hwmon*/device/power1_average) / 1000000)) 72 100
+	ballast restore
+	ceilings_are 3000000
+	wait_for cpus_run_at 3000000
+}
+
+@test "on a made-up RAPL tree, a cluster's budget is refused without OtherWatts" {
+	local zone=/sys/class/powercap/intel-rapl:0
+
+	mount -t tmpfs made-up /sys/class
+	mkdir -p $zone
+	echo package-0 >$zone/name
+	echo 1000000000000 >$zone/max_energy_range_uj
+	echo 1 >$zone/energy_uj
+	start_agent "${MEMBER[@]}"
+	assert_matches "$(as_user bob talk send "$GRANT")" 'set OtherWatts.*"invalid"'
+	cap_is 80
+	restart_agent OtherWatts=30 "${MEMBER[@]}"
+	hold_grant
+}
