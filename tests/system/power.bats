@@ -183,7 +183,7 @@ pin() {
 }
 
 @test "jobs' joules, the system's and idle add up to what the meter gave" {
-	local began=${EPOCHREALTIME/./} long short total idle system
+	local began=$SECONDS long short total idle system
 
 	start_agent $FAST
 	ballast run --name long -- workload burn 1s
@@ -193,7 +193,7 @@ pin() {
 	{ read -r total && read -r idle && read -r system; } \
 		< <(power_field energy_joules idle_joules system_joules)
 	# 160 W, since some moment of the agent's start.
-	assert_between "${total%.*}" "160 * 5 / 4" "160 * (${EPOCHREALTIME/./} - began) / 1000000"
+	assert_between "${total%.*}" "160 * 5 / 4" $((160 * (SECONDS + 1 - began)))
 	awk "BEGIN { parts = $long + $short + $idle + $system
 		exit !($short > 0 && $long > $short && parts > 0.99 * $total && parts < 1.01 * $total) }" ||
 		fail "$long + $short + $idle + $system against $total"
