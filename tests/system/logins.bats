@@ -96,3 +96,12 @@ teardown() {
 	file_is $SLICES/user-2001.slice/memory.max max
 	is_alive "$(<"$WORK/alice.pid")"
 }
+
+@test "a job's energy is not charged again to the user around it" {
+	start_agent SampleInterval=200ms
+	log_in alice hold 1M
+	wait_for job_has alice state running
+	session alice ballast run --name inner -- workload burn 2s
+	inner=$(job_field inner energy_joules) outer=$(job_field alice energy_joules)
+	assert_between "${outer%.*}" 0 "${inner%.*} * 3 / 4 - 1"
+}

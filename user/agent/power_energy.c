@@ -21,6 +21,26 @@ static double charge_up_to(struct job *job, uint64_t cpu_ns)
 	return joules;
 }
 
+void power_discount_from_user(const struct job *job)
+{
+	uint64_t new_cpu_ns = subtract_or_zero(
+		job->group.usage.cpu_ns, MAX(job->power.seen_cpu_ns, job->power.charged_cpu_ns));
+
+	if (job->source == SOURCE_USER || !job->agent->logins || new_cpu_ns == 0)
+		return;
+	for_each_job(user, job->agent) {
+		const char *rest = user->source == SOURCE_USER && user->group.cgroup ?
+					   skip_prefix(job->group.cgroup, user->group.cgroup) :
+					   NULL;
+
+		if (rest && *rest == '/') {
+			user->power.seen_cpu_ns += new_cpu_ns;
+			user->power.charged_cpu_ns += new_cpu_ns;
+			return;
+		}
+	}
+}
+
 static void account_job(struct job *job, double watts, double seconds)
 {
 	struct job_power *account = &job->power;
@@ -87,6 +107,7 @@ void power_settle_job(struct job *job)
 	if (power->readings == 0 || power->meter.source == METER_NONE || !job->group.cgroup ||
 	    cpu_ns == NO_VALUE)
 		return;
+	power_discount_from_user(job);
 	charge_up_to(job, job->power.seen_cpu_ns);
 	power->energy.settled_joules += charge_up_to(job, cpu_ns);
 }

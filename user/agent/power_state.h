@@ -91,6 +91,10 @@ void power_view_free(struct power_view *view);
 
 /* power_energy.c */
 
+/* Takes a job's newest CPU time off the account of a user's slice around it, which counts it too.
+ */
+void power_discount_from_user(const struct job *job);
+
 void power_account(struct agent *agent, const struct power_view *view, double seconds);
 
 /* power_limits.c */

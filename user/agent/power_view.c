@@ -139,6 +139,9 @@ double power_sample(struct agent *agent)
 	follow_policies(agent);
 	sample_loads(agent, interval_ns);
 	sample_frequencies(agent);
+	for_each_job(job, agent)
+		if (has_cpu_time(job))
+			power_discount_from_user(job);
 	for_each_job(job, agent) {
 		if (!has_cpu_time(job))
 			continue;
