@@ -31,9 +31,12 @@ pass_readings() {
 
 # From the kernel, not the agent.
 meter_between() {
-	local files=(/sys/class/hwmon/hwmon*/device/power1_average)
+	local file
 
-	assert_between $(($(<"${files[0]}") / 1000000)) "$1" "$2"
+	for file in /sys/class/hwmon/hwmon*/{,device/}power1_average; do
+		[[ ! -f $file ]] || break
+	done
+	assert_between $(($(<"$file") / 1000000)) "$1" "$2"
 }
 
 # cpus_run_at KHZ KHZ
@@ -51,7 +54,7 @@ quota_between() {
 }
 
 has_no_quota() {
-	assert_matches "$(<"$1/cpu.max")" ^max
+	[[ ! -f $1/cpu.max ]] || assert_matches "$(<"$1/cpu.max")" ^max
 }
 
 # start_burner NAME [OPTION]...
@@ -76,9 +79,11 @@ pin() {
 	wait_for meter_between 92 110
 	assert_contains "$(ballast status)" "(acpi), cap 110 W"
 	kill_agent
-	start_agent
 	meter_between 72 110
+	start_agent
 	power_between cap_watts 110 110
+	pass_readings 3
+	wait_for meter_between 92 110
 	power_has reachable true
 
 	ballast power cap off
@@ -254,13 +259,13 @@ limit_is() {
 	echo 500 >"$WORK/watts"
 	start_agent $FAST PowerMeter="$WORK/watts" PowerMeterTimeout=1h
 	power_has source file
-	ballast power cap 520 --no-wait
-	echo 900 1<>"$WORK/watts"
-	wait_for cpus_run_at 1200000 1200000
 	touch -d '2 hours ago' "$WORK/watts"
 	wait_for agent_logged "it is stale"
 	power_has watts null
+	ballast power cap 200
+	wait_for cpus_run_at 1200000 1200000
 	ballast power cap 5000
+	assert_equal "$(power_field 'ceilings|length')" 1
 	cpus_run_at 1200000 1200000
 	touch "$WORK/watts"
 	wait_for cpus_run_at 3000000 3000000

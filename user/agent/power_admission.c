@@ -45,6 +45,13 @@ double power_capacity_watts(struct agent *agent)
 		   0);
 }
 
+/* On a full node the system's work has no CPUs of its own, so it adds nothing. */
+static int64_t loaded_mw(const struct power *power, double cpus, uint64_t khz)
+{
+	return watts_to_mw(power->split.rest_watts +
+			   cpus * estimator_table_watts(&power->estimator, khz));
+}
+
 /* The node as a layout would describe it now. The caller frees step_mw. */
 static struct power_node describe_node(struct agent *agent, const struct job *candidate)
 {
@@ -53,8 +60,7 @@ static struct power_node describe_node(struct agent *agent, const struct job *ca
 	double cpus = cpumask_count(frequency_online_cpus(agent)), watts = jobless_watts(power);
 	struct power_node node = {
 		.idle_mw = watts_to_mw(watts),
-		.max_mw = watts_to_mw(watts +
-				      cpus * estimator_table_watts(&power->estimator, NO_VALUE)),
+		.max_mw = loaded_mw(power, cpus, NO_VALUE),
 		.cores = (uint64_t)cpus,
 		.step_count = fastest ? fastest->count : 0,
 		.step_khz = fastest ? fastest->table_khz : NULL,
@@ -63,8 +69,7 @@ static struct power_node describe_node(struct agent *agent, const struct job *ca
 
 	node.step_mw = xcalloc(node.step_count, sizeof(int64_t));
 	for (size_t i = 0; i < node.step_count; i++)
-		node.step_mw[i] = watts_to_mw(
-			watts + cpus * estimator_table_watts(&power->estimator, node.step_khz[i]));
+		node.step_mw[i] = loaded_mw(power, cpus, node.step_khz[i]);
 	for_each_job(job, agent) {
 		if (job != candidate && is_drawing(job)) {
 			node.state = NODE_BUSY;

@@ -11,7 +11,7 @@
 #include "cli/view.h"
 #include "policy/power/estimator.h"
 
-#define POLL_US 50000
+#define POLL_US 100000
 #define IDLE_LOAD_LIMIT 0.25
 #define FULL_LOAD_LEAST 0.75
 #define BAR_WIDTH 30
