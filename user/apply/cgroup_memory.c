@@ -7,6 +7,9 @@
 /* v1 shows no limit as the largest multiple of a page. */
 #define V1_UNLIMITED_FROM (UINT64_C(1) << 62)
 
+#define RECLAIM_IDLE_ROUNDS 20
+#define RECLAIM_PAUSE_US 20000
+
 const char *ceiling_file(enum ceiling_kind kind)
 {
 	static const char *const files[CEILING_KINDS][2] = {
@@ -115,13 +118,33 @@ void cgroup_reclaim(const char *cgroup, uint64_t target_bytes)
 	write_file_of(cgroup, lever, before);
 }
 
+/*
+ * A page on its way to swap still counts as in use. Asked for everything at once, the kernel would
+ * send more and more until the swap ceiling is reached, and then never drop the first.
+ */
+static void reclaim_gently(const char *cgroup, uint64_t target_bytes)
+{
+	uint64_t used = cgroup_use_bytes(cgroup), step_bytes = MAX(used / 64, MIB);
+
+	for (int idle = 0; used > target_bytes && idle < RECLAIM_IDLE_ROUNDS;) {
+		uint64_t before = used;
+
+		cgroup_reclaim(cgroup, MAX(subtract_or_zero(used, step_bytes), target_bytes));
+		used = cgroup_use_bytes(cgroup);
+		if (used + step_bytes / 2 > before && used > target_bytes) {
+			usleep(RECLAIM_PAUSE_US);
+			idle++;
+		}
+	}
+}
+
 static bool may_lower_to(const char *cgroup, uint64_t bytes, enum lowering lowering)
 {
 	if (lowering == LOWER_BY_FORCE || (lowering == LOWER_BY_RECLAIM && cgroups_are_v1()))
 		return true;
 	/* Aim a little lower, or a job that keeps reading files would never be found to fit. */
 	if (lowering == LOWER_BY_RECLAIM && use_above(cgroup, bytes))
-		cgroup_reclaim(cgroup, bytes - bytes / 16);
+		reclaim_gently(cgroup, bytes - bytes / 16);
 	return !use_above(cgroup, bytes);
 }
 
@@ -161,12 +184,13 @@ int cgroup_write_ceilings(const char *cgroup, struct ceilings wanted, struct cei
 	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
 		bool both_v1_limits = kind != CEILING_HIGH && cgroups_are_v1();
 		uint64_t bytes = *ceiling_value(&wanted, kind);
+		bool gives_room =
+			kind == CEILING_SWAP && !both_v1_limits && bytes > written->swap_max;
 		int r;
 
 		if (bytes == *ceiling_value(written, kind))
 			continue;
-		if ((kind == CEILING_MAX || both_v1_limits) &&
-		    wanted.memory_max < written->memory_max &&
+		if (!gives_room && wanted.memory_max < written->memory_max &&
 		    !may_lower_to(cgroup, wanted.memory_max, lowering))
 			return -EAGAIN;
 		r = both_v1_limits ? write_v1_limits(cgroup, wanted, error) :

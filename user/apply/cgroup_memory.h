@@ -36,7 +36,7 @@ enum lowering {
 
 /*
  * Writes each value of `wanted` that differs from `written`, and updates that. Returns -EAGAIN,
- * leaving memory.max and memory.high alone, while the cgroup uses more than the new memory.max.
+ * having lowered nothing, while the cgroup uses more than the new memory.max.
  */
 int cgroup_write_ceilings(const char *cgroup, struct ceilings wanted, struct ceilings *written,
 			  enum lowering lowering, struct error *error);
