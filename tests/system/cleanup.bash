@@ -70,13 +70,14 @@ undo_mounts() {
 remove_cgroups() {
 	local top=/sys/fs/cgroup controller
 
+	# In a trap, as after a failure, a bare `return` gives the status from before the trap.
 	if has_systemd; then
-		return
+		return 0
 	elif [[ ! -f $top/cgroup.controllers ]]; then
 		find $top -mindepth 2 -type d -delete
-		return
+		return $?
 	fi
-	find $top -mindepth 1 -type d -delete || return
+	find $top -mindepth 1 -type d -delete || return 1
 	for controller in $(<$top/cgroup.subtree_control); do
 		echo "-$controller" >$top/cgroup.subtree_control
 	done

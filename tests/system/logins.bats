@@ -9,7 +9,7 @@ SLICES=/sys/fs/cgroup/user.slice
 
 # session USER COMMAND...: in a scope of that user's slice, which is where logind puts a session.
 session() {
-	systemd-run --quiet --scope --slice "user-$(id -u "$1").slice" \
+	systemd-run --quiet --scope -p OOMPolicy=continue --slice "user-$(id -u "$1").slice" \
 		setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"
 }
 
