@@ -8,6 +8,16 @@ POLICY=/sys/devices/system/cpu/cpufreq/policy
 ZONE=/sys/class/powercap/intel-rapl
 FAST=SampleInterval=150ms
 
+use_governor() {
+	echo "$1" >"${POLICY}0/scaling_governor"
+	echo "$1" >"${POLICY}1/scaling_governor"
+}
+
+# So that an idle guest draws a steady 160 W.
+setup() {
+	use_governor performance
+}
+
 power_field() {
 	ballast power --json | json "$@"
 }
@@ -69,7 +79,7 @@ pin() {
 @test "a cap is met, survives the agent, is lifted, and leaves the node as it was" {
 	start_agent $FAST
 	assert_equal "$(power_field source scope cap_watts)" $'acpi\nnode\nnull'
-	power_between watts 160 160
+	wait_for power_between watts 160 160
 	run -1 as_user alice ballast power cap 100
 	assert_contains "$output" "only root"
 	run -2 ballast power cap lots
@@ -95,7 +105,7 @@ pin() {
 	stop_agent
 	wait_for meter_between 160 160
 	file_is "${POLICY}0/scaling_max_freq" 3000000
-	file_is "${POLICY}0/scaling_governor" "$BOOT_GOVERNOR"
+	file_is "${POLICY}0/scaling_governor" performance
 }
 
 @test "a cap under the floor is unreachable, and quotas that save nothing are undone" {
@@ -131,6 +141,19 @@ pin() {
 	wait_for cpus_run_at 2400000 1200000
 	ballast power cap off
 	wait_for cpus_run_at 3000000 3000000
+}
+
+@test "under the kernel's own governor, a cap holds and full speed returns" {
+	use_governor schedutil
+	start_agent $FAST
+	start_burner one
+	start_burner two
+	wait_for meter_between 160 160
+	ballast power cap 125
+	wait_for meter_between 106 125
+	file_is "${POLICY}0/scaling_governor" schedutil
+	ballast power cap off
+	wait_for meter_between 160 160
 }
 
 @test "calibration writes the node's layout, by which jobs start slower, or wait and then start" {

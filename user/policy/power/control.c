@@ -11,7 +11,7 @@
 #define DEPTH_PRECISION 0x1p-12 /* rungs */
 #define BACKSTOP_RATIO 1.02
 #define BACKSTOP_LEAST_SHARE 0.5 /* of what the package draws */
-#define CLIMB_INTERVALS 2
+#define EAGER_INTERVALS 4
 #define TRIAL_INTERVALS (METER_LAG_LIMIT + 2)
 
 /* One interval's decision. */
@@ -24,13 +24,17 @@ struct search {
 	enum lever levers;
 };
 
-/* A policy that runs well under its ceiling is held there by its governor or its hardware. */
-static uint64_t wanted_khz(const struct power_policy *policy, bool climbing)
+static bool is_flat_out(const struct power_policy *policy)
 {
-	bool at_ceiling = policy->ceiling_khz != NO_VALUE &&
-			  (double)policy->khz > 0.9 * (double)policy->ceiling_khz;
+	return (double)policy->khz > 0.9 * (double)MIN(policy->ceiling_khz, policy->top_khz);
+}
 
-	return climbing || at_ceiling ? policy->top_khz : policy->khz;
+/* A policy that stays well under its ceiling is held there by its governor or its hardware. */
+static uint64_t wanted_khz(const struct power_policy *policy, bool eager)
+{
+	bool at_ceiling = policy->ceiling_khz != NO_VALUE && is_flat_out(policy);
+
+	return at_ceiling || (eager && !is_flat_out(policy)) ? policy->top_khz : policy->khz;
 }
 
 static void search_start(struct search *search, const struct power_controller *controller,
@@ -40,7 +44,7 @@ static void search_start(struct search *search, const struct power_controller *c
 	for (size_t i = 0; i < snapshot->policy_count; i++)
 		search->wanted_khz[i] =
 			wanted_khz(&snapshot->policies[i],
-				   i < controller->policy_count && controller->climbing[i] > 0);
+				   i < controller->policy_count && controller->eager[i] > 0);
 	search->ladder = (struct ladder){ .snapshot = snapshot,
 					  .wanted_khz = search->wanted_khz,
 					  .floor_cpus = rules->floor_cpus };
@@ -210,19 +214,22 @@ static void loosen_nothing(const struct power_snapshot *snapshot, struct power_p
 	}
 }
 
-static void note_raises(struct power_controller *controller, const struct power_snapshot *snapshot,
-			const struct power_plan *plan)
+/* One that has just been let go, or was lately flat out, may be so again at any moment. */
+static void note_eager_policies(struct power_controller *controller,
+				const struct power_snapshot *snapshot,
+				const struct power_plan *plan)
 {
 	if (controller->policy_count != snapshot->policy_count) {
-		free(controller->climbing);
-		controller->climbing = xcalloc(snapshot->policy_count, sizeof(uint8_t));
+		free(controller->eager);
+		controller->eager = xcalloc(snapshot->policy_count, sizeof(uint8_t));
 		controller->policy_count = snapshot->policy_count;
 	}
 	for (size_t i = 0; i < snapshot->policy_count; i++) {
-		if (plan->ceilings_khz[i] > snapshot->policies[i].ceiling_khz)
-			controller->climbing[i] = CLIMB_INTERVALS;
-		else if (controller->climbing[i] > 0)
-			controller->climbing[i]--;
+		if (plan->ceilings_khz[i] > snapshot->policies[i].ceiling_khz ||
+		    is_flat_out(&snapshot->policies[i]))
+			controller->eager[i] = EAGER_INTERVALS;
+		else if (controller->eager[i] > 0)
+			controller->eager[i]--;
 	}
 }
 
@@ -255,13 +262,13 @@ struct power_verdict power_control(struct power_controller *controller,
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
 		loosen_nothing(snapshot, ret);
 	controller->mark = ladder_mark(&search.ladder, depth);
-	note_raises(controller, snapshot, ret);
+	note_eager_policies(controller, snapshot, ret);
 	return verdict;
 }
 
 void power_controller_free(struct power_controller *controller)
 {
-	free(controller->climbing);
+	free(controller->eager);
 	*controller = (struct power_controller){ 0 };
 }
 

@@ -16,7 +16,7 @@ struct power_controller {
 	unsigned calm_intervals;
 	bool out_of_reach;
 	unsigned doubts[LEVER_COUNT]; /* intervals on end in which each seemed to save nothing */
-	uint8_t *climbing; /* by policy: intervals left in which it may still be speeding up */
+	uint8_t *eager; /* by policy: intervals left in which it is taken to want its top speed */
 	size_t policy_count;
 };
 
