@@ -112,7 +112,7 @@ count_events() {
 		umount -l /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup &&
 		exec workload ready $0 sleep forever"' "$WORK/bare"
 	wait_for test -s "$WORK/bare"
-	inside=(nsenter -Cm -t "$(<"$WORK/bare")")
+	inside=(nsenter --cgroup --mount --target "$(<"$WORK/bare")")
 	# shellcheck disable=SC2317 # start_agent calls it
 	ballastd() { exec "${inside[@]}" ballastd "$@"; }
 	start_agent
