@@ -154,7 +154,6 @@ struct job {
 	bool limited_by_administrator; /* so its owner may only lower what it asks for */
 	char *own_cpus; /* the list that it has to itself, for --cpu-freq; NULL: none */
 	char *written_cpuset; /* NULL: not by this agent */
-	uint64_t inner_cpu_ns; /* of finished jobs that lay inside it */
 	double energy_joules; /* NAN: unknown */
 	struct job_power power;
 

@@ -114,7 +114,6 @@ static const struct field job_fields[] = {
 	JOB("parent_cgroup", TEXT, parent_cgroup, NULL),
 	JOB("limited_by_administrator", FLAG, limited_by_administrator, NULL),
 	JOB("own_cpus", TEXT, own_cpus, NULL),
-	JOB("inner_cpu_ns", AMOUNT, inner_cpu_ns, NULL),
 	JOB("energy_joules", REAL, energy_joules, NULL),
 	JOB("charged_cpu_ns", AMOUNT, power.charged_cpu_ns, NULL),
 	JOB("admitted_khz", AMOUNT, power.admitted_khz, NULL),

@@ -245,7 +245,6 @@ static void finish_job(struct job *job, uint64_t now)
 	dismantle(&job->group);
 	job->timer = sd_event_source_disable_unref(job->timer);
 	TAILQ_REMOVE(&agent->jobs, job, link);
-	job_leave_enclosing(job);
 	TAILQ_INSERT_TAIL(&agent->finished, job, link);
 	agent->finished_count++;
 	record_end(&job->group);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Keeps the joules: the node's, and each job's. */
 #include "agent/power_state.h"
-#include "agent/source.h"
 
 static void charge(struct job *job, double joules)
 {
@@ -102,7 +101,7 @@ void power_account(struct agent *agent, const struct power_view *view, double se
 void power_settle_job(struct job *job)
 {
 	struct power *power = job->agent->power;
-	uint64_t cpu_ns = job_own_cpu_ns(job);
+	uint64_t cpu_ns = job->group.usage.cpu_ns;
 
 	free(TAKE_PTR(job->power.affinity));
 	if (power->readings == 0 || power->meter.source == METER_NONE || !job->group.cgroup ||

@@ -4,7 +4,6 @@
 
 #include "agent/frequency.h"
 #include "agent/power_state.h"
-#include "agent/source.h"
 #include "base/file.h"
 
 /* With no cap only the energy split needs frequencies, and reading one can interrupt its CPU. */
@@ -97,7 +96,7 @@ static uint64_t add_affinities(const char *cgroup, struct cpumask *cpus)
 	uint64_t count = 0;
 	char *rest = NULL;
 
-	if (attribute_read(cgroup, cgroups_are_v1() ? "tasks" : "cgroup.threads", &list) < 0)
+	if (attribute_read(cgroup, "cgroup.threads", &list) < 0)
 		return 0;
 	for (char *word = strtok_r(list, "\n", &rest); word && count < AFFINITY_THREADS_LIMIT;
 	     word = strtok_r(NULL, "\n", &rest), count++) {
@@ -144,13 +143,12 @@ double power_sample(struct agent *agent)
 		if (has_cpu_time(job))
 			power_discount_from_user(job);
 	for_each_job(job, agent) {
-		uint64_t cpu_ns = job_own_cpu_ns(job);
-
 		if (!has_cpu_time(job))
 			continue;
 		job->power.busy_cpus =
-			(double)subtract_or_zero(cpu_ns, job->power.seen_cpu_ns) / interval_ns;
-		job->power.seen_cpu_ns = cpu_ns;
+			(double)subtract_or_zero(job->group.usage.cpu_ns, job->power.seen_cpu_ns) /
+			interval_ns;
+		job->power.seen_cpu_ns = job->group.usage.cpu_ns;
 	}
 	return interval_ns / NS_PER_SEC;
 }

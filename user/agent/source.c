@@ -88,24 +88,3 @@ double job_own_cpu_load(const struct job *job)
 				load -= fmax(other->group.cpu_load, 0);
 	return fmax(load, 0);
 }
-
-uint64_t job_own_cpu_ns(const struct job *job)
-{
-	uint64_t cpu_ns = subtract_or_zero(job->group.usage.cpu_ns, job->inner_cpu_ns);
-
-	if (source_of(job)->holds_jobs)
-		for_each_job(other, job->agent)
-			if (is_inside(other, job))
-				cpu_ns = subtract_or_zero(cpu_ns, other->group.usage.cpu_ns);
-	return cpu_ns;
-}
-
-void job_leave_enclosing(const struct job *job)
-{
-	for_each_job(outer, job->agent) {
-		if (source_of(outer)->holds_jobs && is_inside(job, outer)) {
-			outer->inner_cpu_ns += job->group.usage.cpu_ns;
-			outer->unsaved = true;
-		}
-	}
-}

@@ -40,7 +40,3 @@ static inline bool job_permits(const struct job *job, enum control control)
  */
 uint64_t job_own_anon_bytes(const struct job *job);
 double job_own_cpu_load(const struct job *job);
-uint64_t job_own_cpu_ns(const struct job *job);
-
-/* As a job ends: its CPU time stays apart from that of the job around it. */
-void job_leave_enclosing(const struct job *job);
