@@ -57,7 +57,9 @@ static char *mention_outside(const struct live_node *node, const struct order *o
 
 static char *describe_obstacle(const struct job *job, const struct order *order)
 {
-	AUTO_FREE char *other = name_other(job, order->obstacle);
+	bool named = order->wait == WAIT_BEHIND || order->wait == WAIT_MIN_RUN;
+	AUTO_FREE char *other =
+		named && order->obstacle.job ? name_other(job, order->obstacle) : xstrdup("a job");
 
 	if (order->wait == WAIT_BEHIND)
 		return xasprintf("; %s is ahead of it and may not be passed", other);

@@ -54,6 +54,8 @@ static void hold_idle_job(struct job *job)
 
 void follow_freezes(struct job *job)
 {
+	bool under_way = false;
+
 	for_each_step(step, job) {
 		struct standing *standing = &step->standing;
 
@@ -61,10 +63,10 @@ void follow_freezes(struct job *job)
 			standing->unfreezable_until_ns = monotonic_ns() + UNFREEZABLE_NS;
 		standing->freezing =
 			step_is_displaced(step) && step->group.state != STATE_SUSPENDED;
-		if (standing->freezing)
-			return;
+		under_way |= standing->freezing;
 	}
-	hold_idle_job(job);
+	if (!under_way)
+		hold_idle_job(job);
 }
 
 static void warn(const struct tenancy *tenancy, size_t index)
@@ -107,6 +109,16 @@ static void displace(const struct tenancy *tenancy, size_t index)
 		   HOLD_PREEMPTION, "displaced %s", why);
 }
 
+static void release(struct group *group, const char *why)
+{
+	if (!(group->holds & HOLD_PREEMPTION))
+		return;
+	group_release(group, HOLD_PREEMPTION, why);
+	if (group->holds)
+		group_set_reason(group, "no longer displaced, but still held by %s",
+				 group->holds & HOLD_POWER ? "the power cap" : "ballast suspend");
+}
+
 static void resume(struct step *step, const struct order *order)
 {
 	AUTO_FREE char *why = xasprintf("it needs %s, and finds %s free",
@@ -119,8 +131,8 @@ static void resume(struct step *step, const struct order *order)
 	step->standing.announced_push = false;
 	step->standing.push_stalled_ns = 0;
 	power_admit_job(step->group.job);
-	group_release(&step->group, HOLD_PREEMPTION, said);
-	group_release(&step->group.job->group, HOLD_PREEMPTION, said);
+	release(&step->group, said);
+	release(&step->group.job->group, said);
 }
 
 /* A suspended job keeps the reason that says who displaced it. */

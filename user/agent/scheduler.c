@@ -100,6 +100,7 @@ void scheduler_run(struct agent *agent)
 static int refuse_impossible(struct job *job, const struct request *request, struct error *error)
 {
 	struct amount capacity = node_capacity(job->agent), asked = request_amount(job, request);
+	uint64_t machine_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
 
 	if (asked.of[RESOURCE_MEMORY] > capacity.of[RESOURCE_MEMORY])
 		return error_set(
@@ -108,6 +109,10 @@ static int refuse_impossible(struct job *job, const struct request *request, str
 			"SystemReserve); ask for less",
 			format_size(request->mem_bytes).text,
 			format_size(job->agent->settings->real_mib * MIB).text);
+	if (request->mem_bytes > machine_bytes)
+		return error_set(
+			error, -ENOSPC, "--mem %s can never fit: this machine has %s; ask for less",
+			format_size(request->mem_bytes).text, format_size(machine_bytes).text);
 	if (asked.of[RESOURCE_CPU] > capacity.of[RESOURCE_CPU])
 		return error_set(error, -ENOSPC,
 				 "--cpus %g can never fit: this node has %" PRId64

@@ -46,14 +46,19 @@ void outlook_read(struct agent *agent, struct memory_outlook *ret)
 	};
 }
 
-struct amount node_capacity(const struct agent *agent)
+static int64_t capacity_mib(const struct settings *settings)
 {
-	const struct settings *settings = agent->settings;
 	uint64_t mib = settings->real_mib;
 
 	if (settings->memory.constrain_ram || settings->memory.constrain_swap)
 		mib = MIN(mib, ceilings_ram_cap(&settings->memory, mib) / MIB);
-	return (struct amount){ { (int64_t)mib, sysconf(_SC_NPROCESSORS_ONLN) * MILLI_CPUS } };
+	return (int64_t)mib;
+}
+
+struct amount node_capacity(const struct agent *agent)
+{
+	return (struct amount){ { capacity_mib(agent->settings),
+				  sysconf(_SC_NPROCESSORS_ONLN) * MILLI_CPUS } };
 }
 
 static struct amount plain_amount(const struct request *request)
@@ -76,10 +81,7 @@ struct amount request_amount(const struct job *job, const struct request *reques
 	if (job->agent->under_systemd)
 		*mib = MAX(*mib, (int64_t)(ceiling / MIB));
 	if (request->mem_bytes <= settings->real_mib * MIB)
-		*mib = MIN(
-			*mib,
-			(int64_t)MIN(ceilings_ram_cap(&settings->memory, settings->real_mib) / MIB,
-				     settings->real_mib));
+		*mib = MIN(*mib, capacity_mib(settings));
 	return amount;
 }
 
@@ -121,7 +123,7 @@ void smooth_cpu_loads(struct job *job)
 		const struct group *group = &step->group;
 		double kept;
 
-		if (group->state != STATE_RUNNING || isnan(group->cpu_load) ||
+		if (step_is_displaced(step) || isnan(group->cpu_load) ||
 		    group->tick_ns <= standing->smoothed_ns)
 			continue;
 		kept = exp2(-(double)(group->tick_ns - standing->smoothed_ns) / LOAD_HALF_LIFE_NS);
