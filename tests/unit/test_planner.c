@@ -83,6 +83,7 @@ static void test_what_changes_the_victims(void **state)
 {
 	assert_int_equal(victims_with("", ""), 4);
 	assert_int_equal(victims_with("{'resources'", "\xef\xbb\xbf\r\n{'resources'"), 4);
+	assert_int_equal(victims_with("'total':[80,", "'total':[80.0,"), 4);
 	assert_int_equal(victims_with("{'id':4,", "{'id':4,'killable':true,"), 3);
 	assert_int_equal(
 		victims_with("2,'size':[20,1],'priority':0", "2,'size':[20,1],'priority':1"), 2);
@@ -105,7 +106,7 @@ static void test_errors_name_the_field(void **state)
 		{ "'id':3,", "'id':2,", "containers[2].id: \"2\" is used twice" },
 		{ "'id':2,'user'", "'id':1,'user'", "apps[1].id: \"1\" is used twice" },
 		{ "'user':'b',", "", "queues[0].apps[1].user: is missing" },
-		{ "'priority':5", "'priority':'5'", "apps[1].priority: must be an integer" },
+		{ "'priority':5", "'priority':5.5", "apps[1].priority: must be an integer" },
 		{ "'partition':''", "'partition':'x'", "partition: \"x\" is not among" },
 		{ "'fifo'", "'lifo'", "queues[0].ordering: must be \"fair\" or \"fifo\"" },
 		{ ",'b':[80,8]", "", "partitions[\"\"].user_limits.b: is missing" },

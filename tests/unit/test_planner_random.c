@@ -61,6 +61,23 @@ static void make_app(struct shape *shape, const struct snapshot *snapshot, struc
 					     i, some_amount(shape, snapshot, 5 * shape->size) });
 }
 
+/* Every other user is just over the limit, and soon done; the rest may want the whole pool. */
+static void tighten_limits(struct shape *shape, const struct app_queue *queue,
+			   struct allotment *allotment)
+{
+	for (int64_t user = 0; user < shape->users; user++) {
+		struct amount used = NO_AMOUNT;
+
+		for (const struct app *app = queue->apps; app < queue->apps + queue->app_count;
+		     app++)
+			for (size_t i = 0; app->user == user && i < app->container_count; i++)
+				if (app->containers[i].partition == allotment->partition)
+					used = amount_add(used, app->containers[i].size);
+		allotment->user_limits[user] =
+			user % 2 ? allotment->used : amount_scale(used, 0.97F);
+	}
+}
+
 static void finish_allotment(struct shape *shape, struct snapshot *snapshot,
 			     struct app_queue *queue, uint32_t partition)
 {
@@ -76,6 +93,8 @@ static void finish_allotment(struct shape *shape, struct snapshot *snapshot,
 	for (int64_t i = 0; i < shape->users; i++)
 		allotment->user_limits[i] = amount_scale(
 			allotment->used, (float)(3 + up_to(shape, 15)) / 10 / (float)shape->users);
+	if (chance(shape, 50))
+		tighten_limits(shape, queue, allotment);
 	if (!chance(shape, 4))
 		*total = amount_add(*total, allotment->used);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "config/json_field.h"
 
+#include <math.h>
 #include <stdarg.h>
 
 #include "base/text.h"
@@ -84,11 +85,14 @@ size_t field_length(const struct field *array)
 
 int64_t field_integer(struct field field, int64_t min)
 {
-	if (!expect(&field, json_is_integer(field.value), "an integer"))
-		return 0;
-	if (json_integer_value(field.value) < min)
+	double real = json_real_value(field.value);
+	/* Some writers give 8192 as 8192.0. */
+	bool whole = json_is_real(field.value) && fabs(real) <= 0x1p53 && real == trunc(real);
+	int64_t integer = whole ? (int64_t)real : json_integer_value(field.value);
+
+	if (expect(&field, whole || json_is_integer(field.value), "an integer") && integer < min)
 		field_fail(&field, "must be at least %" PRId64, min);
-	return json_integer_value(field.value);
+	return integer;
 }
 
 double field_number(struct field field, double min, double max)

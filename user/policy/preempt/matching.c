@@ -20,12 +20,6 @@ struct lender {
 	size_t next; /* itself while other users may draw on it, or else a later lender */
 };
 
-/* Every lender before `position` is of no use to an app of this priority. */
-struct cursor {
-	int64_t priority;
-	size_t position;
-};
-
 struct node {
 	int64_t least_priority; /* INT64_MAX, which is below no priority, if there is no lender */
 	size_t lender; /* leaves only */
@@ -34,7 +28,7 @@ struct node {
 struct owner {
 	bool over, done;
 	size_t past_own; /* every lender before this is the user's own, or drained */
-	struct cursor past_own_and_done;
+	size_t past_own_and_done;
 	struct node *tree; /* the root is 1, and the leaves start at leaf_count */
 	size_t leaf_count, lender_count;
 };
@@ -46,7 +40,7 @@ struct matching {
 	size_t count;
 	struct owner *owners;
 	struct node *nodes;
-	struct cursor past_done;
+	size_t past_done;
 };
 
 static void set_leaf(struct owner *owner, size_t leaf, int64_t priority)
@@ -96,22 +90,20 @@ static bool refuses(const struct matching *matching, size_t position, int64_t pr
 }
 
 /* Passes the lenders that are the user's or refuse the priority, taking up where it left off. */
-static size_t pass_refusals(struct matching *matching, struct cursor *cursor, size_t position,
+static size_t pass_refusals(struct matching *matching, size_t *cursor, size_t position,
 			    uint32_t user, int64_t priority)
 {
-	if (cursor->priority == priority)
-		position = MAX(position, cursor->position);
-	position = next_open(matching, position);
+	position = next_open(matching, MAX(position, *cursor));
 	while (refuses(matching, position, priority) ||
 	       (position < matching->count && matching->lenders[position].user == user))
 		position = next_open(matching, position + 1);
-	*cursor = (struct cursor){ priority, position };
+	*cursor = position;
 	return position;
 }
 
 /*
- * A cursor is used only when the first lender in its way refuses the priority. So it changes
- * priority only once all that it passed for the old one is drained, and passes nothing twice.
+ * A cursor is used only when the first lender in its way refuses the priority. So it serves
+ * a new priority only once all that it passed for the old one is drained, and never goes back.
  */
 static size_t first_other_lender(struct matching *matching, const struct app *app)
 {
