@@ -109,15 +109,16 @@ static enum cause right_within_queue(const struct trial *trial, const struct mem
 	const struct member *waiter = trial->waiter;
 	bool shares_first = waiter->queue->rules->planner.order_policy == USERLIMIT_FIRST;
 	int rank = COMPARE(waiter->tenant->priority, victim->tenant->priority);
-	struct amount shared = trial->lack;
+	bool lacks_shared = false;
 
-	shared.of[RESOURCE_WATTS] = 0;
+	for (int i = 0; i < RESOURCE_EXTRA; i++)
+		lacks_shared |= trial->lack.of[i] > 0 && victim->holds.of[i] > 0;
 	if (waiter->queue->below_threshold)
 		return CAUSE_NONE;
 	if (rank > 0 && (!shares_first || waiter->user == victim->user))
 		return CAUSE_PRIORITY;
 	if ((rank == 0 || shares_first) && trial->within_share && waiter->user != victim->user &&
-	    amounts_overlap(shared, victim->holds) && !share_allows(victim, NO_AMOUNT))
+	    lacks_shared && !share_allows(victim, NO_AMOUNT))
 		return CAUSE_SHARE;
 	return CAUSE_NONE;
 }
@@ -229,14 +230,29 @@ static void kill_only_where_needed(struct trial *trial)
 	}
 }
 
+/* A quick way past the victims of the waiters ahead, of which a long line has many. */
+static bool is_spent(const struct trial *trial, const struct member *victim)
+{
+	return victim->taken &&
+	       (victim->pushable_mib == 0 || trial->lack.of[RESOURCE_MEMORY] == 0 ||
+		trial->ledger->swap_mib == 0);
+}
+
 static bool gather(struct trial *trial)
 {
+	bool enough = false;
 	struct pick pick;
 
-	for (size_t i = 0; i < trial->reach && !is_enough(trial); i++)
-		if (may_take(trial, trial->ledger->candidates[i], &pick) && helps(trial, &pick))
-			add_pick(trial, &pick);
-	if (!is_enough(trial)) {
+	for (size_t i = 0; i < trial->reach && !enough; i++) {
+		struct member *victim = trial->ledger->candidates[i];
+
+		if (is_spent(trial, victim) || !may_take(trial, victim, &pick) ||
+		    !helps(trial, &pick))
+			continue;
+		add_pick(trial, &pick);
+		enough = is_enough(trial);
+	}
+	if (!enough) {
 		drop_picks(trial);
 		return false;
 	}
@@ -281,6 +297,18 @@ static bool find_victims(struct trial *trial, bool may_kill, bool take_young)
 	kill_only_where_needed(trial);
 	spare_the_unneeded(trial);
 	return true;
+}
+
+/* Most of a long line can get nothing, so that is found out first, in one search. */
+static bool find_least_harm(struct trial *trial)
+{
+	trial->may_kill = trial->take_young = true;
+	if (!gather(trial))
+		return false;
+	drop_picks(trial);
+	/* Waiting out a MinRunTime does less harm than a kill. */
+	return find_victims(trial, false, false) || find_victims(trial, false, true) ||
+	       find_victims(trial, true, false) || find_victims(trial, true, true);
 }
 
 /* Records the victim as this waiter's, unless an earlier one has it. Returns when its grace ends.
@@ -382,9 +410,7 @@ enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct am
 		return WAIT_ROOM;
 	list_candidates(ledger);
 	trial.reach = ledger->candidate_count;
-	/* Waiting out a MinRunTime does less harm than a kill. */
-	if (!find_victims(&trial, false, false) && !find_victims(&trial, false, true) &&
-	    !find_victims(&trial, true, false) && !find_victims(&trial, true, true))
+	if (!find_least_harm(&trial))
 		return WAIT_ROOM;
 	for (size_t i = 0; i < trial.count; i++)
 		if (mature_at_ns(trial.picks[i].victim) > now_ns)
