@@ -7,10 +7,87 @@
 #include "agent/frequency_jobs.h"
 #include "agent/lifecycle.h"
 #include "agent/scheduler.h"
+#include "agent/source.h"
 #include "agent/store.h"
+#include "apply/cgroup_list.h"
 #include "base/units.h"
 
 #define FREEZE_TIMEOUT_NS (10 * NS_PER_SEC)
+
+enum reach {
+	ALL_OF_IT,
+	NOT_HELD_OTHERWISE, /* a job and its step can freeze the same cgroups */
+};
+
+/* The cgroups that freeze a group. Inside a manager's step, that leaves the step's own to it. */
+static struct cgroup_list freezers_of(const struct group *group, enum reach reach)
+{
+	struct cgroup_list list = {};
+	struct job *job = group->job;
+
+	if (!source_of(job)->holds_manager) {
+		ARRAY_APPEND(list.paths, list.count, xstrdup(group->cgroup));
+		return list;
+	}
+	for_each_step(step, job)
+		if ((group == &job->group || group == &step->group) &&
+		    group_is_active(&step->group) &&
+		    (reach == ALL_OF_IT || !(job->group.holds | step->group.holds)))
+			cgroup_list_children(step->group.cgroup, &list);
+	return list;
+}
+
+/* A manager may remove its cgroups at any moment. */
+static bool is_gone(const struct group *group, const char *cgroup)
+{
+	return source_of(group->job)->holds_manager && access(cgroup, F_OK) < 0;
+}
+
+static int set_freeze(const struct group *group, bool freeze, struct error *error)
+{
+	AUTO_CGROUP_LIST struct cgroup_list list =
+		freezers_of(group, freeze ? ALL_OF_IT : NOT_HELD_OTHERWISE);
+	int failure = 0;
+
+	for (size_t i = 0; i < list.count; i++) {
+		const char *cgroup = list.paths[i];
+		int r = 0;
+
+		if (cgroup_is_told_to_freeze(cgroup) != freeze)
+			r = cgroup_set_freeze(group->job->agent->journal, cgroup, freeze, error);
+		if (r < 0 && !is_gone(group, cgroup))
+			failure = r;
+	}
+	return failure;
+}
+
+static bool is_frozen(const struct group *group)
+{
+	AUTO_CGROUP_LIST struct cgroup_list list = freezers_of(group, ALL_OF_IT);
+
+	for (size_t i = 0; i < list.count; i++)
+		if (!cgroup_is_frozen(list.paths[i]))
+			return false;
+	return true;
+}
+
+/* A manager's cgroup that is not in the journal is new, unless ballast restore has emptied that. */
+static bool was_thawed(const struct group *group, bool adopting)
+{
+	AUTO_CGROUP_LIST struct cgroup_list list = freezers_of(group, ALL_OF_IT);
+	bool thawed = false;
+
+	for (size_t i = 0; i < list.count; i++) {
+		const char *cgroup = list.paths[i];
+
+		if (cgroup_is_told_to_freeze(cgroup))
+			return false;
+		thawed |= !is_gone(group, cgroup) &&
+			  (adopting || !source_of(group->job)->holds_manager ||
+			   journal_original(group->job->agent->journal, cgroup, "cgroup.freeze"));
+	}
+	return thawed;
+}
 
 /* A step stands still when it or its job is frozen. */
 static void show_states(struct job *job, uint64_t now)
@@ -56,7 +133,8 @@ void group_hold(struct group *group, enum hold hold, const char *format, ...)
 	struct error text;
 	va_list arguments;
 
-	if (!group_is_active(group) || group_is_ending(group))
+	if (!group_is_active(group) || group_is_ending(group) ||
+	    !job_permits(group->job, CONTROL_SUSPEND))
 		return;
 	va_start(arguments, format);
 	vsnprintf(text.text, sizeof(text.text), format, arguments);
@@ -64,7 +142,7 @@ void group_hold(struct group *group, enum hold hold, const char *format, ...)
 	group_set_reason(group, "%s", text.text);
 	group->holds |= hold;
 	store_save(group->job);
-	if (first && cgroup_set_freeze(group->job->agent->journal, group->cgroup, true, &text) < 0)
+	if (first && set_freeze(group, true, &text) < 0)
 		give_up(group, text.text);
 	else if (first)
 		group->freeze_began_ns = monotonic_ns();
@@ -84,8 +162,7 @@ void group_release(struct group *group, uint64_t holds, const char *why)
 	job_wake(group->job);
 	if (group->holds)
 		return;
-	if (cgroup_set_freeze(agent->journal, group->cgroup, false, &error) < 0 &&
-	    cgroup_is_frozen(group->cgroup)) {
+	if (set_freeze(group, false, &error) < 0 && is_frozen(group)) {
 		event_record(agent, (struct event){ "error", group, .tell = true },
 			     "%s stays suspended: %s", group_label(group).text, error.text);
 		group->holds = HOLD_OWNER;
@@ -104,7 +181,7 @@ uint64_t freezer_attend(struct group *group, uint64_t now)
 {
 	if (!group->freeze_began_ns)
 		return NO_VALUE;
-	if (cgroup_is_frozen(group->cgroup)) {
+	if (is_frozen(group)) {
 		group->frozen = true;
 		group->freeze_began_ns = 0;
 		group->suspensions++;
@@ -118,16 +195,28 @@ uint64_t freezer_attend(struct group *group, uint64_t now)
 	return group->freeze_began_ns ? next_poll_ns(group->freeze_began_ns, now) : NO_VALUE;
 }
 
-void freezer_reconcile(struct group *group)
+static void reconcile(struct group *group, bool adopting)
 {
 	struct error error;
 
 	if (!group_is_active(group))
 		return;
-	if (group->holds && !cgroup_is_told_to_freeze(group->cgroup))
+	if (group->holds && was_thawed(group, adopting))
 		group_release(group, group->holds, "it was thawed from outside the agent");
-	else if (group->holds && !group->frozen && !group->freeze_began_ns)
+	else if (group->holds && !job_permits(group->job, CONTROL_SUSPEND))
+		group_release(group, group->holds, "the agent may no longer suspend it");
+	else if (!group->holds || source_of(group->job)->holds_manager)
+		set_freeze(group, group->holds, &error);
+	if (group->holds && !group->frozen && !group->freeze_began_ns)
 		group->freeze_began_ns = monotonic_ns();
-	else if (!group->holds && cgroup_is_told_to_freeze(group->cgroup))
-		cgroup_set_freeze(group->job->agent->journal, group->cgroup, false, &error);
+}
+
+void freezer_adopt(struct group *group)
+{
+	reconcile(group, true);
+}
+
+void freezer_reconcile(struct group *group)
+{
+	reconcile(group, false);
 }

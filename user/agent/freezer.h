@@ -14,5 +14,8 @@ void group_release(struct group *group, uint64_t holds, const char *why);
 /* Follows a freeze that is under way. Returns when to call again, or NO_VALUE. */
 uint64_t freezer_attend(struct group *group, uint64_t now);
 
-/* Takes over a group from an earlier agent, or notes that someone else has thawed it. */
+/* Takes over a group from an earlier agent. */
+void freezer_adopt(struct group *group);
+
+/* For a held group: notes that someone else has thawed it, or freezes the tasks that are new. */
 void freezer_reconcile(struct group *group);

@@ -62,6 +62,7 @@ struct limits {
 	bool force; /* the next lowering may kill */
 
 	char *basis; /* which numbers gave the ceilings */
+	struct ceilings managers; /* what the source's manager has written, which stands */
 	struct ceilings written;
 	uint64_t written_quota_us;
 	bool pending; /* a lowered ceiling waits for use to fall */
@@ -84,6 +85,7 @@ struct group {
 	enum job_state state;
 	char *reason;
 	uint64_t exit_code; /* NO_VALUE until known */
+	uint64_t reported_status; /* by the source's manager, as wait() gives it; or NO_VALUE */
 	uint64_t submit_time_ns, start_time_ns, end_time_ns; /* real time; NO_VALUE until then */
 	uint64_t ran_ns; /* before running_since_ns */
 	uint64_t running_since_ns; /* when it last started or resumed */
@@ -157,7 +159,8 @@ struct job {
 	double energy_joules; /* NAN: unknown */
 	struct job_power power;
 
-	/* The first step is the job's command, and the job ends with it. Only `run` makes steps. */
+	/* Step 0 is the command of a launched job, which ends with it. Other jobs have no step 0.
+	 */
 	TAILQ_HEAD(step_list, step) steps;
 	uint64_t next_step;
 	sd_event_source *timer;
@@ -196,7 +199,9 @@ struct step *step_holding(struct agent *agent, const char *cgroup);
 
 static inline struct step *job_main_step(struct job *job)
 {
-	return TAILQ_FIRST(&job->steps);
+	struct step *first = TAILQ_FIRST(&job->steps);
+
+	return first && first->group.step == 0 ? first : NULL;
 }
 
 static inline bool group_is_over(const struct group *group)

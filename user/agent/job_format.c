@@ -51,6 +51,9 @@ static const struct field group_fields[] = {
 	GROUP("power_quota_cpus", REAL, limits.power_quota_cpus, NULL),
 	GROUP("has_own_cpus", FLAG, limits.has_own_cpus, NULL),
 	GROUP("high_lifted", FLAG, limits.high_lifted, NULL),
+	GROUP("managers_memory_max", AMOUNT, limits.managers.memory_max, NULL),
+	GROUP("managers_memory_high", AMOUNT, limits.managers.memory_high, NULL),
+	GROUP("managers_swap_max", AMOUNT, limits.managers.swap_max, NULL),
 	GROUP("written_memory_max", AMOUNT, limits.written.memory_max, NULL),
 	GROUP("written_memory_high", AMOUNT, limits.written.memory_high, NULL),
 	GROUP("written_swap_max", AMOUNT, limits.written.swap_max, NULL),
@@ -58,6 +61,7 @@ static const struct field group_fields[] = {
 	GROUP("state", CHOICE, state, job_state_names),
 	GROUP("reason", TEXT, reason, NULL),
 	GROUP("exit_code", AMOUNT, exit_code, NULL),
+	GROUP("reported_status", AMOUNT, reported_status, NULL),
 	GROUP("submit_time_ns", AMOUNT, submit_time_ns, NULL),
 	GROUP("start_time_ns", AMOUNT, start_time_ns, NULL),
 	GROUP("end_time_ns", AMOUNT, end_time_ns, NULL),
@@ -251,8 +255,7 @@ static int get_job(const json_t *stored, struct job *job, struct error *error)
 			return r;
 	}
 	if (source_of(job)->is_launched &&
-	    (job_find_step(job, 0) != job_main_step(job) || TAILQ_EMPTY(&job->steps) ||
-	     !job->parent_cgroup || !job->queue))
+	    (!job_main_step(job) || !job->parent_cgroup || !job->queue))
 		return error_set(error, -EBADMSG, "it lacks its command, place or queue");
 	return 0;
 }

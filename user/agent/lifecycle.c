@@ -61,8 +61,8 @@ static unsigned begin_ending(struct group *group, enum job_state verdict, uint64
 
 	if (group_is_over(group) || group_is_ending(group))
 		return 0;
-	if (group->step != WHOLE_JOB && group_is_active(group) &&
-	    cgroup_is_populated(group->cgroup)) {
+	if (source_of(group->job)->is_launched && group->step != WHOLE_JOB &&
+	    group_is_active(group) && cgroup_is_populated(group->cgroup)) {
 		count = cgroup_signal(group->cgroup, SIGTERM);
 		cgroup_signal(group->cgroup, SIGCONT);
 	}
@@ -114,6 +114,8 @@ static enum job_state judge(struct group *group, uint64_t status)
 		group_set_reason(group, "%s", oom);
 		return STATE_OOM;
 	}
+	if (status == NO_VALUE && !source_of(group->job)->is_launched)
+		return STATE_COMPLETED;
 	if (status == NO_VALUE)
 		group_set_reason(group, "ended unseen, so its exit status is unknown");
 	else if (WIFSIGNALED(status))
@@ -131,6 +133,8 @@ static void close_group(struct group *group, const struct group *command, uint64
 	uint64_t status =
 		command->start_time_ns == NO_VALUE ? NO_VALUE : command->usage.leader_status;
 
+	if (status == NO_VALUE)
+		status = command->reported_status;
 	group->exit_code = status == NO_VALUE ? NO_VALUE : (uint64_t)exit_code_of((int)status);
 	group_set_state(group, judge(group, status), MIN(command->usage.leader_exit_ns, now));
 	work_abandon(&group->limits.work);
@@ -150,9 +154,10 @@ static void dismantle(struct group *group)
 	if (!group->cgroup)
 		return;
 	probes_unwatch(agent->probes, group_id(group));
-	if (!source_of(group->job)->is_launched)
-		return;
-	launch_undo(group);
+	if (source_of(group->job)->is_launched)
+		launch_undo(group);
+	else if (source_of(group->job)->manager && agent->journal)
+		journal_restore(agent->journal, group->cgroup, NULL, NULL);
 }
 
 static void record_end(struct group *group)
@@ -299,7 +304,8 @@ static uint64_t attend_ending(struct step *step, uint64_t now)
 
 	if (step->launch)
 		return NO_VALUE;
-	if (!group->cgroup || !cgroup_is_populated(group->cgroup)) {
+	if (!source_of(group->job)->is_launched || !group->cgroup ||
+	    !cgroup_is_populated(group->cgroup)) {
 		finish_step(step, now);
 		return NO_VALUE;
 	}
@@ -309,6 +315,18 @@ static uint64_t attend_ending(struct step *step, uint64_t now)
 			    now);
 }
 
+/* The command first: when both are gone, the client left because its command had ended. */
+static void notice_exits(struct step *step)
+{
+	struct group *group = &step->group;
+
+	if (process_has_exited(step->leader.pidfd))
+		on_command_exit(step);
+	else if (process_has_exited(step->client.pidfd))
+		group_end(group, STATE_CANCELLED, group->job->agent->settings->kill_wait_ns,
+			  "was cancelled, because its ballast run was killed");
+}
+
 static uint64_t attend_step(struct step *step, uint64_t now)
 {
 	struct group *group = &step->group;
@@ -316,12 +334,8 @@ static uint64_t attend_step(struct step *step, uint64_t now)
 
 	if (group_is_over(group))
 		return NO_VALUE;
-	/* The command first: when both are gone, the client left because its command had ended. */
-	if (!group_is_ending(group) && process_has_exited(step->leader.pidfd))
-		on_command_exit(step);
-	else if (!group_is_ending(group) && process_has_exited(step->client.pidfd))
-		group_end(group, STATE_CANCELLED, group->job->agent->settings->kill_wait_ns,
-			  "was cancelled, because its ballast run was killed");
+	if (source_of(group->job)->is_launched && !group_is_ending(group))
+		notice_exits(step);
 	if (group_is_ending(group))
 		return attend_ending(step, now);
 	freeze_ns = freezer_attend(group, now);
@@ -369,9 +383,16 @@ void job_add(struct job *job)
 	job_wake(job);
 }
 
+void step_complete(struct step *step)
+{
+	begin_ending(&step->group, STATE_WAITING, 0, NULL);
+}
+
 void job_complete(struct job *job)
 {
-	begin_ending(&job->group, STATE_COMPLETED, 0, NULL);
+	for_each_step(step, job)
+		step_complete(step);
+	begin_ending(&job->group, STATE_WAITING, 0, NULL);
 }
 
 static void adopt_group(struct group *group, pid_t leader)
@@ -379,10 +400,10 @@ static void adopt_group(struct group *group, pid_t leader)
 	if (!group_is_active(group))
 		return;
 	usage_adopt(group, leader);
-	if (!source_of(group->job)->is_launched)
+	if (!job_has_limits(group->job))
 		return;
 	limits_adopt(group);
-	freezer_reconcile(group);
+	freezer_adopt(group);
 }
 
 static void adopt_step(struct step *step)

@@ -21,8 +21,9 @@ int step_follow(struct step *step);
 void group_end(struct group *group, enum job_state verdict, uint64_t grace_ns, const char *format,
 	       ...) PRINTF_LIKE(4);
 
-/* For a job of another source, whose processes have left by themselves. */
+/* For a job that the agent did not launch, or a step of one, whose processes have left. */
 void job_complete(struct job *job);
+void step_complete(struct step *step);
 
 /* Tells the step's client that it is over. */
 void step_send_finished(struct step *step, struct connection *connection);

@@ -34,7 +34,9 @@ void limits_compute(struct group *group)
 	uint64_t mem_bytes = (own_request ? group : &group->job->group)->request.mem_bytes;
 
 	free(TAKE_PTR(limits->basis));
-	if (own_request && !mem_bytes) {
+	/* A manager's job with no request is one whose allocation is not known. */
+	if (!job_permits(group->job, CONTROL_MEMORY) ||
+	    (!mem_bytes && (own_request || source_of(group->job)->manager))) {
 		limits->ceilings = NO_CEILINGS;
 		return;
 	}
@@ -49,8 +51,11 @@ struct ceilings limits_wanted(const struct group *group)
 {
 	const struct limits *limits = &group->limits;
 	const struct limits *whole = group->job ? &group->job->group.limits : limits;
-	struct ceilings wanted = limits->ceilings;
+	struct ceilings wanted = limits->ceilings, managers = limits->managers;
 
+	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++)
+		if (*ceiling_value(&managers, kind) != NO_VALUE)
+			*ceiling_value(&wanted, kind) = *ceiling_value(&managers, kind);
 	if (limits->high_lifted || (group->step == 0 && whole->high_lifted))
 		wanted.memory_high = wanted.memory_max;
 	/* A loan to a job is of no use unless each of its steps may draw on it. */
@@ -59,27 +64,66 @@ struct ceilings limits_wanted(const struct group *group)
 	return wanted;
 }
 
+/* "Slurm has set memory.max, memory.high", or NULL. */
+static char *explain_managers(const struct group *group)
+{
+	struct ceilings managers = group->limits.managers;
+	char *text = NULL;
+
+	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
+		AUTO_FREE char *before = NULL;
+
+		if (*ceiling_value(&managers, kind) == NO_VALUE)
+			continue;
+		before = text;
+		text = before ? xasprintf("%s, %s", before, ceiling_file(kind)) :
+				xasprintf("%s has set %s", source_of(group->job)->manager,
+					  ceiling_file(kind));
+	}
+	return text;
+}
+
 char *limits_explain(const struct group *group)
 {
 	const struct limits *limits = &group->limits;
-	AUTO_FREE char *pending = NULL;
+	AUTO_FREE char *pending = NULL, *managers = explain_managers(group);
 
 	if (!limits->basis)
-		return NULL;
+		return TAKE_PTR(managers);
 	if (limits->pending)
 		pending = xasprintf(
 			"pending: it uses %s, so memory.max stays at %s until that falls; ",
 			format_size(group->usage.memory_bytes).text,
 			format_size(limits->written.memory_max).text);
-	return xasprintf("%s%s%s", pending ?: "",
-			 limits->high_lifted ? "memory.high was lifted after a stall; " : "",
-			 limits->basis);
+	return xasprintf(
+		"%s%s%s%s%s", managers ?: "", managers ? "; by the rule, " : "", pending ?: "",
+		limits->high_lifted ? "memory.high was lifted after a stall; " : "", limits->basis);
+}
+
+/*
+ * A quota on the job would slow its manager, so its busy steps have equal shares. An idle step,
+ * like a script that waits for the others, has such a share too, for when it wakes.
+ */
+static double share_of_quota(const struct group *group)
+{
+	double cpus = group->job->group.limits.power_quota_cpus;
+	unsigned active = 0, busy = 0;
+
+	if (group->step == WHOLE_JOB || !job_permits(group->job, CONTROL_POWER))
+		return 0;
+	for_each_step(step, group->job)
+		active += group_is_active(&step->group);
+	for_each_step(step, group->job)
+		busy += group_is_active(&step->group) && step->group.cpu_load > cpus / active / 4;
+	return group->limits.power_quota_cpus ?: cpus / MAX(busy, 1);
 }
 
 static uint64_t wanted_quota_us(const struct group *group)
 {
 	uint64_t asked = cgroup_quota_for(group->limits.has_own_cpus ? 0 : group->request.cpus);
 
+	if (group->job && source_of(group->job)->holds_manager)
+		return cgroup_quota_for(share_of_quota(group));
 	return MIN(asked, cgroup_quota_for(group->limits.power_quota_cpus));
 }
 
@@ -210,7 +254,7 @@ static enum lowering choose_lowering(struct group *group, struct ceilings wanted
 	return LOWER_BY_RECLAIM;
 }
 
-void limits_apply(struct agent *agent, struct group *group)
+static void apply_to_group(struct agent *agent, struct group *group)
 {
 	static const struct work_steps steps = { write_ceilings, on_ceilings_written, free_write };
 	struct ceilings wanted = limits_wanted(group);
@@ -224,6 +268,9 @@ void limits_apply(struct agent *agent, struct group *group)
 		report_failure(agent, group, &error);
 	if (limits->work)
 		return;
+	/* What the manager has just written must not be overwritten unseen. */
+	if (!same_ceilings(wanted, limits->written) && limits_follow_manager(group))
+		wanted = limits_wanted(group);
 	if (same_ceilings(wanted, limits->written)) {
 		limits->force = false;
 		set_pending(agent, group, false);
@@ -234,6 +281,16 @@ void limits_apply(struct agent *agent, struct group *group)
 					  choose_lowering(group, wanted) };
 	limits->force = false;
 	work_start(agent, &limits->work, &steps, group, write);
+}
+
+void limits_apply(struct agent *agent, struct group *group)
+{
+	if (agent->options.observe)
+		return;
+	apply_to_group(agent, group);
+	if (group->job && group->step == WHOLE_JOB && source_of(group->job)->holds_manager)
+		for_each_step(step, group->job)
+			apply_to_group(agent, &step->group);
 }
 
 static void refresh_group(struct group *group)
@@ -272,6 +329,50 @@ static struct short_text format_quota(uint64_t quota_us)
 	return text;
 }
 
+/* By the rule, the lower of the two is the request. */
+static void take_as_request(struct group *group)
+{
+	uint64_t bytes = MIN(group->limits.managers.memory_high, group->limits.managers.memory_max);
+
+	if (bytes == NO_VALUE)
+		return;
+	group->request.mem_bytes = round_up_to_mib(bytes) * MIB;
+	limits_compute(group);
+}
+
+bool limits_follow_manager(struct group *group)
+{
+	const char *manager = group->job ? source_of(group->job)->manager : NULL;
+	struct limits *limits = &group->limits;
+	const struct ceilings written = limits->written;
+	bool changed = false;
+
+	if (!manager || limits->work || !group_is_active(group))
+		return false;
+	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
+		uint64_t *known = ceiling_value(&limits->written, kind), found = NO_VALUE;
+		uint64_t *theirs = ceiling_value(&limits->managers, kind);
+
+		/* No limit at all is no allocation: if the value was ours, it is repaired. */
+		if (cgroup_check_ceiling(group->cgroup, written, kind, &found) <= 0 ||
+		    (found == NO_VALUE && *theirs == NO_VALUE))
+			continue;
+		if (*known != NO_VALUE)
+			event_record(group->job->agent,
+				     (struct event){ "allocation", group, false, ceiling_file(kind),
+						     event_value(*known), event_value(found) },
+				     "%s changes %s of %s from %s to %s, which stands", manager,
+				     ceiling_file(kind), group_label(group).text,
+				     format_size(*known).text,
+				     found == NO_VALUE ? "max" : format_size(found).text);
+		*known = *theirs = found;
+		if (kind != CEILING_SWAP)
+			take_as_request(group);
+		changed = group->job->unsaved = true;
+	}
+	return changed;
+}
+
 /* A value that we have not set is not ours to guard. */
 static void check_ceilings(struct agent *agent, struct group *group)
 {
@@ -279,7 +380,8 @@ static void check_ceilings(struct agent *agent, struct group *group)
 
 	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
 		uint64_t *ours = ceiling_value(&group->limits.written, kind), found = NO_VALUE;
-		int r = *ours == NO_VALUE ?
+		int r = *ours == NO_VALUE ||
+					*ceiling_value(&group->limits.managers, kind) != NO_VALUE ?
 				0 :
 				cgroup_check_ceiling(group->cgroup, written, kind, &found);
 
@@ -309,9 +411,10 @@ static void check_group(struct agent *agent, struct group *group)
 	if (group->limits.work ||
 	    (group->job && (!group_is_active(group) || group_is_ending(group))))
 		return;
+	limits_follow_manager(group);
 	check_ceilings(agent, group);
 	check_quota(agent, group);
-	limits_apply(agent, group);
+	apply_to_group(agent, group);
 }
 
 static int on_check(sd_event_source *timer, uint64_t usec, void *context)
@@ -321,7 +424,7 @@ static int on_check(sd_event_source *timer, uint64_t usec, void *context)
 	if (agent->all_jobs.cgroup)
 		check_group(agent, &agent->all_jobs);
 	for_each_job(job, agent) {
-		if (!source_of(job)->is_launched)
+		if (!job_has_limits(job))
 			continue;
 		check_group(agent, &job->group);
 		for_each_step(step, job)
@@ -382,7 +485,7 @@ void limits_reload(struct agent *agent)
 		struct ceilings old = job->group.limits.ceilings,
 				*new = &job->group.limits.ceilings;
 
-		if (!source_of(job)->is_launched)
+		if (!job_has_limits(job))
 			continue;
 		limits_refresh(job);
 		if (!same_ceilings(old, *new))
@@ -391,7 +494,8 @@ void limits_reload(struct agent *agent)
 						     event_value(before),
 						     event_value(new->memory_max) },
 				     "new settings change the ceilings of %s: %s",
-				     group_label(&job->group).text, job->group.limits.basis);
+				     group_label(&job->group).text,
+				     job->group.limits.basis ?: "none are ours");
 	}
 }
 

@@ -33,3 +33,9 @@ void limits_refresh(struct job *job);
 
 /* Takes over a group from an earlier agent. */
 void limits_adopt(struct group *group);
+
+/*
+ * Reads the ceilings of a group that has a manager. What the manager has written is taken as a new
+ * allocation, and stands in place of the rule's value. Returns whether anything has changed.
+ */
+bool limits_follow_manager(struct group *group);

@@ -53,6 +53,8 @@ const struct source *source_of(const struct job *job)
 
 const char *job_objection(const struct job *job, enum control control)
 {
+	if (job->agent->options.observe && !source_of(job)->is_launched)
+		return "is only observed";
 	return source_of(job)->objection(job, control);
 }
 

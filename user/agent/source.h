@@ -36,6 +36,12 @@ static inline bool job_permits(const struct job *job, enum control control)
 	return !job_objection(job, control);
 }
 
+/* Whether limits.c and freezer.c look after it, if only to read what its manager has set. */
+static inline bool job_has_limits(const struct job *job)
+{
+	return source_of(job)->is_launched || source_of(job)->manager;
+}
+
 /* What a job uses apart from the jobs inside it, so that a sum over all jobs counts nothing twice.
  */
 uint64_t job_own_anon_bytes(const struct job *job);
