@@ -36,6 +36,7 @@ TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 all: $(PROGRAMS)
 
 -include bpf/rules.mk
+include user/slurm/rules.mk
 
 # Names every missing package at once, before a compiler can stumble over the first.
 build/checked: tools/packages

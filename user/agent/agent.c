@@ -15,6 +15,7 @@
 #include "agent/power.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
+#include "agent/slurm.h"
 #include "agent/store.h"
 #include "agent/user_names.h"
 #include "agent/watch.h"
@@ -83,6 +84,7 @@ static int on_tick(sd_event_source *timer, uint64_t usec, void *context)
 
 	sample_tick(agent, now);
 	watch_tick(agent);
+	slurm_tick(agent, now);
 	frequency_tick(agent, now);
 	power_tick(agent, now);
 	for_each_job(job, agent) {
@@ -106,6 +108,7 @@ static int read_settings(const struct agent *agent, struct settings **ret, struc
 /* At the start, and after each reload. */
 static void put_settings_in_force(struct agent *agent)
 {
+	slurm_reload(agent);
 	if (!agent->options.observe)
 		limits_reload(agent);
 	logins_reload(agent);
@@ -250,6 +253,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	jobs_adopt(agent);
 	logins_open(agent);
 	put_settings_in_force(agent);
+	slurm_open(agent);
 	return watch_open(agent, error) ?: server_open(agent, error);
 }
 
@@ -320,6 +324,7 @@ void agent_close(struct agent *agent)
 {
 	membership_close(agent);
 	server_close(TAKE_PTR(agent->server));
+	slurm_close(agent);
 	scheduler_close(TAKE_PTR(agent->scheduler));
 	frequency_close(agent);
 	logins_close(agent->logins);

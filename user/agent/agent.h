@@ -59,6 +59,7 @@ struct agent {
 	struct logins *logins; /* NULL without systemd */
 	struct power *power;
 	struct membership *membership;
+	struct slurm *slurm;
 	struct frequency *frequency;
 };
 

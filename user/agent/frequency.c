@@ -12,11 +12,12 @@ struct claims {
 	struct job_claim *all;
 	size_t count;
 	struct frequency_claim *scratch;
+	struct cpumask left_alone;
 };
 
 static struct claims claims_gather(struct agent *agent)
 {
-	struct claims claims = {};
+	struct claims claims = { .left_alone = frequency_jobs_left_alone(agent) };
 
 	claims.count = frequency_jobs_claims(agent, &claims.all);
 	claims.scratch = xcalloc(claims.count, sizeof(*claims.scratch));
@@ -146,6 +147,10 @@ static int settle(struct agent *agent, struct managed_policy *policy, const stru
 	struct frequency_setting setting;
 	int r = 0;
 
+	if (cpumask_intersects(&claims->left_alone, &kernel->cpus)) {
+		demands.claim_count = 0;
+		demands.governor_khz = NO_VALUE;
+	}
 	policy->wanted = frequency_settle(&demands);
 	demands.ceiling_khz = policy->ceiling_khz;
 	setting = frequency_settle(&demands).setting;

@@ -5,6 +5,7 @@
 
 #include "agent/events.h"
 #include "agent/frequency_state.h"
+#include "agent/slurm.h"
 #include "agent/source.h"
 
 static bool wants_own_cpus(const struct job *job)
@@ -58,6 +59,24 @@ size_t frequency_jobs_claims(struct agent *agent, struct job_claim **ret)
 	}
 	*ret = claims;
 	return count;
+}
+
+struct cpumask frequency_jobs_left_alone(struct agent *agent)
+{
+	struct cpumask all = {};
+
+	if (slurm_is_setting_frequency(agent))
+		return agent->frequency->possible;
+	for_each_job(job, agent) {
+		struct cpumask cpus = agent->frequency->possible;
+
+		if (!source_of(job)->sets_frequency || job_permits(job, CONTROL_FREQUENCY))
+			continue;
+		if (job->slurm.cpus)
+			cpumask_parse(job->slurm.cpus, &cpus);
+		cpumask_add(&all, &cpus);
+	}
+	return all;
 }
 
 static const struct islands *node_islands(struct frequency *frequency)

@@ -58,6 +58,9 @@ int frequency_check_applied(const struct agent *agent, uint64_t job_id, struct e
 
 /* The requests of the jobs that are on their CPUs. The caller frees the array. */
 size_t frequency_jobs_claims(struct agent *agent, struct job_claim **ret);
+
+/* The CPUs of jobs whose frequency is not the agent's to choose. */
+struct cpumask frequency_jobs_left_alone(struct agent *agent);
 void frequency_jobs_write_cpusets(struct agent *agent);
 
 /* frequency_events.c */

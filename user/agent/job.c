@@ -54,6 +54,7 @@ struct job *job_new(struct agent *agent, uint64_t id, enum job_source source)
 	struct job *job = xcalloc(1, sizeof(*job));
 
 	*job = (struct job){ .agent = agent, .id = id, .source = source, .energy_joules = NAN };
+	job->slurm.job_id = NO_VALUE;
 	job->boot_id = xstrdup(agent->boot_id.text);
 	group_init(&job->group, job, WHOLE_JOB);
 	TAILQ_INIT(&job->steps);
@@ -70,6 +71,9 @@ void job_free(struct job *job)
 	group_clear(&job->group);
 	free(job->boot_id);
 	free(job->queue);
+	free(job->slurm.partition);
+	free(job->slurm.qos);
+	free(job->slurm.cpus);
 	free(job->parent_cgroup);
 	free(job->own_cpus);
 	free(job->power.affinity);

@@ -142,6 +142,18 @@ struct job_power {
 	uint64_t announced_ns;
 };
 
+/* What is known of a job of Slurm's. */
+struct slurm_facts {
+	uint64_t job_id; /* NO_VALUE: unknown */
+	uint64_t nodes; /* 0: unknown */
+	char *partition, *qos; /* NULL: unknown */
+	char *cpus; /* the list that it runs on; NULL: any */
+	bool is_v1;
+	bool sets_frequency; /* through slurmstepd, for --cpu-freq */
+	uint64_t spared_until_ns; /* 0 unless it was thawed to handle a SIGTERM */
+	uint64_t spared_holds; /* that come back then */
+};
+
 struct job {
 	struct group group;
 	struct agent *agent;
@@ -150,6 +162,7 @@ struct job {
 	char *boot_id;
 	enum job_source source;
 	uint64_t uid;
+	bool owner_unknown; /* and until it is known, uid is root's */
 	char *queue;
 	int64_t priority;
 	char *parent_cgroup; /* where it lives, or will */
@@ -158,6 +171,7 @@ struct job {
 	char *written_cpuset; /* NULL: not by this agent */
 	double energy_joules; /* NAN: unknown */
 	struct job_power power;
+	struct slurm_facts slurm;
 
 	/* Step 0 is the command of a launched job, which ends with it. Other jobs have no step 0.
 	 */

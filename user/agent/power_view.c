@@ -228,7 +228,8 @@ static void describe_policies(struct agent *agent, struct pooling *pooling)
 static struct power_job describe_job(struct job *job, struct pooling *pooling)
 {
 	const struct group *group = &job->group;
-	bool capped = job->agent->power->cap_watts > 0, ours = job->source == SOURCE_RUN;
+	bool capped = job->agent->power->cap_watts > 0, ours = job_permits(job, CONTROL_POWER);
+	const struct step *command = job_main_step(job);
 	const struct cpumask *cpus = &pooling->shared;
 	struct cpumask own;
 	struct power_job entry = {
@@ -236,7 +237,8 @@ static struct power_job describe_job(struct job *job, struct pooling *pooling)
 		.busy_cpus = job->power.busy_cpus,
 		.may_throttle = ours,
 		.may_freeze = ours && job->agent->settings->power.freeze &&
-			      !job_main_step(job)->protect && !group_is_ending(group),
+			      job_permits(job, CONTROL_SUSPEND) && !(command && command->protect) &&
+			      !group_is_ending(group),
 		.limit = { group->limits.power_quota_cpus > 0 ? group->limits.power_quota_cpus :
 								NO_QUOTA,
 			   group->holds == HOLD_POWER },

@@ -61,9 +61,13 @@ static json_t *group_record(const struct group *group)
 	if (group->step != WHOLE_JOB)
 		json_put_u64(record, "step", group->step);
 	json_put_text(record, "name", group->name);
-	json_put_text(record, "user", user_name(job->agent->user_names, job->uid));
-	json_put_u64(record, "uid", job->uid);
+	json_put_text(record, "user",
+		      job->owner_unknown ? NULL : user_name(job->agent->user_names, job->uid));
+	json_put_u64(record, "uid", job->owner_unknown ? NO_VALUE : job->uid);
 	json_put_text(record, "source", job_source_names[job->source]);
+	json_put_u64(record, "slurm_job_id", job->slurm.job_id);
+	json_put_text(record, "slurm_partition", job->slurm.partition);
+	json_put_text(record, "slurm_qos", job->slurm.qos);
 	json_put_text(record, "queue", job->queue);
 	json_put_int(record, "priority", job->priority);
 	json_put_text(record, "cgroup", group->cgroup);

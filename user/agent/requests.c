@@ -6,6 +6,7 @@
 #include "agent/membership.h"
 #include "agent/power.h"
 #include "agent/queries.h"
+#include "agent/slurm.h"
 #include "agent/source.h"
 #include "agent/submit.h"
 #include "agent/tasks.h"
@@ -17,6 +18,7 @@ enum access {
 	READS,
 	CHANGES, /* refused under --observe */
 	ADMINISTERS, /* the same, and root only */
+	INFORMS, /* root only, but an observer listens too */
 };
 
 static const struct operation {
@@ -41,6 +43,9 @@ static const struct operation {
 	{ "power_cap", ADMINISTERS, handle_power_cap },
 	{ "grant", CHANGES, handle_grant },
 	{ "power_calibrate", ADMINISTERS, handle_power_calibrate },
+	{ "slurm_frequency", INFORMS, handle_slurm_frequency },
+	{ "slurm_start", INFORMS, handle_slurm_start },
+	{ "slurm_end", INFORMS, handle_slurm_end },
 };
 
 static int dispatch(struct call *call)
@@ -62,11 +67,12 @@ static int dispatch(struct call *call)
 	if (!operation)
 		return error_set(&call->error, -EINVAL, "the agent knows no request \"%.64s\"",
 				 name);
-	if (operation->access != READS && call->agent->options.observe)
+	if (operation->access != READS && operation->access != INFORMS &&
+	    call->agent->options.observe)
 		return error_set(
 			&call->error, -EROFS,
 			"the agent only observes; start ballastd without --observe to let it act");
-	if (operation->access == ADMINISTERS && call->uid != 0)
+	if (operation->access >= ADMINISTERS && call->uid != 0)
 		return error_set(&call->error, -EPERM, "only root may do that");
 	return operation->handle(call);
 }

@@ -17,10 +17,27 @@ static const char *watch_objection(const struct job *job, enum control control)
 
 static const char *slurm_objection(const struct job *job, enum control control)
 {
+	const struct slurm_facts *slurm = &job->slurm;
+
 	if (control == CONTROL_REQUEST || control == CONTROL_END)
 		return "is Slurm's; use scontrol or scancel";
 	if (!(job->agent->settings->slurm.enforce & control))
 		return "is Slurm's, and Enforce= under [slurm] does not allow that";
+	if (control == CONTROL_FREQUENCY)
+		return slurm->sets_frequency ? "has its frequency set by slurmstepd" : NULL;
+	if (control == CONTROL_MEMORY)
+		return cgroup_is_within(job->group.cgroup ?: "", cgroup_top()) ?
+			       NULL :
+			       "has no memory cgroup";
+	if (slurm->is_v1)
+		return "is Slurm's on cgroup v1, where slurmstepd shares its cgroups";
+	if (slurm->spared_until_ns && monotonic_ns() < slurm->spared_until_ns)
+		return "has been told to end, and is left to do so";
+	if (control == CONTROL_SUSPEND && slurm->nodes > 1)
+		return "spans several nodes, and one part cannot stop alone; use scontrol suspend";
+	if (control == CONTROL_SUSPEND && slurm->nodes == 0)
+		return "may span several nodes; spank_ballast.so tells, for the jobs that start "
+		       "with it";
 	return NULL;
 }
 
@@ -34,6 +51,7 @@ static const struct source sources[] = {
 	[SOURCE_WATCH] = { .objection = watch_objection },
 	[SOURCE_SLURM] = { .manager = "Slurm",
 			   .holds_manager = true,
+			   .sets_frequency = true,
 			   .objection = slurm_objection },
 	[SOURCE_USER] = { .holds_jobs = true, .objection = user_objection },
 };
@@ -53,7 +71,9 @@ const struct source *source_of(const struct job *job)
 
 const char *job_objection(const struct job *job, enum control control)
 {
-	if (job->agent->options.observe && !source_of(job)->is_launched)
+	/* An observer works out frequencies, but would show ceilings and holds that are not there.
+	 */
+	if (job->agent->options.observe && source_of(job)->manager && control != CONTROL_FREQUENCY)
 		return "is only observed";
 	return source_of(job)->objection(job, control);
 }

@@ -21,6 +21,10 @@ struct source {
 	/* Other jobs may lie inside it, and its figures then include theirs. */
 	bool holds_jobs;
 
+	/* Its manager sets frequencies too, so its CPUs are left alone without CONTROL_FREQUENCY.
+	 */
+	bool sets_frequency;
+
 	/* NULL if the agent may do that to the job just now, or else why not. */
 	const char *(*objection)(const struct job *job, enum control control);
 };

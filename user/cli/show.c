@@ -134,12 +134,17 @@ static void print_job(const json_t *job)
 	print_field("User", "%s (uid %s), in queue %s with priority %s", field_text(job, "user"),
 		    field_count(job, "uid").text, field_text(job, "queue"),
 		    field_count(job, "priority").text);
+	if (has(job, "slurm_job_id"))
+		print_field("Slurm", "job %s, partition %s, QOS %s",
+			    field_count(job, "slurm_job_id").text,
+			    field_text(job, "slurm_partition"), field_text(job, "slurm_qos"));
 	print_state(job);
 	print_request(json_object_get(job, "request"));
 	print_limits(job);
 	if (has(job, "start_time"))
 		print_use(job);
-	if (json_array_size(steps) > 1)
+	/* Step 0 alone would only repeat the job. */
+	if (json_get_int(json_array_get(steps, json_array_size(steps) - 1), "step"))
 		print_steps(steps);
 	json_array_foreach(json_object_get(job, "events"), i, event) {
 		if (i == 0)

@@ -181,6 +181,8 @@ static const struct key slurm_keys[] = {
 	{ "Enforce", FIELD(struct slurm_settings, enforce), VALUE_CUSTOM, "no", .parse = parse_controls },
 	{ "Priority", FIELD(struct slurm_settings, priority), VALUE_INTEGER, "0",
 	  RANGE(-PRIORITY_LIMIT, PRIORITY_LIMIT) },
+	{ "KillWait", FIELD(struct slurm_settings, kill_wait_ns), VALUE_DURATION, "30s",
+	  RANGE(0, 86400 * NS_PER_SEC) },
 	{},
 };
 

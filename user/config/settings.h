@@ -60,7 +60,7 @@ struct governor_settings {
 /* What the agent can do to a job. An Enforce= line is a set of the first four. */
 enum control {
 	CONTROL_MEMORY = 1 << 0, /* ceilings */
-	CONTROL_FREQUENCY = 1 << 1, /* the frequency that the job asks for */
+	CONTROL_FREQUENCY = 1 << 1, /* setting the frequency of its CPUs */
 	CONTROL_POWER = 1 << 2, /* a CPU quota, to shed power */
 	CONTROL_SUSPEND = 1 << 3, /* freezing, for whatever reason */
 	CONTROL_REQUEST = 1 << 4, /* ballast update */
@@ -70,6 +70,7 @@ enum control {
 struct slurm_settings {
 	unsigned enforce; /* Enforce: enum control */
 	int64_t priority; /* Priority */
+	uint64_t kill_wait_ns; /* KillWait */
 };
 
 /* [partition NAME] and [qos NAME] */

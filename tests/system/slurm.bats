@@ -1,0 +1,249 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Beside a real Slurm, and on made-up cgroup trees for the layouts that its release does not make.
+# guest: plain kernels=6.1
+
+load helpers
+load slurm
+
+TOP=/sys/fs/cgroup
+FAST=SampleInterval=100ms
+SLEEPER="workload ready $WORK/ready sleep forever"
+# Shows that it ran after SIGTERM, which a frozen process cannot.
+CHECKPOINTER="trap 'echo saved >$WORK/saved; exit' TERM; $SLEEPER & wait"
+
+setup_file() {
+	start_slurm
+}
+
+teardown_file() {
+	stop_slurm
+}
+
+# Slurm stays, and so its cgroups do.
+teardown() {
+	local status=0
+
+	[[ ! ${ID:-} ]] || { scancel --quiet --user alice && wait_for no_slurm_job_is_left; } || status=1
+	[[ ! ${AGENT_PID:-} ]] || stop_agent || status=1
+	wait_for kill_leftovers || status=1
+	show_agent_log
+	show_slurm_errors
+	rm -rf /var/lib/ballast /sys/fs/bpf/* "${WORK:?}"/*
+	return "$status"
+}
+
+# start_in CGROUP COMMAND...
+start_in() {
+	mkdir -p "$1"
+	# shellcheck disable=SC2016 # for the inner shell
+	background bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$@"
+}
+
+# job_is JOB 'PATH...' 'VALUE...'
+job_is() {
+	local paths values
+
+	read -ra paths <<<"$2"
+	values=$(job_field "$1" "${paths[@]}")
+	assert_equal "${values//$'\n'/ }" "$3"
+}
+
+ceilings_of() {
+	echo "$(<"$1/memory.max") $(<"$1/memory.high") $(<"$1/memory.swap.max")"
+}
+
+is_frozen() {
+	assert_contains "$(<"$1/cgroup.events")" 'frozen 1'
+}
+
+governor_is() {
+	file_is "/sys/devices/system/cpu/cpu$1/cpufreq/scaling_governor" "$2"
+}
+
+@test "made-up trees: each layout is one job, with its id, user and steps" {
+	local as_bob=(setpriv --reuid bob --regid bob --clear-groups workload sleep forever)
+	local named=$TOP/hpc.slice/n1_slurmstepd.scope/job_7 v1=$TOP/freezer/slurm/uid_2001/job_9
+	local unique=$TOP/system.slice/slurmstepd.scope/s5K1KKYAYG5D00
+
+	# v1's names on v2: a real v1 hierarchy would keep slurmstepd from starting.
+	start_in $v1/step_batch workload sleep forever
+	start_agent $FAST
+	start_in $named/step_0/user/task_0 "${as_bob[@]}"
+	# shellcheck disable=SC2016 # for the inner shell
+	start_in $unique/step_extern/slurm bash -c 'exec -a "slurmstepd: [4242.extern]" sleep 999'
+	start_in $unique/step_interactive/user/task_0 "${as_bob[@]}"
+	mkdir -p $unique/step_extern/user ${unique%/*}/system $TOP/user.slice/slurmstepd.scope/job_1
+
+	wait_for job_is slurm-7 'source slurm_job_id user cgroup steps[].name' "slurm 7 bob $named 0"
+	wait_for job_is slurm-4242 'slurm_job_id user cgroup steps|length' "4242 bob $unique 2"
+	job_is slurm-9 'slurm_job_id user cgroup steps[].name tasks' "9 alice $v1 batch 1"
+	assert_equal "$(ballast jobs --json | json '.|length')" 3
+
+	wait_for kill_leftovers "$AGENT_PID"
+	wait_for find $TOP/{hpc.slice,user.slice,freezer} ${unique%/*} -type d -delete
+	wait_for job_has slurm-4242 state completed
+	job_is slurm-9 'state steps[].state' 'completed completed'
+}
+
+@test "with no plugin and no settings, a job is found and keeps the spike that Slurm misses" {
+	start_agent
+	submit -p bare --mem 300 "workload hold 200M free all ready $WORK/ready sleep forever"
+	wait_for test -s "$WORK/ready"
+	wait_for job_is "$JOB" 'slurm_job_id user steps[].name' "$ID alice batch"
+	assert_between "$(job_field "$JOB" anon_peak_bytes)" '200 << 20' '220 << 20'
+	run -0 sstat --noheader --noconvert --parsable2 --format MaxRSS --jobs "$ID.batch"
+	assert_between "$output" 1 '100 << 20'
+	job_has "$JOB" limits.memory_max "$(<"$(job_cgroup n3)/memory.max")"
+	assert_contains "$(ballast show "$JOB")" "job $ID, partition -"
+
+	run -1 ballast suspend "$JOB"
+	assert_contains "$output" 'Enforce= under [slurm]'
+	run -1 ballast cancel "$JOB"
+	assert_contains "$output" scancel
+
+	# Over between two samples.
+	as_user alice srun -p bare --chdir / workload burn 10ms
+	wait_for job_is "slurm-$((ID + 1))" 'user state' 'alice completed'
+
+	restart_agent
+	scancel "$ID"
+	wait_for job_has "$JOB" state completed
+	assert_equal "$(ballast jobs --all --json | json '.|length')" 2
+}
+
+@test "the plugin gives the allocation before tasks start, a priority, and a summary" {
+	start_agent '[partition main]' Priority=5 '[partition loose]' Priority=99 '[qos urgent]' Priority=8
+	SLURM_JOB_PARTITION=loose run -3 as_user alice srun --chdir / --mem 150 -n 2 \
+		sh -c "ballast jobs --json >$WORK/seen.\$SLURM_PROCID; exit 3"
+	assert_equal "$(json '.[].request.mem_bytes' '.[].request.cpus' '.[].user' '.[].priority' <"$WORK/seen.0" | xargs)" \
+		"$((150 << 20)) 2.0 alice 5"
+	assert_equal "$(grep -c '^ballast: job [0-9]*\.0 ' <<<"$output")" 1
+	wait_for job_is 1 'state exit_code slurm_partition' 'failed 3 main'
+
+	# With no accounting database Slurm names no QOS, so the test does in its place.
+	SLURM_JOB_QOS=urgent submit --mem 200 'srun workload hold 100M free all burn 200ms; echo last'
+	wait_for job_is "$JOB" 'state exit_code priority steps[].name' 'completed 0 8 batch 0'
+	assert_matches "$(<"$WORK/out")" "^last
+ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]+% of 1 CPU; energy [^;]*$"
+}
+
+@test "a job runs though the agent is down or stuck, and the plugin exports only its hooks" {
+	run -0 as_user alice srun --chdir / echo ran
+	assert_equal "$output" ran
+
+	start_agent
+	kill -STOP "$AGENT_PID"
+	submit -p loose --mem 120 "$SLEEPER"
+	wait_for test -s "$WORK/ready" || { kill -CONT "$AGENT_PID" && false; }
+	kill -CONT "$AGENT_PID"
+	wait_for job_has "$JOB" request.mem_bytes $((120 << 20))
+	assert_equal "$(ceilings_of "$(job_cgroup n2)")" 'max max max'
+
+	run -1 grep -vE '^(slurm_spank_|plugin_|spank_plugin_version$)' \
+		< <(nm -Dj --defined-only "$SLURM/spank_ballast.so")
+}
+
+@test "our ceilings equal Slurm's, and what Slurm writes is not fought" {
+	local max high memsw ours theirs
+
+	start_agent "${RULE[@]}" RealMemory=1800 '[slurm]' Enforce=memory
+	submit --mem 333 "$SLEEPER"
+	wait_for test -s "$WORK/ready"
+	theirs=$(job_cgroup n1)
+	read -r max high memsw <<<"$(ceilings_of "$theirs")"
+	assert_contains "$(job_field "$JOB" limits_reason)" 'Slurm has set'
+
+	submit -p loose --mem 333 "$SLEEPER"
+	ours=$(job_cgroup n2)
+	wait_for file_is "$ours/step_batch/user/memory.high" "$high"
+	assert_equal "$(<"$ours/memory.max") $(<"$ours/memory.high")" "$max $high"
+	# Slurm 22.05 writes RAM and swap together as the swap limit. Each is rounded to a page.
+	assert_between "$(<"$ours/memory.swap.max")" 'memsw - max - 4096' 'memsw - max'
+
+	# As Slurm does when it launches a step of a job that has shrunk.
+	echo 200M >"$ours/memory.max"
+	echo max >"$ours/memory.swap.max"
+	wait_for file_is "$ours/memory.swap.max" $((100 << 20))
+	assert_equal "$(ceilings_of "$ours")" "$((200 << 20)) $((200 << 20)) $((100 << 20))"
+
+	restart_agent '[slurm]' Enforce=no
+	wait_for file_is "$ours/memory.high" max
+	assert_equal "$(ceilings_of "$ours")" "$((200 << 20)) max max"
+	assert_equal "$(ceilings_of "$theirs")" "$max $high $memsw"
+}
+
+@test "a job that we froze can be resumed, outlasts a restart, and yields to scancel" {
+	local cgroup
+
+	start_agent $FAST '[slurm]' Enforce=suspend
+	submit "$CHECKPOINTER"
+	cgroup=$(job_cgroup n1)
+	wait_for test -s "$WORK/ready"
+	as_user alice ballast suspend "$JOB"
+	is_frozen "$cgroup/step_batch/user/task_0"
+	run ! is_frozen "$cgroup/step_batch/slurm"
+	file_is "$cgroup/step_batch/user/cgroup.freeze" 0
+	as_user alice ballast resume "$JOB"
+	run ! is_frozen "$cgroup/step_batch/user/task_0"
+
+	ballast suspend "$JOB"
+	background as_user alice srun --chdir / --overlap --jobid "$ID" workload sleep forever
+	wait_for is_frozen "$cgroup/step_0/user/task_0"
+	restart_agent
+	job_is "$JOB" 'state steps[].state' 'suspended suspended suspended'
+	scancel "$ID"
+	wait_for -t 20 slurm_state_is CANCELLED
+	file_is "$WORK/saved" saved
+}
+
+@test "a job that we froze meets its time limit" {
+	start_agent $FAST '[slurm]' Enforce=suspend
+	submit --time 1 "$CHECKPOINTER"
+	wait_for test -s "$WORK/ready"
+	ballast suspend "$JOB"
+	scontrol update "JobId=$ID" EndTime=now+1
+	# slurmctld looks at time limits every 30 s.
+	wait_for -t 45 test -s "$WORK/saved"
+	wait_for -t 20 slurm_state_is TIMEOUT
+}
+
+@test "a user's own SIGTERM does not undo a suspension, and part of a job is never frozen" {
+	local task
+
+	start_agent $FAST '[slurm]' Enforce=suspend KillWait=500ms
+	submit "trap 'echo >$WORK/caught' TERM; echo \$\$ >$WORK/shell; $SLEEPER & while :; do wait; done"
+	task=$(job_cgroup n1)/step_batch/user/task_0
+	wait_for test -s "$WORK/ready"
+	ballast suspend "$JOB"
+	as_user alice kill -TERM "$(<"$WORK/shell")"
+	wait_for test -s "$WORK/caught"
+	wait_for job_is "$JOB" 'state suspensions' 'suspended 2'
+	is_frozen "$task"
+	stop_agent
+	run ! is_frozen "$task"
+	scancel --signal KILL --full "$ID"
+
+	start_agent
+	submit -p wide --nodes 2 "$SLEEPER"
+	wait_for job_has "$JOB" slurm_partition wide
+	run -1 ballast suspend "$JOB"
+	assert_contains "$output" 'spans several nodes'
+}
+
+@test "the governor has a job's CPUs only under Enforce=frequency, and never against --cpu-freq" {
+	local cpu
+
+	start_agent $FAST Governor=load
+	submit "$SLEEPER"
+	wait_for test -s "$WORK/ready"
+	cpu=$(<"$(job_cgroup n1)/cpuset.cpus")
+	wait_for governor_is $((1 - cpu)) userspace
+	governor_is "$cpu" "$BOOT_GOVERNOR"
+	reload_agent $FAST Governor=load '[slurm]' Enforce=frequency
+	wait_for governor_is "$cpu" userspace
+
+	run -0 as_user alice srun --chdir / --overlap --jobid "$ID" --cpu-freq 1800000 sh -c \
+		"workload burn 500ms; cat /sys/devices/system/cpu/cpu$cpu/cpufreq/scaling_setspeed"
+	assert_equal "${lines[0]}" 1800000
+	wait_for governor_is "$cpu" "$BOOT_GOVERNOR"
+}

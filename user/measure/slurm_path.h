@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What a cgroup's path means to Slurm, in each of its layouts. No I/O. See docs/slurm.md. */
+
+#include "base/util.h"
+
+#define SLURM_STEP_SIZE sizeof("interactive")
+
+enum slurm_place {
+	SLURM_ELSEWHERE,
+	SLURM_ABOVE, /* jobs or steps may appear under it */
+	SLURM_JOB,
+	SLURM_STEP, /* the cgroup of a step's tasks */
+};
+
+struct slurm_path {
+	enum slurm_place place;
+	bool is_v1;
+	uint64_t job_id, uid; /* NO_VALUE if the path does not say */
+	size_t job_length; /* of the part of the path that names the job; 0 above a job */
+	char step[SLURM_STEP_SIZE]; /* a number, batch, extern or interactive; empty above a step */
+};
+
+/* The path is from the cgroup mount point: "" or "/system.slice/slurmstepd.scope/job_7". */
+struct slurm_path slurm_path_parse(const char *path);
+
+/* The job id in a title such as "slurmstepd: [7.batch]", or NO_VALUE. */
+uint64_t slurm_title_job_id(const char *title);
