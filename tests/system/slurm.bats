@@ -56,6 +56,18 @@ is_frozen() {
 	assert_contains "$(<"$1/cgroup.events")" 'frozen 1'
 }
 
+is_busy() {
+	assert_matches "$(job_field "$1" cpu_load)" '^(0\.[3-9]|[1-9])'
+}
+
+has_quota() {
+	assert_matches "$(<"$1/cpu.max")" '^[0-9]'
+}
+
+cap_is_out_of_reach() {
+	assert_equal "$(ballast power --json | json reachable)" false
+}
+
 governor_is() {
 	file_is "/sys/devices/system/cpu/cpu$1/cpufreq/scaling_governor" "$2"
 }
@@ -228,6 +240,36 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	wait_for job_has "$JOB" slurm_partition wide
 	run -1 ballast suspend "$JOB"
 	assert_contains "$output" 'spans several nodes'
+}
+
+@test "an urgent job displaces one of Slurm's, which is frozen even where the queue kills" {
+	local task
+
+	start_agent $FAST '[slurm]' Enforce=suspend '[queue default]' Action=kill Grace=0 MinRunTime=0
+	submit "workload ready $WORK/ready burn 1000s"
+	task=$(job_cgroup n1)/step_batch/user/task_0
+	wait_for is_busy "$JOB"
+	# Its load is smoothed, so the first tries may find both CPUs free.
+	wait_for ballast run --priority 10 --cpus 2 -- grep -q 'frozen 1' "$task/cgroup.events"
+	wait_for file_is "$task/cgroup.freeze" 0
+	slurm_state_is RUNNING
+}
+
+@test "a power cap puts a quota on a step's tasks, under Enforce=power, and none on slurmstepd" {
+	local cgroup
+
+	start_agent $FAST PowerCap=50
+	submit "workload ready $WORK/ready burn 1000s"
+	cgroup=$(job_cgroup n1)
+	wait_for is_busy "$JOB"
+	wait_for cap_is_out_of_reach
+	run ! has_quota "$cgroup/step_batch/user"
+	reload_agent $FAST PowerCap=50 '[slurm]' Enforce=power
+	wait_for has_quota "$cgroup/step_batch/user"
+	run ! has_quota "$cgroup"
+	run ! has_quota "$cgroup/step_batch"
+	stop_agent
+	run ! has_quota "$cgroup/step_batch/user"
 }
 
 @test "the governor has a job's CPUs only under Enforce=frequency, and never against --cpu-freq" {

@@ -45,11 +45,15 @@ static size_t active_steps(struct job *job, size_t *ret_displaced)
 static void hold_idle_job(struct job *job)
 {
 	size_t displaced;
+	const char *reason = NULL;
 
+	for_each_step(step, job)
+		if (!reason && step_is_displaced(step))
+			reason = step->group.reason;
 	if (active_steps(job, &displaced) == displaced && displaced > 0 &&
 	    !(job->group.holds & HOLD_PREEMPTION))
 		group_hold(&job->group, HOLD_PREEMPTION, "%s",
-			   job_main_step(job)->group.reason ?: "all its steps are displaced");
+			   reason ?: "all its steps are displaced");
 }
 
 void follow_freezes(struct job *job)

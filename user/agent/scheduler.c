@@ -80,7 +80,7 @@ void scheduler_run(struct agent *agent)
 
 	timer_set(scheduler->timer, NO_VALUE);
 	for_each_job(job, agent)
-		if (source_of(job)->is_launched)
+		if (job_permits(job, CONTROL_SUSPEND))
 			survey_job(job, &business);
 	if (!business.contested && !business.overcommitted)
 		return;

@@ -190,12 +190,15 @@ static struct tenant describe_step(struct step *step, uint64_t now)
 		.protected = is_protected(step),
 		.impatient = step->no_wait && !step->group.cgroup,
 		.unfreezable = now < standing->unfreezable_until_ns,
+		.unkillable = !job_permits(job, CONTROL_END),
 		.phase = phase_of(step),
-		.asked = plain_amount(&step->group.request),
 		.measured = measured_amount(step->group.usage.anon_bytes, standing->smooth_cpus),
 		.notes = standing->notes,
 	};
 
+	/* A job that another program admitted holds only what is measured. */
+	if (source_of(job)->is_launched)
+		tenant.asked = plain_amount(&step->group.request);
 	/* A page stops counting as the job's before its write ends and it is really free. */
 	if (standing->pushing)
 		tenant.measured.of[RESOURCE_MEMORY] = standing->resident_mib;
@@ -250,7 +253,7 @@ static void add_job(struct tenancy *tenancy, struct job *job)
 		    (step->group.cgroup || !group_is_ending(&step->group)))
 			add_tenant(tenancy, step, describe_step(step, node->now_ns));
 	for (int i = 0; i < RESOURCE_EXTRA && node->tenant_count > first; i++)
-		if (whole.of[i] > 0)
+		if (whole.of[i] > 0 && source_of(job)->is_launched)
 			divide_request(node->tenants + first, node->tenant_count - first, i,
 				       whole.of[i]);
 }
@@ -325,7 +328,7 @@ void tenancy_take(struct agent *agent, const struct memory_outlook *outlook, str
 					 .queue_count = settings->queue_count,
 				 } };
 	for_each_job(job, agent) {
-		if (source_of(job)->is_launched)
+		if (job_permits(job, CONTROL_SUSPEND))
 			add_job(ret, job);
 		else
 			add_tenant(ret, NULL,

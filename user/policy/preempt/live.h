@@ -92,6 +92,7 @@ struct tenant {
 	bool gated; /* cannot start yet, for a reason that displacing others would not remove */
 	bool impatient; /* it starts now or never, so nobody is displaced for it */
 	bool unfreezable;
+	bool unkillable; /* so it is frozen, whatever its queue's action */
 	enum phase phase;
 	uint64_t since_ns; /* when it arrived, started, resumed or was frozen */
 	struct amount asked, measured;

@@ -175,7 +175,8 @@ static bool may_take(const struct trial *trial, struct member *victim, struct pi
 	enum cause cause = right_to(trial, victim);
 	bool pooled = cause == CAUSE_NONE && is_in_pool(trial, victim);
 	const struct account *over = cause == CAUSE_SHARE ? victim->user : &victim->queue->total;
-	bool lethal = action == ACTION_KILL || (action == ACTION_AUTO && trial->may_kill);
+	bool lethal = !victim->tenant->unkillable &&
+		      (action == ACTION_KILL || (action == ACTION_AUTO && trial->may_kill));
 
 	if (pooled) {
 		cause = victim->tenant->notes.cause;
