@@ -86,7 +86,9 @@ start_slurm() {
 	start_slurmd n1 "$plugin summary timeout_ms=10000" "${constraints[@]}"
 	start_slurmd n2 "$plugin"
 	start_slurmd n3 '' "${constraints[@]}"
-	wait_for nodes_are_idle && srun --chdir / true || { show_slurm_errors && false; }
+	wait_for nodes_are_idle
+	srun --chdir / true || { show_slurm_errors && false; }
+	wait_for no_slurm_job_is_left
 } 3>&- 4>&-
 
 stop_slurm() {

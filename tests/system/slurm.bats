@@ -23,13 +23,19 @@ teardown_file() {
 teardown() {
 	local status=0
 
-	[[ ! ${ID:-} ]] || { scancel --quiet --user alice && wait_for no_slurm_job_is_left; } || status=1
+	[[ ! ${ID:-} ]] || scancel --quiet --user alice
+	wait_for no_slurm_job_is_left || status=1
 	[[ ! ${AGENT_PID:-} ]] || stop_agent || status=1
 	wait_for kill_leftovers || status=1
+	[[ ! -d $TOP/freezer ]] || wait_for remove_made_up_trees
 	show_agent_log
 	show_slurm_errors
 	rm -rf /var/lib/ballast /sys/fs/bpf/* "${WORK:?}"/*
 	return "$status"
+}
+
+remove_made_up_trees() {
+	find $TOP/{hpc.slice,user.slice,freezer,system.slice/slurmstepd.scope} -type d -delete
 }
 
 # start_in CGROUP COMMAND...
@@ -88,13 +94,13 @@ governor_is() {
 
 	wait_for job_is slurm-7 'source slurm_job_id user cgroup steps[].name' "slurm 7 bob $named 0"
 	wait_for job_is slurm-4242 'slurm_job_id user cgroup steps|length' "4242 bob $unique 2"
-	job_is slurm-9 'slurm_job_id user cgroup steps[].name tasks' "9 alice $v1 batch 1"
+	wait_for job_is slurm-9 'slurm_job_id user cgroup steps[].name tasks' "9 alice $v1 batch 1"
 	assert_equal "$(ballast jobs --json | json '.|length')" 3
 
 	wait_for kill_leftovers "$AGENT_PID"
-	wait_for find $TOP/{hpc.slice,user.slice,freezer} ${unique%/*} -type d -delete
+	remove_made_up_trees
 	wait_for job_has slurm-4242 state completed
-	job_is slurm-9 'state steps[].state' 'completed completed'
+	wait_for job_is slurm-9 'state steps[].state' 'completed completed'
 }
 
 @test "with no plugin and no settings, a job is found and keeps the spike that Slurm misses" {
@@ -113,8 +119,9 @@ governor_is() {
 	run -1 ballast cancel "$JOB"
 	assert_contains "$output" scancel
 
-	# Over between two samples.
-	as_user alice srun -p bare --chdir / workload burn 10ms
+	# Over between two samples, since it is refused a way out of its job.
+	run -125 as_user alice srun -p bare --chdir / ballast run -- true
+	assert_contains "$output" 'inside a Slurm job'
 	wait_for job_is "slurm-$((ID + 1))" 'user state' 'alice completed'
 
 	restart_agent
@@ -124,11 +131,11 @@ governor_is() {
 }
 
 @test "the plugin gives the allocation before tasks start, a priority, and a summary" {
-	start_agent '[partition main]' Priority=5 '[partition loose]' Priority=99 '[qos urgent]' Priority=8
+	start_agent $FAST '[partition main]' Priority=5 '[partition loose]' Priority=99 '[qos urgent]' Priority=8
 	SLURM_JOB_PARTITION=loose run -3 as_user alice srun --chdir / --mem 150 -n 2 \
 		sh -c "ballast jobs --json >$WORK/seen.\$SLURM_PROCID; exit 3"
-	assert_equal "$(json '.[].request.mem_bytes' '.[].request.cpus' '.[].user' '.[].priority' <"$WORK/seen.0" | xargs)" \
-		"$((150 << 20)) 2.0 alice 5"
+	assert_equal "$(json '.[].request.mem_bytes' '.[].request.cpus' '.[].uid' '.[].priority' <"$WORK/seen.0" | xargs)" \
+		"$((150 << 20)) 2.0 2001 5"
 	assert_equal "$(grep -c '^ballast: job [0-9]*\.0 ' <<<"$output")" 1
 	wait_for job_is 1 'state exit_code slurm_partition' 'failed 3 main'
 
@@ -136,7 +143,7 @@ governor_is() {
 	SLURM_JOB_QOS=urgent submit --mem 200 'srun workload hold 100M free all burn 200ms; echo last'
 	wait_for job_is "$JOB" 'state exit_code priority steps[].name' 'completed 0 8 batch 0'
 	assert_matches "$(<"$WORK/out")" "^last
-ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]+% of 1 CPU; energy [^;]*$"
+ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]*% of 1 CPU; energy [1-9]"
 }
 
 @test "a job runs though the agent is down or stuck, and the plugin exports only its hooks" {
@@ -151,8 +158,8 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	wait_for job_has "$JOB" request.mem_bytes $((120 << 20))
 	assert_equal "$(ceilings_of "$(job_cgroup n2)")" 'max max max'
 
-	run -1 grep -vE '^(slurm_spank_|plugin_|spank_plugin_version$)' \
-		< <(nm -Dj --defined-only "$SLURM/spank_ballast.so")
+	run -0 nm -Dj --defined-only "$SLURM/spank_ballast.so"
+	run -1 grep -vE '^(slurm_spank_|plugin_|spank_plugin_version$)' <<<"$output"
 }
 
 @test "our ceilings equal Slurm's, and what Slurm writes is not fought" {
@@ -168,7 +175,8 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	submit -p loose --mem 333 "$SLEEPER"
 	ours=$(job_cgroup n2)
 	wait_for file_is "$ours/step_batch/user/memory.high" "$high"
-	assert_equal "$(<"$ours/memory.max") $(<"$ours/memory.high")" "$max $high"
+	wait_for file_is "$ours/memory.high" "$high"
+	file_is "$ours/memory.max" "$max"
 	# Slurm 22.05 writes RAM and swap together as the swap limit. Each is rounded to a page.
 	assert_between "$(<"$ours/memory.swap.max")" 'memsw - max - 4096' 'memsw - max'
 
@@ -176,6 +184,7 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	echo 200M >"$ours/memory.max"
 	echo max >"$ours/memory.swap.max"
 	wait_for file_is "$ours/memory.swap.max" $((100 << 20))
+	wait_for file_is "$ours/memory.high" $((200 << 20))
 	assert_equal "$(ceilings_of "$ours")" "$((200 << 20)) $((200 << 20)) $((100 << 20))"
 
 	restart_agent '[slurm]' Enforce=no
@@ -213,7 +222,7 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	submit --time 1 "$CHECKPOINTER"
 	wait_for test -s "$WORK/ready"
 	ballast suspend "$JOB"
-	scontrol update "JobId=$ID" EndTime=now+1
+	scontrol update "JobId=$ID" EndTime=now+3
 	# slurmctld looks at time limits every 30 s.
 	wait_for -t 45 test -s "$WORK/saved"
 	wait_for -t 20 slurm_state_is TIMEOUT

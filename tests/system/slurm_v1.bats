@@ -16,7 +16,7 @@ load helpers
 		exec workload hold 30M ready "$0" sleep forever' "$WORK/ready" $top/{freezer,memory}/$job/step_batch
 	wait_for test -s "$WORK/ready"
 
-	assert_equal "$(ballast jobs --json | json '.[].slurm_job_id' '.[].user')" $'9\nalice'
+	assert_equal "$(ballast jobs --json | json '.[].slurm_job_id' '.[].uid')" $'9\n2001'
 	assert_between "$(job_field slurm-9 anon_bytes)" '30 << 20' '40 << 20'
 	wait_for file_is $top/memory/$job/memory.memsw.limit_in_bytes $((150 << 20))
 	file_is $top/memory/$job/memory.limit_in_bytes $((100 << 20))

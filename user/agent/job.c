@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "agent/agent.h"
+#include "agent/source.h"
 #include "agent/work.h"
 #include "apply/cgroup.h"
 #include "base/clock.h"
@@ -149,7 +150,7 @@ struct step *step_holding(struct agent *agent, const char *cgroup)
 {
 	for_each_job(job, agent)
 		for_each_step(step, job)
-			if (group_is_active(&step->group) &&
+			if (source_of(job)->is_launched && group_is_active(&step->group) &&
 			    cgroup_is_within(cgroup, step->group.cgroup))
 				return step;
 	return NULL;

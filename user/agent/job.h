@@ -208,7 +208,7 @@ struct job *job_find(struct agent *agent, const char *reference);
 struct job *job_find_id(struct agent *agent, uint64_t id);
 struct step *job_find_step(struct job *job, uint64_t number);
 
-/* The step, not yet over, in whose cgroup the given one lies. */
+/* The step of a launched job, not yet over, in whose cgroup the given one lies. */
 struct step *step_holding(struct agent *agent, const char *cgroup);
 
 static inline struct step *job_main_step(struct job *job)

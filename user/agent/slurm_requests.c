@@ -106,7 +106,7 @@ int handle_slurm_start(struct call *call)
 	uint64_t id = 0;
 	int r = read_allocation(call, &given) ?: find_step(call, &step, &id);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	job = step->job;
 	if (given.uid != NO_VALUE) {
@@ -167,7 +167,7 @@ int handle_slurm_end(struct call *call)
 	struct group *step = NULL, *batch;
 	int r = call_amount(call, "status", UINT16_MAX, &status) ?: find_step(call, &step, &id);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	step->reported_status = status;
 	step->job->unsaved = true;
