@@ -4,6 +4,7 @@
 
 #include "agent/frequency.h"
 #include "agent/power_state.h"
+#include "agent/source.h"
 #include "base/file.h"
 
 /* With no cap only the energy split needs frequencies, and reading one can interrupt its CPU. */
