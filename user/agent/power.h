@@ -15,6 +15,9 @@ void power_tick(struct agent *agent, uint64_t now);
 /* Once a job's final CPU time is known: charges it for the time since the last reading. */
 void power_settle_job(struct job *job);
 
+/* What the energy of a live job would be if it were settled now; NAN with no meter. */
+double power_job_joules(const struct job *job);
+
 /* The part of the `power` reply that is cheap enough for every status. */
 json_t *power_summary(struct agent *agent);
 

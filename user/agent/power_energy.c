@@ -7,14 +7,19 @@ static void charge(struct job *job, double joules)
 	job->energy_joules = (isnan(job->energy_joules) ? 0 : job->energy_joules) + joules;
 }
 
-/* CPU time that no reading covered costs what the job's other time does. Returns the joules. */
-static double charge_up_to(struct job *job, uint64_t cpu_ns)
+/* CPU time that no reading covered costs what the job's other time does. */
+static double owed_up_to(const struct job *job, uint64_t cpu_ns)
 {
 	double rate = job->power.joules_per_cpu_second > 0 ?
 			      job->power.joules_per_cpu_second :
 			      job->agent->power->energy.joules_per_cpu_second;
-	double joules =
-		rate * (double)subtract_or_zero(cpu_ns, job->power.charged_cpu_ns) / NS_PER_SEC;
+
+	return rate * (double)subtract_or_zero(cpu_ns, job->power.charged_cpu_ns) / NS_PER_SEC;
+}
+
+static double charge_up_to(struct job *job, uint64_t cpu_ns)
+{
+	double joules = owed_up_to(job, cpu_ns);
 
 	charge(job, joules);
 	job->power.charged_cpu_ns = MAX(job->power.charged_cpu_ns, cpu_ns);
@@ -96,6 +101,15 @@ void power_account(struct agent *agent, const struct power_view *view, double se
 	totals->idle_joules +=
 		power->split.idle_watts * seconds - (totals->settled_joules - from_system);
 	totals->settled_joules = 0;
+}
+
+double power_job_joules(const struct job *job)
+{
+	const struct power *power = job->agent->power;
+
+	if (power->readings == 0 || power->meter.source == METER_NONE)
+		return NAN;
+	return fmax(job->energy_joules, 0) + owed_up_to(job, job->group.usage.cpu_ns);
 }
 
 void power_settle_job(struct job *job)

@@ -6,6 +6,7 @@
 #include "agent/frequency_jobs.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
+#include "agent/power.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/slurm.h"
@@ -137,6 +138,7 @@ static char *summarise(const struct group *group)
 	const struct usage *usage = &group->usage;
 	const struct job *job = group->job;
 	uint64_t elapsed_ns = group_elapsed_ns(group, monotonic_ns());
+	double joules = power_job_joules(job);
 	double available_ns = group->request.cpus * (double)elapsed_ns;
 	AUTO_FREE char *efficiency =
 		available_ns > 0 ?
@@ -154,9 +156,8 @@ static char *summarise(const struct group *group)
 		format_size(usage->memory_peak_bytes).text, group->request.mem_bytes ? " of " : "",
 		group->request.mem_bytes ? format_size(group->request.mem_bytes).text : "",
 		format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,
-		efficiency ?: "",
-		isnan(job->energy_joules) ? "not measured" : format_joules(job->energy_joules).text,
-		isnan(job->energy_joules) || group->step == WHOLE_JOB ? "" : " for the job",
+		efficiency ?: "", isnan(joules) ? "not measured" : format_joules(joules).text,
+		isnan(joules) || group->step == WHOLE_JOB ? "" : " for the job",
 		usage->incomplete ? "; some use was not measured" : "");
 }
 
