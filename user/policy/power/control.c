@@ -141,7 +141,7 @@ static struct saving saving_of(struct search *search, double depth, enum lever l
 	struct power_terms with = terms_at(search, depth, search->levers);
 	struct power_terms saved = terms_at(search, depth, search->levers & ~lever);
 	struct power_estimate estimate;
-	double assumed_watts, doubt_watts;
+	double assumed_watts, likely_watts;
 	bool certain;
 
 	for (size_t i = 0; i < TERM_COUNT; i++)
@@ -149,12 +149,13 @@ static struct saving saving_of(struct search *search, double depth, enum lever l
 	estimate = estimator_weigh(search->estimator, &saved);
 	assumed_watts = estimator_assumed_watts(&saved);
 	certain = estimate.watts > 2 * estimate.deviation;
-	/* A lower frequency hardly ever saves nothing, so it gets the benefit of the doubt. */
-	doubt_watts = lever == LEVER_FREQUENCY ? estimate.deviation : 0;
+	/* A lower frequency hardly ever saves nothing, so that takes a sure estimate. */
+	likely_watts = lever == LEVER_FREQUENCY ? MAX(estimate.watts, 0) + estimate.deviation :
+						  estimate.watts;
 	return (struct saving){
 		.certain = certain,
 		.refuted = !certain && assumed_watts > 0 &&
-			   estimate.watts + doubt_watts < USELESS_SHARE * assumed_watts,
+			   likely_watts < USELESS_SHARE * assumed_watts,
 	};
 }
 
