@@ -170,6 +170,7 @@ struct job {
 	char *own_cpus; /* the list that it has to itself, for --cpu-freq; NULL: none */
 	char *written_cpuset; /* NULL: not by this agent */
 	double energy_joules; /* NAN: unknown */
+	bool energy_modelled; /* some of it came from a model, not a meter */
 	struct job_power power;
 	struct slurm_facts slurm;
 

@@ -119,6 +119,7 @@ static const struct field job_fields[] = {
 	JOB("limited_by_administrator", FLAG, limited_by_administrator, NULL),
 	JOB("own_cpus", TEXT, own_cpus, NULL),
 	JOB("energy_joules", REAL, energy_joules, NULL),
+	JOB("energy_modelled", FLAG, energy_modelled, NULL),
 	JOB("charged_cpu_ns", AMOUNT, power.charged_cpu_ns, NULL),
 	JOB("admitted_khz", AMOUNT, power.admitted_khz, NULL),
 	JOB("admitted_cap_watts", REAL, power.admitted_cap_watts, NULL),

@@ -5,6 +5,7 @@
 static void charge(struct job *job, double joules)
 {
 	job->energy_joules = (isnan(job->energy_joules) ? 0 : job->energy_joules) + joules;
+	job->energy_modelled |= job->agent->power->meter.source == METER_MODEL;
 }
 
 /* CPU time that no reading covered costs what the job's other time does. */

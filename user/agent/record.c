@@ -82,6 +82,7 @@ static json_t *group_record(const struct group *group)
 	json_object_set_new(record, "request", request_record(&group->request));
 	put_usage(record, group);
 	json_put_real(record, "energy_joules", group->step == WHOLE_JOB ? job->energy_joules : NAN);
+	json_put_bool(record, "energy_modelled", job->energy_modelled);
 	json_put_u64(record, "suspensions", group->suspensions);
 	json_put_time(record, "throttled_seconds", group->throttled_ns);
 	put_limits(record, group);
