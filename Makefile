@@ -15,7 +15,7 @@ PREPROCESS := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -Itests -isystem $(BUILD
 COMPILE = $(CC) $(PREPROCESS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) \
 	-ffunction-sections -fdata-sections -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed,--gc-sections,-z,relro,-z,now
-LIBS := -lbpf -lsystemd -ljansson -lncursesw -ltinfo -lm -pthread
+LIBS := -lbpf -lsystemd -ljansson -lncursesw -ltinfo -lsqlite3 -lz -lmicrohttpd -lm -pthread
 
 # Starts a recipe: one short line in place of the command, which V=1 shows.
 SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
@@ -28,6 +28,7 @@ programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
 LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
 PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd $(BUILD)/ballast-cluster
+PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-metrics
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -47,6 +48,7 @@ $(BUILD)/obj/%.o: %.c | build/checked
 	$(call step,CC,$<)$(COMPILE) -c -o $@ $<
 
 $(LIBRARY): $(call objects,user/base user/config user/policy user/policy/* user/measure user/apply)
+$(LIBRARY): $(filter-out %/main.o,$(call objects,user/history user/metrics))
 $(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests/support tests/sim))
 $(BUILD)/%.a:
 	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
@@ -56,6 +58,8 @@ $(BUILD)/ballastd: $(call objects,user/agent) $(LIBRARY)
 $(BUILD)/ballast-cluster: $(call objects,user/cluster) \
 	$(addprefix $(BUILD)/obj/user/cli/,command.o site_view.o view.o) $(LIBRARY)
 $(BUILD)/ballast-cluster: LIBS += -lcurl
+$(BUILD)/ballast-history: $(BUILD)/obj/user/history/main.o $(LIBRARY)
+$(BUILD)/ballast-metrics: $(BUILD)/obj/user/metrics/main.o $(LIBRARY)
 $(PROGRAMS):
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 
@@ -74,6 +78,10 @@ export BALLAST_CASES ?= $(realpath ../shared/cases)
 unit-programs: $(UNIT_TESTS)
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
+
+.PHONY: host
+host: all test-programs
+	@BALLAST_BUILD=$(BUILD) bats --print-output-on-failure $(if $(HOST),tests/host/$(HOST).bats,tests/host)
 
 KERNELS ?= 5.10 6.1 6.12 backports
 KERNEL ?= 6.1

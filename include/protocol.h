@@ -20,6 +20,7 @@
 
 /* In the state directory. */
 #define JOURNAL_FILE "journal"
+#define HISTORY_FILE "history.db"
 
 #define REQUEST_LIMIT_BYTES 65536
 #define JOB_NAME_LIMIT_BYTES 256

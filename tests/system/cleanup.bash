@@ -44,6 +44,7 @@ kill_leftovers() {
 		((pid > $$ && pid != BASHPID && pid != ${1:-0})) || continue
 		read -r stat 2>/dev/null <"$path/stat" || continue
 		[[ ! ${stat##*) } =~ ^(Z|.\ 2\ ) ]] || continue # a zombie, or a kernel thread
+		[[ ! ${1:-} || ${stat##*) } != ?\ $1\ * ]] || continue # the agent's helper
 		if has_systemd && read -rd '' stat 2>/dev/null <"$path/cgroup"; [[ $stat == *.service* ]]; then
 			[[ $stat == *guest.service* ]] || continue
 		fi

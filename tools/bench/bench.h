@@ -50,3 +50,4 @@ void bench_listing(struct bench *bench);
 void bench_slowdown(struct bench *bench);
 void bench_planner(struct bench *bench);
 void bench_layout(struct bench *bench);
+void bench_history(struct bench *bench);

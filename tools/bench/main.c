@@ -18,11 +18,9 @@ static const struct part {
 	const char *name;
 	void (*run)(struct bench *bench);
 } parts[] = {
-	{ "sampling", bench_sampling },
-	{ "listing", bench_listing },
-	{ "slowdown", bench_slowdown },
-	{ "planner", bench_planner },
-	{ "layout", bench_layout },
+	{ "sampling", bench_sampling }, { "listing", bench_listing },
+	{ "slowdown", bench_slowdown }, { "planner", bench_planner },
+	{ "layout", bench_layout },	{ "history", bench_history },
 };
 
 static _Noreturn void stay_in_crowd(bool active)
@@ -83,7 +81,7 @@ static char *own_cgroup(void)
 static _Noreturn void usage(void)
 {
 	die("usage: bench [--processes N] [--rounds N] BUILD-DIRECTORY "
-	    "[sampling|listing|slowdown|planner|layout]...");
+	    "[sampling|listing|slowdown|planner|layout|history]...");
 }
 
 static unsigned count_of(const char *text, int64_t max)

@@ -8,15 +8,18 @@
 #include "agent/events.h"
 #include "agent/freezer.h"
 #include "agent/frequency.h"
+#include "agent/history.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
 #include "agent/logins.h"
 #include "agent/membership.h"
+#include "agent/metrics.h"
 #include "agent/power.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/slurm.h"
 #include "agent/store.h"
+#include "agent/totals.h"
 #include "agent/user_names.h"
 #include "agent/watch.h"
 #include "agent/work.h"
@@ -93,6 +96,8 @@ static int on_tick(sd_event_source *timer, uint64_t usec, void *context)
 			job_wake(job);
 	}
 	scheduler_tick(agent);
+	history_tick(agent);
+	totals_tick_done(agent, now);
 	timer_set(timer, now + agent->settings->sample_interval_ns);
 	return 0;
 }
@@ -115,6 +120,8 @@ static void put_settings_in_force(struct agent *agent)
 	frequency_reload(agent);
 	membership_reload(agent);
 	power_reload(agent);
+	history_reload(agent);
+	metrics_reload(agent);
 	timer_set(agent->tick_timer,
 		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
 }
@@ -250,8 +257,10 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	frequency_open(agent);
 	power_open(agent);
 	membership_open(agent);
+	history_open(agent);
 	jobs_adopt(agent);
 	logins_open(agent);
+	totals_open(agent);
 	put_settings_in_force(agent);
 	slurm_open(agent);
 	return watch_open(agent, error) ?: server_open(agent, error);
@@ -325,6 +334,9 @@ void agent_close(struct agent *agent)
 	membership_close(agent);
 	server_close(TAKE_PTR(agent->server));
 	slurm_close(agent);
+	history_close(TAKE_PTR(agent->history));
+	metrics_close(agent);
+	totals_close(TAKE_PTR(agent->totals));
 	scheduler_close(TAKE_PTR(agent->scheduler));
 	frequency_close(agent);
 	logins_close(agent->logins);

@@ -60,6 +60,9 @@ struct agent {
 	struct power *power;
 	struct membership *membership;
 	struct slurm *slurm;
+	struct history *history;
+	struct totals *totals;
+	struct supervisor *metrics_server, *metrics_writer;
 	struct frequency *frequency;
 };
 

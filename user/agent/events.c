@@ -19,6 +19,7 @@ struct kept_event {
 struct events {
 	struct kept_event ring[EVENTS_KEPT];
 	uint64_t count; /* ever kept */
+	json_t *counts;
 	char *path;
 	int fd; /* -1: the file must be written afresh */
 	size_t lines_appended;
@@ -79,6 +80,9 @@ struct events *events_open(const char *path)
 	AUTO_FREE char *contents = NULL;
 	char *rest;
 
+	/* Alerts look for these to rise, so they must first be seen at 0. */
+	events->counts = json_pack("{s:i, s:i, s:i, s:i}", "error", 0, "freeze_failed", 0, "oom", 0,
+				   "repair", 0);
 	events->fd = -1;
 	events->path = path ? xstrdup(path) : NULL;
 	if (!path || file_read(path, FILE_LIMIT_BYTES, &contents, NULL) < 0)
@@ -101,6 +105,7 @@ void events_close(struct events *events)
 	for (size_t i = 0; i < EVENTS_KEPT; i++)
 		free(events->ring[i].line);
 	close_and_reset(&events->fd);
+	json_decref(events->counts);
 	free(events->path);
 	free(events);
 }
@@ -156,6 +161,8 @@ void event_record(struct agent *agent, struct event event, const char *format, .
 		json_object_set_new(object, "from", event.from ?: json_null());
 		json_object_set_new(object, "to", event.to ?: json_null());
 	}
+	json_put_int(agent->events->counts, event.type,
+		     json_get_int(agent->events->counts, event.type) + 1);
 	log_info("%s", message);
 	publish(agent, object);
 	if (event.tell && job)
@@ -192,6 +199,11 @@ json_t *events_of_job(const struct events *events, uint64_t job_id)
 			json_array_append_new(list, json_loads(event->line, 0, NULL));
 	}
 	return list;
+}
+
+json_t *events_counts(const struct events *events)
+{
+	return events->counts;
 }
 
 int handle_events(struct call *call)

@@ -27,4 +27,7 @@ void events_close(struct events *events);
 /* The events that are still kept of one job. */
 json_t *events_of_job(const struct events *events, uint64_t job_id);
 
+/* How many of each type this agent has recorded. */
+json_t *events_counts(const struct events *events);
+
 int handle_events(struct call *call);

@@ -43,6 +43,13 @@ enum hold {
 	HOLD_POWER = 1 << 3,
 };
 
+/* Of a finished job. */
+enum history_state {
+	HISTORY_LACKS,
+	HISTORY_MAY_HAVE, /* from an earlier helper; it is sent again to be sure */
+	HISTORY_SENT,
+};
+
 struct request {
 	uint64_t mem_bytes; /* whole MiB; 0: none */
 	double cpus; /* 0: none */
@@ -180,6 +187,8 @@ struct job {
 	uint64_t next_step;
 	sd_event_source *timer;
 	bool unsaved;
+	enum history_state history;
+	uint64_t counted_cpu_ns, counted_energy_mj; /* in the totals */
 };
 
 TAILQ_HEAD(job_list, job);

@@ -8,6 +8,7 @@
 #include "agent/events.h"
 #include "agent/freezer.h"
 #include "agent/frequency_jobs.h"
+#include "agent/history.h"
 #include "agent/launch.h"
 #include "agent/limits.h"
 #include "agent/memory_trouble.h"
@@ -17,6 +18,7 @@
 #include "agent/scheduler.h"
 #include "agent/source.h"
 #include "agent/store.h"
+#include "agent/totals.h"
 #include "agent/work.h"
 #include "base/process.h"
 #include "base/units.h"
@@ -233,6 +235,7 @@ static void forget_old_jobs(struct agent *agent)
 		return;
 	TAILQ_REMOVE(&agent->finished, oldest, link);
 	agent->finished_count--;
+	history_job_forgotten(oldest);
 	store_delete(oldest);
 	job_free(oldest);
 }
@@ -253,6 +256,8 @@ static void finish_job(struct job *job, uint64_t now)
 	TAILQ_INSERT_TAIL(&agent->finished, job, link);
 	agent->finished_count++;
 	record_end(&job->group);
+	totals_job_finished(job);
+	history_job_finished(job);
 	if (job->group.request.cpu_freq)
 		frequency_jobs_changed(agent);
 	if (main_step)

@@ -5,6 +5,7 @@
 
 #include "agent/events.h"
 #include "agent/frequency.h"
+#include "agent/history.h"
 #include "agent/power.h"
 #include "agent/queue_status.h"
 #include "agent/record.h"
@@ -121,6 +122,8 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "power", power_summary(agent));
 	put_queue_status(status, call);
 	json_object_set_new(status, "health", health_status(agent));
+	json_object_set_new(status, "history", history_status(agent->history));
+	json_put_bool(status, "private_data", agent->settings->private_data);
 	json_object_foreach(agent->warnings, topic, warning)
 		json_array_append(warnings, warning);
 	json_object_set_new(status, "warnings", warnings);
@@ -164,21 +167,26 @@ int handle_jobs(struct call *call)
 	return CALL_ANSWERED;
 }
 
+json_t *job_details(struct job *job)
+{
+	json_t *record = job_record(job), *steps = json_array();
+
+	for_each_step(step, job)
+		json_array_append_new(steps, step_record(step));
+	json_object_set_new(record, "steps", steps);
+	json_object_set_new(record, "events", events_of_job(job->agent->events, job->id));
+	return record;
+}
+
 int handle_show(struct call *call)
 {
 	struct job *job = NULL;
-	json_t *steps;
 	int r = call_visible_job(call, &job);
 
 	if (r < 0)
-		return r;
+		return history_show(call, r);
 	sample_job(job);
-	steps = json_array();
-	for_each_step(step, job)
-		json_array_append_new(steps, step_record(step));
-	call->result = job_record(job);
-	json_object_set_new(call->result, "steps", steps);
-	json_object_set_new(call->result, "events", events_of_job(call->agent->events, job->id));
+	call->result = job_details(job);
 	return 0;
 }
 

@@ -4,6 +4,9 @@
 
 #include "agent/server.h"
 
+/* Its record, with its steps and events. */
+json_t *job_details(struct job *job);
+
 int handle_status(struct call *call);
 int handle_jobs(struct call *call);
 int handle_show(struct call *call);

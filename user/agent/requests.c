@@ -3,6 +3,7 @@
 
 #include "agent/control.h"
 #include "agent/events.h"
+#include "agent/history.h"
 #include "agent/membership.h"
 #include "agent/power.h"
 #include "agent/queries.h"
@@ -10,6 +11,7 @@
 #include "agent/source.h"
 #include "agent/submit.h"
 #include "agent/tasks.h"
+#include "agent/totals.h"
 #include "agent/user_names.h"
 #include "base/client.h"
 #include "protocol.h"
@@ -30,6 +32,9 @@ static const struct operation {
 	{ "jobs", READS, handle_jobs },
 	{ "show", READS, handle_show },
 	{ "events", READS, handle_events },
+	{ "history", READS, handle_history },
+	{ "report", READS, handle_report },
+	{ "totals", READS, handle_totals },
 	{ "tasks", READS, handle_tasks },
 	{ "cpus", READS, handle_cpus },
 	{ "run", CHANGES, handle_run },

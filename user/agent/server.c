@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/server.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -150,6 +151,19 @@ void connection_unbind(struct connection *connection)
 {
 	connection->step = NULL;
 	start_silence_timer(connection);
+}
+
+int connection_detach(struct connection *connection)
+{
+	int fd;
+
+	if (connection->step)
+		return -EISCONN;
+	fd = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return -errno;
+	connection_break(connection);
+	return fd;
 }
 
 bool connection_may_see(const struct connection *connection, uid_t owner)

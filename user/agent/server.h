@@ -66,6 +66,9 @@ void connection_send(struct connection *connection, const char *key, json_t *val
 /* Parts the connection from its step, after which it may time out like any other. */
 void connection_unbind(struct connection *connection);
 
+/* Returns the socket, for another process to answer on; this one is done with it. */
+int connection_detach(struct connection *connection);
+
 /* Whether PrivateData lets the caller see what belongs to that user. */
 bool connection_may_see(const struct connection *connection, uid_t owner);
 

@@ -81,16 +81,12 @@ json_t *request_new(const char *op)
 	return json_pack("{s:i, s:s}", "version", PROTOCOL_VERSION, "op", op);
 }
 
-int client_send(struct client *client, const json_t *request, int fd, struct error *error)
+ssize_t send_with_fd(int socket_fd, const char *data, size_t size, int fd, int flags)
 {
 	char control[CMSG_SPACE(sizeof(fd))] __attribute__((aligned(sizeof(size_t)))) = {};
-	AUTO_FREE char *line = json_line(request);
-	struct iovec data = { line, strlen(line) };
-	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
+	struct msghdr message = { .msg_iov = &(struct iovec){ (char *)data, size },
+				  .msg_iovlen = 1 };
 
-	if (data.iov_len > REQUEST_LIMIT_BYTES)
-		return error_set(error, -EINVAL, "the request is longer than the limit of %d bytes",
-				 REQUEST_LIMIT_BYTES);
 	if (fd >= 0) {
 		struct cmsghdr *header = (struct cmsghdr *)control;
 
@@ -101,8 +97,18 @@ int client_send(struct client *client, const json_t *request, int fd, struct err
 					    .cmsg_type = SCM_RIGHTS };
 		memcpy(CMSG_DATA(header), &fd, sizeof(fd));
 	}
+	return TEMP_FAILURE_RETRY(sendmsg(socket_fd, &message, flags | MSG_NOSIGNAL));
+}
+
+int client_send(struct client *client, const json_t *request, int fd, struct error *error)
+{
+	AUTO_FREE char *line = json_line(request);
+
+	if (strlen(line) > REQUEST_LIMIT_BYTES)
+		return error_set(error, -EINVAL, "the request is longer than the limit of %d bytes",
+				 REQUEST_LIMIT_BYTES);
 	/* An agent that refuses the connection says why before it closes: the reader finds that. */
-	if (TEMP_FAILURE_RETRY(sendmsg(client->fd, &message, MSG_NOSIGNAL)) < 0 && errno != EPIPE)
+	if (send_with_fd(client->fd, line, strlen(line), fd, 0) < 0 && errno != EPIPE)
 		return error_errno(error, -errno, "cannot write to the agent");
 	return 0;
 }

@@ -27,6 +27,9 @@ json_t *request_new(const char *op);
 /* Passes `fd` along unless it is -1. */
 int client_send(struct client *client, const json_t *request, int fd, struct error *error);
 
+/* send(), likewise. */
+ssize_t send_with_fd(int socket_fd, const char *data, size_t size, int fd, int flags);
+
 /* Waits for the next line, which is valid until the next call. -ENOTCONN when the agent is gone. */
 int client_read_line(struct client *client, char **ret, struct error *error);
 

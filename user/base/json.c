@@ -82,6 +82,19 @@ bool json_get_bool(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
+json_t *json_at(const json_t *value, const char *path)
+{
+	while (*path) {
+		size_t length = strcspn(path, ".");
+		char key[64];
+
+		snprintf(key, sizeof(key), "%.*s", (int)length, path);
+		value = json_object_get(value, key);
+		path += length + (path[length] == '.');
+	}
+	return (json_t *)value;
+}
+
 char *json_line(const json_t *value)
 {
 	AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_DIGITS);

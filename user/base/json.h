@@ -28,5 +28,8 @@ int64_t json_get_int(const json_t *object, const char *key);
 double json_get_real(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
 
+/* The field at a path such as "limits.swap_max", or NULL. "" is the value itself. */
+json_t *json_at(const json_t *value, const char *path);
+
 /* One line, with its newline. The caller frees it. */
 char *json_line(const json_t *value);

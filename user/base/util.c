@@ -43,6 +43,11 @@ char *xasprintf(const char *format, ...)
 	return text;
 }
 
+FILE *text_stream(char **ret_text, size_t *ret_size)
+{
+	return or_abort(open_memstream(ret_text, ret_size));
+}
+
 void *array_grow(void *array, size_t count, size_t size)
 {
 	/* The capacity is the next power of two, so it need not be stored. */

@@ -37,6 +37,9 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_n
 char *xvasprintf(const char *format, va_list arguments)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
 
+/* open_memstream(). */
+FILE *text_stream(char **ret_text, size_t *ret_size) __attribute__((returns_nonnull));
+
 /* Makes room for one more item in an array that only ever grew this way. */
 void *array_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 

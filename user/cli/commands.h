@@ -19,8 +19,13 @@ COMMAND(users)
 COMMAND(tasks)
 COMMAND(top)
 COMMAND(events)
+COMMAND(metrics)
 COMMAND(load)
 COMMAND(node)
+
+HEADING("Looking back")
+COMMAND(history)
+COMMAND(report)
 
 HEADING("Power")
 COMMAND(power)

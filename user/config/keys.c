@@ -97,6 +97,16 @@ static int parse_safe_share(const char *text, void *field, struct error *error)
 	return r;
 }
 
+static int parse_listen(const char *text, void *field, struct error *error)
+{
+	bool off = !*text || strcasecmp(text, "off") == 0 || strcasecmp(text, "no") == 0;
+	int r = off ? 0 : parse_address(text, &(union address){}, error);
+
+	if (r == 0)
+		strncpy(field, off ? "" : text, ADDRESS_TEXT_BYTES - 1);
+	return r;
+}
+
 /* A line gives only the columns that its key needs. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
@@ -122,6 +132,16 @@ static const struct key node_keys[] = {
 	{ "MaxJobs", NODE(max_jobs), VALUE_COUNT, "4096", RANGE(1, 65536) },
 	{ "MemoryMargin", NODE(memory_margin_percent), VALUE_PERCENT, "10", RANGE(0, 50) },
 	{ "PrivateData", NODE(private_data), VALUE_BOOLEAN },
+
+	{ "History", NODE(history.enabled), VALUE_BOOLEAN, "yes" },
+	{ "HistoryRetention", NODE(history.retention_ns), VALUE_DURATION, "365d", RANGE(NS_PER_SEC, 0) },
+	{ "HistoryMaxSize", NODE(history.max_bytes), VALUE_SIZE, "2G", RANGE(MIB, 0) },
+	{ "MetricsListen", NODE(metrics.listen), VALUE_CUSTOM, "off", .parse = parse_listen },
+	{ "MetricsUser", NODE(metrics.user), VALUE_TEXT },
+	{ "MetricsTextfile", NODE(metrics.textfile), VALUE_PATH },
+	{ "MetricsInterval", NODE(metrics.interval_ns), VALUE_DURATION, "15s",
+	  RANGE(100 * NS_PER_MS, 3600 * NS_PER_SEC) },
+	{ "MetricsJobs", NODE(metrics.jobs), VALUE_BOOLEAN, "yes" },
 
 	{ "Governor", NODE(governor.mode), VALUE_CHOICE, "off", WORDS("off", "load") },
 	{ "GovernorInterval", NODE(governor.interval_ns), VALUE_DURATION, "100ms",

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "base/address.h"
 #include "base/error.h"
 #include "config/power_settings.h"
 #include "policy/ceilings.h"
@@ -92,6 +93,20 @@ struct cluster_settings {
 	uint64_t reservation_lead_ns; /* ReservationLead */
 };
 
+struct history_settings {
+	bool enabled; /* History */
+	uint64_t retention_ns; /* HistoryRetention; NO_VALUE: unlimited */
+	uint64_t max_bytes; /* HistoryMaxSize */
+};
+
+struct metrics_settings {
+	char listen[ADDRESS_TEXT_BYTES]; /* MetricsListen; "": off */
+	char *user; /* MetricsUser; NULL: ballast, or else nobody */
+	char *textfile; /* MetricsTextfile; NULL: off */
+	uint64_t interval_ns; /* MetricsInterval */
+	bool jobs; /* MetricsJobs */
+};
+
 /* To add a key, add its field here, its line in config/keys.c and its row in docs/settings.md. */
 struct settings {
 	uint64_t real_memory_bytes; /* RealMemory */
@@ -108,6 +123,8 @@ struct settings {
 	bool private_data; /* PrivateData */
 	struct governor_settings governor;
 	struct power_settings power;
+	struct history_settings history;
+	struct metrics_settings metrics;
 
 	struct queue_settings *queues; /* the default queue is always among them */
 	size_t queue_count;

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Prometheus alert rules for ballast. Name this file under rule_files, and the scrape job "ballast".
+groups:
+  - name: ballast
+    rules:
+      - alert: BallastDown
+        expr: ballast_up == 0 or up{job="ballast"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "ballastd does not answer on {{ $labels.instance }}"
+          description: Limits stay as they are, and ballast run fails. Run ballast doctor there.
+
+      - alert: BallastRestarting
+        expr: changes(ballast_agent_start_time_seconds[30m]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "ballastd keeps restarting on {{ $labels.instance }}"
+          description: See journalctl -u ballastd there.
+
+      - alert: BallastNotSampling
+        expr: increase(ballast_agent_ticks_total[5m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "ballast's figures stand still on {{ $labels.instance }}"
+          description: The agent is stuck, or its textfile is no longer written. Run ballast status there.
+
+      - alert: BallastWarns
+        expr: ballast_agent_warnings > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "There is something that ballastd cannot do on {{ $labels.instance }}"
+          description: ballast status says what, and how to fix it.
+
+      - alert: BallastMissesTasks
+        expr: >-
+          increase(ballast_agent_failed_inserts_total[15m]) > 0
+          or ballast_agent_tasks_tracked / ballast_agent_tasks_capacity > 0.9
+        labels: {severity: warning}
+        annotations:
+          summary: "ballast's task map is full, or nearly, on {{ $labels.instance }}"
+          description: Tasks beyond it go uncounted. Raise MaxTasks, and restart the agent.
+
+      - alert: BallastHistoryFailing
+        expr: ballast_history_working == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Finished jobs are not being recorded on {{ $labels.instance }}"
+          description: They wait in memory for a while. Check the disk under /var/lib/ballast.
+
+      - alert: BallastActionsFailing
+        expr: increase(ballast_events_total{type=~"error|freeze_failed"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An action of ballastd failed on {{ $labels.instance }}"
+          description: ballast events has the details.
+
+      - alert: BallastLimitsOverwritten
+        expr: increase(ballast_events_total{type="repair"}[1h]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "Something keeps changing what ballastd sets on {{ $labels.instance }}"
+          description: ballast events names the values, and ballast doctor the likely writers.
+
+      - alert: BallastJobsOutOfMemory
+        expr: increase(ballast_jobs_finished_total{state="oom"}[1h]) > 10
+        labels: {severity: info}
+        annotations:
+          summary: "Many jobs run out of memory on {{ $labels.instance }}"
+          description: ballast history --state oom lists them, and ballast report suggests a size.
+
+      - alert: BallastNodeShortOfMemory
+        expr: ballast_node_memory_available_bytes / ballast_node_memory_total_bytes < 0.03
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has almost no memory left"
+          description: ballast top shows who has it. Raise SystemReserve, or limit login sessions.
+
+      - alert: BallastOverPowerCap
+        expr: ballast_power_watts > 1.05 * ballast_power_cap_watts
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} draws more than its power cap"
+          description: ballast power says whether the cap can be reached, and what was tried.

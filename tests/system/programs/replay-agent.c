@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* replay-agent DIRECTORY: answers each request with the file OP.json there, and logs its op. */
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/paths.h"
+#include "protocol.h"
+
+static void answer(int fd, const char *directory, const char *line)
+{
+	AUTO_JSON json_t *request = json_loads(line, 0, NULL);
+	const char *op = json_get_text(request, "op") ?: "";
+	AUTO_FREE char *path = xasprintf("%s/%s.json", directory, op);
+	AUTO_JSON json_t *reply = json_pack("{s:o}", "result", json_load_file(path, 0, NULL));
+	AUTO_FREE char *text = json_line(reply);
+
+	dprintf(STDOUT_FILENO, "%s\n", op);
+	send(fd, text, strlen(text), MSG_NOSIGNAL);
+}
+
+int main(int argc, char **argv)
+{
+	AUTO_FREE char *directory = run_path(""), *path = run_path(AGENT_SOCKET);
+	int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+	char line[REQUEST_LIMIT_BYTES];
+	struct sockaddr_un address;
+
+	umask(0);
+	if (argc != 2 || make_directories(directory, 0755) < 0 ||
+	    socket_address(path, &address) < 0 ||
+	    bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(listener, 8) < 0) {
+		perror("replay-agent DIRECTORY");
+		return EXIT_FAILURE;
+	}
+	for (;;) {
+		AUTO_FCLOSE FILE *client = fdopen(accept(listener, NULL, NULL), "r");
+
+		while (client && fgets(line, sizeof(line), client))
+			answer(fileno(client), argv[1], line);
+	}
+}

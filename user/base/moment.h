@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+#include <time.h>
+
+#include "base/error.h"
+
+/*
+ * A moment as people type it, in seconds since the epoch: 2h (ago), today, yesterday, 2026-03-01,
+ * "2026-03-01 14:30", 2026-03-01T14:30:05Z or @1772375405. Without the Z it is local time.
+ */
+int parse_moment(const char *text, time_t now, double *ret_seconds, struct error *error);

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/history.h"
+
+#include <pwd.h>
+
+#include "base/helper.h"
+#include "base/job_name.h"
+#include "base/log.h"
+#include "base/moment.h"
+#include "cli/report.h"
+#include "history/lines.h"
+
+#define TABLE_ROWS 50
+#define JOB_PREFIX "{\"job\":"
+
+static const char *const final_states[] = { "completed", "failed",    "oom",
+					    "timeout",	 "preempted", "cancelled" };
+
+static const struct table_column columns[] = {
+	{ "ID", .right = true },
+	{ "NAME", .max_width = 24 },
+	{ "USER", .max_width = 16, .spare = 1 },
+	{ .title = "STATE" },
+	{ "EXIT", .right = true, .spare = 5 },
+	{ "ENDED", .spare = 2 },
+	{ "TIME", .right = true },
+	{ "CPU-TIME", .right = true, .spare = 6 },
+	{ "CPU-USE", .right = true, .spare = 4 },
+	{ "PEAK", .right = true },
+	{ "MEM-USE", .right = true, .spare = 3 },
+	{ "ENERGY", .right = true, .spare = 7 },
+	{},
+};
+
+struct listing {
+	enum {
+		AS_TABLE,
+		AS_JSON,
+		AS_CSV
+	} format;
+	struct table table;
+	size_t count;
+	bool incomplete, modelled;
+};
+
+int history_connect(const struct arguments *arguments, struct client *client, struct error *error)
+{
+	const char *path = option_text(arguments, "database");
+	const char *const argv[] = { HISTORY_HELPER, "read", path, NULL };
+	pid_t pid;
+
+	if (!path)
+		return client_connect(client, error);
+	client->fd = helper_spawn((char *const *)argv, &pid, error);
+	return MIN(client->fd, 0);
+}
+
+/* By name and by number, so that neither a deleted account nor a renamed one hides its jobs. */
+static void put_user(json_t *request, const char *user)
+{
+	const struct passwd *account = getpwnam(user);
+
+	json_put_text(request, "user", user);
+	if (account)
+		json_put_u64(request, "uid", account->pw_uid);
+	else if (job_reference_is_id(user))
+		json_put_u64(request, "uid", strtoull(user, NULL, 10));
+}
+
+static int put_states(json_t *request, const char *text, struct error *error)
+{
+	AUTO_FREE char *list = xstrdup(text);
+	json_t *states = json_array();
+
+	json_object_set_new(request, "states", states);
+	for (char *rest = list, *word; (word = strsep(&rest, ","));) {
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(final_states) && strcasecmp(word, final_states[i]) != 0)
+			i++;
+		if (i == ARRAY_SIZE(final_states))
+			return error_set(
+				error, -EINVAL,
+				"--state: \"%.64s\" is not completed, failed, oom, timeout, "
+				"preempted or cancelled",
+				word);
+		json_array_append_new(states, json_string(final_states[i]));
+	}
+	return 0;
+}
+
+static int put_moment(json_t *request, const struct arguments *arguments, const char *name,
+		      struct error *error)
+{
+	const char *text = option_text(arguments, name);
+	double seconds = 0;
+	int r = text ? parse_moment(text, time(NULL), &seconds, error) : 0;
+
+	if (r < 0)
+		error_prefix(error, "--%s: ", name);
+	else if (text)
+		json_put_real(request, name, seconds);
+	return r;
+}
+
+static int put_limit(json_t *request, const char *text, int64_t limit, struct error *error)
+{
+	if (text && strcasecmp(text, "all") == 0)
+		return 0;
+	if (text && parse_integer(text, 1, INT32_MAX, &limit, error) < 0)
+		return error_set(error, -EINVAL,
+				 "--limit: \"%.64s\" is not a number from 1, or all", text);
+	if (limit)
+		json_put_int(request, "limit", limit);
+	return 0;
+}
+
+static int put_filters(json_t *request, const struct arguments *arguments, bool for_table,
+		       struct error *error)
+{
+	const char *user = option_text(arguments, "user"),
+		   *states = option_text(arguments, "state");
+	int r = put_moment(request, arguments, "since", error);
+
+	if (r == 0)
+		r = put_moment(request, arguments, "until", error);
+	if (r == 0 && json_get_real(request, "since") > json_get_real(request, "until"))
+		r = error_set(error, -EINVAL, "--since is later than --until; swap them");
+	if (r == 0 && states)
+		r = put_states(request, states, error);
+	if (user)
+		put_user(request, user);
+	json_put_text(request, "name", option_text(arguments, "name"));
+	json_put_text(request, "queue", option_text(arguments, "queue"));
+	return r     ?:
+		       put_limit(request, option_text(arguments, "limit"),
+				 for_table ? TABLE_ROWS : 0, error);
+}
+
+static void add_row(struct table *table, const json_t *job)
+{
+	AUTO_JSON json_t *efficiency = job_efficiency(job);
+
+	table_add_text(table, field_count(job, "id").text);
+	table_add_text(table, json_get_text(job, "name"));
+	table_add_text(table, json_get_text(job, "user"));
+	table_add_text(table, json_get_text(job, "state"));
+	table_add_text(table, field_count(job, "exit_code").text);
+	table_add(table, "%.16s", field_date(job, "end_time").text);
+	table_add_text(table, field_seconds(job, "elapsed_seconds").text);
+	table_add(table, "%s%s", format_duration(json_get_u64(job, "cpu_ns")).text,
+		  json_get_bool(job, "incomplete") ? "+" : "");
+	table_add_text(table, field_percent(efficiency, "cpu").text);
+	table_add_text(table, field_size(job, "anon_peak_bytes").text);
+	table_add_text(table, field_percent(efficiency, "memory").text);
+	table_add(table, "%s%s", json_get_bool(job, "energy_modelled") ? "~" : "",
+		  format_joules(json_get_real(job, "energy_joules")).text);
+}
+
+/* A record is passed on as it came, since a million of them would take long to parse. */
+static void list_job(struct listing *listing, const char *text, size_t length)
+{
+	AUTO_JSON json_t *job =
+		listing->format == AS_JSON ? NULL : json_loadb(text, length, 0, NULL);
+
+	if (listing->format == AS_JSON) {
+		fputs(listing->count ? ",\n  " : "[\n  ", stdout);
+		fwrite(text, 1, length, stdout);
+	} else if (listing->format == AS_CSV) {
+		if (listing->count == 0)
+			print_csv_header();
+		print_csv_row(job);
+	} else {
+		add_row(&listing->table, job);
+		listing->incomplete |= json_get_bool(job, "incomplete");
+		listing->modelled |= json_get_bool(job, "energy_modelled");
+	}
+	listing->count++;
+}
+
+static void end_listing(struct listing *listing, const json_t *result)
+{
+	if (listing->format == AS_JSON)
+		puts(listing->count ? "\n]" : "[]");
+	if (listing->format == AS_CSV && listing->count == 0)
+		print_csv_header();
+	if (listing->format == AS_TABLE) {
+		table_print(&listing->table, stdout);
+		if (listing->incomplete)
+			puts("+ at least: some of the job's use was not measured");
+		if (listing->modelled)
+			puts("~ modelled, not measured");
+		if (json_get_bool(result, "older"))
+			printf("These are the latest %zu; --limit all adds the older ones.\n",
+			       listing->count);
+	}
+	if (json_get_text(result, "warning"))
+		log_warning("the latest jobs are missing: %s", json_get_text(result, "warning"));
+}
+
+static int receive_jobs(struct client *client, struct listing *listing, struct error *error)
+{
+	AUTO_JSON json_t *reply = NULL;
+	const char *record;
+	char *line = NULL;
+	int r;
+
+	while ((r = client_read_line(client, &line, error)) == 0 &&
+	       (record = skip_prefix(line, JOB_PREFIX)) && *record)
+		list_job(listing, record, strlen(record) - 1);
+	r = r ?: client_parse(line, &reply, error);
+	if (r == 0)
+		end_listing(listing, json_object_get(reply, "result"));
+	return r;
+}
+
+static int run_history(const struct arguments *arguments)
+{
+	struct listing listing = { .table.columns = columns };
+	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
+	AUTO_JSON json_t *request = request_new("history");
+	struct error error;
+	int r;
+
+	if (option_given(arguments, "json") && option_given(arguments, "csv"))
+		return usage_error(arguments, "give --json or --csv, not both");
+	listing.format = option_given(arguments, "json") ? AS_JSON :
+			 option_given(arguments, "csv")	 ? AS_CSV :
+							   AS_TABLE;
+	r = put_filters(request, arguments, listing.format == AS_TABLE, &error);
+	r = r ?: history_connect(arguments, &client, &error);
+	r = r ?: client_send(&client, request, -1, &error);
+	r = r ?: receive_jobs(&client, &listing, &error);
+	table_free(&listing.table);
+	return r < 0 ? report_failure(r, &error) : EXIT_SUCCESS;
+}
+
+const struct command history_command = {
+	.name = "history",
+	.summary = "List finished jobs, in the order that they ended",
+	.details = "WHEN is 2h (ago), today, yesterday, 2026-03-01 or 2026-03-01T14:30, in local time.\n"
+		   "PEAK leaves out file cache. CPU-USE and MEM-USE are shares of the request.",
+	.example = "ballast history --user alice --since 7d --state oom,failed --csv",
+	.options = {
+		{ "user", "USER", "only this user's, by name or uid" },
+		{ "since", "WHEN", "only those that ended then or later" },
+		{ "until", "WHEN", "only those that ended before then" },
+		{ "state", "LIST", "completed, failed, oom, timeout, preempted, cancelled" },
+		{ "name", "PATTERN", "only those with this name, in which * and ? match" },
+		{ "queue", "QUEUE", "only those of this queue" },
+		{ "limit", "N|all", "only the latest N (default: 50 in a table, else all)" },
+		OPTION_DATABASE,
+		{ "csv", NULL, "print CSV" },
+		OPTION_JSON,
+	},
+	.run = run_history,
+};

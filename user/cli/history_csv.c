@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <time.h>
+
+#include "base/text.h"
+#include "cli/history.h"
+
+/* Columns are only ever added, at the end. */
+static const char *const columns[] = {
+	"id",
+	"name",
+	"user",
+	"uid",
+	"source",
+	"queue",
+	"priority",
+	"state",
+	"exit_code",
+	"submit_time",
+	"start_time",
+	"end_time",
+	"elapsed_seconds",
+	"request.mem_bytes",
+	"request.cpus",
+	"request.cpu_freq",
+	"request.time_seconds",
+	"cpu_ns",
+	"processes",
+	"memory_peak_bytes",
+	"anon_peak_bytes",
+	"swap_peak_bytes",
+	"oom_kills",
+	"energy_joules",
+	"energy_modelled",
+	"suspensions",
+	"throttled_seconds",
+	"limits.memory_max",
+	"limits.memory_high",
+	"limits.swap_max",
+	"incomplete",
+	"reason",
+};
+
+static void end_cell(size_t column)
+{
+	putchar(column + 1 < ARRAY_SIZE(columns) ? ',' : '\n');
+}
+
+void print_csv_header(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+		for (const char *c = columns[i]; *c; c++)
+			putchar(*c == '.' ? '_' : *c);
+		end_cell(i);
+	}
+}
+
+static void print_text(const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+	/* A spreadsheet would run it as a formula, quoted or not. */
+	bool formula = strspn(printable + strspn(printable, " "), "=+-@") > 0;
+	bool quoted = formula || strpbrk(printable, ",;\" ");
+
+	fputs(formula ? "\"'" : quoted ? "\"" : "", stdout);
+	for (const char *c = printable; *c; c++) {
+		if (*c == '"')
+			putchar('"');
+		putchar(*c);
+	}
+	fputs(quoted ? "\"" : "", stdout);
+}
+
+static void print_time(double seconds)
+{
+	char text[32];
+	struct tm utc;
+
+	if (seconds >= 0 && seconds < 1e12 && gmtime_r(&(time_t){ (time_t)seconds }, &utc) &&
+	    strftime(text, sizeof(text), "%FT%TZ", &utc))
+		fputs(text, stdout);
+}
+
+void print_csv_row(const json_t *job)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+		const json_t *value = json_at(job, columns[i]);
+
+		if (json_is_string(value))
+			print_text(json_string_value(value));
+		else if (json_is_boolean(value))
+			fputs(json_is_true(value) ? "true" : "false", stdout);
+		else if (json_is_number(value) && streq(strrchr(columns[i], '_') ?: "", "_time"))
+			print_time(json_number_value(value));
+		else if (json_is_integer(value))
+			printf("%lld", json_integer_value(value));
+		else if (json_is_real(value))
+			printf("%.15g", json_real_value(value));
+		end_cell(i);
+	}
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/report.h"
+
+#include "base/log.h"
+#include "cli/history.h"
+
+static int save_html(const struct report *report, const char *path)
+{
+	FILE *file = fopen(path, "we");
+	bool failed = !file;
+
+	if (file) {
+		report_write_html(report, file);
+		failed = ferror(file);
+		failed |= fclose(file) != 0;
+	}
+	if (failed)
+		log_errno(-errno, "cannot write %s", path);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run_report(const struct arguments *arguments)
+{
+	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
+	AUTO_JSON json_t *request = request_new("report"), *job = NULL;
+	CLEANUP(report_clear) struct report report = {};
+	const char *html = option_text(arguments, "html");
+	struct error error;
+	int r;
+
+	json_put_text(request, "job", arguments->operands[0]);
+	r = history_connect(arguments, &client, &error);
+	r = r ?: client_call(&client, request, &job, &error);
+	if (r < 0)
+		return report_failure(r, &error);
+	report_build(job, &report);
+	if (option_given(arguments, "json"))
+		print_json(job);
+	else if (!html)
+		report_print(&report);
+	return html ? save_html(&report, html) : EXIT_SUCCESS;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.operands = "JOB",
+	.min_operands = 1,
+	.max_operands = 1,
+	.summary = "Show a job's use against its request, and what to ask for next time",
+	.details = "JOB is an id, or a name, which means the newest job that has it, finished or not.",
+	.example = "ballast report make --html make.html",
+	.options = {
+		{ "html", "FILE", "write the report as one self-contained page" },
+		OPTION_DATABASE,
+		OPTION_JSON,
+	},
+	.run = run_report,
+};

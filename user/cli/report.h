@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* One job's report, put together once and then drawn for a terminal or as a page. */
+
+#include "cli/view.h"
+
+#define PLOTS_LIMIT 4
+#define CURVES_LIMIT 2
+
+struct curve {
+	const char *key; /* in each point of the series; NULL: there is no such curve */
+	const char *label;
+};
+
+struct plot {
+	const char *title;
+	struct short_text (*format)(double value);
+	struct curve curves[CURVES_LIMIT]; /* the second includes the first */
+	double request; /* NAN: none */
+	double top; /* of the scale */
+};
+
+struct report_fact {
+	const char *label;
+	char *text;
+	double share; /* of the request, or NAN */
+};
+
+struct report {
+	const json_t *job, *series;
+	double seconds; /* that the series spans */
+	struct report_fact *facts;
+	size_t fact_count;
+	char *suggestion; /* as options of `ballast run`, or NULL */
+	const char *reasons[2]; /* for it; each may be NULL */
+	struct plot plots[PLOTS_LIMIT];
+	size_t plot_count;
+};
+
+/* `cpu`, `memory` and `time`: use as a share of the request, or null. */
+json_t *job_efficiency(const json_t *job);
+
+/* Adds `efficiency` and `suggested` to the job, which must outlast the report. */
+void report_build(json_t *job, struct report *ret);
+void report_clear(struct report *report);
+
+void report_print(const struct report *report);
+void report_write_html(const struct report *report, FILE *out);
+
+static inline struct short_text format_seconds(double seconds)
+{
+	return format_duration((uint64_t)(seconds * NS_PER_SEC));
+}

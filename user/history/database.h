@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/*
+ * The SQLite file. See docs/formats.md. A function that finds it damaged returns -EBADMSG, and one
+ * that finds a newer format -EPROTONOSUPPORT.
+ */
+
+#include <sqlite3.h>
+
+#include "base/error.h"
+#include "history/series.h"
+
+enum database_use {
+	DATABASE_READ,
+	DATABASE_WRITE, /* creates it if need be */
+};
+
+int database_open(const char *path, enum database_use use, sqlite3 **ret, struct error *error);
+void database_close(sqlite3 **database);
+#define AUTO_DATABASE CLEANUP(database_close)
+
+/* Closes it without another write, and renames it. The caller frees the new name. */
+int database_set_aside(sqlite3 **database, const char *path, char **ret, struct error *error);
+
+/* Whether someone has deleted or renamed the file. */
+bool database_has_moved(sqlite3 *database);
+
+int database_run(sqlite3 *database, const char *sql, struct error *error);
+
+void statement_free(sqlite3_stmt **statement);
+#define AUTO_STATEMENT CLEANUP(statement_free)
+
+/* Binds each :name to that field of `values`, or to NULL. */
+int statement_new(sqlite3 *database, const char *sql, const json_t *values, sqlite3_stmt **ret,
+		  struct error *error);
+
+/* 1 with a row, 0 at the end. */
+int statement_step(sqlite3_stmt *statement, struct error *error);
+
+/* `job` is as `show` gives it. One that is there already stays as it is. */
+int database_add_job(sqlite3 *database, const json_t *job, const struct series *series,
+		     struct error *error);
+
+/* The job in that row of `records`, with its steps and events. */
+int database_read_job(sqlite3 *database, int64_t row, json_t **ret, struct series *ret_series,
+		      struct error *error);
+
+/* The series of a job that still runs, for the next helper. Without one, *ret is empty. */
+int database_save_running(sqlite3 *database, uint64_t id, const struct series *series,
+			  int64_t now_ms, struct error *error);
+void database_load_running(sqlite3 *database, uint64_t id, struct series *ret);
+
+struct retention {
+	uint64_t seconds; /* 0: for ever */
+	uint64_t bytes;
+};
+
+/* Deletes a batch of the oldest jobs, if they are too old or too many. 1 if there may be more. */
+int database_prune(sqlite3 *database, const struct retention *retention, int64_t now_ms,
+		   struct error *error);
+uint64_t database_size_bytes(sqlite3 *database);

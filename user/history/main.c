@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* ballast-history: the agent's helper that owns the database. */
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/helper.h"
+#include "base/log.h"
+#include "history/lines.h"
+#include "history/query.h"
+#include "history/readers.h"
+#include "protocol.h"
+
+#define READ_CHUNK_BYTES (256 * KIB)
+
+static const char help[] = "Usage: " HISTORY_HELPER " record FILE KEEP_SECONDS MAX_BYTES\n"
+			   "       " HISTORY_HELPER " read FILE\n\n"
+			   "ballastd and ballast start this program. See ballast history --help.\n";
+
+struct service {
+	struct recorder recorder;
+	struct readers *readers;
+	uint64_t jobs, requests; /* taken so far */
+	char *input;
+	size_t input_size;
+	/* A read ends at a passed descriptor, so no more than two can be ahead of their lines. */
+	int passed_fds[2];
+	size_t passed_count;
+};
+
+static void report(struct service *service)
+{
+	struct recorder *recorder = &service->recorder;
+	AUTO_FREE char *set_aside = TAKE_PTR(recorder->set_aside);
+	json_t *news = json_object();
+
+	json_put_text(news, "trouble", recorder->failing ? recorder->trouble.text : NULL);
+	json_put_text(news, "set_aside", set_aside);
+	json_put_bool(news, "send_again", recorder->began_afresh);
+	json_put_u64(news, "requests", service->requests);
+	json_put_u64(news, "jobs_done", service->jobs - recorder->unwritten_count);
+	json_put_u64(news, "unwritten", recorder->unwritten_count);
+	json_put_u64(news, "lost", recorder->lost);
+	json_put_u64(news, "bytes",
+		     recorder->database ? database_size_bytes(recorder->database) : NO_VALUE);
+	recorder->began_afresh = false;
+	helper_report(news);
+}
+
+static void take_sample(struct service *service, char *text)
+{
+	uint64_t id = strtoull(text, &text, 10);
+	struct sample sample;
+
+	sample.at_ms = strtoll(text, &text, 10);
+	sample.cpu_ns = strtoll(text, &text, 10);
+	sample.energy_mj = strtoll(text, &text, 10);
+	for (enum level level = 0; level < LEVEL_COUNT; level++)
+		sample.bytes[level] = strtoll(text, &text, 10);
+	for (enum level level = 0; level < LEVEL_COUNT; level++)
+		sample.peak_bytes[level] = strtoll(text, &text, 10);
+	recorder_sample(&service->recorder, id, &sample);
+}
+
+static void take_job(struct service *service, const char *text)
+{
+	service->jobs++;
+	recorder_add_job(&service->recorder, text);
+}
+
+static void take_request(struct service *service, const char *text)
+{
+	struct recorder *recorder = &service->recorder;
+	json_t *message = json_loads(text, 0, NULL), *known = json_object_get(message, "known");
+
+	service->requests++;
+	/* Whoever asks has every job that ended before. */
+	recorder_write(recorder);
+	if (known)
+		json_object_set_new(known, "series", recorder_series(recorder, known));
+	if (service->passed_count == 0) {
+		json_decref(message);
+	} else {
+		readers_serve(service->readers, message, service->passed_fds[0],
+			      recorder->failing ? recorder->trouble.text : NULL);
+		service->passed_fds[0] = service->passed_fds[1];
+		service->passed_count--;
+	}
+	report(service);
+}
+
+static void take_lines(struct service *service)
+{
+	char *line = service->input, *end = line + service->input_size, *newline;
+
+	for (; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+		*newline = '\0';
+		if (skip_prefix(line, SAMPLE_LINE))
+			take_sample(service, line + strlen(SAMPLE_LINE));
+		else if (skip_prefix(line, JOB_LINE))
+			take_job(service, line + strlen(JOB_LINE));
+		else if (skip_prefix(line, REQUEST_LINE))
+			take_request(service, line + strlen(REQUEST_LINE));
+	}
+	service->input_size = end - line;
+	memmove(service->input, line, service->input_size);
+}
+
+/* Returns false at the end of the input. */
+static bool read_input(struct service *service)
+{
+	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t)))) = {};
+	struct iovec room = { .iov_len = READ_CHUNK_BYTES };
+	struct msghdr message = { .msg_iov = &room,
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	const struct cmsghdr *header = (struct cmsghdr *)control;
+	ssize_t n;
+
+	service->input = xreallocarray(service->input, service->input_size + room.iov_len, 1);
+	room.iov_base = service->input + service->input_size;
+	n = recvmsg(STDIN_FILENO, &message, MSG_CMSG_CLOEXEC);
+	if (n < 0 && errno == ENOTSOCK)
+		n = read(STDIN_FILENO, room.iov_base, room.iov_len);
+	/* Without its descriptor, a request would be answered to the next one's client. */
+	if (n <= 0 || (message.msg_flags & MSG_CTRUNC))
+		return false;
+	if (header->cmsg_type == SCM_RIGHTS) {
+		if (service->passed_count == ARRAY_SIZE(service->passed_fds))
+			return false;
+		memcpy(&service->passed_fds[service->passed_count++], CMSG_DATA(header),
+		       sizeof(int));
+	}
+	service->input_size += n;
+	take_lines(service);
+	return true;
+}
+
+static void serve(struct service *service)
+{
+	struct recorder *recorder = &service->recorder;
+	struct pollfd sources[] = { { STDIN_FILENO, POLLIN, 0 },
+				    { readers_alarm_fd(service->readers), POLLIN, 0 } };
+
+	do {
+		if (sources[1].revents && readers_found_damage(service->readers)) {
+			error_format(&recorder->damage, "a query could not read it");
+			recorder->damaged = true;
+			recorder->due_ns = 0;
+		}
+		if (monotonic_ns() >= recorder->due_ns) {
+			recorder_write(recorder);
+			report(service);
+		}
+		poll(sources, ARRAY_SIZE(sources),
+		     (int)howmany(subtract_or_zero(recorder->due_ns, monotonic_ns()), NS_PER_MS));
+	} while (!sources[0].revents || read_input(service));
+}
+
+static int record(const char *path, struct retention retention)
+{
+	struct service service = { .recorder = { path, retention } };
+	struct error error;
+
+	helper_begin();
+	umask(077);
+	if (helper_drop_privileges(0, 0, &error) < 0) {
+		helper_report_trouble(error.text);
+		return EXIT_FAILURE;
+	}
+	service.readers = readers_new(path);
+	serve(&service);
+	recorder_close(&service.recorder);
+	if (service.recorder.failing)
+		log_error("%s", service.recorder.trouble.text);
+	readers_free(service.readers);
+	free(service.input);
+	return service.recorder.failing ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* One request, with the caller's own rights to the file. */
+static int read_file(const char *path)
+{
+	char line[REQUEST_LIMIT_BYTES + 1];
+	AUTO_JSON json_t *request =
+		json_loads(fgets(line, sizeof(line), stdin) ?: "", JSON_DECODE_ANY, NULL);
+	const struct query query = { path, request, .only_uid = NO_VALUE, .fd = STDOUT_FILENO };
+
+	return query_answer(&query) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc == 5 && streq(argv[1], "record"))
+		return record(argv[2], (struct retention){ strtoull(argv[3], NULL, 10),
+							   strtoull(argv[4], NULL, 10) });
+	if (argc == 3 && streq(argv[1], "read"))
+		return read_file(argv[2]);
+	fputs(help, stderr);
+	return 2;
+}

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "history/query.h"
+
+#include <math.h>
+
+#include "base/client.h"
+#include "base/file.h"
+#include "base/job_name.h"
+#include "history/database.h"
+#include "protocol.h"
+
+#define BATCH_BYTES (256 * KIB)
+#define STATES_LIMIT 16
+
+/* The conditions that follow WHERE. Users' text is only ever among the values. */
+struct filter {
+	char sql[KIB];
+	json_t *values;
+};
+
+static void filter_clear(struct filter *filter)
+{
+	json_decref(filter->values);
+}
+
+static void add_sql(struct filter *filter, const char *sql)
+{
+	strncat(filter->sql, sql, sizeof(filter->sql) - strlen(filter->sql) - 1);
+}
+
+static struct filter filter_for(const struct query *query)
+{
+	struct filter filter = { "1", json_object() };
+
+	json_put_u64(filter.values, "only_uid", query->only_uid);
+	if (query->only_uid != NO_VALUE)
+		add_sql(&filter, " AND uid = :only_uid");
+	return filter;
+}
+
+static int check_types(const json_t *request, struct error *error)
+{
+	static const struct {
+		const char *key, *type;
+		unsigned types;
+	} fields[] = {
+		{ "user", "text", 1 << JSON_STRING },
+		{ "name", "text", 1 << JSON_STRING },
+		{ "queue", "text", 1 << JSON_STRING },
+		{ "states", "a list", 1 << JSON_ARRAY },
+		{ "uid", "a whole number", 1 << JSON_INTEGER },
+		{ "limit", "a whole number", 1 << JSON_INTEGER },
+		{ "since", "a number", 1 << JSON_INTEGER | 1 << JSON_REAL },
+		{ "until", "a number", 1 << JSON_INTEGER | 1 << JSON_REAL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		const json_t *value = json_object_get(request, fields[i].key);
+
+		if (value && !json_is_null(value) && !(fields[i].types >> json_typeof(value) & 1))
+			return error_set(error, -EINVAL, "%s must be %s", fields[i].key,
+					 fields[i].type);
+	}
+	if (json_array_size(json_object_get(request, "states")) > STATES_LIMIT)
+		return error_set(error, -EINVAL, "states may list %d at most", STATES_LIMIT);
+	return 0;
+}
+
+static void add_states(struct filter *filter, const json_t *states)
+{
+	json_t *state;
+	size_t i;
+
+	json_array_foreach(states, i, state) {
+		AUTO_FREE char *name = xasprintf(":state%zu", i);
+
+		add_sql(filter, i ? ", " : " AND state IN (");
+		add_sql(filter, name);
+		json_object_set(filter->values, name + 1, state);
+	}
+	if (json_array_size(states))
+		add_sql(filter, ")");
+}
+
+static int64_t bound_ms(const json_t *request, const char *key, double fallback)
+{
+	double seconds = json_get_real(request, key);
+
+	return llround(CLAMP(isnan(seconds) ? fallback : seconds, 0, 1e12) * 1000);
+}
+
+static void add_conditions(struct filter *filter, const json_t *request)
+{
+	static const char *const keys[] = { "user", "uid", "name", "queue", "limit" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		json_object_set(filter->values, keys[i], json_object_get(request, keys[i]));
+	if (json_get_text(request, "user") || json_get_u64(request, "uid") != NO_VALUE)
+		add_sql(filter, " AND (uid = :uid OR user = :user)");
+	if (json_get_text(request, "name"))
+		add_sql(filter, " AND name GLOB :name");
+	if (json_get_text(request, "queue"))
+		add_sql(filter, " AND queue = :queue");
+	add_states(filter, json_object_get(request, "states"));
+	add_sql(filter, " AND (end_ms, jobs.record) > (:after_ms, :after) AND end_ms < :until_ms");
+	json_put_int(filter->values, "after_ms", bound_ms(request, "since", 0));
+	json_put_int(filter->values, "after", 0);
+	json_put_int(filter->values, "until_ms", bound_ms(request, "until", INFINITY));
+}
+
+static int select_where(sqlite3 *database, const char *head, const struct filter *filter,
+			const char *tail, sqlite3_stmt **ret, struct error *error)
+{
+	AUTO_FREE char *sql = xasprintf("SELECT %s WHERE %s %s", head, filter->sql, tail);
+
+	return statement_new(database, sql, filter->values, ret, error) ?:
+									  statement_step(*ret, error);
+}
+
+/* What follows starts after the row at hand, whose first columns are end_ms and record. */
+static void continue_after(struct filter *filter, sqlite3_stmt *row)
+{
+	json_put_int(filter->values, "after_ms", sqlite3_column_int64(row, 0));
+	json_put_int(filter->values, "after", sqlite3_column_int64(row, 1));
+}
+
+/* Narrows the filter to the newest :limit jobs. Returns whether that leaves any out. */
+static int apply_limit(sqlite3 *database, struct filter *filter, struct error *error)
+{
+	AUTO_STATEMENT sqlite3_stmt *row = NULL;
+	int r = select_where(database, "end_ms, record FROM jobs", filter,
+			     "ORDER BY end_ms DESC, record DESC LIMIT 1 OFFSET :limit", &row,
+			     error);
+
+	if (r > 0)
+		continue_after(filter, row);
+	return r;
+}
+
+/* Returns whether there is more. */
+static int read_batch(sqlite3 *database, struct filter *filter, FILE *out, struct error *error)
+{
+	AUTO_STATEMENT sqlite3_stmt *row = NULL;
+	size_t size = 0;
+	int r = select_where(
+		database, "end_ms, jobs.record, json FROM jobs CROSS JOIN records USING (record)",
+		filter, "ORDER BY end_ms, jobs.record", &row, error);
+
+	for (; r > 0; r = statement_step(row, error)) {
+		fputs("{\"job\":", out);
+		fputs((const char *)sqlite3_column_text(row, 2) ?: "null", out);
+		fputs("}\n", out);
+		size += sqlite3_column_bytes(row, 2);
+		if (size >= BATCH_BYTES) {
+			continue_after(filter, row);
+			break;
+		}
+	}
+	return r;
+}
+
+/* No transaction is open while the client is waited for, so a pager cannot make the log grow. */
+static int send_batch(sqlite3 *database, struct filter *filter, int fd, struct error *error)
+{
+	AUTO_FREE char *lines = NULL;
+	size_t size = 0;
+	FILE *out = text_stream(&lines, &size);
+	int r = read_batch(database, filter, out, error);
+
+	if (fclose(out) != 0 || write_all(fd, lines, size) < 0)
+		return error_errno(error, -errno, "cannot send the jobs");
+	return r;
+}
+
+static int list_jobs(const struct query *query, sqlite3 *database, json_t **ret,
+		     struct error *error)
+{
+	CLEANUP(filter_clear) struct filter filter = filter_for(query);
+	int r = 0, more;
+
+	add_conditions(&filter, query->request);
+	if (json_get_u64(query->request, "limit") != NO_VALUE)
+		r = apply_limit(database, &filter, error);
+	if (r < 0)
+		return r;
+	while ((more = send_batch(database, &filter, query->fd, error)) > 0)
+		;
+	*ret = json_pack("{s:b, s:o}", "older", r > 0, "warning", json_text(query->warning));
+	return more;
+}
+
+static int find_job(const struct query *query, sqlite3 *database, json_t **ret, struct error *error)
+{
+	const char *reference = json_get_text(query->request, "job") ?: "";
+	CLEANUP(filter_clear) struct filter filter = filter_for(query);
+	AUTO_STATEMENT sqlite3_stmt *row = NULL;
+	bool by_id = query->known || job_reference_is_id(reference);
+	struct series series;
+	int r;
+
+	json_put_text(filter.values, "name", reference);
+	json_put_u64(filter.values, "id",
+		     query->known ? json_get_u64(query->known, "id") :
+				    strtoull(reference, NULL, 10));
+	add_sql(&filter, by_id ? " AND id = :id" : " AND name = :name");
+	r = select_where(database, "record FROM jobs", &filter,
+			 "ORDER BY submit_ms DESC, id DESC LIMIT 1", &row, error);
+	if (r == 0)
+		return error_set(
+			error, -ENOENT,
+			"there is no job \"%.*s\"; ballast jobs and ballast history list them",
+			JOB_NAME_LIMIT_BYTES, reference);
+	if (r > 0)
+		r = database_read_job(database, sqlite3_column_int64(row, 0), ret, &series, error);
+	if (r == 0 && streq(json_get_text(query->request, "op"), "report"))
+		json_object_set_new(*ret, "series", series_to_json(&series));
+	return r;
+}
+
+static int consult_database(const struct query *query, json_t **ret, struct error *error)
+{
+	const char *op = json_get_text(query->request, "op") ?: "";
+	AUTO_DATABASE sqlite3 *database = NULL;
+	int r;
+
+	if (!streq(op, "history") && !streq(op, "show") && !streq(op, "report"))
+		return error_set(error, -EINVAL, "history knows no request \"%.64s\"", op);
+	r = check_types(query->request, error);
+	if (r < 0)
+		return r;
+	r = database_open(query->path, DATABASE_READ, &database, error);
+	if (r == 0)
+		r = streq(op, "history") ? list_jobs(query, database, ret, error) :
+					   find_job(query, database, ret, error);
+	if (r < 0 && (r != -ENOENT || !database))
+		error_prefix(error, "cannot read %s: ", query->path);
+	return r;
+}
+
+static void send_message(int fd, json_t *message)
+{
+	AUTO_FREE char *line = json_line(message);
+
+	json_decref(message);
+	write_all(fd, line, strlen(line));
+}
+
+void query_refuse(int fd, int r, const char *text)
+{
+	send_message(fd,
+		     json_pack("{s:o, s:s}", "error", json_text(text), "code", refusal_code(r)));
+}
+
+int query_answer(const struct query *query)
+{
+	AUTO_JSON json_t *result = NULL;
+	struct error error;
+	int r = 0;
+
+	if (!json_object_get(query->known, "series"))
+		r = consult_database(query, &result, &error);
+	/* What the agent knows is worth having even without its series. */
+	if (query->known && r < 0)
+		json_put_text(query->known, "series_missing",
+			      r == -ENOENT ? "history no longer has this job" : error.text);
+	else if (query->known && result)
+		json_object_set(query->known, "series", json_object_get(result, "series"));
+	if (r < 0 && !query->known)
+		query_refuse(query->fd, r, error.text);
+	else
+		send_message(query->fd, json_pack("{s:O}", "result", query->known ?: result));
+	return r;
+}

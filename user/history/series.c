@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "history/series.h"
+
+#include <math.h>
+
+#define FORMAT_VERSION 1
+#define WIDTH_SHIFT_LIMIT 62
+#define VALUE_LIMIT (INT64_MAX / 2048) /* so that no sum or change of unit overflows */
+
+static void merge(int64_t *into, const int64_t *later)
+{
+	for (int i = 0; i < POINT_VALUES; i++)
+		into[i] = MAX(into[i], later[i]); /* totals only grow */
+}
+
+static void append(struct series *series, const int64_t *point)
+{
+	int64_t *last = series->count ? series->points[series->count - 1] : NULL;
+
+	/* "Not later" also takes in a clock that was set back. */
+	if (last &&
+	    point[POINT_AT_MS] >> series->width_shift <= last[POINT_AT_MS] >> series->width_shift)
+		merge(last, point);
+	else
+		memmove(series->points[series->count++], point, sizeof(series->points[0]));
+}
+
+static void halve_resolution(struct series *series)
+{
+	size_t count = series->count;
+
+	series->width_shift++;
+	series->count = 0;
+	for (size_t i = 0; i < count; i++)
+		append(series, series->points[i]);
+}
+
+static int64_t scaled(int64_t value, int64_t unit)
+{
+	return value < 0 ? SERIES_UNKNOWN : MIN(value / unit, VALUE_LIMIT);
+}
+
+/* A peak that has risen was reached since the last sample, however briefly. */
+static int64_t level_kib(const struct series *series, const struct sample *sample, enum level level)
+{
+	int64_t now = scaled(sample->bytes[level], KIB), highest = SERIES_UNKNOWN;
+	int64_t peak = scaled(sample->peak_bytes[level], KIB);
+
+	for (size_t i = 0; i < series->count && highest < peak; i++)
+		highest = MAX(highest, series->points[i][POINT_LEVELS_KIB + level]);
+	return peak > highest ? MAX(peak, now) : now;
+}
+
+static void make_point(const struct series *series, const struct sample *sample, int64_t *ret)
+{
+	ret[POINT_AT_MS] = CLAMP(sample->at_ms, 1, VALUE_LIMIT);
+	ret[POINT_CPU_US] = scaled(sample->cpu_ns, NS_PER_US);
+	ret[POINT_ENERGY_MJ] = scaled(sample->energy_mj, 1);
+	for (enum level level = 0; level < LEVEL_COUNT; level++)
+		ret[POINT_LEVELS_KIB + level] = level_kib(series, sample, level);
+}
+
+void series_add(struct series *series, const struct sample *sample)
+{
+	int64_t point[POINT_VALUES];
+
+	make_point(series, sample, point);
+	append(series, point);
+	while (series->count > SERIES_POINTS_LIMIT)
+		halve_resolution(series);
+}
+
+static int64_t thousandths(double value)
+{
+	return value >= 0 && value < VALUE_LIMIT ? llround(value * 1000) : SERIES_UNKNOWN;
+}
+
+/* Over a moment, the scheduler's tick would swamp the CPU load. */
+static void absorb_short_end(struct series *series)
+{
+	int64_t(*last)[POINT_VALUES] = &series->points[series->count - 1];
+	int64_t before_ms = series->count > 2 ? last[-2][POINT_AT_MS] : 0;
+
+	if (4 * (last[0][POINT_AT_MS] - last[-1][POINT_AT_MS]) <
+	    last[-1][POINT_AT_MS] - before_ms) {
+		merge(last[-1], last[0]);
+		series->count--;
+	}
+}
+
+void series_finish(struct series *series, const json_t *record, double now_seconds)
+{
+	static const char *const keys[LEVEL_COUNT][2] = { { "anon_bytes", "anon_peak_bytes" },
+							  { "memory_bytes", "memory_peak_bytes" },
+							  { "swap_bytes", "swap_peak_bytes" } };
+	double end = json_get_real(record, "end_time");
+	struct sample sample = {
+		.at_ms = thousandths((isnan(end) ? now_seconds : end) -
+				     json_get_real(record, "start_time")),
+		.cpu_ns = (int64_t)json_get_u64(record, "cpu_ns"),
+		.energy_mj = thousandths(json_get_real(record, "energy_joules")),
+	};
+
+	if (isnan(json_get_real(record, "start_time")))
+		return;
+	for (enum level level = 0; level < LEVEL_COUNT; level++) {
+		sample.bytes[level] = (int64_t)json_get_u64(record, keys[level][0]);
+		sample.peak_bytes[level] = (int64_t)json_get_u64(record, keys[level][1]);
+		/* A finished job holds nothing, which says nothing of its last moments. */
+		if (!isnan(end) && series->count)
+			sample.bytes[level] =
+				series->points[series->count - 1][POINT_LEVELS_KIB + level] *
+				(int64_t)KIB;
+	}
+	series_add(series, &sample);
+	if (series->count > 1)
+		absorb_short_end(series);
+}
+
+static int64_t value_before(const struct series *series, size_t index, int value)
+{
+	return index ? series->points[index - 1][value] : 0;
+}
+
+size_t series_encode(const struct series *series, uint8_t *ret)
+{
+	uint8_t *out = ret;
+
+	*out++ = FORMAT_VERSION;
+	*out++ = series->width_shift;
+	*out++ = series->count;
+	for (size_t i = 0; i < series->count; i++) {
+		for (int value = 0; value < POINT_VALUES; value++) {
+			int64_t change = series->points[i][value] - value_before(series, i, value);
+			uint64_t bits = change < 0 ? -2 * change - 1 : 2 * change;
+
+			for (; bits >= 0x80; bits >>= 7)
+				*out++ = bits | 0x80;
+			*out++ = bits;
+		}
+	}
+	return out - ret;
+}
+
+static bool take_change(const uint8_t **data, const uint8_t *end, int64_t *ret)
+{
+	uint64_t bits = 0;
+
+	for (unsigned shift = 0; *data < end && shift < 56; shift += 7) {
+		uint8_t byte = *(*data)++;
+
+		bits |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80) {
+			*ret = bits & 1 ? -(int64_t)(bits / 2) - 1 : (int64_t)(bits / 2);
+			return true;
+		}
+	}
+	return false;
+}
+
+int series_decode(const uint8_t *data, size_t size, struct series *ret)
+{
+	const uint8_t *next;
+
+	ret->count = ret->width_shift = 0;
+	if (size < 3 || data[0] != FORMAT_VERSION || data[1] > WIDTH_SHIFT_LIMIT ||
+	    data[2] > SERIES_POINTS_LIMIT)
+		return -EBADMSG;
+	next = data + 3;
+	for (size_t i = 0; i < data[2]; i++) {
+		for (int value = 0; value < POINT_VALUES; value++) {
+			int64_t *slot = &ret->points[i][value], change;
+
+			if (!take_change(&next, data + size, &change))
+				return -EBADMSG;
+			*slot = value_before(ret, i, value) + change;
+			if (*slot < SERIES_UNKNOWN || *slot > VALUE_LIMIT ||
+			    (value == POINT_AT_MS && change <= 0))
+				return -EBADMSG;
+		}
+	}
+	ret->width_shift = data[1];
+	ret->count = data[2];
+	return 0;
+}
+
+/* Of a total, per millisecond. */
+static double rate(const struct series *series, size_t index, int value)
+{
+	int64_t total = series->points[index][value];
+	int64_t before = MAX(value_before(series, index, value), 0);
+	int64_t ms = series->points[index][POINT_AT_MS] - value_before(series, index, POINT_AT_MS);
+
+	return total < 0 ? NAN : (double)MAX(total - before, 0) / (double)ms;
+}
+
+json_t *series_to_json(const struct series *series)
+{
+	static const char *const keys[LEVEL_COUNT] = { "anon_bytes", "memory_bytes", "swap_bytes" };
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < series->count; i++) {
+		const int64_t *point = series->points[i];
+		json_t *entry = json_object();
+
+		json_put_real(entry, "seconds", (double)point[POINT_AT_MS] / 1000);
+		json_put_real(entry, "cpu_load", rate(series, i, POINT_CPU_US) / 1000);
+		json_put_real(entry, "watts", rate(series, i, POINT_ENERGY_MJ));
+		for (enum level level = 0; level < LEVEL_COUNT; level++) {
+			int64_t kib = point[POINT_LEVELS_KIB + level];
+
+			json_put_u64(entry, keys[level], kib < 0 ? NO_VALUE : kib * KIB);
+		}
+		json_array_append_new(list, entry);
+	}
+	return list;
+}

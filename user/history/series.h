@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* A job's use over time, in a bounded number of points however long it runs. See docs/formats.md.
+ */
+
+#include "base/json.h"
+
+#define SERIES_POINTS_LIMIT 128
+#define SERIES_UNKNOWN (-1)
+
+enum level {
+	LEVEL_ANON,
+	LEVEL_MEMORY,
+	LEVEL_SWAP,
+	LEVEL_COUNT
+};
+
+struct sample {
+	int64_t at_ms; /* since the job's start */
+	int64_t cpu_ns, energy_mj; /* totals */
+	int64_t bytes[LEVEL_COUNT], peak_bytes[LEVEL_COUNT];
+};
+
+enum {
+	POINT_AT_MS,
+	POINT_CPU_US,
+	POINT_ENERGY_MJ,
+	POINT_LEVELS_KIB, /* the highest since the point before, by enum level */
+	POINT_VALUES = POINT_LEVELS_KIB + LEVEL_COUNT
+};
+
+/* It starts as zeroes. */
+struct series {
+	unsigned width_shift; /* there is at most one point in each 2^shift milliseconds */
+	size_t count;
+	int64_t points[SERIES_POINTS_LIMIT + 1][POINT_VALUES];
+};
+
+/* Ten bytes a number at worst. */
+#define SERIES_ENCODED_LIMIT_BYTES (3 + SERIES_POINTS_LIMIT * POINT_VALUES * 10)
+
+void series_add(struct series *series, const struct sample *sample);
+
+/* Carries it on to the job's end, or if the record has none to that time. */
+void series_finish(struct series *series, const json_t *record, double now_seconds);
+
+size_t series_encode(const struct series *series, uint8_t *ret);
+int series_decode(const uint8_t *data, size_t size, struct series *ret);
+
+/* As the `report` request gives it: rates in place of totals. */
+json_t *series_to_json(const struct series *series);

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "metrics/families.h"
+
+#include <stddef.h>
+
+#define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define FAMILIES(...) ((const struct family[]){ __VA_ARGS__, {} })
+#define FROM_NS .scale = 1e-9
+
+/* A line gives only the columns that it needs. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+/* clang-format off */
+static const struct family agent[] = {
+	{ "up", GAUGE, "up", "Whether the agent answered" },
+	{ "agent_start_time_seconds", GAUGE, "status.start_time", "When the agent started" },
+	{ "agent_cpu_seconds_total", COUNTER, "totals.agent.cpu_ns", "The agent's CPU time", FROM_NS },
+	{ "agent_resident_bytes", GAUGE, "totals.agent.resident_bytes", "The agent's memory" },
+	{ "agent_ticks_total", COUNTER, "totals.agent.ticks", "Samples taken of all jobs" },
+	{ "agent_tick_seconds_total", COUNTER, "totals.agent.tick_ns", "Time that those took", FROM_NS },
+	{ "agent_sample_interval_seconds", GAUGE, "totals.agent.sample_interval_ns",
+	  "SampleInterval", FROM_NS },
+	{ "agent_warnings", LENGTH, "status.warnings", "Warnings that ballast status shows" },
+	{ "agent_tasks_tracked", GAUGE, "status.health.tasks_tracked", "Threads in the BPF maps" },
+	{ "agent_tasks_capacity", GAUGE, "status.health.tasks_capacity", "MaxTasks" },
+	{ "agent_failed_inserts_total", COUNTER, "status.health.failed_inserts",
+	  "Times that a BPF map was full" },
+	{ "agent_lost_events_total", COUNTER, "status.health.lost_events",
+	  "Times that the BPF ring buffer was full" },
+	{ "history_working", GAUGE, "status.history.working", "Whether history is being written" },
+	{ "history_size_bytes", GAUGE, "status.history.bytes", "What the history database holds" },
+	{ "history_jobs_unwritten", GAUGE, "status.history.jobs_unwritten",
+	  "Finished jobs that wait in memory for the disk" },
+	{ "history_jobs_lost_total", COUNTER, "status.history.jobs_lost",
+	  "Finished jobs that history will never have" },
+	{ "history_helper_failures_total", COUNTER, "status.history.helper_failures",
+	  "Times that ballast-history died or could not start" },
+	{ "events_total", COUNTER, "totals.events", "What the agent did, by type of event",
+	  .each = "type" },
+	{},
+};
+
+static const struct family node[] = {
+	{ "node_cpus", LENGTH, "cpus", "CPUs online" },
+	{ "node_load_ratio", GAUGE, "load", "The mean load of those CPUs" },
+	{ "node_memory_total_bytes", GAUGE, "memory.total_bytes", "The node's memory" },
+	{ "node_memory_available_bytes", GAUGE, "memory.available_bytes",
+	  "What can be had without swapping" },
+	{ "node_memory_for_jobs_bytes", GAUGE, "memory.real_bytes", "RealMemory less SystemReserve" },
+	{ "node_unheld_cpus", GAUGE, "free.cpus", "CPUs that no job has been admitted to" },
+	{ "node_unheld_bytes", GAUGE, "free.mem_bytes", "Memory that no job has been admitted to" },
+	{ "node_outside_bytes", GAUGE, "outside.mem_bytes", "Memory in use outside those jobs" },
+	{ "node_swap_total_bytes", GAUGE, "memory.swap_total_bytes", "The node's swap" },
+	{ "node_swap_used_bytes", GAUGE, "memory.swap_used_bytes", "Swap in use" },
+	{},
+};
+
+static const struct family cpu[] = {
+	{ "cpu_load_ratio", GAUGE, "load", "The busy share of the last sample" },
+	{ "cpu_frequency_hertz", GAUGE, "khz", "The CPU's frequency", .scale = 1e3 },
+	{},
+};
+
+static const struct family power[] = {
+	{ "power_watts", GAUGE, "watts", "Power drawn, by that meter or model" },
+	{ "power_cap_watts", GAUGE, "cap_watts", "The power cap in force" },
+	{ "power_cap_reachable", GAUGE, "reachable", "Whether the agent can bring power down to it" },
+	{ "power_energy_joules_total", COUNTER, "energy_joules", "Energy drawn" },
+	{},
+};
+
+static const struct family queue[] = {
+	{ "queue_jobs_in_line", GAUGE, "in_line", "Jobs that wait to start or resume" },
+	{ "queue_guaranteed_cpus", GAUGE, "guarantee.cpus", "CPUs that the queue is guaranteed" },
+	{ "queue_guaranteed_bytes", GAUGE, "guarantee.mem_bytes", "Memory that it is guaranteed" },
+	{ "queue_held_cpus", GAUGE, "held.cpus", "CPUs that its jobs hold" },
+	{ "queue_held_bytes", GAUGE, "held.mem_bytes", "Memory that its jobs hold" },
+	{},
+};
+
+#define TALLY(prefix, whose) FAMILIES( \
+	{ prefix "jobs", GAUGE, "jobs", whose " jobs, by state", .each = "state" }, \
+	{ prefix "jobs_finished_total", COUNTER, "finished", whose " finished jobs", .each = "state" }, \
+	{ prefix "jobs_cpu_seconds_total", COUNTER, "cpu_ns", whose " jobs' CPU time", FROM_NS }, \
+	{ prefix "jobs_energy_joules_total", COUNTER, "energy_joules", whose " jobs' energy" }, \
+	{ prefix "jobs_memory_bytes", GAUGE, "memory_bytes", whose " jobs' memory, with cache" }, \
+	{ prefix "jobs_anon_bytes", GAUGE, "anon_bytes", whose " jobs' heap and shared memory" }, \
+	{ prefix "jobs_swap_bytes", GAUGE, "swap_bytes", whose " jobs' swap" })
+
+static const struct family job[] = {
+	{ "job_cpu_seconds_total", COUNTER, "cpu_ns", "The job's CPU time", FROM_NS },
+	{ "job_throttled_seconds_total", COUNTER, "throttled_seconds", "Time held back by a quota" },
+	{ "job_energy_joules_total", COUNTER, "energy_joules", "Its share of the energy" },
+	{ "job_memory_bytes", GAUGE, "memory_bytes", "Its memory, with cache" },
+	{ "job_memory_peak_bytes", GAUGE, "memory_peak_bytes", "The peak of that" },
+	{ "job_anon_bytes", GAUGE, "anon_bytes", "Its heap and shared memory" },
+	{ "job_anon_peak_bytes", GAUGE, "anon_peak_bytes", "The peak of that" },
+	{ "job_swap_bytes", GAUGE, "swap_bytes", "Its swap" },
+	{ "job_memory_limit_bytes", GAUGE, "limits.memory_max", "Its hard memory limit" },
+	{ "job_requested_bytes", GAUGE, "request.mem_bytes", "The memory that it asked for" },
+	{ "job_requested_cpus", GAUGE, "request.cpus", "The CPUs that it asked for" },
+	{ "job_threads", GAUGE, "tasks", "Its threads" },
+	{ "job_oom_kills_total", COUNTER, "oom_kills", "Its processes that were killed for memory" },
+	{ "job_suspensions_total", COUNTER, "suspensions", "Times that it was suspended" },
+	{ "job_incomplete", GAUGE, "incomplete", "Whether its figures are known to miss something" },
+	{},
+};
+
+/* `job` and `instance` are Prometheus's own labels. */
+#define JOB_LABELS "job_id", "id", "job_name", "name", "user", "user"
+
+const struct family_group family_groups[] = {
+	{ "", NULL, agent },
+	{ "status", LABELS("version", "version", "mode", "mode", "cgroup", "cgroup",
+			   "config_hash", "config_hash"),
+	  FAMILIES({ "agent_info", INFO, "", "The agent's version and settings" }) },
+	{ "status", NULL, node },
+	{ "status.cpus", LABELS("cpu", "cpu"), cpu },
+	{ "status.power", LABELS("meter", "source", "scope", "scope"), power },
+	{ "status.queues", LABELS("queue", "name"), queue },
+	{ "totals.sources", LABELS("source", "source"), TALLY("", "All") },
+	{ "totals.users", LABELS("user", "user", "uid", "uid", "source", "source"),
+	  TALLY("user_", "The user's") },
+	{ "jobs", LABELS(JOB_LABELS, "source", "source", "queue", "queue", "priority", "priority",
+			 "state", "state"),
+	  FAMILIES({ "job_info", INFO, "", "A job that is waiting, running or suspended" }) },
+	{ "jobs", LABELS(JOB_LABELS), job },
+	{},
+};
+/* clang-format on */

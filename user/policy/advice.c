@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/advice.h"
+
+#include <math.h>
+
+#define LEAST_BYTES (32 * MIB)
+#define WORK_COVERED 0.9
+#define LOAD_NOISE 0.1
+#define THROTTLED_SHARE 0.1
+
+/* To one of four to eight steps between powers of two: 160M, 192M, 224M, 256M, 320M. */
+static uint64_t round_size(uint64_t bytes)
+{
+	uint64_t step = MIB;
+
+	while (bytes > 8 * step)
+		step *= 2;
+	return MAX(howmany(bytes, step) * step, LEAST_BYTES);
+}
+
+struct memory_advice advise_memory(const struct memory_use *use)
+{
+	uint64_t needed_bytes = use->anon_peak_bytes;
+	uint64_t given_bytes = use->requested_bytes != NO_VALUE ? use->requested_bytes :
+			       use->limit_bytes != NO_VALUE	? use->limit_bytes :
+								  0;
+
+	if (needed_bytes == NO_VALUE)
+		return (struct memory_advice){ ADVICE_NONE, NO_VALUE };
+	if (use->swap_peak_bytes != NO_VALUE)
+		needed_bytes += use->swap_peak_bytes;
+	/* One that died far below its own limit was the victim of the node's shortage, or a step's.
+	 */
+	if (use->ran_out && needed_bytes >= given_bytes / 2)
+		return (struct memory_advice){ ADVICE_HELD_BACK,
+					       round_size(2 * MAX(needed_bytes, given_bytes)) };
+	if (use->ran_out)
+		return (struct memory_advice){ ADVICE_NONE, NO_VALUE };
+	return (struct memory_advice){ ADVICE_FROM_USE,
+				       round_size(needed_bytes + needed_bytes / 5) };
+}
+
+static double work_up_to(const struct cpu_use *use, double cpus)
+{
+	double work = 0;
+
+	for (size_t i = 0; i < use->span_count; i++)
+		if (use->spans[i].cpus <= cpus)
+			work += use->spans[i].cpus * use->spans[i].seconds;
+	return work;
+}
+
+/* By work and not by time, so that waits and suspensions do not count against it. */
+static double busy_cpus(const struct cpu_use *use)
+{
+	double all = work_up_to(use, INFINITY), least = NAN;
+
+	for (size_t i = 0; i < use->span_count; i++)
+		if (work_up_to(use, use->spans[i].cpus) >= WORK_COVERED * all)
+			least = fmin(least, use->spans[i].cpus);
+	return least;
+}
+
+struct cpu_advice advise_cpus(const struct cpu_use *use)
+{
+	double busy = busy_cpus(use), requested = use->requested_cpus;
+
+	if (isnan(busy))
+		return (struct cpu_advice){ ADVICE_NONE, NAN, NAN };
+	if (use->throttled_seconds > THROTTLED_SHARE * use->elapsed_seconds &&
+	    busy >= (1 - 2 * LOAD_NOISE) * requested)
+		return (struct cpu_advice){ ADVICE_HELD_BACK,
+					    floor(requested) < 1 ? 1 : ceil(2 * requested), busy };
+	if (requested < 1 && busy <= requested + LOAD_NOISE)
+		return (struct cpu_advice){ ADVICE_FROM_USE, requested, busy };
+	return (struct cpu_advice){ ADVICE_FROM_USE, fmax(ceil(busy - LOAD_NOISE), 1), busy };
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What a job should ask for next time, from what it used. See docs/history.md. */
+
+#include "base/util.h"
+
+enum advice_basis {
+	ADVICE_NONE, /* nothing was measured */
+	ADVICE_FROM_USE,
+	ADVICE_HELD_BACK, /* by its limit, so its use says only that it needs more */
+};
+
+struct memory_use {
+	uint64_t requested_bytes, limit_bytes; /* NO_VALUE: none */
+	uint64_t anon_peak_bytes, swap_peak_bytes; /* NO_VALUE: unknown */
+	bool ran_out;
+};
+
+struct memory_advice {
+	enum advice_basis basis;
+	uint64_t bytes;
+};
+
+struct memory_advice advise_memory(const struct memory_use *use);
+
+struct load_span {
+	double seconds, cpus;
+};
+
+struct cpu_use {
+	double requested_cpus; /* NAN: none */
+	double elapsed_seconds, throttled_seconds;
+	const struct load_span *spans;
+	size_t span_count;
+};
+
+struct cpu_advice {
+	enum advice_basis basis;
+	double cpus;
+	double busy_cpus; /* the least load under which it did nine tenths of its work */
+};
+
+struct cpu_advice advise_cpus(const struct cpu_use *use);
