@@ -202,6 +202,30 @@ static void test_a_job_waiting_for_watts_displaces_lower_priorities(void **state
 	assert_int_equal(tenants[1].order.wait, WAIT_ROOM);
 }
 
+/* Were they to hold more, a displaced step of a job as large as the node could never resume. */
+static void test_steps_hold_just_what_their_job_asked_for(void **state)
+{
+	static const int64_t cases[][6] = {
+		/* the command's use, two steps' requests; then what each of the three holds */
+		{ 0, 1000, 0, 1000, 1000, 0 },
+		{ 0, 2000, 0, 0, 2000, 0 },
+		{ 1000, 2000, 2000, 1000, 500, 500 },
+		{ 2000, 1000, 0, 1999, 1, 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct tenant steps[] = {
+			{ .phase = PHASE_RUNNING, .measured = { { 0, cases[i][0] } } },
+			{ .phase = PHASE_FROZEN, .asked = { { 0, cases[i][1] } } },
+			{ .phase = PHASE_RUNNING, .asked = { { 0, cases[i][2] } } },
+		};
+
+		divide_request(steps, ARRAY_SIZE(steps), RESOURCE_CPU, 2000);
+		for (size_t j = 0; j < ARRAY_SIZE(steps); j++)
+			assert_int_equal(steps[j].asked.of[RESOURCE_CPU], cases[i][3 + j]);
+	}
+}
+
 struct tally {
 	int64_t urgent_jobs, urgent_wait_s, longest_wait_s, lost_cpu_s, worked_cpu_s;
 };
@@ -270,6 +294,7 @@ int main(void)
 		cmocka_unit_test(test_a_queue_can_limit_preemption),
 		cmocka_unit_test(test_overcommitted_use_stays_under_the_node),
 		cmocka_unit_test(test_a_job_waiting_for_watts_displaces_lower_priorities),
+		cmocka_unit_test(test_steps_hold_just_what_their_job_asked_for),
 		cmocka_unit_test(test_against_killing_and_against_nothing),
 	};
 

@@ -210,29 +210,6 @@ static struct tenant describe_step(struct step *step, uint64_t now)
 	return tenant;
 }
 
-/*
- * Steps live inside what their job asked for, so they need no admission for it. Each has its own
- * part, and the command, which is first, has the rest.
- */
-static void divide_request(struct tenant *steps, size_t count, int resource, int64_t whole)
-{
-	int64_t rest = whole;
-
-	for (struct tenant *step = steps + 1; step < steps + count; step++) {
-		int64_t *part = &step->asked.of[resource];
-
-		*part = step->phase == PHASE_WAITING ?
-				0 :
-				MAX(MIN(*part ?: step->measured.of[resource], rest), 1);
-		rest = MAX(rest - *part, 0);
-	}
-	/* The job's quota lets the command spread into the CPUs of a step that is frozen. */
-	for (size_t i = 1; i < count && resource == RESOURCE_CPU; i++)
-		if (steps[i].phase == PHASE_FROZEN)
-			rest = CLAMP(steps[0].measured.of[resource], rest, whole);
-	steps[0].asked.of[resource] = MAX(rest, 1);
-}
-
 static void add_tenant(struct tenancy *tenancy, struct step *step, struct tenant tenant)
 {
 	size_t count = tenancy->node.tenant_count;

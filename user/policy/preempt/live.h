@@ -126,6 +126,12 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 
 struct amount queue_guarantee(const struct queue_rules *rules, struct amount capacity);
 
+/*
+ * Sets what each of a job's steps asks for, of a resource that the job has asked for as a whole.
+ * The first step is the job's command.
+ */
+void divide_request(struct tenant *steps, size_t count, int resource, int64_t whole);
+
 static inline bool same_tenant(struct tenant_id a, struct tenant_id b)
 {
 	return a.job == b.job && a.step == b.step;
