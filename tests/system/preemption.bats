@@ -267,6 +267,7 @@ holds_memory() {
 }
 
 @test "a victim whose freeze never completes is thawed, shown as running, and replaced" {
+	! kernel_at_least 6.12 || skip "it waits out a 10 s timeout, which two kernels are enough for"
 	# A task that the old freezer holds is in a sleep that the new one cannot end.
 	mkdir "$WORK/freezer"
 	mount -t cgroup -o freezer none "$WORK/freezer" || skip "no cgroup v1 freezer"
