@@ -31,13 +31,13 @@ write_config() {
 	printf '%s\n' "$@" >"$AGENT_CONFIG"
 }
 
-# start_agent [--observe] [LINE]...: returns once it is ready. With no lines, the settings stay.
+# start_agent [--OPTION]... [LINE]...: returns once it is ready. With no lines, the settings stay.
 start_agent() {
 	AGENT_OPTIONS=()
-	if [[ ${1:-} == --observe ]]; then
-		AGENT_OPTIONS=(--observe)
+	while [[ ${1:-} == --* ]]; do
+		AGENT_OPTIONS+=("$1")
 		shift
-	fi
+	done
 	if (($#)) || [[ ! -f $AGENT_CONFIG ]]; then
 		write_config "$@"
 	fi
@@ -50,7 +50,7 @@ start_agent() {
 agent_ready_or_gone() {
 	local socket=${BALLAST_RUN_DIR:-/run/ballast}/agent.sock
 
-	((${#AGENT_OPTIONS[@]} == 0)) || socket=${socket%/*}/observer.sock
+	[[ ${AGENT_OPTIONS[*]} != *--observe* ]] || socket=${socket%/*}/observer.sock
 	is_gone "$AGENT_PID" || { [[ -S $socket ]] && ballast status; }
 }
 

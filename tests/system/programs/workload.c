@@ -5,8 +5,14 @@
  */
 
 #include <fcntl.h>
+#include <linux/sched.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -24,6 +30,8 @@ struct region {
 struct workload {
 	struct region regions[64];
 	size_t region_count;
+	char **rest; /* the actions still to do */
+	atomic_int *arrivals; /* shared with its forks */
 };
 
 static _Noreturn void fail(const char *what, const char *why)
@@ -174,6 +182,108 @@ static void fork_copies(struct workload *workload, const char *count)
 	}
 }
 
+static void meet(struct workload *workload, const char *count)
+{
+	atomic_fetch_add(workload->arrivals, 1);
+	while (atomic_load(workload->arrivals) < count_of(count))
+		doze(workload, "5ms");
+}
+
+static void wait_for_child(pid_t child)
+{
+	int status;
+
+	if (child < 0 || waitpid(child, &status, 0) < 0)
+		fail("cannot start a child", strerror(errno));
+	if (status != 0)
+		fail("a child", "failed");
+}
+
+static void fork_and_wait(void)
+{
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(0);
+	wait_for_child(child);
+}
+
+static void storm(struct workload *workload, const char *count)
+{
+	for (int left = count_of(count); left > 0; left--)
+		fork_and_wait();
+}
+
+static void storm_until(struct workload *workload, const char *path)
+{
+	int count = 0;
+
+	for (; access(path, F_OK) < 0; count++)
+		fork_and_wait();
+	dprintf(STDOUT_FILENO, "%d\n", count);
+}
+
+static void spawn(struct workload *workload, const char *program)
+{
+	pid_t child;
+
+	errno = posix_spawnp(&child, program, NULL, NULL, (char *[]){ (char *)program, NULL },
+			     environ);
+	wait_for_child(errno ? -1 : child);
+}
+
+static void clone_into(struct workload *workload, const char *cgroup)
+{
+	AUTO_CLOSE int fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct clone_args how = { .flags = CLONE_INTO_CGROUP,
+				  .exit_signal = SIGCHLD,
+				  .cgroup = fd };
+	pid_t child = (pid_t)syscall(SYS_clone3, &how, sizeof(how));
+
+	if (child == 0)
+		return;
+	wait_for_child(child);
+	exit(0);
+}
+
+static void *sleep_forever(void *workload)
+{
+	doze(workload, "forever");
+	return NULL;
+}
+
+static void start_thread(void *(*run)(void *), void *context)
+{
+	pthread_t thread;
+	int r = pthread_create(&thread, NULL, run, context);
+
+	if (r)
+		fail("cannot start a thread", strerror(r));
+}
+
+static void add_threads(struct workload *workload, const char *count)
+{
+	for (int left = count_of(count); left > 0; left--)
+		start_thread(sleep_forever, workload);
+}
+
+static void *exec_the_rest(void *context)
+{
+	const struct workload *workload = context;
+
+	workload->rest[-1] = "workload";
+	execv("/proc/self/exe", workload->rest - 1);
+	fail("exec", strerror(errno));
+}
+
+static void *do_the_rest(void *workload);
+
+static void pass_to_thread(struct workload *workload, const char *how)
+{
+	start_thread(streq(how, "exec") ? exec_the_rest : do_the_rest, workload);
+	sleep_forever(workload);
+}
+
 static void say(struct workload *workload, const char *text)
 {
 	dprintf(STDOUT_FILENO, "%s\n", text);
@@ -204,6 +314,13 @@ static const struct action {
 	{ "ready", ready }, /* appends its pid to FILE */
 	{ "await", await }, /* until FILE exists */
 	{ "fork", fork_copies }, /* COUNT children, which do the rest too and are waited for */
+	{ "meet", meet }, /* until COUNT of its forks have come this far */
+	{ "storm", storm }, /* COUNT children that exit at once, one after another */
+	{ "storm-until", storm_until }, /* the same until FILE exists, and prints how many */
+	{ "spawn", spawn }, /* PROGRAM, by vfork, and waits for it */
+	{ "clone-into", clone_into }, /* CGROUP gets a child, which alone does the rest */
+	{ "threads", add_threads }, /* COUNT more, which sleep */
+	{ "thread", pass_to_thread }, /* a new one does the rest: "itself", or by "exec" */
 	{ "say", say }, /* TEXT, on standard output */
 	{ "name", name }, /* TEXT becomes its comm */
 	{ "exit", leave }, /* at once, with STATUS */
@@ -217,15 +334,28 @@ static const struct action *find_action(const char *word)
 	fail(word, "no such action");
 }
 
+static void *do_the_rest(void *context)
+{
+	struct workload *workload = context;
+
+	while (workload->rest[0]) {
+		char **action = workload->rest;
+
+		workload->rest += 2;
+		find_action(action[0])->run(workload, action[1]);
+	}
+	while (wait(NULL) > 0)
+		continue;
+	exit(0);
+}
+
 int main(int argc, char **argv)
 {
-	struct workload workload = {};
+	struct workload workload = { .rest = argv + 1 };
 
 	if (argc % 2 == 0)
 		fail(argv[argc - 1], "each action takes one value");
-	for (int i = 1; i < argc; i += 2)
-		find_action(argv[i])->run(&workload, argv[i + 1]);
-	while (wait(NULL) > 0)
-		continue;
-	return 0;
+	workload.arrivals = mmap(NULL, sizeof(*workload.arrivals), PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	do_the_rest(&workload);
 }

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The BPF side across the agent's starts: what was there before it, and what it leaves pinned.
+
+load helpers
+load figures
+
+TOP=/sys/fs/cgroup
+
+# The id of the agent's program on sched_process_fork.
+fork_program() {
+	awk 'FNR == 1 { id = "" } $1 == "prog_id:" { id = $2 } $2 == "sched_process_fork" { print id }' \
+		/proc/"$AGENT_PID"/fdinfo/* | grep .
+}
+
+# Pinning a program is much quicker than listing it.
+is_unloaded() {
+	! bpftool prog pin id "$1" /sys/fs/bpf/probe || ! rm /sys/fs/bpf/probe
+}
+
+@test "what ran before the agent is covered, in nested cgroups that come and go" {
+	local early program
+
+	mkdir -p $TOP/user/inner
+	echo +memory >$TOP/cgroup.subtree_control
+	echo +memory >$TOP/user/cgroup.subtree_control| tee $TOP/cgroup.subtree_control >$TOP/user/cgroup.subtree_control
+	start_in $TOP/user/inner burn 300ms hold 20M threads 2 ready "$WORK/early" sleep forever
+	early=$!
+	wait_for test -s "$WORK/early"
+
+	start_agent --observe --watch=$TOP/user/inner --watch=$TOP/user PrivateData=yes
+	assert_equal "$(job_field inner processes tasks incomplete)" $'1\n3\ntrue'
+	assert_equal "$(job_field user processes tasks)" $'1\n3'
+	assert_equal "$(task_field "$early" job)" "$(job_field inner id)"
+	assert_equal "$(ballast tasks user --json | json '.[].pid')" "$early"
+	assert_equal "$(pinned_field ballast-observe/tasks pid "$early")" "$early"
+
+	mkdir -p $TOP/user/job/step/task_0
+	start_in $TOP/user/job/step/task_0 burn 300ms hold 30M storm 5 free all
+	wait $!
+	rmdir $TOP/user/job{/step{/task_0,},}
+	assert_equal "$(job_field user processes tasks)" $'7\n3'
+	assert_near "$(job_field user anon_peak_bytes)" '50 << 20' 5
+	assert_near "$(job_field inner anon_peak_bytes)" '20 << 20' 5
+	cpu_matches user 2
+
+	assert_equal "$(as_user alice ballast tasks --json | json '.[].uid' | sort -u)" 2001
+	assert_lacks "$(as_user alice ballast tasks --exited)" root
+	program=$(fork_program)
+	stop_agent
+	[[ ! -e /sys/fs/bpf/ballast-observe ]]
+	wait_for is_unloaded "$program"
+}
+
+@test "new programs replace the old in the middle of a storm, and lose or double nothing" {
+	local program
+
+	start_agent
+	program=$(fork_program)
+	start_job storm -- 'then' storm-until "$WORK/enough" ready "$WORK/over"
+	restart_agent
+	: >"$WORK/enough"
+	wait_for test -s "$WORK/over"
+	assert_equal "$(job_field storm processes tasks incomplete)" $(($(<"$WORK/storm.out") + 1))$'\n1\nfalse'
+	cpu_matches storm 1
+	wait_for is_unloaded "$program"
+}
+
+@test "maps of another layout are replaced, and the job's figures marked" {
+	local size
+
+	umount /sys/fs/bpf
+	start_agent
+	start_job old -- burn 300ms storm 3
+	kill_agent
+	size=$(bpftool --json map lookup pinned /sys/fs/bpf/ballast/node key 0 0 0 0 | json '.value|length')
+	# shellcheck disable=SC2046 # one word a byte
+	bpftool map update pinned /sys/fs/bpf/ballast/node key 0 0 0 0 value $(yes 7 | head -"$size")
+
+	start_agent
+	agent_logged 'counting starts afresh'
+	assert_equal "$(job_field old state tasks incomplete)" $'running\n1\ntrue'
+	cpu_matches old 2
+}
+
+health() {
+	ballast status --json | json ".health.$1"
+}
+
+tracks_at_most() {
+	(($(health tasks_tracked) <= $1))
+}
+
+is_tracked() {
+	pinned_field ballast/tasks pid "$1"
+}
+
+@test "a full map is counted and shown, and a task left out is taken up when there is room" {
+	local crowd late
+
+	start_agent MaxTasks=150 SampleInterval=100ms
+	assert_equal "$(health failed_inserts)" 0
+	start_job crowd -- threads 150
+	crowd=$(<"$WORK/crowd.pid")
+	background workload burn forever
+	late=$!
+	assert_equal "$(health tasks_tracked)" 150
+	assert_between "$(health failed_inserts)" 20 '1 << 30'
+	job_has crowd incomplete true
+	wait_for agent_logged MaxTasks
+	run -0 ballast tasks crowd
+	assert_matches "$output" "$crowd +root +1 +151 "
+	assert_contains "$output" 'more tasks than it can track'
+
+	kill "$crowd"
+	wait_for tracks_at_most 140
+	wait_for is_tracked "$late"
+}
