@@ -72,6 +72,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
 
 # Tests start these two all the time, and under emulation the dynamic linker doubles that cost.
 $(addprefix $(BUILD)/tests/system/programs/,json workload): LIBS := -static -ljansson -lm
+$(filter %-test,$(TEST_PROGRAMS)): LIBS += -lcmocka
 
 export BALLAST_CASES ?= $(realpath ../shared/cases)
 
@@ -99,7 +100,7 @@ all unit-programs test-programs:
 
 demo shell:
 	@tools/setup build guest
-	@$(MAKE) $(PARALLEL) SANITIZE= all test-programs
+	@$(MAKE) $(PARALLEL) SANITIZE= all $(filter-out %-test,$(TEST_PROGRAMS))
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
 include tools/bench/rules.mk

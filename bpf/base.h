@@ -63,7 +63,7 @@ MAP(exits, LRU_HASH, __u32, struct task_row, EXITS_KEPT, 0);
 /* Each event is a group_key. Totals are in the maps, so a lost event only delays news. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 64 * 1024);
+	__uint(max_entries, 0);
 } events SEC(".maps");
 
 static __always_inline struct node_record *node_record(void)

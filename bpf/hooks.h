@@ -112,7 +112,7 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
 	__u64 task = arguments[0];
-	int old_tid = arguments[1];
+	int old_tid = (int)arguments[1];
 	struct task_record *record;
 
 	if (old_tid != READ(task_struct, task, pid))

@@ -134,7 +134,7 @@ VERIFIED_ONCE int keep_exit_row(__u64 task)
 	row->memory.rss_peak_bytes = record->memory.rss_peak_bytes;
 	if (peak_pages > record->pre_exec_peak_pages)
 		raise_peak(&row->memory.rss_peak_bytes, pages_to_bytes(peak_pages));
-	return bpf_map_update_elem(&exits, &row->pid, row, BPF_ANY);
+	return (int)bpf_map_update_elem(&exits, &row->pid, row, BPF_ANY);
 }
 
 VERIFIED_ONCE int finish_exit_row(__u32 pid, __u32 tid, __u64 cpu_ns)

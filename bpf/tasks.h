@@ -115,7 +115,7 @@ VERIFIED_ONCE int track_task(__u64 task)
 	record.pre_exec_peak_pages = READ(task_struct, task, signal, maxrss);
 	read_comm(record.comm, task);
 	read_task_memory(&record.memory, task);
-	r = bpf_map_update_elem(&tasks, &tid, &record, BPF_NOEXIST);
+	r = (int)bpf_map_update_elem(&tasks, &tid, &record, BPF_NOEXIST);
 	if (r == -EEXIST)
 		return 0;
 	if (r)
@@ -247,5 +247,5 @@ VERIFIED_ONCE int renumber_task(__u64 task, __u32 old_tid)
 		count_failed_insert(group_number(record->group));
 		return forget_task(old_tid);
 	}
-	return bpf_map_delete_elem(&tasks, &old_tid);
+	return (int)bpf_map_delete_elem(&tasks, &old_tid);
 }

@@ -40,9 +40,10 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 
 @test "the peak shows 200M that four processes held for 100 ms, while reads fill the cache" {
 	ballast run --name spike -- sh -c \
-		"$READ_DISK count=600 & workload fork 3 hold 50M meet 4 sleep 100ms free all; wait"
+		"$READ_DISK count=200; $READ_DISK skip=200 count=400 &
+		workload fork 3 hold 50M meet 4 sleep 100ms free all; wait"
 	assert_near "$(job_field spike anon_peak_bytes)" '200 << 20' 3
-	assert_between "$(job_field spike memory_peak_bytes)" '210 << 20' '400 << 20'
+	assert_between "$(job_field spike memory_peak_bytes)" '240 << 20' '400 << 20'
 }
 
 @test "pages that forks share count once, and so do those written to tmpfs" {

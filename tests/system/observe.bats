@@ -9,6 +9,7 @@ load figures
 	local memory=/sys/fs/cgroup/memory/sized timed=/sys/fs/cgroup/cpu,cpuacct/timed
 
 	mkdir $memory $timed
+	echo 1 >$memory/memory.use_hierarchy # before 5.11, it had to be asked for
 	mount -t tmpfs none /sys/fs/bpf
 	start_agent --observe --watch=$memory --watch=$timed
 	mkdir $memory/step $timed/step

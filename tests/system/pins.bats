@@ -18,11 +18,11 @@ is_unloaded() {
 }
 
 @test "what ran before the agent is covered, in nested cgroups that come and go" {
-	local early program
+	local early program held
 
 	mkdir -p $TOP/user/inner
 	echo +memory >$TOP/cgroup.subtree_control
-	echo +memory >$TOP/user/cgroup.subtree_control| tee $TOP/cgroup.subtree_control >$TOP/user/cgroup.subtree_control
+	echo +memory >$TOP/user/cgroup.subtree_control
 	start_in $TOP/user/inner burn 300ms hold 20M threads 2 ready "$WORK/early" sleep forever
 	early=$!
 	wait_for test -s "$WORK/early"
@@ -33,19 +33,22 @@ is_unloaded() {
 	assert_equal "$(task_field "$early" job)" "$(job_field inner id)"
 	assert_equal "$(ballast tasks user --json | json '.[].pid')" "$early"
 	assert_equal "$(pinned_field ballast-observe/tasks pid "$early")" "$early"
+	assert_equal "$(pinned_field ballast-observe/tasks comm 1)" "$(</proc/1/comm)"
 
 	mkdir -p $TOP/user/job/step/task_0
 	start_in $TOP/user/job/step/task_0 burn 300ms hold 30M storm 5 free all
 	wait $!
 	rmdir $TOP/user/job{/step{/task_0,},}
 	assert_equal "$(job_field user processes tasks)" $'7\n3'
-	assert_near "$(job_field user anon_peak_bytes)" '50 << 20' 5
-	assert_near "$(job_field inner anon_peak_bytes)" '20 << 20' 5
+	held=$(stat_field $TOP/user/inner/memory.stat anon)
+	assert_near "$(job_field user anon_peak_bytes)" "$held + (30 << 20)" 5
+	assert_near "$(job_field inner anon_peak_bytes)" "$held" 5
 	cpu_matches user 2
 
 	assert_equal "$(as_user alice ballast tasks --json | json '.[].uid' | sort -u)" 2001
 	assert_lacks "$(as_user alice ballast tasks --exited)" root
 	program=$(fork_program)
+	run ! is_unloaded "$program"
 	stop_agent
 	[[ ! -e /sys/fs/bpf/ballast-observe ]]
 	wait_for is_unloaded "$program"
@@ -56,6 +59,7 @@ is_unloaded() {
 
 	start_agent
 	program=$(fork_program)
+	run ! is_unloaded "$program"
 	start_job storm -- 'then' storm-until "$WORK/enough" ready "$WORK/over"
 	restart_agent
 	: >"$WORK/enough"
@@ -114,4 +118,8 @@ is_tracked() {
 	kill "$crowd"
 	wait_for tracks_at_most 140
 	wait_for is_tracked "$late"
+}
+
+@test "dropped steps, a full event queue, and what cannot be watched" {
+	probes-test
 }

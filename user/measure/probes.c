@@ -51,6 +51,16 @@ static int check_kernel(struct error *error)
 	return 0;
 }
 
+/* Room for an event from every group, in a power of two of pages. */
+static uint32_t event_queue_bytes(uint32_t groups)
+{
+	uint32_t bytes = getpagesize();
+
+	while (bytes < groups * (BPF_RINGBUF_HDR_SZ + sizeof(struct group_key)))
+		bytes *= 2;
+	return bytes;
+}
+
 static void size_maps(struct probes *probes, const struct probes_options *options)
 {
 	struct ballast_bpf *bpf = probes->bpf;
@@ -62,6 +72,7 @@ static void size_maps(struct probes *probes, const struct probes_options *option
 	bpf_map__set_max_entries(bpf->maps.jobs, options->max_groups);
 	bpf_map__set_max_entries(bpf->maps.cgroups, options->max_groups);
 	bpf_map__set_max_entries(bpf->maps.leaders, options->max_groups);
+	bpf_map__set_max_entries(bpf->maps.events, event_queue_bytes(options->max_groups));
 }
 
 static int load(struct probes *probes, const struct probes_options *options, struct error *error)

@@ -276,7 +276,7 @@ static void *exec_the_rest(void *context)
 	fail("exec", strerror(errno));
 }
 
-static void *do_the_rest(void *workload);
+static void *do_the_rest(void *context);
 
 static void pass_to_thread(struct workload *workload, const char *how)
 {
