@@ -34,6 +34,8 @@ assert_between() {
 
 # file_is FILE TEXT: wait_for file_is "$cgroup/cgroup.freeze" 1
 file_is() {
+	# Reading a missing file with $(<...) would end the shell, and so the wait.
+	[[ -e $1 ]] || fail "there is no $1" || return
 	assert_equal "$(<"$1")" "$2"
 }
 

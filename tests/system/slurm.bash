@@ -7,7 +7,7 @@
 
 SLURM=/run/slurm-test
 RULE=(AllowedRAMSpace=101.5 AllowedSwapSpace=50)
-export SLURM_CONF=$SLURM/n3/slurm.conf
+export SLURM_CONF=$SLURM/n3/slurm.conf TMPDIR=$WORK
 
 write_slurm_conf() {
 	cat <<-END
@@ -29,6 +29,7 @@ write_slurm_conf() {
 		MailProg=/bin/true
 		MpiDefault=none
 		MessageTimeout=60
+		KillWait=10
 		DefMemPerNode=300
 		NodeName=DEFAULT CPUs=2 RealMemory=1800
 		NodeName=n1 NodeHostname=node1 NodeAddr=127.0.0.1 Port=7001
@@ -63,11 +64,22 @@ show_slurm_errors() {
 	grep -hE 'error|fatal' "$SLURM"/*.log "$SLURM"/n?/*.log | grep -vi pmix | tail -n 5
 }
 
+# Slurm refuses a node with a v1 hierarchy, and one that a test left a cgroup in outlives its mount.
+drop_v1_freezer() {
+	[[ $(</proc/self/cgroup) != 0::* ]] || return 0
+	mount -t cgroup -o freezer none "$SLURM"
+	find "$SLURM" -mindepth 1 -type d -delete
+	pause 0.2
+	umount "$SLURM"
+	return 1
+}
+
 start_slurm() {
 	local constraints=(ConstrainCores=yes ConstrainRAMSpace=yes ConstrainSwapSpace=yes "${RULE[@]}")
 	local plugin="required $SLURM/spank_ballast.so" cgroup
 
 	mkdir -p "$SLURM"/{state,n3} /run/{munge,dbus}
+	wait_for drop_v1_freezer
 	cp /ballast/build/spank_ballast.so "$SLURM"
 	echo '127.0.0.1 localhost node1' >"$SLURM/hosts"
 	mount --bind "$SLURM/hosts" /etc/hosts

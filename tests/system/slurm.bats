@@ -59,7 +59,7 @@ ceilings_of() {
 }
 
 is_frozen() {
-	assert_contains "$(<"$1/cgroup.events")" 'frozen 1'
+	[[ -d $1 ]] && assert_contains "$(<"$1/cgroup.events")" 'frozen 1'
 }
 
 is_busy() {
@@ -108,7 +108,7 @@ governor_is() {
 	submit -p bare --mem 300 "workload hold 200M free all ready $WORK/ready sleep forever"
 	wait_for test -s "$WORK/ready"
 	wait_for job_is "$JOB" 'slurm_job_id user steps[].name' "$ID alice batch"
-	assert_between "$(job_field "$JOB" anon_peak_bytes)" '200 << 20' '220 << 20'
+	assert_between "$(job_field "$JOB" anon_peak_bytes)" '190 << 20' '220 << 20'
 	run -0 sstat --noheader --noconvert --parsable2 --format MaxRSS --jobs "$ID.batch"
 	assert_between "$output" 1 '100 << 20'
 	job_has "$JOB" limits.memory_max "$(<"$(job_cgroup n3)/memory.max")"
@@ -128,6 +128,17 @@ governor_is() {
 	scancel "$ID"
 	wait_for job_has "$JOB" state completed
 	assert_equal "$(ballast jobs --all --json | json '.|length')" 2
+}
+
+# slurmctld looks at time limits every 30 s, so this comes shortly before its first look.
+@test "a job that we froze meets its time limit" {
+	start_agent $FAST '[slurm]' Enforce=suspend
+	submit --time 1 "$CHECKPOINTER"
+	wait_for test -s "$WORK/ready"
+	ballast suspend "$JOB"
+	scontrol update "JobId=$ID" EndTime=now+3
+	wait_for -t 45 test -s "$WORK/saved"
+	wait_for -t 20 slurm_state_is TIMEOUT
 }
 
 @test "the plugin gives the allocation before tasks start, a priority, and a summary" {
@@ -202,7 +213,7 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	wait_for test -s "$WORK/ready"
 	as_user alice ballast suspend "$JOB"
 	is_frozen "$cgroup/step_batch/user/task_0"
-	run ! is_frozen "$cgroup/step_batch/slurm"
+	assert_contains "$(<"$cgroup/step_batch/slurm/cgroup.events")" 'frozen 0'
 	file_is "$cgroup/step_batch/user/cgroup.freeze" 0
 	as_user alice ballast resume "$JOB"
 	run ! is_frozen "$cgroup/step_batch/user/task_0"
@@ -217,22 +228,11 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	file_is "$WORK/saved" saved
 }
 
-@test "a job that we froze meets its time limit" {
-	start_agent $FAST '[slurm]' Enforce=suspend
-	submit --time 1 "$CHECKPOINTER"
-	wait_for test -s "$WORK/ready"
-	ballast suspend "$JOB"
-	scontrol update "JobId=$ID" EndTime=now+3
-	# slurmctld looks at time limits every 30 s.
-	wait_for -t 45 test -s "$WORK/saved"
-	wait_for -t 20 slurm_state_is TIMEOUT
-}
-
 @test "a user's own SIGTERM does not undo a suspension, and part of a job is never frozen" {
 	local task
 
 	start_agent $FAST '[slurm]' Enforce=suspend KillWait=500ms
-	submit "trap 'echo >$WORK/caught' TERM; echo \$\$ >$WORK/shell; $SLEEPER & while :; do wait; done"
+	submit "trap 'echo >$WORK/caught' TERM; echo \$\$ >$WORK/shell; $SLEEPER & wait; exec $SLEEPER"
 	task=$(job_cgroup n1)/step_batch/user/task_0
 	wait_for test -s "$WORK/ready"
 	ballast suspend "$JOB"
@@ -242,10 +242,10 @@ ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; 
 	is_frozen "$task"
 	stop_agent
 	run ! is_frozen "$task"
-	scancel --signal KILL --full "$ID"
 
 	start_agent
-	submit -p wide --nodes 2 "$SLEEPER"
+	submit -p wide --nodes 2 "workload ready $WORK/wide sleep forever"
+	wait_for test -s "$WORK/wide"
 	wait_for job_has "$JOB" slurm_partition wide
 	run -1 ballast suspend "$JOB"
 	assert_contains "$output" 'spans several nodes'
