@@ -113,6 +113,8 @@ static char *reason_for(const struct agent *agent, const struct change *change,
 	if (change->to.decider == DECIDED_BY_GOVERNOR)
 		return xasprintf("Governor=load, with UpThreshold=%d and JumpThreshold=%d",
 				 thresholds.up, thresholds.jump);
+	if (agent->settings->governor.mode == GOVERNOR_LOAD)
+		return xstrdup("a job there has its frequency left to Slurm");
 	return xstrdup("Governor=off, and no job asks for a frequency");
 }
 
