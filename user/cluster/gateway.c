@@ -50,7 +50,11 @@ int gateway_open(struct gateway *gateway, const struct cluster_settings *setting
 		return -EINVAL;
 	gateway->current = seed % gateway->endpoint_count;
 	gateway->multi = curl_multi_init();
-	return gateway->multi ? 0 : error_set(error, -ENOMEM, "cannot start libcurl");
+	gateway->tls_sessions = curl_share_init();
+	if (!gateway->multi || !gateway->tls_sessions)
+		return error_set(error, -ENOMEM, "cannot start libcurl");
+	curl_share_setopt(gateway->tls_sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+	return 0;
 }
 
 void gateway_close(struct gateway *gateway)
@@ -59,6 +63,7 @@ void gateway_close(struct gateway *gateway)
 		free(gateway->endpoints[i]);
 	free(gateway->endpoints);
 	curl_multi_cleanup(gateway->multi);
+	curl_share_cleanup(gateway->tls_sessions);
 }
 
 static size_t receive(char *data, size_t one, size_t size, void *context)
@@ -108,6 +113,7 @@ static void start(struct gateway *gateway, struct transfer *transfer, const char
 	curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
 	curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
 	curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->reason);
+	curl_easy_setopt(handle, CURLOPT_SHARE, gateway->tls_sessions);
 	set_credentials(handle, gateway->settings);
 	curl_multi_add_handle(gateway->multi, handle);
 }

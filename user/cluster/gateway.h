@@ -20,6 +20,7 @@ struct transfer {
 struct gateway {
 	const struct cluster_settings *settings;
 	CURLM *multi;
+	CURLSH *tls_sessions; /* which spare etcd most of a handshake */
 	char **endpoints;
 	size_t endpoint_count, current;
 	bool persistent; /* a call that fails is repeated on the other endpoints */

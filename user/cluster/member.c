@@ -197,9 +197,8 @@ int member_report(struct member *member, struct error *error)
 	return 0;
 }
 
-void member_lose_touch(struct member *member)
+void member_doubt(struct member *member)
 {
-	gateway_stop(&member->session->gateway, &member->watch);
 	member->sent_ns = 0;
 	member->lease.renewal_ns = 0;
 }

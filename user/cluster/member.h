@@ -39,7 +39,7 @@ void member_ask_agent(struct member *member, bool in_touch, uint64_t *next_ns);
 /* Writes the report if it has changed enough. */
 int member_report(struct member *member, struct error *error);
 
-/* After any failure of etcd: reads and writes everything anew. */
-void member_lose_touch(struct member *member);
+/* After a failure: the lease is renewed, and the report written, at the next chance. */
+void member_doubt(struct member *member);
 
 void member_close(struct member *member);

@@ -14,7 +14,7 @@
 
 /* Long enough to change endpoint or elect a leader without disturbing any job. */
 #define OUT_OF_TOUCH_AFTER_NS (3 * NS_PER_SEC)
-#define RETRY_NS (500 * NS_PER_MS)
+#define FIRST_PAUSE_NS (500 * NS_PER_MS)
 #define CAMPAIGN_SPREAD_NS NS_PER_SEC
 #define LONGEST_LEAVE_NS (4 * NS_PER_SEC)
 #define LONGEST_SLEEP_NS NS_PER_SEC
@@ -31,7 +31,7 @@ struct service {
 	uint64_t campaign_ns, probe_ns;
 
 	uint64_t heard_ns, retry_ns, leave_by_ns;
-	bool failing;
+	uint64_t pause_ns; /* between attempts; 0 while they succeed */
 };
 
 static void take_leader(const struct etcd_record *record, void *context)
@@ -77,8 +77,12 @@ static int campaign_if_due(struct service *service, uint64_t *next_ns, struct er
 
 static int listen_to_etcd(struct service *service, struct error *error)
 {
-	int r = service->is_member ? member_listen(&service->member, error) : 0;
+	int r;
 
+	/* Up to now all was well, so a call that hangs still leaves time for another endpoint. */
+	if (service->led && service->pause_ns == 0)
+		service->heard_ns = monotonic_ns();
+	r = service->is_member ? member_listen(&service->member, error) : 0;
 	if (r == 0)
 		r = watch_leader(service, error);
 	if (r == 0 && service->led)
@@ -94,21 +98,36 @@ static int write_to_etcd(struct service *service, uint64_t *next_ns, struct erro
 	return r == 0 && service->is_member ? member_report(&service->member, error) : r;
 }
 
+/* Many nodes that all try again at once would keep a slow etcd busy with handshakes for good. */
+static void back_off(struct service *service, int r)
+{
+	uint64_t longest_ns = service->session->settings->node_timeout_ns;
+
+	if (r != -ECOMM || service->leader.term)
+		longest_ns = FIRST_PAUSE_NS;
+	service->pause_ns = CLAMP(2 * service->pause_ns, FIRST_PAUSE_NS, longest_ns);
+	service->retry_ns = monotonic_ns() + service->pause_ns / 2 +
+			    arc4random_uniform(service->pause_ns / NS_PER_MS / 2) * NS_PER_MS;
+}
+
 static void note_outcome(struct service *service, int r, const struct error *error)
 {
-	if (r < 0 && !service->failing)
+	if (r < 0 && service->pause_ns == 0)
 		log_warning("%s; trying again", error->text);
-	if (r == 0 && service->failing)
+	if (r == 0 && service->pause_ns > 0)
 		log_info("in touch with etcd");
-	service->failing = r < 0;
-	if (r == 0)
+	if (r == 0) {
+		service->pause_ns = 0;
+		return;
+	}
+	back_off(service, r);
+	member_doubt(&service->member);
+	if (r != -ECOMM)
 		return;
 	/* The watches follow the calls to their new endpoint. */
-	service->retry_ns = monotonic_ns() + RETRY_NS / 2 + arc4random_uniform(RETRY_NS);
-	member_lose_touch(&service->member);
+	gateway_stop(&service->session->gateway, &service->member.watch);
 	gateway_stop(&service->session->gateway, &service->leader_watch);
-	if (r == -ECOMM)
-		gateway_stop(&service->session->gateway, &service->leader.watch);
+	gateway_stop(&service->session->gateway, &service->leader.watch);
 }
 
 /* Returns when the next turn is due. */
@@ -129,7 +148,7 @@ static uint64_t take_turn(struct service *service)
 	if (trying)
 		note_outcome(service, r, &error);
 	if (r < 0)
-		return service->retry_ns;
+		return earlier(service->retry_ns, monotonic_ns() + LONGEST_SLEEP_NS);
 	/* What arrived during a call is in the buffer already, and would not end the wait. */
 	if (transfer_has_message(&service->member.watch) ||
 	    transfer_has_message(&service->leader_watch))
