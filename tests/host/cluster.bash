@@ -90,6 +90,7 @@ start_etcd() {
 			--listen-client-urls "$url,http://127.0.0.1:${ports[member + 6]}" \
 			--advertise-client-urls "$url" \
 			--listen-peer-urls "${peers[member]}" --initial-advertise-peer-urls "${peers[member]}" \
+			--logger zap --log-level error \
 			--initial-cluster "e0=${peers[0]},e1=${peers[1]},e2=${peers[2]}"
 	done
 }

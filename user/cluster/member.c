@@ -12,6 +12,7 @@
 #define CONFIRMING_INTERVAL_NS (250 * NS_PER_MS)
 #define REFRESH_INTERVAL_NS (300 * NS_PER_SEC)
 #define AGENT_RESTART_NS (5 * NS_PER_SEC)
+#define DRAW_PRECISION_PERCENT 5
 #define AGENT_TIMEOUT_SECONDS 2
 
 static void take_entry(const struct etcd_record *record, void *context)
@@ -141,12 +142,16 @@ static bool report_is_due(const struct member *member)
 	if (!member->answered)
 		return !streq(member->sent_problem, member->problem.text);
 	if (now->serial != sent->serial || now->cap_mw != sent->cap_mw ||
-	    now->safe_mw != sent->safe_mw || demand_differs(now, sent))
+	    now->safe_mw != sent->safe_mw ||
+	    (now->draw_mw == UNKNOWN_DRAW) != (sent->draw_mw == UNKNOWN_DRAW) ||
+	    demand_differs(now, sent))
 		return true;
 	/* The draw never stops changing, and is urgent only as proof that a lower cap holds. */
 	if (ledger_awaits(&member->entry))
 		return now->draw_mw != sent->draw_mw;
-	return differs_notably(now->draw_mw, sent->draw_mw) && age_ns > member->lease.life_ns / 3;
+	return llabs(now->draw_mw - sent->draw_mw) * 100 >
+		       DRAW_PRECISION_PERCENT * llabs(sent->draw_mw) &&
+	       age_ns > member->lease.life_ns / 3;
 }
 
 static json_t *current_record(const struct member *member)
