@@ -1,12 +1,34 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# The agent as a cluster's member, on the guest's real cpufreq driver and meter.
+# The agent as a cluster's member, on the guest's real cpufreq driver and meter, which gives
+# 72, 92, 120 or 160 W with both CPUs at 1.2, 1.8, 2.4 or 3 GHz. The cluster's account is bob.
 # guest: plain kernels=6.1
 
 load helpers
-load cluster
+load slurm
 
 POLICY=/sys/devices/system/cpu/cpufreq/policy
 GRANT='{"op":"grant","watts":200}'
+ETCD=http://127.0.0.1:23790
+MEMBER=(SampleInterval=150ms '[cluster] SafeShare=80 User=bob' "Endpoints=$ETCD Layout=$WORK/layout")
+
+cluster() {
+	ballast cluster "$@" --config "$AGENT_CONFIG"
+}
+
+cluster_has() {
+	assert_equal "$(cluster status --json | json "$1")" "$2"
+}
+
+# start_cluster: etcd, the agent and ballast-cluster, whose pid is $CLUSTER_PID.
+start_cluster() {
+	echo 'Entity=n1 Type=Node IdleWatts=72 MaxWatts=160 DownWatts=0 PowerSaveWatts=0' >"$WORK/layout"
+	background etcd --data-dir "$WORK/etcd" --listen-client-urls "$ETCD" --advertise-client-urls "$ETCD" \
+		--listen-peer-urls http://127.0.0.1:23800 &>"$WORK/etcd.log"
+	start_agent "${MEMBER[@]}"
+	background ballast-cluster --config "$AGENT_CONFIG" --node n1 &>>"$AGENT_LOG"
+	CLUSTER_PID=$!
+	wait_for -t 60 agent_logged "leading, in term"
+}
 
 # cpus_run_at KHZ
 cpus_run_at() {
@@ -102,4 +124,48 @@ hold_grant() {
 	cap_is 80
 	restart_agent OtherWatts=30 "${MEMBER[@]}"
 	hold_grant
+}
+
+start_slurm_with_hook() {
+	mkdir -p "$SLURM"
+	cat >"$SLURM/prolog" <<-END
+		#!/bin/sh
+		export PATH=$PATH SLURM_CONF=$SLURM_CONF
+		exec /ballast/packaging/slurm/wait-for-power --config $AGENT_CONFIG
+	END
+	chmod +x "$SLURM/prolog"
+	SLURM_SETTINGS=PrologSlurmctld=$SLURM/prolog start_slurm
+}
+
+teardown() {
+	local status=0
+
+	[[ ! -d $SLURM ]] || show_slurm_errors
+	clean_up || status=1
+	[[ ! -d $SLURM ]] || stop_slurm
+	return "$status"
+}
+
+comment_has() {
+	assert_contains "$(scontrol show job "$ID")" "$1"
+}
+
+@test "Slurm holds a job back until the budget has room for it, and lets it start if nobody can tell" {
+	start_slurm_with_hook
+	# That has run job 1, before there was any cluster to ask.
+	ID=1 comment_has 'AdminComment=Started unchecked.'
+
+	start_cluster
+	wait_for cluster cap 100
+	submit --time 1-02:00 "touch $WORK/ran"
+	wait_for comment_has 'The job waits (power_not_available): with it the cluster would need 160 W, of 100 W.'
+
+	cluster reserve 15 --from +25h --to +1h
+	cluster cap 170
+	wait_for comment_has 'The job waits (power_reserved)'
+	[[ ! -e $WORK/ran ]] || fail "it ran while it was held back"
+
+	cluster unreserve 1
+	wait_for test -e "$WORK/ran"
+	wait_for no_slurm_job_is_left
 }

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cluster/gateway.h"
 
-#define CALL_TIMEOUT_MS 2000L
-#define PATIENT_TIMEOUT_MS 5000L
 #define PROBE_SECONDS 10L
 #define ANSWER_LIMIT_BYTES (64 * MIB)
 
@@ -38,7 +36,7 @@ int gateway_open(struct gateway *gateway, const struct cluster_settings *setting
 {
 	AUTO_FREE char *list = xstrdup(settings->endpoints);
 
-	*gateway = (struct gateway){ .settings = settings };
+	*gateway = (struct gateway){ .settings = settings, .timeout_ns = PATIENT_TIMEOUT_NS };
 	for (char *rest = list, *url; (url = strsep(&rest, ", "));)
 		if (*url && add_endpoint(gateway, url, error) < 0)
 			return -EINVAL;
@@ -105,7 +103,7 @@ static void start(struct gateway *gateway, struct transfer *transfer, const char
 	curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, timeout_ms);
-	curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, CALL_TIMEOUT_MS);
+	curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)(PATIENT_TIMEOUT_NS / NS_PER_MS));
 	curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
 	curl_easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, PROBE_SECONDS);
 	curl_easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, PROBE_SECONDS);
@@ -152,8 +150,7 @@ static int call_once(struct gateway *gateway, const char *path, const json_t *bo
 	struct transfer transfer;
 	const json_t *refusal;
 
-	start(gateway, &transfer, path, body,
-	      gateway->persistent ? PATIENT_TIMEOUT_MS : CALL_TIMEOUT_MS);
+	start(gateway, &transfer, path, body, (long)(gateway->timeout_ns / NS_PER_MS));
 	while (transfer.handle)
 		gateway_wait(gateway, -1, NS_PER_SEC);
 	answer = json_loadb(transfer.received ?: "", transfer.size, JSON_DISABLE_EOF_CHECK, NULL);

@@ -7,6 +7,8 @@
 #include "base/json.h"
 #include "config/settings.h"
 
+#define PATIENT_TIMEOUT_NS (5 * NS_PER_SEC)
+
 /* One POST, and what has come of its answer. */
 struct transfer {
 	CURL *handle; /* NULL: not under way */
@@ -23,6 +25,7 @@ struct gateway {
 	CURLSH *tls_sessions; /* which spare etcd most of a handshake */
 	char **endpoints;
 	size_t endpoint_count, current;
+	uint64_t timeout_ns; /* of a call */
 	bool persistent; /* a call that fails is repeated on the other endpoints */
 };
 

@@ -14,6 +14,7 @@
 
 /* Long enough to change endpoint or elect a leader without disturbing any job. */
 #define OUT_OF_TOUCH_AFTER_NS (3 * NS_PER_SEC)
+#define HASTY_TIMEOUT_NS (2 * NS_PER_SEC)
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
 #define CAMPAIGN_SPREAD_NS NS_PER_SEC
 #define LONGEST_LEAVE_NS (4 * NS_PER_SEC)
@@ -75,17 +76,26 @@ static int campaign_if_due(struct service *service, uint64_t *next_ns, struct er
 	return leader_campaign(&service->leader, error);
 }
 
+/* To give up on a call costs etcd three handshakes, so only a lease that is short is a reason to.
+ */
+static uint64_t call_timeout_ns(const struct service *service)
+{
+	if (service->leader.term)
+		return HASTY_TIMEOUT_NS;
+	return CLAMP(service->member.lease.life_ns / 3, HASTY_TIMEOUT_NS, PATIENT_TIMEOUT_NS);
+}
+
 static int listen_to_etcd(struct service *service, struct error *error)
 {
+	bool was_well = service->led && service->pause_ns == 0;
 	int r;
 
-	/* Up to now all was well, so a call that hangs still leaves time for another endpoint. */
-	if (service->led && service->pause_ns == 0)
-		service->heard_ns = monotonic_ns();
+	service->session->gateway.timeout_ns = call_timeout_ns(service);
 	r = service->is_member ? member_listen(&service->member, error) : 0;
 	if (r == 0)
 		r = watch_leader(service, error);
-	if (r == 0 && service->led)
+	/* Counting from the first failure leaves time to try another endpoint. */
+	if (was_well || (r == 0 && service->led))
 		service->heard_ns = monotonic_ns();
 	return r;
 }
