@@ -28,6 +28,7 @@ write_slurm_conf() {
 		SlurmdLogFile=$SLURM/%n/slurmd.log
 		MailProg=/bin/true
 		MpiDefault=none
+		${SLURM_SETTINGS:-}
 		MessageTimeout=60
 		KillWait=10
 		DefMemPerNode=300
