@@ -152,6 +152,27 @@ leader_is_not() {
 	served 'n[01-04]'
 }
 
+@test "with made-up Slurm commands, the hook waits for as long as admit says so" {
+	local hook
+
+	mkdir "$SITE/slurm"
+	# shellcheck disable=SC2016 # for the made-up commands
+	printf '#!/bin/bash\n%s\n' '[[ $* == *%l ]] && echo 1-02:00:00 || echo CONFIGURING' >"$SITE/slurm/squeue"
+	printf '#!/bin/sh\necho "$*" >>%s\n' "$SITE/comments" >"$SITE/slurm/scontrol"
+	chmod +x "$SITE"/slurm/*
+	cluster reserve 1kW --from +26h --to +1h
+	PATH=$SITE/slurm:$PATH SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n20 \
+		start hook "$SOURCE_ROOT/packaging/slurm/wait-for-power" --config "$SITE/direct.conf"
+	hook=$(<"$SITE/pids/hook")
+	simulator demand "$ALL" 0 0
+	wait_for grep -q 'JobId=7 AdminComment=The job waits (power_reserved)' "$SITE/comments"
+	is_alive "$hook"
+	cluster unreserve 3
+	wait_for is_gone "$hook"
+	rm "$SITE/pids/hook"
+	assert_contains "$(tail -n 1 "$SITE/comments")" 'The job starts'
+}
+
 @test "a new leader takes over from one that is killed" {
 	local leader
 

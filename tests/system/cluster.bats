@@ -84,7 +84,7 @@ hold_grant() {
 	hold_grant
 	wait_for ceilings_are 3000000
 	assert_contains "$(as_user bob talk send "$GRANT")" '"busy"'
-	ballast power cap 130
+	ballast power cap --no-wait 130
 	cap_is 130
 	wait_for cap_is 80
 	is_alive "$GRANTOR"

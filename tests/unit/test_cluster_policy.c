@@ -73,6 +73,7 @@ static void what_nobody_wants_is_spread_as_headroom(void **state)
 {
 	AUTO_SITE struct site site = load("Budget=2680\nNodes=n1 Demand=300");
 
+	NODE(2)->report.max_mw = W(50); /* the layout knows better */
 	assert_int_equal(due(&site, 1), W(400));
 	assert_int_equal(due(&site, 2), W(120));
 }

@@ -76,7 +76,7 @@ static const char *node_state_name(const struct cluster_node *node)
 		return node->declared == NODE_DOWN ? "down" : "sleeping";
 	if (!node->reporting)
 		return node->entry.serial ? "silent" : "unknown";
-	if (node->declared != NODE_IDLE)
+	if (node_is_leaving(node))
 		return "leaving";
 	if (ledger_awaits(&node->entry))
 		return "lowering";

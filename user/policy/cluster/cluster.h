@@ -76,6 +76,12 @@ static inline bool node_is_off(const struct cluster_node *node)
 	return node->declared != NODE_IDLE && !node->reporting;
 }
 
+/* About to fall silent, after which its charge could no longer be lowered. */
+static inline bool node_is_leaving(const struct cluster_node *node)
+{
+	return node->declared != NODE_IDLE || node->report.max_mw == 0;
+}
+
 typedef int64_t node_figure(const struct cluster_node *node);
 
 /* What the node counts against its budgets. */

@@ -47,14 +47,16 @@ static void add_claims(struct division *division, size_t index)
 	const struct node_report *report = &node->report;
 	int64_t reached_mw = division->dues[index], total_mw = report->floor_mw;
 
-	if (!node->reporting || node->declared != NODE_IDLE)
+	if (!node->reporting || node_is_leaving(node))
 		return;
 	claim_up_to(division, index, RANK_OF_FLOORS, total_mw, &reached_mw);
 	for (size_t i = 0; i < report->level_count; i++) {
 		total_mw += report->demand[i].mw;
 		claim_up_to(division, index, report->demand[i].priority, total_mw, &reached_mw);
 	}
-	claim_up_to(division, index, RANK_OF_HEADROOM, report->max_mw, &reached_mw);
+	/* A node that has never run at full load may take its maximum for less than it is. */
+	claim_up_to(division, index, RANK_OF_HEADROOM, MAX(report->max_mw, node->max_mw),
+		    &reached_mw);
 }
 
 static int by_rank(const void *left, const void *right)

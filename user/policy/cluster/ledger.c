@@ -74,12 +74,6 @@ static bool needs_raise(const struct cluster_node *node, int64_t mw)
 	       (differs_notably(mw, from_mw) || from_mw < node->report.floor_mw);
 }
 
-/* About to fall silent, after which its charge could no longer be lowered. */
-static bool is_leaving(const struct cluster_node *node)
-{
-	return node->declared != NODE_IDLE || node->report.max_mw == 0;
-}
-
 /* Lowers no more nodes than the raises and the budgets need, those furthest over their due first.
  */
 static void lower_grants(struct cluster *cluster, const int64_t *dues, struct turn *turns)
@@ -100,7 +94,7 @@ static void lower_grants(struct cluster *cluster, const int64_t *dues, struct tu
 	for (const struct turn *turn = turns; turn < turns + count; turn++) {
 		struct cluster_node *node = &cluster->nodes[turn->node];
 
-		if (room_around(cluster, rooms, turn->node) >= 0 && !is_leaving(node))
+		if (room_around(cluster, rooms, turn->node) >= 0 && !node_is_leaving(node))
 			continue;
 		set_grant(&node->entry, dues[turn->node]);
 		room_take(cluster, rooms, turn->node, -turn->key);
