@@ -99,7 +99,7 @@ start_etcd() {
 start_site() {
 	local ports
 
-	WAIT_DIRECTORY=$SITE
+	export WAIT_DIRECTORY=$SITE
 	chmod 755 "$SITE"
 	mkdir "$SITE/pids" "$SITE/logs"
 	mkfifo "$SITE/never"

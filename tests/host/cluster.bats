@@ -14,7 +14,7 @@ NODES=(n{01..20})
 
 setup_file() {
 	SITE=$(mktemp -d)
-	export SITE WAIT_DIRECTORY=$SITE SITE_SETTINGS='NodeTimeout=4s ReservationLead=1h' CANDIDATES='n0[1-3]'
+	export SITE SITE_SETTINGS='NodeTimeout=4s ReservationLead=1h' CANDIDATES='n0[1-3]'
 	start_site https "$SOURCE_ROOT/docs/examples/racks.conf"
 	simulator limit cluster 3520
 }
@@ -58,6 +58,14 @@ raise() {
 	cluster cap "$1"
 }
 
+status_shows() {
+	assert_matches "$(cluster status)" "$1"
+}
+
+trapped_is() {
+	assert_matches "$(simulator trapped)" "$1"
+}
+
 leader_is_not() {
 	local leader
 
@@ -99,7 +107,7 @@ leader_is_not() {
 	want 'n[11-14]'
 	served 'n[11-14]'
 	caps_are 'n[01-10,15-20]' 120 140
-	wait_for eval 'assert_matches "$(cluster status)" "n11 +rack2 +busy +9 +120 W +400 W +400 W +(400|39.) W +(400|39.) W +(39|40). W"'
+	wait_for status_shows 'n11 +rack2 +busy +9 +120 W +400 W +400 W +(400|39.) W +(400|39.) W +(39|40). W'
 }
 
 @test "etcd is reached only with a client certificate, and only if it has one that we trust" {
@@ -210,13 +218,13 @@ leader_is_not() {
 
 	simulator link n01 trapping
 	want 'n[15-18]'
-	wait_for eval 'assert_equal "$(simulator trapped)" held'
+	wait_for trapped_is held
 	# With no successor, nothing but the lost lease stands in that write's way.
 	wait_for status_has .leader null
 	wait_for caps_are "$ALL" 120
 	signal STOP n01
 	simulator link n01 open
-	wait_for eval '[[ $(simulator trapped) != held ]]'
+	wait_for trapped_is 'refused|written|failed'
 	assert_equal "$(simulator trapped)" refused
 
 	stop KILL n01

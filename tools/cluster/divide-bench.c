@@ -26,7 +26,7 @@ static uint64_t cpu_time_ns(void)
 
 int main(void)
 {
-	uint64_t times_ns[RUNS];
+	uint64_t times_ns[RUNS], median_ns;
 
 	for (uint64_t run = 0; run < RUNS; run++) {
 		struct random random = { run + 1 };
@@ -37,9 +37,10 @@ int main(void)
 		times_ns[run] = cpu_time_ns() - start_ns;
 	}
 	qsort(times_ns, RUNS, sizeof(*times_ns), by_size);
+	median_ns = times_ns[RUNS / 2];
 	printf("Dividing among %d nodes in %d centers: median %.1f ms of CPU, slowest of %d %.1f "
 	       "ms (target %d)\n",
-	       NODES, CENTERS, (double)times_ns[RUNS / 2] / NS_PER_MS, RUNS,
+	       NODES, CENTERS, (double)median_ns / NS_PER_MS, RUNS,
 	       (double)times_ns[RUNS - 1] / NS_PER_MS, TARGET_MS);
 	return EXIT_SUCCESS;
 }

@@ -21,7 +21,7 @@ static int select_nodes(struct site *site, const char *hostlist, struct error *e
 static int decide(const struct site *site, struct power_request request,
 		  struct cluster_admission *ret, struct error *error)
 {
-	size_t node;
+	size_t node = 0;
 
 	if (site->cluster.centers[WHOLE_CLUSTER].budget_mw == BUDGET_UNSET)
 		return error_set(error, -ENODATA,
