@@ -14,8 +14,9 @@ struct layout_segment {
 };
 
 struct entity_line {
-	char *entities, *enclosed;
-	uint64_t entity_count, enclosed_count;
+	struct name_list entities;
+	char *enclosed;
+	uint64_t enclosed_count;
 	struct entity_values values;
 };
 
@@ -57,7 +58,6 @@ static void loader_free(struct loader *loader)
 		}
 	}
 	for (size_t i = 0; i < loader->line_count; i++) {
-		free(loader->lines[i].entities);
 		free(loader->lines[i].enclosed);
 		free(loader->lines[i].values.steps);
 	}
@@ -110,14 +110,10 @@ static struct layout_place place_of(struct loader *loader, const struct config_l
 	return (struct layout_place){ loader->paths[loader->path_count - 1], line->number };
 }
 
-static int take_hostlist(char **list, uint64_t *ret_count, const struct config_pair *pair,
-			 struct error *error)
+static int given_twice(const struct config_pair *pair, struct error *error)
 {
-	if (*list)
-		return error_set(error, -EINVAL, "%s is given twice; join the names with a comma",
-				 pair->key);
-	*list = xstrdup(pair->value);
-	return hostlist_count(pair->value, ret_count, error);
+	return error_set(error, -EINVAL, "%s is given twice; join the names with a comma",
+			 pair->key);
 }
 
 static int take_pair(struct loader *loader, struct entity_line *entry,
@@ -126,10 +122,16 @@ static int take_pair(struct loader *loader, struct entity_line *entry,
 	int64_t priority;
 
 	if (key_is(pair->key, "Entity"))
-		return take_hostlist(&entry->entities, &entry->entity_count, pair, error) ?:
-			       name_index_add(&loader->layout->names, pair->value, error);
-	if (key_is(pair->key, "Enclosed"))
-		return take_hostlist(&entry->enclosed, &entry->enclosed_count, pair, error);
+		return entry->entities.run_count ?
+			       given_twice(pair, error) :
+			       name_index_add(&loader->layout->names, pair->value, &entry->entities,
+					      error);
+	if (key_is(pair->key, "Enclosed")) {
+		if (entry->enclosed)
+			return given_twice(pair, error);
+		entry->enclosed = xstrdup(pair->value);
+		return hostlist_count(pair->value, &entry->enclosed_count, error);
+	}
 	if (key_is(pair->key, "Priority"))
 		return parse_integer(pair->value, 0, UINT32_MAX, &priority, error) ? -EINVAL : 0;
 	if (!key_is(pair->key, "Root"))
@@ -158,7 +160,7 @@ static int read_line(struct config_line *line, void *context, struct error *erro
 			return r;
 		}
 	}
-	if (entry->entities)
+	if (entry->entities.run_count)
 		return 0;
 	if (entry->enclosed || entry->values.given || entry->values.type)
 		return error_set(error, -EINVAL,
@@ -244,8 +246,8 @@ static int define_entities(struct loader *loader, struct error *error)
 	layout->segments = xcalloc(layout->names.segment_count, sizeof(struct layout_segment));
 	for (size_t i = 0; i < loader->line_count; i++) {
 		loader->line = &loader->lines[i];
-		if (name_index_walk(&layout->names, loader->line->entities, define_span, loader,
-				    error) < 0)
+		if (name_index_walk_added(&layout->names, loader->line->entities, define_span,
+					  loader, error) < 0)
 			return fail_at(loader->line->values.place, error);
 	}
 	for (size_t i = 0; i < layout->names.segment_count; i++) {
@@ -367,7 +369,7 @@ static int deal_enclosed(struct loader *loader, struct error *error)
 	const struct name_index *names = &loader->layout->names;
 	const struct entity_line *line = loader->line;
 	struct dealing dealing = { .loader = loader };
-	uint64_t parents = line->entity_count, children = line->enclosed_count;
+	uint64_t parents = line->entities.name_count, children = line->enclosed_count;
 	int r;
 
 	if (children % parents != 0)
@@ -376,7 +378,7 @@ static int deal_enclosed(struct loader *loader, struct error *error)
 				 "among %" PRIu64,
 				 children, parents);
 	dealing.share = children / parents;
-	r = name_index_walk(names, line->entities, collect_parents, &dealing, error) ?:
+	r = name_index_walk_added(names, line->entities, collect_parents, &dealing, error) ?:
 		    name_index_walk(names, line->enclosed, deal_span, &dealing, error);
 	free(dealing.parents);
 	return r;
