@@ -45,11 +45,20 @@ double power_capacity_watts(struct agent *agent)
 		   0);
 }
 
-/* On a full node the system's work has no CPUs of its own, so it adds nothing. */
-static int64_t loaded_mw(const struct power *power, double cpus, uint64_t khz)
+/* A layout's figures belong together, so its idle watts are used with its cores'. */
+static double rest_watts(const struct agent *agent)
 {
-	return watts_to_mw(power->split.rest_watts +
-			   cpus * estimator_table_watts(&power->estimator, khz));
+	const struct power_settings *settings = &agent->settings->power;
+
+	return settings->layout ? mw_to_watts(settings->layout->idle_mw) + settings->other_watts :
+				  agent->power->split.rest_watts;
+}
+
+/* On a full node the system's work has no CPUs of its own, so it adds nothing. */
+static int64_t loaded_mw(const struct agent *agent, double cpus, uint64_t khz)
+{
+	return watts_to_mw(rest_watts(agent) +
+			   cpus * estimator_table_watts(&agent->power->estimator, khz));
 }
 
 /* The node as a layout would describe it now. The caller frees step_mw. */
@@ -59,24 +68,26 @@ static struct power_node describe_node(struct agent *agent, const struct job *ca
 	const struct cpufreq_policy *fastest = frequency_fastest_policy(agent);
 	double cpus = cpumask_count(frequency_online_cpus(agent)), watts = jobless_watts(power);
 	struct power_node node = {
-		.idle_mw = watts_to_mw(watts),
-		.max_mw = loaded_mw(power, cpus, NO_VALUE),
+		.idle_mw = watts_to_mw(power->estimator.layout ? rest_watts(agent) : watts),
+		.max_mw = loaded_mw(agent, cpus, NO_VALUE),
 		.cores = (uint64_t)cpus,
 		.step_count = fastest ? fastest->count : 0,
 		.step_khz = fastest ? fastest->table_khz : NULL,
+		/* Whatever the table says, an unreachable cap has no room. */
+		.state = power->verdict.reachable ? NODE_IDLE : NODE_BUSY,
 		.selected = true,
 	};
 
 	node.step_mw = xcalloc(node.step_count, sizeof(int64_t));
 	for (size_t i = 0; i < node.step_count; i++)
-		node.step_mw[i] = loaded_mw(power, cpus, node.step_khz[i]);
+		node.step_mw[i] = loaded_mw(agent, cpus, node.step_khz[i]);
 	for_each_job(job, agent) {
 		if (job != candidate && is_drawing(job)) {
 			node.state = NODE_BUSY;
 			watts += power_job_watts(job);
 		}
 	}
-	node.current_mw = watts_to_mw(watts);
+	node.current_mw = node.state == NODE_BUSY ? watts_to_mw(watts) : node.idle_mw;
 	node.max_mw = MAX(node.max_mw, node.current_mw);
 	return node;
 }
@@ -126,7 +137,7 @@ struct power_fit power_check_job(struct job *job)
 		return fit;
 	/* A guess must not keep a node empty for ever: only a running job can put it right. */
 	if (node.state == NODE_IDLE && !power->estimator.layout && !job->group.request.cpu_freq &&
-	    power->verdict.reachable && power->split.rest_watts < job_cap_watts) {
+	    power->split.rest_watts < job_cap_watts) {
 		fit.watts = power_capacity_watts(agent);
 		return fit;
 	}
