@@ -38,6 +38,8 @@ static const char *const columns[] = {
 	"limits.swap_max",
 	"incomplete",
 	"reason",
+	"slurm_job_id",
+	"slurm_partition",
 };
 
 static void end_cell(size_t column)

@@ -70,24 +70,33 @@ static void take_job(struct service *service, const char *text)
 	recorder_add_job(&service->recorder, text);
 }
 
+static int take_passed_fd(struct service *service)
+{
+	int fd = service->passed_fds[0];
+
+	if (service->passed_count == 0)
+		return -1;
+	service->passed_fds[0] = service->passed_fds[1];
+	service->passed_count--;
+	return fd;
+}
+
 static void take_request(struct service *service, const char *text)
 {
 	struct recorder *recorder = &service->recorder;
-	json_t *message = json_loads(text, 0, NULL), *known = json_object_get(message, "known");
+	AUTO_JSON json_t *message = json_loads(text, 0, NULL);
+	AUTO_CLOSE int fd = take_passed_fd(service);
+	json_t *known = json_object_get(message, "known");
 
 	service->requests++;
 	/* Whoever asks has every job that ended before. */
 	recorder_write(recorder);
 	if (known)
 		json_object_set_new(known, "series", recorder_series(recorder, known));
-	if (service->passed_count == 0) {
-		json_decref(message);
-	} else {
-		readers_serve(service->readers, message, service->passed_fds[0],
+	/* A request that is nested to the parser's limit is past it inside the agent's message. */
+	if (message && fd >= 0)
+		readers_serve(service->readers, TAKE_PTR(message), take_fd(&fd),
 			      recorder->failing ? recorder->trouble.text : NULL);
-		service->passed_fds[0] = service->passed_fds[1];
-		service->passed_count--;
-	}
 	report(service);
 }
 
