@@ -13,6 +13,14 @@ job() {
 	printf '"elapsed_seconds":100,"steps":[],"events":[]%s}\n' "${7:+,$7}"
 }
 
+# many_jobs FIRST_ID LAST_ID END_TIME: a loop in the shell would be slow under bats.
+many_jobs() {
+	local line
+
+	line=$(job 0 'job&' alice 2001 completed "$3")
+	seq "$1" "$2" | sed "s/.*/${line/:0,/:\&,}/"
+}
+
 # record [KEEP_SECONDS [MAX_BYTES]] <LINES
 record() {
 	ballast-history record history.db "${1:-0}" "${2:-1000000000}" >reports
@@ -63,7 +71,7 @@ measured_job() {
 }
 
 @test "a table has the latest 50 and says so, and an export has them all" {
-	for id in {1..3000}; do job "$id" "job$id" alice 2001 completed "$NOON"; done | record
+	many_jobs 1 3000 "$NOON" | record
 	run -0 ballast history --database history.db
 	assert_matches "${lines[1]}" '^2951 +job2951 +alice +completed .* 2026-03-01 14:00 +1m40s'
 	assert_contains "${lines[51]}" 'These are the latest 50'
@@ -104,12 +112,12 @@ measured_job() {
 }
 
 @test "retention deletes the oldest jobs, by age and by size" {
-	for id in {1..2500}; do job "$id" old alice 2001 completed $((EPOCHSECONDS - 7200)); done | record
+	many_jobs 1 2500 $((EPOCHSECONDS - 7200)) | record
 	job 2501 new alice 2001 completed "$EPOCHSECONDS" | record 3600
 	assert_equal "$(ids)" 2501
 	assert_equal "$(sqlite3 history.db 'SELECT count(*) FROM records, details')" 1
 
-	for id in {3001..6000}; do job "$id" many alice 2001 completed $((EPOCHSECONDS + id)); done | record
+	many_jobs 3001 6000 "$EPOCHSECONDS" | record
 	assert_between "$(stat -c %s history.db)" 800000 5000000
 	record 0 400000 </dev/null
 	assert_between "$(stat -c %s history.db)" 300000 400000
