@@ -57,6 +57,10 @@ is_unloaded() {
 @test "new programs replace the old in the middle of a storm, and lose or double nothing" {
 	local program
 
+	# The kernel rewrites a tracepoint's code when its programs go from one to two, and QEMU can
+	# run a stale copy of hot code and panic. With an observer's programs there too, it need not.
+	BALLAST_RUN_DIR=$WORK background ballastd --observe --config /dev/null &>/dev/null
+	wait_for -t 60 test -S "$WORK/observer.sock"
 	start_agent
 	program=$(fork_program)
 	run ! is_unloaded "$program"

@@ -291,7 +291,7 @@ int probes_watch(struct probes *probes, struct group_id id, const char *path, pi
 {
 	uint64_t number = group_id_number(id);
 	struct watched_group *known = group_find(probes, number);
-	struct found_cgroup cgroup = {};
+	struct found_cgroup cgroup = { .path = path };
 	int r;
 
 	if (!number)

@@ -39,7 +39,7 @@ struct group_id {
  * watched before its steps. Watching what the pinned maps already count changes nothing. `leader`,
  * unless 0, is a process whose exit status is kept.
  */
-int probes_watch(struct probes *probes, struct group_id id, const char *cgroup, pid_t leader,
+int probes_watch(struct probes *probes, struct group_id id, const char *path, pid_t leader,
 		 struct error *error);
 void probes_unwatch(struct probes *probes, struct group_id id);
 
