@@ -64,7 +64,7 @@ hold_grant() {
 	assert_between $(($(cat /sys/class/hwmon/hwmon*/device/power1_average) / 1000000)) 72 127
 	wait_for cpus_run_at 2400000
 	wait_for cluster_has '.nodes[0].draw_watts' 120
-	assert_contains "$(ballast power)" "125 W (this node's share of the cluster's budget)"
+	assert_matches "$(ballast power)" "Cap +125 W.*share of the cluster's budget"
 
 	kill -KILL "$CLUSTER_PID"
 	wait_for -t 5 cap_is 80
