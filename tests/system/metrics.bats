@@ -38,7 +38,7 @@ has_every_name() {
 }
 
 file_has() {
-	assert_contains "$(<"$1")" "$2"
+	[[ -f $1 ]] && assert_contains "$(<"$1")" "$2"
 }
 
 @test "an unprivileged process serves the node, jobs, users, actions and health" {
