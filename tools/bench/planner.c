@@ -3,7 +3,6 @@
 
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "bench.h"
 #include "policy/preempt/planner.h"
@@ -80,18 +79,18 @@ static double time_round(const struct shape *shape, size_t apps)
 		1,
 	};
 	struct round_plan plan;
-	uint64_t elapsed_ns;
+	double elapsed_ns;
 	size_t lenders = 0;
 
 	fill_queue(shape, &queue);
-	elapsed_ns = monotonic_ns();
+	elapsed_ns = process_cpu_ns(getpid());
 	plan_round(&snapshot, &plan);
-	elapsed_ns = monotonic_ns() - elapsed_ns;
+	elapsed_ns = process_cpu_ns(getpid()) - elapsed_ns;
 	for (size_t i = 0; i < apps; i++)
 		lenders += !amount_is_zero(plan.queues->apps[i].take);
 	if (lenders < apps / 10)
 		die("the snapshot \"%s\" takes from only %zu apps", shape->name, lenders);
-	return (double)elapsed_ns / NS_PER_MS;
+	return elapsed_ns / NS_PER_MS;
 }
 
 /* In a new process each time, as `ballast plan preempt` is: a warm heap would flatter small sizes.
@@ -121,7 +120,7 @@ void bench_planner(struct bench *bench)
 {
 	printf("\nA round of the preemption planner, over 10,000 apps and 100,000 containers\n");
 	for (const struct shape *shape = shapes; shape < shapes + ARRAY_SIZE(shapes); shape++) {
-		AUTO_FREE char *time_label = xasprintf("%s: ms", shape->name);
+		AUTO_FREE char *time_label = xasprintf("%s: ms of CPU", shape->name);
 		AUTO_FREE char *growth_label = xasprintf("%s: ten times the size", shape->name);
 		struct samples times = { 0 }, growth = { 0 };
 
