@@ -279,11 +279,12 @@ static void add_watts(struct agent *agent, struct tenancy *tenancy)
 	}
 	for (size_t i = 0; i < node->tenant_count; i++) {
 		struct tenant *tenant = &node->tenants[i];
+		struct step *step = tenancy->steps[i];
 
-		if (tenant->phase == PHASE_FROZEN ||
-		    (tenant->phase == PHASE_WAITING && tenant->id.step == 0))
+		if (step && (tenant->phase == PHASE_FROZEN ||
+			     (tenant->phase == PHASE_WAITING && tenant->id.step == 0)))
 			tenant->asked.of[RESOURCE_WATTS] =
-				milliwatts_wanted(tenancy->steps[i]->group.job, free_mw);
+				milliwatts_wanted(step->group.job, free_mw);
 	}
 }
 
