@@ -12,6 +12,8 @@ cap_has_settled() {
 
 type_in 'ballast run --name batch --priority 0 -- taskset -c 0 workload burn forever &'
 type_in 'ballast run --name urgent --priority 9 -- taskset -c 1 workload burn forever &'
+wait_until job_shows batch state running
+wait_until job_shows urgent state running
 wait_until runs_at 0 3000000
 wait_until runs_at 1 3000000
 say 'Both CPUs are at 3 GHz, and the meter says 160 W.'
