@@ -204,6 +204,20 @@ static void ceilings_that_save_nothing_are_undone(void **state)
 	assert_between(story->node.watts, 215, 221);
 }
 
+static void a_wrong_verdict_of_no_saving_is_overturned(void **state)
+{
+	struct story *story = *state;
+	const struct sim_node truth = story->node;
+
+	for (size_t i = 0; i < story->node.step_count; i++)
+		story->node.busy_watts[i] = 0;
+	run(story, 90, 40);
+	assert_int_equal(story->ballast.verdict.useless, ALL_LEVERS);
+	memcpy(story->node.busy_watts, truth.busy_watts, sizeof(truth.busy_watts));
+	run(story, 150, 15);
+	assert_between(story->node.watts, 100, 153);
+}
+
 static void watts_that_no_cpu_explains_are_made_up_for(void **state)
 {
 	struct story *story = *state;
@@ -314,6 +328,7 @@ int main(void)
 		story_test(quotas_that_save_nothing_are_undone),
 		story_test(a_coarse_step_that_just_fits_is_taken),
 		story_test(ceilings_that_save_nothing_are_undone),
+		story_test(a_wrong_verdict_of_no_saving_is_overturned),
 		story_test(watts_that_no_cpu_explains_are_made_up_for),
 		story_test(a_failed_meter_loosens_nothing),
 		story_test(demand_is_told_by_priority),

@@ -6,6 +6,7 @@
 #define DEAD_BAND 0.002 /* of the cap: less room than this is not given back */
 #define CALM_SHARE 0.02 /* of the cap: what load, cap or estimate may move in an interval */
 #define CALM_INTERVALS 5
+#define RETRIAL_RISE 0.03
 #define USELESS_SHARE 0.35 /* of the saving that was assumed */
 #define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
 #define DEPTH_PRECISION 0x1p-12 /* rungs */
@@ -193,6 +194,14 @@ static double choose_depth(struct search *search, struct power_controller *contr
 	for (size_t i = 0; i < LEVER_COUNT; i++) {
 		unsigned *doubts = &controller->doubts[i];
 
+		/* A verdict that leaves the node over its cap is tried again as soon as the watts
+		 * move. */
+		if (*doubts > TRIAL_INTERVALS &&
+		    search->ladder.snapshot->watts >
+			    (1 + RETRIAL_RISE) * MAX(controller->verdict_watts, search->cap_watts))
+			*doubts = 0;
+		if (*doubts == TRIAL_INTERVALS)
+			controller->verdict_watts = search->ladder.snapshot->watts;
 		*doubts = to > 0 && saving_of(search, to, levers[i]).refuted ? *doubts + 1 : 0;
 		if (*doubts > TRIAL_INTERVALS) {
 			search->levers &= ~levers[i];

@@ -15,6 +15,7 @@ struct power_controller {
 	double room_watts; /* under the cap, as last planned */
 	unsigned calm_intervals;
 	bool out_of_reach;
+	double verdict_watts; /* the reading when a lever was last given up */
 	unsigned doubts[LEVER_COUNT]; /* intervals on end in which each seemed to save nothing */
 	uint8_t *eager; /* by policy: intervals left in which it is taken to want its top speed */
 	size_t policy_count;

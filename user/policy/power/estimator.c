@@ -201,13 +201,14 @@ static void start(struct power_estimator *estimator, const struct power_snapshot
 }
 
 /* Grows less sure of each slope, but not of the watts at the present load and frequency. */
-static void loosen_slopes(const struct power_estimator *estimator, struct power_filter *filter)
+static void loosen_slopes(const struct power_estimator *estimator, struct power_filter *filter,
+			  double share)
 {
 	double(*covariance)[TERM_COUNT] = filter->covariance;
 
 	for (size_t i = TERM_IDLE + 1; i < TERM_COUNT; i++) {
 		double room = MAX(prior_variance(estimator, i) - covariance[i][i], 0);
-		double added = room / MEMORY_INTERVALS;
+		double added = room * share;
 		double offset = -filter->last.of[i] / estimator->idle_watts;
 
 		covariance[i][i] += added;
@@ -239,7 +240,7 @@ static void update(const struct power_estimator *estimator, struct power_filter 
 	double change = change_to(filter, terms), miss = watts - dot(filter->weights, terms);
 	double level = MAX(watts, 1), variance;
 
-	loosen_slopes(estimator, filter);
+	loosen_slopes(estimator, filter, 1 / MEMORY_INTERVALS);
 	*idle_variance += (square(CHANGE_ERROR * change) + square(DRIFT * level)) /
 			  square(estimator->idle_watts);
 	variance = variance_at(filter, terms) + estimator->noise * square(level);
@@ -251,8 +252,16 @@ static void update(const struct power_estimator *estimator, struct power_filter 
 	 * soon as the misses keep falling on one side.
 	 */
 	if (fabs(filter->recent_miss) > SURPRISE && fabs(change) < fabs(miss) / 4) {
-		*idle_variance += square(miss / estimator->idle_watts);
-		variance += square(miss);
+		/* If load or frequency did move that much, it is the slopes that were learned
+		 * wrong. */
+		if (fabs(estimator_assumed_watts(terms) - estimator_assumed_watts(&filter->last)) >
+		    fabs(miss) / 4) {
+			loosen_slopes(estimator, filter, 1);
+			variance = variance_at(filter, terms) + estimator->noise * square(level);
+		} else {
+			*idle_variance += square(miss / estimator->idle_watts);
+			variance += square(miss);
+		}
 		filter->recent_miss = 0;
 	}
 	correct(filter, terms, miss, variance);
