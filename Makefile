@@ -107,6 +107,7 @@ include tools/bench/rules.mk
 include tools/cluster/rules.mk
 include tools/lint.mk
 include tools/plot/rules.mk
+include packaging/rules.mk
 
 clean:
 	rm -rf build

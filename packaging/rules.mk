@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# make install, uninstall, deb and rpm.
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+VERSION := $(shell sed -n 's/.*BALLAST_VERSION "\(.*\)"/\1/p' include/version.h)
+MANUALS := $(addprefix $(BUILD)/man/,ballast.1 ballast.conf.5 ballastd.8 \
+	$(addsuffix .8,$(notdir $(filter $(BUILD)/ballast-%,$(PROGRAMS)))))
+HELPERS := $(filter %-history %-metrics,$(PROGRAMS))
+UNITS := $(notdir $(wildcard packaging/*.service))
+CONFIG := $(DESTDIR)/etc/ballast/ballast.conf
+
+.PHONY: install uninstall manuals deb rpm
+all: manuals
+manuals: $(MANUALS)
+
+# The pages are made from --help and from the manual, so that they cannot fall behind either.
+$(BUILD)/man/ballast.conf.5: docs/settings.md packaging/man/from-markdown.awk
+	$(call step,MAN)awk -v version=$(VERSION) -f packaging/man/from-markdown.awk $< >$@.new && mv $@.new $@
+$(BUILD)/man/%.1: $(BUILD)/% packaging/man/from-help
+	$(call step,MAN)packaging/man/from-help $< 1 $(VERSION) >$@.new && mv $@.new $@
+$(BUILD)/man/%.8: $(BUILD)/% packaging/man/from-help
+	$(call step,MAN)packaging/man/from-help $< 8 $(VERSION) >$@.new && mv $@.new $@
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(filter-out $(HELPERS) %/ballastd,$(PROGRAMS))
+	install -D -t $(DESTDIR)$(PREFIX)/sbin $(BUILD)/ballastd
+	install -D -t $(DESTDIR)$(PREFIX)/libexec/ballast $(HELPERS)
+	$(if $(SPANK_PLUGIN),install -D -m 644 -t $(DESTDIR)$(LIBDIR)/ballast $(SPANK_PLUGIN))
+	$(foreach section,1 5 8,install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$(section) \
+		$(filter %.$(section),$(MANUALS)) &&) true
+	install -D -m 644 packaging/ballast.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/ballast
+	install -D -m 644 packaging/sysusers.conf $(DESTDIR)$(PREFIX)/lib/sysusers.d/ballast.conf
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/ballast README.md
+	cp -R docs $(DESTDIR)$(PREFIX)/share/doc/ballast/
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/ballast packaging/monitoring/*
+	install -t $(DESTDIR)$(PREFIX)/share/ballast packaging/slurm/*
+	install -d $(DESTDIR)$(UNITDIR)
+	$(foreach unit,$(UNITS),sed 's|=/usr/|=$(PREFIX)/|' packaging/$(unit) >$(DESTDIR)$(UNITDIR)/$(unit) &&) true
+	test -e $(CONFIG) || install -D -m 644 packaging/ballast.conf $(CONFIG)
+
+# Settings and history stay.
+uninstall:
+	rm -rf $(addprefix $(DESTDIR)$(UNITDIR)/,$(UNITS)) $(DESTDIR)$(LIBDIR)/ballast \
+		$(addprefix $(DESTDIR)$(PREFIX)/,bin/ballast bin/ballast-cluster sbin/ballastd \
+		libexec/ballast lib/sysusers.d/ballast.conf share/ballast share/doc/ballast \
+		share/bash-completion/completions/ballast \
+		$(foreach page,$(notdir $(MANUALS)),share/man/man$(subst .,,$(suffix $(page)))/$(page)))
+
+deb rpm: %: build/packages/%.made
+build/packages/%.made: $(shell find Makefile README.md bpf docs include packaging user vmlinux -type f)
+	@tools/setup build $*
+	@MAKEFLAGS= packaging/build-package $* $(VERSION)
+	@touch $@
+
+# For the tests: what is committed, cloned and built in a directory that is then removed.
+.PHONY: fresh-clone
+fresh-clone:
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir -p build/packages; \
+		git clone --quiet . $$work/ballast; MAKEFLAGS= make -s -j$$(nproc) -C $$work/ballast; \
+		tar -C $$work --exclude=.git --exclude=obj --exclude='*.a' -cf build/packages/fresh-clone.tar ballast

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The packages, and what is in them. tests/system/packages.bats installs them.
+
+bats_require_minimum_version 1.5.0
+load ../system/assertions
+
+setup() {
+	cd "$BATS_TEST_DIRNAME/../.." || return
+	version=$(build/ballast --version)
+	version=${version#ballast }
+}
+
+@test "the Debian package has this version, and no lintian errors" {
+	make -s SANITIZE= deb
+	lintian --allow-root --fail-on error build/packages/ballast_"$version"_*.deb
+}
+
+@test "rpmbuild builds the spec" {
+	CFLAGS=-O0 make -s SANITIZE= rpm
+	assert_contains "$(rpm -qlp build/packages/ballast-"$version"-*.rpm)" /usr/sbin/ballastd
+}
+
+@test "make install fills PREFIX under DESTDIR and keeps the settings, and uninstall empties it" {
+	root=$BATS_TEST_TMPDIR
+	install -D <(echo Governor=load) "$root/etc/ballast/ballast.conf"
+	make -s SANITIZE= install DESTDIR="$root" PREFIX=/opt/ballast
+	file_is "$root/etc/ballast/ballast.conf" Governor=load
+	grep -qx ExecStart=/opt/ballast/sbin/ballastd "$root/opt/ballast/lib/systemd/system/ballastd.service"
+	for program in "$root"/opt/ballast/{bin,sbin,libexec/ballast}/*; do
+		assert_contains "$("$program" --version)" "$version"
+		run -0 --separate-stderr man --warnings -M "$root/opt/ballast/share/man" "${program##*/}"
+		# shellcheck disable=SC2154 # run sets it
+		assert_equal "$stderr" ''
+	done
+	assert_matches "$(MANWIDTH=200 man -M "$root/opt/ballast/share/man" ballast)" $'--mem SIZE\n +memory, such as'
+	assert_contains "$(man -M "$root/opt/ballast/share/man" ballast.conf)" 'StallTimeout (default: 30s)'
+	make -s SANITIZE= uninstall DESTDIR="$root" PREFIX=/opt/ballast
+	assert_equal "$(find "$root/opt" -type f)" ''
+}
+
+@test "the example settings load, with every line of them switched on" {
+	sed -E 's/^#([[A-Z])/\1/' packaging/ballast.conf >"$BATS_TEST_TMPDIR/all.conf"
+	grep -q '^PowerCap=' "$BATS_TEST_TMPDIR/all.conf"
+	run build/ballast doctor --json --config "$BATS_TEST_TMPDIR/all.conf"
+	assert_equal "$(build/tests/system/programs/json '.[check=settings].result' <<<"$output")" ok
+}
+
+@test "bash completes commands and options" {
+	completions() {
+		COMP_WORDS=(build/ballast "$@") COMP_CWORD=$#
+		_ballast build/ballast "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}" || true
+		echo "${COMPREPLY[*]}"
+	}
+	# shellcheck source=/dev/null
+	source packaging/ballast.bash
+	assert_equal "$(completions su)" suspend
+	assert_equal "$(completions plan m)" memory
+	assert_equal "$(completions cluster res)" reserve
+	assert_equal "$(completions run --cpu)" '--cpu-freq --cpus'
+	assert_equal "$(completions plan memory --real)" --real-memory
+}
