@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "protocol.h"
+#include "version.h"
 
 #define HELPER_DIRECTORY "../libexec/ballast"
 
@@ -122,4 +123,16 @@ void helper_report(json_t *report)
 void helper_report_trouble(const char *text)
 {
 	helper_report(json_pack("{s:o}", "trouble", json_text(text)));
+}
+
+int helper_usage(char *const *argv, const char *help)
+{
+	bool asks_version = argv[1] && streq(argv[1], "--version");
+	bool asks_help = argv[1] && streq(argv[1], "--help");
+
+	if (asks_version)
+		printf("%s " BALLAST_VERSION "\n", program_invocation_short_name);
+	else
+		fputs(help, asks_help ? stdout : stderr);
+	return asks_version || asks_help ? EXIT_SUCCESS : 2;
 }

@@ -28,3 +28,6 @@ void helper_report(json_t *report);
 
 /* What the agent shows as a warning, until the next report; NULL if all is well. */
 void helper_report_trouble(const char *text);
+
+/* For arguments that it does not take: answers --help and --version. Returns the exit status. */
+int helper_usage(char *const *argv, const char *help);

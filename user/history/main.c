@@ -208,6 +208,5 @@ int main(int argc, char **argv)
 							   strtoull(argv[4], NULL, 10) });
 	if (argc == 3 && streq(argv[1], "read"))
 		return read_file(argv[2]);
-	fputs(help, stderr);
-	return 2;
+	return helper_usage(argv, help);
 }

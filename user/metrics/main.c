@@ -95,10 +95,8 @@ int main(int argc, char **argv)
 	struct error error;
 	int r;
 
-	if (argc != 5 || (!streq(argv[1], "http") && !streq(argv[1], "textfile"))) {
-		fputs(help, stderr);
-		return 2;
-	}
+	if (argc != 5 || (!streq(argv[1], "http") && !streq(argv[1], "textfile")))
+		return helper_usage(argv, help);
 	helper_begin();
 	if (streq(argv[1], "http"))
 		r = serve_http(with_jobs, argv[3], argv[4], &error);
