@@ -95,7 +95,7 @@ static void warn_of_losses(struct agent *agent)
 	if (health.failed_inserts)
 		agent_warn(agent, "maps",
 			   "a BPF map has been full, so some tasks went uncounted; raise MaxTasks "
-			   "and restart");
+			   "and restart when no job runs");
 }
 
 void sample_tick(struct agent *agent, uint64_t now)

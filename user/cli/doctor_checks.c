@@ -58,11 +58,11 @@ static void check_cgroups(struct doctor *doctor)
 
 	if (cgroup_detect_mode(&mode, &error) < 0)
 		doctor_fail(doctor, NULL, "%s", error.text);
-	else if (mode == CGROUP_V2)
-		doctor_ok(doctor, "v2");
+	else if (mode == CGROUP_V2 || cgroup_has_controller(CGROUP_ROOT, "memory"))
+		doctor_ok(doctor, "%s", cgroup_mode_name(mode));
 	else
 		doctor_fail(doctor, "boot with systemd.unified_cgroup_hierarchy=1",
-			    "%s: ballastd --observe works here, but enforcing needs v2",
+			    "%s with no memory hierarchy: the agent can only --observe",
 			    cgroup_mode_name(mode));
 }
 
@@ -89,8 +89,8 @@ static void check_controllers(struct doctor *doctor)
 	bool memory = cgroup_has_controller(CGROUP_ROOT, "memory");
 	bool cpu = cgroup_has_controller(CGROUP_ROOT, "cpu");
 
-	if (access(CGROUP_ROOT "/cgroup.controllers", F_OK) < 0)
-		return; /* not v2, which is a finding already */
+	if (!memory && access(CGROUP_ROOT "/cgroup.controllers", F_OK) < 0)
+		return; /* a finding already */
 	if (!memory)
 		doctor_find(doctor,
 			    rules->constrain_ram || rules->constrain_swap ? VERDICT_FAILED :
