@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Bash completion for ballast. It reads --help, so it knows each command and option.
 
+# _ballast_subcommands PROGRAM [WORD]: the words that may come next.
 _ballast_subcommands() {
-	{ "$1" --help && [[ $2 ]] && "$1" "$2" --help; } 2>/dev/null |
-		sed -En "s/^  (${2:+$2 })([a-z]+)( [a-z]+)?  .*/\\2/p"
-}
+	"$1" --help | sed -En "s/^  ${2:+$2 }([a-z]+)( [a-z]+)?  .*/\1/p"
+	[[ $2 != cluster ]] || "$1" cluster help | sed -En 's/^  ([a-z]+)  .*/\1/p'
+} 2>/dev/null
 
 _ballast() {
 	local program=$1 current=$2 previous=$3 command=("${COMP_WORDS[@]:1:1}") help words i
@@ -16,7 +17,7 @@ _ballast() {
 		fi
 	done
 	if ((COMP_CWORD == 1)); then
-		words="$(_ballast_subcommands "$program") --help --version"
+		words="$(_ballast_subcommands "$program" '') --help --version"
 	else
 		words=$(_ballast_subcommands "$program" "${command[0]}")
 		if ((COMP_CWORD > 2)); then

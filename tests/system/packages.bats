@@ -5,7 +5,7 @@
 
 load helpers
 
-TEST_SECONDS=240
+export TEST_SECONDS=240
 GOVERNOR=/sys/devices/system/cpu/cpufreq/policy0/scaling_governor
 
 setup() {
