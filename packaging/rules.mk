@@ -36,7 +36,7 @@ install: all
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/ballast README.md
 	cp -R docs $(DESTDIR)$(PREFIX)/share/doc/ballast/
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/ballast packaging/monitoring/*
-	install -t $(DESTDIR)$(PREFIX)/share/ballast packaging/slurm/*
+	install -t $(DESTDIR)$(PREFIX)/libexec/ballast packaging/slurm/*
 	install -d $(DESTDIR)$(UNITDIR)
 	$(foreach unit,$(UNITS),sed 's|=/usr/|=$(PREFIX)/|' packaging/$(unit) >$(DESTDIR)$(UNITDIR)/$(unit) &&) true
 	test -e $(CONFIG) || install -D -m 644 packaging/ballast.conf $(CONFIG)

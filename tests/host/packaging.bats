@@ -26,7 +26,7 @@ setup() {
 	make -s SANITIZE= install DESTDIR="$root" PREFIX=/opt/ballast
 	file_is "$root/etc/ballast/ballast.conf" Governor=load
 	grep -qx ExecStart=/opt/ballast/sbin/ballastd "$root/opt/ballast/lib/systemd/system/ballastd.service"
-	for program in "$root"/opt/ballast/{bin,sbin,libexec/ballast}/*; do
+	for program in "$root"/opt/ballast/{bin,sbin,libexec/ballast}/ballast*; do
 		assert_contains "$("$program" --version)" "$version"
 		run -0 --separate-stderr man --warnings -M "$root/opt/ballast/share/man" "${program##*/}"
 		# shellcheck disable=SC2154 # run sets it

@@ -427,9 +427,10 @@ const struct queue_settings *settings_find_queue(const struct settings *settings
 int64_t settings_slurm_priority(const struct settings *settings, const char *partition,
 				const char *qos)
 {
-	const struct slurm_class *class =
-		find_holder(settings, find_section("qos"), qos ?: "") ?:
-			find_holder(settings, find_section("partition"), partition ?: "");
+	int64_t otherwise = settings->slurm.priority;
+	const struct slurm_class *class = find_holder(settings, find_section("qos"), qos ?: "");
 
-	return class ? class->priority : settings->slurm.priority;
+	if (!class)
+		class = find_holder(settings, find_section("partition"), partition ?: "");
+	return class ? class->priority : otherwise;
 }
