@@ -96,7 +96,7 @@ int attribute_read_field(const char *dir, const char *name, const char *key, uin
 	AUTO_FREE char *text = NULL;
 	int r = attribute_read(dir, name, &text);
 
-	return r < 0 ? r : text_field(text, key, ret);
+	return text ? text_field(text, key, ret) : r;
 }
 
 int attribute_write(const char *dir, const char *name, const char *format, ...)

@@ -73,7 +73,7 @@ static int run_admit(const struct arguments *arguments)
 	struct frequency_request frequency;
 	struct power_request request = { .frequency = frequency_text ? &frequency : NULL };
 	struct site *site = &session.state.site;
-	struct cluster_admission answer;
+	struct cluster_admission answer = {};
 	uint64_t time_ns = 0;
 	struct error error;
 	int64_t cpus = 0;
