@@ -89,9 +89,8 @@ KERNEL ?= 6.1
 GUESTS ?= 1
 
 test:
-	@tools/setup build guest test
+	@tools/setup build guest test deb rpm
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
-	@$(MAKE) $(PARALLEL) SANITIZE=1 all unit-programs
 	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) tools/test $(KERNELS)
 
 # A recipe, so that make does not report having nothing to do.

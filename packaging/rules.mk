@@ -57,7 +57,8 @@ build/packages/%.made: $(shell find Makefile README.md bpf docs include packagin
 
 # For the tests: what is committed, cloned and built in a directory that is then removed.
 .PHONY: fresh-clone
-fresh-clone:
+fresh-clone: build/packages/fresh-clone.tar
+build/packages/fresh-clone.tar: $(wildcard .git/logs/HEAD)
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir -p build/packages; \
 		git clone --quiet . $$work/ballast; MAKEFLAGS= make -s -j$$(nproc) -C $$work/ballast; \
 		tar -C $$work --exclude=.git --exclude=obj --exclude='*.a' -cf build/packages/fresh-clone.tar ballast

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Admission and preemption of real jobs. The guest has two CPUs.
+# guest: plain
+# sanitized too
 
 load helpers
 

@@ -4,6 +4,7 @@
 # guest: systemd kernels=backports
 # guest: cgroup=v1 kernels=6.1
 # guest: systemd cgroup=hybrid kernels=5.10
+# sanitized too
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
