@@ -32,7 +32,7 @@ static __always_inline struct cgroup_key cgroup_key_of(__u64 cgroup)
 static __always_inline bool cgroup_exists(const struct group_record *record)
 {
 	return READ(cgroup, record->cgroup_address, kn, id) == record->cgroup.id &&
-	       READ(cgroup, record->cgroup_address, self.flags) & CGROUP_ONLINE;
+		READ(cgroup, record->cgroup_address, self.flags) & CGROUP_ONLINE;
 }
 
 /* The nearest watched cgroup at or above this one. */

@@ -12,8 +12,8 @@ static __always_inline enum cpu_activity activity_of(__u32 tid, int static_prior
 	if (!tid)
 		return CPU_IDLE_NOW;
 	return static_priority > NICE_0_PRIORITY && priority >= REAL_TIME_PRIORITIES ?
-		       CPU_NICE_NOW :
-		       CPU_BUSY_NOW;
+		CPU_NICE_NOW :
+		CPU_BUSY_NOW;
 }
 
 static __always_inline enum cpu_activity current_activity(void)

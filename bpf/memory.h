@@ -43,7 +43,7 @@ VERIFIED_ONCE __s64 unflushed_on_cpu(__u64 statistics, __u64 cpu)
 		return 0;
 	statistics += cpu_offsets[cpu];
 	return read_word(FIELD_ADDRESS(memcg_vmstats_percpu, statistics, state)) -
-	       read_word(FIELD_ADDRESS(memcg_vmstats_percpu, statistics, state_prev));
+		read_word(FIELD_ADDRESS(memcg_vmstats_percpu, statistics, state_prev));
 }
 
 /* What one memory cgroup has counted and not yet passed up. */
@@ -84,7 +84,7 @@ static __always_inline __u64 memcgs_in(__u64 memcg)
 	__u64 cgroup = (__u64)READ(mem_cgroup, memcg, css.cgroup);
 
 	return 1 + READ(cgroup, cgroup, nr_descendants) +
-	       READ(cgroup, cgroup, nr_dying_descendants);
+		READ(cgroup, cgroup, nr_dying_descendants);
 }
 
 VERIFIED_ONCE int too_large_to_scan(__u64 memcg)
@@ -92,7 +92,7 @@ VERIFIED_ONCE int too_large_to_scan(__u64 memcg)
 	__u64 count = memcgs_in(memcg);
 
 	return memcg_totals_lag() &&
-	       (count > SCAN_CGROUPS_LIMIT || count * cpu_count > SCAN_CELLS_LIMIT);
+		(count > SCAN_CGROUPS_LIMIT || count * cpu_count > SCAN_CELLS_LIMIT);
 }
 
 /* A statistic of a memory cgroup and its descendants. UNREADABLE if a flush moved it meanwhile. */
@@ -151,7 +151,7 @@ static __always_inline bool charge_has_changed(const struct group_record *record
 	__u64 memcg = group_memcg(record);
 
 	return record->swap_bytes || charged_bytes(memcg) != record->memory_bytes ||
-	       record->memory_source == MEMORY_UNKNOWN;
+		record->memory_source == MEMORY_UNKNOWN;
 }
 
 static __always_inline bool is_root_memcg(__u64 memcg)
@@ -214,8 +214,8 @@ VERIFIED_ONCE int scan_is_due(__u64 group, __u64 now_ns)
 		return true;
 	memcg = group_memcg(record);
 	return memcg &&
-	       charged_bytes(memcg) > record->memory_bytes + record->anon_peak_bytes / 32 +
-					      memcgs_in(memcg) * cpu_count * 32 * page_bytes;
+		charged_bytes(memcg) > record->memory_bytes + record->anon_peak_bytes / 32 +
+			memcgs_in(memcg) * cpu_count * 32 * page_bytes;
 }
 
 VERIFIED_ONCE int follow_memory(__u64 group, __u64 now_ns)

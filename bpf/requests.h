@@ -146,7 +146,7 @@ int find_own_memory(void *unused)
 		return -EOPNOTSUPP;
 	counts = FIELD_ADDRESS(memcg_vmstats_percpu, READ(mem_cgroup, memcg, vmstats_percpu),
 			       state) +
-		 cpu_offsets[cpu];
+		cpu_offsets[cpu];
 	found_anon_bytes = read_word(counts + index.anon * sizeof(long)) * page_bytes;
 	found_shmem_bytes = read_word(counts + index.shmem * sizeof(long)) * page_bytes;
 	found_file_bytes = read_word(counts + index.file * sizeof(long)) * page_bytes;

@@ -29,7 +29,7 @@ VERIFIED_ONCE __u64 task_load_ppm(__u64 task)
 	windows = (now_ns >> WINDOW_SHIFT) - (record->settled_at_ns >> WINDOW_SHIFT);
 	if (windows == 0)
 		used_ns = record->window_cpu_ns +
-			  (record->previous_window_cpu_ns * kept_ns >> WINDOW_SHIFT);
+			(record->previous_window_cpu_ns * kept_ns >> WINDOW_SHIFT);
 	else if (windows == 1)
 		used_ns = record->window_cpu_ns * kept_ns >> WINDOW_SHIFT;
 	return MIN(used_ns * PPM >> WINDOW_SHIFT, PPM);

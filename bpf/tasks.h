@@ -213,7 +213,7 @@ VERIFIED_ONCE int settle_task(__u64 task)
 	if (!record->group.job)
 		return 0;
 	mark = ((READ(task_struct, task, min_flt) + READ(task_struct, task, maj_flt)) << 40) +
-	       charged_bytes(task_memcg(task));
+		charged_bytes(task_memcg(task));
 	if (mark == record->memory_mark)
 		return 0;
 	record->memory_mark = mark;

@@ -7,7 +7,7 @@
 static double random_normal(struct random *random)
 {
 	return sqrt(-2 * log(1 - random_real(random, 0, 1))) *
-	       cos(random_real(random, 0, 2 * M_PI));
+		cos(random_real(random, 0, 2 * M_PI));
 }
 
 static bool one_in(struct random *random, int odds)
@@ -106,11 +106,10 @@ static void misdescribe(struct sim_node *node, unsigned cpus, double model_error
 		.step_mw = node->layout_step_mw,
 	};
 	for (size_t i = 0; i < node->step_count; i++) {
-		double error = errors[1] + (errors[2] - errors[1]) * (double)i /
-						   (double)MAX(node->step_count - 1, 1);
+		double error = errors[1] +
+			(errors[2] - errors[1]) * (double)i / (double)MAX(node->step_count - 1, 1);
 
-		node->layout.max_mw = node->layout_step_mw[i] =
-			node->layout.idle_mw +
+		node->layout.max_mw = node->layout_step_mw[i] = node->layout.idle_mw +
 			watts_to_mw(cpus * (node->busy_watts[i] + node->clock_watts[i]) * error);
 	}
 }
@@ -170,7 +169,7 @@ static double uniform_watts(const struct sim_node *node, size_t step, double quo
 	for (size_t i = 0; i < node->pool_count; i++) {
 		share_pool(node, i, limits, cpus);
 		watts += node->pools[i].cpus * node->clock_watts[step] +
-			 node->pools[i].system_cpus * node->busy_watts[step];
+			node->pools[i].system_cpus * node->busy_watts[step];
 	}
 	for (size_t i = 0; i < node->job_count; i++)
 		watts += cpus[i] * node->jobs[i].intensity * node->busy_watts[step];
@@ -195,7 +194,7 @@ static double read_meter(struct sim_node *node)
 
 	node->recent_watts[now % size] = node->watts;
 	return node->recent_watts[subtract_or_zero(now, node->meter_lag) % size] *
-	       (1 + node->meter_noise * noise);
+		(1 + node->meter_noise * noise);
 }
 
 /* The scheduler spreads a pool's load evenly over its CPUs. */
@@ -219,7 +218,7 @@ void sim_node_run_interval(struct sim_node *node)
 		cpu_watts[policy->pool] += part * node->busy_watts[step];
 		speed[policy->pool] += part * (double)policy->khz / (double)policy->top_khz;
 		node->watts += policy->cpus * node->clock_watts[step] +
-			       part * pool->system_cpus * node->busy_watts[step];
+			part * pool->system_cpus * node->busy_watts[step];
 	}
 	for (size_t i = 0; i < node->job_count; i++) {
 		const struct sim_job *job = &node->jobs[i];

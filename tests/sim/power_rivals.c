@@ -35,8 +35,9 @@ static struct outcome fill_pool(const struct sim_node *node, size_t index, size_
 	double speed =
 		(double)node->table_khz[step] / (double)node->table_khz[node->step_count - 1];
 	double room = pool->cpus - pool->system_cpus;
-	struct outcome sum = { 0, pool->cpus * node->clock_watts[step] +
-					  pool->system_cpus * node->busy_watts[step] };
+	struct outcome sum = {
+		0, pool->cpus * node->clock_watts[step] + pool->system_cpus * node->busy_watts[step]
+	};
 	struct offer {
 		double cpus, gain;
 		struct outcome each;

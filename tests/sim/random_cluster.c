@@ -9,10 +9,10 @@ void random_demand(struct random *random, struct node_report *report, int most_l
 	report->floor_mw = random_between(random, 50000, 160000);
 	for (int64_t left = random_between(random, 0, most_levels); left > 0; left--) {
 		priority -= (int32_t)random_between(random, 1, 3);
-		report_add_demand(
-			report,
-			(struct demand_level){
-				priority, random_between(random, 0,
+		report_add_demand(report,
+				  (struct demand_level){
+					  priority,
+					  random_between(random, 0,
 							 report->max_mw - report_wanted(report)) });
 	}
 }

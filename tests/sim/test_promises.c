@@ -96,7 +96,7 @@ static struct room minus(struct room a, struct room b)
 static bool fits(struct room need, struct room room)
 {
 	return (need.mib <= 0 || need.mib <= room.mib) &&
-	       (need.cpus <= 0 || need.cpus <= room.cpus);
+		(need.cpus <= 0 || need.cpus <= room.cpus);
 }
 
 static struct room held(const struct audit *audit, const struct tenant *tenant)
@@ -130,8 +130,8 @@ static struct room yield(const struct audit *audit, const struct tenant *tenant,
 static bool may_not_be_passed(const struct audit *audit, const struct tenant *tenant)
 {
 	return waits(tenant) && tenant->order.kind != ORDER_START &&
-	       (tenant->phase == PHASE_FROZEN ||
-		audit->node->now_ns - tenant->since_ns >= rules(audit, tenant)->pass_ns);
+		(tenant->phase == PHASE_FROZEN ||
+		 audit->node->now_ns - tenant->since_ns >= rules(audit, tenant)->pass_ns);
 }
 
 static void check_what_fits_starts(struct audit *audit)
@@ -151,11 +151,12 @@ static void check_what_fits_starts(struct audit *audit)
 			continue;
 		for_each_tenant(other, audit) {
 			bool served = other->order.wait == WAIT_VICTIMS ||
-				      other->order.wait == WAIT_MIN_RUN;
+				other->order.wait == WAIT_MIN_RUN;
 
 			if (other != tenant &&
-			    (served || (other->order.place < tenant->order.place &&
-					may_not_be_passed(audit, other))))
+			    (served ||
+			     (other->order.place < tenant->order.place &&
+			      may_not_be_passed(audit, other))))
 				unclaimed = minus(unclaimed, need(audit, other));
 			audit->sights[SAW_PASSING] +=
 				other->order.kind == ORDER_START && other->id.job > tenant->id.job;
@@ -176,9 +177,10 @@ static struct room room_with_victims(const struct audit *audit, const struct ten
 		int64_t no_swap = 0;
 
 		if (tenant->order.victim && tenant != spared)
-			room = plus(room, yield(audit, tenant,
-						tenant->order.lethal && tenant != frozen_instead,
-						&swap_mib));
+			room = plus(room,
+				    yield(audit, tenant,
+					  tenant->order.lethal && tenant != frozen_instead,
+					  &swap_mib));
 		else if (tenant->phase == PHASE_DYING || tenant->phase == PHASE_FREEZING)
 			room = plus(room,
 				    yield(audit, tenant, tenant->phase == PHASE_DYING, &no_swap));
@@ -275,8 +277,9 @@ static void check_warnings(struct audit *audit, const struct tenant *tenant)
 		past->warned = false;
 	if (is_taken(tenant))
 		promise(5,
-			past->warned && (now_s - past->warned_s) * NS_PER_SEC >=
-						rules(audit, tenant)->grace_ns,
+			past->warned &&
+				(now_s - past->warned_s) * NS_PER_SEC >=
+					rules(audit, tenant)->grace_ns,
 			tenant);
 	if (past->warned && tenant->phase == PHASE_RUNNING)
 		promise(5, tenant->order.victim, tenant);
@@ -325,15 +328,16 @@ static bool has_right(const struct audit *audit, enum sight claim, const struct 
 		return victim->queue == waiter->queue && victim->priority < waiter->priority;
 	if (claim == SAW_SHARE_CLAIM)
 		return victim->queue == waiter->queue && victim->priority == waiter->priority &&
-		       share_of(audit, plus(use_of(audit, waiter->queue, waiter->uid),
-					    need(audit, waiter))) < fair_share(audit, waiter) &&
-		       share_of(audit, use_of(audit, victim->queue, victim->uid)) >
-			       fair_share(audit, waiter) + 0.01;
+			share_of(audit,
+				 plus(use_of(audit, waiter->queue, waiter->uid),
+				      need(audit, waiter))) < fair_share(audit, waiter) &&
+			share_of(audit, use_of(audit, victim->queue, victim->uid)) >
+			fair_share(audit, waiter) + 0.01;
 	excess = minus(use_of(audit, victim->queue, 0), guarantee_of(audit, victim));
 	return victim->queue != waiter->queue &&
-	       ((excess.mib > 0 && lack.mib > 0) || (excess.cpus > 0 && lack.cpus > 0)) &&
-	       fits(plus(use_of(audit, waiter->queue, 0), need(audit, waiter)),
-		    guarantee_of(audit, waiter));
+		((excess.mib > 0 && lack.mib > 0) || (excess.cpus > 0 && lack.cpus > 0)) &&
+		fits(plus(use_of(audit, waiter->queue, 0), need(audit, waiter)),
+		     guarantee_of(audit, waiter));
 }
 
 /* All lower-priority jobs count together; of a user or queue that is over, any one job does. */
@@ -366,9 +370,9 @@ static void check_claims(struct audit *audit, const struct tenant *waiter)
 
 	for_each_tenant(other, audit) {
 		bool claims = other->order.wait == WAIT_VICTIMS ||
-			      other->order.wait == WAIT_MIN_RUN || may_not_be_passed(audit, other);
+			other->order.wait == WAIT_MIN_RUN || may_not_be_passed(audit, other);
 		bool outranks = other->notes.owed || other->queue != waiter->queue ||
-				other->priority >= waiter->priority;
+			other->priority >= waiter->priority;
 
 		if (other->phase == PHASE_FREEZING ||
 		    (claims && outranks && other->order.place < waiter->order.place))

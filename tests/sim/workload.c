@@ -89,10 +89,11 @@ struct workload *workload_random(uint64_t seed)
 		queue->grace_ns = random_between(&random, 0, 3) * 5 * NS_PER_SEC;
 	}
 	if (one_in(&random, 4))
-		workload_add(workload, (struct sim_job){ .login = true,
-							 .priority = -1,
-							 .uses_mib = workload->mem_mib / 10,
-							 .work_s = 200 });
+		workload_add(workload,
+			     (struct sim_job){ .login = true,
+					       .priority = -1,
+					       .uses_mib = workload->mem_mib / 10,
+					       .work_s = 200 });
 	for (int64_t count = random_between(&random, 4, 16); count > 0; count--) {
 		add_random_job(workload, &random, users, arrives_s);
 		arrives_s += (int)random_between(&random, 0, 24);

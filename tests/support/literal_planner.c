@@ -40,9 +40,9 @@ static bool is_planned(const struct sheet *sheet)
 		ratio = (float)amount_share(partition, queue->used) /
 			(float)amount_share(partition, base);
 	return !sheet->queue->preemption_disabled && sheet->count >= 2 &&
-	       (amount_above_zero(partition, queue->pending) ||
-		amount_above(partition, queue->used, queue->guaranteed)) &&
-	       !(ratio < sheet->settings->minimum_threshold);
+		(amount_above_zero(partition, queue->pending) ||
+		 amount_above(partition, queue->used, queue->guaranteed)) &&
+		!(ratio < sheet->settings->minimum_threshold);
 }
 
 static void tally(struct sheet *sheet)
@@ -84,9 +84,9 @@ static bool goes_before(const struct sheet *sheet, bool fair, const struct app *
 			const struct app *b)
 {
 	const struct person *u = &sheet->users[a->user], *v = &sheet->users[b->user];
-	int order =
-		fair ? amount_compare(&sheet->cluster, SUB(u->used, u->am), SUB(v->used, v->am)) :
-		       COMPARE(b->priority, a->priority);
+	int order = fair ?
+		amount_compare(&sheet->cluster, SUB(u->used, u->am), SUB(v->used, v->am)) :
+		COMPARE(b->priority, a->priority);
 
 	return (order ?: COMPARE(a->id, b->id)) < 0;
 }
@@ -120,8 +120,9 @@ static void ideal_shares(struct sheet *sheet)
 		struct person *user = &sheet->users[row->app->user];
 		struct amount held, pending = NO_AMOUNT;
 
-		if (!ABOVE(pool, NO_AMOUNT) || (sheet->settings->conservative_drf &&
-						!amount_all_positive(&sheet->cluster, pool)))
+		if (!ABOVE(pool, NO_AMOUNT) ||
+		    (sheet->settings->conservative_drf &&
+		     !amount_all_positive(&sheet->cluster, pool)))
 			continue;
 		for (size_t j = 0; j < row->app->container_count; j++)
 			if (row->app->containers[j].selected &&
@@ -246,8 +247,8 @@ static bool skip_rule(const struct sheet *sheets, size_t count, const struct she
 		if (there->queue == sheet->queue &&
 		    there->allotment->partition == container->partition)
 			return sheet->settings->order_policy == USERLIMIT_FIRST &&
-			       !ABOVE(SUB(sheet->users[user].running, container->size),
-				      there->allotment->user_limits[user]);
+				!ABOVE(SUB(sheet->users[user].running, container->size),
+				       there->allotment->user_limits[user]);
 	return false;
 }
 
@@ -264,8 +265,8 @@ static bool helps(const struct sheet *sheet, struct amount size, struct amount g
 	if (!some || !fits)
 		return false;
 	return sheet->settings->conservative_drf ?
-		       all :
-		       ABOVE(amount_positive(goal), amount_positive(SUB(goal, size)));
+		all :
+		ABOVE(amount_positive(goal), amount_positive(SUB(goal, size)));
 }
 
 static void choose(const struct sheet *sheets, size_t count, struct sheet *sheet,

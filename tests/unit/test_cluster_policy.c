@@ -14,9 +14,10 @@
 
 static int try_load(struct site *site, const char *scenario, struct error *error)
 {
-	put_file("layout", "Entity=rack[1-2] Type=Center Enclosed=n[1-20]\n"
-			   "Entity=n[1-20] Type=Node IdleWatts=100 MaxWatts=400 DownWatts=10 "
-			   "PowerSaveWatts=5\n");
+	put_file("layout",
+		 "Entity=rack[1-2] Type=Center Enclosed=n[1-20]\n"
+		 "Entity=n[1-20] Type=Node IdleWatts=100 MaxWatts=400 DownWatts=10 "
+		 "PowerSaveWatts=5\n");
 	put_file("scenario", "%s", scenario);
 	return site_load(site, "layout", error) ?: scenario_load(site, "scenario", error);
 }

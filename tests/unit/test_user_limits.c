@@ -10,12 +10,13 @@ static struct user_limits limits_of(uint64_t uid, char *name, char *first_group,
 	AUTO_SETTINGS struct settings *settings = NULL;
 	struct error error;
 
-	put_file("ballast.conf", "[users]\nEnforce=yes Mem=8G Cpus=4 Tasks=2000\n"
-				 "[group students]\nMem=2G Cpus=0.5\n"
-				 "[group vision]\nMem=32G\n"
-				 "[group staff]\nExempt=yes\n"
-				 "[user carol]\nTasks=unlimited Mem=1G Exempt=no\n"
-				 "[user root]\nExempt=no\n");
+	put_file("ballast.conf",
+		 "[users]\nEnforce=yes Mem=8G Cpus=4 Tasks=2000\n"
+		 "[group students]\nMem=2G Cpus=0.5\n"
+		 "[group vision]\nMem=32G\n"
+		 "[group staff]\nExempt=yes\n"
+		 "[user carol]\nTasks=unlimited Mem=1G Exempt=no\n"
+		 "[user root]\nExempt=no\n");
 	assert_int_equal(settings_load("ballast.conf", &machine, &settings, &error), 0);
 	return user_limits_for(&settings->users, &user);
 }

@@ -56,11 +56,12 @@ static void fill(sqlite3 *database)
 	struct error error;
 
 	for (int64_t second = 1; second <= 600; second++)
-		series_add(&series, &(struct sample){ second * 1000,
-						      second * 3000000000 + second % 7 * 1000000,
-						      second * 30000,
-						      { second << 22, second << 23, 0 },
-						      { 0 } });
+		series_add(&series,
+			   &(struct sample){ second * 1000,
+					     second * 3000000000 + second % 7 * 1000000,
+					     second * 30000,
+					     { second << 22, second << 23, 0 },
+					     { 0 } });
 	check(database_run(database, "PRAGMA journal_mode = OFF; BEGIN", &error), &error);
 	for (int id = 1; id <= TEMPLATES; id++) {
 		AUTO_JSON json_t *job = made_up_job(id, first_time + id * SECONDS_APART);
@@ -89,7 +90,7 @@ static double run_shell(const struct bench *bench, const char *command, const ch
 {
 	return run_program((char *[]){ "sh", "-c", (char *)command, (char *)bench->build_directory,
 				       (char *)path, NULL }) /
-	       NS_PER_SEC;
+		NS_PER_SEC;
 }
 
 static struct samples time_query(struct bench *bench, const char *words, const char *path,

@@ -111,7 +111,7 @@ static double time_workload(const struct workload *workload)
 	if (wait4(pid, &status, 0, &used) < 0 || status != 0)
 		die("%s failed", workload->name);
 	return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e9 +
-	       (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1e3;
+		(double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1e3;
 }
 
 static void time_workloads(double ret_ns[WORKLOADS])

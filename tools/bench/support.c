@@ -41,7 +41,7 @@ static double quantile(const struct samples *sorted, double share)
 	size_t below = (size_t)position, above = MIN(below + 1, sorted->count - 1);
 
 	return sorted->values[below] +
-	       (position - (double)below) * (sorted->values[above] - sorted->values[below]);
+		(position - (double)below) * (sorted->values[above] - sorted->values[below]);
 }
 
 void report(struct bench *bench, const char *what, const struct samples *samples, double target)

@@ -107,7 +107,7 @@ static int read_settings(const struct agent *agent, struct settings **ret, struc
 	struct machine machine;
 
 	return machine_read(&machine, error) ?:
-		       settings_load(agent->options.config_path, &machine, ret, error);
+		settings_load(agent->options.config_path, &machine, ret, error);
 }
 
 /* At the start, and after each reload. */
@@ -225,7 +225,7 @@ static int open_state(struct agent *agent, struct error *error)
 	if (r < 0)
 		return error_errno(error, r, "cannot create %s", directory);
 	return journal_open(journal, &agent->journal, error) ?:
-		       store_open(agent, error)		     ?:
+		store_open(agent, error)		     ?:
 							       limits_open(agent, error);
 }
 
@@ -246,10 +246,10 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	group_init(&agent->all_jobs, NULL, WHOLE_JOB);
 
 	r = read_settings(agent, &agent->settings, error) ?:
-		    learn_the_node(agent, error)	  ?:
-		    take_lock(agent, error)		  ?:
-		    open_loop(agent, error)		  ?:
-		    open_state(agent, error)		  ?:
+		learn_the_node(agent, error)		  ?:
+		take_lock(agent, error)			  ?:
+		open_loop(agent, error)			  ?:
+		open_state(agent, error)		  ?:
 							    sampling_open(agent, error);
 	if (r < 0)
 		return r;

@@ -37,12 +37,12 @@ int wishes_read(struct call *call, struct wishes *wishes)
 {
 	struct request *request = &wishes->request;
 	const char *given_name = NULL;
-	int r = call_amount(call, "mem_bytes", SIZE_LIMIT_BYTES, &request->mem_bytes)	   ?:
-			call_number(call, "cpus", 0, CPUS_LIMIT, &request->cpus)	   ?:
-			call_amount(call, "time_ns", DURATION_LIMIT_NS, &request->time_ns) ?:
-			call_text(call, "cpu_freq", CPU_FREQ_LIMIT_BYTES, (const char **)&request->cpu_freq) ?:
-			call_integer(call, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &wishes->priority) ?:
-			call_text(call, "name", JOB_NAME_LIMIT_BYTES, &given_name);
+	int r = call_amount(call, "mem_bytes", SIZE_LIMIT_BYTES, &request->mem_bytes) ?:
+		call_number(call, "cpus", 0, CPUS_LIMIT, &request->cpus)	      ?:
+		call_amount(call, "time_ns", DURATION_LIMIT_NS, &request->time_ns)    ?:
+		call_text(call, "cpu_freq", CPU_FREQ_LIMIT_BYTES, (const char **)&request->cpu_freq) ?:
+		call_integer(call, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &wishes->priority) ?:
+		call_text(call, "name", JOB_NAME_LIMIT_BYTES, &given_name);
 
 	if (r < 0)
 		return r;

@@ -45,8 +45,8 @@ static int answer_when_settled(struct call *call, struct group *group)
 static bool asks_for_more(const struct request *new, const struct request *old)
 {
 	return (new->mem_bytes ?: NO_VALUE) > (old->mem_bytes ?: NO_VALUE) ||
-	       cgroup_quota_for(new->cpus) > cgroup_quota_for(old->cpus) ||
-	       new->time_ns > old->time_ns;
+		cgroup_quota_for(new->cpus) > cgroup_quota_for(old->cpus) ||
+		new->time_ns > old->time_ns;
 }
 
 static int check_update(struct call *call, struct group *group, const struct wishes *wishes)
@@ -147,8 +147,8 @@ int handle_update(struct call *call)
 		return r;
 	wishes = (struct wishes){ group->request, group->name, group->job->priority };
 	r = wishes_read(call, &wishes) ?:
-	    wishes_check(call, &wishes, settings_find_queue(call->agent->settings, group->job->queue)) ?:
-	    check_update(call, group, &wishes);
+		wishes_check(call, &wishes, settings_find_queue(call->agent->settings, group->job->queue)) ?:
+		check_update(call, group, &wishes);
 	if (r < 0)
 		return r;
 	apply_update(call, group, &wishes);

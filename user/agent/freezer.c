@@ -83,8 +83,8 @@ static bool was_thawed(const struct group *group, bool adopting)
 		if (cgroup_is_told_to_freeze(cgroup))
 			return false;
 		thawed |= !is_gone(group, cgroup) &&
-			  (adopting || !source_of(group->job)->holds_manager ||
-			   journal_original(group->job->agent->journal, cgroup, "cgroup.freeze"));
+			(adopting || !source_of(group->job)->holds_manager ||
+			 journal_original(group->job->agent->journal, cgroup, "cgroup.freeze"));
 	}
 	return thawed;
 }

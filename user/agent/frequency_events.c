@@ -50,7 +50,7 @@ static bool is_same_ruling(const struct frequency_decision *a, const struct freq
 	if (a->decider != b->decider || a->job != b->job || a->follows_load != b->follows_load)
 		return false;
 	return a->decider != DECIDED_BY_JOB || a->follows_load ||
-	       frequency_setting_equal(&a->setting, &b->setting);
+		frequency_setting_equal(&a->setting, &b->setting);
 }
 
 static struct short_text format_entry(const struct cpufreq_policy *kernel, size_t index)
@@ -75,7 +75,7 @@ static bool has_news(const struct agent *agent, const struct managed_policy *pol
 	bool took_effect = agent->options.observe || !policy->kernel.in_doubt;
 
 	return policy->kernel.count > 0 && took_effect &&
-	       (policy->inherited || !is_same_ruling(&policy->announced, &policy->wanted));
+		(policy->inherited || !is_same_ruling(&policy->announced, &policy->wanted));
 }
 
 static struct change take_change(struct managed_policy *policy)
@@ -89,9 +89,9 @@ static struct change take_change(struct managed_policy *policy)
 	change.from_text = policy->inherited ? xstrdup("the last agent's setting") :
 					       describe(&policy->announced, kernel);
 	change.to_text = policy->ceiling_khz < policy->wanted.setting.max_khz ?
-				 xasprintf("%s, held to %s by the power cap", wanted,
-					   format_khz(policy->applied.max_khz).text) :
-				 xstrdup(wanted);
+		xasprintf("%s, held to %s by the power cap", wanted,
+			  format_khz(policy->applied.max_khz).text) :
+		xstrdup(wanted);
 	policy->announced = policy->wanted;
 	policy->inherited = false;
 	return change;

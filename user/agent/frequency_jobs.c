@@ -162,7 +162,7 @@ static int check_request(struct job *job, struct error *error)
 	struct frequency_request request;
 	struct cpumask cpus;
 	int r = frequency_request_parse(job->group.request.cpu_freq, &request, error) ?:
-			check_against_policies(job->agent->frequency, &request, error);
+		check_against_policies(job->agent->frequency, &request, error);
 
 	if (r < 0)
 		return r;

@@ -245,7 +245,7 @@ static void on_helper_ended(void *owner)
 static uint64_t requests_waiting(const struct history *history)
 {
 	return history->requests_queued +
-	       subtract_or_zero(history->requests_sent, history->requests_taken);
+		subtract_or_zero(history->requests_sent, history->requests_taken);
 }
 
 static int check_available(const struct history *history, struct error *error)

@@ -261,7 +261,7 @@ static int get_job(const json_t *stored, struct job *job, struct error *error)
 		struct step *step = step_new(job, json_get_u64(entry, "step"));
 
 		r = get_fields(entry, step_fields, step, error) ?:
-			    get_group(entry, &step->group, error);
+			get_group(entry, &step->group, error);
 		if (r < 0)
 			return r;
 	}

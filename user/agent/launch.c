@@ -92,11 +92,11 @@ static int set_up_group(struct group *group, pid_t leader, struct error *error)
 
 	if (r == 0 && group->step == WHOLE_JOB)
 		r = cgroup_share_controllers(group->cgroup, error) ?:
-			    frequency_place_job(group->job, error);
+			frequency_place_job(group->job, error);
 	limits_compute(group);
-	return r				    ?:
-		       limits_install(group, error) ?:
-		       probes_watch(probes, group_id(group), group->cgroup, leader, error);
+	return r			     ?:
+		limits_install(group, error) ?:
+		probes_watch(probes, group_id(group), group->cgroup, leader, error);
 }
 
 static void set_up_and_move(struct step *step)
@@ -120,9 +120,9 @@ static int create_scope(void *data, struct error *error)
 	AUTO_FREE char *lobby = xasprintf("%s/launch", placement->cgroup);
 
 	return scope_create(placement->cgroup, placement->description, placement->pidfd, error) ?:
-		       cgroup_create(lobby, error)						?:
-		       cgroup_move(lobby, placement->pidfd, error)				?:
-		       cgroup_share_controllers(placement->cgroup, error);
+		cgroup_create(lobby, error)							?:
+		cgroup_move(lobby, placement->pidfd, error)					?:
+		cgroup_share_controllers(placement->cgroup, error);
 }
 
 static void on_scope_created(void *owner, void *data, int r, const struct error *error)

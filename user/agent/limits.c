@@ -42,9 +42,9 @@ void limits_compute(struct group *group)
 	}
 	limits->ceilings = limits_for_request(agent, mem_bytes);
 	limits->basis = agent->has_memory_controller ?
-				ceilings_explain(&agent->settings->memory,
-						 agent->settings->real_mib, mem_bytes / MIB) :
-				xstrdup("none, because the memory controller is not available");
+		ceilings_explain(&agent->settings->memory, agent->settings->real_mib,
+				 mem_bytes / MIB) :
+		xstrdup("none, because the memory controller is not available");
 }
 
 struct ceilings limits_wanted(const struct group *group)
@@ -144,8 +144,8 @@ int limits_install(struct group *group, struct error *error)
 	struct agent *agent = group->job->agent;
 
 	return cgroup_write_ceilings(group->cgroup, limits_wanted(group), &group->limits.written, LOWER_IF_IT_FITS, error) ?:
-		       cgroup_set_swappiness(group->cgroup, agent->settings->memory.swappiness, error) ?:
-		       write_quota(agent, group, error);
+		cgroup_set_swappiness(group->cgroup, agent->settings->memory.swappiness, error) ?:
+		write_quota(agent, group, error);
 }
 
 /* Said once for as long as it lasts: the write is tried again at every check. */
@@ -184,7 +184,7 @@ static void free_write(void *data)
 static bool same_ceilings(struct ceilings a, struct ceilings b)
 {
 	return a.memory_max == b.memory_max && a.memory_high == b.memory_high &&
-	       a.swap_max == b.swap_max;
+		a.swap_max == b.swap_max;
 }
 
 static void set_pending(struct agent *agent, struct group *group, bool pending)
@@ -381,9 +381,9 @@ static void check_ceilings(struct agent *agent, struct group *group)
 	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
 		uint64_t *ours = ceiling_value(&group->limits.written, kind), found = NO_VALUE;
 		int r = *ours == NO_VALUE ||
-					*ceiling_value(&group->limits.managers, kind) != NO_VALUE ?
-				0 :
-				cgroup_check_ceiling(group->cgroup, written, kind, &found);
+				*ceiling_value(&group->limits.managers, kind) != NO_VALUE ?
+			0 :
+			cgroup_check_ceiling(group->cgroup, written, kind, &found);
 
 		if (r > 0)
 			report_repair(agent, group, ceiling_file(kind), found, *ours, format_size);
@@ -469,7 +469,7 @@ static void bound_all_jobs(struct agent *agent)
 {
 	const struct settings *settings = agent->settings;
 	bool bounded = agent->has_memory_controller &&
-		       (settings->memory.constrain_ram || settings->memory.constrain_swap);
+		(settings->memory.constrain_ram || settings->memory.constrain_swap);
 
 	agent->all_jobs.limits.ceilings.memory_max =
 		bounded ? ceilings_ram_cap(&settings->memory, settings->real_mib) : NO_VALUE;
@@ -506,20 +506,20 @@ static int make_common_parent(struct agent *agent, struct error *error)
 	parent->cgroup = xasprintf("%s/ballast", cgroup_top());
 	cgroup_read_ceiling(parent->cgroup, CEILING_MAX, &parent->limits.written.memory_max);
 	return cgroup_share_controllers(cgroup_top(), error) ?:
-		       cgroup_create(parent->cgroup, error)  ?:
-		       cgroup_share_controllers(parent->cgroup, error);
+		cgroup_create(parent->cgroup, error)	     ?:
+		cgroup_share_controllers(parent->cgroup, error);
 }
 
 /* v2's root has no limit files, so another cgroup shows whether the kernel offers this one. */
 static bool accounts_swap(const struct agent *agent)
 {
-	const char *sample = cgroups_are_v1()	    ? cgroup_top() :
-			     agent->all_jobs.cgroup ?:
-						      CGROUP_ROOT "/init.scope";
+	const char *sample = cgroups_are_v1() ? cgroup_top() :
+		agent->all_jobs.cgroup	      ?:
+						CGROUP_ROOT "/init.scope";
 	uint64_t unused;
 
 	return cgroup_read_ceiling(sample, CEILING_SWAP, &unused) == 0 ||
-	       cgroup_read_ceiling(sample, CEILING_MAX, &unused) < 0;
+		cgroup_read_ceiling(sample, CEILING_MAX, &unused) < 0;
 }
 
 int limits_open(struct agent *agent, struct error *error)

@@ -109,9 +109,9 @@ static char *describe_hit(struct login *login, enum limit_kind kind)
 static void check_limit(struct login *login, enum limit_kind kind, bool enforced, uint64_t now)
 {
 	AUTO_FREE char *limit = describe_limit(&login->limits, kind);
-	AUTO_FREE char *finding = !limit   ? NULL :
-				  enforced ? describe_hit(login, kind) :
-					     describe_excess(login, kind);
+	AUTO_FREE char *finding = !limit ? NULL :
+		enforced		 ? describe_hit(login, kind) :
+					   describe_excess(login, kind);
 	struct group *group = &login->job->group;
 	struct agent *agent = login->job->agent;
 	AUTO_FREE char *notice = NULL;

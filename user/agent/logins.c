@@ -63,10 +63,9 @@ static void identify(struct login *login)
 static struct slice_limits slice_limits_of(const struct agent *agent,
 					   const struct user_limits *limits)
 {
-	struct ceilings ceilings =
-		limits->mem_bytes ?
-			limits_for_request(agent, round_up_to_mib(limits->mem_bytes) * MIB) :
-			NO_CEILINGS;
+	struct ceilings ceilings = limits->mem_bytes ?
+		limits_for_request(agent, round_up_to_mib(limits->mem_bytes) * MIB) :
+		NO_CEILINGS;
 
 	if (limits->exempt || !is_enforcing(agent))
 		return NO_SLICE_LIMITS;

@@ -198,9 +198,9 @@ int handle_grant(struct call *call)
 	struct agent *agent = call->agent;
 	struct membership *membership = agent->membership;
 	double watts = NAN;
-	int r = check_grantor(call)						 ?:
-			call_number(call, "watts", 1, SHARE_WATTS_LIMIT, &watts) ?:
-										   check_meter(call);
+	int r = check_grantor(call)					 ?:
+		call_number(call, "watts", 1, SHARE_WATTS_LIMIT, &watts) ?:
+									   check_meter(call);
 
 	if (r < 0)
 		return r;
@@ -223,7 +223,7 @@ static bool limits_hardware(const char *dir, const char *name)
 static bool limits_hardware_or_jobs(const char *dir, const char *name)
 {
 	return limits_hardware(dir, name) || streq(name, "cpu.max") ||
-	       skip_prefix(name, "cpu.cfs_");
+		skip_prefix(name, "cpu.cfs_");
 }
 
 static bool limit_unattended(struct agent *agent)

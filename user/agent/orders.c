@@ -153,8 +153,10 @@ static void keep_waiting(const struct tenancy *tenancy, size_t index)
 	if (!step_awaits_admission(step))
 		return;
 	group_set_reason(front, "%s", standing->waits_for);
-	if (step->no_wait || (standing->told_ns && (standing->place == standing->told_place ||
-						    now < standing->told_ns + TELL_INTERVAL_NS)))
+	if (step->no_wait ||
+	    (standing->told_ns &&
+	     (standing->place == standing->told_place ||
+	      now < standing->told_ns + TELL_INTERVAL_NS)))
 		return;
 	if (standing->told_ns)
 		group_tell(front, "%s %s", group_label(front).text, front->reason);

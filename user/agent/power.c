@@ -268,9 +268,10 @@ void power_reload(struct agent *agent)
 		if (power_save_cap(agent, NAN, &error) < 0)
 			agent_warn(agent, "power_store", "%s", error.text);
 	}
-	power_take_cap(agent, !isnan(power->commanded_watts)  ? "an earlier ballast power cap" :
-			      membership_cap_watts(agent) > 0 ? "the settings" :
-								"PowerCap");
+	power_take_cap(agent,
+		       !isnan(power->commanded_watts)	       ? "an earlier ballast power cap" :
+			       membership_cap_watts(agent) > 0 ? "the settings" :
+								 "PowerCap");
 }
 
 void power_open(struct agent *agent)

@@ -18,7 +18,7 @@ static bool is_admitting(const struct power *power)
 static bool is_drawing(const struct job *job)
 {
 	return (job->group.state == STATE_RUNNING && !job->group.holds) ||
-	       group_is_launching(&job->group);
+		group_is_launching(&job->group);
 }
 
 double power_job_watts(const struct job *job)

@@ -12,8 +12,8 @@ static void charge(struct job *job, double joules)
 static double owed_up_to(const struct job *job, uint64_t cpu_ns)
 {
 	double rate = job->power.joules_per_cpu_second > 0 ?
-			      job->power.joules_per_cpu_second :
-			      job->agent->power->energy.joules_per_cpu_second;
+		job->power.joules_per_cpu_second :
+		job->agent->power->energy.joules_per_cpu_second;
 
 	return rate * (double)subtract_or_zero(cpu_ns, job->power.charged_cpu_ns) / NS_PER_SEC;
 }
@@ -36,8 +36,8 @@ void power_discount_from_user(const struct job *job)
 		return;
 	for_each_job(user, job->agent) {
 		const char *rest = user->source == SOURCE_USER && user->group.cgroup ?
-					   skip_prefix(job->group.cgroup, user->group.cgroup) :
-					   NULL;
+			skip_prefix(job->group.cgroup, user->group.cgroup) :
+			NULL;
 
 		if (rest && *rest == '/') {
 			user->power.seen_cpu_ns += new_cpu_ns;

@@ -17,7 +17,7 @@
 static bool may_announce(const struct power *power, uint64_t last_ns, uint64_t gap_ns)
 {
 	return power->readings <= power->cap_reading + TALKATIVE_READINGS || last_ns == 0 ||
-	       monotonic_ns() - last_ns >= gap_ns;
+		monotonic_ns() - last_ns >= gap_ns;
 }
 
 static json_t *quota_value(double cpus)
@@ -47,7 +47,7 @@ static void announce_quota(struct job *job)
 		event_record(job->agent, event, "%s is no longer held back for power: %s",
 			     group_label(&job->group).text,
 			     power->verdict.useless & LEVER_QUOTA ? "that saved no watts" :
-			     power->cap_watts > 0		  ? "the cap has room for it" :
+				     power->cap_watts > 0	  ? "the cap has room for it" :
 								    "the cap is off");
 	job->power.announced_quota_cpus = cpus;
 	job->power.announced_ns = monotonic_ns();
@@ -129,7 +129,7 @@ static void announce_shedding(struct agent *agent)
 	struct power *power = agent->power;
 	struct ladder_mark mark = power->controller.mark, told = power->announced_mark;
 	bool same_stage = mark.reaches_jobs == told.reaches_jobs &&
-			  mark.priority == told.priority && ceil(mark.rungs) == ceil(told.rungs);
+		mark.priority == told.priority && ceil(mark.rungs) == ceil(told.rungs);
 	uint64_t khz = lowest_ceiling(power);
 	AUTO_FREE char *state = NULL, *numbers = NULL;
 
@@ -139,11 +139,10 @@ static void announce_shedding(struct agent *agent)
 		return;
 	state = power_describe_shedding(power);
 	numbers = power->cap_watts == 0 ?
-			  xstrdup("the cap is off") :
-			  xasprintf("the node drew %s under a cap of %s, and should now draw %s",
-				    format_watts(power->watts).text,
-				    format_watts(power->cap_watts).text,
-				    format_watts(power->verdict.planned_watts).text);
+		xstrdup("the cap is off") :
+		xasprintf("the node drew %s under a cap of %s, and should now draw %s",
+			  format_watts(power->watts).text, format_watts(power->cap_watts).text,
+			  format_watts(power->verdict.planned_watts).text);
 	event_record(agent,
 		     (struct event){ "power_shed", NULL, false, "lowest_ceiling_khz",
 				     event_value(power->announced_khz ?: NO_VALUE),

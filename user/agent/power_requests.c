@@ -139,9 +139,9 @@ int handle_power(struct call *call)
 	json_put_u64(reply, "readings", power->readings);
 	json_put_real(reply, "other_watts", agent->settings->power.other_watts);
 	json_put_text(reply, "cap_origin",
-		      is_cluster_cap(power)	    ? "cluster" :
-		      isnan(power->commanded_watts) ? "settings" :
-						      "command");
+		      is_cluster_cap(power)		    ? "cluster" :
+			      isnan(power->commanded_watts) ? "settings" :
+							      "command");
 	json_put_real(reply, "backstop_watts", backstop_watts > 0 ? backstop_watts : NAN);
 	put_energy(reply, power);
 	power_put_demand(reply, agent, INFINITY);

@@ -73,8 +73,7 @@ static void sample_frequencies(struct agent *agent)
 	struct power *power = agent->power;
 	size_t count = frequency_policy_count(agent);
 	bool reads_all = power->cap_watts > 0 || power->calibrating_until_ns ||
-			 power->meter.source == METER_MODEL ||
-			 power->readings < power->cap_reading + 2;
+		power->meter.source == METER_MODEL || power->readings < power->cap_reading + 2;
 	size_t reads = reads_all ? count : MIN(count, UNCAPPED_READS_PER_INTERVAL);
 
 	while (reads-- > 0) {
@@ -238,8 +237,8 @@ static struct power_job describe_job(struct job *job, struct pooling *pooling)
 		.busy_cpus = job->power.busy_cpus,
 		.may_throttle = ours,
 		.may_freeze = ours && job->agent->settings->power.freeze &&
-			      job_permits(job, CONTROL_SUSPEND) && !(command && command->protect) &&
-			      !group_is_ending(group),
+			job_permits(job, CONTROL_SUSPEND) && !(command && command->protect) &&
+			!group_is_ending(group),
 		.limit = { group->limits.power_quota_cpus > 0 ? group->limits.power_quota_cpus :
 								NO_QUOTA,
 			   group->holds == HOLD_POWER },

@@ -206,9 +206,10 @@ int handle_cpus(struct call *call)
 			break;
 		while (json_array_size(cpus) < cpu)
 			json_array_append_new(cpus, json_null());
-		json_array_append_new(cpus, json_pack("{s:I, s:I}", "busy_ns",
-						      (json_int_t)times[cpu].busy_ns, "nice_ns",
-						      (json_int_t)times[cpu].nice_ns));
+		json_array_append_new(cpus,
+				      json_pack("{s:I, s:I}", "busy_ns",
+						(json_int_t)times[cpu].busy_ns, "nice_ns",
+						(json_int_t)times[cpu].nice_ns));
 	}
 	return 0;
 }

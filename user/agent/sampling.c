@@ -56,7 +56,7 @@ static void update_rates(struct group *group, uint64_t now)
 	    interval_ns < group->job->agent->settings->sample_interval_ns / 4)
 		return;
 	group->cpu_load = (double)subtract_or_zero(group->usage.cpu_ns, group->tick_cpu_ns) /
-			  (double)interval_ns;
+		(double)interval_ns;
 	group->tick_cpu_ns = group->usage.cpu_ns;
 	group->tick_ns = now;
 	if (job_permits(group->job, CONTROL_MEMORY))

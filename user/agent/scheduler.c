@@ -35,7 +35,7 @@ static bool asks_for_room(const struct step *step)
 
 	if (step->group.step == 0)
 		return whole->mem_bytes || whole->cpus > 0 ||
-		       isfinite(power_capacity_watts(step->group.job->agent));
+			isfinite(power_capacity_watts(step->group.job->agent));
 	return (own->mem_bytes && !whole->mem_bytes) || (own->cpus > 0 && whole->cpus == 0);
 }
 
@@ -52,7 +52,7 @@ static void survey_job(struct job *job, struct business *business)
 		    step_is_clear_to_start(step, &unused))
 			admit_step(step);
 		business->contested |= step_awaits_admission(step) || step_is_displaced(step) ||
-				       (active && step->standing.notes.cause != CAUSE_NONE);
+			(active && step->standing.notes.cause != CAUSE_NONE);
 		business->overcommitted |= active && queue_of(job)->rules.basis == BASIS_MEASURED;
 		business->pushing |= active && step->standing.pushing;
 	}

@@ -169,7 +169,7 @@ int connection_detach(struct connection *connection)
 bool connection_may_see(const struct connection *connection, uid_t owner)
 {
 	return !connection->agent->settings->private_data || connection->uid == 0 ||
-	       connection->uid == owner;
+		connection->uid == owner;
 }
 
 static void flush_output(struct connection *connection)
@@ -271,9 +271,9 @@ static void answer_with_record(struct connection *connection, struct job *job)
 
 	connection->awaited.job = 0;
 	connection_send(connection, "result",
-			step ? step_record(step) :
-			job  ? job_record(job) :
-			       NULL);
+			step	    ? step_record(step) :
+				job ? job_record(job) :
+				      NULL);
 	start_silence_timer(connection);
 	choose_wakeup(connection);
 }
@@ -376,8 +376,9 @@ int server_open(struct agent *agent, struct error *error)
 	r = server->fd < 0 ? -errno : socket_address(server->path, &address);
 	/* We hold the lock, so a socket that is there is a dead agent's. */
 	unlink(server->path);
-	if (r == 0 && (bind(server->fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-		       chmod(server->path, 0666) < 0 || listen(server->fd, SOMAXCONN) < 0))
+	if (r == 0 &&
+	    (bind(server->fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	     chmod(server->path, 0666) < 0 || listen(server->fd, SOMAXCONN) < 0))
 		r = -errno;
 	if (r == 0)
 		r = sd_event_add_io(agent->loop, &server->source, server->fd, EPOLLIN, on_incoming,

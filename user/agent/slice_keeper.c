@@ -217,7 +217,7 @@ static void hold_back_ceiling(struct slice_keeper *keeper, uint64_t held_bytes)
 {
 	uint64_t *wanted = keeper->wanted.of;
 	bool pending = wanted[SLICE_MEMORY] < keeper->applied.of[SLICE_MEMORY] &&
-		       held_bytes > wanted[SLICE_MEMORY];
+		held_bytes > wanted[SLICE_MEMORY];
 	uint64_t present = NO_VALUE;
 
 	/* The agent before us may have set it already. */

@@ -263,9 +263,9 @@ static bool is_told_to_end(struct job *job)
 	for_each_step(step, job) {
 		AUTO_FREE pid_t *pids = NULL;
 		size_t count = slurm_group_is_live(&step->group) &&
-					       (job->group.holds | step->group.holds) ?
-				       cgroup_list_processes(step->group.cgroup, &pids) :
-				       0;
+				(job->group.holds | step->group.holds) ?
+			cgroup_list_processes(step->group.cgroup, &pids) :
+			0;
 
 		for (size_t i = 0; i < count; i++)
 			if (has_sigterm_pending(pids[i]))

@@ -22,7 +22,7 @@ void slurm_job_settle(struct job *job);
 static inline bool slurm_group_is_live(const struct group *group)
 {
 	return group->job->source == SOURCE_SLURM && group_is_active(group) &&
-	       !group_is_ending(group);
+		!group_is_ending(group);
 }
 
 /* The live job or step with that cgroup, or NULL. */

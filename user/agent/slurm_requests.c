@@ -41,7 +41,7 @@ static int find_step(struct call *call, struct group **ret, uint64_t *ret_job_id
 	uint64_t id = NO_VALUE;
 	const char *name = NULL;
 	int r = call_amount(call, "job_id", UINT32_MAX, &id) ?:
-			call_text(call, "step", NAME_LIMIT_BYTES, &name);
+		call_text(call, "step", NAME_LIMIT_BYTES, &name);
 
 	if (r < 0)
 		return r;
@@ -73,14 +73,14 @@ static int read_allocation(struct call *call, struct allocation *ret)
 	*ret = (struct allocation){ .uid = NO_VALUE,
 				    .sets_frequency =
 					    json_get_bool(call->request, "sets_frequency") };
-	return call_amount(call, "uid", UINT32_MAX, &ret->uid)					 ?:
-		       call_amount(call, "nodes", UINT32_MAX, &ret->nodes)			 ?:
-		       call_amount(call, "job_mem_bytes", SIZE_LIMIT_BYTES, &ret->job_mem_bytes) ?:
-		       call_amount(call, "step_mem_bytes", SIZE_LIMIT_BYTES, &ret->step_mem_bytes) ?:
-		       call_amount(call, "job_cpus", UINT16_MAX, &ret->job_cpus)       ?:
-		       call_amount(call, "step_cpus", UINT16_MAX, &ret->step_cpus)     ?:
-		       call_text(call, "partition", NAME_LIMIT_BYTES, &ret->partition) ?:
-		       call_text(call, "qos", NAME_LIMIT_BYTES, &ret->qos);
+	return call_amount(call, "uid", UINT32_MAX, &ret->uid)				    ?:
+		call_amount(call, "nodes", UINT32_MAX, &ret->nodes)			    ?:
+		call_amount(call, "job_mem_bytes", SIZE_LIMIT_BYTES, &ret->job_mem_bytes)   ?:
+		call_amount(call, "step_mem_bytes", SIZE_LIMIT_BYTES, &ret->step_mem_bytes) ?:
+		call_amount(call, "job_cpus", UINT16_MAX, &ret->job_cpus)		    ?:
+		call_amount(call, "step_cpus", UINT16_MAX, &ret->step_cpus)		    ?:
+		call_text(call, "partition", NAME_LIMIT_BYTES, &ret->partition)		    ?:
+		call_text(call, "qos", NAME_LIMIT_BYTES, &ret->qos);
 }
 
 static void keep_text(char **field, const char *text)
@@ -140,12 +140,11 @@ static char *summarise(const struct group *group)
 	uint64_t elapsed_ns = group_elapsed_ns(group, monotonic_ns());
 	double joules = power_job_joules(job);
 	double available_ns = group->request.cpus * (double)elapsed_ns;
-	AUTO_FREE char *efficiency =
-		available_ns > 0 ?
-			xasprintf(", efficiency %.0f%% of %g CPU%s",
-				  100 * (double)usage->cpu_ns / available_ns, group->request.cpus,
-				  group->request.cpus == 1 ? "" : "s") :
-			NULL;
+	AUTO_FREE char *efficiency = available_ns > 0 ?
+		xasprintf(", efficiency %.0f%% of %g CPU%s",
+			  100 * (double)usage->cpu_ns / available_ns, group->request.cpus,
+			  group->request.cpus == 1 ? "" : "s") :
+		NULL;
 
 	return xasprintf(
 		"job %" PRIu64 "%s%s on %s: peak memory %s (%s with cache)%s%s; CPU time %s "

@@ -27,8 +27,8 @@ static const char *slurm_objection(const struct job *job, enum control control)
 		return slurm->sets_frequency ? "has its frequency set by slurmstepd" : NULL;
 	if (control == CONTROL_MEMORY)
 		return cgroup_is_within(job->group.cgroup ?: "", cgroup_top()) ?
-			       NULL :
-			       "has no memory cgroup";
+			NULL :
+			"has no memory cgroup";
 	if (slurm->is_v1)
 		return "is Slurm's on cgroup v1, where slurmstepd shares its cgroups";
 	if (slurm->spared_until_ns && monotonic_ns() < slurm->spared_until_ns)
@@ -81,7 +81,7 @@ const char *job_objection(const struct job *job, enum control control)
 static bool is_inside(const struct job *inner, const struct job *outer)
 {
 	return inner != outer && inner->group.cgroup && outer->group.cgroup &&
-	       cgroup_is_within(inner->group.cgroup, outer->group.cgroup);
+		cgroup_is_within(inner->group.cgroup, outer->group.cgroup);
 }
 
 static uint64_t anon_bytes_of(const struct job *job)

@@ -50,8 +50,9 @@ static int identify(struct call *call, struct applicant *ret)
 	    process_has_exited(ret->leader.pidfd) || process_has_exited(ret->client.pidfd))
 		return error_set(&call->error, -ESRCH, "the process to be run has already ended");
 	if (child.parent != connection->pid ||
-	    (call->uid != 0 && (child.real_uid != call->uid || child.effective_uid != call->uid ||
-				child.saved_uid != call->uid)))
+	    (call->uid != 0 &&
+	     (child.real_uid != call->uid || child.effective_uid != call->uid ||
+	      child.saved_uid != call->uid)))
 		return error_set(&call->error, -EPERM, "process %d is not your own child", pid);
 	ret->leader.pid = pid;
 	ret->leader.start_ticks = child.start_ticks;
@@ -97,8 +98,8 @@ static bool is_in_slurm_job(const struct applicant *applicant)
 	AUTO_FREE char *cgroup = NULL;
 
 	return cgroup_of_process((pid_t)applicant->leader.pid, "freezer", &cgroup) == 0 &&
-	       (strstr(cgroup, "slurmstepd.scope/") ||
-		skip_prefix(cgroup, CGROUP_ROOT "/freezer/slurm"));
+		(strstr(cgroup, "slurmstepd.scope/") ||
+		 skip_prefix(cgroup, CGROUP_ROOT "/freezer/slurm"));
 }
 
 static int check_no_escape(struct call *call, const struct applicant *from, const char *to)
@@ -160,11 +161,11 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 	r = wishes_read(call, &wishes);
 	if (r == 0 && !wishes.request.mem_bytes)
 		wishes.request.mem_bytes = round_up_to_mib(queue->default_mem_bytes) * MIB;
-	r = r						?:
-		    wishes_check(call, &wishes, queue)	?:
-		    check_protect(call, queue)		?:
-		    check_no_escape(call, from, parent) ?:
-							  check_counts(call, true);
+	r = r					    ?:
+		wishes_check(call, &wishes, queue)  ?:
+		check_protect(call, queue)	    ?:
+		check_no_escape(call, from, parent) ?:
+						      check_counts(call, true);
 	if (r < 0)
 		return r;
 
@@ -173,11 +174,11 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 	job->queue = xstrdup(queue->name);
 	job->priority = wishes.priority;
 	job->parent_cgroup = agent->under_systemd && agent->settings->users.run_outside ?
-				     scope_system_slice() :
-				     TAKE_PTR(parent);
+		scope_system_slice() :
+		TAKE_PTR(parent);
 	grant(&job->group, &wishes);
 	r = frequency_check_job(job, &call->error) ?:
-		    scheduler_check_request(&job->group, &job->group.request, &call->error);
+		scheduler_check_request(&job->group, &job->group.request, &call->error);
 	if (r < 0) {
 		job_free(job);
 		return r;
@@ -205,7 +206,7 @@ static int check_step(struct call *call, struct job *job, const struct step *aro
 {
 	static const char *const job_only[] = { "queue", "priority", "cpu_freq" };
 	const char *destination = around && around->group.job == job ? NULL :
-				  job->group.cgroup		     ?:
+		job->group.cgroup				     ?:
 								       job->parent_cgroup;
 
 	for (size_t i = 0; i < ARRAY_SIZE(job_only); i++)
@@ -236,11 +237,11 @@ static int make_step(struct call *call, struct step *around, const struct applic
 	if (r < 0 || !job)
 		return r ?: -EINVAL;
 	queue = settings_find_queue(call->agent->settings, job->queue);
-	r = check_step(call, job, around, from)	       ?:
-		    wishes_read(call, &wishes)	       ?:
-		    wishes_check(call, &wishes, queue) ?:
-		    check_protect(call, queue)	       ?:
-							 check_counts(call, false);
+	r = check_step(call, job, around, from)	   ?:
+		wishes_read(call, &wishes)	   ?:
+		wishes_check(call, &wishes, queue) ?:
+		check_protect(call, queue)	   ?:
+						     check_counts(call, false);
 	if (r < 0)
 		return r;
 	asked_bytes = wishes.request.mem_bytes;

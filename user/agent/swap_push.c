@@ -83,7 +83,7 @@ static void set_loan(struct job *job, uint64_t bytes)
 static bool loan_is_written(const struct group *group)
 {
 	return !group->limits.work &&
-	       group->limits.written.swap_max == limits_wanted(group).swap_max;
+		group->limits.written.swap_max == limits_wanted(group).swap_max;
 }
 
 static void announce(struct step *step, int64_t wanted_mib)

@@ -78,15 +78,15 @@ static unsigned listings_under_way(const struct call *call)
 
 	for_each_connection(connection, call->agent)
 		count += connection->uid == call->uid && connection->stream.state &&
-			 connection->stream.write_more == write_rows;
+			connection->stream.write_more == write_rows;
 	return count;
 }
 
 int handle_tasks(struct call *call)
 {
-	enum task_listing listing = json_get_bool(call->request, "exited")  ? LIST_EXITED :
-				    json_get_bool(call->request, "threads") ? LIST_THREADS :
-									      LIST_PROCESSES;
+	enum task_listing listing = json_get_bool(call->request, "exited") ? LIST_EXITED :
+		json_get_bool(call->request, "threads")			   ? LIST_THREADS :
+									     LIST_PROCESSES;
 	const json_t *named = json_object_get(call->request, "job");
 	struct task_reader *reader;
 	struct job *job = NULL;

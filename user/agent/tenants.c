@@ -90,7 +90,7 @@ const struct queue_settings *queue_of(const struct job *job)
 	const struct settings *settings = job->agent->settings;
 
 	return settings_find_queue(settings, job->queue ?: DEFAULT_QUEUE) ?:
-		       settings_find_queue(settings, DEFAULT_QUEUE);
+		settings_find_queue(settings, DEFAULT_QUEUE);
 }
 
 bool step_is_clear_to_start(struct step *step, struct error *ret_reason)
@@ -242,8 +242,8 @@ static int64_t milliwatts_of(struct job *job, const struct step *step)
 
 	if (step && job->next_step > 1 && job->group.cpu_load > 0)
 		part = step->group.cpu_load > 0 ?
-			       fmin(step->group.cpu_load / job->group.cpu_load, 1) :
-			       0;
+			fmin(step->group.cpu_load / job->group.cpu_load, 1) :
+			0;
 	return llround(part * power_job_watts(job) * MILLI_WATTS);
 }
 
@@ -281,8 +281,9 @@ static void add_watts(struct agent *agent, struct tenancy *tenancy)
 		struct tenant *tenant = &node->tenants[i];
 		struct step *step = tenancy->steps[i];
 
-		if (step && (tenant->phase == PHASE_FROZEN ||
-			     (tenant->phase == PHASE_WAITING && tenant->id.step == 0)))
+		if (step &&
+		    (tenant->phase == PHASE_FROZEN ||
+		     (tenant->phase == PHASE_WAITING && tenant->id.step == 0)))
 			tenant->asked.of[RESOURCE_WATTS] =
 				milliwatts_wanted(step->group.job, free_mw);
 	}

@@ -47,13 +47,13 @@ static inline struct group *step_front(struct step *step)
 static inline bool step_is_displaced(const struct step *step)
 {
 	return group_is_active(&step->group) &&
-	       ((step->group.holds | step->group.job->group.holds) & HOLD_PREEMPTION);
+		((step->group.holds | step->group.job->group.holds) & HOLD_PREEMPTION);
 }
 
 static inline bool step_awaits_admission(const struct step *step)
 {
 	return step->group.state == STATE_WAITING && !step->group.cgroup &&
-	       !group_is_ending(&step->group);
+		!group_is_ending(&step->group);
 }
 
 static inline uint64_t known_bytes(uint64_t bytes)

@@ -167,9 +167,9 @@ static int create_cpuset(const char *dir)
 	r = create_cpuset(parent);
 	if (r == 0 && mkdir(dir, 0755) < 0 && errno != EEXIST)
 		r = -errno;
-	return r					     ?:
-		       inherit_if_empty(dir, parent, CPUSET) ?:
-		       inherit_if_empty(dir, parent, "cpuset.mems");
+	return r				      ?:
+		inherit_if_empty(dir, parent, CPUSET) ?:
+							inherit_if_empty(dir, parent, "cpuset.mems");
 }
 
 int cgroup_create_v1_cpuset(const char *cgroup, struct error *error)

@@ -154,7 +154,7 @@ uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy)
 bool cpufreq_is_changed(const struct cpufreq_policy *policy, const struct journal *journal)
 {
 	return journal_original(journal, policy->dir, GOVERNOR) ||
-	       journal_original(journal, policy->dir, MIN_FREQ);
+		journal_original(journal, policy->dir, MIN_FREQ);
 }
 
 int cpufreq_audit(struct cpufreq_policy *policy)
@@ -163,8 +163,8 @@ int cpufreq_audit(struct cpufreq_policy *policy)
 	int r = read_attributes(policy->dir, now);
 
 	policy->in_doubt |= !streq(now->governor, before.governor) ||
-			    now->min_khz != before.min_khz || now->max_khz != before.max_khz ||
-			    now->setspeed_khz != before.setspeed_khz;
+		now->min_khz != before.min_khz || now->max_khz != before.max_khz ||
+		now->setspeed_khz != before.setspeed_khz;
 	return r;
 }
 
@@ -244,9 +244,9 @@ static int write_limits(struct cpufreq_policy *policy, const struct cpufreq_attr
 
 	if (wanted->min_khz > held->max_khz)
 		return write_khz(policy, MAX_FREQ, wanted->max_khz, &held->max_khz, error) ?:
-			       write_khz(policy, MIN_FREQ, wanted->min_khz, &held->min_khz, error);
+			write_khz(policy, MIN_FREQ, wanted->min_khz, &held->min_khz, error);
 	return write_khz(policy, MIN_FREQ, wanted->min_khz, &held->min_khz, error) ?:
-		       write_khz(policy, MAX_FREQ, wanted->max_khz, &held->max_khz, error);
+		write_khz(policy, MAX_FREQ, wanted->max_khz, &held->max_khz, error);
 }
 
 static int write_governor(struct cpufreq_policy *policy, const struct cpufreq_attributes *wanted,
@@ -274,7 +274,7 @@ static int remember(const struct cpufreq_policy *policy, const struct cpufreq_at
 {
 	const struct cpufreq_attributes *held = &policy->held;
 	bool changes_governor = !streq(wanted->governor, held->governor) ||
-				wanted->setspeed_khz != held->setspeed_khz;
+		wanted->setspeed_khz != held->setspeed_khz;
 	int r = 0;
 
 	if (changes_governor && !journal_original(journal, policy->dir, GOVERNOR)) {
@@ -284,7 +284,7 @@ static int remember(const struct cpufreq_policy *policy, const struct cpufreq_at
 	}
 	if (r == 0 && (wanted->min_khz != held->min_khz || wanted->max_khz != held->max_khz))
 		r = journal_remember(journal, policy->dir, MAX_FREQ, error) ?:
-			    journal_remember(journal, policy->dir, MIN_FREQ, error);
+			journal_remember(journal, policy->dir, MIN_FREQ, error);
 	return r;
 }
 

@@ -351,7 +351,7 @@ static int compare_for_restore(const void *left, const void *right)
 	const struct journal_entry *b = *(struct journal_entry *const *)right;
 
 	return (int)restore_rank(a) - (int)restore_rank(b) ?:
-		       strverscmp(a->dir, b->dir)	   ?:
+		strverscmp(a->dir, b->dir)		   ?:
 							     strcmp(a->name, b->name);
 }
 
@@ -365,15 +365,15 @@ static int set_slice_property(const char *slice_and_property, const char *value)
 	return slice_set_properties(
 		       slice, &(struct slice_property){ name ?: "", strtoull(value, NULL, 10) }, 1,
 		       &ignored) < 0 ?
-		       -EIO :
-		       0;
+		-EIO :
+		0;
 }
 
 static int write_original(const struct journal_entry *entry)
 {
 	AUTO_FREE char *every_cpu = NULL;
 	const char *slice = skip_prefix(entry->dir, JOURNAL_SLICES "/") ?:
-				    skip_prefix(entry->dir, JOURNAL_SLICE_CEILINGS "/");
+		skip_prefix(entry->dir, JOURNAL_SLICE_CEILINGS "/");
 	int r = slice ? set_slice_property(slice, entry->original) :
 			attribute_write(entry->dir, entry->name, "%s", entry->original);
 

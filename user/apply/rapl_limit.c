@@ -31,7 +31,7 @@ int rapl_limit_set(struct journal *journal, const char *zone_dir, double watts, 
 	    attribute_read_u64(zone_dir, ENABLED, &enabled) < 0)
 		return error_set(error, -EOPNOTSUPP, "%s has no power limit", zone_dir);
 	r = journal_remember(journal, zone_dir, LIMIT, error) ?:
-		    journal_remember(journal, zone_dir, ENABLED, error);
+		journal_remember(journal, zone_dir, ENABLED, error);
 	if (r < 0)
 		return r;
 	limit_uw = MIN((uint64_t)(watts * 1e6), original_limit_uw(journal, zone_dir));

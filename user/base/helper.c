@@ -59,11 +59,11 @@ static int spawn_on(int fd, const char *path, char *const *argv, pid_t *ret_pid)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-						      POSIX_SPAWN_SETSID);
+	posix_spawnattr_setflags(
+		&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
 	posix_spawn_file_actions_init(&actions);
 	r = posix_spawn_file_actions_adddup2(&actions, fd, STDIN_FILENO) ?:
-		    posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
+		posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
 	if (r == 0)
 		r = posix_spawn(ret_pid, path, &actions, &attributes, argv, environment);
 	posix_spawn_file_actions_destroy(&actions);

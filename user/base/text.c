@@ -34,7 +34,7 @@ static size_t decode_utf8(const char *text, uint32_t *ret)
 static bool steers_terminal(uint32_t point)
 {
 	return point < 0x20 || (point >= 0x7f && point <= 0x9f) ||
-	       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+		(point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }
 
 char *text_printable(const char *text)

@@ -31,7 +31,7 @@ static __attribute__((noreturn)) void become_command(int gate, char **command)
 {
 	cpu_set_t affinity[CPUS_LIMIT / CPU_SETSIZE];
 	bool confined = sched_getaffinity(0, sizeof(affinity), affinity) == 0 &&
-			CPU_COUNT_S(sizeof(affinity), affinity) < sysconf(_SC_NPROCESSORS_ONLN);
+		CPU_COUNT_S(sizeof(affinity), affinity) < sysconf(_SC_NPROCESSORS_ONLN);
 	struct identity identity;
 	int r;
 

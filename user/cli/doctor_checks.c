@@ -123,7 +123,7 @@ static bool swap_is_accounted(void)
 	if (anything_matches(CGROUP_ROOT "/*/memory.max"))
 		return anything_matches(CGROUP_ROOT "/*/memory.swap.max");
 	return attribute_read("/proc", "cmdline", &options) < 0 ||
-	       !strstr(options, "swapaccount=0");
+		!strstr(options, "swapaccount=0");
 }
 
 static void check_swap(struct doctor *doctor)

@@ -130,8 +130,9 @@ static bool has_waited_enough(const struct escort *escort)
 
 	if (!escort->child.exited)
 		return false;
-	return escort->record || monotonic_ns() - escort->ended_ns >
-					 (may_come ? PATIENCE_NS : PATIENCE_WITHOUT_AGENT_NS);
+	return escort->record ||
+		monotonic_ns() - escort->ended_ns >
+		(may_come ? PATIENCE_NS : PATIENCE_WITHOUT_AGENT_NS);
 }
 
 static void follow(struct escort *escort)
@@ -145,9 +146,9 @@ static void follow(struct escort *escort)
 		struct error error;
 
 		poll(sources, ARRAY_SIZE(sources),
-		     buffered				  ? 0 :
-		     reconnecting || escort->child.exited ? RECONNECT_INTERVAL_MS :
-							    -1);
+		     buffered					  ? 0 :
+			     reconnecting || escort->child.exited ? RECONNECT_INTERVAL_MS :
+								    -1);
 		if (sources[0].revents)
 			take_signal(escort);
 		else if (buffered || sources[1].revents)

@@ -132,9 +132,9 @@ static int put_filters(json_t *request, const struct arguments *arguments, bool 
 		put_user(request, user);
 	json_put_text(request, "name", option_text(arguments, "name"));
 	json_put_text(request, "queue", option_text(arguments, "queue"));
-	return r     ?:
-		       put_limit(request, option_text(arguments, "limit"),
-				 for_table ? TABLE_ROWS : 0, error);
+	return r ?:
+		   put_limit(request, option_text(arguments, "limit"), for_table ? TABLE_ROWS : 0,
+			     error);
 }
 
 static void add_row(struct table *table, const json_t *job)
@@ -225,7 +225,7 @@ static int run_history(const struct arguments *arguments)
 	if (option_given(arguments, "json") && option_given(arguments, "csv"))
 		return usage_error(arguments, "give --json or --csv, not both");
 	listing.format = option_given(arguments, "json") ? AS_JSON :
-			 option_given(arguments, "csv")	 ? AS_CSV :
+		option_given(arguments, "csv")		 ? AS_CSV :
 							   AS_TABLE;
 	r = put_filters(request, arguments, listing.format == AS_TABLE, &error);
 	r = r ?: history_connect(arguments, &client, &error);

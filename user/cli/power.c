@@ -51,9 +51,9 @@ char *describe_power(const json_t *status)
 	return xasprintf("%s (%s), %s%s",
 			 json_get_text(power, "trouble") ? "unknown" :
 							   field_watts(power, "watts").text,
-			 json_get_bool(power, "modelled") ? "modelled" :
-			 json_get_text(power, "source")	  ?:
-							    "no meter",
+			 json_get_bool(power, "modelled")	? "modelled" :
+				 json_get_text(power, "source") ?:
+								  "no meter",
 			 has_cap ? "cap " : "no cap", has_cap ? cap : "");
 }
 

@@ -172,7 +172,7 @@ static int sweep(struct calibration *calibration, struct error *error)
 	calibration->loaded_watts = xcalloc(points, sizeof(double));
 	calibration->readings_in_all = (points + 1) * (METER_LAG_LIMIT + 1 + calibration->readings);
 	r = measure(calibration, 0, false, &calibration->idle_watts, error) ?:
-		    load_start(&load, &calibration->cpus, error);
+		load_start(&load, &calibration->cpus, error);
 	for (size_t step = 0; r == 0 && step < points; step++)
 		r = measure(calibration, step, true, &calibration->loaded_watts[step], error);
 	if (r < 0 && calibration->readings_done % calibration->readings_in_all > 0 &&

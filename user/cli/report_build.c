@@ -106,8 +106,8 @@ static void add_suggestion(struct report *report, json_t *job)
 	suggest_cpus(job, suggested);
 	memory = size_option(json_get_u64(suggested, "mem_bytes"));
 	options = isnan(json_get_real(suggested, "cpus")) ?
-			  xstrdup(memory) :
-			  xasprintf("%s --cpus %g", memory, json_get_real(suggested, "cpus"));
+		xstrdup(memory) :
+		xasprintf("%s --cpus %g", memory, json_get_real(suggested, "cpus"));
 	report->suggestion = *options ? xstrdup(options + 1) : NULL;
 	report->reasons[0] = json_get_text(suggested, "mem_reason");
 	report->reasons[1] = json_get_text(suggested, "cpus_reason");

@@ -52,11 +52,10 @@ static char *describe_cpus(const json_t *status)
 static char *describe_memory(const json_t *status)
 {
 	const json_t *memory = json_object_get(status, "memory");
-	AUTO_FREE char *swap =
-		json_get_u64(memory, "swap_total_bytes") == 0 ?
-			xstrdup("no swap") :
-			xasprintf("swap %s of %s", field_size(memory, "swap_used_bytes").text,
-				  field_size(memory, "swap_total_bytes").text);
+	AUTO_FREE char *swap = json_get_u64(memory, "swap_total_bytes") == 0 ?
+		xstrdup("no swap") :
+		xasprintf("swap %s of %s", field_size(memory, "swap_used_bytes").text,
+			  field_size(memory, "swap_total_bytes").text);
 
 	return xasprintf("jobs use %s of %s; %s available on the node; %s",
 			 field_size(memory, "jobs_bytes").text,

@@ -216,7 +216,7 @@ static int compare_tasks(const void *left, const void *right)
 	const struct task *a = left, *b = right;
 
 	return compare_numbers(a->exit_time_ns, b->exit_time_ns) ?:
-		       compare_numbers(a->pid, b->pid)		 ?:
+		compare_numbers(a->pid, b->pid)			 ?:
 								   compare_numbers(a->tid, b->tid);
 }
 

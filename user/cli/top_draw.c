@@ -261,9 +261,9 @@ static void draw_tasks(const struct top *top, struct area *area)
 	AUTO_TABLE struct table table = { .columns = columns };
 	size_t rows = MIN(json_array_size(top->tasks), subtract_or_zero(lines_left(area), 2));
 	const json_t *job = top_focus(top);
-	AUTO_FREE char *whose = job ? xasprintf("job %s, %s", field_count(job, "id").text,
-						field_text(job, "name")) :
-				      xstrdup("the node");
+	AUTO_FREE char *whose = job ?
+		xasprintf("job %s, %s", field_count(job, "id").text, field_text(job, "name")) :
+		xstrdup("the node");
 	AUTO_FREE char *heading =
 		xasprintf("Processes of %s: %zu", whose, json_array_size(top->tasks));
 

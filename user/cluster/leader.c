@@ -80,7 +80,7 @@ static int store_changes(struct leader *leader, const struct ledger_entry *befor
 	for (size_t done = 0, batch; r == 0 && done < count; done += batch) {
 		batch = MIN(count - done, ETCD_OPERATIONS_LIMIT - 1);
 		r = etcd_keep_lease(&leader->session->gateway, &leader->lease, error) ?:
-			    store_batch(leader, changed + done, batch, error);
+			store_batch(leader, changed + done, batch, error);
 	}
 	return r;
 }

@@ -58,7 +58,7 @@ static int call_agent(struct member *member, struct node_report *ret, struct err
 	if (member->granted)
 		json_put_mw(request, "watts", member->entry.grant_mw);
 	r = connect_to_agent(&member->agent, error) ?:
-		    client_call(&member->agent, request, &answer, error);
+		client_call(&member->agent, request, &answer, error);
 	if (r == -ETIMEDOUT)
 		return error_set(error, r, "the agent does not answer");
 	if (r == 0 && !report_parse(answer, ret))
@@ -150,8 +150,8 @@ static bool report_is_due(const struct member *member)
 	if (ledger_awaits(&member->entry))
 		return now->draw_mw != sent->draw_mw;
 	return llabs(now->draw_mw - sent->draw_mw) * 100 >
-		       DRAW_PRECISION_PERCENT * llabs(sent->draw_mw) &&
-	       age_ns > member->lease.life_ns / 3;
+		DRAW_PRECISION_PERCENT * llabs(sent->draw_mw) &&
+		age_ns > member->lease.life_ns / 3;
 }
 
 static json_t *current_record(const struct member *member)

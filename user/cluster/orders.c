@@ -84,10 +84,10 @@ static int await_confirmation(struct session *session, uint64_t wait_ns, struct 
 		if (r == 0 && (wait_ns == 0 || !is_pending(&session->state.site.cluster)))
 			return 0;
 		if (monotonic_ns() - start_ns >= wait_ns)
-			return r     ?:
-				       error_set(error, -ETIMEDOUT,
-						 "it is stored, but still pending; ballast cluster "
-						 "status shows which nodes are silent or lowering");
+			return r ?:
+				   error_set(error, -ETIMEDOUT,
+					     "it is stored, but still pending; ballast cluster "
+						"status shows which nodes are silent or lowering");
 		usleep(POLL_INTERVAL_US);
 	}
 }

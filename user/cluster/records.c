@@ -42,8 +42,9 @@ bool report_parse(const json_t *record, struct node_report *ret)
 		int64_t priority = json_get_int(level, "priority");
 
 		report_add_demand(
-			ret, (struct demand_level){ (int32_t)CLAMP(priority, INT32_MIN, INT32_MAX),
-						    get_mw(level, "watts") });
+			ret,
+			(struct demand_level){ (int32_t)CLAMP(priority, INT32_MIN, INT32_MAX),
+					       get_mw(level, "watts") });
 	}
 	return ret->cap_mw > 0 && ret->safe_mw > 0 && ret->floor_mw >= 0 && ret->max_mw >= 0;
 }

@@ -117,7 +117,7 @@ static void back_off(struct service *service, int r)
 		longest_ns = FIRST_PAUSE_NS;
 	service->pause_ns = CLAMP(2 * service->pause_ns, FIRST_PAUSE_NS, longest_ns);
 	service->retry_ns = monotonic_ns() + service->pause_ns / 2 +
-			    arc4random_uniform(service->pause_ns / NS_PER_MS / 2) * NS_PER_MS;
+		arc4random_uniform(service->pause_ns / NS_PER_MS / 2) * NS_PER_MS;
 }
 
 static void note_outcome(struct service *service, int r, const struct error *error)
@@ -171,8 +171,8 @@ static bool has_left(const struct service *service)
 	const struct ledger_entry *entry = &service->member.entry;
 
 	return service->leave_by_ns &&
-	       (monotonic_ns() > service->leave_by_ns || !service->member.granted ||
-		entry->charge_mw <= entry->safe_mw);
+		(monotonic_ns() > service->leave_by_ns || !service->member.granted ||
+		 entry->charge_mw <= entry->safe_mw);
 }
 
 static int open_signals(void)

@@ -37,7 +37,7 @@ int session_open(struct session *session, const struct arguments *arguments, str
 
 	*session = (struct session){};
 	r = machine_read(&machine, error) ?:
-		    settings_load(path, &machine, &session->all_settings, error);
+		settings_load(path, &machine, &session->all_settings, error);
 	if (r < 0)
 		return r;
 	settings = session->settings = &session->all_settings->cluster;
@@ -48,7 +48,7 @@ int session_open(struct session *session, const struct arguments *arguments, str
 			"%s has no %s= under [cluster]; a lone node needs only ballast power cap",
 			path ?: DEFAULT_CONFIG_PATH, settings->endpoints ? "Layout" : "Endpoints");
 	r = state_open(&session->state, session->layout_path, error) ?:
-		    give_up_root(settings->user, error);
+		give_up_root(settings->user, error);
 	if (r == 0)
 		r = gateway_open(&session->gateway, settings, realtime_ns() / NS_PER_US, error);
 	session->gateway.persistent = true;
@@ -65,9 +65,8 @@ void session_close(struct session *session)
 int session_refresh(struct session *session, uint64_t ahead_ns, struct error *error)
 {
 	return state_read(&session->state, &session->gateway, error) ?:
-		       state_follow_orders(&session->state,
-					   session->settings->reservation_lead_ns + ahead_ns,
-					   error);
+		state_follow_orders(&session->state,
+				    session->settings->reservation_lead_ns + ahead_ns, error);
 }
 
 void log_trouble(char **last, const char *text)

@@ -79,8 +79,8 @@ bool field_is_object(const struct field *field, const char *const *keys)
 size_t field_length(const struct field *array)
 {
 	return expect(array, json_is_array(array->value), "an array") ?
-		       json_array_size(array->value) :
-		       0;
+		json_array_size(array->value) :
+		0;
 }
 
 int64_t field_integer(struct field field, int64_t min)
@@ -108,14 +108,14 @@ double field_number(struct field field, double min, double max)
 bool field_boolean(struct field field)
 {
 	return expect(&field, json_is_boolean(field.value), "true or false") &&
-	       json_is_true(field.value);
+		json_is_true(field.value);
 }
 
 const char *field_string(struct field field)
 {
 	return expect(&field, json_is_string(field.value), "a string") ?
-		       json_string_value(field.value) :
-		       "";
+		json_string_value(field.value) :
+		"";
 }
 
 int field_choice(struct field field, const char *const *choices)

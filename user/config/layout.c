@@ -123,9 +123,9 @@ static int take_pair(struct loader *loader, struct entity_line *entry,
 
 	if (key_is(pair->key, "Entity"))
 		return entry->entities.run_count ?
-			       given_twice(pair, error) :
-			       name_index_add(&loader->layout->names, pair->value, &entry->entities,
-					      error);
+			given_twice(pair, error) :
+			name_index_add(&loader->layout->names, pair->value, &entry->entities,
+				       error);
 	if (key_is(pair->key, "Enclosed")) {
 		if (entry->enclosed)
 			return given_twice(pair, error);
@@ -320,8 +320,8 @@ static int enclose(struct loader *loader, struct name_span parent, struct name_s
 		return add_cores(&layout->model.nodes[index],
 				 loader->definitions[children.segment].values, children.count,
 				 error) < 0 ?
-			       blame(layout, children.segment, children.offset, error) :
-			       0;
+			blame(layout, children.segment, children.offset, error) :
+			0;
 	for (size_t i = inner.first_index + children.offset; children.count-- > 0; i++) {
 		if (inner.type == ENTITY_NODE) {
 			layout->nodes[i].center = index;
@@ -379,7 +379,7 @@ static int deal_enclosed(struct loader *loader, struct error *error)
 				 children, parents);
 	dealing.share = children / parents;
 	r = name_index_walk_added(names, line->entities, collect_parents, &dealing, error) ?:
-		    name_index_walk(names, line->enclosed, deal_span, &dealing, error);
+		name_index_walk(names, line->enclosed, deal_span, &dealing, error);
 	free(dealing.parents);
 	return r;
 }

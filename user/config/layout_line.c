@@ -195,13 +195,13 @@ static int check_node(const struct entity_values *node, struct error *error)
 					 step + 1, step);
 	}
 	return entity_values_require(node, KEY_DOWN_WATTS, error) ?:
-		       entity_values_require(node, KEY_POWER_SAVE_WATTS, error);
+		entity_values_require(node, KEY_POWER_SAVE_WATTS, error);
 }
 
 static int check_core(const struct entity_values *core, struct error *error)
 {
 	int r = entity_values_require(core, KEY_IDLE_CORE_WATTS, error) ?:
-			entity_values_require(core, KEY_MAX_CORE_WATTS, error);
+		entity_values_require(core, KEY_MAX_CORE_WATTS, error);
 
 	if (r == 0 && core->values[KEY_IDLE_CORE_WATTS] > core->values[KEY_MAX_CORE_WATTS])
 		return error_set(error, -EINVAL, "has IdleCoreWatts above MaxCoreWatts");

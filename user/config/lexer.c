@@ -249,8 +249,8 @@ static int load_text(struct source *source, char **ret)
 					 path);
 	if (r == 0)
 		r = (size_t)source->status.st_size > room && S_ISREG(source->status.st_mode) ?
-			    -EFBIG :
-			    file_read(path, room, ret, &size);
+			-EFBIG :
+			file_read(path, room, ret, &size);
 	if (r == -EFBIG)
 		return error_set(reader->error, -EINVAL,
 				 "%s is too large: the limit is %s, included files and all", path,

@@ -121,8 +121,9 @@ static void describe_node(struct cluster_node *node, const struct statement *sta
 	set_if_given(&node->report.floor_mw, statement->floor_mw);
 	set_if_given(&node->entry.grant_mw, statement->grant_mw);
 	if (statement->demand_mw != NOT_GIVEN)
-		insert_demand(&node->report, (struct demand_level){ (int32_t)statement->priority,
-								    statement->demand_mw });
+		insert_demand(&node->report,
+			      (struct demand_level){ (int32_t)statement->priority,
+						     statement->demand_mw });
 	if (statement->state != STATED_NOTHING) {
 		node->reporting = statement->state == STATED_UP;
 		node->declared = declared[statement->state];

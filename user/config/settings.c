@@ -373,7 +373,7 @@ int settings_load(const char *path, const struct machine *machine, struct settin
 	}
 	if (r == 0)
 		r = settle_real_memory(&reading, machine, error) ?:
-			    settle_power(&reading, machine, error);
+			settle_power(&reading, machine, error);
 	if (r == 0)
 		r = queues_settle(settings, places, error);
 	if (r < 0)

@@ -61,7 +61,7 @@ static double optional_number(struct field field, double min, double max, double
 static uint64_t read_seconds(struct field field, double otherwise)
 {
 	return (uint64_t)(optional_number(field, 0, SECONDS_LIMIT, otherwise) * 1000 + 0.5L) *
-	       NS_PER_MS;
+		NS_PER_MS;
 }
 
 static void read_resources(struct reader *reader, struct field resources)
@@ -84,9 +84,10 @@ static void read_settings(struct reader *reader, struct field field)
 	struct field conservative = field_member(&field, "conservative_drf");
 	struct field minimum = field_member(&field, "minimum_allocation");
 
-	field_is_object(&field, KEYS("calculator", "order_policy", "total_preemption_per_round",
-				     "max_allowable_limit", "minimum_threshold", "conservative_drf",
-				     "minimum_allocation", "wait_before_kill"));
+	field_is_object(&field,
+			KEYS("calculator", "order_policy", "total_preemption_per_round",
+			     "max_allowable_limit", "minimum_threshold", "conservative_drf",
+			     "minimum_allocation", "wait_before_kill"));
 	if (calculator.value)
 		settings->calculator = field_choice(calculator, KEYS("memory", "dominant"));
 	if (policy.value)
@@ -137,8 +138,9 @@ static void read_container(struct reader *reader, struct field field, json_t *id
 	struct field killable = field_member(&field, "killable");
 	struct field marked = field_member(&field, "marked_at");
 
-	field_is_object(&field, KEYS("id", "size", "priority", "partition", "am", "selected",
-				     "killable", "marked_at"));
+	field_is_object(&field,
+			KEYS("id", "size", "priority", "partition", "am", "selected", "killable",
+			     "marked_at"));
 	container->id = field_integer(id, INT64_MIN);
 	require_new_id(ids, &id, container->id);
 	container->size = read_amount(reader, field_member(&field, "size"));
@@ -262,8 +264,9 @@ static void read_allotment(const struct reader *reader, struct field field,
 	struct allotment *allotment = &queue->allotments[queue->allotment_count++];
 
 	allotment->partition = find_partition(reader, &field, field.key);
-	field_is_object(&field, KEYS("guaranteed", "used", "pending", "inter_queue_target",
-				     "user_limits", "maximum"));
+	field_is_object(&field,
+			KEYS("guaranteed", "used", "pending", "inter_queue_target", "user_limits",
+			     "maximum"));
 	allotment->guaranteed = read_amount(reader, field_member(&field, "guaranteed"));
 	allotment->used = read_amount(reader, field_member(&field, "used"));
 	allotment->pending = read_amount(reader, field_member(&field, "pending"));
@@ -283,8 +286,9 @@ static void read_queue(struct reader *reader, struct field field, struct app_que
 	const char *key;
 	json_t *value;
 
-	field_is_object(&field, KEYS("name", "ordering", "preemption_disabled", "partitions",
-				     "apps", "user_limit"));
+	field_is_object(&field,
+			KEYS("name", "ordering", "preemption_disabled", "partitions", "apps",
+			     "user_limit"));
 	require_new(reader->queue_names, &name, field_string(name));
 	queue->fair = field_choice(field_member(&field, "ordering"), KEYS("fifo", "fair"));
 	queue->preemption_disabled = field_boolean(field_member(&field, "preemption_disabled"));

@@ -79,10 +79,10 @@ int value_parse(const struct key *key, const char *text, const char *file, void 
 		return parse_percent(key, text, field, error);
 	case VALUE_SIZE:
 		return parse_size(text, field, error) ?:
-			       check_range(key, text, *(uint64_t *)field, format_size, error);
+			check_range(key, text, *(uint64_t *)field, format_size, error);
 	case VALUE_DURATION:
 		return parse_duration(text, field, error) ?:
-			       check_range(key, text, *(uint64_t *)field, format_duration, error);
+			check_range(key, text, *(uint64_t *)field, format_duration, error);
 	case VALUE_CHOICE:
 		return parse_choice(key, text, field, error);
 	case VALUE_TEXT:

@@ -80,7 +80,7 @@ static int run_with(sqlite3 *database, const char *sql, const json_t *values, in
 {
 	AUTO_STATEMENT sqlite3_stmt *statement = NULL;
 	int r = statement_new(database, sql, values, &statement, error) ?:
-			statement_step(statement, error);
+		statement_step(statement, error);
 
 	if (r > 0 && ret)
 		*ret = sqlite3_column_int64(statement, 0);
@@ -312,8 +312,9 @@ int database_read_job(sqlite3 *database, int64_t row, json_t **ret, struct serie
 		return r ?: error_set(error, -ENOENT, "the job has just been deleted");
 	job = json_loads((const char *)sqlite3_column_text(statement, 0) ?: "", 0, NULL);
 	packed = sqlite3_column_blob(statement, 2);
-	if (json_object_update_new(job, unpack_details(packed, sqlite3_column_bytes(statement, 2),
-						       sqlite3_column_int64(statement, 1))) < 0 ||
+	if (json_object_update_new(job,
+				   unpack_details(packed, sqlite3_column_bytes(statement, 2),
+						  sqlite3_column_int64(statement, 1))) < 0 ||
 	    column_series(statement, 3, ret_series) < 0)
 		return error_set(error, -EIO, "that job's record is damaged");
 	*ret = TAKE_PTR(job);
@@ -379,9 +380,9 @@ int database_prune(sqlite3 *database, const struct retention *retention, int64_t
 
 	json_put_int(values, "abandoned", now_ms - ABANDONED_AFTER_MS);
 	json_put_int(values, "before",
-		     excess_bytes	? INT64_MAX :
-		     retention->seconds ? now_ms - (int64_t)retention->seconds * 1000 :
-					  0);
+		     excess_bytes		? INT64_MAX :
+			     retention->seconds ? now_ms - (int64_t)retention->seconds * 1000 :
+						  0);
 	/* Few jobs take 4 KiB, so this does not overshoot. */
 	json_put_u64(values, "count",
 		     excess_bytes ? MIN(howmany(excess_bytes, 4 * KIB), PRUNED_AT_ONCE) :

@@ -204,8 +204,9 @@ static int read_file(const char *path)
 int main(int argc, char **argv)
 {
 	if (argc == 5 && streq(argv[1], "record"))
-		return record(argv[2], (struct retention){ strtoull(argv[3], NULL, 10),
-							   strtoull(argv[4], NULL, 10) });
+		return record(argv[2],
+			      (struct retention){ strtoull(argv[3], NULL, 10),
+						  strtoull(argv[4], NULL, 10) });
 	if (argc == 3 && streq(argv[1], "read"))
 		return read_file(argv[2]);
 	return helper_usage(argv, help);

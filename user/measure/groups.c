@@ -187,8 +187,9 @@ static int insert_group(struct probes *probes, uint64_t number, const struct gro
 
 	if (r < 0)
 		return r;
-	table_add(probes, (struct watched_group){ .number = number,
-						  .parent = group_number(record->parent) });
+	table_add(
+		probes,
+		(struct watched_group){ .number = number, .parent = group_number(record->parent) });
 	probes->node->watched_hierarchies |= hierarchy_bit(record->cgroup.hierarchy);
 	r = bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroups), &record->cgroup, &number, BPF_ANY);
 	if (r == 0 && record->leader_pid)
@@ -267,7 +268,7 @@ static bool is_group_of(const struct probes *probes, uint64_t number, const stru
 	struct group_record record;
 
 	return group_read_record(probes, number, &record) == 0 && record.cgroup.id == key->id &&
-	       record.cgroup.hierarchy == key->hierarchy;
+		record.cgroup.hierarchy == key->hierarchy;
 }
 
 /* Clears what an earlier agent left under this id, or for this cgroup. */
@@ -298,8 +299,9 @@ int probes_watch(struct probes *probes, struct group_id id, const char *path, pi
 		return error_set(error, -ERANGE, "job ids run from 1 to %" PRIu32, UINT32_MAX);
 	r = find_cgroup(probes, path, &cgroup, error);
 	/* A cgroup that went while the agent was down has still left its totals. */
-	if (known && (r == -ENOENT || (r == 0 && cgroup.group == number &&
-				       is_group_of(probes, number, &cgroup.key)))) {
+	if (known &&
+	    (r == -ENOENT ||
+	     (r == 0 && cgroup.group == number && is_group_of(probes, number, &cgroup.key)))) {
 		known->adopted = false;
 		return 0;
 	}

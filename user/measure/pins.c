@@ -113,8 +113,8 @@ static bool pinned_map_fits(const struct bpf_map *map, const char *directory)
 	struct bpf_map_info info;
 
 	return fd >= 0 && read_map_info(fd, &info) == 0 && info.type == bpf_map__type(map) &&
-	       info.key_size == bpf_map__key_size(map) &&
-	       info.value_size == bpf_map__value_size(map);
+		info.key_size == bpf_map__key_size(map) &&
+		info.value_size == bpf_map__value_size(map);
 }
 
 /* Without its links a set of maps has missed events, and holds tasks that are long gone. */
@@ -138,9 +138,9 @@ static bool can_resize(const struct ballast_bpf *bpf, const char *directory)
 	struct group_key key;
 
 	return read_map_info(tasks, &tasks_info) == 0 && read_map_info(jobs, &jobs_info) == 0 &&
-	       (tasks_info.max_entries != bpf_map__max_entries(bpf->maps.tasks) ||
-		jobs_info.max_entries != bpf_map__max_entries(bpf->maps.jobs)) &&
-	       bpf_map_get_next_key(jobs, NULL, &key) == -ENOENT;
+		(tasks_info.max_entries != bpf_map__max_entries(bpf->maps.tasks) ||
+		 jobs_info.max_entries != bpf_map__max_entries(bpf->maps.jobs)) &&
+		bpf_map_get_next_key(jobs, NULL, &key) == -ENOENT;
 }
 
 static int adopt_map(struct bpf_map *map, const char *directory)

@@ -49,8 +49,8 @@ static bool counts_follow(struct probes *probes, const struct counts *before)
 	if (shared != MAP_FAILED)
 		munmap(shared, SHARED_BYTES);
 	return grew_by(before->anon_bytes, after.anon_bytes, HEAP_BYTES) &&
-	       grew_by(before->shmem_bytes, after.shmem_bytes, SHARED_BYTES) &&
-	       grew_by(before->file_bytes, after.file_bytes, SHARED_BYTES);
+		grew_by(before->shmem_bytes, after.shmem_bytes, SHARED_BYTES) &&
+		grew_by(before->file_bytes, after.file_bytes, SHARED_BYTES);
 }
 
 bool statistics_self_test(struct probes *probes)

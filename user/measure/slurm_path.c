@@ -59,7 +59,7 @@ static enum level enter_slice(enum level level, const char *name)
 static enum level enter_job(const char *name, struct slurm_path *path)
 {
 	bool is_unique_id = !path->is_v1 && *name == 's' && strlen(name + 1) == UNIQUE_ID_LENGTH &&
-			    strspn(name + 1, BASE32) == UNIQUE_ID_LENGTH;
+		strspn(name + 1, BASE32) == UNIQUE_ID_LENGTH;
 
 	path->job_id = number_after(name, "job_");
 	return path->job_id != NO_VALUE || is_unique_id ? JOB : NOTHING;

@@ -109,9 +109,9 @@ static int ask(struct client *client, const char *op, json_t *answers, struct er
 	int r = client_call(client, request, &result, error);
 
 	json_object_set_new(answers, op, result);
-	return r == -ETIMEDOUT ? error_set(error, r, "the agent has not answered in %d seconds",
-					   PATIENCE_SECONDS) :
-				 r;
+	return r == -ETIMEDOUT ?
+		error_set(error, r, "the agent has not answered in %d seconds", PATIENCE_SECONDS) :
+		r;
 }
 
 static int ask_all(bool with_jobs, json_t *answers, struct error *error)

@@ -23,9 +23,9 @@ static bool agent_lets_go(int timeout_ms)
 
 static int become(const char *user, struct error *error)
 {
-	const struct passwd *account = *user		   ? getpwnam(user) :
-				       getpwnam("ballast") ?:
-							     getpwnam("nobody");
+	const struct passwd *account = *user ? getpwnam(user) :
+		getpwnam("ballast")	     ?:
+					       getpwnam("nobody");
 
 	if (!account || account->pw_uid == 0 || account->pw_gid == 0)
 		return error_set(error, -EINVAL,

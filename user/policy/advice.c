@@ -22,7 +22,7 @@ struct memory_advice advise_memory(const struct memory_use *use)
 {
 	uint64_t needed_bytes = use->anon_peak_bytes;
 	uint64_t given_bytes = use->requested_bytes != NO_VALUE ? use->requested_bytes :
-			       use->limit_bytes != NO_VALUE	? use->limit_bytes :
+		use->limit_bytes != NO_VALUE			? use->limit_bytes :
 								  0;
 
 	if (needed_bytes == NO_VALUE)

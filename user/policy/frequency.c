@@ -96,7 +96,7 @@ struct frequency_decision frequency_settle(const struct frequency_demands *deman
 bool frequency_setting_equal(const struct frequency_setting *a, const struct frequency_setting *b)
 {
 	return a->mode == b->mode && a->min_khz == b->min_khz && a->max_khz == b->max_khz &&
-	       streq(a->governor ?: "", b->governor ?: "");
+		streq(a->governor ?: "", b->governor ?: "");
 }
 
 char *frequency_setting_format(const struct frequency_setting *setting)

@@ -43,5 +43,5 @@ bool user_rules_limit_anyone(const struct user_rules *rules)
 	const struct user_limits *defaults = &rules->defaults;
 
 	return rules->enforce || defaults->mem_bytes || defaults->millicpus || defaults->tasks ||
-	       rules->user_count || rules->group_count;
+		rules->user_count || rules->group_count;
 }

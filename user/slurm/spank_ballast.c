@@ -211,7 +211,7 @@ static bool sets_frequency(spank_t spank)
 	char value[NAME_LIMIT] = "";
 
 	return spank_getenv(spank, "SLURM_CPU_FREQ_REQ", value, sizeof(value)) == ESPANK_SUCCESS &&
-	       *value;
+		*value;
 }
 
 int slurm_spank_init(spank_t spank, int count, char **words)

@@ -64,7 +64,7 @@ static int on_data(sd_event_source *source, int fd, uint32_t events, void *conte
 	if (flow->back->trapped && size > 0) {
 		flow->back->trapped = false;
 		simulator->trapped = !strstr(data, "\"revision\"") ? "failed" :
-				     strstr(data, "\"succeeded\"") ? "written" :
+			strstr(data, "\"succeeded\"")		   ? "written" :
 								     "refused";
 	}
 	if (size > 0 && read(fd, data, size) == size && write_all(flow->back->fd, data, size) == 0)

@@ -141,7 +141,7 @@ static void churn(struct simulated_node *node)
 	struct simulator *simulator = node->simulator;
 	const struct cluster *cluster = &simulator->site.cluster;
 	double equal_watts = mw_to_watts(cluster->centers[WHOLE_CLUSTER].budget_mw) /
-			     (double)cluster->node_count;
+		(double)cluster->node_count;
 	size_t level = CLAMP(node->priority, 0, PRIORITIES - 1);
 	double seconds = (double)TICK_NS / NS_PER_SEC;
 
@@ -165,7 +165,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
 		update_cap(node);
 		if ((tick + i) % TICKS_IN_A_READING == 0)
 			node->draw_watts = MIN(FLOOR_WATTS + node->demand_watts, node->cap_watts) *
-					   random_real(&simulator->random, 0.985, 1.015);
+				random_real(&simulator->random, 0.985, 1.015);
 		if (simulator->churn_ns)
 			churn(node);
 	}

@@ -18,8 +18,9 @@ static json_t *made_up_status(long cpu_count, long job_count)
 	json_t *cpus = json_array();
 
 	for (int n = 0; n < cpu_count; n++)
-		json_array_append_new(cpus, json_pack("{s:i, s:f, s:i}", "cpu", n, "load",
-						      n % 101 / 100.0, "khz", 1000000 + 10000 * n));
+		json_array_append_new(cpus,
+				      json_pack("{s:i, s:f, s:i}", "cpu", n, "load",
+						n % 101 / 100.0, "khz", 1000000 + 10000 * n));
 	return json_pack("{s:s, s:o, s:{s:i}}", "node", "made-up", "cpus", cpus, "jobs", "running",
 			 (int)job_count);
 }
@@ -29,10 +30,11 @@ static json_t *made_up_jobs(long count)
 	json_t *jobs = json_array();
 
 	for (int n = 1; n <= count; n++)
-		json_array_append_new(jobs, json_pack("{s:i, s:o, s:s, s:I, s:{s:I}}", "id", n,
-						      "name", json_sprintf("計算%d", n), "state",
-						      "running", "memory_bytes", n * MIB, "limits",
-						      "memory_max", 100 * MIB));
+		json_array_append_new(jobs,
+				      json_pack("{s:i, s:o, s:s, s:I, s:{s:I}}", "id", n, "name",
+						json_sprintf("計算%d", n), "state", "running",
+						"memory_bytes", n * MIB, "limits", "memory_max",
+						100 * MIB));
 	return jobs;
 }
 
@@ -42,7 +44,7 @@ static void serve(FILE *connection, long cpu_count, long job_count)
 
 	while (fgets(line, sizeof(line), connection)) {
 		json_t *result = strstr(line, "\"status\"") ? made_up_status(cpu_count, job_count) :
-				 strstr(line, "\"jobs\"")   ? made_up_jobs(job_count) :
+			strstr(line, "\"jobs\"")	    ? made_up_jobs(job_count) :
 							      json_object();
 		AUTO_JSON json_t *reply = json_pack("{s:o}", "result", result);
 		AUTO_FREE char *text = json_line(reply);

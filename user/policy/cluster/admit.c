@@ -77,7 +77,7 @@ int cluster_admit(const struct cluster *cluster, const struct power_model *model
 	for (size_t i = 0; i < model->node_count; i++)
 		for_each_enclosing(at, cluster, cluster->nodes[i].center)
 			concerned[at] |= model->nodes[i].selected &&
-					 cluster->centers[at].budget_mw != NO_BUDGET;
+				cluster->centers[at].budget_mw != NO_BUDGET;
 	for (size_t i = 0; i < cluster->center_count; i++) {
 		struct cluster_admission answer = { .center = i };
 		int r;

@@ -70,9 +70,9 @@ static int by_center_then_size(const void *left, const void *right)
 {
 	const struct rival *a = left, *b = right;
 
-	return COMPARE(a->center, b->center)		   ?:
-		       COMPARE(a->claim->mw, b->claim->mw) ?:
-							     COMPARE(a->claim->node, b->claim->node);
+	return COMPARE(a->center, b->center)	    ?:
+		COMPARE(a->claim->mw, b->claim->mw) ?:
+						      COMPARE(a->claim->node, b->claim->node);
 }
 
 static void set_claim(struct division *division, struct claim *claim, int64_t mw)

@@ -71,7 +71,7 @@ static bool needs_raise(const struct cluster_node *node, int64_t mw)
 	int64_t from_mw = node->stuck ? node->entry.charge_mw : node->entry.grant_mw;
 
 	return node->reporting && mw > from_mw &&
-	       (differs_notably(mw, from_mw) || from_mw < node->report.floor_mw);
+		(differs_notably(mw, from_mw) || from_mw < node->report.floor_mw);
 }
 
 /* Lowers no more nodes than the raises and the budgets need, those furthest over their due first.

@@ -100,8 +100,8 @@ static int64_t with_idle_nodes_loaded(const struct question *question, uint64_t 
 		const struct power_node *node = &model->nodes[i];
 
 		sum += node->state == NODE_IDLE ?
-			       power_node_projected(model, node, 0, step_on(question, i, khz)) :
-			       power_node_current(model, node);
+			power_node_projected(model, node, 0, step_on(question, i, khz)) :
+			power_node_current(model, node);
 	}
 	return sum;
 }

@@ -123,12 +123,11 @@ static void dare_when_calm(struct search *search, struct power_controller *contr
 	const struct power_estimator *estimator = search->estimator;
 	double room_watts = search->cap_watts - estimate_at(search, depth).watts;
 	bool calm = room_watts >= 0 &&
-		    fabs(room_watts - controller->room_watts) < CALM_SHARE * search->cap_watts;
+		fabs(room_watts - controller->room_watts) < CALM_SHARE * search->cap_watts;
 
 	controller->calm_intervals = calm ? controller->calm_intervals + 1 : 0;
 	if (controller->calm_intervals >= CALM_INTERVALS)
-		search->margin_limit_watts =
-			MARGIN_DEVIATIONS *
+		search->margin_limit_watts = MARGIN_DEVIATIONS *
 			estimator_weigh(estimator, &estimator->recent[estimator->lag]).deviation;
 }
 
@@ -156,7 +155,7 @@ static struct saving saving_of(struct search *search, double depth, enum lever l
 	return (struct saving){
 		.certain = certain,
 		.refuted = !certain && assumed_watts > 0 &&
-			   likely_watts < USELESS_SHARE * assumed_watts,
+			likely_watts < USELESS_SHARE * assumed_watts,
 	};
 }
 

@@ -32,7 +32,7 @@ struct power_split power_split(const struct power_estimator *estimator,
 		pools[policy->pool].watts += watts;
 		busy_watts += watts;
 		clock_watts += MAX(policy->cpus - policy->busy_cpus, 0) *
-			       estimator_clock_watts(estimator, policy->khz);
+			estimator_clock_watts(estimator, policy->khz);
 	}
 	/* The model gives the proportions, and the meter the total. */
 	total = rest_watts + clock_watts + busy_watts;

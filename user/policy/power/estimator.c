@@ -137,7 +137,7 @@ double power_modelled_watts(const struct power_node *layout, const struct power_
 		const struct power_policy *policy = &snapshot->policies[i];
 
 		watts += policy->busy_cpus * cores *
-			 power_node_core_watts(layout, policy->step_count ? policy->khz : NO_VALUE);
+			power_node_core_watts(layout, policy->step_count ? policy->khz : NO_VALUE);
 	}
 	return watts;
 }
@@ -242,7 +242,7 @@ static void update(const struct power_estimator *estimator, struct power_filter 
 
 	loosen_slopes(estimator, filter, 1 / MEMORY_INTERVALS);
 	*idle_variance += (square(CHANGE_ERROR * change) + square(DRIFT * level)) /
-			  square(estimator->idle_watts);
+		square(estimator->idle_watts);
 	variance = variance_at(filter, terms) + estimator->noise * square(level);
 	filter->log_likelihood -=
 		(MIN(square(miss) / variance, square(SURPRISE)) + log(variance)) / 2;
@@ -277,7 +277,7 @@ static void learn_noise(struct power_estimator *estimator, double watts)
 	if (!isnan(sample) && fabs(change) < 0.01 * watts) {
 		estimator->noise_samples = MIN(estimator->noise_samples + 1, NOISE_SAMPLES_LIMIT);
 		estimator->noise += (MIN(sample, 6 * estimator->noise) - estimator->noise) /
-				    (estimator->noise_samples + 1);
+			(estimator->noise_samples + 1);
 		estimator->noise = MAX(estimator->noise, square(LEAST_NOISE));
 	}
 	estimator->last_watts = watts;
@@ -326,8 +326,9 @@ struct power_estimate estimator_predict(const struct power_estimator *estimator,
 
 		total += belief;
 		watts += belief * dot(filter->weights, terms);
-		variance += belief * (variance_at(filter, terms) +
-				      square(CHANGE_ERROR * change_to(filter, terms)));
+		variance += belief *
+			(variance_at(filter, terms) +
+			 square(CHANGE_ERROR * change_to(filter, terms)));
 	}
 	return (struct power_estimate){ watts / total, sqrt(variance / total) };
 }

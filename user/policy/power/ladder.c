@@ -92,9 +92,9 @@ void ladder_build(struct ladder *ladder)
 		pool->cpus += policy->cpus;
 		pool->busy_cpus += policy->busy_cpus;
 		pool->system_cpus += policy->busy_cpus;
-		pool->slowest_speed = policy->step_count > 0 ? (double)policy->table_khz[0] /
-								       (double)policy->top_khz :
-							       1;
+		pool->slowest_speed = policy->step_count > 0 ?
+			(double)policy->table_khz[0] / (double)policy->top_khz :
+			1;
 		ladder->policy_seats[i].level = pool->level;
 	}
 	take_turns(ladder->policy_seats, snapshot->policy_count, ladder->level_count);
@@ -220,7 +220,8 @@ static double foreseen_share(const struct power_policy *policy, const struct lad
 		return policy->busy_cpus * (1 + change / pool->busy_cpus);
 	if (change > 0)
 		return policy->busy_cpus +
-		       change * (policy->cpus - policy->busy_cpus) / (pool->cpus - pool->busy_cpus);
+			change * (policy->cpus - policy->busy_cpus) /
+			(pool->cpus - pool->busy_cpus);
 	return policy->busy_cpus;
 }
 

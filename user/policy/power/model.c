@@ -65,7 +65,7 @@ double power_node_core_watts(const struct power_node *node, uint64_t khz)
 
 	if (step != ANY_STEP && step > 0 && khz < node->step_khz[step])
 		busy_watts -= mw_to_watts(node->step_mw[step] - node->step_mw[step - 1]) *
-			      (double)(node->step_khz[step] - khz) /
-			      (double)(node->step_khz[step] - node->step_khz[step - 1]);
+			(double)(node->step_khz[step] - khz) /
+			(double)(node->step_khz[step] - node->step_khz[step - 1]);
 	return (busy_watts - mw_to_watts(node->idle_mw)) / (double)MAX(node->cores, 1);
 }

@@ -50,5 +50,5 @@ struct power_snapshot {
 static inline bool power_job_is_active(const struct power_job *job)
 {
 	return job->busy_cpus >= 0.02 || job->limit.frozen ||
-	       job->busy_cpus >= job->limit.quota_cpus / 2;
+		job->busy_cpus >= job->limit.quota_cpus / 2;
 }

@@ -174,7 +174,7 @@ static void open_queue(const struct live_node *node, const struct queue_rules *r
 static void measure_fullness(const struct calculator *calculator, struct account *account)
 {
 	account->fullness = amount_share(calculator, account->used) /
-			    MAX(amount_share(calculator, account->limit), 1e-9);
+		MAX(amount_share(calculator, account->limit), 1e-9);
 }
 
 static void set_limits(struct queue_account *queue, const float *weights)

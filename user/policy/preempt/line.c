@@ -30,10 +30,10 @@ static int across_queues(const void *left, const void *right)
 {
 	const struct member *a = MEMBER(left), *b = MEMBER(right);
 
-	return COMPARE(b->tenant->notes.owed, a->tenant->notes.owed)	    ?:
-		       COMPARE(b->within_guarantee, a->within_guarantee)    ?:
-		       by_priority_then_age(&a->held_up_by, &b->held_up_by) ?:
-		       COMPARE(a->turn, b->turn);
+	return COMPARE(b->tenant->notes.owed, a->tenant->notes.owed) ?:
+		COMPARE(b->within_guarantee, a->within_guarantee)    ?:
+		by_priority_then_age(&a->held_up_by, &b->held_up_by) ?:
+								       COMPARE(a->turn, b->turn);
 }
 
 /*
@@ -81,7 +81,7 @@ void rank_waiters(struct ledger *ledger)
 		if (!member->queue || (phase != PHASE_WAITING && phase != PHASE_FROZEN))
 			continue;
 		member->overdue = subtract_or_zero(node->now_ns, member->tenant->since_ns) >=
-				  member->queue->rules->pass_ns;
+			member->queue->rules->pass_ns;
 		line[length++] = member;
 	}
 	qsort(line, length, sizeof(struct member *), by_priority_then_age);
@@ -90,8 +90,8 @@ void rank_waiters(struct ledger *ledger)
 	qsort(line, length, sizeof(struct member *), within_queues);
 	for (size_t i = 0; i < length; i++) {
 		struct member *ahead = i > 0 && line[i - 1]->queue == line[i]->queue ?
-					       line[i - 1]->held_up_by :
-					       NULL;
+			line[i - 1]->held_up_by :
+			NULL;
 
 		line[i]->turn = i;
 		line[i]->held_up_by =

@@ -17,7 +17,7 @@ static int64_t headroom_mib(const struct live_node *node)
 static bool runs_by_measure(const struct member *member)
 {
 	return member->queue && member->queue->rules->basis == BASIS_MEASURED &&
-	       member->tenant->phase == PHASE_RUNNING;
+		member->tenant->phase == PHASE_RUNNING;
 }
 
 static void watch_pressure(struct ledger *ledger)
@@ -43,8 +43,8 @@ static bool lacks_headroom(const struct ledger *ledger, const struct member *wai
 	const struct tenant *tenant = waiter->tenant;
 
 	return tenant->notes.cause == CAUSE_PRESSURE &&
-	       ledger->overcommitted_mib >= margin_mib(ledger->node) &&
-	       ledger->unused_mib - waiter->need.of[RESOURCE_MEMORY] < headroom_mib(ledger->node);
+		ledger->overcommitted_mib >= margin_mib(ledger->node) &&
+		ledger->unused_mib - waiter->need.of[RESOURCE_MEMORY] < headroom_mib(ledger->node);
 }
 
 /*

@@ -86,7 +86,7 @@ static bool refuses(const struct matching *matching, size_t position, int64_t pr
 	const struct lender *lender = &matching->lenders[position];
 
 	return position < matching->count && lender->priority == priority &&
-	       matching->owners[lender->user].done;
+		matching->owners[lender->user].done;
 }
 
 /* Passes the lenders that are the user's or refuse the priority, taking up where it left off. */

@@ -59,9 +59,9 @@ static bool reaches_user_limit(const struct choice *choice, uint32_t user,
 	const struct allotment *there = choice->planned[container->partition];
 
 	return choice->round->settings->order_policy == USERLIMIT_FIRST && there &&
-	       !amount_above(&choice->round->cluster,
-			     amount_subtract(choice->running[user], container->size),
-			     there->user_limits[user]);
+		!amount_above(&choice->round->cluster,
+			      amount_subtract(choice->running[user], container->size),
+			      there->user_limits[user]);
 }
 
 static bool serves_goal(const struct choice *choice, struct amount size)
@@ -167,7 +167,7 @@ static int by_partition_then_queue(const void *left, const void *right)
 	const struct queue_plan *a = left, *b = right;
 
 	return COMPARE(a->allotment->partition, b->allotment->partition) ?:
-		       COMPARE(a->queue, b->queue);
+		COMPARE(a->queue, b->queue);
 }
 
 static void list_plans(const struct snapshot *snapshot, struct round_plan *plan)

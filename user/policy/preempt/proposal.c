@@ -102,7 +102,7 @@ static int disturbance(const struct tenant *tenant)
 static bool yields_before_priority(const struct member *member)
 {
 	return member->queue->rules->planner.order_policy == USERLIMIT_FIRST &&
-	       member->user->fullness > 1;
+		member->user->fullness > 1;
 }
 
 static int least_deserving_first(const void *left, const void *right)

@@ -45,7 +45,7 @@ static int64_t *grade_users(const struct round *round, const struct queue_plan *
 	qsort_r(uses, count, sizeof(*uses), compare_use, &cluster);
 	for (size_t i = 1; i < count; i++)
 		grades[uses[i].user] = grades[uses[i - 1].user] +
-				       (compare_use(&uses[i - 1], &uses[i], &cluster) != 0);
+			(compare_use(&uses[i - 1], &uses[i], &cluster) != 0);
 	return grades;
 }
 

@@ -31,8 +31,8 @@ static uint64_t mature_at_ns(const struct member *member)
 	const struct tenant *tenant = member->tenant;
 
 	return tenant->phase == PHASE_RUNNING ?
-		       tenant->since_ns + member->queue->rules->min_run_ns :
-		       0;
+		tenant->since_ns + member->queue->rules->min_run_ns :
+		0;
 }
 
 static struct amount freed_by(const struct pick *pick)
@@ -131,9 +131,9 @@ static enum cause right_across_queues(const struct trial *trial, const struct me
 
 	if (!amounts_overlap(amount_subtract(total->used, total->limit), trial->lack))
 		return outranks && trial->lack.of[RESOURCE_WATTS] > 0 &&
-				       !amounts_overlap(trial->lack, total->limit) ?
-			       CAUSE_PRIORITY :
-			       CAUSE_NONE;
+				!amounts_overlap(trial->lack, total->limit) ?
+			CAUSE_PRIORITY :
+			CAUSE_NONE;
 	if (trial->within_guarantee)
 		return CAUSE_GUARANTEE;
 	return outranks ? CAUSE_PRIORITY : CAUSE_NONE;
@@ -164,9 +164,9 @@ static bool is_in_pool(const struct trial *trial, const struct member *victim)
 	const struct tenant *tenant = victim->tenant;
 
 	return trial->take_young && trial->waiter && trial->waiter->tenant->notes.owed &&
-	       tenant->phase == PHASE_FROZEN && !tenant->notes.owed && !victim->served &&
-	       victim->queue->rules->action != ACTION_KILL &&
-	       tenant->priority <= trial->waiter->tenant->priority;
+		tenant->phase == PHASE_FROZEN && !tenant->notes.owed && !victim->served &&
+		victim->queue->rules->action != ACTION_KILL &&
+		tenant->priority <= trial->waiter->tenant->priority;
 }
 
 static bool may_take(const struct trial *trial, struct member *victim, struct pick *ret)
@@ -176,7 +176,7 @@ static bool may_take(const struct trial *trial, struct member *victim, struct pi
 	bool pooled = cause == CAUSE_NONE && is_in_pool(trial, victim);
 	const struct account *over = cause == CAUSE_SHARE ? victim->user : &victim->queue->total;
 	bool lethal = !victim->tenant->unkillable &&
-		      (action == ACTION_KILL || (action == ACTION_AUTO && trial->may_kill));
+		(action == ACTION_KILL || (action == ACTION_AUTO && trial->may_kill));
 
 	if (pooled) {
 		cause = victim->tenant->notes.cause;
@@ -187,7 +187,7 @@ static bool may_take(const struct trial *trial, struct member *victim, struct pi
 		return false;
 	*ret = (struct pick){ victim, cause, lethal && !victim->taken, over->used, over->limit };
 	return (ret->lethal || !victim->tenant->unfreezable) &&
-	       (!trial->waiter || amount_is_zero(lack_of(loss_by(ret), victim->queue->budget)));
+		(!trial->waiter || amount_is_zero(lack_of(loss_by(ret), victim->queue->budget)));
 }
 
 static bool helps(const struct trial *trial, const struct pick *pick)
@@ -235,8 +235,8 @@ static void kill_only_where_needed(struct trial *trial)
 static bool is_spent(const struct trial *trial, const struct member *victim)
 {
 	return victim->taken &&
-	       (victim->pushable_mib == 0 || trial->lack.of[RESOURCE_MEMORY] == 0 ||
-		trial->ledger->swap_mib == 0);
+		(victim->pushable_mib == 0 || trial->lack.of[RESOURCE_MEMORY] == 0 ||
+		 trial->ledger->swap_mib == 0);
 }
 
 static bool gather(struct trial *trial)
@@ -309,7 +309,7 @@ static bool find_least_harm(struct trial *trial)
 	drop_picks(trial);
 	/* Waiting out a MinRunTime does less harm than a kill. */
 	return find_victims(trial, false, false) || find_victims(trial, false, true) ||
-	       find_victims(trial, true, false) || find_victims(trial, true, true);
+		find_victims(trial, true, false) || find_victims(trial, true, true);
 }
 
 /* Records the victim as this waiter's, unless an earlier one has it. Returns when its grace ends.
@@ -336,8 +336,8 @@ static uint64_t warn(struct trial *trial, const struct pick *pick)
 			trial->waiter ? trial->waiter->tenant->id : (struct tenant_id){ 0 };
 	}
 	return trial->waiter && tenant->phase == PHASE_RUNNING ?
-		       tenant->notes.warned_ns + grace_ns :
-		       0;
+		tenant->notes.warned_ns + grace_ns :
+		0;
 }
 
 /* Nobody is warned until all may be, nor taken until all may be, so that none suffers in vain. */
@@ -392,9 +392,9 @@ static bool has_any_right(const struct trial *trial)
 	const struct member *waiter = trial->waiter;
 
 	return waiter->tenant->priority > trial->ledger->lowest_priority ||
-	       waiter->tenant->notes.owed ||
-	       (trial->within_share && waiter->queue->user_count > 1) ||
-	       (trial->within_guarantee && trial->ledger->node->queue_count > 1);
+		waiter->tenant->notes.owed ||
+		(trial->within_share && waiter->queue->user_count > 1) ||
+		(trial->within_guarantee && trial->ledger->node->queue_count > 1);
 }
 
 enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct amount lack)
