@@ -13,7 +13,7 @@ own_cgroup() {
 		if is_v1; then
 			[[ $controllers != memory ]] || echo "/sys/fs/cgroup/memory$path"
 		else
-			echo "/sys/fs/cgroup$path"
+			[[ $controllers ]] || echo "/sys/fs/cgroup$path"
 		fi
 	done <"/proc/$$/cgroup"
 }

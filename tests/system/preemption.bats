@@ -213,9 +213,10 @@ holds_memory() {
 
 @test "overcommitted, the least deserving gives way before the OOM killer, and cache does not count" {
 	start_agent SampleInterval=200ms RealMemory=200M '[queue default]' Basis=measured
+	blockdev --flushbufs /dev/vda # what is cached already is charged to someone else
 	background ballast run --name reader --priority -1 --mem 160M -- bash -c \
 		"head -c 100M /dev/vda >/dev/null; echo \$\$ >$WORK/reader.pid; exec sleep 100"
-	wait_for is_running reader
+	wait_for test -s "$WORK/reader.pid"
 	start_job low --mem 100M -- hold 90M
 	start_job high --priority 1 --mem 100M -- hold 40M 'then' await "$WORK/grow" hold 55M \
 		ready "$WORK/grown"
