@@ -65,12 +65,16 @@ teardown() {
 
 @test "a limited user is told, and ballast run is no way around it" {
 	start_agent '[users]' 'Enforce=yes Mem=100M'
+	# Only the hogs may be killed, though a full slice can make the kernel look for a second victim.
+	echo -1000 >/proc/self/oom_score_adj
 	session alice terminal see 'limited to 100M of memory' \
-		type 'workload name hog hold 150M' see 'you have reached your limit of 100M' see '(hog)' \
-		type 'ballast run --mem 500M -- workload hold 150M; echo status=$?' see status=137
+		type 'choom -n 0 workload name hog hold 150M' see 'you have reached your limit of 100M' see '(hog)' \
+		type 'ballast run --mem 500M -- choom -n 0 workload hold 150M; echo status=$?' \
+		see 'within its own limit' see status=137
 	wait_for job_has alice state completed
 	lifted() { [[ $(systemctl show --value -p MemoryMax user-2001.slice) == infinity ]]; }
 	wait_for lifted
+	assert_equal "$(ballast users --json | json '.|length')" 0
 
 	log_in alice hold 1M
 	reload_agent '[users]' 'Enforce=yes Mem=100M RunOutside=yes'

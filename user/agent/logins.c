@@ -14,6 +14,7 @@
 #include "measure/identity.h"
 
 #define GREETING_ATTEMPTS 15
+#define FIRST_PROCESS_DELAY_NS (100 * NS_PER_MS) /* after a slice is made */
 
 struct logins {
 	struct agent *agent;
@@ -154,11 +155,12 @@ static void login_free(struct login *login)
 	free(login);
 }
 
+/* 0 for a slice with no process: systemd makes its cgroup whenever a limit is set or put back. */
 static ino_t inode_of(const char *cgroup)
 {
 	struct stat status;
 
-	return stat(cgroup, &status) == 0 ? status.st_ino : 0;
+	return cgroup_is_populated(cgroup) && stat(cgroup, &status) == 0 ? status.st_ino : 0;
 }
 
 static void log_in(struct login *login, struct job *job)
@@ -177,7 +179,6 @@ static void notice_slice(struct logins *logins, const char *name)
 	struct agent *agent = logins->agent;
 	AUTO_FREE char *cgroup = NULL;
 	struct job *job = NULL;
-	struct login *login;
 	struct error error;
 	char *rest = NULL;
 	uid_t uid = digits ? strtoul(digits, &rest, 10) : 0;
@@ -185,13 +186,12 @@ static void notice_slice(struct logins *logins, const char *name)
 	if (!digits || rest == digits || !streq(rest, ".slice"))
 		return;
 	cgroup = xasprintf("%s/%s", logins->everyone.cgroup, name);
-	login = login_for(logins, uid, cgroup);
 	/* The job of the last login must be gone from the maps first. */
-	if (login->job || job_with_cgroup(agent, cgroup))
+	if (job_with_cgroup(agent, cgroup) || !inode_of(cgroup))
 		return;
 	if (watch_cgroup(agent, SOURCE_USER, cgroup, uid, user_name(agent->user_names, uid), &job,
 			 &error) == 0)
-		log_in(login, job);
+		log_in(login_for(logins, uid, cgroup), job);
 	else if (inode_of(cgroup))
 		agent_warn(agent, "logins", "a user is neither measured nor limited: %s",
 			   error.text);
@@ -210,7 +210,7 @@ static int on_arrival(sd_event_source *source, const struct inotify_event *event
 {
 	struct logins *logins = context;
 
-	timer_set(logins->timer, 0);
+	timer_set(logins->timer, monotonic_ns() + FIRST_PROCESS_DELAY_NS);
 	return 0;
 }
 
@@ -220,10 +220,9 @@ static int attend_all(sd_event_source *timer, uint64_t usec, void *context)
 	struct agent *agent = logins->agent;
 	struct slice_limits total = NO_SLICE_LIMITS;
 	uint64_t now = monotonic_ns(), total_held = 0;
-	bool has_users = inode_of(logins->everyone.cgroup) != 0;
 
 	/* Only a shortcut: without it, a new slice is found within the second. */
-	if (has_users && !logins->arrivals)
+	if (!logins->arrivals && access(logins->everyone.cgroup, F_OK) == 0)
 		sd_event_add_inotify(agent->loop, &logins->arrivals, logins->everyone.cgroup,
 				     IN_CREATE, on_arrival, logins);
 	find_slices(logins);

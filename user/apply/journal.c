@@ -369,11 +369,17 @@ static int set_slice_property(const char *slice_and_property, const char *value)
 		0;
 }
 
+/* "SLICE/PROPERTY" for what is set through systemd, and otherwise NULL. */
+static const char *slice_of(const struct journal_entry *entry)
+{
+	return skip_prefix(entry->dir, JOURNAL_SLICES "/") ?:
+		skip_prefix(entry->dir, JOURNAL_SLICE_CEILINGS "/");
+}
+
 static int write_original(const struct journal_entry *entry)
 {
 	AUTO_FREE char *every_cpu = NULL;
-	const char *slice = skip_prefix(entry->dir, JOURNAL_SLICES "/") ?:
-		skip_prefix(entry->dir, JOURNAL_SLICE_CEILINGS "/");
+	const char *slice = slice_of(entry);
 	int r = slice ? set_slice_property(slice, entry->original) :
 			attribute_write(entry->dir, entry->name, "%s", entry->original);
 
@@ -390,6 +396,7 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", entry->dir, entry->name);
 	AUTO_FREE char *present = NULL;
+	bool is_no_limit = slice_of(entry) && strtoull(entry->original, NULL, 10) == UINT64_MAX;
 	bool vanished;
 	int r;
 
@@ -398,7 +405,8 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 	vanished = r == -ENOENT || r == -ENODEV;
 	if (report && !vanished &&
 	    (r < 0 ? last_try : !present || !streq(present, entry->original)))
-		report(path, present ?: "unknown", entry->original, r, context);
+		report(slice_of(entry) ?: path, present ?: "unknown",
+		       is_no_limit ? "none" : entry->original, r, context);
 	if (r < 0 && !vanished)
 		return false;
 	drop(journal, entry);
