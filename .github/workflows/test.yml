@@ -30,6 +30,9 @@ jobs:
       matrix:
         kernel: ['5.10', '6.1', '6.12', backports]
     steps:
+      # Without git, the checkout would not be a repository that the install test can clone.
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
+      - run: git config --global --add safe.directory '*'
       - uses: actions/checkout@v4
       - run: tools/setup build guest test
       - run: make -s test KERNELS=${{ matrix.kernel }}
