@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # History through the real agent. tests/host/history.bats has filters, formats and retention.
-# guest: plain kernels=6.12
+# guest: plain kernels=6.1
 
 load helpers
 

@@ -2,7 +2,6 @@
 # The kernel holds jobs to the ceilings of docs/memory.md.
 # guest: plain
 # guest: cgroup=v1 kernels=6.1
-# sanitized too
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers

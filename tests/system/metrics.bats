@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Metrics of the real agent. tests/host/metrics.bats has promtool and Prometheus.
-# guest: plain kernels=6.12
+# guest: plain kernels=6.1
 
 load helpers
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# guest: cgroup=v1 kernels=5.10
+# guest: cgroup=v1 kernels=6.1
 # guest: cgroup=hybrid kernels=6.1
 
 load helpers

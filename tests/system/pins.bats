@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The BPF side across the agent's starts: what was there before it, and what it leaves pinned.
+# guest: plain kernels=5.10,backports
 
 load helpers
 load figures
