@@ -27,19 +27,24 @@ static void export_number(const char *name, uint64_t value)
 	setenv(name, text, 1);
 }
 
-static __attribute__((noreturn)) void become_command(int gate, char **command)
+/* Before Linux 6.2, entering a cpuset undoes taskset. The parent has not moved. */
+static void inherit_affinity_again(void)
 {
 	cpu_set_t affinity[CPUS_LIMIT / CPU_SETSIZE];
-	bool confined = sched_getaffinity(0, sizeof(affinity), affinity) == 0 &&
-		CPU_COUNT_S(sizeof(affinity), affinity) < sysconf(_SC_NPROCESSORS_ONLN);
+
+	if (sched_getaffinity(getppid(), sizeof(affinity), affinity) == 0 &&
+	    CPU_COUNT_S(sizeof(affinity), affinity) < sysconf(_SC_NPROCESSORS_ONLN))
+		sched_setaffinity(0, sizeof(affinity), affinity);
+}
+
+static __attribute__((noreturn)) void become_command(int gate, char **command)
+{
 	struct identity identity;
 	int r;
 
 	if (TEMP_FAILURE_RETRY(read(gate, &identity, sizeof(identity))) != sizeof(identity))
 		_exit(EXIT_RUN_FAILED);
-	/* Before Linux 6.2, entering a cpuset undoes taskset. */
-	if (confined)
-		sched_setaffinity(0, sizeof(affinity), affinity);
+	inherit_affinity_again();
 	export_number("BALLAST_JOB_ID", identity.job);
 	export_number("BALLAST_STEP_ID", identity.step);
 	execvp(command[0], command);
