@@ -101,7 +101,7 @@ count_events() {
 	lift_limit "$cgroup" cpu.max
 	wait_for -t 3 kernel_has "$cgroup" cpu.max '100000 100000'
 	assert_equal "$(count_events repair)" 2
-	assert_equal "$(job_field guarded 'events[what=memory.swap.max].to')" 0
+	assert_matches "$(ballast events)" 'set memory.(swap.max .* to max; putting back 0|memsw.* to max; putting back 64M)'
 }
 
 @test "without the memory controller, that is said, and --mem is refused" {

@@ -385,11 +385,13 @@ static void check_ceilings(struct agent *agent, struct group *group)
 			0 :
 			cgroup_check_ceiling(group->cgroup, written, kind, &found);
 
-		if (r > 0)
-			report_repair(agent, group, ceiling_file(kind), found, *ours, format_size);
 		/* A file that has gone, with its controller, limits nothing. */
 		if (r != 0)
 			*ours = found;
+		if (r > 0)
+			report_repair(agent, group, ceiling_file(kind),
+				      ceiling_file_value(group->limits.written, kind),
+				      ceiling_file_value(written, kind), format_size);
 	}
 }
 

@@ -44,8 +44,7 @@ static int write_file_of(const char *cgroup, enum ceiling_kind kind, uint64_t by
 	return attribute_write(cgroup, ceiling_file(kind), "%" PRIu64, bytes);
 }
 
-/* What the file of that kind holds when the cgroup has these ceilings. */
-static uint64_t file_value(struct ceilings ceilings, enum ceiling_kind kind)
+uint64_t ceiling_file_value(struct ceilings ceilings, enum ceiling_kind kind)
 {
 	if (kind != CEILING_SWAP || !cgroups_are_v1())
 		return *ceiling_value(&ceilings, kind);
@@ -72,7 +71,7 @@ int cgroup_check_ceiling(const char *cgroup, struct ceilings written, enum ceili
 	uint64_t found = 0;
 	int r = read_file_of(cgroup, kind, &found);
 
-	if (r < 0 || found / getpagesize() == file_value(written, kind) / getpagesize())
+	if (r < 0 || found / getpagesize() == ceiling_file_value(written, kind) / getpagesize())
 		return r;
 	return cgroup_read_ceiling(cgroup, kind, ret_bytes) ?: 1;
 }
@@ -161,7 +160,8 @@ static int write_one(const char *cgroup, enum ceiling_kind kind, uint64_t bytes,
 /* memsw may never be below the limit, so it is raised before and lowered after. */
 static int write_v1_limits(const char *cgroup, struct ceilings wanted, struct error *error)
 {
-	uint64_t memsw = file_value(wanted, CEILING_SWAP), present = NO_VALUE, limit = NO_VALUE;
+	uint64_t memsw = ceiling_file_value(wanted, CEILING_SWAP), present = NO_VALUE,
+		 limit = NO_VALUE;
 	int r = 0;
 
 	read_file_of(cgroup, CEILING_SWAP, &present);

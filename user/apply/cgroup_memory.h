@@ -19,6 +19,9 @@ enum ceiling_kind {
 const char *ceiling_file(enum ceiling_kind kind);
 uint64_t *ceiling_value(struct ceilings *ceilings, enum ceiling_kind kind);
 
+/* What the file of that kind holds when the cgroup has these ceilings. */
+uint64_t ceiling_file_value(struct ceilings ceilings, enum ceiling_kind kind);
+
 int cgroup_read_ceiling(const char *cgroup, enum ceiling_kind kind, uint64_t *ret_bytes);
 
 /*
