@@ -32,7 +32,7 @@ PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-metrics
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
-.PHONY: all unit unit-programs test-programs test demo shell clean
+.PHONY: all unit unit-programs test-programs demo-programs test demo shell clean
 .SECONDARY:
 all: $(PROGRAMS)
 
@@ -94,12 +94,13 @@ test:
 	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) tools/test $(KERNELS)
 
 # A recipe, so that make does not report having nothing to do.
-all unit-programs test-programs:
+all unit-programs test-programs demo-programs:
 	@:
 
+demo-programs: $(filter-out %-test,$(TEST_PROGRAMS))
 demo shell:
 	@tools/setup build guest
-	@$(MAKE) $(PARALLEL) SANITIZE= all $(filter-out %-test,$(TEST_PROGRAMS))
+	@$(MAKE) $(PARALLEL) SANITIZE= all demo-programs
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
 include tools/bench/rules.mk
