@@ -255,6 +255,11 @@ static inline struct group_id group_id(const struct group *group)
 	return (struct group_id){ group->job->id, group->step };
 }
 
+static inline uint64_t known_bytes(uint64_t bytes)
+{
+	return bytes == NO_VALUE ? 0 : bytes;
+}
+
 static inline bool usage_has_oom(const struct usage *usage)
 {
 	return usage->oom_kills && usage->oom_kills != NO_VALUE;

@@ -100,7 +100,7 @@ static void show_in_record(struct login *login, const struct slice_limits *wante
 
 static uint64_t held_bytes(const struct job *job)
 {
-	return job && job->group.usage.anon_bytes != NO_VALUE ? job->group.usage.anon_bytes : 0;
+	return job ? known_bytes(job->group.usage.anon_bytes) : 0;
 }
 
 static void attend_user(struct login *login, uint64_t now)

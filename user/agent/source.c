@@ -84,19 +84,15 @@ static bool is_inside(const struct job *inner, const struct job *outer)
 		cgroup_is_within(inner->group.cgroup, outer->group.cgroup);
 }
 
-static uint64_t anon_bytes_of(const struct job *job)
-{
-	return job->group.usage.anon_bytes == NO_VALUE ? 0 : job->group.usage.anon_bytes;
-}
-
 uint64_t job_own_anon_bytes(const struct job *job)
 {
-	uint64_t bytes = anon_bytes_of(job);
+	uint64_t bytes = known_bytes(job->group.usage.anon_bytes);
 
 	if (source_of(job)->holds_jobs)
 		for_each_job(other, job->agent)
 			if (is_inside(other, job))
-				bytes = subtract_or_zero(bytes, anon_bytes_of(other));
+				bytes = subtract_or_zero(
+					bytes, known_bytes(other->group.usage.anon_bytes));
 	return bytes;
 }
 

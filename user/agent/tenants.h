@@ -55,8 +55,3 @@ static inline bool step_awaits_admission(const struct step *step)
 	return step->group.state == STATE_WAITING && !step->group.cgroup &&
 		!group_is_ending(&step->group);
 }
-
-static inline uint64_t known_bytes(uint64_t bytes)
-{
-	return bytes == NO_VALUE ? 0 : bytes;
-}
