@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The programs on tracepoints. They are pinned, and count whether or not the agent runs. */
+/*
+ * The programs on tracepoints. They are pinned, and count whether or not the agent runs.
+ *
+ * The newest kernels can preempt a task in the middle of one, and then skip that program for the
+ * other tasks of its CPU. So the counts rest on tracepoints that fire with interrupts off, and
+ * those make up for a skipped on_exec() or on_exit().
+ */
 
 #include "rows.h"
 
@@ -39,6 +45,49 @@ static __always_inline void set_activity(struct cpu_record *cpu, enum cpu_activi
 	cpu->sequence++;
 }
 
+VERIFIED_ONCE int keep_leader_status(__u32 pid, __u32 status)
+{
+	struct group_key *led = bpf_map_lookup_elem(&leaders, &pid);
+	struct group_record *record;
+	__u64 group;
+
+	if (!led)
+		return 0;
+	group = group_number(*led);
+	bpf_map_delete_elem(&leaders, &pid);
+	for_each_enclosing(record, group) {
+		if (record->leader_pid != pid || record->leader_exit_ns)
+			continue;
+		record->leader_status = status;
+		compiler_barrier();
+		record->leader_exit_ns = bpf_ktime_get_ns();
+		tell_agent(group);
+	}
+	return 0;
+}
+
+static __always_inline bool is_last_thread(__u64 task)
+{
+	return READ(task_struct, task, signal, live.counter) == 0;
+}
+
+VERIFIED_ONCE int end_task(__u64 task, __u32 row_use)
+{
+	struct task_record *record = find_task(task);
+	bool is_last = is_last_thread(task);
+
+	if (is_last)
+		keep_leader_status(READ(task_struct, task, tgid), process_exit_status(task));
+	if (!record || record->exiting)
+		return 0;
+	record->exiting = true;
+	add_tasks(group_number(record->group), -1);
+	if (!is_last)
+		return 0;
+	keep_peaks(group_number(record->group));
+	return keep_exit_row(task, row_use);
+}
+
 /* The hot path: two look-ups, no shared write, and no clock unless the CPU wakes or goes idle. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
@@ -65,6 +114,8 @@ int on_switch(__u64 *arguments)
 	dead = task_is_dead(previous);
 	charge_task(cpu, record, previous->se.sum_exec_runtime, dead);
 	if (dead) {
+		if (!record->exiting)
+			end_task(record->address, ROW_FOR_LAST_SWITCH);
 		finish_exit_row(record->pid, tid, record->cpu_ns);
 		forget_task(tid);
 	}
@@ -87,18 +138,26 @@ int on_timer(void *unused)
 	set_activity(cpu, current_activity(), now_ns);
 	learn_cpu_offset(); /* of a CPU that came online after we started */
 	record = find_task(task);
-	if (record)
+	if (record) {
 		charge_task(cpu, record, task_cpu_ns(task), false);
-	else
-		adopt_task(task); /* the map was full when it started */
+		return 0;
+	}
+	/* The map was full when it started, or it took a new id in an exec that was skipped. */
+	adopt_task(task);
+	record = find_task(task);
+	if (record)
+		mark_incomplete(group_number(record->group));
 	return 0;
 }
 
-/* The child's own cgroup decides, since it may have been cloned straight into another. */
-SEC("raw_tp/sched_process_fork")
+/*
+ * A new task's first wake-up, which unlike sched_process_fork has interrupts off. The child's own
+ * cgroup decides, since it may have been cloned straight into another.
+ */
+SEC("raw_tp/sched_wakeup_new")
 int on_fork(__u64 *arguments)
 {
-	__u64 child = arguments[1];
+	__u64 child = arguments[0];
 
 	if (find_task(child))
 		return 0;
@@ -120,31 +179,9 @@ int on_exec(__u64 *arguments)
 	record = find_task(task);
 	if (!record)
 		return track_task(task);
-	record->pre_exec_peak_pages = READ(task_struct, task, signal, maxrss);
-	record->memory.rss_peak_bytes = 0;
+	restart_peak(record, task);
 	read_task_memory(&record->memory, task);
 	read_comm(record->comm, task);
-	return 0;
-}
-
-VERIFIED_ONCE int keep_leader_status(__u32 pid, __u32 status)
-{
-	struct group_key *led = bpf_map_lookup_elem(&leaders, &pid);
-	struct group_record *record;
-	__u64 group;
-
-	if (!led)
-		return 0;
-	group = group_number(*led);
-	bpf_map_delete_elem(&leaders, &pid);
-	for_each_enclosing(record, group) {
-		if (record->leader_pid != pid || record->leader_exit_ns)
-			continue;
-		record->leader_status = status;
-		compiler_barrier();
-		record->leader_exit_ns = bpf_ktime_get_ns();
-		tell_agent(group);
-	}
 	return 0;
 }
 
@@ -153,21 +190,11 @@ int on_exit(__u64 *arguments)
 {
 	__u64 task = arguments[0];
 	struct task_record *record = find_task(task);
-	bool is_last = READ(task_struct, task, signal, live.counter) == 0;
 
-	if (is_last)
-		keep_leader_status(READ(task_struct, task, tgid), process_exit_status(task));
-	if (!record || record->exiting)
-		return 0;
-	record->exiting = true;
-	add_tasks(group_number(record->group), -1);
-	if (!is_last)
-		return 0;
 	/* Newer kernels come here before they free the memory. */
-	if (READ(task_struct, task, mm))
+	if (record && is_last_thread(task) && READ(task_struct, task, mm))
 		follow_memory(group_number(record->group), bpf_ktime_get_ns());
-	keep_peaks(group_number(record->group));
-	keep_exit_row(task);
+	end_task(task, ROW_FOR_EXIT);
 	return 0;
 }
 

@@ -35,20 +35,19 @@ VERIFIED_ONCE __u64 task_load_ppm(__u64 task)
 	return MIN(used_ns * PPM >> WINDOW_SHIFT, PPM);
 }
 
-/* The row being made. Its users run with preemption off, or one at a time in the agent. */
+/* The row being made. Each use is one program's, which never runs twice at once on a CPU. */
 enum row_use {
-	ROW_FOR_LISTING,
 	ROW_FOR_EXIT,
+	ROW_FOR_LAST_SWITCH,
+	ROW_FOR_LISTING,
 };
 
-MAP(exit_row, PERCPU_ARRAY, __u32, struct task_row, 1, 0);
+MAP(exit_row, PERCPU_ARRAY, __u32, struct task_row, ROW_FOR_LISTING, 0);
 struct task_row listing_row;
 
-static __always_inline struct task_row *row_for(enum row_use use)
+static __always_inline struct task_row *row_for(__u32 use)
 {
-	__u32 zero = 0;
-
-	return use == ROW_FOR_EXIT ? bpf_map_lookup_elem(&exit_row, &zero) : &listing_row;
+	return use == ROW_FOR_LISTING ? &listing_row : bpf_map_lookup_elem(&exit_row, &use);
 }
 
 static __always_inline void start_row(struct task_row *row, __u64 task)
@@ -69,7 +68,7 @@ VERIFIED_ONCE int add_thread_to_row(__u64 task, __u32 use)
 	if (!row)
 		return 0;
 	row->cpu_ns += task_cpu_ns(task);
-	if (use == ROW_FOR_EXIT || is_exiting(task))
+	if (use != ROW_FOR_LISTING || is_exiting(task))
 		return 0;
 	row->load_ppm += task_load_ppm(task);
 	if (row->threads++)
@@ -113,24 +112,24 @@ static __always_inline __u32 process_exit_status(__u64 task)
 }
 
 /* `task` is the process's last thread. Its own CPU time is added by finish_exit_row(). */
-VERIFIED_ONCE int keep_exit_row(__u64 task)
+VERIFIED_ONCE int keep_exit_row(__u64 task, __u32 use)
 {
 	struct task_record *record = find_task(task);
-	struct task_row *row = row_for(ROW_FOR_EXIT);
+	struct task_row *row = row_for(use);
 	__u64 peak_pages = READ(task_struct, task, signal, maxrss);
 
 	if (!record || !row)
 		return 0;
 	start_row(row, task);
 	read_comm(row->comm, (__u64)READ(task_struct, task, group_leader));
-	add_process_to_row(task, ROW_FOR_EXIT);
+	add_process_to_row(task, use);
 	row->cpu_ns -= MIN(task_cpu_ns(task), row->cpu_ns);
 	row->group = record->group;
 	row->exit_ns = bpf_ktime_get_ns();
 	row->exit_status = process_exit_status(task);
 
 	/* The kernel's peak is exact, but may be from before exec, and so the parent's. */
-	read_task_memory(&record->memory, task);
+	update_task_memory(record, task);
 	row->memory.rss_peak_bytes = record->memory.rss_peak_bytes;
 	if (peak_pages > record->pre_exec_peak_pages)
 		raise_peak(&row->memory.rss_peak_bytes, pages_to_bytes(peak_pages));

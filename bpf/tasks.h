@@ -80,6 +80,27 @@ static __always_inline void read_task_memory(struct task_memory *memory, __u64 t
 	raise_peak(&memory->rss_peak_bytes, memory->rss_bytes);
 }
 
+static __always_inline __u16 task_exec_count(__u64 task)
+{
+	return READ(task_struct, task, self_exec_id);
+}
+
+/* A peak is counted from the last exec. */
+static __always_inline void restart_peak(struct task_record *record, __u64 task)
+{
+	record->exec_count = task_exec_count(task);
+	record->pre_exec_peak_pages = READ(task_struct, task, signal, maxrss);
+	record->memory.rss_peak_bytes = 0;
+}
+
+/* Makes up for on_exec(), if the kernel skipped that. */
+static __always_inline void update_task_memory(struct task_record *record, __u64 task)
+{
+	if (record->exec_count != task_exec_count(task))
+		restart_peak(record, task);
+	read_task_memory(&record->memory, task);
+}
+
 static __always_inline void count_records(__s64 change)
 {
 	struct cpu_record *cpu = this_cpu();
@@ -112,7 +133,7 @@ VERIFIED_ONCE int track_task(__u64 task)
 	record.pid = READ(task_struct, task, tgid);
 	record.uid = task_uid(task);
 	record.cpu_ns = record.settled_cpu_ns = task_cpu_ns(task);
-	record.pre_exec_peak_pages = READ(task_struct, task, signal, maxrss);
+	restart_peak(&record, task);
 	read_comm(record.comm, task);
 	read_task_memory(&record.memory, task);
 	r = (int)bpf_map_update_elem(&tasks, &tid, &record, BPF_NOEXIST);
@@ -209,7 +230,7 @@ VERIFIED_ONCE int settle_task(__u64 task)
 	add_to_window(record, now_ns);
 	record->uid = task_uid(task);
 	read_comm(record->comm, task);
-	read_task_memory(&record->memory, task);
+	update_task_memory(record, task);
 	if (!record->group.job)
 		return 0;
 	mark = ((READ(task_struct, task, min_flt) + READ(task_struct, task, maj_flt)) << 40) +

@@ -46,7 +46,7 @@ struct task_record {
 	__u64 settled_cpu_ns; /* cpu_ns when the fields from settled_at_ns on were last updated */
 	__u8 exiting;
 	__u8 oom_killed;
-	__u16 unused;
+	__u16 exec_count; /* the kernel's, when exec was last seen */
 	__u32 pid;
 	__u64 settled_at_ns;
 	__u32 window_cpu_ns; /* used in the load window that holds settled_at_ns */

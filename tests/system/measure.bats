@@ -33,8 +33,11 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 }
 
 @test "each of 2,000 short processes is counted, and their CPU time within 3%" {
-	start_job storm -- fork 1 storm 1000 meet 2
-	assert_equal "$(job_field storm processes tasks)" $'2002\n2'
+	# Forks that share a CPU preempt each other inside the hooks, on a kernel that lets them.
+	start_job storm -- fork 7 storm 250 meet 8
+	assert_equal "$(job_field storm processes tasks incomplete)" $'2008\n8\nfalse'
+	assert_equal "$(ballast tasks storm --exited --json | json '.|length')" 2000
+	assert_equal "$(ballast status --json | json .health.lost_events)" 0
 	cpu_matches storm 3
 }
 

@@ -7,9 +7,9 @@ load figures
 
 TOP=/sys/fs/cgroup
 
-# The id of the agent's program on sched_process_fork.
+# The id of the agent's program on sched_wakeup_new.
 fork_program() {
-	awk 'FNR == 1 { id = "" } $1 == "prog_id:" { id = $2 } $2 == "sched_process_fork" { print id }' \
+	awk 'FNR == 1 { id = "" } $1 == "prog_id:" { id = $2 } $2 == "sched_wakeup_new" { print id }' \
 		/proc/"$AGENT_PID"/fdinfo/* | grep .
 }
 

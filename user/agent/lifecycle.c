@@ -24,6 +24,7 @@
 #include "base/units.h"
 
 #define STRAY_GRACE_NS NS_PER_SEC
+#define STATUS_PATIENCE_NS (500 * NS_PER_MS)
 #define FINISHED_JOBS_KEPT 1000
 #define FINISHED_STEPS_KEPT 100
 
@@ -303,6 +304,18 @@ static uint64_t attend_time_limit(struct group *group, uint64_t now)
 	return NO_VALUE;
 }
 
+/* If the kernel skipped the hook on exit, the status comes with the command's last switch. */
+static bool status_is_on_its_way(struct step *step, uint64_t now)
+{
+	struct group *group = &step->group;
+
+	if (!group_is_active(group) || now > group->ending_since_ns + STATUS_PATIENCE_NS)
+		return false;
+	if (group->usage.leader_status == NO_VALUE)
+		sample_job(group->job);
+	return group->usage.leader_status == NO_VALUE && !group->usage.incomplete;
+}
+
 static uint64_t attend_ending(struct step *step, uint64_t now)
 {
 	struct group *group = &step->group;
@@ -310,7 +323,7 @@ static uint64_t attend_ending(struct step *step, uint64_t now)
 	if (step->launch)
 		return NO_VALUE;
 	if (!source_of(group->job)->is_launched || !group->cgroup ||
-	    !cgroup_is_populated(group->cgroup)) {
+	    (!cgroup_is_populated(group->cgroup) && !status_is_on_its_way(step, now))) {
 		finish_step(step, now);
 		return NO_VALUE;
 	}

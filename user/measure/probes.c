@@ -244,6 +244,12 @@ uint64_t probes_started_ns(const struct probes *probes)
 	return probes->node->started_ns;
 }
 
+static bool is_made_up_for(const struct ballast_bpf *bpf, const struct bpf_program *program)
+{
+	return program == bpf->progs.on_timer || program == bpf->progs.on_exec ||
+		program == bpf->progs.on_exit;
+}
+
 /* The kernel skips a program that is already running on that CPU, and since 5.12 says so. */
 static uint64_t skipped_runs(const struct probes *probes)
 {
@@ -254,8 +260,7 @@ static uint64_t skipped_runs(const struct probes *probes)
 		struct bpf_prog_info info = {};
 		__u32 size = sizeof(info);
 
-		/* A timer that is skipped loses nothing. */
-		if (program_is_hook(program) && program != probes->bpf->progs.on_timer &&
+		if (program_is_hook(program) && !is_made_up_for(probes->bpf, program) &&
 		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			count += info.recursion_misses;
 	}

@@ -119,6 +119,7 @@ struct task_struct {
 	char comm[16];
 	struct files_struct *files;
 	struct signal_struct *signal;
+	u64 self_exec_id;
 	struct css_set *cgroups;
 };
 
