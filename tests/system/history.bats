@@ -156,7 +156,8 @@ forget_job() {
 @test "a database that is damaged under the agent is set aside, and limits hold" {
 	start_agent
 	ballast run --name before -- true
-	restart_agent
+	history_is before
+	restart_agent # which moves the job from SQLite's log into the file
 	history_is before
 	head -c 64K /dev/zero | tr '\0' x | dd of=$STATE/history.db bs=16K seek=2 iflag=fullblock conv=notrunc
 	damaged=$(cksum <$STATE/history.db)
