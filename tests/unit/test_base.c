@@ -51,6 +51,8 @@ static void times_have_units_and_bare_numbers_are_seconds(void **state)
 	assert_int_equal(ns, 500 * NS_PER_MS);
 	assert_int_equal(parse_duration("1.1", &ns, &error), 0);
 	assert_int_equal(ns, 1100 * NS_PER_MS);
+	assert_int_equal(parse_duration("0.00000000000000000000001", &ns, &error), 0);
+	assert_int_equal(ns, 1); /* 0 would be no limit */
 	assert_int_equal(parse_duration("5m", &ns, &error), 0);
 	assert_int_equal(ns, 300 * NS_PER_SEC);
 	assert_int_equal(parse_duration("unlimited", &ns, &error), 0);

@@ -22,8 +22,11 @@ const char *scan_decimal(const char *text, long double *ret)
 		if (!isdigit((unsigned char)*text))
 			break;
 		any = true;
-		if (divisor > 1e18L)
+		/* Too fine to matter, but it must not leave 0, which often means no limit. */
+		if (divisor > 1e18L) {
+			digits = MAX(digits, *text != '0');
 			continue;
+		}
 		digits = digits * 10 + (*text - '0');
 		if (in_fraction)
 			divisor *= 10;
@@ -129,7 +132,7 @@ int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
 		if (amount * units[i].scale > DURATION_LIMIT_NS)
 			return error_set(error, -ERANGE, "%.64s is above the longest time, 3650d",
 					 text);
-		*ret_ns = (uint64_t)roundl(amount * units[i].scale);
+		*ret_ns = MAX((uint64_t)roundl(amount * units[i].scale), amount > 0);
 		return 0;
 	}
 	return error_set(error, -EINVAL,
