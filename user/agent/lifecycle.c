@@ -441,6 +441,9 @@ static void lose_to_reboot(struct group *group)
 {
 	if (group_is_over(group))
 		return;
+	/* Until it is finished, nothing may take it for a group that has a cgroup. */
+	group->state = STATE_WAITING;
+	group->holds = 0;
 	group->verdict = STATE_FAILED;
 	group->kill_at_ns = 1;
 	group->running_since_ns = NO_VALUE;
