@@ -72,10 +72,12 @@ static json_t *queue_records(const struct settings *settings, const struct live_
 	AUTO_FREE uint64_t *waiting = xcalloc(node->queue_count, sizeof(*waiting));
 	json_t *list = json_array();
 
-	for (const struct tenant *tenant = node->tenants;
-	     tenant < node->tenants + node->tenant_count; tenant++)
+	for (size_t i = 0; i < node->tenant_count; i++) {
+		const struct tenant *tenant = &node->tenants[i];
+
 		waiting[tenant->queue] +=
 			tenant->phase == PHASE_WAITING || tenant->phase == PHASE_FROZEN;
+	}
 	for (size_t i = 0; i < node->queue_count; i++) {
 		json_t *record = json_object();
 

@@ -18,7 +18,8 @@ void cluster_reserve(struct cluster *cluster, const struct reservation *reservat
 	for (size_t i = 0; i < cluster->center_count; i++)
 		cluster->centers[i].reserved_mw = 0;
 	/* The sum rises only where a reservation starts. */
-	for (const struct reservation *it = reservations; it < reservations + count; it++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct reservation *it = &reservations[i];
 		int64_t *most_mw = &cluster->centers[it->center].reserved_mw;
 		int64_t mw;
 

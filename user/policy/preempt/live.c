@@ -180,8 +180,9 @@ static bool serve_line(struct ledger *ledger, bool owners_first)
 
 static void withdraw_warnings(struct live_node *node)
 {
-	for (struct tenant *tenant = node->tenants; tenant < node->tenants + node->tenant_count;
-	     tenant++) {
+	for (size_t i = 0; i < node->tenant_count; i++) {
+		struct tenant *tenant = &node->tenants[i];
+
 		if (tenant->phase == PHASE_RUNNING && tenant->notes.cause != CAUSE_NONE &&
 		    !tenant->order.victim) {
 			tenant->order.kind = ORDER_WITHDRAW;
