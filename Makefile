@@ -1,6 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-ifdef SANITIZE
+ifdef LIBFUZZER
+BUILD := build/fuzz
+override CC = $(CLANG)
+CFLAGS ?= -O1 -gline-tables-only
+SANITIZERS := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+else ifdef SANITIZE
 BUILD := build/sanitize
 CFLAGS ?= -O1 -g
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -89,7 +94,7 @@ KERNEL ?= 6.1
 GUESTS ?= 1
 
 test:
-	@tools/setup build guest test deb rpm
+	@tools/setup build guest test fuzz deb rpm
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
 	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) tools/test $(KERNELS)
 
@@ -103,6 +108,7 @@ demo shell:
 	@$(MAKE) $(PARALLEL) SANITIZE= all demo-programs
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
+include tests/fuzz/rules.mk
 include tools/bench/rules.mk
 include tools/cluster/rules.mk
 include tools/lint.mk

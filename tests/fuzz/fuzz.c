@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "fuzz/fuzz.h"
+
+#include "base/json.h"
+#include "fuzz/node.h"
+#include "support/testing.h"
+
+#define FILE_SEPARATOR "\n%%\n"
+
+const char *fuzz_scratch;
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+void fuzz_fail(const char *file, int line, const char *property)
+{
+	dprintf(STDERR_FILENO, "%s:%d: this does not hold: %s\n", file, line, property);
+	abort();
+}
+
+bool fuzz_accepted(int r, const struct error *error)
+{
+	check(r <= 0 && r > -4096);
+	check(r == 0 || error->text[0]);
+	return r == 0;
+}
+
+static void write_with_crlf(const char *name, const char *contents, size_t size)
+{
+	static const char bom[] = "\xef\xbb\xbf";
+	AUTO_FREE char *saved = xcalloc(sizeof(bom) + 2 * size, 1);
+	char *end = stpcpy(saved, skip_prefix(contents, bom) ? "" : bom);
+
+	for (size_t i = 0; i < size; i++) {
+		if (contents[i] == '\n' && (i == 0 || contents[i - 1] != '\r'))
+			*end++ = '\r';
+		*end++ = contents[i];
+	}
+	node_put_file(name, saved, end - saved);
+}
+
+static void write_parts(const char *text, size_t size, typeof(node_put_file) *write_part)
+{
+	const char *end = text + size;
+
+	for (char name[] = "a"; *name <= 'c'; ++*name) {
+		const char *cut = memmem(text, end - text, FILE_SEPARATOR, strlen(FILE_SEPARATOR));
+
+		write_part(name, text, (cut ?: end) - text);
+		text = cut ? cut + strlen(FILE_SEPARATOR) : end;
+	}
+}
+
+void fuzz_write_files(const char *text, size_t size)
+{
+	write_parts(text, size, node_put_file);
+}
+
+void fuzz_write_files_with_crlf(const char *text, size_t size)
+{
+	write_parts(text, size, write_with_crlf);
+}
+
+bool fuzz_names_a_file(const struct error *error)
+{
+	return strchr("abc", error->text[0]) && strchr(": ", error->text[1]);
+}
+
+static void remove_scratch(int status, void *path)
+{
+	scratch_teardown(&path);
+}
+
+static void set_up(void)
+{
+	AUTO_FREE char *start = getcwd(NULL, 0);
+	void *scratch;
+
+	check(scratch_setup(&scratch) == 0 && chdir(start) == 0);
+	fuzz_scratch = scratch;
+	on_exit(remove_scratch, scratch);
+	json_object_seed(1);
+	/* This drops our warnings. libFuzzer and the sanitizers keep the descriptor. */
+	stderr = fopen("/dev/null", "we");
+	if (fuzz_setup)
+		fuzz_setup();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static bool ready;
+	AUTO_FREE char *text = xcalloc(size + 1, 1);
+
+	if (!ready)
+		set_up();
+	ready = true;
+	memcpy(text, data, size);
+	node_reset();
+	fuzz_one(text, size);
+	return 0;
+}

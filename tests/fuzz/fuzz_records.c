@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Task lines, Slurm's cgroup paths, history's series and requests, the cluster's records, base64,
+ * addresses and users' text. Each is given the whole input.
+ */
+
+#include <sys/mman.h>
+
+#include "base/address.h"
+#include "base/job_name.h"
+#include "base/task_line.h"
+#include "base/text.h"
+#include "cluster/base64.h"
+#include "cluster/records.h"
+#include "fuzz/fuzz.h"
+#include "history/database.h"
+#include "history/query.h"
+#include "measure/slurm_path.h"
+
+#define ASKING_UID 2001
+
+static char *database_path;
+
+static void check_task_survives(const struct task *task)
+{
+	AUTO_FREE char *line = xcalloc(TASK_LINE_BYTES + 1, 1);
+	AUTO_FREE char *name = text_valid_utf8(task->comm);
+	struct task again;
+
+	*task_write_line(line, task) = '\0';
+	check(task_read_line(line, &again) && streq(again.comm, name));
+	check(memcmp(&again.pid, &task->pid, sizeof(again) - offsetof(struct task, pid)) == 0);
+	task_write_object(line, task);
+}
+
+static void try_task_line(const char *text)
+{
+	struct task task = {};
+
+	/* A process can give itself any name. */
+	strncpy(task.comm, text, 15);
+	check_task_survives(&task);
+	if (task_read_line(text, &task))
+		check_task_survives(&task);
+}
+
+static void try_slurm_path(const char *text)
+{
+	struct slurm_path path = slurm_path_parse(text), of_job;
+	AUTO_FREE char *job = xasprintf("%.*s", (int)path.job_length, text);
+	uint64_t id = slurm_title_job_id(text);
+
+	check(id <= UINT32_MAX || id == NO_VALUE);
+	if (path.place != SLURM_JOB && path.place != SLURM_STEP)
+		return;
+	check(!strstr(text, "/user.slice/") && (path.place == SLURM_STEP) == (path.step[0] != 0));
+	of_job = slurm_path_parse(job);
+	check(of_job.place == SLURM_JOB && of_job.job_id == path.job_id && of_job.uid == path.uid);
+}
+
+static void check_series_survives(const struct series *series)
+{
+	uint8_t encoded[SERIES_ENCODED_LIMIT_BYTES];
+	struct series again;
+
+	check(series_decode(encoded, series_encode(series, encoded), &again) == 0);
+	check(again.count == series->count && again.width_shift == series->width_shift);
+	check(memcmp(again.points, series->points, again.count * sizeof(again.points[0])) == 0);
+}
+
+static void try_series(const char *bytes, size_t size)
+{
+	struct series series;
+	struct sample sample;
+
+	if (series_decode((const uint8_t *)bytes, size, &series) < 0)
+		return;
+	check_series_survives(&series);
+	json_decref(series_to_json(&series));
+	for (; size >= sizeof(sample); size -= sizeof(sample))
+		series_add(&series, memcpy(&sample, bytes + size - sizeof(sample), sizeof(sample)));
+	check_series_survives(&series);
+}
+
+static void try_cluster_records(const json_t *record)
+{
+	struct ledger_entry entry = entry_parse(record), entry_again;
+	AUTO_JSON json_t *written = entry_record(&entry), *rewritten = NULL;
+	struct node_report report;
+
+	entry_again = entry_parse(written);
+	check(entry.charge_mw >= entry.grant_mw && entry.grant_mw >= 0);
+	check(memcmp(&entry, &entry_again, sizeof(entry)) == 0);
+	if (!report_parse(record, &report))
+		return;
+	check(report.level_count <= DEMAND_LEVELS_LIMIT && report_wanted(&report) >= 0);
+	json_decref(written);
+	written = report_record(&report);
+	check(report_parse(written, &report));
+	rewritten = report_record(&report);
+	check(json_equal(written, rewritten));
+}
+
+/* One job of the user who asks, and one of root's. */
+void fuzz_setup(void)
+{
+	AUTO_DATABASE sqlite3 *database = NULL;
+	struct error error;
+
+	database_path = xasprintf("%s/history.db", fuzz_scratch);
+	check(database_open(database_path, DATABASE_WRITE, &database, &error) == 0);
+	for (int id = 1; id <= 2; id++) {
+		AUTO_JSON json_t *job =
+			json_pack("{si si ss ss ss si}", "id", id, "uid", id == 1 ? ASKING_UID : 0,
+				  "name", id == 1 ? "own" : "hidden", "state", "completed", "queue",
+				  "default", "end_time", 100);
+
+		check(database_add_job(database, job, &(struct series){}, &error) == 0);
+	}
+}
+
+/* It is always answered, and never with another user's job. */
+static void try_history_request(const json_t *request)
+{
+	AUTO_CLOSE int fd = memfd_create("answer", MFD_CLOEXEC);
+	AUTO_FCLOSE FILE *answer = fdopen(dup(fd), "r");
+	int r = query_answer(&(struct query){
+		.path = database_path, .request = request, .only_uid = ASKING_UID, .fd = fd });
+	bool ended = false;
+
+	check(r != -EBADMSG);
+	rewind(answer);
+	while (!ended) {
+		AUTO_JSON json_t *line = json_loadf(answer, JSON_DISABLE_EOF_CHECK, NULL);
+
+		check(line);
+		ended = json_object_get(line, r < 0 ? "error" : "result");
+		check(json_get_u64(json_object_get(line, ended ? "result" : "job"), "uid") != 0);
+	}
+}
+
+static void try_texts(const char *text)
+{
+	AUTO_FREE char *encoded = base64_encode(text), *decoded = base64_decode(encoded);
+	AUTO_FREE char *printable = text_printable(text), *name = job_name_for(text);
+	AUTO_JSON json_t *string = json_text(text);
+	union address address;
+	struct error error;
+
+	check(streq(decoded, text));
+	free(base64_decode(text));
+	check(json_is_string(string));
+	for (const unsigned char *byte = (unsigned char *)printable; *byte; byte++)
+		check(*byte >= ' ' && *byte != 0x7f);
+	check(text_bytes_fitting(printable, text_width(printable)) == strlen(printable));
+	check(job_name_check(name, &error) == 0);
+	if (accepted(&error, parse_address(text, &address, &error)))
+		check(strlen(text) < ADDRESS_TEXT_BYTES);
+}
+
+void fuzz_one(char *text, size_t size)
+{
+	AUTO_JSON json_t *value = json_loadb(text, size, 0, NULL);
+
+	try_task_line(text);
+	try_slurm_path(text);
+	try_series(text, size);
+	try_texts(text);
+	try_cluster_records(value);
+	if (json_get_text(value, "op"))
+		try_history_request(value);
+}
