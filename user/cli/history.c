@@ -11,7 +11,7 @@
 #include "history/lines.h"
 
 #define TABLE_ROWS 50
-#define JOB_PREFIX "{\"job\":"
+#define OUTPUT_BUFFER_BYTES (64 * KIB)
 
 static const char *const final_states[] = { "completed", "failed",    "oom",
 					    "timeout",	 "preempted", "cancelled" };
@@ -194,6 +194,7 @@ static void end_listing(struct listing *listing, const json_t *result)
 			printf("These are the latest %zu; --limit all adds the older ones.\n",
 			       listing->count);
 	}
+	fflush(stdout);
 	if (json_get_text(result, "warning"))
 		log_warning("the latest jobs are missing: %s", json_get_text(result, "warning"));
 }
@@ -206,7 +207,7 @@ static int receive_jobs(struct client *client, struct listing *listing, struct e
 	int r;
 
 	while ((r = client_read_line(client, &line, error)) == 0 &&
-	       (record = skip_prefix(line, JOB_PREFIX)) && *record)
+	       (record = skip_prefix(line, LISTED_JOB)) && *record)
 		list_job(listing, record, strlen(record) - 1);
 	r = r ?: client_parse(line, &reply, error);
 	if (r == 0)
@@ -216,6 +217,7 @@ static int receive_jobs(struct client *client, struct listing *listing, struct e
 
 static int run_history(const struct arguments *arguments)
 {
+	static char output_buffer[OUTPUT_BUFFER_BYTES];
 	struct listing listing = { .table.columns = columns };
 	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
 	AUTO_JSON json_t *request = request_new("history");
@@ -227,6 +229,8 @@ static int run_history(const struct arguments *arguments)
 	listing.format = option_given(arguments, "json") ? AS_JSON :
 		option_given(arguments, "csv")		 ? AS_CSV :
 							   AS_TABLE;
+	if (listing.format != AS_TABLE)
+		setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
 	r = put_filters(request, arguments, listing.format == AS_TABLE, &error);
 	r = r ?: history_connect(arguments, &client, &error);
 	r = r ?: client_send(&client, request, -1, &error);

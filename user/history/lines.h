@@ -18,3 +18,6 @@
  * jobs, and for a report the job as it is `known` to the agent.
  */
 #define REQUEST_LINE "request "
+
+/* How each job of a listing starts, on its way to the client. */
+#define LISTED_JOB "{\"job\":"

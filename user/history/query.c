@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/job_name.h"
 #include "history/database.h"
+#include "history/lines.h"
 #include "protocol.h"
 
 #define BATCH_BYTES (256 * KIB)
@@ -137,21 +138,45 @@ static int apply_limit(sqlite3 *database, struct filter *filter, struct error *e
 	return r;
 }
 
+/* One buffer serves every batch: growing a fresh one took longer than reading the records. */
+struct batch {
+	char *lines;
+	size_t size, capacity;
+};
+
+static void batch_add(struct batch *batch, const void *data, size_t size)
+{
+	if (!batch->lines || batch->size + size > batch->capacity) {
+		batch->capacity = batch->size + size + BATCH_BYTES;
+		batch->lines = xreallocarray(batch->lines, batch->capacity, 1);
+	}
+	memcpy(batch->lines + batch->size, data, size);
+	batch->size += size;
+}
+
+static void batch_add_job(struct batch *batch, sqlite3_stmt *row)
+{
+	/* As a blob, because for text SQLite would make a copy that ends with a NUL. */
+	const void *record = sqlite3_column_blob(row, 2);
+
+	batch_add(batch, LISTED_JOB, strlen(LISTED_JOB));
+	batch_add(batch, record ?: "null",
+		  record ? (size_t)sqlite3_column_bytes(row, 2) : strlen("null"));
+	batch_add(batch, "}\n", strlen("}\n"));
+}
+
 /* Returns whether there is more. */
-static int read_batch(sqlite3 *database, struct filter *filter, FILE *out, struct error *error)
+static int read_batch(sqlite3 *database, struct filter *filter, struct batch *batch,
+		      struct error *error)
 {
 	AUTO_STATEMENT sqlite3_stmt *row = NULL;
-	size_t size = 0;
 	int r = select_where(
 		database, "end_ms, jobs.record, json FROM jobs CROSS JOIN records USING (record)",
 		filter, "ORDER BY end_ms, jobs.record", &row, error);
 
-	for (; r > 0; r = statement_step(row, error)) {
-		fputs("{\"job\":", out);
-		fputs((const char *)sqlite3_column_text(row, 2) ?: "null", out);
-		fputs("}\n", out);
-		size += sqlite3_column_bytes(row, 2);
-		if (size >= BATCH_BYTES) {
+	for (batch->size = 0; r > 0; r = statement_step(row, error)) {
+		batch_add_job(batch, row);
+		if (batch->size >= BATCH_BYTES) {
 			continue_after(filter, row);
 			break;
 		}
@@ -160,33 +185,32 @@ static int read_batch(sqlite3 *database, struct filter *filter, FILE *out, struc
 }
 
 /* No transaction is open while the client is waited for, so a pager cannot make the log grow. */
-static int send_batch(sqlite3 *database, struct filter *filter, int fd, struct error *error)
+static int send_jobs(sqlite3 *database, struct filter *filter, int fd, struct error *error)
 {
-	AUTO_FREE char *lines = NULL;
-	size_t size = 0;
-	FILE *out = text_stream(&lines, &size);
-	int r = read_batch(database, filter, out, error);
+	struct batch batch = {};
+	int r, sent;
 
-	if (fclose(out) != 0 || write_all(fd, lines, size) < 0)
-		return error_errno(error, -errno, "cannot send the jobs");
-	return r;
+	do {
+		r = read_batch(database, filter, &batch, error);
+		sent = write_all(fd, batch.lines, batch.size);
+	} while (r > 0 && sent == 0);
+	free(batch.lines);
+	return sent < 0 ? error_errno(error, sent, "cannot send the jobs") : r;
 }
 
 static int list_jobs(const struct query *query, sqlite3 *database, json_t **ret,
 		     struct error *error)
 {
 	CLEANUP(filter_clear) struct filter filter = filter_for(query);
-	int r = 0, more;
+	int r = 0;
 
 	add_conditions(&filter, query->request);
 	if (json_get_u64(query->request, "limit") != NO_VALUE)
 		r = apply_limit(database, &filter, error);
 	if (r < 0)
 		return r;
-	while ((more = send_batch(database, &filter, query->fd, error)) > 0)
-		;
 	*ret = json_pack("{s:b, s:o}", "older", r > 0, "warning", json_text(query->warning));
-	return more;
+	return send_jobs(database, &filter, query->fd, error);
 }
 
 static int find_job(const struct query *query, sqlite3 *database, json_t **ret, struct error *error)
