@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/frequency_state.h"
+#include "base/file.h"
 
 #define AUDITS_PER_TICK 16
 
@@ -96,7 +97,7 @@ static bool online_cpus_changed(struct frequency *frequency)
 {
 	struct cpumask before = frequency->online;
 
-	cpufreq_read_cpus(CPU_SYSFS_ROOT, "online", &frequency->online);
+	attribute_read_cpus(CPU_SYSFS_ROOT, "online", &frequency->online);
 	return !cpumask_equal(&before, &frequency->online);
 }
 
@@ -104,7 +105,7 @@ static bool online_cpus_changed(struct frequency *frequency)
 static bool went_offline(const struct managed_policy *policy)
 {
 	struct cpumask cpus = {};
-	int r = cpufreq_read_cpus(policy->kernel.dir, "affected_cpus", &cpus);
+	int r = attribute_read_cpus(policy->kernel.dir, "affected_cpus", &cpus);
 
 	return r == -EBUSY || (r == 0 && cpumask_count(&cpus) == 0);
 }
@@ -350,7 +351,7 @@ void frequency_open(struct agent *agent)
 	frequency->earlier_times =
 		xcalloc(probes_cpu_count(agent->probes), sizeof(struct cpu_time));
 	frequency->timer = timer_new(agent, on_interval, agent);
-	cpufreq_read_cpus(CPU_SYSFS_ROOT, "possible", &frequency->possible);
+	attribute_read_cpus(CPU_SYSFS_ROOT, "possible", &frequency->possible);
 	online_cpus_changed(frequency);
 	scan(agent);
 	for (size_t i = 0; agent->journal && i < frequency->count; i++)

@@ -7,6 +7,7 @@
 #include "agent/frequency_state.h"
 #include "agent/slurm.h"
 #include "agent/source.h"
+#include "base/file.h"
 
 static bool wants_own_cpus(const struct job *job)
 {
@@ -92,7 +93,7 @@ static const struct islands *node_islands(struct frequency *frequency)
 				xasprintf("cpu%u/topology/thread_siblings_list", cpu);
 			struct cpumask core;
 
-			if (cpufreq_read_cpus(CPU_SYSFS_ROOT, name, &core) == 0)
+			if (attribute_read_cpus(CPU_SYSFS_ROOT, name, &core) == 0)
 				islands_join(&frequency->islands, &core);
 		}
 	}

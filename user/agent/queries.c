@@ -13,6 +13,7 @@
 #include "agent/source.h"
 #include "base/cpumask.h"
 #include "base/file.h"
+#include "base/meminfo.h"
 #include "version.h"
 
 static json_t *job_counts(struct agent *agent)
@@ -27,39 +28,29 @@ static json_t *job_counts(struct agent *agent)
 	return object;
 }
 
-static uint64_t meminfo_bytes(const char *meminfo, const char *key)
-{
-	uint64_t kib;
-
-	return meminfo && text_field(meminfo, key, &kib) == 0 ? kib * KIB : NO_VALUE;
-}
-
 static json_t *memory_status(struct agent *agent)
 {
-	AUTO_FREE char *meminfo = NULL;
+	struct meminfo node = meminfo_read();
+	bool known = node.total_bytes > 0;
 	json_t *object = json_object();
 	uint64_t jobs_bytes = 0;
 
 	for_each_job(job, agent)
 		jobs_bytes += job_own_anon_bytes(job);
-	attribute_read("/proc", "meminfo", &meminfo);
 	json_put_u64(object, "real_bytes", agent->settings->real_mib * MIB);
 	json_put_u64(object, "jobs_bytes", jobs_bytes);
-	json_put_u64(object, "total_bytes", meminfo_bytes(meminfo, "MemTotal"));
-	json_put_u64(object, "available_bytes", meminfo_bytes(meminfo, "MemAvailable"));
-	json_put_u64(object, "swap_total_bytes", meminfo_bytes(meminfo, "SwapTotal"));
-	json_put_u64(object, "swap_used_bytes",
-		     meminfo_bytes(meminfo, "SwapTotal") - meminfo_bytes(meminfo, "SwapFree"));
+	json_put_u64(object, "total_bytes", known ? node.total_bytes : NO_VALUE);
+	json_put_u64(object, "available_bytes", known ? node.available_bytes : NO_VALUE);
+	json_put_u64(object, "swap_total_bytes", known ? node.swap_total_bytes : NO_VALUE);
+	json_put_u64(object, "swap_used_bytes", node.swap_total_bytes - node.swap_free_bytes);
 	return object;
 }
 
 static struct cpumask online_cpus(void)
 {
-	AUTO_FREE char *list = NULL;
 	struct cpumask online = {};
 
-	if (attribute_read("/sys/devices/system/cpu", "online", &list) == 0)
-		cpumask_parse(list, &online);
+	attribute_read_cpus("/sys/devices/system/cpu", "online", &online);
 	return online;
 }
 

@@ -8,7 +8,7 @@
 #include "agent/power_admission.h"
 #include "agent/source.h"
 #include "apply/cgroup_memory.h"
-#include "base/file.h"
+#include "base/meminfo.h"
 #include "base/units.h"
 
 #define LOAD_HALF_LIFE_NS NS_PER_SEC
@@ -17,32 +17,23 @@
 
 const char *const cause_names[] = { "none", "priority", "share", "guarantee", "pressure", NULL };
 
-static uint64_t meminfo_field(const char *meminfo, const char *key)
-{
-	uint64_t kib = 0;
-
-	text_field(meminfo ?: "", key, &kib);
-	return kib * KIB;
-}
-
 void outlook_read(struct agent *agent, struct memory_outlook *ret)
 {
-	AUTO_FREE char *meminfo = NULL;
+	struct meminfo node = meminfo_read();
 	uint64_t jobs_bytes = 0, pushed_bytes = 0, used_bytes;
 
-	attribute_read("/proc", "meminfo", &meminfo);
 	for_each_job(job, agent) {
 		jobs_bytes += job_own_anon_bytes(job);
 		if (job->group.limits.extra_swap_bytes)
 			pushed_bytes += known_bytes(job->group.usage.swap_bytes);
 	}
-	used_bytes = meminfo_field(meminfo, "MemTotal") - meminfo_field(meminfo, "MemAvailable");
+	used_bytes = node.total_bytes - node.available_bytes;
 	/* Pages that are written to swap and not yet dropped are as good as free. */
-	jobs_bytes += MIN(pushed_bytes, meminfo_field(meminfo, "SwapCached"));
+	jobs_bytes += MIN(pushed_bytes, node.swap_cached_bytes);
 	*ret = (struct memory_outlook){
-		.machine_mib = (int64_t)(meminfo_field(meminfo, "MemTotal") / MIB),
+		.machine_mib = (int64_t)(node.total_bytes / MIB),
 		.outside_mib = (int64_t)(subtract_or_zero(used_bytes, jobs_bytes) / MIB),
-		.swap_free_mib = (int64_t)(meminfo_field(meminfo, "SwapFree") / MIB),
+		.swap_free_mib = (int64_t)(node.swap_free_bytes / MIB),
 	};
 }
 

@@ -96,19 +96,12 @@ const char *cgroup_quota_limit_file(const char *cgroup)
 	return quota_us == NO_VALUE ? NULL : cgroup_quota_file();
 }
 
-static int read_cpus(const char *dir, const char *name, struct cpumask *ret)
-{
-	AUTO_FREE char *list = NULL;
-
-	return attribute_read(dir, name, &list) ?: cpumask_parse(list, ret);
-}
-
 void cgroup_read_allowed_cpus(const char *cgroup, struct cpumask *ret)
 {
 	const char *file = cgroups_are_v1() ? "cpuset.effective_cpus" : CPUSET ".effective";
 	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
 
-	while (skip_prefix(dir, CGROUP_ROOT) && read_cpus(dir, file, ret) < 0)
+	while (skip_prefix(dir, CGROUP_ROOT) && attribute_read_cpus(dir, file, ret) < 0)
 		*strrchr(dir, '/') = '\0';
 }
 
@@ -119,7 +112,7 @@ static char *keep_to_parent(const char *dir, const char *list)
 	struct cpumask wanted = {}, allowed = {}, foreign;
 
 	cpumask_parse(list, &wanted);
-	read_cpus(dirname(parent), CPUSET, &allowed);
+	attribute_read_cpus(dirname(parent), CPUSET, &allowed);
 	foreign = wanted;
 	cpumask_remove(&foreign, &allowed);
 	cpumask_remove(&wanted, &foreign);
@@ -184,8 +177,8 @@ const char *cgroup_cpuset_limit_file(const char *cgroup)
 {
 	struct cpumask own = {}, missing = {};
 
-	read_cpus("/sys/devices/system/cpu", "online", &missing);
-	read_cpus(cgroup, CPUSET, &own);
+	attribute_read_cpus("/sys/devices/system/cpu", "online", &missing);
+	attribute_read_cpus(cgroup, CPUSET, &own);
 	cpumask_remove(&missing, &own);
 	return cpumask_count(&own) && cpumask_count(&missing) ? CPUSET : NULL;
 }

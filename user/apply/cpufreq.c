@@ -28,14 +28,6 @@ void cpufreq_list(const char *root, struct cpumask *ret_numbers)
 	}
 }
 
-int cpufreq_read_cpus(const char *dir, const char *name, struct cpumask *ret)
-{
-	AUTO_FREE char *text = NULL;
-	int r = attribute_read(dir, name, &text);
-
-	return r < 0 ? r : cpumask_parse(text, ret);
-}
-
 static void read_listed_table(struct cpufreq_policy *policy)
 {
 	AUTO_FREE char *text = NULL;
@@ -106,7 +98,7 @@ int cpufreq_read(const char *root, unsigned number, struct cpufreq_policy *polic
 	policy->dir = xasprintf("%s/cpufreq/policy%u", root, number);
 	policy->in_doubt = true;
 	/* With all its CPUs offline, the list is empty on older kernels and busy on newer. */
-	r = cpufreq_read_cpus(policy->dir, "affected_cpus", &policy->cpus);
+	r = attribute_read_cpus(policy->dir, "affected_cpus", &policy->cpus);
 	if (r == -EBUSY || (r == 0 && cpumask_count(&policy->cpus) == 0))
 		return 0;
 	if (r == 0)

@@ -56,6 +56,3 @@ bool cpufreq_is_changed(const struct cpufreq_policy *policy, const struct journa
 
 /* Reads the attributes again, so that the next apply mends what another writer has changed. */
 int cpufreq_audit(struct cpufreq_policy *policy);
-
-/* A list such as "online" or "cpu3/topology/thread_siblings_list". */
-int cpufreq_read_cpus(const char *dir, const char *name, struct cpumask *ret);

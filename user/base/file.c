@@ -77,6 +77,14 @@ int attribute_read_u64(const char *dir, const char *name, uint64_t *ret)
 	return leading_u64(text, ret);
 }
 
+int attribute_read_cpus(const char *dir, const char *name, struct cpumask *ret)
+{
+	AUTO_FREE char *text = NULL;
+	int r = attribute_read(dir, name, &text);
+
+	return r < 0 ? r : cpumask_parse(text, ret);
+}
+
 int text_field(const char *text, const char *key, uint64_t *ret)
 {
 	static const char separators[] = ": \t";

@@ -2,7 +2,7 @@
 #pragma once
 /* Whole small files. Each returns 0 or a negative errno. */
 
-#include "base/util.h"
+#include "base/cpumask.h"
 
 /* Adds a NUL. -EFBIG past the limit. ret_size may be NULL. */
 int file_read(const char *path, size_t limit_bytes, char **ret, size_t *ret_size);
@@ -12,6 +12,9 @@ int attribute_read(const char *dir, const char *name, char **ret);
 
 /* "max" gives NO_VALUE. */
 int attribute_read_u64(const char *dir, const char *name, uint64_t *ret);
+
+/* A list of CPUs, such as "online". */
+int attribute_read_cpus(const char *dir, const char *name, struct cpumask *ret);
 
 /* The number after KEY in a file of "KEY VALUE" or "KEY: VALUE" lines; -ENODATA without one. */
 int attribute_read_field(const char *dir, const char *name, const char *key, uint64_t *ret);

@@ -7,6 +7,7 @@
 #include "apply/cgroup.h"
 #include "apply/cpufreq.h"
 #include "base/file.h"
+#include "base/meminfo.h"
 #include "cli/doctor.h"
 #include "cli/view.h"
 #include "measure/meter.h"
@@ -129,10 +130,9 @@ static bool swap_is_accounted(void)
 static void check_swap(struct doctor *doctor)
 {
 	const struct memory_rules *rules = &doctor->settings->memory;
-	uint64_t swap_kib = 0;
+	uint64_t swap_bytes = meminfo_read().swap_total_bytes;
 
-	attribute_read_field("/proc", "meminfo", "SwapTotal", &swap_kib);
-	if (swap_kib == 0)
+	if (swap_bytes == 0)
 		doctor_ok(doctor, "the node has none");
 	else if (rules->constrain_swap && !swap_is_accounted())
 		doctor_fail(doctor, "boot with swapaccount=1",
@@ -140,9 +140,9 @@ static void check_swap(struct doctor *doctor)
 	else if (rules->constrain_ram && !rules->constrain_swap)
 		doctor_warn(doctor, "set ConstrainSwapSpace=yes",
 			    "jobs can escape into swap: RAM is constrained, and %s of swap is not",
-			    format_size(swap_kib * KIB).text);
+			    format_size(swap_bytes).text);
 	else
-		doctor_ok(doctor, "%s, %s", format_size(swap_kib * KIB).text,
+		doctor_ok(doctor, "%s, %s", format_size(swap_bytes).text,
 			  rules->constrain_swap ? "constrained" : "as unconstrained as RAM");
 }
 

@@ -3,7 +3,7 @@
 
 #include <mntent.h>
 
-#include "base/file.h"
+#include "base/meminfo.h"
 #include "config/settings.h"
 
 static bool proc_hides_pids(void)
@@ -24,12 +24,11 @@ static bool proc_hides_pids(void)
 
 int machine_read(struct machine *ret, struct error *error)
 {
-	uint64_t total_kib;
-	int r = attribute_read_field("/proc", "meminfo", "MemTotal", &total_kib);
+	uint64_t total_bytes = meminfo_read().total_bytes;
 
-	if (r < 0)
-		return error_errno(error, r, "cannot read MemTotal in /proc/meminfo");
-	*ret = (struct machine){ .memory_bytes = total_kib * KIB, .hides_pids = proc_hides_pids() };
+	if (total_bytes == 0)
+		return error_set(error, -ENODATA, "cannot read MemTotal in /proc/meminfo");
+	*ret = (struct machine){ .memory_bytes = total_bytes, .hides_pids = proc_hides_pids() };
 	gethostname(ret->name, sizeof(ret->name) - 1);
 	return 0;
 }

@@ -18,14 +18,6 @@ static const struct {
 	const char *name;
 } gpu_vendors[] = { { 0x10de, "nvidia" }, { 0x1002, "amd" }, { 0x8086, "intel" } };
 
-static int read_cpus(const char *dir, const char *name, struct cpumask *ret)
-{
-	AUTO_FREE char *text = NULL;
-	int r = attribute_read(dir, name, &text);
-
-	return r < 0 ? r : cpumask_parse(text, ret);
-}
-
 /* The online CPUs that share a core or a socket with this one. With no topology, it is alone. */
 static struct cpumask read_siblings(const char *dir, unsigned cpu, const char *list,
 				    const struct cpumask *online)
@@ -33,7 +25,7 @@ static struct cpumask read_siblings(const char *dir, unsigned cpu, const char *l
 	AUTO_FREE char *name = xasprintf("cpu%u/topology/%s", cpu, list);
 	struct cpumask listed = {}, siblings = {};
 
-	read_cpus(dir, name, &listed);
+	attribute_read_cpus(dir, name, &listed);
 	cpumask_set(&siblings, cpu);
 	for_each_cpu(sibling, &listed)
 		if (cpumask_has(online, sibling))
@@ -46,7 +38,7 @@ int inventory_add_topology(json_t *report, const char *root, struct error *error
 	AUTO_FREE char *dir = xasprintf("%s/sys/devices/system/cpu", root);
 	unsigned sockets = 0, cores = 0, threads = 0;
 	struct cpumask online = {};
-	int r = read_cpus(dir, "online", &online);
+	int r = attribute_read_cpus(dir, "online", &online);
 
 	if (r < 0)
 		return error_errno(error, r, "cannot read %s/online", dir);
