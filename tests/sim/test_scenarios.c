@@ -2,6 +2,7 @@
 /* Stories on a simulated node, each about one thing that the scheduler must get right. */
 
 #include "sim/workload.h"
+#include "support/default_queue.h"
 #include "support/testing.h"
 
 #define FOR_EVER 100000

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "sim/workload.h"
 
+#include "support/default_queue.h"
 #include "support/testing.h"
 
 #define DYING_S 2

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "config/queues.h"
+#include "support/default_queue.h"
 #include "support/testing.h"
 
 static int load(const char *text, struct settings **ret, struct error *error)

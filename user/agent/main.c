@@ -14,7 +14,6 @@
 #include "protocol.h"
 #include "version.h"
 
-#define EXIT_USAGE 2
 #define KEEP_GOING (-1)
 #define RETURNED_AT_ONCE_BYTES (64 * 1024)
 

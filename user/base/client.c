@@ -25,7 +25,7 @@ const char *refusal_code(int r)
 	return "failed";
 }
 
-int refusal_errno(const char *code)
+static int refusal_errno(const char *code)
 {
 	for (size_t i = 0; code && i < ARRAY_SIZE(refusals); i++)
 		if (streq(refusals[i].code, code))

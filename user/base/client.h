@@ -46,6 +46,5 @@ int client_parse(const char *line, json_t **ret, struct error *error);
 /* Sends the request, connecting first if need be, and gives the reply's result. */
 int client_call(struct client *client, const json_t *request, json_t **ret, struct error *error);
 
-/* The protocol's name for a negative errno, and back. */
+/* The protocol's name for a negative errno. */
 const char *refusal_code(int r);
-int refusal_errno(const char *code);

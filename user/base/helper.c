@@ -134,5 +134,5 @@ int helper_usage(char *const *argv, const char *help)
 		printf("%s " BALLAST_VERSION "\n", program_invocation_short_name);
 	else
 		fputs(help, asks_help ? stdout : stderr);
-	return asks_version || asks_help ? EXIT_SUCCESS : 2;
+	return asks_version || asks_help ? EXIT_SUCCESS : EXIT_USAGE;
 }

@@ -80,6 +80,11 @@ int parse_boolean(const char *text, bool *ret, struct error *error)
 	return error_set(error, -EINVAL, "\"%.64s\" is neither yes nor no", text);
 }
 
+bool means_unlimited(const char *text)
+{
+	return strcasecmp(text, "UNLIMITED") == 0 || strcasecmp(text, "INFINITE") == 0;
+}
+
 static uint64_t size_scale(const char *unit)
 {
 	static const char prefixes[] = "KMGTP";
@@ -122,7 +127,7 @@ int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
 	long double amount;
 	const char *unit = scan_decimal(text, &amount);
 
-	if (strcasecmp(text, "UNLIMITED") == 0 || strcasecmp(text, "INFINITE") == 0) {
+	if (means_unlimited(text)) {
 		*ret_ns = NO_VALUE;
 		return 0;
 	}

@@ -17,6 +17,9 @@ int parse_integer(const char *text, int64_t min, int64_t max, int64_t *ret, stru
 int parse_number(const char *text, double min, double max, double *ret, struct error *error);
 int parse_boolean(const char *text, bool *ret, struct error *error);
 
+/* UNLIMITED or INFINITE, in any letter case. */
+bool means_unlimited(const char *text);
+
 /* 512M, 1.5G, 2GiB. All are binary, a bare number is MiB, and fractions round up to a byte. */
 int parse_size(const char *text, uint64_t *ret_bytes, struct error *error);
 

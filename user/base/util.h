@@ -26,6 +26,8 @@
 #define NS_PER_MS (1000 * NS_PER_US)
 #define NS_PER_SEC (1000 * NS_PER_MS)
 
+#define EXIT_USAGE 2 /* bad usage or bad input */
+
 /* A figure that was not measured, or a limit that is not set. It is null in JSON. */
 #define NO_VALUE UINT64_MAX
 

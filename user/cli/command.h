@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/json.h"
 
-#define EXIT_USAGE 2 /* bad usage or bad input */
 #define EXIT_WOULD_WAIT 75
 #define EXIT_RUN_FAILED 125 /* ballast run itself, not its command */
 #define OPTIONS_LIMIT 24

@@ -48,7 +48,7 @@ static int read_cap(const char *text, const struct power_figures *figures, int64
 {
 	double watts;
 
-	if (strcasecmp(text, "INFINITE") == 0 || strcasecmp(text, "UNLIMITED") == 0) {
+	if (means_unlimited(text)) {
 		*ret_mw = figures->max_mw;
 		return 0;
 	}

@@ -216,11 +216,9 @@ static int deliver(const struct calibration *calibration, const char *path)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = text_stream(&text, &size);
 	int r;
 
-	if (!out)
-		abort();
 	write_entry(out, calibration);
 	fclose(out);
 	r = path ? file_replace(path, text, 0644, SURVIVES_POWER_LOSS) : 0;

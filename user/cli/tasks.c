@@ -6,6 +6,12 @@
 #include "base/clock.h"
 #include "cli/view.h"
 
+struct task_list {
+	struct task *tasks; /* the caller frees it */
+	size_t count;
+	bool incomplete; /* the agent's map has been full, so some loads and exits are missing */
+};
+
 static const struct table_column process_columns[] = {
 	{ "PID", .right = true },
 	{ "USER", .max_width = 16, .spare = 2 },
@@ -65,8 +71,9 @@ static int receive_tasks(struct client *client, struct task_list *list, struct e
 	return r;
 }
 
-int tasks_fetch(struct client *client, const struct task_query *query, struct task_list *ret,
-		struct error *error)
+/* They come in order of id, and ended processes in no order. */
+static int tasks_fetch(struct client *client, const struct task_query *query, struct task_list *ret,
+		       struct error *error)
 {
 	AUTO_JSON json_t *request = request_new("tasks");
 	int r = client->fd < 0 ? client_connect(client, error) : 0;

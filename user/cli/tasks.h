@@ -11,16 +11,6 @@ struct task_query {
 	bool threads, exited;
 };
 
-struct task_list {
-	struct task *tasks; /* the caller frees it */
-	size_t count;
-	bool incomplete; /* the agent's map has been full, so some loads and exits are missing */
-};
-
-/* Connects first if need be. They come in order of id, and ended processes in no order. */
-int tasks_fetch(struct client *client, const struct task_query *query, struct task_list *ret,
-		struct error *error);
-
-/* The same, as the array that `ballast tasks --json` prints. Several times slower. */
+/* The array that `ballast tasks --json` prints. Connects first if need be. */
 int tasks_fetch_json(struct client *client, const struct task_query *query, json_t **ret,
 		     struct error *error);

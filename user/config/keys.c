@@ -51,7 +51,7 @@ static int parse_controls(const char *text, void *field, struct error *error)
 static bool parse_user_word(const char *text, uint64_t *ret)
 {
 	*ret = strcasecmp(text, "inherit") == 0 ? NO_VALUE : 0;
-	return *ret || strcasecmp(text, "UNLIMITED") == 0 || strcasecmp(text, "INFINITE") == 0;
+	return *ret || means_unlimited(text);
 }
 
 static int parse_user_mem(const char *text, void *field, struct error *error)

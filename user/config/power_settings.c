@@ -11,12 +11,9 @@ int power_parse_watts(const char *text, void *ret_watts, struct error *error)
 
 int power_parse_cap(const char *text, void *ret_watts, struct error *error)
 {
-	static const char *const none[] = { "off", "INFINITE", "UNLIMITED" };
+	bool none = strcasecmp(text, "off") == 0 || means_unlimited(text);
 
-	for (size_t i = 0; i < ARRAY_SIZE(none); i++)
-		if (strcasecmp(text, none[i]) == 0)
-			text = "0";
-	return parse_watts(text, ret_watts, error);
+	return parse_watts(none ? "0" : text, ret_watts, error);
 }
 
 int power_check_meter(const struct power_settings *settings, struct error *error)

@@ -24,7 +24,7 @@ static int parse_percent(const struct key *key, const char *text, float *ret, st
 
 	if (sign && sign > number && !sign[1])
 		*sign = '\0';
-	if (strcasecmp(text, "UNLIMITED") != 0 && strcasecmp(text, "INFINITE") != 0)
+	if (!means_unlimited(text))
 		r = parse_number(number, key->min, percent, &percent, error);
 	*ret = (float)percent;
 	return r;

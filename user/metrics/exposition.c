@@ -80,7 +80,8 @@ static void print_record(struct writer *writer, const json_t *record)
 			print_sample(writer, record, key, json_number_value(member));
 }
 
-char *metrics_format(const json_t *answers)
+/* `answers` is as in metrics/families.h. */
+static char *metrics_format(const json_t *answers)
 {
 	char *text = NULL;
 	size_t size, i;

@@ -10,6 +10,3 @@
  * user and no job, whoever asks.
  */
 int metrics_collect(bool with_jobs, char **ret, struct error *error);
-
-/* `answers` is as in metrics/families.h. The caller frees the text. */
-char *metrics_format(const json_t *answers);

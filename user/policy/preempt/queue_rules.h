@@ -34,5 +34,3 @@ struct queue_rules {
 	struct user_weight *weights;
 	size_t weight_count;
 };
-
-struct queue_rules queue_rules_default(void);
