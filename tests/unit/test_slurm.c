@@ -96,6 +96,15 @@ static void other_cgroups_are_not_slurms(void **state)
 		assert_path(paths[i], SLURM_ELSEWHERE, "", NO_VALUE, "");
 }
 
+static void all_that_slurm_owns_is_inside(void **state)
+{
+	assert_true(slurm_path_is_inside(SCOPE "/job_7/step_0/user/task_0"));
+	assert_true(slurm_path_is_inside("/n1_slurmstepd.scope/a_later_layout"));
+	assert_true(slurm_path_is_inside("/freezer/slurm_n1/uid_5/job_7/step_0"));
+	assert_false(slurm_path_is_inside("/system.slice/slurmd.service"));
+	assert_false(slurm_path_is_inside(""));
+}
+
 static void a_title_gives_the_job_id(void **state)
 {
 	assert_int_equal(slurm_title_job_id("slurmstepd: [4242.batch]"), 4242);
@@ -156,6 +165,7 @@ int main(void)
 		cmocka_unit_test(jobs_and_steps_are_found_in_each_scope),
 		cmocka_unit_test(v1_paths_name_the_user),
 		cmocka_unit_test(other_cgroups_are_not_slurms),
+		cmocka_unit_test(all_that_slurm_owns_is_inside),
 		cmocka_unit_test(a_title_gives_the_job_id),
 		scratch_test(enforce_is_a_set),
 		scratch_test(qos_comes_before_partition),

@@ -14,6 +14,7 @@
 #include "apply/scope.h"
 #include "base/process.h"
 #include "base/units.h"
+#include "measure/slurm_path.h"
 #include "protocol.h"
 
 #define STEPS_PER_USER 1024
@@ -98,8 +99,7 @@ static bool is_in_slurm_job(const struct applicant *applicant)
 	AUTO_FREE char *cgroup = NULL;
 
 	return cgroup_of_process((pid_t)applicant->leader.pid, "freezer", &cgroup) == 0 &&
-		(strstr(cgroup, "slurmstepd.scope/") ||
-		 skip_prefix(cgroup, CGROUP_ROOT "/freezer/slurm"));
+		slurm_path_is_inside(cgroup + strlen(CGROUP_ROOT));
 }
 
 static int check_no_escape(struct call *call, const struct applicant *from, const char *to)

@@ -121,6 +121,11 @@ struct slurm_path slurm_path_parse(const char *path)
 	return result;
 }
 
+bool slurm_path_is_inside(const char *path)
+{
+	return strstr(path, "slurmstepd.scope/") || skip_prefix(path, "/freezer/slurm");
+}
+
 uint64_t slurm_title_job_id(const char *title)
 {
 	return number_ending_at(skip_prefix(title, "slurmstepd: ["), '.');

@@ -24,5 +24,11 @@ struct slurm_path {
 /* The path is from the cgroup mount point: "" or "/system.slice/slurmstepd.scope/job_7". */
 struct slurm_path slurm_path_parse(const char *path);
 
+/*
+ * Whether it is anywhere in what Slurm owns, such as a task's cgroup or one in a layout that we do
+ * not know. On v1, give the path in the freezer hierarchy.
+ */
+bool slurm_path_is_inside(const char *path);
+
 /* The job id in a title such as "slurmstepd: [7.batch]", or NO_VALUE. */
 uint64_t slurm_title_job_id(const char *title);
