@@ -53,15 +53,14 @@ $(BUILD)/obj/%.o: %.c | build/checked
 	$(call step,CC,$<)$(COMPILE) -c -o $@ $<
 
 $(LIBRARY): $(call objects,user/base user/config user/policy user/policy/* user/measure user/apply)
-$(LIBRARY): $(filter-out %/main.o,$(call objects,user/history user/metrics))
+$(LIBRARY): $(filter-out %/main.o,$(call objects,user/command user/history user/metrics))
 $(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests/support tests/sim))
 $(BUILD)/%.a:
 	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/ballast: $(call objects,user/cli) $(LIBRARY)
 $(BUILD)/ballastd: $(call objects,user/agent) $(LIBRARY)
-$(BUILD)/ballast-cluster: $(call objects,user/cluster) \
-	$(addprefix $(BUILD)/obj/user/cli/,command.o site_view.o view.o) $(LIBRARY)
+$(BUILD)/ballast-cluster: $(call objects,user/cluster) $(LIBRARY)
 $(BUILD)/ballast-cluster: LIBS += -lcurl
 $(BUILD)/ballast-history: $(BUILD)/obj/user/history/main.o $(LIBRARY)
 $(BUILD)/ballast-metrics: $(BUILD)/obj/user/metrics/main.o $(LIBRARY)

@@ -10,7 +10,7 @@
 #include "base/cpumask.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127

@@ -2,7 +2,7 @@
 /* The commands are ballast-cluster's, so that `ballast run` does not wait for libcurl to load. */
 
 #include "base/log.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 static int hand_over(const struct arguments *arguments)
 {

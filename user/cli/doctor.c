@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/doctor.h"
 
-#include "cli/view.h"
+#include "command/view.h"
 
 static const char *const verdict_names[] = { "ok", "warning", "failed" };
 

@@ -7,7 +7,7 @@
 #include "base/client.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 #define RECONNECT_INTERVAL_MS 100
 

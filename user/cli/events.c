@@ -2,7 +2,7 @@
 #include <poll.h>
 
 #include "base/log.h"
-#include "cli/view.h"
+#include "command/view.h"
 
 #define RECONNECT_PAUSE_US 250000
 

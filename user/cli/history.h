@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/client.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 #define OPTION_DATABASE                                                             \
 	{                                                                           \

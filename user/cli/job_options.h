@@ -2,7 +2,7 @@
 #pragma once
 /* What the commands that start or change a job have in common. */
 
-#include "cli/command.h"
+#include "command/command.h"
 
 #define JOB_REQUEST_OPTIONS                                                        \
 	{ "mem", "SIZE", "memory, such as 512M or 1.5G; a bare number is MiB" },   \

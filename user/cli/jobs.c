@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/jobs.h"
+
 #include <math.h>
 
-#include "cli/view.h"
+#include "command/view.h"
 
 const struct table_column job_columns[] = {
 	{ "ID", .right = true },

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/process.h"
-#include "cli/view.h"
+#include "command/view.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_SEC
 #define SHORTEST_INTERVAL_NS NS_PER_MS

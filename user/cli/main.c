@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "version.h"
 
 #define HEADING(text)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/command.h"
+#include "command/command.h"
 #include "metrics/exposition.h"
 
 static int run_metrics(const struct arguments *arguments)

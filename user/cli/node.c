@@ -6,7 +6,7 @@
 
 #include "apply/cgroup.h"
 #include "base/clock.h"
-#include "cli/view.h"
+#include "command/view.h"
 #include "measure/inventory.h"
 
 #define TEMPORARY_DIRECTORY "/tmp"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/command.h"
-#include "cli/site_view.h"
+#include "command/command.h"
+#include "command/site_view.h"
 #include "config/scenario.h"
 #include "policy/cluster/ledger.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/units.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "policy/frequency_request.h"
 #include "policy/frequency_table.h"
 #include "policy/governor.h"

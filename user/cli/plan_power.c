@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/log.h"
 #include "base/units.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "config/layout.h"
 #include "policy/power/admission.h"
 

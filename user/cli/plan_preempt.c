@@ -2,7 +2,7 @@
 /* ballast plan preempt: one round of the planner over a snapshot in a file. */
 
 #include "base/text.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "config/snapshot_file.h"
 
 static const char *const verdicts[] = {

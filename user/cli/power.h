@@ -2,7 +2,7 @@
 #pragma once
 /* How the agent's power figures are shown, by `power`, `power cap`, `status` and `top`. */
 
-#include "cli/view.h"
+#include "command/view.h"
 
 void print_power(const json_t *power);
 

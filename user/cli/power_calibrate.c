@@ -8,7 +8,7 @@
 #include "base/cpumask.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/view.h"
+#include "command/view.h"
 #include "policy/power/estimator.h"
 
 #define POLL_US 100000

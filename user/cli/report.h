@@ -2,7 +2,7 @@
 #pragma once
 /* One job's report, put together once and then drawn for a terminal or as a page. */
 
-#include "cli/view.h"
+#include "command/view.h"
 
 #define PLOTS_LIMIT 4
 #define CURVES_LIMIT 2

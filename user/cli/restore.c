@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "measure/probes.h"
 #include "protocol.h"
 

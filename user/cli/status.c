@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/status.h"
+
 #include <math.h>
 
 #include "base/clock.h"
 #include "cli/power.h"
-#include "cli/view.h"
+#include "command/view.h"
 
 static char *describe_agent(const json_t *status)
 {

@@ -4,7 +4,7 @@
 #include <pwd.h>
 
 #include "base/clock.h"
-#include "cli/view.h"
+#include "command/view.h"
 
 struct task_list {
 	struct task *tasks; /* the caller frees it */

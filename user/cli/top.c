@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/tasks.h"
-#include "cli/view.h"
+#include "command/view.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
 #define LONGEST_INTERVAL_NS (3600 * NS_PER_SEC)

@@ -3,8 +3,10 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "cli/jobs.h"
+#include "cli/status.h"
 #include "cli/top.h"
-#include "cli/view.h"
+#include "command/view.h"
 
 #define LABEL_WIDTH 8
 #define BAR_CELL_WIDTH 38

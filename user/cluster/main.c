@@ -5,7 +5,7 @@
 #include <locale.h>
 
 #include "base/log.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "version.h"
 
 extern const struct command status_command, cap_command, reserve_command, unreserve_command,

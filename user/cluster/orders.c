@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cluster/records.h"
+#include "cluster/status.h"
 
 #define ATTEMPTS 20
 #define POLL_INTERVAL_US 250000

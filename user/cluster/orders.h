@@ -21,6 +21,3 @@ typedef int orders_edit(struct session *session, void *context, struct error *er
  * budgets. Returns the exit status.
  */
 int orders_change(const struct arguments *arguments, orders_edit *edit, void *context);
-
-/* The budgets and the reservations, with the nodes if they are wanted. */
-void show_cluster(const struct cluster_state *state, bool with_nodes, bool as_json);

@@ -2,8 +2,8 @@
 #pragma once
 /* What every command of ballast-cluster starts with: settings, layout, and the way to etcd. */
 
-#include "cli/command.h"
 #include "cluster/state.h"
+#include "command/command.h"
 
 #define OPTION_CONFIG                                                          \
 	{                                                                      \

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cluster/status.h"
+
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/site_view.h"
-#include "cli/view.h"
 #include "cluster/orders.h"
+#include "command/site_view.h"
+#include "command/view.h"
 
 static json_t *coming_reservations(const struct cluster_state *state)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/site_view.h"
+#include "command/site_view.h"
 
 #include <math.h>
 

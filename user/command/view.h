@@ -5,7 +5,7 @@
 #include "base/client.h"
 #include "base/table.h"
 #include "base/units.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 /* Takes over the request, and prints its result: as JSON under --json. Returns the exit status. */
 int view_request(const struct arguments *arguments, json_t *request,
@@ -27,16 +27,3 @@ struct short_text field_seconds(const json_t *record, const char *key); /* as a 
 struct short_text field_date(const json_t *record, const char *key); /* in local time */
 struct short_text field_percent(const json_t *record, const char *key); /* 0.5 is 50% */
 struct short_text field_real(const json_t *record, const char *key); /* to two decimals */
-
-/* One row a job, for `jobs` and `top`. */
-extern const struct table_column job_columns[];
-void add_job_row(struct table *table, const json_t *job);
-double job_memory_use(const json_t *job); /* as a part of its limit, or NAN */
-
-/* The lines that `status` and `top` both start with. The caller frees each text. */
-struct summary_line {
-	const char *label; /* NULL ends the list */
-	char *(*describe)(const json_t *status); /* NULL if there is nothing to say */
-};
-
-extern const struct summary_line summary_lines[];

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/view.h"
+#include "command/view.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+#include "base/json.h"
+
+/* The lines that `status` and `top` both start with. The caller frees each text. */
+struct summary_line {
+	const char *label; /* NULL ends the list */
+	char *(*describe)(const json_t *status); /* NULL if there is nothing to say */
+};
+
+extern const struct summary_line summary_lines[];
