@@ -116,6 +116,18 @@ static void try_moment(const char *text)
 	check(parse_moment(in_utc, NOW, &again, &error) == 0 && again == floor(seconds));
 }
 
+static void try_coming_moment(const char *text)
+{
+	struct error error;
+	time_t moment;
+
+	if (!accepted(&error, parse_coming_moment(text, NOW, NOW, &moment, &error)))
+		return;
+	check(moment <= NOW + (time_t)(DURATION_LIMIT_NS / NS_PER_SEC));
+	if (strchr(text, ':') && !strchr(text, '-'))
+		check(moment >= NOW && moment <= NOW + 25 * 3600);
+}
+
 void fuzz_one(char *text, size_t size)
 {
 	try_size(text);
@@ -124,4 +136,5 @@ void fuzz_one(char *text, size_t size)
 	try_numbers(text);
 	try_cpu_list(text);
 	try_moment(text);
+	try_coming_moment(text);
 }

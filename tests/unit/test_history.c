@@ -136,6 +136,25 @@ static void moments_are_read_as_people_type_them(void **state)
 	}
 }
 
+static void coming_moments_count_from_their_base(void **state)
+{
+	const time_t now = 1774864800, base = now + 3600; /* 12:00 and 13:00 */
+	struct error error;
+	time_t moment;
+
+	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+	tzset();
+	assert_int_equal(parse_coming_moment("+2h", now, base, &moment, &error), 0);
+	assert_int_equal(moment - base, 7200);
+	assert_int_equal(parse_coming_moment("12:30", now, base, &moment, &error), 0);
+	assert_int_equal(moment - now, 86400 + 1800);
+	assert_int_equal(parse_coming_moment("2027-02-30T12:00", now, base, &moment, &error),
+			 -EINVAL);
+	assert_int_equal(parse_coming_moment("2040-01-01 12:00", now, base, &moment, &error),
+			 -EINVAL);
+	assert_contains(error.text, "over ten years");
+}
+
 static void addresses_are_numeric_and_have_a_port(void **state)
 {
 	static const char *const bad[] = { "9753",   "127.0.0.1", "node1:9753", "::1:9753",
@@ -233,6 +252,7 @@ int main(void)
 		cmocka_unit_test(memory_advice_covers_the_peak),
 		cmocka_unit_test(cpu_advice_follows_the_work),
 		cmocka_unit_test(moments_are_read_as_people_type_them),
+		cmocka_unit_test(coming_moments_count_from_their_base),
 		cmocka_unit_test(addresses_are_numeric_and_have_a_port),
 		scratch_test(clients_that_do_not_read_hold_up_nobody),
 	};

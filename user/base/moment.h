@@ -10,3 +10,10 @@
  * "2026-03-01 14:30", 2026-03-01T14:30:05Z or @1772375405. Without the Z it is local time.
  */
 int parse_moment(const char *text, time_t now, double *ret_seconds, struct error *error);
+
+/*
+ * One that lies ahead, by ten years at most: now, 2030-07-01T17:00, +2h (after `base`) or 17:00
+ * (the first from `base` on). It is local time.
+ */
+int parse_coming_moment(const char *text, time_t now, time_t base, time_t *ret,
+			struct error *error);

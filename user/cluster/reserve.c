@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <time.h>
 
+#include "base/moment.h"
 #include "base/units.h"
 #include "cluster/orders.h"
 
@@ -12,54 +13,14 @@ struct wish {
 	time_t start, end;
 };
 
-/* In local time. A time of day alone is its first occurrence from `base` on. */
-static bool parse_calendar(const char *text, time_t base, time_t *ret)
-{
-	static const char *const formats[] = { "%H:%M",		 "%H:%M:%S",
-					       "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S",
-					       "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		struct tm given, normal;
-		const char *rest;
-
-		localtime_r(&base, &given);
-		given.tm_sec = 0;
-		rest = strptime(text, formats[i], &given);
-		if (!rest || *rest)
-			continue;
-		given.tm_isdst = -1;
-		normal = given;
-		*ret = mktime(&normal);
-		if (normal.tm_mday != given.tm_mday) /* the 30th of February */
-			return false;
-		if (*ret < base && formats[i][1] == 'H') {
-			given.tm_mday++;
-			*ret = mktime(&given);
-		}
-		return true;
-	}
-	return false;
-}
-
 static int parse_time(const char *option, const char *text, time_t base, time_t *ret,
 		      struct error *error)
 {
-	uint64_t ns;
+	int r = parse_coming_moment(text, time(NULL), base, ret, error);
 
-	if (strcasecmp(text, "now") == 0)
-		*ret = time(NULL);
-	else if (text[0] == '+' && parse_duration(text + 1, &ns, error) == 0 && ns != NO_VALUE)
-		*ret = base + (time_t)howmany(ns, NS_PER_SEC);
-	else if (!parse_calendar(text, base, ret))
-		return error_set(
-			error, -EINVAL,
-			"--%s: \"%.64s\" is not a time such as 17:00, 2030-07-01T17:00 or +2h",
-			option, text);
-	if (*ret - time(NULL) > (time_t)(DURATION_LIMIT_NS / NS_PER_SEC))
-		return error_set(error, -EINVAL, "--%s: %.64s is over ten years away", option,
-				 text);
-	return 0;
+	if (r < 0)
+		error_prefix(error, "--%s: ", option);
+	return r;
 }
 
 static int add_reservation(struct session *session, void *context, struct error *error)
