@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/cpumask.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "support/testing.h"
@@ -111,6 +112,15 @@ static void files_past_their_limit_are_refused(void **state)
 	assert_int_equal(file_read("stat", 17, &text, NULL), 0);
 }
 
+static void a_tiny_limit_is_not_sent_as_none(void **state)
+{
+	AUTO_JSON json_t *request = json_object();
+
+	json_put_limit(request, "tiny", 1e-9);
+	json_put_limit(request, "none", 0);
+	assert_true(json_get_real(request, "tiny") > 0 && json_get_real(request, "none") == 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -121,6 +131,7 @@ int main(void)
 		cmocka_unit_test(names_cannot_steer_a_terminal),
 		cmocka_unit_test(any_cpu_list_reads_back_as_written),
 		scratch_test(files_past_their_limit_are_refused),
+		cmocka_unit_test(a_tiny_limit_is_not_sent_as_none),
 	};
 
 	return cmocka_run_group_tests_name("base", tests, NULL, NULL);

@@ -33,6 +33,11 @@ void json_put_real(json_t *object, const char *key, double value)
 	json_object_set_new(object, key, json_real(round(value * 1e6) / 1e6) ?: json_null());
 }
 
+void json_put_limit(json_t *object, const char *key, double value)
+{
+	json_put_real(object, key, value > 0 ? fmax(value, 1e-6) : value);
+}
+
 void json_put_time(json_t *object, const char *key, uint64_t ns)
 {
 	json_put_real(object, key, ns == NO_VALUE ? NAN : round((double)ns / 1e6) / 1e3);

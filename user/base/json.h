@@ -16,6 +16,7 @@ void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_u64(json_t *object, const char *key, uint64_t value);
 void json_put_int(json_t *object, const char *key, int64_t value);
 void json_put_real(json_t *object, const char *key, double value); /* to six decimals */
+void json_put_limit(json_t *object, const char *key, double value); /* only 0 rounds to 0 */
 void json_put_time(json_t *object, const char *key, uint64_t ns); /* as seconds, to the ms */
 void json_put_mw(json_t *object, const char *key, int64_t mw); /* as watts */
 void json_put_bool(json_t *object, const char *key, bool value);

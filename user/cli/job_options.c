@@ -27,7 +27,7 @@ bool put_job_options(const struct arguments *arguments, json_t *request)
 	if (option_given(arguments, "mem"))
 		json_put_u64(request, "mem_bytes", mem_bytes);
 	if (option_given(arguments, "cpus"))
-		json_put_real(request, "cpus", cpus);
+		json_put_limit(request, "cpus", cpus);
 	if (option_given(arguments, "time"))
 		json_put_u64(request, "time_ns", time_ns == NO_VALUE ? 0 : time_ns);
 	if (option_given(arguments, "priority"))

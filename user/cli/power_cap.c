@@ -40,7 +40,7 @@ static int run_power_cap(const struct arguments *arguments)
 
 	if (power_parse_cap(arguments->operands[0], &watts, &error) < 0)
 		return usage_error(arguments, "%s, or off", error.text);
-	json_put_real(request, "watts", watts);
+	json_put_limit(request, "watts", watts);
 	r = client_call(&client, request, &power, &error);
 	if (r == 0 && !option_given(arguments, "no-wait"))
 		r = await_outcome(&client, &power, &error);
