@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The first line says what the rest is: a "job" file, a planner's "snapshot" or a "scenario". */
+/*
+ * The first line says what the rest is: a "job" file, a planner's "snapshot", a "scenario", or the
+ * keys of "etcd", each with its value on one line.
+ */
 
 #include "agent/job_format.h"
 #include "agent/lifecycle.h"
 #include "agent/queries.h"
+#include "cluster/state.h"
 #include "config/scenario.h"
 #include "config/snapshot_file.h"
 #include "fuzz/agent.h"
@@ -81,30 +85,67 @@ static void try_snapshot(const char *text, size_t size)
 }
 
 /* The leader's step never takes a center further over its budget. */
-static void try_scenario(const char *text, size_t size)
+static void check_round(struct site *site)
+{
+	AUTO_FREE int64_t *before = NULL, *after = NULL;
+
+	if (site->cluster.centers[WHOLE_CLUSTER].budget_mw == BUDGET_UNSET)
+		return;
+	before = cluster_rooms(&site->cluster, node_charge);
+	ledger_advance(&site->cluster);
+	after = cluster_rooms(&site->cluster, node_charge);
+	for (size_t i = 0; i < site->cluster.center_count; i++)
+		check(after[i] >= MIN(before[i], 0));
+}
+
+static const char *put_layout(void)
 {
 	static const char layout[] =
 		"Entity=rack[1-2] Type=Center Enclosed=n[1-8]\n"
 		"Entity=n[1-9] Type=Node IdleWatts=100 MaxWatts=400 DownWatts=10 PowerSaveWatts=5";
-	AUTO_FREE int64_t *before = NULL, *after = NULL;
+
+	node_put_file("layout", layout, strlen(layout));
+	return "layout";
+}
+
+static void try_scenario(const char *text, size_t size)
+{
 	AUTO_SITE struct site site = {};
 	struct error error;
 
-	node_put_file("layout", layout, strlen(layout));
 	fuzz_write_files(text, size);
-	check(site_load(&site, "layout", &error) == 0);
-	if (!accepted(&error, scenario_load(&site, "a", &error)) ||
-	    site.cluster.centers[WHOLE_CLUSTER].budget_mw == BUDGET_UNSET)
+	check(site_load(&site, put_layout(), &error) == 0);
+	if (!accepted(&error, scenario_load(&site, "a", &error)))
 		return;
 	for (size_t i = 0; i < site.cluster.center_count; i++)
 		if (site.cluster.centers[i].budget_mw != NO_BUDGET &&
 		    !accepted(&error, site_check_budget(&site, i, &error)))
 			return;
-	before = cluster_rooms(&site.cluster, node_charge);
-	ledger_advance(&site.cluster);
-	after = cluster_rooms(&site.cluster, node_charge);
-	for (size_t i = 0; i < site.cluster.center_count; i++)
-		check(after[i] >= MIN(before[i], 0));
+	check_round(&site);
+}
+
+/* No network code is linked, so there are no keys until the input gives them. */
+int etcd_read(struct gateway *gateway, struct etcd_keys keys, etcd_visitor *visit, void *context,
+	      int64_t *ret_revision, struct error *error)
+{
+	return 0;
+}
+
+static void try_etcd(char *text)
+{
+	CLEANUP(state_close) struct cluster_state state;
+	struct error error;
+
+	check(state_open(&state, put_layout(), &error) == 0 &&
+	      state_read(&state, NULL, &error) == 0);
+	for (char *line; (line = strsep(&text, "\n"));) {
+		const char *key = strsep(&line, " ");
+		AUTO_JSON json_t *value = json_loads(line ?: "", 0, NULL);
+
+		state_take(&(struct etcd_record){ .key = key, .value = value }, &state);
+	}
+	if (accepted(&error, state_follow_orders(&state, 60 * NS_PER_SEC, &error)))
+		check_round(&state.site);
 }
 
 void fuzz_one(char *text, size_t size)
@@ -117,4 +158,6 @@ void fuzz_one(char *text, size_t size)
 		try_snapshot(rest, size - (rest - text));
 	else if ((rest = skip_prefix(text, "scenario\n")))
 		try_scenario(rest, size - (rest - text));
+	else if ((rest = skip_prefix(text, "etcd\n")))
+		try_etcd(text + (rest - text));
 }

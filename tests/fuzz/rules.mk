@@ -31,7 +31,7 @@ $(BUILD)/obj/user/base/text.o: SANITIZERS += -fno-sanitize-coverage=trace-cmp
 $(BUILD)/libsupport.a: $(FUZZ_SUPPORT)
 $(BUILD)/libsubject.a: $(filter-out %/main.o,$(call objects,user/agent user/base user/config \
 	user/policy user/policy/* user/apply user/history))
-$(BUILD)/libsubject.a: $(addprefix $(BUILD)/obj/user/cluster/,base64.o records.o)
+$(BUILD)/libsubject.a: $(addprefix $(BUILD)/obj/user/cluster/,base64.o records.o state.o)
 # probes.c stands in for the rest of user/measure, and libbpf is not linked.
 $(BUILD)/libsubject.a: $(patsubst %.c,$(BUILD)/obj/%.o,\
 	$(shell grep -L measure/internal.h user/measure/*.c))
