@@ -25,9 +25,11 @@ struct samples {
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
 
 void samples_add(struct samples *samples, double value);
+double samples_median(const struct samples *samples);
 
 /* One line: the median, the quartiles, and whether the median is at most the target. */
 void report(struct bench *bench, const char *what, const struct samples *samples, double target);
+void report_one(struct bench *bench, const char *what, double value, double target);
 
 /* A child that is sent SIGTERM when we end. */
 pid_t fork_child(void);
@@ -38,12 +40,18 @@ void stop_program(pid_t pid);
 
 /* Returns how long it took, in nanoseconds. It must succeed. */
 double run_program(char *const command[]);
+double run_ballast(const struct bench *bench, char *command, char *argument);
+
+/* For five seconds at most, so that one program's clearing up is not timed as the next one's. */
+void wait_until_idle(void);
 
 /* Of all its threads, in the kernel too. */
 double process_cpu_ns(pid_t pid);
+double resident_mib(pid_t pid);
 
-/* Returns once it answers. */
+/* Each returns once the agent answers. The second refuses outside the guest. */
 pid_t start_observer(const struct bench *bench);
+pid_t start_enforcer(const struct bench *bench);
 
 void bench_sampling(struct bench *bench);
 void bench_listing(struct bench *bench);
@@ -51,3 +59,6 @@ void bench_slowdown(struct bench *bench);
 void bench_planner(struct bench *bench);
 void bench_layout(struct bench *bench);
 void bench_history(struct bench *bench);
+void bench_scale(struct bench *bench);
+void bench_resident(struct bench *bench);
+void bench_launch(struct bench *bench);

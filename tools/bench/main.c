@@ -17,10 +17,18 @@
 static const struct part {
 	const char *name;
 	void (*run)(struct bench *bench);
+	bool in_crowd;
+	bool enforces; /* so it runs only when it is named, in the guest */
 } parts[] = {
-	{ "sampling", bench_sampling }, { "listing", bench_listing },
-	{ "slowdown", bench_slowdown }, { "planner", bench_planner },
-	{ "layout", bench_layout },	{ "history", bench_history },
+	{ "sampling", bench_sampling, .in_crowd = true },
+	{ "listing", bench_listing, .in_crowd = true },
+	{ "slowdown", bench_slowdown, .in_crowd = true },
+	{ "planner", bench_planner, .in_crowd = false },
+	{ "layout", bench_layout, .in_crowd = false },
+	{ "history", bench_history, .in_crowd = false },
+	{ "launch", bench_launch, .enforces = true },
+	{ "scale", bench_scale, .enforces = true },
+	{ "resident", bench_resident, .in_crowd = true, .enforces = true },
 };
 
 static _Noreturn void stay_in_crowd(bool active)
@@ -80,8 +88,11 @@ static char *own_cgroup(void)
 
 static _Noreturn void usage(void)
 {
-	die("usage: bench [--processes N] [--rounds N] BUILD-DIRECTORY "
-	    "[sampling|listing|slowdown|planner|layout|history]...");
+	fputs("The parts:", stderr);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		fprintf(stderr, " %s%s", parts[i].name, parts[i].enforces ? " (guest)" : "");
+	fputc('\n', stderr);
+	die("usage: bench [--processes N] [--rounds N] BUILD-DIRECTORY [PART]...");
 }
 
 static unsigned count_of(const char *text, int64_t max)
@@ -113,11 +124,13 @@ static void read_options(struct bench *bench, int argc, char **argv)
 	bench->build_directory = argv[optind++];
 }
 
-/* A bit for each part that is named, or for all if none is. */
+/* A bit for each part that is named, or with none, for all that only observe. */
 static unsigned chosen_parts(char **names)
 {
 	unsigned chosen = 0;
 
+	for (size_t i = 0; !*names && i < ARRAY_SIZE(parts); i++)
+		chosen |= parts[i].enforces ? 0 : 1U << i;
 	for (; *names; names++) {
 		size_t i = 0;
 
@@ -127,14 +140,14 @@ static unsigned chosen_parts(char **names)
 			usage();
 		chosen |= 1U << i;
 	}
-	return chosen ?: ~0U;
+	return chosen;
 }
 
 int main(int argc, char **argv)
 {
 	struct bench bench = { .processes = 10000, .rounds = 31 };
 	unsigned chosen;
-	pid_t crowd;
+	pid_t crowd = 0;
 
 	read_options(&bench, argc, argv);
 	chosen = chosen_parts(argv + optind);
@@ -144,12 +157,21 @@ int main(int argc, char **argv)
 		die("set " RUN_DIRECTORY_VARIABLE " to an empty directory, or use make bench");
 	setlinebuf(stdout);
 	bench.cgroup = own_cgroup();
-	crowd = start_crowd(bench.processes);
-	printf("%u processes, 1%% active; medians, with their quartiles\n", bench.processes);
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		if (chosen & 1U << i)
-			parts[i].run(&bench);
-	stop_program(crowd);
+	puts("Medians, with their quartiles");
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (!(chosen & 1U << i))
+			continue;
+		if (parts[i].in_crowd && !crowd) {
+			crowd = start_crowd(bench.processes);
+			printf("\nWith %u processes, 1%% active\n", bench.processes);
+		} else if (!parts[i].in_crowd && crowd) {
+			stop_program(crowd);
+			crowd = 0;
+		}
+		parts[i].run(&bench);
+	}
+	if (crowd)
+		stop_program(crowd);
 	printf("\nTargets missed: %u\n", bench.missed);
 	free(bench.cgroup);
 	return EXIT_SUCCESS;

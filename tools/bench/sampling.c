@@ -7,21 +7,6 @@
 #define WINDOWS 7
 #define WINDOW_SECONDS 3
 
-static void report_one(struct bench *bench, const char *what, double value, double target)
-{
-	report(bench, what, &(struct samples){ { value }, 1 }, target);
-}
-
-static double resident_mib(pid_t pid)
-{
-	AUTO_FREE char *directory = xasprintf("/proc/%d", pid);
-	uint64_t kib;
-
-	if (attribute_read_field(directory, "status", "VmRSS", &kib) < 0)
-		die("cannot read %s/status", directory);
-	return (double)kib / 1024;
-}
-
 /* What the kernel charges for the process's maps and programs. */
 static double bpf_mib(pid_t pid)
 {

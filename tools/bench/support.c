@@ -10,6 +10,7 @@
 
 #include "base/client.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "bench.h"
 
 void die(const char *format, ...)
@@ -35,30 +36,49 @@ static int compare_values(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static double quantile(const struct samples *sorted, double share)
+static double quantile(const struct samples *samples, double share)
 {
-	double position = share * (double)(sorted->count - 1);
-	size_t below = (size_t)position, above = MIN(below + 1, sorted->count - 1);
+	struct samples sorted = *samples;
+	double position = share * (double)(sorted.count - 1);
+	size_t below = (size_t)position, above = MIN(below + 1, sorted.count - 1);
 
-	return sorted->values[below] +
-		(position - (double)below) * (sorted->values[above] - sorted->values[below]);
+	qsort(sorted.values, sorted.count, sizeof(sorted.values[0]), compare_values);
+	return sorted.values[below] +
+		(position - (double)below) * (sorted.values[above] - sorted.values[below]);
+}
+
+double samples_median(const struct samples *samples)
+{
+	return quantile(samples, 0.5);
 }
 
 void report(struct bench *bench, const char *what, const struct samples *samples, double target)
 {
-	struct samples sorted = *samples;
-	double median;
+	double median = samples_median(samples);
 
-	qsort(sorted.values, sorted.count, sizeof(sorted.values[0]), compare_values);
-	median = quantile(&sorted, 0.5);
 	printf("  %-42s %9.4g", what, median);
-	if (sorted.count > 1)
-		printf("  (%.4g to %.4g)", quantile(&sorted, 0.25), quantile(&sorted, 0.75));
+	if (samples->count > 1)
+		printf("  (%.4g to %.4g)", quantile(samples, 0.25), quantile(samples, 0.75));
 	if (target != NO_TARGET) {
 		printf("  at most %g: %s", target, median <= target ? "met" : "MISSED");
 		bench->missed += median > target;
 	}
 	putchar('\n');
+}
+
+void report_one(struct bench *bench, const char *what, double value, double target)
+{
+	report(bench, what, &(struct samples){ { value }, 1 }, target);
+}
+
+double resident_mib(pid_t pid)
+{
+	AUTO_FREE char *directory = xasprintf("/proc/%d", pid);
+	uint64_t kib;
+
+	if (attribute_read_field(directory, "status", "VmRSS", &kib) < 0)
+		die("cannot read %s/status", directory);
+	return (double)kib / 1024;
 }
 
 pid_t fork_child(void)
@@ -115,27 +135,69 @@ double process_cpu_ns(pid_t pid)
 	return (double)used.tv_sec * 1e9 + (double)used.tv_nsec;
 }
 
-static bool observer_has_a_job(void)
+double run_ballast(const struct bench *bench, char *command, char *argument)
+{
+	AUTO_FREE char *program = xasprintf("%s/ballast", bench->build_directory);
+
+	return run_program((char *[]){ program, command, argument, NULL });
+}
+
+/* In hundredths of a second, over all CPUs. */
+static double idle_centiseconds(void)
+{
+	AUTO_FREE char *uptime = NULL;
+
+	if (attribute_read("/proc", "uptime", &uptime) < 0)
+		die("cannot read /proc/uptime");
+	return strtod(strchrnul(uptime, ' '), NULL) * 100;
+}
+
+void wait_until_idle(void)
+{
+	for (int attempt = 0; attempt < 50; attempt++) {
+		double before = idle_centiseconds();
+
+		usleep(100000);
+		if (idle_centiseconds() - before >= 8.5 * (double)sysconf(_SC_NPROCESSORS_ONLN))
+			return;
+	}
+}
+
+static bool agent_has_jobs(size_t count)
 {
 	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
 	AUTO_JSON json_t *request = request_new("jobs");
 	AUTO_JSON json_t *jobs = NULL;
 	struct error error;
 
-	return client_call(&client, request, &jobs, &error) == 0 && json_array_size(jobs) == 1;
+	return client_call(&client, request, &jobs, &error) == 0 && json_array_size(jobs) >= count;
+}
+
+/* With no cgroup to watch, it enforces. */
+static pid_t start_agent(const struct bench *bench, char *watched)
+{
+	AUTO_FREE char *program = xasprintf("%s/ballastd", bench->build_directory);
+	pid_t pid = start_program((char *[]){ program, "--config", "/dev/null",
+					      watched ? "--observe" : NULL, "--watch", watched,
+					      NULL });
+
+	while (!agent_has_jobs(watched ? 1 : 0)) {
+		if (waitpid(pid, NULL, WNOHANG) != 0)
+			die("the agent did not start; to see why, run %s%s%s", program,
+			    watched ? " --observe --watch " : "", watched ?: "");
+		usleep(10000);
+	}
+	return pid;
 }
 
 pid_t start_observer(const struct bench *bench)
 {
-	AUTO_FREE char *program = xasprintf("%s/ballastd", bench->build_directory);
-	pid_t pid = start_program((char *[]){ program, "--observe", "--config", "/dev/null",
-					      "--watch", bench->cgroup, NULL });
+	return start_agent(bench, bench->cgroup);
+}
 
-	while (!observer_has_a_job()) {
-		if (waitpid(pid, NULL, WNOHANG) != 0)
-			die("the agent did not start; to see why, run %s --observe --watch %s",
-			    program, bench->cgroup);
-		usleep(10000);
-	}
-	return pid;
+pid_t start_enforcer(const struct bench *bench)
+{
+	if (access("/run/guest", F_OK) < 0)
+		die("this part changes cgroups, so it runs only in the guest; use make bench-guest");
+	return start_agent(bench, NULL);
 }

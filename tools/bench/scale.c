@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* In the guest: how an enforcing agent's cost grows with jobs, threads and active tasks. */
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/client.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "bench.h"
+
+#define JOBS_LIMIT 1000
+#define JOB_BYTES (2 * MIB)
+#define THREAD_STACK_BYTES (64 * KIB)
+#define WINDOWS 7
+#define WINDOW_SECONDS 2
+#define STARTS_TIMED 50 /* the last of a stage */
+
+enum {
+	FEW_JOBS,
+	MANY_JOBS,
+	MANY_THREADS,
+	SOME_ACTIVE,
+	ALL_ACTIVE,
+	STAGES
+};
+
+/* Each adds to the one before. In an active job, one thread wakes every second. */
+static const struct stage {
+	unsigned jobs, threads_each, active_jobs;
+} stages[STAGES] = {
+	[FEW_JOBS] = { JOBS_LIMIT / 10, 3, 0 },	       [MANY_JOBS] = { JOBS_LIMIT, 3, 0 },
+	[MANY_THREADS] = { JOBS_LIMIT, 30, 0 },	       [SOME_ACTIVE] = { JOBS_LIMIT, 30, 300 },
+	[ALL_ACTIVE] = { JOBS_LIMIT, 30, JOBS_LIMIT },
+};
+
+/* Shared with the jobs, which look at it when they get SIGUSR1. */
+struct orders {
+	struct stage stage;
+	atomic_uint obeyed;
+};
+
+struct fleet {
+	struct orders *orders;
+	struct client clients[JOBS_LIMIT];
+	pid_t pids[JOBS_LIMIT];
+	unsigned count;
+};
+
+static void *sleep_forever(void *unused)
+{
+	for (;;)
+		pause();
+	return NULL;
+}
+
+static _Noreturn void be_job(struct orders *orders, unsigned number, const sigset_t *wakeup)
+{
+	pthread_attr_t attributes;
+	unsigned threads = 1;
+	bool active = false;
+	pthread_t thread;
+
+	closefrom(STDERR_FILENO + 1);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+	for (;;) {
+		if (sigtimedwait(wakeup, NULL, active ? &(struct timespec){ 1, 0 } : NULL) < 0)
+			continue;
+		for (; threads < orders->stage.threads_each; threads++)
+			if (pthread_create(&thread, &attributes, sleep_forever, NULL) != 0)
+				die("cannot start a thread");
+		active = number < orders->stage.active_jobs;
+		atomic_fetch_add(&orders->obeyed, 1);
+	}
+}
+
+/* As ballast run does it, without the cost of loading a program. */
+static void start_job(struct fleet *fleet)
+{
+	struct client *client = &fleet->clients[fleet->count];
+	AUTO_JSON json_t *request = request_new("run");
+	AUTO_CLOSE int pidfd = -1;
+	struct error error;
+	sigset_t wakeup;
+	pid_t pid;
+	int r;
+
+	sigemptyset(&wakeup);
+	sigaddset(&wakeup, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &wakeup, NULL);
+	pid = fork_child();
+	if (pid == 0)
+		be_job(fleet->orders, fleet->count, &wakeup);
+	fleet->pids[fleet->count++] = pid;
+	pidfd = process_open(pid);
+	json_put_u64(request, "mem_bytes", JOB_BYTES);
+	json_put_bool(request, "no_wait", true);
+	*client = (struct client)CLIENT_UNCONNECTED;
+	r = client_connect(client, &error) ?: client_send(client, request, pidfd, &error);
+	while (r >= 0) {
+		AUTO_JSON json_t *message = NULL;
+
+		r = client_receive(client, &message, &error);
+		if (json_get_text(message, "started"))
+			return;
+		if (json_object_get(message, "finished"))
+			die("job %u ended as it started", fleet->count);
+	}
+	die("job %u did not start: %s", fleet->count, error.text);
+}
+
+static void reach_stage(struct fleet *fleet, const struct stage *stage, pid_t agent,
+			struct samples *ret_start_ms)
+{
+	while (fleet->count < stage->jobs) {
+		double before_ns = process_cpu_ns(agent);
+
+		start_job(fleet);
+		if (fleet->count + STARTS_TIMED > stage->jobs)
+			samples_add(ret_start_ms, (process_cpu_ns(agent) - before_ns) / 1e6);
+	}
+	fleet->orders->stage = *stage;
+	fleet->orders->obeyed = 0;
+	for (unsigned i = 0; i < fleet->count; i++) {
+		kill(fleet->pids[i], SIGUSR1);
+		while (fleet->orders->obeyed <= i)
+			usleep(500);
+	}
+}
+
+/* ballast-history, which is the agent's only child here. */
+static pid_t helper_of(pid_t agent)
+{
+	AUTO_FREE char *directory = xasprintf("/proc/%d/task/%d", agent, agent);
+	uint64_t pid;
+
+	if (attribute_read_u64(directory, "children", &pid) < 0)
+		die("the agent has no helper");
+	return (pid_t)pid;
+}
+
+/* Returns the median of the agent's milliseconds a second. */
+static double measure_ticks(struct bench *bench, pid_t agent)
+{
+	struct samples agent_ms = {}, helper_ms = {};
+	pid_t helper = helper_of(agent);
+
+	sleep(WINDOW_SECONDS);
+	for (int i = 0; i < WINDOWS; i++) {
+		double agent_ns = process_cpu_ns(agent), helper_ns = process_cpu_ns(helper);
+
+		sleep(WINDOW_SECONDS);
+		samples_add(&agent_ms, (process_cpu_ns(agent) - agent_ns) / 1e6 / WINDOW_SECONDS);
+		samples_add(&helper_ms, (process_cpu_ns(helper) - helper_ns) / 1e6 / WINDOW_SECONDS);
+	}
+	report(bench, "the agent, ms of CPU a second", &agent_ms, NO_TARGET);
+	report(bench, "ballast-history, ms of CPU a second", &helper_ms, NO_TARGET);
+	report_one(bench, "the agent, MiB resident", resident_mib(agent), NO_TARGET);
+	return samples_median(&agent_ms);
+}
+
+/* Returns the agent's CPU time for each, once it has seen them all end. */
+static double end_jobs(struct fleet *fleet, pid_t agent)
+{
+	double before_ns = process_cpu_ns(agent);
+	struct error error;
+
+	for (unsigned i = 0; i < fleet->count; i++) {
+		AUTO_JSON json_t *message = NULL;
+
+		kill(fleet->pids[i], SIGKILL);
+		waitpid(fleet->pids[i], NULL, 0);
+		if (client_receive(&fleet->clients[i], &message, &error) < 0)
+			die("job %u was lost: %s", i + 1, error.text);
+		client_close(&fleet->clients[i]);
+	}
+	return (process_cpu_ns(agent) - before_ns) / 1e6 / fleet->count;
+}
+
+void bench_scale(struct bench *bench)
+{
+	AUTO_FREE struct fleet *fleet = xcalloc(1, sizeof(*fleet));
+	pid_t agent = start_enforcer(bench);
+	double ms[STAGES];
+
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4 * JOBS_LIMIT, 4 * JOBS_LIMIT });
+	fleet->orders = mmap(NULL, sizeof(*fleet->orders), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	for (size_t i = 0; i < STAGES; i++) {
+		struct samples start_ms = {};
+
+		reach_stage(fleet, &stages[i], agent, &start_ms);
+		printf("\n%u threads in %u jobs, %u active\n",
+		       stages[i].jobs * stages[i].threads_each, stages[i].jobs,
+		       stages[i].active_jobs);
+		if (start_ms.count)
+			report(bench, "a job's start, ms of the agent's CPU", &start_ms, NO_TARGET);
+		ms[i] = measure_ticks(bench, agent);
+	}
+	puts("\nThe agent's growth");
+	report_one(bench, "with 10 times the jobs", ms[MANY_JOBS] / ms[FEW_JOBS], 10);
+	report_one(bench, "with 10 times the idle threads", ms[MANY_THREADS] / ms[MANY_JOBS], 1.25);
+	report_one(bench, "with every job active", ms[ALL_ACTIVE] / ms[MANY_THREADS], NO_TARGET);
+	report_one(bench, "a job's end, ms of the agent's CPU", end_jobs(fleet, agent), NO_TARGET);
+	stop_program(agent);
+}
+
+void bench_resident(struct bench *bench)
+{
+	pid_t agent = start_enforcer(bench);
+
+	run_ballast(bench, "run", "true");
+	run_ballast(bench, "tasks", NULL);
+	puts("\nAn enforcing agent, after a job and a listing");
+	report_one(bench, "the agent, MiB resident", resident_mib(agent), 8);
+	report_one(bench, "ballast-history, MiB resident", resident_mib(helper_of(agent)),
+		   NO_TARGET);
+	stop_program(agent);
+}
