@@ -157,7 +157,8 @@ static double measure_ticks(struct bench *bench, pid_t agent)
 
 		sleep(WINDOW_SECONDS);
 		samples_add(&agent_ms, (process_cpu_ns(agent) - agent_ns) / 1e6 / WINDOW_SECONDS);
-		samples_add(&helper_ms, (process_cpu_ns(helper) - helper_ns) / 1e6 / WINDOW_SECONDS);
+		samples_add(&helper_ms,
+			    (process_cpu_ns(helper) - helper_ns) / 1e6 / WINDOW_SECONDS);
 	}
 	report(bench, "the agent, ms of CPU a second", &agent_ms, NO_TARGET);
 	report(bench, "ballast-history, ms of CPU a second", &helper_ms, NO_TARGET);

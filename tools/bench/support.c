@@ -177,9 +177,9 @@ static bool agent_has_jobs(size_t count)
 static pid_t start_agent(const struct bench *bench, char *watched)
 {
 	AUTO_FREE char *program = xasprintf("%s/ballastd", bench->build_directory);
-	pid_t pid = start_program((char *[]){ program, "--config", "/dev/null",
-					      watched ? "--observe" : NULL, "--watch", watched,
-					      NULL });
+	pid_t pid =
+		start_program((char *[]){ program, "--config", "/dev/null",
+					  watched ? "--observe" : NULL, "--watch", watched, NULL });
 
 	while (!agent_has_jobs(watched ? 1 : 0)) {
 		if (waitpid(pid, NULL, WNOHANG) != 0)
@@ -198,6 +198,7 @@ pid_t start_observer(const struct bench *bench)
 pid_t start_enforcer(const struct bench *bench)
 {
 	if (access("/run/guest", F_OK) < 0)
-		die("this part changes cgroups, so it runs only in the guest; use make bench-guest");
+		die("this part changes cgroups, so it runs only in the guest; use make "
+		    "bench-guest");
 	return start_agent(bench, NULL);
 }

@@ -10,11 +10,12 @@
 #include "agent/frequency.h"
 #include "agent/history.h"
 #include "agent/lifecycle.h"
-#include "agent/limits.h"
 #include "agent/logins.h"
 #include "agent/membership.h"
 #include "agent/metrics.h"
+#include "agent/node_limits.h"
 #include "agent/power.h"
+#include "agent/repair.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/slurm.h"
@@ -115,7 +116,7 @@ static void put_settings_in_force(struct agent *agent)
 {
 	slurm_reload(agent);
 	if (!agent->options.observe)
-		limits_reload(agent);
+		node_limits_reload(agent);
 	logins_reload(agent);
 	frequency_reload(agent);
 	membership_reload(agent);
@@ -226,7 +227,7 @@ static int open_state(struct agent *agent, struct error *error)
 		return error_errno(error, r, "cannot create %s", directory);
 	return journal_open(journal, &agent->journal, error) ?:
 		store_open(agent, error)		     ?:
-							       limits_open(agent, error);
+							       node_limits_open(agent, error);
 }
 
 int agent_open(struct agent *agent, const struct agent_options *options, struct error *error)
@@ -346,7 +347,7 @@ void agent_close(struct agent *agent)
 	power_close(agent);
 	workers_close(agent->workers);
 	sd_event_source_disable_unref(agent->tick_timer);
-	sd_event_source_disable_unref(agent->limits_timer);
+	repair_close(agent->repair);
 	sd_event_unref(agent->loop);
 	sampling_close(agent, agent->keep_pins);
 	store_close(agent->store);

@@ -35,7 +35,7 @@ struct agent {
 	int lock_fd;
 
 	sd_event *loop;
-	sd_event_source *tick_timer, *limits_timer;
+	sd_event_source *tick_timer;
 	struct workers *workers;
 	struct server *server;
 	struct events *events;
@@ -55,6 +55,7 @@ struct agent {
 	size_t finished_count;
 	uint64_t last_job_id;
 	struct group all_jobs; /* their common parent; no cgroup under systemd */
+	struct repair *repair; /* NULL under --observe */
 	struct scheduler *scheduler;
 	struct logins *logins; /* NULL without systemd */
 	struct power *power;

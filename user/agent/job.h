@@ -59,6 +59,12 @@ struct request {
 
 #define NO_CEILINGS ((struct ceilings){ NO_VALUE, NO_VALUE, NO_VALUE, NO_VALUE })
 
+static inline bool same_ceilings(struct ceilings a, struct ceilings b)
+{
+	return a.memory_max == b.memory_max && a.memory_high == b.memory_high &&
+		a.swap_max == b.swap_max;
+}
+
 /* After changing a field of the first part, call limits_apply(). */
 struct limits {
 	struct ceilings ceilings; /* by the rule */
@@ -75,6 +81,8 @@ struct limits {
 	bool pending; /* a lowered ceiling waits for use to fall */
 	bool failing; /* the last write failed, and the user knows */
 	struct work *work; /* a write under way */
+	int watch; /* inotify's, on the cgroup; 0: none */
+	bool trusted; /* nothing has written to the cgroup since its files were read */
 	uint64_t next_reclaim_ns;
 	uint64_t stalled_since_ns; /* 0: not stalled */
 	uint64_t memory_wait_ns;

@@ -14,6 +14,7 @@
 #include "agent/memory_trouble.h"
 #include "agent/power.h"
 #include "agent/record.h"
+#include "agent/repair.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/source.h"
@@ -141,6 +142,7 @@ static void close_group(struct group *group, const struct group *command, uint64
 	group->exit_code = status == NO_VALUE ? NO_VALUE : (uint64_t)exit_code_of((int)status);
 	group_set_state(group, judge(group, status), MIN(command->usage.leader_exit_ns, now));
 	work_abandon(&group->limits.work);
+	repair_forget(group);
 	group->limits.pending = group->frozen = false;
 	group->holds = group->freeze_began_ns = 0;
 	usage_close(group);

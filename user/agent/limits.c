@@ -3,13 +3,13 @@
 
 #include "agent/events.h"
 #include "agent/lifecycle.h"
+#include "agent/repair.h"
 #include "agent/source.h"
 #include "agent/work.h"
 #include "apply/cgroup_memory.h"
 #include "base/file.h"
 #include "base/units.h"
 
-#define CHECK_INTERVAL_NS NS_PER_SEC
 #define RECLAIM_INTERVAL_NS (3 * NS_PER_SEC)
 
 struct ceilings limits_for_request(const struct agent *agent, uint64_t mem_bytes)
@@ -181,12 +181,6 @@ static void free_write(void *data)
 	free(write);
 }
 
-static bool same_ceilings(struct ceilings a, struct ceilings b)
-{
-	return a.memory_max == b.memory_max && a.memory_high == b.memory_high &&
-		a.swap_max == b.swap_max;
-}
-
 static void set_pending(struct agent *agent, struct group *group, bool pending)
 {
 	struct short_text ceiling = format_size(limits_wanted(group).memory_max);
@@ -254,7 +248,7 @@ static enum lowering choose_lowering(struct group *group, struct ceilings wanted
 	return LOWER_BY_RECLAIM;
 }
 
-static void apply_to_group(struct agent *agent, struct group *group)
+void limits_apply_alone(struct agent *agent, struct group *group)
 {
 	static const struct work_steps steps = { write_ceilings, on_ceilings_written, free_write };
 	struct ceilings wanted = limits_wanted(group);
@@ -287,10 +281,10 @@ void limits_apply(struct agent *agent, struct group *group)
 {
 	if (agent->options.observe)
 		return;
-	apply_to_group(agent, group);
+	limits_apply_alone(agent, group);
 	if (group->job && group->step == WHOLE_JOB && source_of(group->job)->holds_manager)
 		for_each_step(step, group->job)
-			apply_to_group(agent, &step->group);
+			limits_apply_alone(agent, &step->group);
 }
 
 static void refresh_group(struct group *group)
@@ -309,230 +303,9 @@ void limits_refresh(struct job *job)
 	job->unsaved = true;
 }
 
-static void report_repair(struct agent *agent, struct group *group, const char *file,
-			  uint64_t found, uint64_t ours, struct short_text (*format)(uint64_t))
-{
-	event_record(agent,
-		     (struct event){ "repair", group, false, file, event_value(found),
-				     event_value(ours) },
-		     "something else set %s of %s to %s; putting back %s", file,
-		     group_label(group).text, found == NO_VALUE ? "max" : format(found).text,
-		     format(ours).text);
-}
-
-static struct short_text format_quota(uint64_t quota_us)
-{
-	struct short_text text;
-
-	snprintf(text.text, sizeof(text.text), "%g CPUs",
-		 (double)quota_us / (double)cgroup_quota_for(1));
-	return text;
-}
-
-/* By the rule, the lower of the two is the request. */
-static void take_as_request(struct group *group)
-{
-	uint64_t bytes = MIN(group->limits.managers.memory_high, group->limits.managers.memory_max);
-
-	if (bytes == NO_VALUE)
-		return;
-	group->request.mem_bytes = round_up_to_mib(bytes) * MIB;
-	limits_compute(group);
-}
-
-bool limits_follow_manager(struct group *group)
-{
-	const char *manager = group->job ? source_of(group->job)->manager : NULL;
-	struct limits *limits = &group->limits;
-	const struct ceilings written = limits->written;
-	bool changed = false;
-
-	if (!manager || limits->work || !group_is_active(group))
-		return false;
-	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
-		uint64_t *known = ceiling_value(&limits->written, kind), found = NO_VALUE;
-		uint64_t *theirs = ceiling_value(&limits->managers, kind);
-
-		/* No limit at all is no allocation: if the value was ours, it is repaired. */
-		if (cgroup_check_ceiling(group->cgroup, written, kind, &found) <= 0 ||
-		    (found == NO_VALUE && *theirs == NO_VALUE))
-			continue;
-		if (*known != NO_VALUE)
-			event_record(group->job->agent,
-				     (struct event){ "allocation", group, false, ceiling_file(kind),
-						     event_value(*known), event_value(found) },
-				     "%s changes %s of %s from %s to %s, which stands", manager,
-				     ceiling_file(kind), group_label(group).text,
-				     format_size(*known).text,
-				     found == NO_VALUE ? "max" : format_size(found).text);
-		*known = *theirs = found;
-		if (kind != CEILING_SWAP)
-			take_as_request(group);
-		changed = group->job->unsaved = true;
-	}
-	return changed;
-}
-
-/* A value that we have not set is not ours to guard. */
-static void check_ceilings(struct agent *agent, struct group *group)
-{
-	const struct ceilings written = group->limits.written;
-
-	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
-		uint64_t *ours = ceiling_value(&group->limits.written, kind), found = NO_VALUE;
-		int r = *ours == NO_VALUE ||
-				*ceiling_value(&group->limits.managers, kind) != NO_VALUE ?
-			0 :
-			cgroup_check_ceiling(group->cgroup, written, kind, &found);
-
-		/* A file that has gone, with its controller, limits nothing. */
-		if (r != 0)
-			*ours = found;
-		if (r > 0)
-			report_repair(agent, group, ceiling_file(kind),
-				      ceiling_file_value(group->limits.written, kind),
-				      ceiling_file_value(written, kind), format_size);
-	}
-}
-
-static void check_quota(struct agent *agent, struct group *group)
-{
-	uint64_t *ours = &group->limits.written_quota_us, found;
-
-	if (*ours == NO_VALUE)
-		return;
-	cgroup_read_throttled(group->cgroup, &group->throttled_ns);
-	if (cgroup_read_quota(group->cgroup, &found) == 0 && found != *ours) {
-		report_repair(agent, group, cgroup_quota_file(), found, *ours, format_quota);
-		*ours = found;
-	}
-}
-
-static void check_group(struct agent *agent, struct group *group)
-{
-	if (group->limits.work ||
-	    (group->job && (!group_is_active(group) || group_is_ending(group))))
-		return;
-	limits_follow_manager(group);
-	check_ceilings(agent, group);
-	check_quota(agent, group);
-	apply_to_group(agent, group);
-}
-
-static int on_check(sd_event_source *timer, uint64_t usec, void *context)
-{
-	struct agent *agent = context;
-
-	if (agent->all_jobs.cgroup)
-		check_group(agent, &agent->all_jobs);
-	for_each_job(job, agent) {
-		if (!job_has_limits(job))
-			continue;
-		check_group(agent, &job->group);
-		for_each_step(step, job)
-			check_group(agent, &step->group);
-	}
-	timer_set(timer, monotonic_ns() + CHECK_INTERVAL_NS);
-	return 0;
-}
-
 void limits_adopt(struct group *group)
 {
 	/* A clean stop has lifted the quota; that is no one's meddling. */
 	if (group_is_active(group) && wanted_quota_us(group) != NO_VALUE)
 		cgroup_read_quota(group->cgroup, &group->limits.written_quota_us);
-}
-
-static void warn_of_gaps(struct agent *agent)
-{
-	const struct memory_rules *rules = &agent->settings->memory;
-	uint64_t swap_kib = 0;
-
-	attribute_read_field("/proc", "meminfo", "SwapTotal", &swap_kib);
-	if ((rules->constrain_ram || rules->constrain_swap) && !agent->has_memory_controller)
-		agent_warn(agent, "ceilings",
-			   "memory limits are configured but NOT ENFORCED: the memory controller "
-			   "is not available in " CGROUP_ROOT
-			   "; boot without cgroup_disable=memory, or unmount its v1 hierarchy");
-	else if (swap_kib && rules->constrain_swap && !agent->has_swap_accounting)
-		agent_warn(agent, "ceilings",
-			   "swap limits are configured but NOT ENFORCED: the kernel does not "
-			   "account swap; boot with swapaccount=1");
-	else if (swap_kib && rules->constrain_ram && !rules->constrain_swap)
-		agent_warn(agent, "ceilings",
-			   "jobs can escape into swap: RAM is constrained but the node's %s of "
-			   "swap is not; set ConstrainSwapSpace=yes",
-			   format_size(swap_kib * KIB).text);
-	else
-		agent_clear_warning(agent, "ceilings");
-}
-
-static void bound_all_jobs(struct agent *agent)
-{
-	const struct settings *settings = agent->settings;
-	bool bounded = agent->has_memory_controller &&
-		(settings->memory.constrain_ram || settings->memory.constrain_swap);
-
-	agent->all_jobs.limits.ceilings.memory_max =
-		bounded ? ceilings_ram_cap(&settings->memory, settings->real_mib) : NO_VALUE;
-	limits_apply(agent, &agent->all_jobs);
-}
-
-void limits_reload(struct agent *agent)
-{
-	warn_of_gaps(agent);
-	bound_all_jobs(agent);
-	for_each_job(job, agent) {
-		uint64_t before = job->group.limits.ceilings.memory_max;
-		struct ceilings old = job->group.limits.ceilings,
-				*new = &job->group.limits.ceilings;
-
-		if (!job_has_limits(job))
-			continue;
-		limits_refresh(job);
-		if (!same_ceilings(old, *new))
-			event_record(agent,
-				     (struct event){ "limit", &job->group, false, "memory.max",
-						     event_value(before),
-						     event_value(new->memory_max) },
-				     "new settings change the ceilings of %s: %s",
-				     group_label(&job->group).text,
-				     job->group.limits.basis ?: "none are ours");
-	}
-}
-
-static int make_common_parent(struct agent *agent, struct error *error)
-{
-	struct group *parent = &agent->all_jobs;
-
-	parent->cgroup = xasprintf("%s/ballast", cgroup_top());
-	cgroup_read_ceiling(parent->cgroup, CEILING_MAX, &parent->limits.written.memory_max);
-	return cgroup_share_controllers(cgroup_top(), error) ?:
-		cgroup_create(parent->cgroup, error)	     ?:
-		cgroup_share_controllers(parent->cgroup, error);
-}
-
-/* v2's root has no limit files, so another cgroup shows whether the kernel offers this one. */
-static bool accounts_swap(const struct agent *agent)
-{
-	const char *sample = cgroups_are_v1() ? cgroup_top() :
-		agent->all_jobs.cgroup	      ?:
-						CGROUP_ROOT "/init.scope";
-	uint64_t unused;
-
-	return cgroup_read_ceiling(sample, CEILING_SWAP, &unused) == 0 ||
-		cgroup_read_ceiling(sample, CEILING_MAX, &unused) < 0;
-}
-
-int limits_open(struct agent *agent, struct error *error)
-{
-	int r = agent->under_systemd ? 0 : make_common_parent(agent, error);
-
-	if (r < 0)
-		return r;
-	agent->has_memory_controller = cgroup_has_controller(CGROUP_ROOT, "memory");
-	agent->has_swap_accounting = accounts_swap(agent);
-	agent->limits_timer = timer_new(agent, on_check, agent);
-	timer_set(agent->limits_timer, monotonic_ns() + CHECK_INTERVAL_NS);
-	return 0;
 }

@@ -8,6 +8,7 @@
 #include "agent/frequency_jobs.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
+#include "agent/repair.h"
 #include "agent/source.h"
 #include "agent/store.h"
 #include "apply/cgroup_list.h"
@@ -304,15 +305,21 @@ static void attend_holds(struct job *job, uint64_t now)
 	}
 }
 
+static void follow_unless_watched(struct group *group)
+{
+	if (!group->limits.watch)
+		limits_follow_manager(group);
+}
+
 void slurm_job_tick(struct job *job, uint64_t now)
 {
 	read_cpus(job);
 	attend_holds(job, now);
-	limits_follow_manager(&job->group);
+	follow_unless_watched(&job->group);
 	for_each_step(step, job) {
 		if (slurm_group_is_live(&step->group)) {
 			identify(&step->group, read_live_owner);
-			limits_follow_manager(&step->group);
+			follow_unless_watched(&step->group);
 		}
 	}
 }

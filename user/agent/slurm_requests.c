@@ -7,6 +7,7 @@
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
 #include "agent/power.h"
+#include "agent/repair.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/slurm.h"
