@@ -36,13 +36,13 @@ static void read_job(struct job *job)
 
 void sample_job(struct job *job)
 {
-	probes_sample(job->agent->probes);
+	probes_sample(job->agent->probes, job->id);
 	read_job(job);
 }
 
 void sample_jobs(struct agent *agent)
 {
-	probes_sample(agent->probes);
+	probes_sample(agent->probes, ALL_JOBS);
 	for_each_job(job, agent)
 		read_job(job);
 }

@@ -46,8 +46,10 @@ void probes_unwatch(struct probes *probes, struct group_id id);
 /* After adoption: drops each group of the pinned maps that has not been watched again. */
 void probes_drop_unwatched(struct probes *probes);
 
-/* Brings the maps up to date with the tasks that are running now. Call it before reading. */
-int probes_sample(struct probes *probes);
+#define ALL_JOBS 0
+
+/* Brings a job up to date with the tasks that are running now. Call it before reading. */
+int probes_sample(struct probes *probes, uint64_t job);
 
 /* Each figure is NO_VALUE where it cannot be measured. */
 struct usage {

@@ -60,18 +60,26 @@ static void sample_cpu(struct probes *probes, const volatile struct cpu_record *
 			      probes->bpf->bss->found_cpu_ns);
 }
 
+static bool is_of_job(const struct watched_group *group, uint64_t job)
+{
+	return job == ALL_JOBS || group_key_of(group->number).job == job;
+}
+
 /*
  * CPU time moves from a task to its CPU's slot, and from there to its group. Reading in the other
  * order can miss what is on the move, which the next sample has, but cannot count it twice.
  */
-int probes_sample(struct probes *probes)
+int probes_sample(struct probes *probes, uint64_t job)
 {
 	uint64_t now_ns = monotonic_ns();
 
 	for (size_t i = 0; i < probes->group_count; i++) {
 		struct group_record record;
-		int r = group_read_record(probes, probes->groups[i].number, &record);
+		int r;
 
+		if (!is_of_job(&probes->groups[i], job))
+			continue;
+		r = group_read_record(probes, probes->groups[i].number, &record);
 		if (r < 0)
 			return r;
 		probes->groups[i].sampled_cpu_ns = record.cpu_ns;
@@ -79,8 +87,9 @@ int probes_sample(struct probes *probes)
 	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++)
 		sample_cpu(probes, &probes->cpus[cpu], now_ns);
 	for (size_t i = 0; i < probes->group_count; i++)
-		probes->groups[i].cpu_ns =
-			MAX(probes->groups[i].cpu_ns, probes->groups[i].sampled_cpu_ns);
+		if (is_of_job(&probes->groups[i], job))
+			probes->groups[i].cpu_ns =
+				MAX(probes->groups[i].cpu_ns, probes->groups[i].sampled_cpu_ns);
 	return 0;
 }
 

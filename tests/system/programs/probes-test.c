@@ -44,7 +44,7 @@ static struct usage usage_of(struct probes *probes, struct group_id id)
 {
 	struct usage usage;
 
-	assert_int_equal(probes_sample(probes), 0);
+	assert_int_equal(probes_sample(probes, ALL_JOBS), 0);
 	assert_int_equal(probes_read_group(probes, id, &usage), 0);
 	return usage;
 }
