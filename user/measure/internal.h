@@ -51,6 +51,14 @@ int request_run(const struct bpf_program *program, const __u64 arguments[3]);
 /* Walks every task of the node, to track those that are not and put each in its group. */
 int regroup_all_tasks(struct probes *probes);
 
+#define LINKS_DIRECTORY "links"
+
+bool is_bpf_file_system(const char *path);
+
+/* Those in one directory, but for the ones that `keep` picks. It may be NULL. */
+int remove_pins(const char *directory, bool (*keep)(const char *name, const void *context),
+		const void *context);
+
 /* 1 if the directory can hold pins, and 0 if it cannot and we may not mount anything. */
 int pins_prepare(const char *directory, bool may_mount, struct error *error);
 

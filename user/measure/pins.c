@@ -3,15 +3,12 @@
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <linux/magic.h>
 #include <sys/mount.h>
-#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "measure/internal.h"
 
-#define LINKS_DIRECTORY "links"
 #define NEW_LINK "new"
 
 /* `node` is pinned last, so a directory that has it has them all. */
@@ -25,13 +22,6 @@ static int open_pin(const char *directory, const char *name)
 	return bpf_obj_get(path);
 }
 
-static bool is_bpf_file_system(const char *path)
-{
-	struct statfs system;
-
-	return statfs(path, &system) == 0 && system.f_type == BPF_FS_MAGIC;
-}
-
 int pins_prepare(const char *directory, bool may_mount, struct error *error)
 {
 	AUTO_FREE char *copy = xstrdup(directory);
@@ -43,46 +33,6 @@ int pins_prepare(const char *directory, bool may_mount, struct error *error)
 	    mount("bpf", parent, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700") < 0)
 		return error_errno(error, -errno, "cannot mount a bpf file system on %s", parent);
 	return may_mount;
-}
-
-/* Removes the pins in a directory, but for those of `keep`'s hooks. */
-static int remove_pins(const char *directory, const struct bpf_object *keep)
-{
-	AUTO_CLOSEDIR DIR *dir = opendir(directory);
-
-	if (!dir)
-		return errno == ENOENT ? 0 : -errno;
-	for (const struct dirent *entry; (entry = readdir(dir));) {
-		if (entry->d_type == DT_DIR ||
-		    (keep &&
-		     program_is_hook(bpf_object__find_program_by_name(keep, entry->d_name))))
-			continue;
-		if (unlinkat(dirfd(dir), entry->d_name, 0) < 0)
-			return -errno;
-	}
-	return 0;
-}
-
-static int remove_directory(const char *directory)
-{
-	int r = remove_pins(directory, NULL);
-
-	if (r == 0 && rmdir(directory) < 0 && errno != ENOENT)
-		return -errno;
-	return r;
-}
-
-int probes_unpin(const char *pin_directory, struct error *error)
-{
-	AUTO_FREE char *links = xasprintf("%s/" LINKS_DIRECTORY, pin_directory);
-	int r;
-
-	if (!is_bpf_file_system(pin_directory))
-		return 0;
-	r = remove_directory(links);
-	if (r == 0)
-		r = remove_directory(pin_directory);
-	return r < 0 ? error_errno(error, r, "cannot remove %s", pin_directory) : 0;
 }
 
 static int read_map_info(int fd, struct bpf_map_info *ret)
@@ -196,6 +146,11 @@ static int replace_link(const struct bpf_link *link, const char *links, const ch
 	return r;
 }
 
+static bool names_a_hook(const char *name, const void *object)
+{
+	return program_is_hook(bpf_object__find_program_by_name(object, name));
+}
+
 static int pin_links(const struct ballast_bpf *bpf, const char *directory)
 {
 	AUTO_FREE char *links = xasprintf("%s/" LINKS_DIRECTORY, directory);
@@ -207,7 +162,7 @@ static int pin_links(const struct ballast_bpf *bpf, const char *directory)
 		if (program_is_hook(*program->prog))
 			r = replace_link(*program->link, links, program->name);
 	}
-	return r < 0 ? r : remove_pins(links, bpf->obj);
+	return r < 0 ? r : remove_pins(links, names_a_hook, bpf->obj);
 }
 
 static int pin_map(const struct bpf_map *map, const char *directory)
