@@ -7,12 +7,13 @@
 #include "base/util.h"
 
 #define SAMPLES_LIMIT 256
+#define JOBS_LIMIT 1000
 #define NO_TARGET 0
 
 struct bench {
 	const char *build_directory;
 	char *cgroup; /* our own, which the agent watches as a job */
-	unsigned processes, rounds;
+	unsigned processes, jobs, rounds;
 	unsigned missed; /* targets */
 };
 
@@ -36,6 +37,7 @@ pid_t fork_child(void);
 
 /* With its output thrown away. */
 pid_t start_program(char *const command[]);
+pid_t start_program_into(FILE *output, char *const command[]);
 void stop_program(pid_t pid);
 
 /* Returns how long it took, in nanoseconds. It must succeed. */
@@ -55,6 +57,7 @@ pid_t start_enforcer(const struct bench *bench);
 
 void bench_sampling(struct bench *bench);
 void bench_listing(struct bench *bench);
+void bench_short(struct bench *bench);
 void bench_slowdown(struct bench *bench);
 void bench_planner(struct bench *bench);
 void bench_layout(struct bench *bench);

@@ -23,6 +23,7 @@ static const struct part {
 	{ "sampling", bench_sampling, .in_crowd = true },
 	{ "listing", bench_listing, .in_crowd = true },
 	{ "slowdown", bench_slowdown, .in_crowd = true },
+	{ "short", bench_short, .in_crowd = false },
 	{ "planner", bench_planner, .in_crowd = false },
 	{ "layout", bench_layout, .in_crowd = false },
 	{ "history", bench_history, .in_crowd = false },
@@ -92,7 +93,7 @@ static _Noreturn void usage(void)
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		fprintf(stderr, " %s%s", parts[i].name, parts[i].enforces ? " (guest)" : "");
 	fputc('\n', stderr);
-	die("usage: bench [--processes N] [--rounds N] BUILD-DIRECTORY [PART]...");
+	die("usage: bench [--processes N] [--jobs N] [--rounds N] BUILD-DIRECTORY [PART]...");
 }
 
 static unsigned count_of(const char *text, int64_t max)
@@ -108,12 +109,15 @@ static unsigned count_of(const char *text, int64_t max)
 static void read_options(struct bench *bench, int argc, char **argv)
 {
 	static const struct option options[] = { { "processes", required_argument, NULL, 'p' },
+						 { "jobs", required_argument, NULL, 'j' },
 						 { "rounds", required_argument, NULL, 'r' },
 						 {} };
 
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (option == 'p')
 			bench->processes = count_of(optarg, 1000000);
+		else if (option == 'j')
+			bench->jobs = count_of(optarg, JOBS_LIMIT);
 		else if (option == 'r')
 			bench->rounds = count_of(optarg, SAMPLES_LIMIT);
 		else
@@ -145,7 +149,7 @@ static unsigned chosen_parts(char **names)
 
 int main(int argc, char **argv)
 {
-	struct bench bench = { .processes = 10000, .rounds = 31 };
+	struct bench bench = { .processes = 10000, .jobs = JOBS_LIMIT, .rounds = 31 };
 	unsigned chosen;
 	pid_t crowd = 0;
 

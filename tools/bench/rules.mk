@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# make bench [BENCH='--rounds 101 slowdown']. It only observes, and needs root to load BPF.
+# make bench [BENCH='--rounds 101 slowdown']. On this machine it only observes, and needs root to
+# load BPF; what enforces runs in the guest.
 
 $(call objects,tools/bench): $(SKELETON)
 $(BUILD)/bench: $(call objects,tools/bench) $(LIBRARY)
@@ -7,9 +8,21 @@ $(BUILD)/bench: $(call objects,tools/bench) $(LIBRARY)
 
 .PHONY: bench
 bench: all $(BUILD)/bench
+	@tools/setup bench
 	@run=$$(mktemp -d) && trap 'rm -r "$$run"' EXIT INT && \
 		BALLAST_RUN_DIR=$$run $(BUILD)/bench $(BUILD) $(BENCH)
-	$(if $(BENCH),,@$(MAKE) -s bench-urgent-start)
+	$(if $(BENCH),,@$(MAKE) -s -j1 bench-guest bench-urgent-start)
+
+GUEST_BENCH = env BALLAST_RUN_DIR=/run/ballast $(BUILD)/bench /run/guest/bin
+
+.PHONY: bench-guest
+bench-guest: all $(BUILD)/bench
+	@tools/setup guest bench
+	@$(MAKE) -s all
+	@tools/guest/run --timeout 900 --memory 5120 $(GUEST_BENCH) scale
+	@tools/guest/run --timeout 900 --memory 5120 $(GUEST_BENCH) resident
+	@tools/guest/run --timeout 900 --systemd $(GUEST_BENCH) launch
+	@tools/guest/run --timeout 900 tools/bench/with-slurm $(GUEST_BENCH) launch
 
 .PHONY: bench-urgent-start
 bench-urgent-start: all test-programs

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The agent's own CPU time and memory against top's, and `ballast tasks` against ps. */
+/* The agent's own CPU time and memory against its peers', and `ballast tasks` against ps. */
+
+#include <ctype.h>
+#include <fcntl.h>
 
 #include "base/file.h"
 #include "bench.h"
@@ -20,31 +23,76 @@ static double bpf_mib(pid_t pid)
 	return (double)sum / MIB;
 }
 
-/* The two run side by side, so whatever disturbs one disturbs the other. */
-void bench_sampling(struct bench *bench)
+/* The least that any reader of /proc must do: one file of each process, not even parsed. */
+static _Noreturn void scan_proc_every_second(void)
 {
-	struct samples agent_ms = {}, top_ms = {}, ratios = {};
-	pid_t agent = start_observer(bench);
-	pid_t top = start_program((char *[]){ "top", "-b", "-d1", NULL });
+	for (;; sleep(1)) {
+		AUTO_CLOSEDIR DIR *dir = opendir("/proc");
+		char text[1024];
 
+		for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+			AUTO_CLOSE int fd = -1;
+
+			if (!isdigit((unsigned char)entry->d_name[0]))
+				continue;
+			snprintf(text, sizeof(text), "%s/stat", entry->d_name);
+			fd = openat(dirfd(dir), text, O_RDONLY | O_CLOEXEC);
+			if (fd >= 0 && read(fd, text, sizeof(text)) < 0)
+				continue;
+		}
+	}
+}
+
+static const struct peer {
+	const char *name;
+	char *command[6]; /* none: the scan above */
+	double target;
+} peers[] = {
+	{ "top", { "top", "-b", "-d1" }, 0.01 },
+	/* Otherwise it would turn on the kernel's process accounting. */
+	{ "atop", { "env", "ATOPACCT=", "atop", "1" }, NO_TARGET },
+	{ "pidstat", { "pidstat", "-u", "-r", "1" }, NO_TARGET },
+	{ "a bare /proc scan", { NULL }, NO_TARGET },
+};
+
+/* The two run side by side, so whatever disturbs one disturbs the other. */
+static void compare_with(struct bench *bench, const struct peer *peer, pid_t agent,
+			 struct samples *agent_ms)
+{
+	AUTO_FREE char *cost = xasprintf("%s, ms of CPU a second", peer->name);
+	AUTO_FREE char *ratio = xasprintf("the agent / %s", peer->name);
+	pid_t pid = peer->command[0] ? start_program(peer->command) : fork_child();
+	struct samples peer_ms = {}, ratios = {};
+
+	if (pid == 0)
+		scan_proc_every_second();
 	sleep(WINDOW_SECONDS); /* past both programs' start */
 	for (int i = 0; i < WINDOWS; i++) {
-		double agent_ns = process_cpu_ns(agent), top_ns = process_cpu_ns(top);
+		double agent_ns = process_cpu_ns(agent), peer_ns = process_cpu_ns(pid);
 
 		sleep(WINDOW_SECONDS);
 		agent_ns = process_cpu_ns(agent) - agent_ns;
-		top_ns = process_cpu_ns(top) - top_ns;
-		samples_add(&agent_ms, agent_ns / 1e6 / WINDOW_SECONDS);
-		samples_add(&top_ms, top_ns / 1e6 / WINDOW_SECONDS);
-		samples_add(&ratios, agent_ns / top_ns);
+		peer_ns = process_cpu_ns(pid) - peer_ns;
+		samples_add(agent_ms, agent_ns / 1e6 / WINDOW_SECONDS);
+		samples_add(&peer_ms, peer_ns / 1e6 / WINDOW_SECONDS);
+		samples_add(&ratios, agent_ns / peer_ns);
 	}
+	stop_program(pid);
+	report(bench, cost, &peer_ms, NO_TARGET);
+	report(bench, ratio, &ratios, peer->target);
+}
+
+void bench_sampling(struct bench *bench)
+{
+	pid_t agent = start_observer(bench);
+	struct samples agent_ms = {};
+
 	puts("\nOne sample a second");
-	report(bench, "top -b -d1, ms of CPU a second", &top_ms, NO_TARGET);
+	for (size_t i = 0; i < ARRAY_SIZE(peers); i++)
+		compare_with(bench, &peers[i], agent, &agent_ms);
 	report(bench, "the agent, ms of CPU a second", &agent_ms, NO_TARGET);
-	report(bench, "the agent / top", &ratios, 0.01);
 	report_one(bench, "the agent, MiB resident", resident_mib(agent), 8);
 	report_one(bench, "its maps and programs, MiB in the kernel", bpf_mib(agent), NO_TARGET);
-	stop_program(top);
 	stop_program(agent);
 }
 

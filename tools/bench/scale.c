@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* In the guest: how an enforcing agent's cost grows with jobs, threads and active tasks. */
 
-#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/client.h"
@@ -14,10 +15,10 @@
 #include "base/process.h"
 #include "bench.h"
 
-#define JOBS_LIMIT 1000
+#define THREADS_LIMIT 30
 #define JOB_BYTES (2 * MIB)
-#define THREAD_STACK_BYTES (64 * KIB)
-#define WINDOWS 7
+#define THREAD_STACK_BYTES KIB
+#define WINDOWS 5
 #define WINDOW_SECONDS 2
 #define STARTS_TIMED 50 /* the last of a stage */
 
@@ -25,24 +26,19 @@ enum {
 	FEW_JOBS,
 	MANY_JOBS,
 	MANY_THREADS,
-	SOME_ACTIVE,
 	ALL_ACTIVE,
 	STAGES
 };
 
 /* Each adds to the one before. In an active job, one thread wakes every second. */
-static const struct stage {
+struct stage {
 	unsigned jobs, threads_each, active_jobs;
-} stages[STAGES] = {
-	[FEW_JOBS] = { JOBS_LIMIT / 10, 3, 0 },	       [MANY_JOBS] = { JOBS_LIMIT, 3, 0 },
-	[MANY_THREADS] = { JOBS_LIMIT, 30, 0 },	       [SOME_ACTIVE] = { JOBS_LIMIT, 30, 300 },
-	[ALL_ACTIVE] = { JOBS_LIMIT, 30, JOBS_LIMIT },
 };
 
 /* Shared with the jobs, which look at it when they get SIGUSR1. */
 struct orders {
 	struct stage stage;
-	atomic_uint obeyed;
+	sem_t obeyed;
 };
 
 struct fleet {
@@ -52,31 +48,31 @@ struct fleet {
 	unsigned count;
 };
 
-static void *sleep_forever(void *unused)
+static int sleep_forever(void *unused)
 {
 	for (;;)
-		pause();
-	return NULL;
+		syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+	return 0;
 }
 
+/* Bare threads, because under emulation those of pthread_create() cost several times as much. */
 static _Noreturn void be_job(struct orders *orders, unsigned number, const sigset_t *wakeup)
 {
-	pthread_attr_t attributes;
+	_Alignas(16) char stacks[THREADS_LIMIT][THREAD_STACK_BYTES];
 	unsigned threads = 1;
 	bool active = false;
-	pthread_t thread;
 
 	closefrom(STDERR_FILENO + 1);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
 	for (;;) {
 		if (sigtimedwait(wakeup, NULL, active ? &(struct timespec){ 1, 0 } : NULL) < 0)
 			continue;
 		for (; threads < orders->stage.threads_each; threads++)
-			if (pthread_create(&thread, &attributes, sleep_forever, NULL) != 0)
-				die("cannot start a thread");
+			if (clone(sleep_forever, stacks[threads],
+				  CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD,
+				  NULL) < 0)
+				die("cannot start a thread: %s", strerror(errno));
 		active = number < orders->stage.active_jobs;
-		atomic_fetch_add(&orders->obeyed, 1);
+		sem_post(&orders->obeyed);
 	}
 }
 
@@ -126,11 +122,9 @@ static void reach_stage(struct fleet *fleet, const struct stage *stage, pid_t ag
 			samples_add(ret_start_ms, (process_cpu_ns(agent) - before_ns) / 1e6);
 	}
 	fleet->orders->stage = *stage;
-	fleet->orders->obeyed = 0;
 	for (unsigned i = 0; i < fleet->count; i++) {
 		kill(fleet->pids[i], SIGUSR1);
-		while (fleet->orders->obeyed <= i)
-			usleep(500);
+		sem_wait(&fleet->orders->obeyed);
 	}
 }
 
@@ -187,12 +181,19 @@ static double end_jobs(struct fleet *fleet, pid_t agent)
 void bench_scale(struct bench *bench)
 {
 	AUTO_FREE struct fleet *fleet = xcalloc(1, sizeof(*fleet));
+	const struct stage stages[STAGES] = {
+		[FEW_JOBS] = { howmany(bench->jobs, 10), THREADS_LIMIT / 10, 0 },
+		[MANY_JOBS] = { bench->jobs, THREADS_LIMIT / 10, 0 },
+		[MANY_THREADS] = { bench->jobs, THREADS_LIMIT, 0 },
+		[ALL_ACTIVE] = { bench->jobs, THREADS_LIMIT, bench->jobs },
+	};
 	pid_t agent = start_enforcer(bench);
 	double ms[STAGES];
 
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4 * JOBS_LIMIT, 4 * JOBS_LIMIT });
 	fleet->orders = mmap(NULL, sizeof(*fleet->orders), PROT_READ | PROT_WRITE,
 			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	sem_init(&fleet->orders->obeyed, true, 0);
 	for (size_t i = 0; i < STAGES; i++) {
 		struct samples start_ms = {};
 

@@ -75,23 +75,35 @@ static void compute(void)
 	}
 }
 
+/* Four files of our own, one compiler to a CPU. */
+static void build(void)
+{
+	AUTO_FREE char *jobs = xasprintf("-j%ld", sysconf(_SC_NPROCESSORS_ONLN));
+
+	unsetenv("MAKEFLAGS");
+	run_program((char *[]){ "make", jobs, "-f", "tools/bench/sample-build.mk", NULL });
+}
+
 static const struct workload {
 	const char *name, *unit;
 	void (*run)(void);
 	double units;
 	double target, target_over_empty;
+	bool parallel;
 } workloads[] = {
-	{ "A pipe ping-pong", "switch", pipe_ping_pong, 2 * ROUND_TRIPS, 1.10, 1.05 },
-	{ "A fork-and-exec storm", "process", fork_and_exec, SPAWNS, 1.10, 1.05 },
-	{ "A page-fault storm", "fault", page_faults, FAULT_BYTES / (4.0 * KIB), 1.10, 1.05 },
-	{ "Pure computation", "step", compute, COMPUTE_STEPS, 1.005, NO_TARGET },
+	{ "A pipe ping-pong", "switch", pipe_ping_pong, 2 * ROUND_TRIPS, 1.10, 1.05, false },
+	{ "A fork-and-exec storm", "process", fork_and_exec, SPAWNS, 1.10, 1.05, false },
+	{ "A page-fault storm", "fault", page_faults, FAULT_BYTES / (4.0 * KIB), 1.10, 1.05,
+	  false },
+	{ "Pure computation", "step", compute, COMPUTE_STEPS, 1.005, NO_TARGET, false },
+	{ "A parallel build", "file", build, 4, 1.01, NO_TARGET, true },
 };
 
 #define WORKLOADS ARRAY_SIZE(workloads)
 
 /*
- * Its CPU time, which has the hooks' and leaves out waiting for other programs. All on one CPU,
- * where a switch is cheapest and so the hooks' share is largest.
+ * Its CPU time, which has the hooks' and leaves out waiting for other programs. All but the build
+ * on one CPU, where a switch is cheapest and so the hooks' share is largest.
  */
 static double time_workload(const struct workload *workload)
 {
@@ -104,7 +116,8 @@ static double time_workload(const struct workload *workload)
 
 		CPU_ZERO(&one);
 		CPU_SET(sched_getcpu(), &one);
-		sched_setaffinity(0, sizeof(one), &one);
+		if (!workload->parallel)
+			sched_setaffinity(0, sizeof(one), &one);
 		workload->run();
 		_exit(EXIT_SUCCESS);
 	}

@@ -94,12 +94,17 @@ pid_t fork_child(void)
 
 pid_t start_program(char *const command[])
 {
+	return start_program_into(NULL, command);
+}
+
+pid_t start_program_into(FILE *output, char *const command[])
+{
 	pid_t pid = fork_child();
 
 	if (pid == 0) {
 		int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
-		dup2(nowhere, STDOUT_FILENO);
+		dup2(output ? fileno(output) : nowhere, STDOUT_FILENO);
 		dup2(nowhere, STDERR_FILENO);
 		execvp(command[0], command);
 		_exit(127);
