@@ -58,7 +58,7 @@ MAP(tasks, HASH, __u32, struct task_record, 0, 0);
 MAP(jobs, HASH, struct group_key, struct group_record, 0, 0);
 MAP(cgroups, HASH, struct cgroup_key, struct group_key, 0, 0);
 MAP(leaders, HASH, __u32, struct group_key, 0, 0);
-MAP(exits, LRU_HASH, __u32, struct task_row, EXITS_KEPT, 0);
+MAP(exits, LRU_HASH, __u32, struct task_row, 0, 0);
 
 /* Each event is a group_key. Totals are in the maps, so a lost event only delays news. */
 struct {

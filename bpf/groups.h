@@ -155,15 +155,25 @@ static __always_inline void flush_pending(struct pending_time *slot)
 		add_cpu_time(group_number(slot->group), cpu_ns);
 }
 
+/* The group's own, or else the one that was taken longest ago. */
+static __always_inline struct pending_time *slot_for(struct cpu_record *cpu, struct group_key group)
+{
+	struct pending_time *slot;
+
+	for (int i = 0; i < PENDING_SLOTS; i++)
+		if (group_number(cpu->pending[i].group) == group_number(group))
+			return &cpu->pending[i];
+	slot = &cpu->pending[cpu->slots_taken++ % PENDING_SLOTS];
+	flush_pending(slot);
+	slot->group = group;
+	return slot;
+}
+
 static __always_inline void add_pending(struct cpu_record *cpu, struct group_key group,
 					__u64 cpu_ns, bool flush)
 {
-	struct pending_time *slot = &cpu->pending[(group.job + group.step) % PENDING_SLOTS];
+	struct pending_time *slot = slot_for(cpu, group);
 
-	if (group_number(slot->group) != group_number(group)) {
-		flush_pending(slot);
-		slot->group = group;
-	}
 	slot->cpu_ns += cpu_ns;
 	if (flush || slot->cpu_ns >= PENDING_LIMIT_NS)
 		flush_pending(slot);

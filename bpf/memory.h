@@ -16,6 +16,10 @@
 #define SCAN_INTERVAL_NS (500 * NS_PER_US)
 #define SCAN_REST_FACTOR 64
 
+/* While a scan is under way, next_scan_ns is odd, and allows it this long for each pair. */
+#define SCAN_UNDER_WAY 1ULL
+#define SCAN_CELL_NS NS_PER_US
+
 #define UNREADABLE (-1)
 
 /* Only there to be compared with its own per-CPU address. */
@@ -23,6 +27,9 @@ MAP(cpu_anchor, PERCPU_ARRAY, __u32, __u64, 1, 0);
 
 /* What to add to a per-CPU pointer for each CPU; 0 until that CPU has run learn_cpu_offset(). */
 __u64 cpu_offsets[MAPS_CPUS_LIMIT];
+
+/* How many have. A virtual machine may have room for hundreds of CPUs that never come. */
+__u64 cpus_seen;
 
 /* The kernel's own table of these can be found only through symbols that not every build has. */
 static __always_inline void learn_cpu_offset(void)
@@ -35,6 +42,7 @@ static __always_inline void learn_cpu_offset(void)
 	cpu_offsets[cpu & (MAPS_CPUS_LIMIT - 1)] =
 		address_of(bpf_map_lookup_elem(&cpu_anchor, &zero)) -
 		read_word(FIELD_ADDRESS(bpf_array, address_of(&cpu_anchor), pptrs));
+	atomic_add(&cpus_seen, 1);
 }
 
 VERIFIED_ONCE __s64 unflushed_on_cpu(__u64 statistics, __u64 cpu)
@@ -87,12 +95,15 @@ static __always_inline __u64 memcgs_in(__u64 memcg)
 		READ(cgroup, cgroup, nr_dying_descendants);
 }
 
+static __always_inline __u64 cells_in(__u64 memcg)
+{
+	return memcgs_in(memcg) * cpus_seen;
+}
+
 VERIFIED_ONCE int too_large_to_scan(__u64 memcg)
 {
-	__u64 count = memcgs_in(memcg);
-
 	return memcg_totals_lag() &&
-		(count > SCAN_CGROUPS_LIMIT || count * cpu_count > SCAN_CELLS_LIMIT);
+		(memcgs_in(memcg) > SCAN_CGROUPS_LIMIT || cells_in(memcg) > SCAN_CELLS_LIMIT);
 }
 
 /* A statistic of a memory cgroup and its descendants. UNREADABLE if a flush moved it meanwhile. */
@@ -164,7 +175,7 @@ VERIFIED_ONCE int scan_memory(__u64 group)
 {
 	struct group_record *record = find_group(group);
 	struct stat_indexes index = memcg_stat_indexes();
-	__u64 start_ns = bpf_ktime_get_ns(), memcg;
+	__u64 start_ns = bpf_ktime_get_ns(), memcg, rest_ns;
 	__s64 anon, shmem, file;
 
 	if (!record)
@@ -175,8 +186,9 @@ VERIFIED_ONCE int scan_memory(__u64 group)
 		record->cache_bytes = record->swap_bytes = 0;
 		return 0;
 	}
-	/* Claimed now, so that other CPUs do not start the same scan. */
-	record->next_scan_ns = start_ns + SCAN_INTERVAL_NS;
+	/* Claimed now, or every CPU of a growing job would start the same scan. */
+	record->next_scan_ns =
+		(start_ns + MIN(cells_in(memcg), SCAN_CELLS_LIMIT) * SCAN_CELL_NS) | SCAN_UNDER_WAY;
 	anon = memcg_bytes(memcg, index.anon);
 	shmem = memcg_bytes(memcg, index.shmem);
 	file = memcg_bytes(memcg, index.file);
@@ -194,8 +206,9 @@ VERIFIED_ONCE int scan_memory(__u64 group)
 	raise_peak(&record->anon_peak_bytes, record->anon_bytes);
 	if (record->memory_source != MEMORY_COARSE)
 		record->memory_source = too_large_to_scan(memcg) ? MEMORY_COARSE : MEMORY_EXACT;
-	raise_peak(&record->next_scan_ns,
-		   start_ns + (bpf_ktime_get_ns() - start_ns) * SCAN_REST_FACTOR);
+	rest_ns = (bpf_ktime_get_ns() - start_ns) * SCAN_REST_FACTOR;
+	raise_peak(&rest_ns, SCAN_INTERVAL_NS);
+	record->next_scan_ns = (start_ns + rest_ns) & ~SCAN_UNDER_WAY;
 	return 0;
 }
 
@@ -212,10 +225,12 @@ VERIFIED_ONCE int scan_is_due(__u64 group, __u64 now_ns)
 		return false;
 	if (now_ns >= record->next_scan_ns)
 		return true;
+	if (record->next_scan_ns & SCAN_UNDER_WAY)
+		return false;
 	memcg = group_memcg(record);
 	return memcg &&
 		charged_bytes(memcg) > record->memory_bytes + record->anon_peak_bytes / 32 +
-			memcgs_in(memcg) * cpu_count * 32 * page_bytes;
+			cells_in(memcg) * 32 * page_bytes;
 }
 
 VERIFIED_ONCE int follow_memory(__u64 group, __u64 now_ns)

@@ -117,7 +117,7 @@ struct cpu_record {
 	__u64 busy_ns; /* without nice_ns */
 	__u64 nice_ns;
 	__u32 running_tid;
-	__u32 unused;
+	__u32 slots_taken; /* of `pending`, in turn */
 	__s64 tasks_added; /* less those removed: the sum over CPUs is the size of `tasks` */
 	__u64 padding[2];
 	struct pending_time pending[PENDING_SLOTS];

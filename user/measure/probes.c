@@ -12,6 +12,10 @@
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
 
+/* Each CPU takes this many entries of an LRU map at once. With none to take, it searches the rest.
+ */
+#define LRU_BATCH 128
+
 int request_run(const struct bpf_program *program, const __u64 arguments[3])
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments,
@@ -72,6 +76,7 @@ static void size_maps(struct probes *probes, const struct probes_options *option
 	bpf_map__set_max_entries(bpf->maps.jobs, options->max_groups);
 	bpf_map__set_max_entries(bpf->maps.cgroups, options->max_groups);
 	bpf_map__set_max_entries(bpf->maps.leaders, options->max_groups);
+	bpf_map__set_max_entries(bpf->maps.exits, EXITS_KEPT + probes->cpu_count * LRU_BATCH);
 	bpf_map__set_max_entries(bpf->maps.events, event_queue_bytes(options->max_groups));
 }
 
