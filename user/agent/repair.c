@@ -176,7 +176,7 @@ static void check_group(struct agent *agent, struct group *group, const struct n
 		check_ceilings(agent, group);
 	}
 	/* On v1 the quota is in another hierarchy, which is not watched. */
-	if (!limits->trusted || cgroups_are_v1())
+	if (!limits->trusted || agent->cgroup_mode != CGROUP_V2)
 		check_quota(agent, group);
 	if (limits->written_quota_us != NO_VALUE && (!limits->trusted || group->cpu_load != 0))
 		cgroup_read_throttled(group->cgroup, &group->throttled_ns);

@@ -13,6 +13,7 @@
 
 #define ROUND_INTERVAL_NS NS_PER_SEC
 #define FRESH_SAMPLE_NS (50 * NS_PER_MS)
+#define FRESH_SAMPLE_PER_JOB_NS NS_PER_MS
 #define PUSH_POLL_NS (20 * NS_PER_MS)
 #define PRESSURE_POLL_NS (100 * NS_PER_MS)
 
@@ -27,6 +28,7 @@ struct business {
 	bool contested; /* somebody waits for room, or has been asked for it */
 	bool overcommitted; /* a job of a measured queue runs */
 	bool pushing;
+	size_t jobs;
 };
 
 static bool asks_for_room(const struct step *step)
@@ -44,6 +46,7 @@ static void survey_job(struct job *job, struct business *business)
 {
 	struct error unused;
 
+	business->jobs++;
 	follow_freezes(job);
 	for_each_step(step, job) {
 		bool active = group_is_active(&step->group);
@@ -71,6 +74,14 @@ static uint64_t next_round_ns(const struct live_node *node, const struct busines
 	return MIN(summary->next_ns, node->now_ns + interval_ns);
 }
 
+/* A burst of arrivals must not read every job for each, but memory pressure cannot wait. */
+static uint64_t freshness_ns(const struct business *business)
+{
+	if (business->overcommitted || business->pushing)
+		return FRESH_SAMPLE_NS;
+	return MAX(FRESH_SAMPLE_NS, business->jobs * FRESH_SAMPLE_PER_JOB_NS);
+}
+
 void scheduler_run(struct agent *agent)
 {
 	struct scheduler *scheduler = agent->scheduler;
@@ -84,7 +95,7 @@ void scheduler_run(struct agent *agent)
 			survey_job(job, &business);
 	if (!business.contested && !business.overcommitted)
 		return;
-	if (monotonic_ns() > MAX(scheduler->sampled_ns, agent->tick_ns) + FRESH_SAMPLE_NS) {
+	if (monotonic_ns() > MAX(scheduler->sampled_ns, agent->tick_ns) + freshness_ns(&business)) {
 		sample_jobs(agent);
 		scheduler->sampled_ns = monotonic_ns();
 	}
