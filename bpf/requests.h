@@ -12,6 +12,7 @@ struct cgroup_key found_cgroup;
 __u64 found_cgroup_address;
 __u64 found_group;
 __u64 found_cpu_ns;
+struct group_record found_record;
 __s64 found_anon_bytes, found_shmem_bytes, found_file_bytes;
 
 /* Runs on each CPU, before the hooks are attached. */
@@ -108,15 +109,22 @@ int regroup(__u64 *arguments)
 	return 0;
 }
 
-/* Takes a group, and whether it has been idle: then only its charge can tell of a change. */
+/*
+ * Takes a group, and whether it has been idle: then only its charge can tell of a change. Finds its
+ * record, even if the scan fails.
+ */
 SEC("raw_tp")
 int scan_group(__u64 *arguments)
 {
 	struct group_record *record = find_group(arguments[0]);
+	int r = 0;
 
-	if (record && arguments[1] && !charge_has_changed(record))
-		return 0;
-	return scan_memory(arguments[0]);
+	if (!record)
+		return -ENOENT;
+	if (!arguments[1] || charge_has_changed(record))
+		r = scan_memory(arguments[0]);
+	found_record = *record;
+	return r;
 }
 
 /* Takes a thread id, and finds the time it has run since its CPU last ticked or switched. */

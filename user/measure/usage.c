@@ -122,9 +122,9 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		r = run_request(probes, scan_group, group->number, false);
 	if (r == 0)
 		group->scanned_cpu_ns = group->cpu_ns;
-	r = group_read_record(probes, group->number, &record);
-	if (r < 0)
+	else if (r != -EAGAIN)
 		return r;
+	record = probes->bpf->bss->found_record;
 	group->cpu_ns = MAX(group->cpu_ns, record.cpu_ns);
 
 	*ret = (struct usage){
