@@ -53,6 +53,7 @@ struct agent {
 	struct job_list jobs;
 	struct job_list finished; /* the latest few, oldest first */
 	size_t finished_count;
+	struct job *found_jobs[4096]; /* by id, modulo: a round looks one up for each that waits */
 	uint64_t last_job_id;
 	struct group all_jobs; /* their common parent; no cgroup under systemd */
 	struct repair *repair; /* NULL under --observe */

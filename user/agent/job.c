@@ -62,8 +62,14 @@ struct job *job_new(struct agent *agent, uint64_t id, enum job_source source)
 	return job;
 }
 
+static struct job **found_slot(struct agent *agent, uint64_t id)
+{
+	return &agent->found_jobs[id % ARRAY_SIZE(agent->found_jobs)];
+}
+
 void job_free(struct job *job)
 {
+	*found_slot(job->agent, job->id) = NULL;
 	for (struct step *step = TAILQ_FIRST(&job->steps), *next; step; step = next) {
 		next = TAILQ_NEXT(step, link);
 		step_free(step);
@@ -129,7 +135,11 @@ static struct job *find(struct agent *agent, const char *name, uint64_t id)
 
 struct job *job_find_id(struct agent *agent, uint64_t id)
 {
-	return find(agent, NULL, id);
+	struct job **found = found_slot(agent, id);
+
+	if (!*found || (*found)->id != id)
+		*found = find(agent, NULL, id);
+	return *found;
 }
 
 struct job *job_find(struct agent *agent, const char *reference)
