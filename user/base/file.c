@@ -166,6 +166,8 @@ int make_directories(const char *path, mode_t mode)
 {
 	AUTO_FREE char *prefix = xasprintf("%s/", path);
 
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return 0;
 	for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
 		if (mkdir(prefix, slash[1] ? 0755 : mode) < 0 && errno != EEXIST)
