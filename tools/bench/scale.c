@@ -18,8 +18,9 @@
 #define THREADS_LIMIT 30
 #define JOB_BYTES (2 * MIB)
 #define THREAD_STACK_BYTES KIB
-#define WINDOWS 5
+#define WINDOWS 7
 #define WINDOW_SECONDS 2
+#define YARDSTICK_READS 200
 #define STARTS_TIMED 50 /* the last of a stage */
 
 enum {
@@ -139,10 +140,21 @@ static pid_t helper_of(pid_t agent)
 	return (pid_t)pid;
 }
 
-/* Returns the median of the agent's milliseconds a second. */
+/* An emulated CPU's speed follows the host's load, so stages are compared in units of this work. */
+static double yardstick_ms(void)
+{
+	double before_ns = process_cpu_ns(getpid());
+	uint64_t unused;
+
+	for (int i = 0; i < YARDSTICK_READS; i++)
+		attribute_read_u64("/proc/self", "stat", &unused);
+	return (process_cpu_ns(getpid()) - before_ns) / 1e6;
+}
+
+/* Returns the median of the agent's yardsticks a second. */
 static double measure_ticks(struct bench *bench, pid_t agent)
 {
-	struct samples agent_ms = {}, helper_ms = {};
+	struct samples agent_ms = {}, helper_ms = {}, yardsticks = {};
 	pid_t helper = helper_of(agent);
 
 	sleep(WINDOW_SECONDS);
@@ -150,14 +162,17 @@ static double measure_ticks(struct bench *bench, pid_t agent)
 		double agent_ns = process_cpu_ns(agent), helper_ns = process_cpu_ns(helper);
 
 		sleep(WINDOW_SECONDS);
-		samples_add(&agent_ms, (process_cpu_ns(agent) - agent_ns) / 1e6 / WINDOW_SECONDS);
-		samples_add(&helper_ms,
-			    (process_cpu_ns(helper) - helper_ns) / 1e6 / WINDOW_SECONDS);
+		agent_ns = (process_cpu_ns(agent) - agent_ns) / WINDOW_SECONDS;
+		helper_ns = (process_cpu_ns(helper) - helper_ns) / WINDOW_SECONDS;
+		samples_add(&agent_ms, agent_ns / 1e6);
+		samples_add(&helper_ms, helper_ns / 1e6);
+		samples_add(&yardsticks, agent_ns / 1e6 / yardstick_ms());
 	}
 	report(bench, "the agent, ms of CPU a second", &agent_ms, NO_TARGET);
+	report(bench, "the same, in yardsticks", &yardsticks, NO_TARGET);
 	report(bench, "ballast-history, ms of CPU a second", &helper_ms, NO_TARGET);
 	report_one(bench, "the agent, MiB resident", resident_mib(agent), NO_TARGET);
-	return samples_median(&agent_ms);
+	return samples_median(&yardsticks);
 }
 
 /* Returns the agent's CPU time for each, once it has seen them all end. */
@@ -188,7 +203,7 @@ void bench_scale(struct bench *bench)
 		[ALL_ACTIVE] = { bench->jobs, THREADS_LIMIT, bench->jobs },
 	};
 	pid_t agent = start_enforcer(bench);
-	double ms[STAGES];
+	double cost[STAGES];
 
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4 * JOBS_LIMIT, 4 * JOBS_LIMIT });
 	fleet->orders = mmap(NULL, sizeof(*fleet->orders), PROT_READ | PROT_WRITE,
@@ -203,12 +218,14 @@ void bench_scale(struct bench *bench)
 		       stages[i].active_jobs);
 		if (start_ms.count)
 			report(bench, "a job's start, ms of the agent's CPU", &start_ms, NO_TARGET);
-		ms[i] = measure_ticks(bench, agent);
+		cost[i] = measure_ticks(bench, agent);
 	}
 	puts("\nThe agent's growth");
-	report_one(bench, "with 10 times the jobs", ms[MANY_JOBS] / ms[FEW_JOBS], 10);
-	report_one(bench, "with 10 times the idle threads", ms[MANY_THREADS] / ms[MANY_JOBS], 1.25);
-	report_one(bench, "with every job active", ms[ALL_ACTIVE] / ms[MANY_THREADS], NO_TARGET);
+	report_one(bench, "with 10 times the jobs", cost[MANY_JOBS] / cost[FEW_JOBS], 10);
+	report_one(bench, "with 10 times the idle threads", cost[MANY_THREADS] / cost[MANY_JOBS],
+		   1.25);
+	report_one(bench, "with every job active", cost[ALL_ACTIVE] / cost[MANY_THREADS],
+		   NO_TARGET);
 	report_one(bench, "a job's end, ms of the agent's CPU", end_jobs(fleet, agent), NO_TARGET);
 	stop_program(agent);
 }
