@@ -57,7 +57,7 @@ void fuzz_one(char *text, size_t size)
 	size_t count;
 
 	fuzz_write_files(text, size);
-	/* A million names take seconds here, and would take all the time. Unit tests have those. */
+	/* A million names take seconds here, and would take all the time. */
 	if (config_read("a", MIB, refuse_long_lists, NULL, &error) == -E2BIG)
 		return;
 	if (!accepted(&error, layout_load("a", &layout, &error))) {
