@@ -46,7 +46,7 @@ void probes_drop_unwatched(struct probes *probes)
 {
 }
 
-int probes_sample(struct probes *probes)
+int probes_sample(struct probes *probes, uint64_t job)
 {
 	return 0;
 }

@@ -10,6 +10,9 @@ fuzz:
 	@$(MAKE) $(PARALLEL) LIBFUZZER=1 fuzz-programs
 	@tests/fuzz/run --seconds $(FUZZ_SECONDS) $(FUZZ)
 
+# So that a change to probes.h shows at once that its stand-ins must follow.
+unit: | $(BUILD)/obj/tests/fuzz/probes.o
+
 ifdef LIBFUZZER
 FUZZERS := $(addprefix $(BUILD)/fuzz_,$(FUZZ))
 FUZZ_SUPPORT := $(filter-out $(BUILD)/obj/tests/fuzz/fuzz_%,$(call objects,tests/fuzz))
