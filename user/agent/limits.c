@@ -7,7 +7,7 @@
 #include "agent/source.h"
 #include "agent/work.h"
 #include "apply/cgroup_memory.h"
-#include "base/file.h"
+#include "base/meminfo.h"
 #include "base/units.h"
 
 #define RECLAIM_INTERVAL_NS (3 * NS_PER_SEC)
@@ -227,11 +227,10 @@ static void on_ceilings_written(void *owner, void *data, int r, const struct err
 /* Reclaim that cannot succeed would only strip the job of its cache, again and again. */
 static bool reclaim_could_fit(const struct group *group, struct ceilings wanted)
 {
-	uint64_t swap_room = 0;
+	uint64_t swap_room = subtract_or_zero(wanted.swap_max, group->usage.swap_bytes);
+	struct meminfo node = meminfo_read();
 
-	attribute_read_field("/proc", "meminfo", "SwapFree", &swap_room);
-	swap_room =
-		MIN(swap_room * KIB, subtract_or_zero(wanted.swap_max, group->usage.swap_bytes));
+	swap_room = MIN(swap_room, node.swap_free_bytes);
 	return subtract_or_zero(group->usage.anon_bytes, swap_room) <= wanted.memory_max;
 }
 

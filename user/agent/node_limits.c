@@ -6,29 +6,28 @@
 #include "agent/repair.h"
 #include "agent/source.h"
 #include "apply/cgroup_memory.h"
-#include "base/file.h"
+#include "base/meminfo.h"
 #include "base/units.h"
 
 static void warn_of_gaps(struct agent *agent)
 {
 	const struct memory_rules *rules = &agent->settings->memory;
-	uint64_t swap_kib = 0;
+	uint64_t swap_bytes = meminfo_read().swap_total_bytes;
 
-	attribute_read_field("/proc", "meminfo", "SwapTotal", &swap_kib);
 	if ((rules->constrain_ram || rules->constrain_swap) && !agent->has_memory_controller)
 		agent_warn(agent, "ceilings",
 			   "memory limits are configured but NOT ENFORCED: the memory controller "
 			   "is not available in " CGROUP_ROOT
 			   "; boot without cgroup_disable=memory, or unmount its v1 hierarchy");
-	else if (swap_kib && rules->constrain_swap && !agent->has_swap_accounting)
+	else if (swap_bytes && rules->constrain_swap && !agent->has_swap_accounting)
 		agent_warn(agent, "ceilings",
 			   "swap limits are configured but NOT ENFORCED: the kernel does not "
 			   "account swap; boot with swapaccount=1");
-	else if (swap_kib && rules->constrain_ram && !rules->constrain_swap)
+	else if (swap_bytes && rules->constrain_ram && !rules->constrain_swap)
 		agent_warn(agent, "ceilings",
 			   "jobs can escape into swap: RAM is constrained but the node's %s of "
 			   "swap is not; set ConstrainSwapSpace=yes",
-			   format_size(swap_kib * KIB).text);
+			   format_size(swap_bytes).text);
 	else
 		agent_clear_warning(agent, "ceilings");
 }

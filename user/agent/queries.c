@@ -125,7 +125,7 @@ static int compare_ids(const void *a, const void *b)
 {
 	uint64_t first = (*(struct job *const *)a)->id, second = (*(struct job *const *)b)->id;
 
-	return (first > second) - (first < second);
+	return COMPARE(first, second);
 }
 
 int handle_jobs(struct call *call)

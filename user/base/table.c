@@ -126,12 +126,17 @@ char *table_line(const struct table *table, size_t line)
 	return text;
 }
 
-void table_print(struct table *table, FILE *out)
+size_t terminal_width(FILE *out)
 {
 	struct winsize window = {};
 
 	ioctl(fileno(out), TIOCGWINSZ, &window);
-	table_fit(table, window.ws_col ?: SIZE_MAX);
+	return window.ws_col;
+}
+
+void table_print(struct table *table, FILE *out)
+{
+	table_fit(table, terminal_width(out) ?: SIZE_MAX);
 	for (size_t line = 0; line < table_line_count(table); line++) {
 		AUTO_FREE char *text = table_line(table, line);
 

@@ -28,6 +28,9 @@ void table_free(struct table *table);
 void table_add_text(struct table *table, const char *text);
 void table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 
+/* In columns; 0 if it is not a terminal. */
+size_t terminal_width(FILE *out);
+
 /* Titles and rows. On a terminal, spare columns are left out until the lines fit. */
 void table_print(struct table *table, FILE *out);
 

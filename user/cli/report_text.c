@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <langinfo.h>
 #include <math.h>
-#include <sys/ioctl.h>
 
 #include "cli/report.h"
 
@@ -93,10 +92,9 @@ static void print_plot(const struct report *report, const struct plot *plot,
 
 static int plot_width(void)
 {
-	struct winsize window = {};
+	int columns = (int)terminal_width(stdout) ?: 80;
 
-	ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
-	return CLAMP((window.ws_col ?: 80) - MARGIN - 2, 16, WIDEST);
+	return CLAMP(columns - MARGIN - 2, 16, WIDEST);
 }
 
 void report_print(const struct report *report)

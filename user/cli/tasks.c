@@ -212,19 +212,14 @@ static void print_array(const struct task_list *list)
 	puts(list->count ? "\n]" : "]");
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 /* Ended processes by when they ended, and a process's threads together. */
 static int compare_tasks(const void *left, const void *right)
 {
 	const struct task *a = left, *b = right;
 
-	return compare_numbers(a->exit_time_ns, b->exit_time_ns) ?:
-		compare_numbers(a->pid, b->pid)			 ?:
-								   compare_numbers(a->tid, b->tid);
+	return COMPARE(a->exit_time_ns, b->exit_time_ns) ?:
+		COMPARE(a->pid, b->pid)			 ?:
+							   COMPARE(a->tid, b->tid);
 }
 
 static int run_tasks(const struct arguments *arguments)

@@ -36,7 +36,7 @@ static int compare_records(const void *left, const void *right, void *context)
 
 	if (difference == 0)
 		difference = sort_figure(a, keys->id) - sort_figure(b, keys->id);
-	return (difference > 0) - (difference < 0);
+	return COMPARE(difference, 0);
 }
 
 static void replace_sorted(json_t **records, const json_t *fresh, struct sort_keys keys)

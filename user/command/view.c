@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <stdarg.h>
-#include <sys/ioctl.h>
 #include <time.h>
 
 #include "base/text.h"
@@ -35,11 +34,10 @@ void print_wrapped(size_t column, const char *text)
 {
 	AUTO_FREE char *printable = text_printable(text);
 	const char *rest = printable;
-	struct winsize window = {};
+	size_t width = terminal_width(stdout);
 
-	ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
-	while (window.ws_col >= column + NARROWEST_WRAP) {
-		size_t fitting = text_bytes_fitting(rest, window.ws_col - column);
+	while (width >= column + NARROWEST_WRAP) {
+		size_t fitting = text_bytes_fitting(rest, width - column);
 		const char *space = rest[fitting] ? memrchr(rest, ' ', fitting + 1) : NULL;
 
 		if (!space)

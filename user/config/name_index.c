@@ -110,7 +110,7 @@ static int compare_edges(const void *left, const void *right)
 {
 	const struct name_edge *a = left, *b = right;
 
-	return (a->number > b->number) - (a->number < b->number);
+	return COMPARE(a->number, b->number);
 }
 
 static void cut_into_segments(struct name_index *index, struct pattern *pattern)

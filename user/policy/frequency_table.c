@@ -7,7 +7,7 @@ static int compare_khz(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 size_t frequency_table_sort(uint64_t *khz, size_t count)
