@@ -20,6 +20,7 @@
 
 /* In the state directory. */
 #define JOURNAL_FILE "journal"
+#define JOURNAL_MIRROR_FILE "journal.mirror" /* in the run directory */
 #define HISTORY_FILE "history.db"
 
 #define REQUEST_LIMIT_BYTES 65536

@@ -23,7 +23,7 @@ static size_t count_entries(void)
 	struct error error;
 	size_t count;
 
-	check(journal_count(JOURNAL, &count, &error) == 0);
+	check(journal_count(JOURNAL, NULL, &count, &error) == 0);
 	return count;
 }
 
@@ -37,9 +37,9 @@ void fuzz_one(char *text, size_t size)
 	bool readable;
 
 	node_put_file(JOURNAL, text, size);
-	readable = accepted(&error, journal_count(JOURNAL, &count, &error));
+	readable = accepted(&error, journal_count(JOURNAL, NULL, &count, &error));
 	check_untouched(text, size);
-	if (!accepted(&error, journal_open(JOURNAL, &journal, &error))) {
+	if (!accepted(&error, journal_open(JOURNAL, NULL, &journal, &error))) {
 		check(!readable);
 		check_untouched(text, size);
 		return;
@@ -51,7 +51,7 @@ void fuzz_one(char *text, size_t size)
 	journal_close(journal);
 	check(count_entries() == count);
 
-	check(journal_open(JOURNAL, &journal, &error) == 0);
+	check(journal_open(JOURNAL, NULL, &journal, &error) == 0);
 	check(streq(journal_original(journal, OUR_DIR, value) ?: "lost", value));
 	journal_forget(journal, "");
 	journal_close(journal);

@@ -25,7 +25,7 @@ static void start(struct node *node)
 	struct error error;
 
 	stop(node);
-	assert_int_equal(journal_open("journal", &node->journal, &error), 0);
+	assert_int_equal(journal_open("journal", NULL, &node->journal, &error), 0);
 	assert_int_equal(cpufreq_read("cpu", 0, &node->policy, &error), 0);
 }
 

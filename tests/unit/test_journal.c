@@ -17,7 +17,7 @@ static struct journal *reopen(struct journal *journal)
 	struct error error;
 
 	journal_close(journal);
-	assert_int_equal(journal_open(JOURNAL, &journal, &error), 0);
+	assert_int_equal(journal_open(JOURNAL, NULL, &journal, &error), 0);
 	return journal;
 }
 
@@ -154,7 +154,7 @@ static void other_boots_versions_and_files_are_told_apart(void **state)
 	assert_int_equal(boot_id_read(&boot), 0);
 	put_file("p/a", "2");
 	put_file(JOURNAL, "ballast-journal 2 %s\n", boot.text);
-	assert_int_equal(journal_open(JOURNAL, &journal, &error), -EPROTONOSUPPORT);
+	assert_int_equal(journal_open(JOURNAL, NULL, &journal, &error), -EPROTONOSUPPORT);
 	assert_contains(error.text, "has format 2");
 	put_file(JOURNAL, "ballast-journal 1 an-earlier-boot\n+\tp\ta\t1\n");
 	journal = reopen(journal);
@@ -190,6 +190,41 @@ static void a_record_that_does_not_fit_is_refused_whole(void **state)
 	journal_close(journal);
 }
 
+static struct journal *reopen_mirrored(struct journal *journal)
+{
+	struct error error;
+
+	journal_close(journal);
+	assert_int_equal(journal_open(JOURNAL, "run/journal", &journal, &error), 0);
+	return journal;
+}
+
+static void either_copy_is_enough_and_a_stale_one_is_not_believed(void **state)
+{
+	/* A directory in the way of its draft keeps a copy from being written. */
+	static const char *const blockers[] = { JOURNAL ".new", "run/journal.new" };
+	struct journal *journal = reopen_mirrored(NULL);
+
+	for (size_t i = 0; i < ARRAY_SIZE(blockers); i++) {
+		change(journal, "p", "a", "1", "2");
+		assert_int_equal(mkdir(blockers[i], 0700), 0);
+		journal = reopen_mirrored(journal);
+		journal_drop(journal, "p", "a");
+		change(journal, "p", "b", "1", "2");
+		journal = reopen_mirrored(journal);
+		assert_restores(journal, NULL, 0, "p/b 2>1;");
+		assert_int_equal(rmdir(blockers[i]), 0);
+		journal = reopen_mirrored(journal);
+	}
+	change(journal, "p", "c", "1", "2");
+	assert_int_equal(truncate(JOURNAL, 60), 0);
+	journal = reopen_mirrored(journal);
+	assert_int_equal(unlink("run/journal"), 0);
+	journal = reopen_mirrored(journal);
+	assert_restores(journal, NULL, 0, "p/c 2>1;");
+	journal_close(journal);
+}
+
 static void a_churn_of_jobs_leaves_the_file_small(void **state)
 {
 	struct journal *journal = reopen(NULL);
@@ -218,12 +253,12 @@ static void counting_leaves_the_file_alone(void **state)
 	journal_close(journal);
 	size = journal_size() - 1;
 	assert_int_equal(truncate(JOURNAL, size), 0);
-	assert_int_equal(journal_count(JOURNAL, &count, &error), 0);
+	assert_int_equal(journal_count(JOURNAL, NULL, &count, &error), 0);
 	assert_int_equal(count, 1);
 	assert_int_equal(journal_size(), size);
 
 	put_file(JOURNAL, "junk\n");
-	assert_int_equal(journal_count(JOURNAL, &count, &error), -EBADMSG);
+	assert_int_equal(journal_count(JOURNAL, NULL, &count, &error), -EBADMSG);
 	assert_int_equal(journal_size(), strlen("junk\n"));
 }
 
@@ -238,6 +273,7 @@ int main(void)
 		scratch_test(a_journal_cut_anywhere_keeps_its_whole_records),
 		scratch_test(other_boots_versions_and_files_are_told_apart),
 		scratch_test(a_record_that_does_not_fit_is_refused_whole),
+		scratch_test(either_copy_is_enough_and_a_stale_one_is_not_believed),
 		scratch_test(a_churn_of_jobs_leaves_the_file_small),
 	};
 

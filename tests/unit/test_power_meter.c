@@ -225,7 +225,7 @@ static struct journal *open_journal(void)
 	struct journal *journal = NULL;
 	struct error error;
 
-	assert_int_equal(journal_open("journal", &journal, &error), 0);
+	assert_int_equal(journal_open("journal", NULL, &journal, &error), 0);
 	return journal;
 }
 

@@ -28,6 +28,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "base/units.h"
 #include "protocol.h"
 #include "version.h"
 
@@ -72,13 +73,18 @@ void timer_set(sd_event_source *timer, uint64_t when_ns)
 	sd_event_source_set_enabled(timer, when_ns == NO_VALUE ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
 }
 
-static void check_holds(struct job *job)
+static void notice_clock_step(struct agent *agent)
 {
-	if (job->group.holds)
-		freezer_reconcile(&job->group);
-	for_each_step(step, job)
-		if (step->group.holds)
-			freezer_reconcile(&step->group);
+	int64_t step_ns = boot_time_ns() - agent->boot_time_ns;
+
+	if (llabs(step_ns) < CLOCK_STEP_NS)
+		return;
+	agent->boot_time_ns += step_ns;
+	agent->start_time_ns += step_ns;
+	event_record(
+		agent, (struct event){ .type = "clock" },
+		"the clock has been set %s by %s; live jobs' times move with it, and no limit does",
+		step_ns > 0 ? "forward" : "back", format_duration(llabs(step_ns)).text);
 }
 
 static int on_tick(sd_event_source *timer, uint64_t usec, void *context)
@@ -86,16 +92,14 @@ static int on_tick(sd_event_source *timer, uint64_t usec, void *context)
 	struct agent *agent = context;
 	uint64_t now = monotonic_ns();
 
+	notice_clock_step(agent);
 	sample_tick(agent, now);
 	watch_tick(agent);
 	slurm_tick(agent, now);
 	frequency_tick(agent, now);
 	power_tick(agent, now);
-	for_each_job(job, agent) {
-		check_holds(job);
-		if (job->unsaved)
-			job_wake(job);
-	}
+	for_each_job(job, agent)
+		job_tick(job);
 	scheduler_tick(agent);
 	history_tick(agent);
 	totals_tick_done(agent, now);
@@ -216,6 +220,7 @@ static int open_state(struct agent *agent, struct error *error)
 {
 	const char *directory = agent->options.state_directory;
 	AUTO_FREE char *journal = xasprintf("%s/" JOURNAL_FILE, directory);
+	AUTO_FREE char *mirror = run_path(JOURNAL_MIRROR_FILE);
 	AUTO_FREE char *events = xasprintf("%s/events.jsonl", directory);
 	int r;
 
@@ -223,11 +228,11 @@ static int open_state(struct agent *agent, struct error *error)
 	if (agent->options.observe)
 		return 0;
 	r = make_directories(directory, 0755);
-	if (r < 0)
+	if (r < 0 && r != -ENOSPC && r != -EROFS)
 		return error_errno(error, r, "cannot create %s", directory);
-	return journal_open(journal, &agent->journal, error) ?:
-		store_open(agent, error)		     ?:
-							       node_limits_open(agent, error);
+	return journal_open(journal, mirror, &agent->journal, error) ?:
+		store_open(agent, error)			     ?:
+								       node_limits_open(agent, error);
 }
 
 int agent_open(struct agent *agent, const struct agent_options *options, struct error *error)
@@ -237,6 +242,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	*agent = (struct agent){
 		.options = *options,
 		.start_time_ns = realtime_ns(),
+		.boot_time_ns = boot_time_ns(),
 		.lock_fd = -1,
 		.warnings = json_object(),
 		.user_names = user_names_new(),

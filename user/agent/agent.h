@@ -29,6 +29,7 @@ struct agent {
 	char node[HOST_NAME_MAX + 1];
 	struct boot_id boot_id;
 	uint64_t start_time_ns; /* real time */
+	int64_t boot_time_ns; /* as of the last tick */
 	enum cgroup_mode cgroup_mode;
 	bool under_systemd;
 	bool has_memory_controller, has_swap_accounting;

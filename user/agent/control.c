@@ -8,6 +8,7 @@
 #include "agent/limits.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
+#include "agent/store.h"
 #include "agent/user_names.h"
 #include "base/units.h"
 
@@ -133,6 +134,7 @@ static void apply_update(struct call *call, struct group *group, const struct wi
 	sample_job(job);
 	group->limits.force = json_get_bool(call->request, "force");
 	group->limits.next_reclaim_ns = 0;
+	store_save(job); /* so that the next agent would finish the change */
 	limits_refresh(job);
 	scheduler_wake(call->agent);
 }

@@ -170,7 +170,8 @@ void group_release(struct group *group, uint64_t holds, const char *why)
 	}
 	group->frozen = false;
 	group->freeze_began_ns = 0;
-	group_clear_reason(group);
+	if (!group_is_ending(group))
+		group_clear_reason(group);
 	show_states(group->job, monotonic_ns());
 	if (was_frozen && why)
 		event_record(agent, state_change("resume", group, STATE_SUSPENDED, STATE_RUNNING),

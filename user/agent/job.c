@@ -56,6 +56,7 @@ struct job *job_new(struct agent *agent, uint64_t id, enum job_source source)
 
 	*job = (struct job){ .agent = agent, .id = id, .source = source, .energy_joules = NAN };
 	job->slurm.job_id = NO_VALUE;
+	job->boot_time_ns = boot_time_ns();
 	job->boot_id = xstrdup(agent->boot_id.text);
 	group_init(&job->group, job, WHOLE_JOB);
 	TAILQ_INIT(&job->steps);
@@ -173,12 +174,36 @@ uint64_t group_elapsed_ns(const struct group *group, uint64_t now)
 	return group->ran_ns + (running ? subtract_or_zero(now, group->running_since_ns) : 0);
 }
 
+static void shift_times(struct group *group, int64_t by_ns)
+{
+	uint64_t *const times[] = { &group->submit_time_ns, &group->start_time_ns,
+				    &group->end_time_ns };
+
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		if (*times[i] != NO_VALUE)
+			*times[i] = MAX((int64_t)*times[i] + by_ns, 0);
+}
+
+void job_follow_clock(struct job *job)
+{
+	int64_t step_ns = boot_time_ns() - job->boot_time_ns;
+
+	if (llabs(step_ns) < CLOCK_STEP_NS || !streq(job->boot_id ?: "", job->agent->boot_id.text))
+		return;
+	shift_times(&job->group, step_ns);
+	for_each_step(step, job)
+		shift_times(&step->group, step_ns);
+	job->boot_time_ns += step_ns;
+	job->unsaved = true;
+}
+
 void group_set_state(struct group *group, enum job_state state, uint64_t now)
 {
 	uint64_t real_time_ns = realtime_ns() - subtract_or_zero(monotonic_ns(), now);
 
 	if (group->state == state)
 		return;
+	job_follow_clock(group->job);
 	group->ran_ns = group_elapsed_ns(group, now);
 	if (state == STATE_RUNNING)
 		group->running_since_ns = now;

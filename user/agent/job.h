@@ -100,7 +100,7 @@ struct group {
 	enum job_state state;
 	char *reason;
 	uint64_t exit_code; /* NO_VALUE until known */
-	uint64_t reported_status; /* by the source's manager, as wait() gives it; or NO_VALUE */
+	uint64_t reported_status; /* as wait() gives it: from its manager, or once it is over */
 	uint64_t submit_time_ns, start_time_ns, end_time_ns; /* real time; NO_VALUE until then */
 	uint64_t ran_ns; /* before running_since_ns */
 	uint64_t running_since_ns; /* when it last started or resumed */
@@ -112,6 +112,7 @@ struct group {
 
 	enum job_state verdict; /* the final state that the agent chose, or STATE_WAITING */
 	uint64_t ending_since_ns, kill_at_ns; /* 0 unless it has been told to end */
+	bool asked_to_leave; /* with SIGTERM */
 
 	struct usage usage;
 	double cpu_load; /* in CPUs, over the last tick; NAN before the first */
@@ -131,6 +132,7 @@ struct step {
 	bool protect;
 	bool no_wait;
 	bool oom_reported;
+	bool seemed_loose; /* at the last tick */
 	struct standing standing;
 	struct process leader; /* becomes the command */
 	struct process client; /* its parent, ballast run */
@@ -195,6 +197,8 @@ struct job {
 	uint64_t next_step;
 	sd_event_source *timer;
 	bool unsaved;
+	bool spilled; /* its latest file is in the run directory */
+	int64_t boot_time_ns; /* by the clock that its real times follow */
 	enum history_state history;
 	uint64_t counted_cpu_ns, counted_energy_mj; /* in the totals */
 };
@@ -272,6 +276,11 @@ static inline bool usage_has_oom(const struct usage *usage)
 {
 	return usage->oom_kills && usage->oom_kills != NO_VALUE;
 }
+
+#define CLOCK_STEP_NS ((int64_t)NS_PER_SEC) /* anything less is let pass */
+
+/* After a step of the clock, moves a live job's times with it, so that they stay in order. */
+void job_follow_clock(struct job *job);
 
 /* Keeps the clock of running time, and has the job saved. */
 void group_set_state(struct group *group, enum job_state state, uint64_t now);

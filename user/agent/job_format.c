@@ -72,6 +72,7 @@ static const struct field group_fields[] = {
 	GROUP("suspensions", AMOUNT, suspensions, NULL),
 	GROUP("verdict", CHOICE, verdict, job_state_names),
 	GROUP("kill_at_ns", AMOUNT, kill_at_ns, NULL),
+	GROUP("asked_to_leave", FLAG, asked_to_leave, NULL),
 	GROUP("throttled_ns", AMOUNT, throttled_ns, NULL),
 
 	GROUP("cpu_ns", AMOUNT, usage.cpu_ns, NULL),
@@ -111,6 +112,7 @@ static const struct field step_fields[] = {
 
 static const struct field job_fields[] = {
 	JOB("boot_id", TEXT, boot_id, NULL),
+	JOB("boot_time_ns", INTEGER, boot_time_ns, NULL),
 	JOB("source", CHOICE, source, job_source_names),
 	JOB("uid", AMOUNT, uid, NULL),
 	JOB("queue", TEXT, queue, NULL),

@@ -56,21 +56,12 @@ int step_follow(struct step *step)
 	return r < 0 ? r : follow(&step->client, step->group.job);
 }
 
-/* Returns how many processes were asked to leave. */
-static unsigned begin_ending(struct group *group, enum job_state verdict, uint64_t grace_ns,
-			     const char *reason)
+static void doom(struct group *group, enum job_state verdict, uint64_t grace_ns, const char *reason)
 {
 	uint64_t now = monotonic_ns();
-	unsigned count = 0;
 
 	if (group_is_over(group) || group_is_ending(group))
-		return 0;
-	if (source_of(group->job)->is_launched && group->step != WHOLE_JOB &&
-	    group_is_active(group) && cgroup_is_populated(group->cgroup)) {
-		count = cgroup_signal(group->cgroup, SIGTERM);
-		cgroup_signal(group->cgroup, SIGCONT);
-	}
-	group_release(group, group->holds, NULL);
+		return;
 	group->verdict = verdict;
 	group->ending_since_ns = now;
 	group->kill_at_ns = group_is_active(group) ? now + grace_ns : now;
@@ -78,7 +69,39 @@ static unsigned begin_ending(struct group *group, enum job_state verdict, uint64
 		group_set_reason(group, "%s", reason);
 	group->job->unsaved = true;
 	job_wake(group->job);
+}
+
+/* Returns how many processes were asked. */
+static unsigned ask_to_leave(struct group *group)
+{
+	unsigned count = 0;
+
+	if (!group_is_ending(group) || group->asked_to_leave)
+		return 0;
+	if (source_of(group->job)->is_launched && group->step != WHOLE_JOB &&
+	    group_is_active(group) && cgroup_is_populated(group->cgroup)) {
+		/* Or the next agent would take the signal for someone else's. */
+		store_save(group->job);
+		count = cgroup_signal(group->cgroup, SIGTERM);
+		cgroup_signal(group->cgroup, SIGCONT);
+	}
+	group_release(group, group->holds, NULL);
+	group->asked_to_leave = group->job->unsaved = true;
 	return count;
+}
+
+/* A job's steps end with it. Returns how many processes of the group itself were asked to leave. */
+static unsigned begin_ending(struct group *group, enum job_state verdict, uint64_t grace_ns,
+			     const char *reason)
+{
+	doom(group, verdict, grace_ns, reason);
+	if (group->step == WHOLE_JOB) {
+		for_each_step(step, group->job)
+			doom(&step->group, verdict, grace_ns, reason);
+		for_each_step(step, group->job)
+			ask_to_leave(&step->group);
+	}
+	return ask_to_leave(group);
 }
 
 void group_end(struct group *group, enum job_state verdict, uint64_t grace_ns, const char *format,
@@ -98,9 +121,6 @@ void group_end(struct group *group, enum job_state verdict, uint64_t grace_ns, c
 
 	event_record(job->agent, (struct event){ job_state_names[verdict], group, .tell = true },
 		     "%s %s", group_label(group).text, reason.text);
-	if (group->step == WHOLE_JOB)
-		for_each_step(step, job)
-			begin_ending(&step->group, verdict, grace_ns, reason.text);
 	begin_ending(group, verdict, grace_ns, reason.text);
 }
 
@@ -139,6 +159,7 @@ static void close_group(struct group *group, const struct group *command, uint64
 
 	if (status == NO_VALUE)
 		status = command->reported_status;
+	group->reported_status = status;
 	group->exit_code = status == NO_VALUE ? NO_VALUE : (uint64_t)exit_code_of((int)status);
 	group_set_state(group, judge(group, status), MIN(command->usage.leader_exit_ns, now));
 	work_abandon(&group->limits.work);
@@ -395,6 +416,37 @@ static int attend_job(sd_event_source *timer, uint64_t usec, void *context)
 	return 0;
 }
 
+/* A command that is just exiting looks the same, but not for two ticks running. */
+static void notice_loose_command(struct step *step)
+{
+	struct group *group = &step->group;
+	bool seemed_loose = step->seemed_loose;
+
+	step->seemed_loose = group_is_active(group) && !group_is_ending(group) &&
+		group->usage.tasks == 0 && !cgroup_is_populated(group->cgroup) &&
+		!process_has_exited(step->leader.pidfd);
+	if (seemed_loose && step->seemed_loose)
+		group_end(group, STATE_FAILED, 0,
+			  "is no longer limited or measured: something moved its process %" PRIu64
+			  " out of its cgroup",
+			  step->leader.pid);
+}
+
+void job_tick(struct job *job)
+{
+	job_follow_clock(job);
+	if (job->group.holds)
+		freezer_reconcile(&job->group);
+	for_each_step(step, job) {
+		if (step->group.holds)
+			freezer_reconcile(&step->group);
+		if (source_of(job)->is_launched)
+			notice_loose_command(step);
+	}
+	if (job->unsaved)
+		job_wake(job);
+}
+
 void job_add(struct job *job)
 {
 	TAILQ_INSERT_TAIL(&job->agent->jobs, job, link);
@@ -410,8 +462,6 @@ void step_complete(struct step *step)
 
 void job_complete(struct job *job)
 {
-	for_each_step(step, job)
-		step_complete(step);
 	begin_ending(&job->group, STATE_WAITING, 0, NULL);
 }
 
@@ -437,6 +487,8 @@ static void adopt_step(struct step *step)
 	if (group_is_launching(&step->group) && !group_is_ending(&step->group) &&
 	    step->leader.pidfd >= 0)
 		launch_step(step);
+	/* The last agent may have died before it sent the signal. */
+	ask_to_leave(&step->group);
 }
 
 static void lose_to_reboot(struct group *group)
@@ -454,8 +506,20 @@ static void lose_to_reboot(struct group *group)
 	group_set_reason(group, "was lost when the node restarted");
 }
 
+/* An agent may die between recording a job's end and removing its cgroups. */
+static void clear_remains(struct job *job)
+{
+	if (source_of(job)->is_launched && job->group.cgroup &&
+	    streq(job->boot_id ?: "", job->agent->boot_id.text))
+		launch_undo(&job->group);
+}
+
 void jobs_adopt(struct agent *agent)
 {
+	struct job *finished;
+
+	TAILQ_FOREACH(finished, &agent->finished, link)
+		clear_remains(finished);
 	for_each_job(job, agent) {
 		job->timer = timer_new(agent, attend_job, job);
 		job_wake(job);
@@ -468,6 +532,7 @@ void jobs_adopt(struct agent *agent)
 		adopt_group(&job->group, 0);
 		for_each_step(step, job)
 			adopt_step(step);
+		ask_to_leave(&job->group);
 	}
 	probes_drop_unwatched(agent->probes);
 }

@@ -11,6 +11,9 @@ void job_add(struct job *job);
 /* Has the job looked at, and saved if it has changed, when the loop next turns. */
 void job_wake(struct job *job);
 
+/* Notices what has happened to a live job behind the agent's back. */
+void job_tick(struct job *job);
+
 /* Follows the step's command and client, whose pidfds are set. */
 int step_follow(struct step *step);
 

@@ -25,6 +25,12 @@ struct membership {
 	sd_event_source *expiry_timer;
 };
 
+bool membership_is_grantor(const struct connection *connection)
+{
+	return connection->agent->membership &&
+		connection->agent->membership->grantor == connection;
+}
+
 double membership_cap_watts(const struct agent *agent)
 {
 	return agent->membership ? agent->membership->cap_watts : 0;

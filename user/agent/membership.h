@@ -15,6 +15,7 @@ void membership_reload(struct agent *agent);
 /* 0 if the node is no member. */
 double membership_cap_watts(const struct agent *agent);
 
+bool membership_is_grantor(const struct connection *connection);
 void membership_lose(const struct connection *connection);
 void membership_hand_over(const struct agent *agent);
 

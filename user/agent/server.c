@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "agent/descriptors.h"
 #include "agent/membership.h"
 #include "agent/record.h"
 #include "base/paths.h"
@@ -13,6 +14,9 @@
 
 #define CONNECTIONS_PER_USER 1024
 #define UNREAD_BYTES_PER_USER (64 * MIB)
+/* One person can be many users, through a range of subuids. */
+#define SPARE_CONNECTIONS_LIMIT 4096
+#define UNREAD_BYTES_LIMIT (128 * MIB)
 #define SILENCE_LIMIT_NS (30 * NS_PER_SEC)
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 #define READ_CHUNK_BYTES (4 * KIB)
@@ -79,10 +83,11 @@ static void connection_close(struct connection *connection)
 		free(account);
 	}
 	LIST_REMOVE(connection, link);
+	connection->server->connection_count--;
 	end_stream(&connection->stream);
 	sd_event_source_disable_unref(connection->source);
 	sd_event_source_disable_unref(connection->timer);
-	close_and_reset(&connection->fd);
+	descriptors_close_socket(connection->server->descriptors, &connection->fd);
 	close_and_reset(&connection->passed_fd);
 	free(connection->input.data);
 	free(connection->output.data);
@@ -116,6 +121,20 @@ static size_t send_some(struct connection *connection, const char *data, size_t 
 	return MAX(n, 0);
 }
 
+static bool has_room(const struct connection *connection, size_t size)
+{
+	const struct account *account;
+	size_t all = size;
+
+	if (connection->account->unread_bytes + size > UNREAD_BYTES_PER_USER)
+		return false;
+	if (connection->uid == 0 || connection->account->unread_bytes + size < READ_CHUNK_BYTES)
+		return true;
+	LIST_FOREACH(account, &connection->server->accounts, link)
+		all += account->unread_bytes;
+	return all <= UNREAD_BYTES_LIMIT;
+}
+
 void connection_write(struct connection *connection, const char *data, size_t size)
 {
 	size_t sent = 0;
@@ -124,7 +143,7 @@ void connection_write(struct connection *connection, const char *data, size_t si
 		sent = send_some(connection, data, size);
 	if (connection->broken || sent == size)
 		return;
-	if (connection->account->unread_bytes + size - sent > UNREAD_BYTES_PER_USER) {
+	if (!has_room(connection, size - sent)) {
 		connection_break(connection);
 		return;
 	}
@@ -162,6 +181,7 @@ int connection_detach(struct connection *connection)
 	fd = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return -errno;
+	descriptors_stop_input(connection->server->descriptors, fd);
 	connection_break(connection);
 	return fd;
 }
@@ -181,27 +201,12 @@ static void flush_output(struct connection *connection)
 	buffer_consume(output, sent);
 }
 
-static void keep_passed_fds(struct connection *connection, struct msghdr *message)
-{
-	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
-
-	if (!header || header->cmsg_type != SCM_RIGHTS)
-		return;
-	for (size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
-		close_and_reset(&connection->passed_fd);
-		memcpy(&connection->passed_fd, CMSG_DATA(header) + at, sizeof(int));
-	}
-}
-
 static void receive(struct connection *connection)
 {
-	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t))));
 	char chunk[READ_CHUNK_BYTES];
-	struct msghdr message = { .msg_iov = &(struct iovec){ chunk, sizeof(chunk) },
-				  .msg_iovlen = 1,
-				  .msg_control = control,
-				  .msg_controllen = sizeof(control) };
-	ssize_t n = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
+	ssize_t n =
+		descriptors_receive(connection->server->descriptors, connection->fd,
+				    connection->uid, chunk, sizeof(chunk), &connection->passed_fd);
 
 	if (n < 0 && errno == EAGAIN)
 		return;
@@ -209,7 +214,6 @@ static void receive(struct connection *connection)
 		connection_break(connection);
 		return;
 	}
-	keep_passed_fds(connection, &message);
 	buffer_append(&connection->input, chunk, n);
 }
 
@@ -310,12 +314,35 @@ static struct account *account_of(struct server *server, uid_t uid)
 	return account;
 }
 
+/* Past the limit the oldest gives way, so a newcomer is always served. Jobs' clients never do. */
+static void make_room(struct agent *agent)
+{
+	struct connection *oldest = NULL;
+	size_t spare = 0;
+
+	if (agent->server->connection_count <= SPARE_CONNECTIONS_LIMIT)
+		return;
+	for_each_connection(connection, agent) {
+		if (connection->uid == 0 || connection->step || connection->broken ||
+		    membership_is_grantor(connection))
+			continue;
+		oldest = connection;
+		spare++;
+	}
+	if (oldest && spare > SPARE_CONNECTIONS_LIMIT) {
+		request_refuse(oldest, -EBUSY,
+			       "the agent has too many connections, and this is the oldest");
+		connection_break(oldest);
+	}
+}
+
 static void add_connection(struct agent *agent, int fd, const struct ucred *peer)
 {
 	struct connection *connection = xcalloc(1, sizeof(*connection));
 
 	*connection = (struct connection){
 		.agent = agent,
+		.server = agent->server,
 		.account = account_of(agent->server, peer->uid),
 		.pid = peer->pid,
 		.uid = peer->uid,
@@ -324,6 +351,7 @@ static void add_connection(struct agent *agent, int fd, const struct ucred *peer
 		.timer = timer_new(agent, on_connection_timer, connection),
 	};
 	connection->account->connections++;
+	agent->server->connection_count++;
 	LIST_INSERT_HEAD(&agent->server->connections, connection, link);
 	start_silence_timer(connection);
 	if (sd_event_add_io(agent->loop, &connection->source, fd, EPOLLIN, on_connection_ready,
@@ -354,6 +382,7 @@ static int on_incoming(sd_event_source *source, int listener, uint32_t events, v
 		return 0;
 	agent_clear_warning(agent, "socket");
 	add_connection(agent, take_fd(&fd), &peer);
+	make_room(agent);
 	return 0;
 }
 
@@ -366,10 +395,15 @@ static int on_resume(sd_event_source *source, uint64_t usec, void *context)
 
 int server_open(struct agent *agent, struct error *error)
 {
-	struct server *server = agent->server = xcalloc(1, sizeof(*server));
+	struct descriptors *descriptors = NULL;
 	struct sockaddr_un address;
-	int r;
+	struct server *server;
+	int r = descriptors_open(agent, &descriptors);
 
+	if (r < 0)
+		return error_errno(error, r, "cannot make a timer");
+	server = agent->server = xcalloc(1, sizeof(*server));
+	server->descriptors = descriptors;
 	server->path = run_path(agent->options.observe ? OBSERVER_SOCKET : AGENT_SOCKET);
 	server->resume_timer = timer_new(agent, on_resume, server);
 	server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -393,12 +427,13 @@ void server_close(struct server *server)
 	unlink(server->path);
 	sd_event_source_disable_unref(server->source);
 	sd_event_source_disable_unref(server->resume_timer);
-	close_and_reset(&server->fd);
+	descriptors_close_socket(server->descriptors, &server->fd);
 	for (struct connection *connection = LIST_FIRST(&server->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);
 		connection_close(connection);
 	}
+	descriptors_close(server->descriptors);
 	free(server->path);
 	free(server);
 }

@@ -19,12 +19,13 @@ struct stream {
 
 struct connection {
 	struct agent *agent;
+	struct server *server;
 	LIST_ENTRY(connection) link;
 	struct account *account; /* what its user holds in all */
 	pid_t pid;
 	uid_t uid;
 	int fd;
-	int passed_fd; /* the latest that came with a request, or -1 */
+	int passed_fd; /* the latest pidfd that came with a request, or -1 */
 	sd_event_source *source, *timer;
 	struct buffer input, output;
 	bool broken; /* it is closed when the loop next comes to it */
@@ -39,7 +40,9 @@ struct server {
 	int fd;
 	char *path;
 	sd_event_source *source, *resume_timer;
+	struct descriptors *descriptors;
 	LIST_HEAD(, connection) connections;
+	size_t connection_count;
 	LIST_HEAD(, account) accounts;
 };
 

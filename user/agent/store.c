@@ -3,6 +3,7 @@
 
 #include "agent/job_format.h"
 #include "base/file.h"
+#include "base/paths.h"
 
 #define FILE_LIMIT_BYTES (64 * MIB)
 #define IDS_FORMAT_VERSION 1
@@ -10,6 +11,8 @@
 
 struct store {
 	char *jobs_directory, *ids_path;
+	char *spill_directory; /* in memory: a job's file is there while the disk will not take it
+				*/
 	uint64_t reserved_id; /* no id above it has been given out */
 };
 
@@ -27,40 +30,55 @@ static int write_json(struct agent *agent, const char *path, const json_t *value
 	AUTO_FREE char *text = json_line(value);
 	int r = file_replace(path, text, 0600, durability);
 
+	if (r == -ENOENT)
+		r = make_directories(agent->store->jobs_directory, 0700) ?:
+			file_replace(path, text, 0600, durability);
 	if (r < 0)
 		agent_warn(agent, "store",
-			   "cannot write in %s (%s); limits hold, but a restart would lose track "
-			   "of new jobs",
+			   "cannot write in %s (%s); limits hold, but a restart of the node would "
+			   "lose the records of new jobs",
 			   agent->options.state_directory, strerror(-r));
 	else
 		agent_clear_warning(agent, "store");
 	return r;
 }
 
-static char *job_path(const struct job *job)
+static char *job_path(const char *directory, uint64_t id)
 {
-	return xasprintf("%s/%" PRIu64 ".json", job->agent->store->jobs_directory, job->id);
+	return xasprintf("%s/%" PRIu64 ".json", directory, id);
 }
 
 void store_save(struct job *job)
 {
+	const struct store *store = job->agent->store;
+	AUTO_FREE char *path = NULL, *spill = NULL, *text = NULL;
 	AUTO_JSON json_t *stored = NULL;
-	AUTO_FREE char *path = NULL;
 
 	job->unsaved = false;
-	if (!job->agent->store)
+	if (!store)
 		return;
-	path = job_path(job);
+	path = job_path(store->jobs_directory, job->id);
+	spill = job_path(store->spill_directory, job->id);
 	stored = job_to_stored(job);
 	job->unsaved = write_json(job->agent, path, stored, SURVIVES_CRASH) < 0;
+	if (job->unsaved) {
+		text = json_line(stored);
+		job->spilled |= file_replace(spill, text, 0600, SURVIVES_CRASH) == 0;
+	} else if (job->spilled) {
+		job->spilled = unlink(spill) < 0;
+	}
 }
 
 void store_delete(struct job *job)
 {
-	AUTO_FREE char *path = job->agent->store ? job_path(job) : NULL;
+	const struct store *store = job->agent->store;
+	AUTO_FREE char *path = store ? job_path(store->jobs_directory, job->id) : NULL;
+	AUTO_FREE char *spill = store ? job_path(store->spill_directory, job->id) : NULL;
 
 	if (path)
 		unlink(path);
+	if (spill && job->spilled)
+		unlink(spill);
 }
 
 uint64_t store_new_job_id(struct agent *agent)
@@ -93,8 +111,12 @@ static void read_ids(struct agent *agent)
 		agent->last_job_id = MAX(agent->last_job_id, reserved);
 }
 
-static int load_job(struct agent *agent, const char *path, struct error *error)
+static int load_job(struct agent *agent, uint64_t id, struct error *error)
 {
+	AUTO_FREE char *spill = job_path(agent->store->spill_directory, id);
+	bool spilled = access(spill, F_OK) == 0;
+	AUTO_FREE char *path =
+		spilled ? TAKE_PTR(spill) : job_path(agent->store->jobs_directory, id);
 	AUTO_JSON json_t *stored = read_json(path);
 	AUTO_FREE char *aside = NULL;
 	struct job *job = NULL;
@@ -108,6 +130,9 @@ static int load_job(struct agent *agent, const char *path, struct error *error)
 			   rename(path, aside) == 0 ? aside : path, error->text);
 		return 0;
 	}
+	job->spilled = spilled;
+	if (spilled)
+		store_save(job);
 	if (group_is_over(&job->group)) {
 		TAILQ_INSERT_TAIL(&agent->finished, job, link);
 		agent->finished_count++;
@@ -118,30 +143,59 @@ static int load_job(struct agent *agent, const char *path, struct error *error)
 	return 0;
 }
 
-static int is_job_file(const struct dirent *entry)
+struct ids {
+	uint64_t *values;
+	size_t count;
+};
+
+static int list_ids(const char *directory, struct ids *ids)
 {
-	return streq(entry->d_name + strspn(entry->d_name, "0123456789"), ".json");
+	AUTO_CLOSEDIR DIR *dir = opendir(directory);
+
+	if (!dir)
+		return -errno;
+	for (const struct dirent *entry; (entry = readdir(dir));)
+		if (streq(entry->d_name + strspn(entry->d_name, "0123456789"), ".json"))
+			ARRAY_APPEND(ids->values, ids->count, strtoull(entry->d_name, NULL, 10));
+	return 0;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static int load_jobs(struct agent *agent, struct error *error)
+{
+	const struct store *store = agent->store;
+	struct ids ids = {};
+	int r = list_ids(store->jobs_directory, &ids);
+
+	if (r < 0 && r != -ENOENT)
+		return error_errno(error, r, "cannot read %s", store->jobs_directory);
+	list_ids(store->spill_directory, &ids);
+	if (ids.count)
+		qsort(ids.values, ids.count, sizeof(*ids.values), compare_ids);
+	r = 0;
+	for (size_t i = 0; r == 0 && i < ids.count; i++)
+		if (i == 0 || ids.values[i] != ids.values[i - 1])
+			r = load_job(agent, ids.values[i], error);
+	free(ids.values);
+	return r;
 }
 
 int store_open(struct agent *agent, struct error *error)
 {
 	struct store *store = agent->store = xcalloc(1, sizeof(*store));
-	AUTO_FREE struct dirent **entries = NULL;
-	int count, r = 0;
+	int r;
 
 	store->jobs_directory = xasprintf("%s/jobs", agent->options.state_directory);
+	store->spill_directory = run_path("spilled-jobs");
 	store->ids_path = xasprintf("%s/ids.json", agent->options.state_directory);
-	make_directories(store->jobs_directory, 0700);
-	count = scandir(store->jobs_directory, &entries, is_job_file, versionsort);
-	if (count < 0)
-		return error_errno(error, -errno, "cannot read %s", store->jobs_directory);
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path =
-			xasprintf("%s/%s", store->jobs_directory, entries[i]->d_name);
-
-		r = r ?: load_job(agent, path, error);
-		free(entries[i]);
-	}
+	make_directories(store->spill_directory, 0700);
+	r = load_jobs(agent, error);
 	read_ids(agent);
 	return r;
 }
@@ -151,6 +205,7 @@ void store_close(struct store *store)
 	if (!store)
 		return;
 	free(store->jobs_directory);
+	free(store->spill_directory);
 	free(store->ids_path);
 	free(store);
 }

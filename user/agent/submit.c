@@ -252,6 +252,7 @@ static int make_step(struct call *call, struct step *around, const struct applic
 				    &wishes.request, &call->error);
 	if (r < 0)
 		return r;
+	job_follow_clock(job);
 	*ret = step_new(job, job->next_step++);
 	grant(&(*ret)->group, &wishes);
 	if (wishes.request.mem_bytes < asked_bytes)

@@ -1,228 +1,94 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/journal.h"
 
-#include <ctype.h>
-#include <fcntl.h>
-#include <libgen.h>
-
-#include "apply/journal_entries.h"
+#include "apply/journal_file.h"
 #include "apply/systemd.h"
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
 
-#define JOURNAL_MAGIC "ballast-journal "
-#define JOURNAL_VERSION 1
-#define JOURNAL_LIMIT_BYTES (256 * MIB)
 #define SPARE_RECORDS 1024 /* of dead records, before compacting is worth it */
 #define RESTORE_PASSES 3
 
-/* Nothing is synced: a power loss, which could lose a record, resets what the records describe. */
-struct journal {
-	char *path;
-	struct boot_id boot;
-	struct journal_entries entries;
-	int fd; /* -1 until the file is known to hold this boot's entries */
-	size_t size_bytes, records;
-	bool read_only;
+/* The mirror is written first and removed if it falls behind, so where it exists, it is right. */
+enum copy {
+	MIRROR,
+	ON_DISK,
+	COPIES,
 };
 
-static char *escape(const char *text)
+struct journal {
+	struct journal_entries entries;
+	struct journal_file copies[COPIES]; /* the mirror's path may be NULL */
+};
+
+#define for_each_copy(copy, journal)                                                          \
+	for (struct journal_file *copy = (journal)->copies + !(journal)->copies[MIRROR].path; \
+	     copy < (journal)->copies + COPIES; copy++)
+
+/* One copy is enough. The other then waits for the next rewrite. */
+static int settle_copies(struct journal *journal, const int *results)
 {
-	char *escaped = xcalloc(strlen(text) + 1, strlen("%00")), *end = escaped;
-
-	for (; *text; text++) {
-		if (*text == '%' || (unsigned char)*text < ' ')
-			end += sprintf(end, "%%%02X", *text);
-		else
-			*end++ = *text;
-	}
-	return escaped;
-}
-
-static char *unescape(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; in++) {
-		if (*in == '%' && isxdigit((unsigned char)in[1]) &&
-		    isxdigit((unsigned char)in[2])) {
-			*out++ = (char)strtoul((char[]){ in[1], in[2], '\0' }, NULL, 16);
-			in += 2;
-		} else {
-			*out++ = *in;
-		}
-	}
-	*out = '\0';
-	return text;
-}
-
-/* The sign is '+' for an entry that is made, and '-' for one that is dropped. */
-static char *format_record(char sign, const struct journal_entry *entry)
-{
-	AUTO_FREE char *dir = escape(entry->dir);
-	AUTO_FREE char *name = escape(entry->name);
-	AUTO_FREE char *original = escape(entry->original);
-
-	return xasprintf("%c\t%s\t%s\t%s\n", sign, dir, name, original);
-}
-
-static bool replay_record(struct journal *journal, char *line)
-{
-	char *sign = strsep(&line, "\t"), *dir = strsep(&line, "\t"), *name = strsep(&line, "\t");
-	struct journal_entry *entry;
-
-	if (!line || strchr(line, '\t') || !(streq(sign, "+") || streq(sign, "-")))
-		return false;
-	entry = journal_entries_put(&journal->entries, unescape(dir), unescape(name),
-				    unescape(line));
-	if (*sign == '-')
-		journal_entries_drop(&journal->entries, entry);
-	return true;
-}
-
-static char *format_file(const struct journal *journal)
-{
-	AUTO_FREE struct journal_entry **list = NULL;
-	size_t count = journal_entries_list(&journal->entries, NULL, &list), size;
-	char *text = NULL;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		abort();
-	fprintf(out, JOURNAL_MAGIC "%d %s\n", JOURNAL_VERSION, journal->boot.text);
-	for (size_t i = 0; i < count; i++) {
-		AUTO_FREE char *record = format_record('+', list[i]);
-
-		fputs(record, out);
-	}
-	if (fclose(out) != 0)
-		abort();
-	return text;
-}
-
-/* Opens the file for appending, and cuts off whatever follows its last whole record. */
-static int resume_at(struct journal *journal, size_t size_bytes)
-{
-	AUTO_CLOSE int fd = open(journal->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
-	int r = fd < 0 || ftruncate(fd, (off_t)size_bytes) < 0 ? -errno : 0;
-
-	close_and_reset(&journal->fd);
-	if (r == 0)
-		journal->fd = take_fd(&fd);
-	journal->size_bytes = size_bytes;
-	return r;
+	if (results[MIRROR] < 0 && results[ON_DISK] < 0)
+		return results[ON_DISK];
+	for_each_copy(copy, journal) if (results[copy - journal->copies] < 0)
+		close_and_reset(&copy->fd);
+	if (results[MIRROR] < 0 && journal->copies[MIRROR].path)
+		unlink(journal->copies[MIRROR].path);
+	return 0;
 }
 
 static int rewrite(struct journal *journal)
 {
-	AUTO_FREE char *text = format_file(journal);
-	AUTO_FREE char *copy = xstrdup(journal->path);
-	int r = make_directories(dirname(copy), 0755);
+	int results[COPIES] = { -ENOENT };
 
-	/* Even if this fails, so that a full disk is not tried again at each record. */
-	journal->records = journal->entries.count;
-	if (r == 0)
-		r = file_replace(journal->path, text, 0600, SURVIVES_CRASH);
-	return r < 0 ? r : resume_at(journal, strlen(text));
+	for_each_copy(copy, journal) results[copy - journal->copies] =
+		journal_file_rewrite(copy, &journal->entries);
+	return settle_copies(journal, results);
 }
 
-static int append(struct journal *journal, char sign, const struct journal_entry *entry)
+static int append(struct journal *journal, enum journal_sign sign,
+		  const struct journal_entry *entry)
 {
-	AUTO_FREE char *record = format_record(sign, entry);
-	int r = write_all(journal->fd, record, strlen(record));
+	int results[COPIES] = { -EBADF, -EBADF };
 
-	if (r < 0) {
-		resume_at(journal, journal->size_bytes);
-		return r;
-	}
-	journal->size_bytes += strlen(record);
-	journal->records++;
-	return 0;
+	for_each_copy(copy, journal) if (copy->fd >= 0) results[copy - journal->copies] =
+		journal_file_append(copy, sign, entry);
+	return settle_copies(journal, results);
 }
 
 /* If the record is lost, the original is only put back once more. */
 static void drop(struct journal *journal, struct journal_entry *entry)
 {
-	if (journal->fd >= 0)
-		append(journal, '-', entry);
+	append(journal, ENTRY_DROPPED, entry);
 	journal_entries_drop(&journal->entries, entry);
-	if (journal->records > 2 * journal->entries.count + SPARE_RECORDS)
+	if (MAX(journal->copies[MIRROR].records, journal->copies[ON_DISK].records) >
+	    2 * journal->entries.count + SPARE_RECORDS)
 		rewrite(journal);
-}
-
-static int set_aside(const struct journal *journal, struct error *error)
-{
-	AUTO_FREE char *aside = xasprintf("%s.damaged", journal->path);
-
-	if (journal->read_only)
-		return error_set(error, -EBADMSG, "%s is damaged; ballast restore sets it aside",
-				 journal->path);
-	if (rename(journal->path, aside) < 0)
-		return error_errno(error, -errno, "%s is damaged, and cannot be set aside",
-				   journal->path);
-	log_warning("%s is not a journal, and is now %s; what it recorded cannot be put back",
-		    journal->path, aside);
-	return 0;
-}
-
-static void replay(struct journal *journal, char *text, size_t size)
-{
-	char *line = (char *)memchr(text, '\n', size) + 1, *end;
-	size_t damaged = 0;
-
-	/* A last line with no newline is torn, and the write that it announced never happened. */
-	for (; (end = memchr(line, '\n', text + size - line)); line = end + 1) {
-		*end = '\0';
-		damaged += strlen(line) != (size_t)(end - line) || !replay_record(journal, line);
-		journal->records++;
-	}
-	if (damaged > 0)
-		log_warning(
-			"%s: %zu damaged lines are skipped; what they recorded cannot be put back",
-			journal->path, damaged);
-	if (!journal->read_only)
-		resume_at(journal, line - text);
 }
 
 static int load(struct journal *journal, struct error *error)
 {
-	AUTO_FREE char *text = NULL;
-	const char *version;
-	char *boot;
-	size_t size;
-	int r = file_read(journal->path, JOURNAL_LIMIT_BYTES, &text, &size);
+	int r = 0;
 
-	if (r == -ENOENT || (r == 0 && !memchr(text, '\n', size)))
-		return 0;
-	if (r < 0)
-		return error_errno(error, r, "cannot read %s", journal->path);
-	version = skip_prefix(text, JOURNAL_MAGIC);
-	if (!version)
-		return set_aside(journal, error);
-	r = strtol(version, &boot, 10) == JOURNAL_VERSION ? 0 : -EPROTONOSUPPORT;
-	if (*boot != ' ')
-		return set_aside(journal, error);
-	if (!skip_prefix(boot + 1, journal->boot.text))
-		return 0;
-	if (r < 0)
-		return error_set(error, r,
-				 "%s has format %.*s, and this ballast reads format %d; run "
-				 "\"ballast restore\" of the version that wrote it",
-				 journal->path, (int)(boot - version), version, JOURNAL_VERSION);
-	replay(journal, text, size);
-	return 0;
+	for_each_copy(copy, journal) r = r ?: journal_file_load(copy, &journal->entries, error);
+	if (r > 0 && journal->copies[MIRROR].path && !journal->copies[MIRROR].read_only)
+		rewrite(journal);
+	return MIN(r, 0);
 }
 
-static int open_as(const char *path, bool read_only, struct journal **ret, struct error *error)
+static int open_as(const char *path, const char *mirror_path, bool read_only, struct journal **ret,
+		   struct error *error)
 {
-	struct journal *journal = xcalloc(1, sizeof(*journal));
-	int r = boot_id_read(&journal->boot);
+	struct journal_file blank = { .read_only = read_only, .fd = -1 };
+	struct journal *journal;
+	int r = boot_id_read(&blank.boot);
 
-	journal->path = xstrdup(path);
-	journal->fd = -1;
-	journal->read_only = read_only;
-	r = r < 0 ? error_errno(error, r, "cannot read the boot id") : load(journal, error);
+	if (r < 0)
+		return error_errno(error, r, "cannot read the boot id");
+	journal = xcalloc(1, sizeof(*journal));
+	journal->copies[MIRROR] = journal->copies[ON_DISK] = blank;
+	journal->copies[MIRROR].path = mirror_path ? xstrdup(mirror_path) : NULL;
+	journal->copies[ON_DISK].path = xstrdup(path);
+	r = load(journal, error);
 	if (r < 0) {
 		journal_close(journal);
 		return r;
@@ -231,9 +97,10 @@ static int open_as(const char *path, bool read_only, struct journal **ret, struc
 	return 0;
 }
 
-int journal_open(const char *path, struct journal **ret, struct error *error)
+int journal_open(const char *path, const char *mirror_path, struct journal **ret,
+		 struct error *error)
 {
-	return open_as(path, false, ret, error);
+	return open_as(path, mirror_path, false, ret, error);
 }
 
 static size_t list_to_restore(const struct journal *journal, const char *dir,
@@ -247,11 +114,11 @@ static size_t list_to_restore(const struct journal *journal, const char *dir,
 	return count;
 }
 
-int journal_count(const char *path, size_t *ret, struct error *error)
+int journal_count(const char *path, const char *mirror_path, size_t *ret, struct error *error)
 {
 	AUTO_FREE struct journal_entry **list = NULL;
 	struct journal *journal;
-	int r = open_as(path, true, &journal, error);
+	int r = open_as(path, mirror_path, true, &journal, error);
 
 	if (r < 0)
 		return r;
@@ -268,8 +135,11 @@ void journal_close(struct journal *journal)
 		return;
 	for (size_t i = journal_entries_list(&journal->entries, NULL, &list); i-- > 0;)
 		journal_entries_drop(&journal->entries, list[i]);
-	close_and_reset(&journal->fd);
-	free(journal->path);
+	for_each_copy(copy, journal)
+	{
+		close_and_reset(&copy->fd);
+		free(copy->path);
+	}
 	free(journal);
 }
 
@@ -303,12 +173,14 @@ int journal_remember_value(struct journal *journal, const char *dir, const char 
 	if (journal_original(journal, dir, name))
 		return 0;
 	entry = journal_entries_put(&journal->entries, dir, name, original);
-	r = journal->fd < 0 ? rewrite(journal) : append(journal, '+', entry);
+	r = append(journal, ENTRY_MADE, entry);
+	if (r < 0)
+		r = rewrite(journal);
 	if (r < 0) {
 		journal_entries_drop(&journal->entries, entry);
 		return error_errno(error, r,
 				   "%s/%s is left alone, since %s cannot record its value", dir,
-				   name, journal->path);
+				   name, journal->copies[ON_DISK].path);
 	}
 	return 0;
 }

@@ -15,12 +15,16 @@ struct journal;
 #define JOURNAL_SLICE_CEILINGS "/@ceiling"
 #define JOURNAL_SLICE_VALUE "value"
 
-/* Entries from an earlier boot are dropped. */
-int journal_open(const char *path, struct journal **ret, struct error *error);
+/*
+ * Entries from an earlier boot are dropped. The mirror, which may be NULL, is a second copy in
+ * memory, for when the disk is full or read-only or the first is damaged.
+ */
+int journal_open(const char *path, const char *mirror_path, struct journal **ret,
+		 struct error *error);
 void journal_close(struct journal *journal);
 
 /* How many entries it holds. Unlike journal_open(), this never mends or moves the file. */
-int journal_count(const char *path, size_t *ret, struct error *error);
+int journal_count(const char *path, const char *mirror_path, size_t *ret, struct error *error);
 
 /*
  * Records DIR/NAME's present value, unless it has an entry already. Call it before each write, and

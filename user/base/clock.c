@@ -23,6 +23,11 @@ uint64_t realtime_ns(void)
 	return read_clock(CLOCK_REALTIME);
 }
 
+int64_t boot_time_ns(void)
+{
+	return (int64_t)(read_clock(CLOCK_REALTIME) - read_clock(CLOCK_BOOTTIME));
+}
+
 int boot_id_read(struct boot_id *ret)
 {
 	AUTO_FREE char *text = NULL;

@@ -9,6 +9,9 @@ uint64_t monotonic_ns(void);
 /* Nanoseconds since the epoch: for showing to people only, since it can step. */
 uint64_t realtime_ns(void);
 
+/* When the node started, in real time. It moves only when the clock is stepped. */
+int64_t boot_time_ns(void);
+
 static inline uint64_t earlier(uint64_t a_ns, uint64_t b_ns)
 {
 	return a_ns < b_ns ? a_ns : b_ns;

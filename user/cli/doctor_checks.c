@@ -8,6 +8,7 @@
 #include "apply/cpufreq.h"
 #include "base/file.h"
 #include "base/meminfo.h"
+#include "base/paths.h"
 #include "cli/doctor.h"
 #include "command/view.h"
 #include "measure/meter.h"
@@ -259,6 +260,7 @@ static void check_power(struct doctor *doctor)
 
 static void check_journal(struct doctor *doctor)
 {
+	AUTO_FREE char *mirror = run_path(JOURNAL_MIRROR_FILE);
 	struct error error;
 	size_t count = 0;
 	int r;
@@ -267,7 +269,7 @@ static void check_journal(struct doctor *doctor)
 		doctor_ok(doctor, "in use by the agent");
 		return;
 	}
-	r = journal_count(JOURNAL_PATH, &count, &error);
+	r = journal_count(JOURNAL_PATH, mirror, &count, &error);
 	if (r == -EACCES)
 		doctor_warn(doctor, "run doctor as root",
 			    "only root can tell whether " JOURNAL_PATH " was left by a crash");

@@ -37,13 +37,14 @@ static int restore_journal(const char *state_directory, const struct arguments *
 			   struct error *error)
 {
 	AUTO_FREE char *path = xasprintf("%s/" JOURNAL_FILE, state_directory);
+	AUTO_FREE char *mirror = run_path(JOURNAL_MIRROR_FILE);
 	bool as_json = option_given(arguments, "json");
 	struct restoration restoration = { json_array(), json_array(), as_json };
 	AUTO_JSON json_t *outcome =
 		json_pack("{soso}", "restored", restoration.restored, "failed", restoration.failed);
 	struct journal *journal;
 	size_t failures;
-	int r = journal_open(path, &journal, error);
+	int r = journal_open(path, mirror, &journal, error);
 
 	if (r < 0)
 		return r;

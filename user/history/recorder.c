@@ -13,6 +13,13 @@ static int64_t now_ms(void)
 	return (int64_t)(realtime_ns() / NS_PER_MS);
 }
 
+/* A clock that is wrongly set forward must not age the whole history out. */
+static int64_t pruning_time_ms(struct recorder *recorder)
+{
+	recorder->boot_time_ns = recorder->boot_time_ns ?: boot_time_ns();
+	return now_ms() - MAX(boot_time_ns() - recorder->boot_time_ns, 0) / (int64_t)NS_PER_MS;
+}
+
 /* Where that id is, or belongs. */
 static size_t position_of(const struct recorder *recorder, uint64_t id)
 {
@@ -196,7 +203,9 @@ static int try_writing(struct recorder *recorder, struct error *error)
 		r = write_jobs(recorder, error);
 	if (r == 0 && monotonic_ns() >= recorder->save_due_ns)
 		r = save_running(recorder, error);
-	r = r ?: database_prune(recorder->database, &recorder->retention, now_ms(), error);
+	r = r ?:
+		database_prune(recorder->database, &recorder->retention, pruning_time_ms(recorder),
+			       error);
 	if (r < 0 && recorder->database)
 		database_run(recorder->database, "ROLLBACK", &(struct error){});
 	return r;

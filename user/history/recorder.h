@@ -31,6 +31,7 @@ struct recorder {
 	struct unwritten *unwritten;
 	size_t unwritten_count;
 	uint64_t due_ns, save_due_ns; /* monotonic */
+	int64_t boot_time_ns; /* by the clock as it was at the first write */
 
 	uint64_t lost; /* jobs for which there was no more room */
 	bool failing;
