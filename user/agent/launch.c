@@ -8,6 +8,7 @@
 #include "agent/frequency_jobs.h"
 #include "agent/lifecycle.h"
 #include "agent/limits.h"
+#include "agent/node_limits.h"
 #include "agent/power_admission.h"
 #include "agent/store.h"
 #include "agent/user_names.h"
@@ -104,8 +105,10 @@ static void set_up_and_move(struct step *step)
 	static const struct work_steps steps = { move_in, on_moved_in, free_placement };
 	struct job *job = step->group.job;
 	struct error error;
-	int r = step->group.step == 0 ? set_up_group(&job->group, 0, &error) : 0;
+	int r = 0;
 
+	if (step->group.step == 0)
+		r = node_limits_prepare(job->agent, &error) ?: set_up_group(&job->group, 0, &error);
 	if (r < 0 || set_up_group(&step->group, (pid_t)step->leader.pid, &error) < 0)
 		fail(step, &error);
 	else

@@ -304,7 +304,8 @@ void limits_refresh(struct job *job)
 
 void limits_adopt(struct group *group)
 {
-	/* A clean stop has lifted the quota; that is no one's meddling. */
-	if (group_is_active(group) && wanted_quota_us(group) != NO_VALUE)
+	/* A clean stop has lifted the quota, and a crash may have left one that was never saved. */
+	if (wanted_quota_us(group) != NO_VALUE ||
+	    cgroup_quota_was_set(group->job->agent->journal, group->cgroup))
 		cgroup_read_quota(group->cgroup, &group->limits.written_quota_us);
 }

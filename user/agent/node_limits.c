@@ -5,6 +5,7 @@
 #include "agent/limits.h"
 #include "agent/repair.h"
 #include "agent/source.h"
+#include "agent/work.h"
 #include "apply/cgroup_memory.h"
 #include "base/meminfo.h"
 #include "base/units.h"
@@ -70,11 +71,28 @@ static int make_common_parent(struct agent *agent, struct error *error)
 {
 	struct group *parent = &agent->all_jobs;
 
-	parent->cgroup = xasprintf("%s/ballast", cgroup_top());
+	parent->cgroup = parent->cgroup ?: xasprintf("%s/ballast", cgroup_top());
 	cgroup_read_ceiling(parent->cgroup, CEILING_MAX, &parent->limits.written.memory_max);
 	return cgroup_share_controllers(cgroup_top(), error) ?:
 		cgroup_create(parent->cgroup, error)	     ?:
 		cgroup_share_controllers(parent->cgroup, error);
+}
+
+int node_limits_prepare(struct agent *agent, struct error *error)
+{
+	struct group *parent = &agent->all_jobs;
+	int r;
+
+	if (!parent->cgroup || access(parent->cgroup, F_OK) == 0)
+		return 0;
+	event_record(agent, (struct event){ .type = "repair" },
+		     "something else removed %s; making it again", parent->cgroup);
+	work_abandon(&parent->limits.work);
+	parent->limits.written = NO_CEILINGS;
+	parent->limits.watch = 0;
+	r = make_common_parent(agent, error);
+	limits_apply(agent, parent);
+	return r;
 }
 
 /* v2's root has no limit files, so another cgroup shows whether the kernel offers this one. */

@@ -9,3 +9,7 @@ int node_limits_open(struct agent *agent, struct error *error);
 
 /* After the settings have changed. */
 void node_limits_reload(struct agent *agent);
+
+/* Before a job starts: an empty cgroup is easily tidied away, and the jobs' common parent is one.
+ */
+int node_limits_prepare(struct agent *agent, struct error *error);

@@ -95,6 +95,7 @@ bool limits_follow_manager(struct group *group)
 static void check_ceilings(struct agent *agent, struct group *group)
 {
 	const struct ceilings written = group->limits.written;
+	struct ceilings wanted = limits_wanted(group);
 
 	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
 		uint64_t *ours = ceiling_value(&group->limits.written, kind), found = NO_VALUE;
@@ -106,7 +107,8 @@ static void check_ceilings(struct agent *agent, struct group *group)
 		/* A file that has gone, with its controller, limits nothing. */
 		if (r != 0)
 			*ours = found;
-		if (r > 0)
+		/* The wanted value is the last agent's, which died before it could note that. */
+		if (r > 0 && found != *ceiling_value(&wanted, kind))
 			report_repair(agent, group, ceiling_file(kind),
 				      ceiling_file_value(group->limits.written, kind),
 				      ceiling_file_value(written, kind), format_size);

@@ -5,6 +5,7 @@
 #include "agent/limits.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
+#include "agent/store.h"
 #include "agent/tenants.h"
 #include "agent/work.h"
 #include "apply/cgroup_memory.h"
@@ -77,6 +78,7 @@ static void on_pushed(void *owner, void *data, int r, const struct error *error)
 static void set_loan(struct job *job, uint64_t bytes)
 {
 	job->group.limits.extra_swap_bytes = bytes;
+	store_save(job);
 	limits_refresh(job);
 }
 

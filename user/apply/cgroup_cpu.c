@@ -58,6 +58,13 @@ int cgroup_set_quota(struct journal *journal, const char *cgroup, uint64_t quota
 	return r < 0 ? error_errno(error, r, "cannot write %s/%s", dir, cgroup_quota_file()) : 0;
 }
 
+bool cgroup_quota_was_set(const struct journal *journal, const char *cgroup)
+{
+	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu");
+
+	return journal && journal_original(journal, dir, cgroup_quota_file());
+}
+
 int cgroup_read_quota(const char *cgroup, uint64_t *ret_us)
 {
 	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu"), *text = NULL;

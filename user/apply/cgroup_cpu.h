@@ -10,6 +10,7 @@ uint64_t cgroup_quota_for(double cpus);
 const char *cgroup_quota_file(void);
 int cgroup_set_quota(struct journal *journal, const char *cgroup, uint64_t quota_us,
 		     struct error *error);
+bool cgroup_quota_was_set(const struct journal *journal, const char *cgroup);
 int cgroup_read_quota(const char *cgroup, uint64_t *ret_us);
 int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns);
 
