@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/control.h"
+#include "agent/power_admission.h"
 
 #include "agent/allowance.h"
 #include "agent/events.h"
@@ -182,6 +183,8 @@ int handle_resume(struct call *call)
 
 	if (r < 0)
 		return r;
+	if (group->holds && !(group->holds & ~releasable))
+		power_book_job(group->job);
 	group_release(group, releasable, why);
 	if (group->holds & HOLD_ADMINISTRATOR)
 		return error_set(&call->error, -EPERM,

@@ -151,13 +151,20 @@ struct power_fit power_check_job(struct job *job)
 	return fit;
 }
 
-void power_admit_job(struct job *job)
+struct power_fit power_book_job(struct job *job)
 {
-	const struct power *power = job->agent->power;
 	struct power_fit fit = power_check_job(job);
 
 	job->power.booked_watts = fit.watts;
-	job->power.booked_until_reading = power->readings + BOOKED_READINGS;
+	job->power.booked_until_reading = job->agent->power->readings + BOOKED_READINGS;
+	return fit;
+}
+
+void power_admit_job(struct job *job)
+{
+	const struct power *power = job->agent->power;
+	struct power_fit fit = power_book_job(job);
+
 	job->power.admitted_khz = fit.khz;
 	job->power.admitted_cap_watts = power->own_cap_watts;
 	if (admitted_khz(job) == NO_VALUE)

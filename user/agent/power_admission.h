@@ -24,5 +24,8 @@ double power_capacity_watts(struct agent *agent);
 /* What stopping the job would free: its draw, or what it was admitted for until that shows. */
 double power_job_watts(const struct job *job);
 
+/* Just before a job runs, whether it fits or not: its watts count until the meter shows them. */
+struct power_fit power_book_job(struct job *job);
+
 /* When a job starts or resumes, and has its CPUs: books its watts and narrows its frequency. */
 void power_admit_job(struct job *job);
