@@ -3,6 +3,7 @@
 
 #define MODEL_ERROR 0.3
 #define METER_NOISE 0.02
+#define GOVERNOR_HEADROOM 1.25
 
 static double random_normal(struct random *random)
 {
@@ -129,6 +130,7 @@ void sim_node_prepare(struct sim_node *node, double model_error)
 				.cpus = node->cpus_per_policy,
 				.pool = pool,
 				.top_khz = node->table_khz[node->step_count - 1],
+				.ceiling_khz = NO_VALUE,
 			};
 		}
 	}
@@ -197,28 +199,68 @@ static double read_meter(struct sim_node *node)
 		(1 + node->meter_noise * noise);
 }
 
-/* The scheduler spreads a pool's load evenly over its CPUs. */
+/* How much of a load falls on the policy that is in this place in the line for it. */
+static double load_on(const struct sim_node *node, const struct sim_pool *pool, size_t place,
+		      double cpus)
+{
+	if (!node->packs_load)
+		return cpus / (double)pool->policy_count;
+	return CLAMP(cpus - (double)(place * node->cpus_per_policy), 0, node->cpus_per_policy);
+}
+
+static size_t governed_step(const struct sim_node *node, double busy_cpus, uint64_t ceiling_khz)
+{
+	double wanted_khz =
+		GOVERNOR_HEADROOM * busy_cpus * (double)node->table_khz[node->step_count - 1];
+	size_t step = power_node_step(&node->layout, ceiling_khz);
+
+	while (node->has_governor && step > 0 && (double)node->table_khz[step - 1] >= wanted_khz)
+		step--;
+	return step;
+}
+
+/* Returns the step that it ran at, which need not be the one that is read. */
+static size_t run_policy(struct sim_node *node, size_t index, double busy_cpus)
+{
+	struct power_policy *policy = &node->seen_policies[index];
+	size_t step = governed_step(node, busy_cpus, node->ceilings_khz[index]), seen = step;
+
+	if (node->stray_odds > 0 && busy_cpus < 1 &&
+	    random_real(&node->random, 0, 1) < node->stray_odds)
+		seen = governed_step(node, random_real(&node->random, 0, 1),
+				     node->ceilings_khz[index]);
+	policy->last_khz = policy->khz;
+	policy->steered = policy->ceiling_khz != node->ceilings_khz[index];
+	policy->ceiling_khz = node->ceilings_khz[index];
+	policy->khz = node->table_khz[seen];
+	policy->busy_cpus = busy_cpus;
+	return step;
+}
+
+/* Jobs fill a pool from one end, and the system from the other. */
 void sim_node_run_interval(struct sim_node *node)
 {
-	double cpus[SIM_JOBS_LIMIT] = { 0 }, busy[SIM_POOLS_LIMIT] = { 0 };
+	double cpus[SIM_JOBS_LIMIT] = { 0 }, jobs_cpus[SIM_POOLS_LIMIT] = { 0 };
 	double cpu_watts[SIM_POOLS_LIMIT] = { 0 }, speed[SIM_POOLS_LIMIT] = { 0 };
 
 	for (size_t i = 0; i < node->pool_count; i++)
-		busy[i] = share_pool(node, i, node->limits, cpus);
+		jobs_cpus[i] = share_pool(node, i, node->limits, cpus) - node->pools[i].system_cpus;
 	node->watts = node->rest_watts;
 	for (size_t i = 0; i < node->snapshot.policy_count; i++) {
-		struct power_policy *policy = &node->seen_policies[i];
+		const struct power_policy *policy = &node->seen_policies[i];
 		const struct sim_pool *pool = &node->pools[policy->pool];
-		size_t step = power_node_step(&node->layout, node->ceilings_khz[i]);
-		double part = policy->cpus / pool->cpus;
+		size_t place = (i + node->first_seat) % pool->policy_count;
+		double jobs = load_on(node, pool, place, jobs_cpus[policy->pool]);
+		double system =
+			load_on(node, pool, pool->policy_count - 1 - place, pool->system_cpus);
+		double part = jobs > 0 ? jobs / jobs_cpus[policy->pool] : 0;
+		size_t step = run_policy(node, i, jobs + system);
 
-		policy->ceiling_khz = node->ceilings_khz[i];
-		policy->khz = node->table_khz[step];
-		policy->busy_cpus = part * busy[policy->pool];
 		cpu_watts[policy->pool] += part * node->busy_watts[step];
-		speed[policy->pool] += part * (double)policy->khz / (double)policy->top_khz;
-		node->watts += policy->cpus * node->clock_watts[step] +
-			part * pool->system_cpus * node->busy_watts[step];
+		speed[policy->pool] +=
+			part * (double)node->table_khz[step] / (double)policy->top_khz;
+		node->watts +=
+			policy->cpus * node->clock_watts[step] + system * node->busy_watts[step];
 	}
 	for (size_t i = 0; i < node->job_count; i++) {
 		const struct sim_job *job = &node->jobs[i];
@@ -249,6 +291,8 @@ void sim_ballast_steer(struct sim_ballast *ballast, struct sim_node *node, doubl
 	estimator_observe(&ballast->estimator, &node->snapshot);
 	ballast->verdict = power_control(&ballast->controller, &ballast->estimator, &rules,
 					 &node->snapshot, &plan);
+	if (ballast->verdict.probing)
+		estimator_doubt(&ballast->estimator);
 	if (ballast->verdict.useless)
 		estimator_forget(&ballast->estimator);
 }

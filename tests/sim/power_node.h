@@ -39,6 +39,10 @@ struct sim_node {
 	size_t pool_count;
 	struct sim_job jobs[SIM_JOBS_LIMIT];
 	size_t job_count;
+	bool packs_load; /* threads keep to their CPUs, instead of spreading over the pool */
+	size_t first_seat; /* the policy of each pool that they fill first */
+	bool has_governor; /* frequency follows load, as under schedutil */
+	double stray_odds; /* that it has just moved a CPU with time to spare when that is read */
 
 	/* What the node is believed to be, and what its meter says. */
 	struct power_node layout;

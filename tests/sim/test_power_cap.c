@@ -14,6 +14,7 @@
 #define STEADY_AFTER 8 /* intervals from a step */
 #define MEAN_INTERVALS 10
 #define LOAD_JITTER 0.02
+#define STRAY_ODDS 0.1
 
 /* How much more one priority's work is worth than the next lower's. The first is the target's. */
 static const double ratios[] = { 4, 2, 10 };
@@ -150,12 +151,14 @@ static void run_bursts(struct trial *trial)
 	}
 }
 
-static void run_trial(struct trial *trial, uint64_t seed)
+static void run_trial(struct trial *trial, uint64_t seed, bool governed)
 {
 	*trial = (struct trial){ .script = { ~seed } };
 	for (size_t c = 0; c < CONTENDERS; c++) {
 		sim_node_draw(&trial->nodes[c], seed);
 		trial->nodes[c].noise_is_normal = getenv("BALLAST_SIM_NORMAL_NOISE");
+		trial->nodes[c].packs_load = trial->nodes[c].has_governor = governed;
+		trial->nodes[c].stray_odds = governed ? STRAY_ODDS : 0;
 		trial->scores[c].settled = true;
 	}
 	step_load(trial, 100);
@@ -213,20 +216,30 @@ static void print_summaries(const struct summary *summaries)
 	}
 }
 
-static int run_all(void **state)
+static int run_all(void **state, bool governed)
 {
 	struct summary *summaries = xcalloc(CONTENDERS, sizeof(*summaries));
 	AUTO_FREE struct trial *trial = xcalloc(1, sizeof(*trial));
 	uint64_t nodes = strtoull(getenv("BALLAST_SIM_NODES") ?: "0", NULL, 10) ?: NODES;
 
 	for (uint64_t seed = 1; seed <= nodes; seed++) {
-		run_trial(trial, seed);
+		run_trial(trial, seed, governed);
 		for (size_t c = 0; c < CONTENDERS; c++)
 			summarise(&summaries[c], trial, c);
 	}
 	print_summaries(summaries);
 	*state = summaries;
 	return 0;
+}
+
+static int run_at_ceilings(void **state)
+{
+	return run_all(state, false);
+}
+
+static int run_under_a_governor(void **state)
+{
+	return run_all(state, true);
 }
 
 static int free_all(void **state)
@@ -266,5 +279,6 @@ int main(void)
 		cmocka_unit_test(work_is_near_the_oracles_and_above_the_baselines),
 	};
 
-	return cmocka_run_group_tests(tests, run_all, free_all);
+	return cmocka_run_group_tests(tests, run_at_ceilings, free_all) +
+		cmocka_run_group_tests(tests, run_under_a_governor, free_all);
 }

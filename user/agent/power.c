@@ -43,6 +43,8 @@ static void steer(struct agent *agent, const struct power_view *view)
 
 	power->verdict = power_control(&power->controller, &power->estimator, &rules,
 				       &view->snapshot, &plan);
+	if (power->verdict.probing)
+		estimator_doubt(&power->estimator);
 	if (power->verdict.useless)
 		estimator_forget(&power->estimator);
 	power_enforce(agent, view, &plan);
@@ -89,6 +91,12 @@ static void end_interval(struct agent *agent, double watts, const struct error *
 	if (power->cap_watts > 0) {
 		steer(agent, &view);
 		power_backstop_follow(agent, monotonic_ns());
+	}
+	for (size_t i = 0; i < power->policy_count; i++) {
+		struct policy_power *policy = &power->policies[i];
+
+		policy->steered = policy->ceiling_khz != view.policies[i].ceiling_khz;
+		policy->opening_ceiling_khz = policy->ceiling_khz;
 	}
 }
 

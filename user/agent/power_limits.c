@@ -117,6 +117,10 @@ char *power_describe_shedding(const struct power *power)
 	if (!mark.reaches_jobs)
 		return lowest_ceiling(power) == NO_VALUE ? NULL :
 							   xstrdup("CPUs with no job are slowed");
+	if (mark.rungs <= SPARE_PART)
+		return xasprintf("priority %" PRId64 " keeps its speed; its unused CPUs are "
+						     "slowed, and any below it at the floor",
+				 mark.priority);
 	if (power->verdict.useless & LEVER_QUOTA)
 		return xasprintf("priority %" PRId64 " and below are slowed; quotas save nothing",
 				 mark.priority);

@@ -13,7 +13,10 @@
 struct policy_power {
 	double busy_cpus;
 	uint64_t khz; /* as last read; 0: never */
+	uint64_t last_khz; /* an interval before */
 	uint64_t ceiling_khz; /* the plan's */
+	uint64_t opening_ceiling_khz; /* as the interval began */
+	bool steered; /* the interval before had another */
 };
 
 /* Since the agent started. The three parts add up to the total. */
@@ -105,7 +108,7 @@ void power_enforce(struct agent *agent, const struct power_view *view,
 /* Hands the frequency module the plan's ceilings, and those of jobs' admission. */
 void power_pass_ceilings(struct agent *agent);
 
-/* "priority 5 is slowed, and all below it is at its floor", or NULL. The caller frees it. */
+/* "priority 5 is slowed, and any below it at the floor", or NULL. The caller frees it. */
 char *power_describe_shedding(const struct power *power);
 
 /* power_backstop.c */

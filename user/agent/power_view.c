@@ -76,6 +76,8 @@ static void sample_frequencies(struct agent *agent)
 		power->meter.source == METER_MODEL || power->readings < power->cap_reading + 2;
 	size_t reads = reads_all ? count : MIN(count, UNCAPPED_READS_PER_INTERVAL);
 
+	for (size_t i = 0; i < count; i++)
+		power->policies[i].last_khz = power->policies[i].khz;
 	while (reads-- > 0) {
 		size_t i = power->next_to_read++ % count;
 		struct policy_power *policy = &power->policies[i];
@@ -205,6 +207,9 @@ static void describe_policies(struct agent *agent, struct pooling *pooling)
 		policy->step_count = kernel->count;
 		policy->top_khz = frequency_wanted_khz(agent, i);
 		policy->khz = power->policies[i].khz ?: policy->top_khz;
+		policy->last_khz = power->policies[i].last_khz;
+		policy->steered = power->policies[i].steered &&
+			policy->ceiling_khz == power->policies[i].opening_ceiling_khz;
 	}
 	pooling->shared = *frequency_online_cpus(agent);
 	for_each_cpu(cpu, &pooling->shared)

@@ -6,6 +6,9 @@
 #define DEAD_BAND 0.002 /* of the cap: less room than this is not given back */
 #define CALM_SHARE 0.02 /* of the cap: what load, cap or estimate may move in an interval */
 #define CALM_INTERVALS 5
+#define PROBE_INTERVALS 30
+#define PROBE_LEAST_ROOM 0.03 /* of the cap */
+#define PROBE_EXCESS_LIMIT 0.10 /* of the cap */
 #define RETRIAL_RISE 0.03
 #define USELESS_SHARE 0.35 /* of the saving that was assumed */
 #define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
@@ -25,17 +28,15 @@ struct search {
 	enum lever levers;
 };
 
-static bool is_flat_out(const struct power_policy *policy)
-{
-	return (double)policy->khz > 0.9 * (double)MIN(policy->ceiling_khz, policy->top_khz);
-}
-
 /* A policy that stays well under its ceiling is held there by its governor or its hardware. */
 static uint64_t wanted_khz(const struct power_policy *policy, bool eager)
 {
-	bool at_ceiling = policy->ceiling_khz != NO_VALUE && is_flat_out(policy);
+	bool at_ceiling = policy->ceiling_khz != NO_VALUE && power_policy_is_flat_out(policy);
 
-	return at_ceiling || (eager && !is_flat_out(policy)) ? policy->top_khz : policy->khz;
+	if (at_ceiling || (eager && !power_policy_is_flat_out(policy)))
+		return policy->top_khz;
+	/* A reading can catch a dip. */
+	return MAX(policy->khz, MIN(policy->last_khz, policy->top_khz));
 }
 
 static void search_start(struct search *search, const struct power_controller *controller,
@@ -49,7 +50,7 @@ static void search_start(struct search *search, const struct power_controller *c
 	search->ladder = (struct ladder){ .snapshot = snapshot,
 					  .wanted_khz = search->wanted_khz,
 					  .floor_cpus = rules->floor_cpus };
-	ladder_build(&search->ladder);
+	ladder_build(&search->ladder, search->estimator);
 	search->trial.ceilings_khz = xcalloc(snapshot->policy_count, sizeof(uint64_t));
 	search->trial.limits = xcalloc(snapshot->job_count, sizeof(struct power_limit));
 	search->cap_watts = rules->cap_watts;
@@ -121,7 +122,8 @@ static double next_depth(struct search *search, double depth)
 static void dare_when_calm(struct search *search, struct power_controller *controller, double depth)
 {
 	const struct power_estimator *estimator = search->estimator;
-	double room_watts = search->cap_watts - estimate_at(search, depth).watts;
+	struct power_terms terms = terms_at(search, depth, ALL_LEVERS & ~controller->useless);
+	double room_watts = search->cap_watts - estimator_predict(estimator, &terms).watts;
 	bool calm = room_watts >= 0 &&
 		fabs(room_watts - controller->room_watts) < CALM_SHARE * search->cap_watts;
 
@@ -210,6 +212,36 @@ static double choose_depth(struct search *search, struct power_controller *contr
 	return try_quota_alone(search, from, to);
 }
 
+/*
+ * A model that overrates the next step never takes it, and so never learns better. After a long
+ * calm with much room, the step gets one interval, if the room more than makes up for what it may
+ * pass the cap by. Each trial from the same place waits four times as long.
+ */
+static bool probe(struct search *search, struct power_controller *controller, double *depth)
+{
+	double cap_watts = search->cap_watts, near_watts = CALM_SHARE * cap_watts;
+	double room_watts = cap_watts - estimate_at(search, *depth).watts, step;
+
+	if (*depth == 0 || controller->calm_intervals < PROBE_INTERVALS ||
+	    room_watts < PROBE_LEAST_ROOM * cap_watts || !search->estimator->may_be_misled ||
+	    isnan(search->ladder.snapshot->watts))
+		return false;
+	if (fabs(room_watts - controller->probed_room_watts) > near_watts ||
+	    fabs(cap_watts - controller->probed_cap_watts) > near_watts)
+		controller->probes = 0;
+	if (controller->calm_intervals < ldexp(PROBE_INTERVALS, 2 * (int)controller->probes))
+		return false;
+	step = MAX(least_depth(search, 0, *depth, DEAD_BAND * cap_watts) - DEPTH_PRECISION, 0);
+	if (estimate_at(search, step).watts - cap_watts >
+	    MIN(room_watts, PROBE_EXCESS_LIMIT * cap_watts))
+		return false;
+	controller->probes++;
+	controller->probed_room_watts = room_watts;
+	controller->probed_cap_watts = cap_watts;
+	*depth = step;
+	return true;
+}
+
 static void loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan)
 {
 	for (size_t i = 0; i < snapshot->policy_count; i++)
@@ -223,10 +255,9 @@ static void loosen_nothing(const struct power_snapshot *snapshot, struct power_p
 	}
 }
 
-/* One that has just been let go, or was lately flat out, may be so again at any moment. */
+/* One that was lately flat out may be so again at any moment. */
 static void note_eager_policies(struct power_controller *controller,
-				const struct power_snapshot *snapshot,
-				const struct power_plan *plan)
+				const struct power_snapshot *snapshot)
 {
 	if (controller->policy_count != snapshot->policy_count) {
 		free(controller->eager);
@@ -234,8 +265,7 @@ static void note_eager_policies(struct power_controller *controller,
 		controller->policy_count = snapshot->policy_count;
 	}
 	for (size_t i = 0; i < snapshot->policy_count; i++) {
-		if (plan->ceilings_khz[i] > snapshot->policies[i].ceiling_khz ||
-		    is_flat_out(&snapshot->policies[i]))
+		if (power_policy_is_flat_out(&snapshot->policies[i]))
 			controller->eager[i] = EAGER_INTERVALS;
 		else if (controller->eager[i] > 0)
 			controller->eager[i]--;
@@ -255,10 +285,11 @@ struct power_verdict power_control(struct power_controller *controller,
 	search_start(&search, controller, rules, snapshot);
 	if (rules->cap_watts > 0 && estimator->started) {
 		depth = choose_depth(&search, controller);
+		verdict.probing = probe(&search, controller, &depth);
 		verdict.planned_watts = estimate_at(&search, depth).watts;
 		controller->room_watts = rules->cap_watts - verdict.planned_watts;
 		lowest = estimate_at(&search, ladder_bottom(&search.ladder));
-		verdict.useless = ALL_LEVERS & ~search.levers;
+		verdict.useless = controller->useless = ALL_LEVERS & ~search.levers;
 	}
 	verdict.floor_watts = lowest.watts;
 	/* It takes certainty to call a cap unreachable, but not to go on doing so. */
@@ -271,7 +302,7 @@ struct power_verdict power_control(struct power_controller *controller,
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
 		loosen_nothing(snapshot, ret);
 	controller->mark = ladder_mark(&search.ladder, depth);
-	note_eager_policies(controller, snapshot, ret);
+	note_eager_policies(controller, snapshot);
 	return verdict;
 }
 

@@ -14,7 +14,10 @@ struct power_controller {
 	struct ladder_mark mark;
 	double room_watts; /* under the cap, as last planned */
 	unsigned calm_intervals;
+	unsigned probes; /* made from where the node now stands */
+	double probed_room_watts, probed_cap_watts; /* that place */
 	bool out_of_reach;
+	enum lever useless; /* as last planned */
 	double verdict_watts; /* the reading when a lever was last given up */
 	unsigned doubts[LEVER_COUNT]; /* intervals on end in which each seemed to save nothing */
 	uint8_t *eager; /* by policy: intervals left in which it is taken to want its top speed */
@@ -25,6 +28,7 @@ struct power_verdict {
 	double planned_watts; /* foreseen under the plan */
 	double floor_watts; /* with everything shed */
 	bool reachable; /* false only once the floor is known to be above the cap */
+	bool probing; /* the plan is a step up that may not fit: call estimator_doubt() */
 	enum lever useless; /* tried, and left alone because it saved nothing */
 };
 

@@ -8,6 +8,8 @@
 #define LEAST_NOISE 0.002
 #define NOISE_SAMPLES_LIMIT 50
 #define SURPRISE 4.0 /* deviations */
+#define BLUR_MEMORY 0.5 /* a governor that moved lately may also have moved and come back */
+#define MISLEADING_BLUR 0.02 /* of the reading */
 #define MISS_MEMORY 0.7
 #define MEMORY_INTERVALS 1000.0
 #define LIKELIHOOD_RANGE 30.0 /* bounded, so that a change of lag is noticed */
@@ -233,17 +235,30 @@ static void correct(struct power_filter *filter, const struct power_terms *terms
 	filter->last = *terms;
 }
 
-static void update(const struct power_estimator *estimator, struct power_filter *filter,
-		   const struct power_terms *terms, double watts)
+/* Misread frequencies can suggest that a clock saves watts. Takes the likeliest weights that do
+ * not. */
+static void keep_clock_positive(struct power_filter *filter)
 {
+	const double *covariance = filter->covariance[TERM_CLOCK];
+	double weight = filter->weights[TERM_CLOCK];
+
+	for (size_t i = 0; weight < 0 && i < TERM_COUNT; i++)
+		filter->weights[i] -= weight * covariance[i] / covariance[TERM_CLOCK];
+}
+
+static void update(struct power_estimator *estimator, size_t lag, double watts)
+{
+	struct power_filter *filter = &estimator->filters[lag];
+	const struct power_terms *terms = &estimator->recent[lag];
 	double *idle_variance = &filter->covariance[TERM_IDLE][TERM_IDLE];
 	double change = change_to(filter, terms), miss = watts - dot(filter->weights, terms);
 	double level = MAX(watts, 1), variance;
+	double noise = estimator->noise * square(level) + estimator->blurs[lag];
 
 	loosen_slopes(estimator, filter, 1 / MEMORY_INTERVALS);
 	*idle_variance += (square(CHANGE_ERROR * change) + square(DRIFT * level)) /
 		square(estimator->idle_watts);
-	variance = variance_at(filter, terms) + estimator->noise * square(level);
+	variance = variance_at(filter, terms) + noise;
 	filter->log_likelihood -=
 		(MIN(square(miss) / variance, square(SURPRISE)) + log(variance)) / 2;
 	filter->recent_miss = MISS_MEMORY * filter->recent_miss + miss / sqrt(variance);
@@ -257,7 +272,7 @@ static void update(const struct power_estimator *estimator, struct power_filter 
 		if (fabs(estimator_assumed_watts(terms) - estimator_assumed_watts(&filter->last)) >
 		    fabs(miss) / 4) {
 			loosen_slopes(estimator, filter, 1);
-			variance = variance_at(filter, terms) + estimator->noise * square(level);
+			variance = variance_at(filter, terms) + noise;
 		} else {
 			*idle_variance += square(miss / estimator->idle_watts);
 			variance += square(miss);
@@ -265,6 +280,8 @@ static void update(const struct power_estimator *estimator, struct power_filter 
 		filter->recent_miss = 0;
 	}
 	correct(filter, terms, miss, variance);
+	if (estimator->blurs[lag] > square(LEAST_NOISE * level))
+		keep_clock_positive(filter);
 }
 
 /* Two readings of an unchanged node differ only by the meter's noise. */
@@ -297,6 +314,33 @@ static void choose_lag(struct power_estimator *estimator)
 			MAX(filters[lag].log_likelihood - best, -LIKELIHOOD_RANGE);
 }
 
+/*
+ * A frequency is read at one instant. If a governor has moved it since the last, nothing says which
+ * of the two the meter saw, and a filter that trusted either would be sure of a wrong slope.
+ */
+static double blur_of(const struct power_estimator *estimator,
+		      const struct power_snapshot *snapshot)
+{
+	double together = 0, apart = 0;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		struct power_terms moved = { 0 };
+		struct power_estimate effect;
+
+		if (policy->last_khz == 0 || policy->last_khz == policy->khz ||
+		    (policy->steered && power_policy_is_flat_out(policy)))
+			continue;
+		estimator_add(estimator, &moved, policy->cpus, policy->busy_cpus, policy->khz);
+		estimator_add(estimator, &moved, -(double)policy->cpus, -policy->busy_cpus,
+			      policy->last_khz);
+		effect = estimator_weigh(estimator, &moved);
+		together += effect.watts;
+		apart += square(effect.watts) + square(effect.deviation);
+	}
+	return estimator->layout_is_meter ? 0 : MAX(square(together), apart);
+}
+
 void estimator_observe(struct power_estimator *estimator, const struct power_snapshot *snapshot)
 {
 	if (!estimator->started && (estimator->layout || !isnan(snapshot->watts)))
@@ -305,13 +349,15 @@ void estimator_observe(struct power_estimator *estimator, const struct power_sna
 		return;
 	memmove(&estimator->recent[1], &estimator->recent[0],
 		METER_LAG_LIMIT * sizeof(estimator->recent[0]));
+	memmove(&estimator->blurs[1], &estimator->blurs[0], METER_LAG_LIMIT * sizeof(double));
 	estimator->recent[0] = terms_of(estimator, snapshot);
+	estimator->blurs[0] = MAX(blur_of(estimator, snapshot), BLUR_MEMORY * estimator->blurs[1]);
 	if (isnan(snapshot->watts))
 		return;
+	estimator->may_be_misled |= estimator->blurs[0] > square(MISLEADING_BLUR * snapshot->watts);
 	learn_noise(estimator, snapshot->watts);
 	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++)
-		update(estimator, &estimator->filters[lag], &estimator->recent[lag],
-		       snapshot->watts);
+		update(estimator, lag, snapshot->watts);
 	choose_lag(estimator);
 }
 
@@ -366,6 +412,12 @@ double estimator_table_watts(const struct power_estimator *estimator, uint64_t k
 	if (!estimator->layout)
 		return estimator_busy_watts(estimator, khz);
 	return assumed_cpu_watts(estimator, MIN(khz, estimator->fastest_khz));
+}
+
+void estimator_doubt(struct power_estimator *estimator)
+{
+	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++)
+		loosen_slopes(estimator, &estimator->filters[lag], 1);
 }
 
 void estimator_forget(struct power_estimator *estimator)

@@ -43,8 +43,10 @@ struct power_estimator {
 	uint64_t slowest_khz, fastest_khz;
 
 	struct power_terms recent[METER_LAG_LIMIT + 1]; /* the newest first */
+	double blurs[METER_LAG_LIMIT + 1]; /* of each: the variance that unsure frequencies add */
 	struct power_filter filters[METER_LAG_LIMIT + 1]; /* by lag */
 	size_t lag; /* the likeliest */
+	bool may_be_misled; /* it has learned from readings with much blur */
 	double last_watts;
 	double noise; /* the meter's variance, relative to its reading */
 	unsigned noise_samples;
@@ -79,6 +81,9 @@ double estimator_clock_watts(const struct power_estimator *estimator, uint64_t k
 /* For admission: the layout's figure if there is one, so that `plan power` gives the same answer.
  */
 double estimator_table_watts(const struct power_estimator *estimator, uint64_t khz);
+
+/* Leaves the slopes to the next readings to decide. */
+void estimator_doubt(struct power_estimator *estimator);
 
 /* Moves a little back toward the first assumption, so that no verdict stands for ever. */
 void estimator_forget(struct power_estimator *estimator);

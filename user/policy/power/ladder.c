@@ -2,6 +2,10 @@
 #include "policy/power/ladder.h"
 
 #define SATURATED 0.98
+#define RISING_CPUS 0.25 /* a policy that is this busy is the first to get more load */
+#define SEATED_CPUS 0.75 /* a policy that is this busy has a thread that keeps to it */
+#define UNSEATED_CPUS 0.1 /* with a hundredth of the jobs' load: the counts differ by this much */
+#define SPARE_WORTH 0.15 /* of what the pool's busy CPUs draw */
 
 struct ladder_pool {
 	double cpus, busy_cpus;
@@ -9,12 +13,15 @@ struct ladder_pool {
 	double foreseen_cpus;
 	double slowest_speed; /* at its lowest frequency, over its highest */
 	size_t level; /* of its highest active job */
+	double seated_cpus, seated_watts; /* the load of the policies where threads stay */
+	double spare_watts; /* what the others would draw */
 };
 
 /* Members of a level take each whole step in turn, so that the level moves finely. */
 struct ladder_seat {
 	size_t level; /* for a job, 0 if it is idle */
 	double turn; /* between 0 and 1 */
+	bool spare; /* a policy that the jobs of its pool could use, but do not */
 };
 
 static int compare_priorities(const void *left, const void *right)
@@ -59,15 +66,49 @@ static size_t level_of(const struct ladder *ladder, int64_t priority)
 
 static void take_turns(struct ladder_seat *seats, size_t count, size_t level_count)
 {
-	AUTO_FREE size_t *members = xcalloc(level_count, sizeof(size_t));
+	AUTO_FREE size_t *members = xcalloc(2 * level_count, sizeof(size_t));
 
 	for (size_t i = 0; i < count; i++)
-		seats[i].turn = (double)members[seats[i].level]++ + 0.5;
+		seats[i].turn = (double)members[2 * seats[i].level + seats[i].spare]++ + 0.5;
 	for (size_t i = 0; i < count; i++)
-		seats[i].turn /= (double)members[seats[i].level];
+		seats[i].turn /= (double)members[2 * seats[i].level + seats[i].spare];
 }
 
-void ladder_build(struct ladder *ladder)
+/*
+ * Spare policies are slowed before the rest of their pool. A thread that moves to one crawls until
+ * the next reading, so there are none unless the jobs keep to their CPUs and the others draw much.
+ */
+static void find_spares(struct ladder *ladder, const struct power_estimator *estimator)
+{
+	const struct power_snapshot *snapshot = ladder->snapshot;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		struct ladder_pool *pool = &ladder->pools[policy->pool];
+		uint64_t khz = ladder->wanted_khz[i];
+		double watts = policy->busy_cpus * estimator_busy_watts(estimator, khz) +
+			(policy->cpus - policy->busy_cpus) * estimator_clock_watts(estimator, khz);
+
+		if (policy->busy_cpus < SEATED_CPUS) {
+			pool->spare_watts += watts;
+		} else {
+			pool->seated_cpus += policy->busy_cpus;
+			pool->seated_watts += watts;
+		}
+	}
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		const struct ladder_pool *pool = &ladder->pools[policy->pool];
+		double jobs_cpus = pool->busy_cpus - pool->system_cpus;
+
+		ladder->policy_seats[i].spare = policy->busy_cpus < SEATED_CPUS &&
+			pool->level > 0 &&
+			pool->seated_cpus > MAX(0.99 * jobs_cpus - UNSEATED_CPUS, 0) &&
+			pool->spare_watts > SPARE_WORTH * pool->seated_watts;
+	}
+}
+
+void ladder_build(struct ladder *ladder, const struct power_estimator *estimator)
 {
 	const struct power_snapshot *snapshot = ladder->snapshot;
 
@@ -97,6 +138,8 @@ void ladder_build(struct ladder *ladder)
 			1;
 		ladder->policy_seats[i].level = pool->level;
 	}
+	if (estimator->started)
+		find_spares(ladder, estimator);
 	take_turns(ladder->policy_seats, snapshot->policy_count, ladder->level_count);
 	take_turns(ladder->job_seats, snapshot->job_count, ladder->level_count);
 }
@@ -155,10 +198,12 @@ static double progress(double depth, struct ladder_seat seat, enum rung rung)
 static uint64_t ceiling_at(const struct power_policy *policy, struct ladder_seat seat, double depth)
 {
 	size_t top = policy->step_count - 1, steps_down;
+	double part = progress(depth, seat, RUNG_FREQUENCY);
 
 	if (policy->step_count == 0)
 		return NO_VALUE;
-	steps_down = (size_t)(progress(depth, seat, RUNG_FREQUENCY) * (double)top + seat.turn);
+	part = seat.spare ? part / SPARE_PART : (part - SPARE_PART) / (1 - SPARE_PART);
+	steps_down = (size_t)(CLAMP(part, 0, 1) * (double)top + seat.turn);
 	return steps_down == 0 ? NO_VALUE : policy->table_khz[top - steps_down];
 }
 
@@ -211,18 +256,25 @@ static double foreseen_cpus(const struct power_job *job, const struct ladder_poo
 	return MIN(job->busy_cpus, allowed);
 }
 
-/* Load leaves each policy in proportion to what it has, and arrives in proportion to its room. */
-static double foreseen_share(const struct power_policy *policy, const struct ladder_pool *pool)
+/*
+ * Load leaves each policy in proportion to what it has, and arrives in proportion to its room. A
+ * governor speeds up the CPUs that it fills, however slowly they have run.
+ */
+static void foresee_policy(const struct ladder *ladder, const struct power_estimator *estimator,
+			   size_t index, uint64_t ceiling_khz, struct power_terms *terms)
 {
+	const struct power_policy *policy = &ladder->snapshot->policies[index];
+	const struct ladder_pool *pool = &ladder->pools[policy->pool];
 	double change = CLAMP(pool->foreseen_cpus, 0, pool->cpus) - pool->busy_cpus;
+	double busy_cpus = policy->busy_cpus * (change < 0 ? 1 + change / pool->busy_cpus : 1);
+	double filled = change > 0 ? change / (pool->cpus - pool->busy_cpus) : 0;
+	bool speeds_up = filled > 0 && policy->busy_cpus > RISING_CPUS;
 
-	if (change < 0)
-		return policy->busy_cpus * (1 + change / pool->busy_cpus);
-	if (change > 0)
-		return policy->busy_cpus +
-			change * (policy->cpus - policy->busy_cpus) /
-			(pool->cpus - pool->busy_cpus);
-	return policy->busy_cpus;
+	estimator_add(estimator, terms, (1 - filled) * policy->cpus, (1 - filled) * busy_cpus,
+		      MIN(speeds_up ? policy->top_khz : ladder->wanted_khz[index], ceiling_khz));
+	if (filled > 0)
+		estimator_add(estimator, terms, filled * policy->cpus, filled * policy->cpus,
+			      MIN(policy->top_khz, ceiling_khz));
 }
 
 struct power_terms ladder_foresee(const struct ladder *ladder,
@@ -241,12 +293,7 @@ struct power_terms ladder_foresee(const struct ladder *ladder,
 			pool->foreseen_cpus +=
 				foreseen_cpus(&snapshot->jobs[i], pool, plan->limits[i]);
 	}
-	for (size_t i = 0; i < snapshot->policy_count; i++) {
-		const struct power_policy *policy = &snapshot->policies[i];
-
-		estimator_add(estimator, &terms, policy->cpus,
-			      foreseen_share(policy, &ladder->pools[policy->pool]),
-			      MIN(ladder->wanted_khz[i], plan->ceilings_khz[i]));
-	}
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		foresee_policy(ladder, estimator, i, plan->ceilings_khz[i], &terms);
 	return terms;
 }

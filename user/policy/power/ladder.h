@@ -16,6 +16,9 @@ enum rung {
 	RUNGS_PER_LEVEL,
 };
 
+/* The first part of a frequency rung slows only the CPUs that the level's jobs leave unused. */
+#define SPARE_PART 0.25
+
 /* The caller provides the arrays, which match the snapshot's. */
 struct power_plan {
 	uint64_t *ceilings_khz; /* NO_VALUE: none */
@@ -49,7 +52,7 @@ struct ladder {
 };
 
 /* Fills in the rest of a ladder whose first three fields are set. */
-void ladder_build(struct ladder *ladder);
+void ladder_build(struct ladder *ladder, const struct power_estimator *estimator);
 void ladder_free(struct ladder *ladder);
 
 static inline double ladder_bottom(const struct ladder *ladder)

@@ -16,7 +16,9 @@ struct power_policy {
 	size_t pool; /* policies among which some job moves are one pool; below policy_count */
 
 	double busy_cpus;
-	uint64_t khz; /* what it ran at */
+	uint64_t khz; /* as read at the interval's end */
+	uint64_t last_khz; /* at the end of the one before; 0: unknown */
+	bool steered; /* its ceiling was changed as the interval began, and not since */
 	uint64_t top_khz; /* the fastest that its jobs' requests allow */
 	uint64_t ceiling_khz; /* the cap's, in force; NO_VALUE: none */
 };
@@ -45,6 +47,11 @@ struct power_snapshot {
 	size_t job_count;
 	double watts; /* NAN if the meter gave no reading */
 };
+
+static inline bool power_policy_is_flat_out(const struct power_policy *policy)
+{
+	return (double)policy->khz > 0.9 * (double)MIN(policy->ceiling_khz, policy->top_khz);
+}
 
 /* Idle jobs are neither slowed nor a reason to spare their CPUs. */
 static inline bool power_job_is_active(const struct power_job *job)
