@@ -50,9 +50,21 @@ meter_between() {
 	assert_between $(($(<"$file") / 1000000)) "$1" "$2"
 }
 
-# cpus_run_at KHZ KHZ: each may be a regular expression.
 cpus_run_at() {
-	assert_matches "$(<"${POLICY}0/scaling_cur_freq") $(<"${POLICY}1/scaling_cur_freq")" "^$1 $2\$"
+	assert_equal "$(<"${POLICY}0/scaling_cur_freq") $(<"${POLICY}1/scaling_cur_freq")" "$1 $2"
+}
+
+# job_keeps NAME KHZ WATTS: for several readings, its CPU may run that fast and the meter says that.
+job_keeps() {
+	local look stat ceiling
+
+	for ((look = 0; look < 3; look++)); do
+		pause 0.4
+		read -r stat <"$WORK/$1.pid"
+		read -ra stat <"/proc/$stat/stat"
+		read -r ceiling <"$POLICY${stat[38]}/scaling_max_freq"
+		assert_equal "$ceiling" "$2" && meter_between "$3" "$3" || return
+	done
 }
 
 # quota_between CGROUP LOW HIGH, in hundredths of a CPU.
@@ -135,12 +147,12 @@ pin() {
 	pin high 1
 	wait_for cpus_run_at 3000000 3000000
 	ballast power cap 130
-	# With no layout, the model may keep one step more in hand than the cap needs.
-	wait_for cpus_run_at '1[28]00000' 3000000
+	# A step that the model overrates is tried only after 30 calm readings.
+	wait_for -t 60 cpus_run_at 1800000 3000000
 	ballast power cap 100
-	wait_for cpus_run_at 1200000 '(18|24)00000'
+	wait_for -t 60 cpus_run_at 1200000 2400000
 	ballast update low --priority 9
-	wait_for cpus_run_at '(18|24)00000' 1200000
+	wait_for -t 60 cpus_run_at 2400000 1200000
 	ballast power cap off
 	wait_for cpus_run_at 3000000 3000000
 }
@@ -156,6 +168,16 @@ pin() {
 	file_is "${POLICY}0/scaling_governor" schedutil
 	ballast power cap off
 	wait_for meter_between 160 160
+}
+
+@test "under the kernel's own governor, a lone job gets the speed that an idle CPU leaves it" {
+	use_governor schedutil
+	start_agent $FAST
+	start_burner work
+	ballast power cap 90
+	wait_for meter_between 72 90
+	ballast power cap 120
+	wait_for -t 60 job_keeps work 3000000 116
 }
 
 @test "calibration writes the node's layout, by which jobs start slower, or wait and then start" {
@@ -210,6 +232,16 @@ pin() {
 	file_is "$low/cgroup.freeze" 0
 	has_no_quota "$low"
 	has_no_quota "$high"
+
+	# A job that is resumed takes its room at once, with no reading to show it.
+	ballast cancel low
+	ballast suspend high
+	pass_readings 2
+	reload_agent PowerMeter=model PowerLayout="$WORK/layout" PowerInterval=1m PowerCap=270
+	wait_for power_between cap_watts 270 270
+	ballast resume high
+	run -75 ballast run --no-wait -- true
+	assert_contains "$output" power_not_available
 }
 
 @test "jobs' joules, the system's and idle add up to what the meter gave" {
