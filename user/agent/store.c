@@ -164,7 +164,7 @@ static int compare_ids(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 static int load_jobs(struct agent *agent, struct error *error)
