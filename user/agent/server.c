@@ -94,16 +94,19 @@ static void connection_close(struct connection *connection)
 	free(connection);
 }
 
-/* A request is taken only when the last reply has gone, so nobody can pile replies up. */
+/*
+ * A request is taken only when the last reply has gone, so nobody can pile replies up. One shot,
+ * or each turn of the loop would hear again of every connection that is still waiting for its own.
+ */
 static void choose_wakeup(struct connection *connection)
 {
 	bool has_request = !connection->awaited.job && next_line_end(connection);
+	uint32_t events = connection->awaited.job ? 0 : EPOLLIN;
 
 	if (buffer_size(&connection->output) || connection->stream.state || has_request)
-		sd_event_source_set_io_events(connection->source, EPOLLOUT);
-	else
-		sd_event_source_set_io_events(connection->source,
-					      connection->awaited.job ? 0 : EPOLLIN);
+		events = EPOLLOUT;
+	sd_event_source_set_io_events(connection->source, events);
+	sd_event_source_set_enabled(connection->source, SD_EVENT_ONESHOT);
 }
 
 static void connection_break(struct connection *connection)
@@ -362,6 +365,8 @@ static void add_connection(struct agent *agent, int fd, const struct ucred *peer
 			connection, -EPERM,
 			"you have 1024 connections to the agent, which is the limit; close some");
 		connection_close(connection);
+	} else {
+		choose_wakeup(connection);
 	}
 }
 
