@@ -4,6 +4,7 @@
  * keys of "etcd", each with its value on one line.
  */
 
+#include "agent/adoption.h"
 #include "agent/job_format.h"
 #include "agent/lifecycle.h"
 #include "agent/queries.h"

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <systemd/sd-daemon.h>
 
+#include "agent/adoption.h"
 #include "agent/events.h"
 #include "agent/freezer.h"
 #include "agent/frequency.h"

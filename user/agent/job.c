@@ -174,6 +174,11 @@ uint64_t group_elapsed_ns(const struct group *group, uint64_t now)
 	return group->ran_ns + (running ? subtract_or_zero(now, group->running_since_ns) : 0);
 }
 
+bool job_is_of_this_boot(const struct job *job)
+{
+	return streq(job->boot_id ?: "", job->agent->boot_id.text);
+}
+
 static void shift_times(struct group *group, int64_t by_ns)
 {
 	uint64_t *const times[] = { &group->submit_time_ns, &group->start_time_ns,
@@ -188,7 +193,7 @@ void job_follow_clock(struct job *job)
 {
 	int64_t step_ns = boot_time_ns() - job->boot_time_ns;
 
-	if (llabs(step_ns) < CLOCK_STEP_NS || !streq(job->boot_id ?: "", job->agent->boot_id.text))
+	if (llabs(step_ns) < CLOCK_STEP_NS || !job_is_of_this_boot(job))
 		return;
 	shift_times(&job->group, step_ns);
 	for_each_step(step, job)

@@ -277,6 +277,8 @@ static inline bool usage_has_oom(const struct usage *usage)
 	return usage->oom_kills && usage->oom_kills != NO_VALUE;
 }
 
+bool job_is_of_this_boot(const struct job *job);
+
 #define CLOCK_STEP_NS ((int64_t)NS_PER_SEC) /* anything less is let pass */
 
 /* After a step of the clock, moves a live job's times with it, so that they stay in order. */

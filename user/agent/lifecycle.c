@@ -10,7 +10,6 @@
 #include "agent/frequency_jobs.h"
 #include "agent/history.h"
 #include "agent/launch.h"
-#include "agent/limits.h"
 #include "agent/memory_trouble.h"
 #include "agent/power.h"
 #include "agent/record.h"
@@ -71,8 +70,7 @@ static void doom(struct group *group, enum job_state verdict, uint64_t grace_ns,
 	job_wake(group->job);
 }
 
-/* Returns how many processes were asked. */
-static unsigned ask_to_leave(struct group *group)
+unsigned group_ask_to_leave(struct group *group)
 {
 	unsigned count = 0;
 
@@ -99,9 +97,9 @@ static unsigned begin_ending(struct group *group, enum job_state verdict, uint64
 		for_each_step(step, group->job)
 			doom(&step->group, verdict, grace_ns, reason);
 		for_each_step(step, group->job)
-			ask_to_leave(&step->group);
+			group_ask_to_leave(&step->group);
 	}
-	return ask_to_leave(group);
+	return group_ask_to_leave(group);
 }
 
 void group_end(struct group *group, enum job_state verdict, uint64_t grace_ns, const char *format,
@@ -447,12 +445,17 @@ void job_tick(struct job *job)
 		job_wake(job);
 }
 
+void job_attend(struct job *job)
+{
+	job->timer = timer_new(job->agent, attend_job, job);
+	job_wake(job);
+}
+
 void job_add(struct job *job)
 {
 	TAILQ_INSERT_TAIL(&job->agent->jobs, job, link);
-	job->timer = timer_new(job->agent, attend_job, job);
 	job->unsaved = true;
-	job_wake(job);
+	job_attend(job);
 }
 
 void step_complete(struct step *step)
@@ -463,76 +466,4 @@ void step_complete(struct step *step)
 void job_complete(struct job *job)
 {
 	begin_ending(&job->group, STATE_WAITING, 0, NULL);
-}
-
-static void adopt_group(struct group *group, pid_t leader)
-{
-	if (!group_is_active(group))
-		return;
-	usage_adopt(group, leader);
-	if (!job_has_limits(group->job))
-		return;
-	limits_adopt(group);
-	freezer_adopt(group);
-}
-
-static void adopt_step(struct step *step)
-{
-	if (group_is_over(&step->group))
-		return;
-	step->leader.pidfd = process_reopen((pid_t)step->leader.pid, step->leader.start_ticks);
-	step->client.pidfd = process_reopen((pid_t)step->client.pid, step->client.start_ticks);
-	step_follow(step);
-	adopt_group(&step->group, (pid_t)step->leader.pid);
-	if (group_is_launching(&step->group) && !group_is_ending(&step->group) &&
-	    step->leader.pidfd >= 0)
-		launch_step(step);
-	/* The last agent may have died before it sent the signal. */
-	ask_to_leave(&step->group);
-}
-
-static void lose_to_reboot(struct group *group)
-{
-	if (group_is_over(group))
-		return;
-	/* Until it is finished, nothing may take it for a group that has a cgroup. */
-	group->state = STATE_WAITING;
-	group->holds = 0;
-	group->verdict = STATE_FAILED;
-	group->kill_at_ns = 1;
-	group->running_since_ns = NO_VALUE;
-	group->usage.incomplete = true;
-	free(TAKE_PTR(group->cgroup));
-	group_set_reason(group, "was lost when the node restarted");
-}
-
-/* An agent may die between recording a job's end and removing its cgroups. */
-static void clear_remains(struct job *job)
-{
-	if (source_of(job)->is_launched && job->group.cgroup &&
-	    streq(job->boot_id ?: "", job->agent->boot_id.text))
-		launch_undo(&job->group);
-}
-
-void jobs_adopt(struct agent *agent)
-{
-	struct job *finished;
-
-	TAILQ_FOREACH(finished, &agent->finished, link)
-		clear_remains(finished);
-	for_each_job(job, agent) {
-		job->timer = timer_new(agent, attend_job, job);
-		job_wake(job);
-		if (!streq(job->boot_id ?: "", agent->boot_id.text)) {
-			lose_to_reboot(&job->group);
-			for_each_step(step, job)
-				lose_to_reboot(&step->group);
-			continue;
-		}
-		adopt_group(&job->group, 0);
-		for_each_step(step, job)
-			adopt_step(step);
-		ask_to_leave(&job->group);
-	}
-	probes_drop_unwatched(agent->probes);
 }

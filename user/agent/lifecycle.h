@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A job from its arrival to its record: time limits, ending, and taking over from an earlier agent.
- */
+/* A job from its arrival to its record: its time limit, and its ending. */
 
 #include "agent/agent.h"
 
 /* Puts a new job among the live ones. */
 void job_add(struct job *job);
+
+/* Starts to look after one that is already among them. */
+void job_attend(struct job *job);
 
 /* Has the job looked at, and saved if it has changed, when the loop next turns. */
 void job_wake(struct job *job);
@@ -24,15 +26,15 @@ int step_follow(struct step *step);
 void group_end(struct group *group, enum job_state verdict, uint64_t grace_ns, const char *format,
 	       ...) PRINTF_LIKE(4);
 
+/* Signals and thaws a group that is ending, once. Returns how many processes that reached. */
+unsigned group_ask_to_leave(struct group *group);
+
 /* For a job that the agent did not launch, or a step of one, whose processes have left. */
 void job_complete(struct job *job);
 void step_complete(struct step *step);
 
 /* Tells the step's client that it is over. */
 void step_send_finished(struct step *step, struct connection *connection);
-
-/* Carries on with the jobs that the store has read. */
-void jobs_adopt(struct agent *agent);
 
 /* When to look again at a cgroup that is emptying or freezing: soon at first, then less often. */
 static inline uint64_t next_poll_ns(uint64_t since_ns, uint64_t now)
