@@ -25,13 +25,19 @@ static int64_t get_mw(const json_t *record, const char *key)
 	return record_get_mw(record, key, SHARE_WATTS_LIMIT);
 }
 
+/* A negative one could not be written back, and is as good as none. */
+static uint64_t get_serial(const json_t *record)
+{
+	return MAX(json_get_int(record, "serial"), 0);
+}
+
 bool report_parse(const json_t *record, struct node_report *ret)
 {
 	const json_t *level;
 	size_t i;
 
 	*ret = (struct node_report){
-		.serial = json_get_int(record, "serial"),
+		.serial = get_serial(record),
 		.cap_mw = get_mw(record, "cap_watts"),
 		.safe_mw = get_mw(record, "safe_watts"),
 		.floor_mw = get_mw(record, "floor_watts"),
@@ -73,7 +79,7 @@ json_t *report_record(const struct node_report *report)
 struct ledger_entry entry_parse(const json_t *record)
 {
 	struct ledger_entry entry = {
-		.serial = json_get_int(record, "serial"),
+		.serial = get_serial(record),
 		.grant_mw = get_mw(record, "grant_watts"),
 		.charge_mw = get_mw(record, "charged_watts"),
 		.safe_mw = get_mw(record, "safe_watts"),
