@@ -13,8 +13,25 @@
 #include "config/snapshot_file.h"
 #include "fuzz/agent.h"
 #include "fuzz/fuzz.h"
+#include "fuzz/mutator.h"
 #include "fuzz/node.h"
 #include "policy/cluster/ledger.h"
+
+/* Every key that a job or a step is stored with. */
+void fuzz_setup(void)
+{
+	struct job *job = job_new(&(struct agent){}, 1, SOURCE_RUN);
+	AUTO_JSON json_t *stored = NULL;
+	const char *key;
+	json_t *value;
+
+	step_new(job, 0);
+	stored = job_to_stored(job);
+	json_object_update(stored, json_array_get(json_object_get(stored, "steps"), 0));
+	json_object_foreach(stored, key, value)
+		mutator_add_keys(key);
+	job_free(job);
+}
 
 static void check_stored_again(struct agent *agent, struct job *job)
 {
@@ -85,18 +102,25 @@ static void try_snapshot(const char *text, size_t size)
 		check_victims(&file.snapshot.queues[i]);
 }
 
-/* The leader's step never takes a center further over its budget. */
+/* The leader raises a node past its safe share only where every budget around it then holds. */
 static void check_round(struct site *site)
 {
-	AUTO_FREE int64_t *before = NULL, *after = NULL;
+	struct cluster *cluster = &site->cluster;
+	AUTO_FREE int64_t *granted = xcalloc(cluster->node_count, sizeof(*granted)), *rooms = NULL;
 
-	if (site->cluster.centers[WHOLE_CLUSTER].budget_mw == BUDGET_UNSET)
+	if (cluster->centers[WHOLE_CLUSTER].budget_mw == BUDGET_UNSET)
 		return;
-	before = cluster_rooms(&site->cluster, node_charge);
-	ledger_advance(&site->cluster);
-	after = cluster_rooms(&site->cluster, node_charge);
-	for (size_t i = 0; i < site->cluster.center_count; i++)
-		check(after[i] >= MIN(before[i], 0));
+	for (size_t i = 0; i < cluster->node_count; i++)
+		granted[i] = cluster->nodes[i].entry.grant_mw;
+	ledger_advance(cluster);
+	rooms = cluster_rooms(cluster, node_charge);
+	for (size_t i = 0; i < cluster->node_count; i++) {
+		const struct ledger_entry *entry = &cluster->nodes[i].entry;
+
+		check(entry->charge_mw >= entry->grant_mw);
+		if (entry->grant_mw > MAX(granted[i], entry->safe_mw))
+			check(room_around(cluster, rooms, i) >= 0);
+	}
 }
 
 static const char *put_layout(void)

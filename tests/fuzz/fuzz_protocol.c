@@ -11,7 +11,6 @@
  *   @t         a second passes
  */
 
-#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "agent/power_state.h"
@@ -21,12 +20,12 @@
 #include "base/paths.h"
 #include "fuzz/agent.h"
 #include "fuzz/fuzz.h"
+#include "fuzz/mutator.h"
 #include "fuzz/node.h"
 #include "protocol.h"
 
 #define CLIENTS 3
 #define PADDING_BYTES 30000
-#define COUNTED_FDS 128
 
 struct caller {
 	int fd;
@@ -42,6 +41,13 @@ struct session {
 	unsigned current, children;
 	bool without_pidfd;
 };
+
+void fuzz_setup(void)
+{
+	mutator_add_keys("op version job step mem_bytes cpus cpu_freq time_ns priority queue name "
+			 "protect no_wait warn_signal force cancel follow all source exited watts "
+			 "khz uid job_mem_bytes step_mem_bytes job_cpus step_cpus sets_frequency");
+}
 
 static void hang_up(struct caller *client)
 {
@@ -232,10 +238,12 @@ static void obey(struct session *session, char order)
 
 static unsigned count_open_fds(void)
 {
+	AUTO_CLOSEDIR DIR *fds = opendir("/proc/self/fd");
 	unsigned count = 0;
 
-	for (int fd = 0; fd < COUNTED_FDS; fd++)
-		count += fcntl(fd, F_GETFD) >= 0;
+	check(fds);
+	while (readdir(fds))
+		count++;
 	return count;
 }
 

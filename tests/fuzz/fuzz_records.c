@@ -13,6 +13,7 @@
 #include "cluster/base64.h"
 #include "cluster/records.h"
 #include "fuzz/fuzz.h"
+#include "fuzz/mutator.h"
 #include "history/database.h"
 #include "history/query.h"
 #include "measure/slurm_path.h"
@@ -107,6 +108,7 @@ void fuzz_setup(void)
 	AUTO_DATABASE sqlite3 *database = NULL;
 	struct error error;
 
+	mutator_add_keys("job uid user name states since until limit serial watts priority");
 	database_path = xasprintf("%s/history.db", fuzz_scratch);
 	check(database_open(database_path, DATABASE_WRITE, &database, &error) == 0);
 	for (int id = 1; id <= 2; id++) {
