@@ -2,7 +2,11 @@
 #include "agent/job_format.h"
 #include "agent/source.h"
 
+#include <math.h>
 #include <stddef.h>
+
+/* Above any true figure of either kind, and small enough to scale and add up. */
+#define FIGURE_LIMIT 1e12
 
 enum field_type {
 	AMOUNT,
@@ -181,11 +185,13 @@ static int get_choice(const char *const *names, const char *name, unsigned *ret)
 	return -EBADMSG;
 }
 
+/* A number that cannot be true counts as absent: that is no reason to lose a running job. */
 static int get_fields(const json_t *stored, const struct field *fields, void *base,
 		      struct error *error)
 {
 	for (const struct field *field = fields; field->key; field++) {
 		const char *text = json_get_text(stored, field->key);
+		double number = json_get_real(stored, field->key);
 		void *member = (char *)base + field->offset;
 
 		if (!json_object_get(stored, field->key))
@@ -195,10 +201,12 @@ static int get_fields(const json_t *stored, const struct field *fields, void *ba
 			*(uint64_t *)member = json_get_u64(stored, field->key);
 			break;
 		case INTEGER:
-			*(int64_t *)member = json_get_int(stored, field->key);
+			if (fabs(number) <= FIGURE_LIMIT)
+				*(int64_t *)member = json_get_int(stored, field->key);
 			break;
 		case REAL:
-			*(double *)member = json_get_real(stored, field->key);
+			if (number >= 0 && number <= FIGURE_LIMIT)
+				*(double *)member = number;
 			break;
 		case FLAG:
 			*(bool *)member = json_get_bool(stored, field->key);
@@ -245,6 +253,8 @@ static int get_group(const json_t *stored, struct group *group, struct error *er
 
 	if (r == 0 && (!group->name || (group_is_active(group) && !group->cgroup)))
 		return error_set(error, -EBADMSG, "it lacks a name or a cgroup");
+	if (!group->cgroup)
+		group->holds = 0; /* there is nothing to thaw */
 	/* The agent will end whatever is in there. */
 	if (r == 0 && group->cgroup && !skip_prefix(group->cgroup, CGROUP_ROOT))
 		return error_set(error, -EBADMSG, "its cgroup is not under " CGROUP_ROOT);
