@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "fuzz/fuzz.h"
+#include "config/hostlist.h"
+#include "config/lexer.h"
 
 #include "base/json.h"
 #include "fuzz/node.h"
 #include "support/testing.h"
 
+#define NAMES_TRIED 2000
 #define FILE_SEPARATOR "\n%%\n"
 
 const char *fuzz_scratch;
@@ -58,6 +61,26 @@ void fuzz_write_files(const char *text, size_t size)
 void fuzz_write_files_with_crlf(const char *text, size_t size)
 {
 	write_parts(text, size, write_with_crlf);
+}
+
+static int refuse_long_lists(struct config_line *line, void *context, struct error *error)
+{
+	uint64_t count;
+
+	for (size_t i = 0; i < line->pair_count; i++)
+		if (hostlist_count(line->pairs[i].value, &count, error) == 0 && count > NAMES_TRIED)
+			return error_set(error, -E2BIG, "it is too long");
+	return 0;
+}
+
+bool fuzz_files_are_huge(void)
+{
+	struct error error;
+
+	for (char name[] = "a"; *name <= 'c'; ++*name)
+		if (config_read(name, MIB, refuse_long_lists, NULL, &error) == -E2BIG)
+			return true;
+	return false;
 }
 
 bool fuzz_names_a_file(const struct error *error)

@@ -29,5 +29,8 @@ void fuzz_write_files(const char *text, size_t size);
 /* The same files as another system would save them: with a BOM, and CRLF. */
 void fuzz_write_files_with_crlf(const char *text, size_t size);
 
+/* Whether they have a long hostlist. A layout of a million names takes many seconds here. */
+bool fuzz_files_are_huge(void);
+
 /* Whether the message starts with the name of one of those files. */
 bool fuzz_names_a_file(const struct error *error);

@@ -2,11 +2,9 @@
 /* Power layouts, and the model's arithmetic on those that load. */
 
 #include "config/layout.h"
-#include "config/lexer.h"
 #include "fuzz/fuzz.h"
 
 #define CHECKED_NODES 32
-#define NAMES_TRIED 2000
 
 static void note_node(struct power_node *node, void *context)
 {
@@ -39,16 +37,6 @@ static void check_node(struct layout *layout, size_t index)
 		check(at < layout->center_count && ++depth <= layout->center_count);
 }
 
-static int refuse_long_lists(struct config_line *line, void *context, struct error *error)
-{
-	uint64_t count;
-
-	for (size_t i = 0; i < line->pair_count; i++)
-		if (hostlist_count(line->pairs[i].value, &count, error) == 0 && count > NAMES_TRIED)
-			return error_set(error, -E2BIG, "it is too long");
-	return 0;
-}
-
 void fuzz_one(char *text, size_t size)
 {
 	AUTO_LAYOUT struct layout *layout = NULL;
@@ -57,8 +45,7 @@ void fuzz_one(char *text, size_t size)
 	size_t count;
 
 	fuzz_write_files(text, size);
-	/* A million names take seconds here, and would take all the time. */
-	if (config_read("a", MIB, refuse_long_lists, NULL, &error) == -E2BIG)
+	if (fuzz_files_are_huge())
 		return;
 	if (!accepted(&error, layout_load("a", &layout, &error))) {
 		check(!layout && fuzz_names_a_file(&error));

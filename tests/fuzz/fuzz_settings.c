@@ -87,6 +87,8 @@ void fuzz_one(char *text, size_t size)
 	struct memory_rules rules;
 
 	fuzz_write_files(text, size);
+	if (fuzz_files_are_huge())
+		return;
 	if (accepted(&error, settings_load_memory_rules("a", &rules, &error)))
 		check_ceilings(&rules, 65536);
 	if (accepted(&error, settings_load("a", &machine, &settings, &error))) {
