@@ -4,7 +4,7 @@
 #include "apply/systemd.h"
 #include "bench.h"
 
-void bench_launch(struct bench *bench)
+static void compare(struct bench *bench, const char *title)
 {
 	char *const systemd_run[] = { "systemd-run", "--scope", "true", NULL };
 	char *const srun[] = { "srun", "true", NULL };
@@ -12,7 +12,6 @@ void bench_launch(struct bench *bench)
 	AUTO_FREE char *peer_name = xasprintf("%s, ms", peer[0]);
 	AUTO_FREE char *ratio_name = xasprintf("ballast run / %s", peer[0]);
 	struct samples peer_ms = {}, our_ms = {}, ratios = {};
-	pid_t agent = start_enforcer(bench);
 
 	/* The first round only fills the caches. */
 	for (unsigned round = 0; round <= bench->rounds; round++) {
@@ -28,9 +27,24 @@ void bench_launch(struct bench *bench)
 		samples_add(&our_ms, our_ns / 1e6);
 		samples_add(&ratios, our_ns / peer_ns);
 	}
-	puts("\nRunning true as a job");
+	printf("\nRunning true as a job, %s\n", title);
 	report(bench, peer_name, &peer_ms, NO_TARGET);
 	report(bench, "ballast run, ms", &our_ms, NO_TARGET);
 	report(bench, ratio_name, &ratios, 1);
+}
+
+/* systemd turns the cpu and cpuset controllers on for a node's first job, and off after its last.
+ */
+void bench_launch(struct bench *bench)
+{
+	AUTO_FREE char *ballast = xasprintf("%s/ballast", bench->build_directory);
+	pid_t agent = start_enforcer(bench), other;
+
+	compare(bench, "on an empty node");
+	if (systemd_is_running()) {
+		other = start_program((char *[]){ ballast, "run", "sleep", "infinity", NULL });
+		compare(bench, "beside another");
+		stop_program(other);
+	}
 	stop_program(agent);
 }

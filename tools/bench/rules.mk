@@ -21,8 +21,8 @@ bench-guest: all $(BUILD)/bench
 	@$(MAKE) -s all
 	@tools/guest/run --timeout 900 --memory 5120 $(GUEST_BENCH) scale
 	@tools/guest/run --timeout 900 --memory 5120 $(GUEST_BENCH) resident
-	@tools/guest/run --timeout 900 --systemd $(GUEST_BENCH) launch
-	@tools/guest/run --timeout 900 tools/bench/with-slurm $(GUEST_BENCH) launch
+	@tools/guest/run --timeout 900 --systemd $(GUEST_BENCH) --rounds 15 launch
+	@tools/guest/run --timeout 900 tools/bench/with-slurm $(GUEST_BENCH) --rounds 15 launch
 
 .PHONY: bench-urgent-start
 bench-urgent-start: all test-programs

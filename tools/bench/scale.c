@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/client.h"
 #include "base/clock.h"
@@ -21,7 +20,7 @@
 #define WINDOWS 7
 #define WINDOW_SECONDS 2
 #define YARDSTICK_READS 200
-#define STARTS_TIMED 50 /* the last of a stage */
+#define JOBS_TIMED 50 /* as they start or end */
 
 enum {
 	FEW_JOBS,
@@ -119,7 +118,7 @@ static void reach_stage(struct fleet *fleet, const struct stage *stage, pid_t ag
 		double before_ns = process_cpu_ns(agent);
 
 		start_job(fleet);
-		if (fleet->count + STARTS_TIMED > stage->jobs)
+		if (fleet->count + JOBS_TIMED > stage->jobs)
 			samples_add(ret_start_ms, (process_cpu_ns(agent) - before_ns) / 1e6);
 	}
 	fleet->orders->stage = *stage;
@@ -175,22 +174,22 @@ static double measure_ticks(struct bench *bench, pid_t agent)
 	return samples_median(&yardsticks);
 }
 
-/* Returns the agent's CPU time for each, once it has seen them all end. */
-static double end_jobs(struct fleet *fleet, pid_t agent)
+/* The rest end with the benchmark. */
+static void end_some_jobs(struct bench *bench, struct fleet *fleet, pid_t agent)
 {
-	double before_ns = process_cpu_ns(agent);
+	struct samples end_ms = {};
 	struct error error;
 
-	for (unsigned i = 0; i < fleet->count; i++) {
+	for (unsigned i = 0; i < MIN(fleet->count, JOBS_TIMED); i++) {
+		double before_ns = process_cpu_ns(agent);
 		AUTO_JSON json_t *message = NULL;
 
 		kill(fleet->pids[i], SIGKILL);
-		waitpid(fleet->pids[i], NULL, 0);
 		if (client_receive(&fleet->clients[i], &message, &error) < 0)
 			die("job %u was lost: %s", i + 1, error.text);
-		client_close(&fleet->clients[i]);
+		samples_add(&end_ms, (process_cpu_ns(agent) - before_ns) / 1e6);
 	}
-	return (process_cpu_ns(agent) - before_ns) / 1e6 / fleet->count;
+	report(bench, "a job's end, ms of the agent's CPU", &end_ms, NO_TARGET);
 }
 
 void bench_scale(struct bench *bench)
@@ -220,13 +219,13 @@ void bench_scale(struct bench *bench)
 			report(bench, "a job's start, ms of the agent's CPU", &start_ms, NO_TARGET);
 		cost[i] = measure_ticks(bench, agent);
 	}
+	end_some_jobs(bench, fleet, agent);
 	puts("\nThe agent's growth");
 	report_one(bench, "with 10 times the jobs", cost[MANY_JOBS] / cost[FEW_JOBS], 10);
 	report_one(bench, "with 10 times the idle threads", cost[MANY_THREADS] / cost[MANY_JOBS],
 		   1.25);
 	report_one(bench, "with every job active", cost[ALL_ACTIVE] / cost[MANY_THREADS],
 		   NO_TARGET);
-	report_one(bench, "a job's end, ms of the agent's CPU", end_jobs(fleet, agent), NO_TARGET);
 	stop_program(agent);
 }
 
