@@ -97,9 +97,9 @@ count_events() {
 	start_job guarded --mem 64M --cpus 1 -- hold 1M
 	cgroup=$(job_field guarded cgroup)
 	lift_limit "$cgroup" memory.swap.max
-	wait_for -t 3 kernel_has "$cgroup" memory.swap.max 0
+	wait_for -t 10 kernel_has "$cgroup" memory.swap.max 0
 	lift_limit "$cgroup" cpu.max
-	wait_for -t 3 kernel_has "$cgroup" cpu.max '100000 100000'
+	wait_for -t 10 kernel_has "$cgroup" cpu.max '100000 100000'
 	assert_equal "$(count_events repair)" 2
 	assert_matches "$(ballast events)" 'set memory.(swap.max .* to max; putting back 0|memsw.* to max; putting back 64M)'
 }

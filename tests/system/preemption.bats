@@ -1,49 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Admission and preemption of real jobs. The guest has two CPUs.
+# Real jobs wait, are displaced and carry on, on every kernel.
 # guest: plain
 # sanitized too
 
 load helpers
-
-QUICK=(SampleInterval=200ms RealMemory=100M '[queue default]' MinRunTime=0)
-
-# queue_job NAME [OPTION]...: as start_job, but it returns once the job is in line.
-queue_job() {
-	background ballast run --name "$@" -- workload ready "$WORK/$1.pid" sleep forever \
-		&>"$WORK/$1.out"
-	wait_for told "$1" "in line"
-}
-
-told() {
-	assert_contains "$(<"$WORK/$1.out")" "$2"
-}
-
-# The kernel's word for it, not the agent's.
-kernel_says_frozen() {
-	local controllers path cgroup=''
-
-	while IFS=: read -r _ controllers path; do
-		[[ $controllers != memory ]] || cgroup=/memory$path
-		[[ $controllers ]] || cgroup=${cgroup:-$path}
-	done <"/proc/$(<"$WORK/$1.pid")/cgroup"
-	kernel_has "/sys/fs/cgroup$cgroup" frozen "$2"
-}
-
-is_frozen() {
-	kernel_says_frozen "$1" 1
-}
-
-is_running() {
-	[[ -s $WORK/$1.pid ]] && kernel_says_frozen "$1" 0
-}
-
-finish() {
-	kill "$(<"$WORK/$1.pid")"
-}
-
-events_of() {
-	ballast show --json "$1" | json ".events[type=$2].message"
-}
+load preemption
 
 @test "a checksum is displaced for CPUs, then for memory through swap, and comes out right" {
 	local cgroup low
@@ -126,21 +87,6 @@ events_of() {
 	wait_for is_running a2
 }
 
-@test "a warning comes with a signal, and is withdrawn when the demand goes" {
-	start_agent "${QUICK[@]}" Grace=1h
-	# shellcheck disable=SC2016
-	background ballast run --name low --cpus 2 --warn-signal USR1 -- bash -c \
-		'trap "echo saving" USR1; echo $$ >"$0"; while :; do read -rt 0.1 <>/run/guest/never; done' \
-		"$WORK/low.pid" &>"$WORK/low.out"
-	wait_for is_running low
-	queue_job urgent --priority 1 --cpus 1
-	wait_for told low saving
-	told low "will be suspended in 1h"
-	ballast cancel urgent
-	wait_for told low withdrawn
-	is_running low
-}
-
 @test "kill -9 of the agent during the grace, and during the freeze, loses no job" {
 	start_agent "${QUICK[@]}" Grace=1h
 	start_job low --cpus 2 --mem 80M -- hold 20M
@@ -161,138 +107,4 @@ events_of() {
 	finish urgent
 	start_agent
 	wait_for is_running low
-}
-
-@test "locked memory is not freed by suspending; auto then kills, and never a protected step" {
-	local low
-
-	start_agent "${QUICK[@]}" Grace=0
-	start_job safe --priority -5 --protect --mem 30M -- hold 20M
-	start_job low --mem 70M -- lock 60M
-	low=$!
-	wait_for holds_memory low
-	queue_job urgent --priority 1 --mem 60M
-	assert_lacks "$(<"$WORK/urgent.out")" "room is being made"
-	is_running low
-
-	reload_agent "${QUICK[@]}" Grace=100ms Action=auto
-	wait_for is_running urgent
-	wait "$low" || assert_equal $? 143
-	job_has low state preempted
-	job_has safe suspensions 0
-}
-
-holds_memory() {
-	assert_between "$(job_field "$1" anon_bytes)" "50 << 20" "99 << 20"
-}
-
-@test "a queue is for its users, borrows what is idle, and gives it back" {
-	start_agent "${QUICK[@]}" Grace=0 '[queue lab]' Guarantee=50% Users=@bob MaxUserPriority=5
-	run -125 as_user alice ballast run --queue lab true
-	assert_contains "$output" "only for @bob"
-	run -125 as_user bob ballast run --queue lab --priority 6 true
-	start_job own --priority 9 --cpus 1 --
-	start_job borrowed --priority 9 --cpus 1 --
-	start_job -u bob owner --queue lab --cpus 1 --
-	is_running own
-	is_frozen borrowed
-	assert_contains "$(job_field borrowed reason)" "holds 2 CPUs against a guarantee of 1 CPU"
-	assert_contains "$(ballast status)" "lab holds"
-}
-
-@test "a step is displaced alone, and its protected command runs on" {
-	start_agent "${QUICK[@]}" Grace=0
-	start_job master --protect --cpus 2 --
-	start_job worker --job master --cpus 1 --
-	start_job urgent --priority 1 --cpus 1 --
-	is_frozen worker
-	is_running master
-	finish urgent
-	wait_for is_running worker
-}
-
-@test "overcommitted, the least deserving gives way before the OOM killer, and cache does not count" {
-	start_agent SampleInterval=200ms RealMemory=200M '[queue default]' Basis=measured
-	blockdev --flushbufs /dev/vda # what is cached already is charged to someone else
-	background ballast run --name reader --priority -1 --mem 160M -- bash -c \
-		"head -c 100M /dev/vda >/dev/null; echo \$\$ >$WORK/reader.pid; exec sleep 100"
-	wait_for test -s "$WORK/reader.pid"
-	start_job low --mem 100M -- hold 90M
-	start_job high --priority 1 --mem 100M -- hold 40M 'then' await "$WORK/grow" hold 55M \
-		ready "$WORK/grown"
-	assert_between "$(job_field reader cache_bytes)" "20 << 20" "160 << 20"
-	job_has low suspensions 0
-
-	: >"$WORK/grow"
-	wait_for is_frozen low
-	wait_for test -s "$WORK/grown"
-	is_running high
-	is_running reader
-	assert_contains "$(job_field low reason)" "real use is within 10%"
-	assert_contains "$(<"/sys/fs/cgroup/ballast/memory.events")" "oom_kill 0"
-	finish high
-	wait_for is_running low
-}
-
-@test "a job that waits for watts displaces a lower priority, and not an equal one" {
-	# Each busy CPU adds 100 W, at any frequency, and the cap has room for one.
-	mount -t tmpfs made-up /sys/devices/system/cpu/cpufreq
-	echo "Entity=any Type=Node IdleWatts=100 MaxWatts=300 DownWatts=0 PowerSaveWatts=0" \
-		>"$WORK/layout"
-	start_agent PowerMeter=model PowerLayout="$WORK/layout" PowerCap=10000 "${QUICK[@]}" Grace=0
-	start_job low --cpus 1 -- 'then' burn 1000s
-	reload_agent PowerMeter=model PowerLayout="$WORK/layout" PowerCap=270 "${QUICK[@]}" Grace=0
-	wait_for agent_logged reloaded
-	queue_job equal --cpus 1
-	told equal "waits for power"
-	is_running low
-	ballast cancel equal
-
-	start_job urgent --priority 1 --cpus 1 -- 'then' burn 1000s
-	is_frozen low
-	assert_matches "$(job_field low reason)" "needs 1 CPU and [0-9.]+ W"
-	finish urgent
-	wait_for is_running low
-}
-
-@test "memory in use outside jobs is not free, and status names who has it" {
-	local free
-
-	start_agent SampleInterval=200ms
-	background workload name squatter hold 150M ready "$WORK/squatter.pid" sleep forever
-	wait_for test -s "$WORK/squatter.pid"
-	assert_matches "$(ballast status)" "Outside .* squatter 15[01](\.[0-9])?M"
-	free=$(ballast status --json | json .free.mem_bytes)
-	queue_job large --mem $(((free >> 20) + 60))M
-	told large "in use outside jobs"
-	finish squatter
-	wait_for is_running large
-}
-
-@test "a victim whose freeze never completes is thawed, shown as running, and replaced" {
-	! kernel_at_least 6.12 || skip "it waits out a 10 s timeout, which two kernels are enough for"
-	# A task that the old freezer holds is in a sleep that the new one cannot end.
-	mkdir "$WORK/freezer"
-	mount -t cgroup -o freezer none "$WORK/freezer" || skip "no cgroup v1 freezer"
-	mkdir -p "$WORK/freezer/stuck"
-	start_agent "${QUICK[@]}" Grace=0
-	start_job other --cpus 1 --
-	start_job stuck --cpus 1 --
-	cat "$WORK/stuck.pid" >"$WORK/freezer/stuck/cgroup.procs"
-	echo FROZEN >"$WORK/freezer/stuck/freezer.state"
-	wait_for file_is "$WORK/freezer/stuck/freezer.state" FROZEN
-
-	queue_job urgent --priority 1 --cpus 1
-	job_has stuck state running
-	wait_for is_running urgent
-	is_frozen other
-	told stuck "could not be suspended"
-	file_is "$(job_field stuck cgroup)/cgroup.freeze" 0
-}
-
-teardown() {
-	if [[ -d $WORK/freezer/stuck ]]; then
-		echo THAWED >"$WORK/freezer/stuck/freezer.state"
-	fi
-	clean_up
 }
