@@ -97,6 +97,17 @@ test:
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
 	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) tools/test $(KERNELS)
 
+KILLS ?= 200
+MINUTES ?= 30
+SEED ?= 1
+
+.PHONY: kills soak
+kills soak:
+	@tools/setup build guest test
+	@$(MAKE) $(PARALLEL) SANITIZE= all test-programs
+	@MAKEFLAGS= BALLAST_TEST_KILLS=$(KILLS) BALLAST_TEST_MINUTES=$(MINUTES) BALLAST_TEST_SEED=$(SEED) \
+		tools/system-test --kernel $(KERNEL) --timeout 0 $@
+
 # A recipe, so that make does not report having nothing to do.
 all unit-programs test-programs demo-programs:
 	@:

@@ -18,6 +18,12 @@ setup_file() {
 		assert_contains "$output" 'belongs to alice'
 	done
 	run -125 as_user bob ballast run --job hers -- true
+	assert_contains "$(as_user bob talk send '{"op":"attach","job":"hers","step":0}')" '"denied"'
+	run -1 as_user alice ballast update hers --priority 6
+	assert_contains "$output" MaxUserPriority
+	run -1 as_user alice ballast power cap 100
+	assert_contains "$output" root
+	job_has hers state running
 
 	ballast suspend hers
 	run -1 as_user alice ballast resume hers
@@ -62,6 +68,7 @@ setup_file() {
 		assert_contains "$(as_user alice talk send '{"op":"run"}' "$pid")" '"denied"'
 	done
 	assert_contains "$(talk send '{"op":"run"}' 1)" '"denied"'
+	assert_contains "$(as_user alice talk send '{"op":"run"}' ended)" 'has already ended'
 	assert_contains "$(talk send '{"op":"run"}')" 'needs a pidfd'
 	file_is "/proc/$!/cgroup" "$before"
 }
@@ -73,12 +80,41 @@ setup_file() {
 	done
 }
 
+@test "a descriptor that is slow to close does not hold up the agent" {
+	# Stopped, so that the agent has the last reference, whether it reads that far or not.
+	kill -STOP "$AGENT_PID"
+	background setpriv --reuid 3001 talk linger '' >"$WORK/read"
+	background setpriv --reuid 3002 talk linger "$(printf '%090000d' 1)" >"$WORK/unread"
+	wait_for test -s "$WORK/read" -a -s "$WORK/unread"
+	kill -CONT "$AGENT_PID"
+	timeout -s KILL 20 ballast run -- ballast run -- true
+}
+
 @test "one user's idle connections do not lock out another" {
-	background as_user alice talk crowd 1100 >"$WORK/crowd"
+	background as_user alice talk crowd 1100 '{"op":' >"$WORK/crowd"
 	wait_for test -s "$WORK/crowd"
 	run -1 as_user alice ballast status
 	assert_contains "$output" '1024 connections'
 	as_user bob ballast run -- true
+}
+
+holds_descriptors() {
+	local open=("/proc/$AGENT_PID"/fd/*)
+
+	assert_between ${#open[@]} "$1" "$2"
+}
+
+@test "thousands of users who are slow to ask, or never read, lock out nobody" {
+	start_job -u alice patient -- hold 1M
+	background as_user alice talk crowd 20 "$(printf '{"op":"events"}\n%.0s' {1..300})" >"$WORK/deaf"
+	background talk crowds 4500 '{"op":' >"$WORK/crowds"
+	wait_for test -s "$WORK/crowds" -a -s "$WORK/deaf"
+	as_user bob ballast run -- true
+	holds_descriptors 4000 4200
+	ballast suspend patient
+	wait_for grep -q 'is suspended' "$WORK/patient.out"
+	kill $!
+	wait_for holds_descriptors 1 100
 }
 
 @test "PrivateData hides other users' jobs and events" {

@@ -41,6 +41,7 @@ start_agent() {
 	if (($#)) || [[ ! -f $AGENT_CONFIG ]]; then
 		write_config "$@"
 	fi
+	: >"$WORK/starting"
 	ballastd --config "$AGENT_CONFIG" "${AGENT_OPTIONS[@]}" &>>"$AGENT_LOG" 3>&- 4>&- &
 	export AGENT_PID=$! AGENT_PARENT=$$
 	wait_for -t 60 agent_ready_or_gone
@@ -51,7 +52,8 @@ agent_ready_or_gone() {
 	local socket=${BALLAST_RUN_DIR:-/run/ballast}/agent.sock
 
 	[[ ${AGENT_OPTIONS[*]} != *--observe* ]] || socket=${socket%/*}/observer.sock
-	is_gone "$AGENT_PID" || { [[ -S $socket ]] && ballast status; }
+	# Asking again and again at a dead agent's socket would halve the speed of the start.
+	is_gone "$AGENT_PID" || { [[ $socket -nt $WORK/starting ]] && ballast status; }
 }
 
 # end_agent SIGNAL STATUS: it must still be running, and must exit with that status.

@@ -223,6 +223,16 @@ static void storm_until(struct workload *workload, const char *path)
 	dprintf(STDOUT_FILENO, "%d\n", count);
 }
 
+static void bomb(struct workload *workload, const char *time)
+{
+	uint64_t start_ns = monotonic_ns(), wanted_ns = duration_ns(time);
+
+	signal(SIGTERM, SIG_IGN);
+	while (monotonic_ns() - start_ns < wanted_ns)
+		if (fork() < 0)
+			doze(workload, "200ms");
+}
+
 static void spawn(struct workload *workload, const char *program)
 {
 	pid_t child;
@@ -317,6 +327,7 @@ static const struct action {
 	{ "meet", meet }, /* until COUNT of its forks have come this far */
 	{ "storm", storm }, /* COUNT children that exit at once, one after another */
 	{ "storm-until", storm_until }, /* the same until FILE exists, and prints how many */
+	{ "bomb", bomb }, /* it and every child fork for TIME, and ignore SIGTERM */
 	{ "spawn", spawn }, /* PROGRAM, by vfork, and waits for it */
 	{ "clone-into", clone_into }, /* CGROUP gets a child, which alone does the rest */
 	{ "threads", add_threads }, /* COUNT more, which sleep */
