@@ -67,21 +67,24 @@ static void start_restlessly(struct story *story)
 	step(story, 0);
 }
 
-/* Whether the jobs come to run at these shares of the top frequency, under the cap, and stay so. */
-static bool settles_at(struct story *story, double cap_watts, const double *speeds)
+static bool runs_at(const struct sim_node *node, size_t job, double speed)
 {
+	return job >= node->job_count ||
+		fabs(node->job_work[job] / node->seen_jobs[job].busy_cpus - speed) < 0.001;
+}
+
+/* Whether the jobs come to run at these shares of the top frequency, under the cap, and stay so. */
+static bool settles_at(struct story *story, double cap_watts, double first, double second)
+{
+	const struct sim_node *node = &story->node;
 	int held = 0;
 
 	for (int i = 0; i < PATIENCE_INTERVALS + HELD_INTERVALS && held < HELD_INTERVALS; i++) {
-		bool right;
-
 		step(story, cap_watts);
-		right = story->node.watts <= cap_watts;
-		for (size_t job = 0; job < story->node.job_count; job++)
-			right &= fabs(story->node.job_work[job] /
-					      story->node.seen_jobs[job].busy_cpus -
-				      speeds[job]) < 0.001;
-		held = right ? held + 1 : 0;
+		if (node->watts <= cap_watts && runs_at(node, 0, first) && runs_at(node, 1, second))
+			held++;
+		else
+			held = 0;
 	}
 	return held == HELD_INTERVALS;
 }
@@ -92,8 +95,8 @@ static void a_lone_job_gets_the_speed_that_fits(void **state)
 		AUTO_STORY struct story story = { .node = guest(seed) };
 
 		start_restlessly(&story);
-		assert_true(settles_at(&story, 120, (double[]){ 1 }));
-		assert_true(settles_at(&story, 100, (double[]){ 0.8 }));
+		assert_true(settles_at(&story, 120, 1, NAN));
+		assert_true(settles_at(&story, 100, 0.8, NAN));
 	}
 }
 
@@ -104,7 +107,7 @@ static void the_systems_cpu_is_slowed_before_the_jobs(void **state)
 
 		start_restlessly(&story);
 		story.node.pools[0].system_cpus = 0.6;
-		assert_true(settles_at(&story, 120, (double[]){ 1 }));
+		assert_true(settles_at(&story, 120, 1, NAN));
 	}
 }
 
@@ -120,10 +123,10 @@ static void a_misled_model_leaves_no_step_unused(void **state)
 		};
 		node->pool_count = node->job_count = 2;
 		start_restlessly(&story);
-		assert_true(settles_at(&story, 130, (double[]){ 0.6, 1 }));
-		assert_true(settles_at(&story, 100, (double[]){ 0.4, 0.8 }));
+		assert_true(settles_at(&story, 130, 0.6, 1));
+		assert_true(settles_at(&story, 100, 0.4, 0.8));
 		node->jobs[0].priority = 2;
-		assert_true(settles_at(&story, 100, (double[]){ 0.8, 0.4 }));
+		assert_true(settles_at(&story, 100, 0.8, 0.4));
 	}
 }
 

@@ -102,7 +102,8 @@ pin() {
 	wait_for meter_between 92 110
 	assert_contains "$(ballast status)" "(acpi), cap 110 W"
 	kill_agent
-	meter_between 72 110
+	# Lifted ceilings would give 160 W. The agent may have died while it tried a step up.
+	meter_between 72 140
 	start_agent
 	power_between cap_watts 110 110
 	pass_readings 3

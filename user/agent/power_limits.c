@@ -118,8 +118,8 @@ char *power_describe_shedding(const struct power *power)
 		return lowest_ceiling(power) == NO_VALUE ? NULL :
 							   xstrdup("CPUs with no job are slowed");
 	if (mark.rungs <= SPARE_PART)
-		return xasprintf("priority %" PRId64 " keeps its speed; its unused CPUs are "
-						     "slowed, and any below it at the floor",
+		return xasprintf("priority %" PRId64 " keeps its speed, but not on CPUs that it "
+				 "leaves unused; any below it is at the floor",
 				 mark.priority);
 	if (power->verdict.useless & LEVER_QUOTA)
 		return xasprintf("priority %" PRId64 " and below are slowed; quotas save nothing",
