@@ -131,7 +131,7 @@ void bench_history(struct bench *bench)
 	       TEMPLATES * COPIES, bytes / TEMPLATES / COPIES);
 	for (size_t i = 0; i < ARRAY_SIZE(queries); i++)
 		time_query(bench, queries[i], path, TARGET_SECONDS);
-	time_query(bench, "history --json", path, NO_TARGET);
+	time_query(bench, "history --json", path, TARGET_SECONDS);
 
 	ratios = time_query(bench, "history --user user7 --json", path, TARGET_SECONDS);
 	run_shell(bench, "\"$0/ballast\" history --json --database \"$1\" >\"$1.json\"", path);
