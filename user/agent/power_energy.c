@@ -27,24 +27,45 @@ static double charge_up_to(struct job *job, uint64_t cpu_ns)
 	return joules;
 }
 
-void power_discount_from_user(const struct job *job)
+/* The jobs that are users' slices. They are few, so each other job is held against these alone. */
+static size_t list_users(struct agent *agent, struct job ***ret)
+{
+	size_t count = 0;
+
+	for_each_job(job, agent)
+		if (job->source == SOURCE_USER && job->group.cgroup)
+			ARRAY_APPEND(*ret, count, job);
+	return count;
+}
+
+static void discount_from_user(const struct job *job, struct job **users, size_t count)
 {
 	uint64_t new_cpu_ns = subtract_or_zero(
 		job->group.usage.cpu_ns, MAX(job->power.seen_cpu_ns, job->power.charged_cpu_ns));
 
-	if (job->source == SOURCE_USER || !job->agent->logins || new_cpu_ns == 0)
+	if (job->source == SOURCE_USER || new_cpu_ns == 0)
 		return;
-	for_each_job(user, job->agent) {
-		const char *rest = user->source == SOURCE_USER && user->group.cgroup ?
-			skip_prefix(job->group.cgroup, user->group.cgroup) :
-			NULL;
+	for (size_t i = 0; i < count; i++) {
+		const char *rest = skip_prefix(job->group.cgroup, users[i]->group.cgroup);
 
 		if (rest && *rest == '/') {
-			user->power.seen_cpu_ns += new_cpu_ns;
-			user->power.charged_cpu_ns += new_cpu_ns;
+			users[i]->power.seen_cpu_ns += new_cpu_ns;
+			users[i]->power.charged_cpu_ns += new_cpu_ns;
 			return;
 		}
 	}
+}
+
+void power_discount_from_users(struct agent *agent, const struct job *only)
+{
+	AUTO_FREE struct job **users = NULL;
+	size_t count = agent->logins ? list_users(agent, &users) : 0;
+
+	if (count == 0)
+		return;
+	for_each_job(job, agent)
+		if (only ? job == only : has_cpu_time(job))
+			discount_from_user(job, users, count);
 }
 
 static void account_job(struct job *job, double watts, double seconds)
@@ -122,7 +143,7 @@ void power_settle_job(struct job *job)
 	if (power->readings == 0 || power->meter.source == METER_NONE || !job->group.cgroup ||
 	    cpu_ns == NO_VALUE)
 		return;
-	power_discount_from_user(job);
+	power_discount_from_users(job->agent, job);
 	charge_up_to(job, job->power.seen_cpu_ns);
 	power->energy.settled_joules += charge_up_to(job, cpu_ns);
 }

@@ -94,9 +94,16 @@ void power_view_free(struct power_view *view);
 
 /* power_energy.c */
 
-/* Takes a job's newest CPU time off the account of a user's slice around it, which counts it too.
+static inline bool has_cpu_time(const struct job *job)
+{
+	return group_is_active(&job->group) && job->group.usage.cpu_ns != NO_VALUE;
+}
+
+/*
+ * Takes each job's newest CPU time off the account of a user's slice around it, which counts it
+ * too. `only` is one job, or NULL for all.
  */
-void power_discount_from_user(const struct job *job);
+void power_discount_from_users(struct agent *agent, const struct job *only);
 
 void power_account(struct agent *agent, const struct power_view *view, double seconds);
 

@@ -12,11 +12,6 @@
 #define AFFINITY_READINGS 5
 #define AFFINITY_THREADS_LIMIT 256
 
-static bool has_cpu_time(const struct job *job)
-{
-	return group_is_active(&job->group) && job->group.usage.cpu_ns != NO_VALUE;
-}
-
 static void follow_policies(struct agent *agent)
 {
 	struct power *power = agent->power;
@@ -141,9 +136,7 @@ double power_sample(struct agent *agent)
 	follow_policies(agent);
 	sample_loads(agent, interval_ns);
 	sample_frequencies(agent);
-	for_each_job(job, agent)
-		if (has_cpu_time(job))
-			power_discount_from_user(job);
+	power_discount_from_users(agent, NULL);
 	for_each_job(job, agent) {
 		if (!has_cpu_time(job))
 			continue;
