@@ -28,8 +28,8 @@ static void adopt_step(struct step *step)
 	step->client.pidfd = process_reopen((pid_t)step->client.pid, step->client.start_ticks);
 	step_follow(step);
 	adopt_group(&step->group, (pid_t)step->leader.pid);
-	if (group_is_launching(&step->group) && !group_is_ending(&step->group) &&
-	    step->leader.pidfd >= 0)
+	if (source_of(step->group.job)->is_launched && group_is_launching(&step->group) &&
+	    !group_is_ending(&step->group) && step->leader.pidfd >= 0)
 		launch_step(step);
 	/* The last agent may have died before it sent the signal. */
 	group_ask_to_leave(&step->group);
