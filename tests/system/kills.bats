@@ -73,6 +73,7 @@ play_round() {
 	start_agent_and_witness
 	for ((rounds = 0; rounds * KILLS_IN_A_ROUND < KILLS; rounds++)); do
 		play_round
+		((rounds % 4 != 3)) || report "$(((rounds + 1) * KILLS_IN_A_ROUND)) kills so far"
 	done
 	jobs=$(check_records) || fail "$jobs"
 	job_has witness incomplete false
