@@ -253,6 +253,8 @@ static int get_group(const json_t *stored, struct group *group, struct error *er
 
 	if (r == 0 && (!group->name || (group_is_active(group) && !group->cgroup)))
 		return error_set(error, -EBADMSG, "it lacks a name or a cgroup");
+	if (group->request.cpus > UINT16_MAX) /* the most that Slurm can say */
+		group->request.cpus = 0;
 	if (!group->cgroup)
 		group->holds = 0; /* there is nothing to thaw */
 	/* The agent will end whatever is in there. */
