@@ -131,7 +131,7 @@ pin() {
 	wait_for agent_logged "that saved no watts"
 	has_no_quota "$(job_field work cgroup)"
 	cpus_run_at 1200000 1200000
-	power_between floor_watts 70 73
+	wait_for power_between floor_watts 70 74 # an estimate, which closes in on 72
 	run -75 ballast run --no-wait -- true
 	assert_contains "$output" power_not_available
 
