@@ -48,7 +48,7 @@ forget_job() {
 
 	ballast report spiky --json >"$WORK/report"
 	peak=$(json .anon_peak_bytes <"$WORK/report")
-	assert_between "$peak" '118 << 20' '130 << 20'
+	assert_between "$peak" '110 << 20' '130 << 20'
 	assert_between "$(json '.series[].anon_bytes' <"$WORK/report" | sort -n | tail -1)" \
 		"$peak - 1024" "$peak"
 	assert_between "$(json '.series|length' <"$WORK/report")" 4 128

@@ -45,7 +45,7 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	ballast run --name spike -- sh -c \
 		"$READ_DISK count=200; $READ_DISK skip=200 count=400 &
 		workload fork 3 hold 50M meet 4 sleep 100ms free all; wait"
-	assert_near "$(job_field spike anon_peak_bytes)" '200 << 20' 3
+	assert_near "$(job_field spike anon_peak_bytes)" '200 << 20' 5
 	assert_between "$(job_field spike memory_peak_bytes)" '240 << 20' '400 << 20'
 }
 

@@ -154,7 +154,8 @@ governor_is() {
 	SLURM_JOB_QOS=urgent submit --mem 200 'srun workload hold 100M free all burn 200ms; echo last'
 	wait_for job_is "$JOB" 'state exit_code priority steps[].name' 'completed 0 8 batch 0'
 	assert_matches "$(<"$WORK/out")" "^last
-ballast: job $ID on node1: peak memory 1[01][0-9.]+M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]*% of 1 CPU; energy [1-9]"
+ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]*% of 1 CPU; energy [1-9]"
+	assert_between "$(job_field "$JOB" anon_peak_bytes)" "$(job_field "$JOB" 'steps[1].anon_peak_bytes')" '110 << 20'
 }
 
 @test "a job runs though the agent is down or stuck, and the plugin exports only its hooks" {

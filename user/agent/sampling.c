@@ -25,13 +25,19 @@ static void read_group(struct group *group)
 		group->usage = usage;
 }
 
+/* A job and its step are looked at apart, and the step's look may have come nearer the top. */
 static void read_job(struct job *job)
 {
+	uint64_t *peak_bytes = &job->group.usage.anon_peak_bytes;
+	uint64_t highest_bytes = known_bytes(*peak_bytes);
+
 	read_group(&job->group);
 	for_each_step(step, job) {
 		read_group(&step->group);
+		highest_bytes = MAX(highest_bytes, known_bytes(step->group.usage.anon_peak_bytes));
 		report_oom(step);
 	}
+	*peak_bytes = MAX(*peak_bytes, highest_bytes);
 }
 
 void sample_job(struct job *job)
