@@ -125,6 +125,15 @@ still_enforces() {
 	wait_for has_used "$cgroup" 1500
 	cpu_matches busy 1
 	assert_equal "$(job_field busy processes tasks incomplete | xargs)" '2 2 false'
+
+	ballast power cap 75
+	wait_for file_is ${POLICY%0}1/scaling_max_freq 1200000
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	end_agent TERM 1
+	agent_logged 'cannot put'
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	ballast restore
+	wait_for file_is ${POLICY%0}1/scaling_max_freq 3000000
 }
 
 whole_seconds() {
