@@ -43,7 +43,7 @@ forget_job() {
 @test "a finished job is in history at once, with its series, and show finds it there" {
 	start_agent SampleInterval=100ms
 	run ballast run --name spiky --mem 512M --cpus 2 --report "$WORK/record" -- \
-		workload hold 20M burn 600ms hold 100M free 1 sleep 300ms exit 3
+		workload hold 20M burn 600ms hold 100M sleep 20ms free 1 sleep 300ms exit 3
 	assert_equal "$(ballast history --json | json '.[0]')" "$(json . <"$WORK/record")"
 
 	ballast report spiky --json >"$WORK/report"

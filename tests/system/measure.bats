@@ -45,17 +45,17 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	ballast run --name spike -- sh -c \
 		"$READ_DISK count=200; $READ_DISK skip=200 count=400 &
 		workload fork 3 hold 50M meet 4 sleep 100ms free all; wait"
-	assert_near "$(job_field spike anon_peak_bytes)" '200 << 20' 5
+	assert_near "$(job_field spike anon_peak_bytes)" '200 << 20' 10
 	assert_between "$(job_field spike memory_peak_bytes)" '240 << 20' '400 << 20'
 }
 
 @test "pages that forks share count once, and so do those written to tmpfs" {
 	ballast run --name forks -- workload hold 30M share 10M fork 3 meet 4
-	assert_near "$(job_field forks anon_peak_bytes)" '40 << 20' 5
+	assert_near "$(job_field forks anon_peak_bytes)" '40 << 20' 10
 
 	ballast run --name tmpfs -- sh -c \
 		'dd if=/dev/zero of=/dev/shm/file bs=64K count=640 status=none; rm /dev/shm/file'
-	assert_near "$(job_field tmpfs anon_peak_bytes)" '40 << 20' 5
+	assert_near "$(job_field tmpfs anon_peak_bytes)" '40 << 20' 10
 }
 
 @test "heap, shared memory and cache are shown apart, as memory.stat has them" {

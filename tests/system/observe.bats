@@ -13,7 +13,7 @@ load figures
 	mount -t tmpfs none /sys/fs/bpf
 	start_agent --observe --watch=$memory --watch=$timed
 	mkdir $memory/step $timed/step
-	start_in $memory/step hold 40M free all hold 10M ready "$WORK/sized" sleep forever
+	start_in $memory/step hold 40M sleep 20ms free all hold 10M ready "$WORK/sized" sleep forever
 	start_in $timed/step burn 500ms storm 4 ready "$WORK/timed" sleep forever
 	wait_for test -s "$WORK/sized" -a -s "$WORK/timed"
 

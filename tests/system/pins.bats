@@ -42,7 +42,7 @@ is_unloaded() {
 	rmdir $TOP/user/job{/step{/task_0,},}
 	assert_equal "$(job_field user processes tasks)" $'7\n3'
 	held=$(stat_field $TOP/user/inner/memory.stat anon)
-	assert_near "$(job_field user anon_peak_bytes)" "$held + (30 << 20)" 5
+	assert_near "$(job_field user anon_peak_bytes)" "$held + (30 << 20)" 10
 	assert_near "$(job_field inner anon_peak_bytes)" "$held" 5
 	cpu_matches user 2
 

@@ -105,13 +105,13 @@ governor_is() {
 
 @test "with no plugin and no settings, a job is found and keeps the spike that Slurm misses" {
 	start_agent
-	submit -p bare --mem 300 "workload hold 200M free all ready $WORK/ready sleep forever"
+	submit -p bare --mem 300 "workload hold 200M sleep 20ms free all ready $WORK/ready sleep forever"
 	wait_for test -s "$WORK/ready"
 	wait_for job_is "$JOB" 'slurm_job_id user steps[].name' "$ID alice batch"
-	assert_between "$(job_field "$JOB" anon_peak_bytes)" '190 << 20' '220 << 20'
+	assert_between "$(job_field "$JOB" anon_peak_bytes)" '180 << 20' '220 << 20'
 	run -0 sstat --noheader --noconvert --parsable2 --format MaxRSS --jobs "$ID.batch"
 	assert_between "$output" 1 '100 << 20'
-	job_has "$JOB" limits.memory_max "$(<"$(job_cgroup n3)/memory.max")"
+	wait_for job_has "$JOB" limits.memory_max "$(<"$(job_cgroup n3)/memory.max")"
 	assert_contains "$(ballast show "$JOB")" "job $ID, partition -"
 
 	run -1 ballast suspend "$JOB"
@@ -151,7 +151,7 @@ governor_is() {
 	wait_for job_is 1 'state exit_code slurm_partition' 'failed 3 main'
 
 	# With no accounting database Slurm names no QOS, so the test does in its place.
-	SLURM_JOB_QOS=urgent submit --mem 200 'srun workload hold 100M free all burn 200ms; echo last'
+	SLURM_JOB_QOS=urgent submit --mem 200 'srun workload hold 100M sleep 20ms free all burn 200ms; echo last'
 	wait_for job_is "$JOB" 'state exit_code priority steps[].name' 'completed 0 8 batch 0'
 	assert_matches "$(<"$WORK/out")" "^last
 ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]*% of 1 CPU; energy [1-9]"

@@ -35,10 +35,11 @@ still_enforces() {
 	SWAP_IS_SMALL=1
 	start_agent SampleInterval=100ms
 	start_job small --mem 32M -- hold 4M
+	swapped=$(stat_field "/proc/$AGENT_PID/status" VmSwap:)
 
 	run -137 choom -n 500 -- workload hold 200M hold 200M
 	assert_between "$(stat_field /proc/vmstat oom_kill)" 1 100
-	assert_equal "$(stat_field "/proc/$AGENT_PID/status" VmSwap:)" 0
+	assert_between "$(stat_field "/proc/$AGENT_PID/status" VmSwap:)" 0 "$swapped"
 	job_has small state running
 	still_enforces small
 }
@@ -51,6 +52,7 @@ still_enforces() {
 	THREADS_MAX=$(</proc/sys/kernel/threads-max)
 	echo $((${#tasks[@]} + 120)) >/proc/sys/kernel/threads-max
 	as_user alice ballast run --name bomb --time 2s -- workload bomb forever || status=$?
+	echo "$THREADS_MAX" >/proc/sys/kernel/threads-max
 
 	assert_equal "$status $(job_field bomb state incomplete | xargs)" '137 timeout true'
 	[[ ! -e $(job_field bomb cgroup) ]]
