@@ -70,8 +70,11 @@ static int close_unwanted(void *data, struct error *error)
 {
 	struct unwanted *unwanted = data;
 
-	for (size_t i = 0; i < ARRAY_SIZE(unwanted->fds); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(unwanted->fds); i++) {
+		setsockopt(unwanted->fds[i], SOL_SOCKET, SO_LINGER, &(struct linger){},
+			   sizeof(struct linger));
 		close_and_reset(&unwanted->fds[i]);
+	}
 	return 0;
 }
 
@@ -83,7 +86,8 @@ static struct closer *free_closer(struct descriptors *descriptors, uid_t uid)
 {
 	struct closer *found = NULL;
 
-	for (size_t i = 0; i < CLOSERS_LIMIT; i++) {
+	/* The first is kept for root. */
+	for (size_t i = uid == 0 ? 0 : 1; i < CLOSERS_LIMIT; i++) {
 		struct closer *closer = &descriptors->closers[i];
 
 		if (closer->work && closer->uid == uid)
