@@ -83,8 +83,7 @@ no_task_is_stale() {
 		fi
 	done
 	assert_between "$kib" 1 "$warm_kib * 103 / 100"
-	# SQLite's page cache fills slowly, up to 2 MiB.
-	assert_between "$helper_kib" 1 "$warm_helper_kib + 2048"
+	assert_between "$helper_kib" 1 "$warm_helper_kib * 110 / 100"
 	jobs=$(check_records) || fail "$jobs"
 	end_witness
 }

@@ -166,6 +166,10 @@ int database_open(const char *path, enum database_use use, sqlite3 **ret, struct
 				 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
 				 "PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY",
 				 error);
+	/* SQLite's own limit is counted in its default pages, so it would be four times its 2 MiB.
+	 */
+	if (r == 0 && use == DATABASE_WRITE)
+		r = database_run(database, "PRAGMA cache_size = -1024", error);
 	if (r == 0)
 		*ret = TAKE_PTR(database);
 	return r;
