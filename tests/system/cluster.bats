@@ -73,6 +73,8 @@ hold_grant() {
 }
 
 @test "only the cluster's account may set a grant, one at a time, and it lapses unless renewed" {
+	# Or an idle node may be under the cap with nothing shed.
+	echo performance | tee "$POLICY"{0,1}/scaling_governor
 	start_agent "${MEMBER[@]}"
 	cap_is 80
 	assert_contains "$(talk send "$GRANT")" 'only the account bob may'

@@ -94,6 +94,8 @@ still_enforces() {
 @test "a truncated journal loses no original" {
 	local cgroup
 
+	# Or an idle node may be under the cap with nothing shed.
+	echo performance >$POLICY/scaling_governor
 	start_agent SampleInterval=100ms
 	start_job held --cpus 0.5 -- hold 1M
 	cgroup=$(job_field held cgroup)
