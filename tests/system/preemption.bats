@@ -22,7 +22,7 @@ load preemption
 	start_job urgent --priority 10 --cpus 1 --
 	is_frozen low
 	kernel_has "$cgroup" memory.swap.current 0
-	told low "will be suspended in 200ms"
+	wait_for told low "will be suspended in 200ms"
 	assert_matches "$(ballast show low)" \
 		"displaced for job [0-9]+ \(urgent\) of root, which needs 1 CPU and finds 0 CPUs free; its priority is 10 against 0"
 	run ! ballast resume low
@@ -92,6 +92,7 @@ load preemption
 	start_job low --cpus 2 --mem 80M -- hold 20M
 	queue_job urgent --priority 1 --cpus 1 --mem 90M
 	wait_for told low "will be suspended"
+	job_has low state running # an answer shows that the agent has finished warning
 	kill_agent
 	start_agent "${QUICK[@]}" Grace=100ms
 	wait_for is_running urgent

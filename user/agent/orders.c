@@ -7,6 +7,7 @@
 #include "agent/launch.h"
 #include "agent/lifecycle.h"
 #include "agent/power_admission.h"
+#include "agent/store.h"
 #include "agent/swap_push.h"
 #include "base/process.h"
 #include "base/units.h"
@@ -88,6 +89,8 @@ static void warn(const struct tenancy *tenancy, size_t index)
 		     grace_ns ? format_duration(grace_ns).text : "", why);
 	if (step->standing.warn_signal)
 		process_signal(step->leader.pidfd, (int)step->standing.warn_signal);
+	/* At once, but not before: after a crash, a second warning is better than none. */
+	store_save(step->group.job);
 }
 
 static void displace(const struct tenancy *tenancy, size_t index)
