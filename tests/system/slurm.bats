@@ -290,7 +290,7 @@ ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) 
 	wait_for test -s "$WORK/ready"
 	cpu=$(<"$(job_cgroup n1)/cpuset.cpus")
 	wait_for governor_is $((1 - cpu)) userspace
-	governor_is "$cpu" "$BOOT_GOVERNOR"
+	wait_for governor_is "$cpu" "$BOOT_GOVERNOR"
 	reload_agent $FAST Governor=load '[slurm]' Enforce=frequency
 	wait_for governor_is "$cpu" userspace
 

@@ -15,7 +15,7 @@ load preemption
 	wait_for is_running low
 	queue_job urgent --priority 1 --cpus 1
 	wait_for told low saving
-	told low "will be suspended in 1h"
+	wait_for told low "will be suspended in 1h"
 	ballast cancel urgent
 	wait_for told low withdrawn
 	is_running low
@@ -144,7 +144,7 @@ holds_memory() {
 	job_has stuck state running
 	wait_for is_running urgent
 	is_frozen other
-	told stuck "could not be suspended"
+	wait_for told stuck "could not be suspended"
 	file_is "$(job_field stuck cgroup)/cgroup.freeze" 0
 }
 
