@@ -24,10 +24,9 @@ static json_t *read_json(const char *path)
 								    json_loads(text, 0, NULL);
 }
 
-static int write_json(struct agent *agent, const char *path, const json_t *value,
-		      enum durability durability)
+static int write_state(struct agent *agent, const char *path, const char *text,
+		       enum durability durability)
 {
-	AUTO_FREE char *text = json_line(value);
 	int r = file_replace(path, text, 0600, durability);
 
 	if (r == -ENOENT)
@@ -60,24 +59,25 @@ void store_save(struct job *job)
 	path = job_path(store->jobs_directory, job->id);
 	spill = job_path(store->spill_directory, job->id);
 	stored = job_to_stored(job);
-	job->unsaved = write_json(job->agent, path, stored, SURVIVES_CRASH) < 0;
-	if (job->unsaved) {
-		text = json_line(stored);
+	text = json_line(stored);
+	job->unsaved = write_state(job->agent, path, text, SURVIVES_CRASH) < 0;
+	if (job->unsaved)
 		job->spilled |= file_replace(spill, text, 0600, SURVIVES_CRASH) == 0;
-	} else if (job->spilled) {
+	else if (job->spilled)
 		job->spilled = unlink(spill) < 0;
-	}
 }
 
 void store_delete(struct job *job)
 {
 	const struct store *store = job->agent->store;
-	AUTO_FREE char *path = store ? job_path(store->jobs_directory, job->id) : NULL;
-	AUTO_FREE char *spill = store ? job_path(store->spill_directory, job->id) : NULL;
+	AUTO_FREE char *path = NULL, *spill = NULL;
 
-	if (path)
-		unlink(path);
-	if (spill && job->spilled)
+	if (!store)
+		return;
+	path = job_path(store->jobs_directory, job->id);
+	spill = job_path(store->spill_directory, job->id);
+	unlink(path);
+	if (job->spilled)
 		unlink(spill);
 }
 
@@ -86,13 +86,15 @@ uint64_t store_new_job_id(struct agent *agent)
 	struct store *store = agent->store;
 	uint64_t id = ++agent->last_job_id, reserve = id + IDS_RESERVED_AT_ONCE - 1;
 	AUTO_JSON json_t *ids = NULL;
+	AUTO_FREE char *text = NULL;
 
 	/* Job files are not synced, so after a power cut only this file says which ids are used. */
 	if (!store || id <= store->reserved_id)
 		return id;
 	ids = json_pack("{s:i, s:s, s:I}", "version", IDS_FORMAT_VERSION, "boot_id",
 			agent->boot_id.text, "reserved", (json_int_t)reserve);
-	if (write_json(agent, store->ids_path, ids, SURVIVES_POWER_LOSS) == 0)
+	text = json_line(ids);
+	if (write_state(agent, store->ids_path, text, SURVIVES_POWER_LOSS) == 0)
 		store->reserved_id = reserve;
 	return id;
 }
@@ -160,13 +162,6 @@ static int list_ids(const char *directory, struct ids *ids)
 	return 0;
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return COMPARE(a, b);
-}
-
 static int load_jobs(struct agent *agent, struct error *error)
 {
 	const struct store *store = agent->store;
@@ -177,7 +172,7 @@ static int load_jobs(struct agent *agent, struct error *error)
 		return error_errno(error, r, "cannot read %s", store->jobs_directory);
 	list_ids(store->spill_directory, &ids);
 	if (ids.count)
-		qsort(ids.values, ids.count, sizeof(*ids.values), compare_ids);
+		qsort(ids.values, ids.count, sizeof(*ids.values), compare_u64);
 	r = 0;
 	for (size_t i = 0; r == 0 && i < ids.count; i++)
 		if (i == 0 || ids.values[i] != ids.values[i - 1])

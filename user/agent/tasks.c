@@ -7,7 +7,7 @@
 #define LISTINGS_PER_USER 16
 #define PIECE_BYTES (32 * KIB)
 
-static struct task task_of(const struct task_row *row, uint64_t boot_time_ns)
+static struct task task_of(const struct task_row *row, uint64_t monotonic_zero_ns)
 {
 	bool in_job = row->group.job != 0, ended = row->exit_ns != 0;
 	struct task task = {
@@ -24,7 +24,7 @@ static struct task task_of(const struct task_row *row, uint64_t boot_time_ns)
 		.swap_bytes = row->memory.swap_bytes,
 		.rss_peak_bytes = row->memory.rss_peak_bytes,
 		.exit_code = ended ? (uint64_t)exit_code_of((int)row->exit_status) : NO_VALUE,
-		.exit_time_ns = ended ? boot_time_ns + row->exit_ns : NO_VALUE,
+		.exit_time_ns = ended ? monotonic_zero_ns + row->exit_ns : NO_VALUE,
 	};
 
 	memcpy(task.comm, row->comm, COMM_SIZE - 1);
@@ -48,14 +48,14 @@ static void finish(struct connection *connection, int r)
 
 static bool write_rows(struct connection *connection, void *reader)
 {
-	uint64_t boot_time_ns = realtime_ns() - monotonic_ns();
+	uint64_t monotonic_zero_ns = realtime_ns() - monotonic_ns();
 	char piece[PIECE_BYTES], *end = piece;
 	const struct task_row *row;
 	int r = 1;
 
 	while (end + TASK_LINE_BYTES <= piece + sizeof(piece) &&
 	       (r = task_reader_next(reader, &row)) > 0) {
-		struct task task = task_of(row, boot_time_ns);
+		struct task task = task_of(row, monotonic_zero_ns);
 
 		if (connection_may_see(connection, row->uid))
 			end = task_write_line(end, &task);

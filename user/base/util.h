@@ -52,6 +52,13 @@ void *array_grow(void *array, size_t count, size_t size) __attribute__((returns_
 		(count)++;                                                    \
 	} while (0)
 
+static inline int compare_u64(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return COMPARE(a, b);
+}
+
 static inline void free_on_exit(void *pointer)
 {
 	free(*(void **)pointer);

@@ -3,18 +3,11 @@
 
 #define DERIVED_STEP_KHZ 100000
 
-static int compare_khz(const void *left, const void *right)
-{
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return COMPARE(a, b);
-}
-
 size_t frequency_table_sort(uint64_t *khz, size_t count)
 {
 	size_t kept = 0;
 
-	qsort(khz, count, sizeof(*khz), compare_khz);
+	qsort(khz, count, sizeof(*khz), compare_u64);
 	for (size_t i = 0; i < count; i++)
 		if (kept == 0 || khz[i] != khz[kept - 1])
 			khz[kept++] = khz[i];
