@@ -172,6 +172,34 @@ forget_job() {
 	assert_contains "$(ballast status)" 'was damaged'
 }
 
+# next_job_leaves LEAST [MOST]: how many the agent has after one more.
+next_job_leaves() {
+	ballast run -- true
+	assert_between "$(ballast jobs --all --json | json '.|length')" "$1" "${2:-$1}"
+}
+
+@test "the agent lets go of an old job only once history has it" {
+	start_agent History=no
+	ballast run --name oldest -- true
+	stop_agent
+	awk '{ sub(/oldest/, "copy"); for (id = 2; id <= 210; id++) {
+		copy = $0; sub(/"id":1,/, "\"id\":" id ",", copy); print copy >(jobs id ".json") } }' \
+		jobs=$STATE/jobs/ $STATE/jobs/1.json
+	start_agent
+	next_job_leaves 211
+
+	mkdir $STATE/history.db # which cannot be opened
+	reload_agent History=yes
+	wait_for history_working false
+	next_job_leaves 212
+
+	rmdir $STATE/history.db
+	wait_for history_working true
+	wait_for next_job_leaves 201 210
+	[[ ! -e $STATE/jobs/1.json ]]
+	job_has oldest state completed
+}
+
 @test "History=no keeps nothing, and a report still comes without plots" {
 	start_agent History=no
 	ballast run --name quiet -- true

@@ -10,8 +10,8 @@ MINUTES=${BALLAST_TEST_MINUTES:-30}
 ROUNDS=10
 export TEST_SECONDS=$((300 + MINUTES * 60))
 
-# The agent's memory grows until it has as many finished jobs as it keeps.
-JOBS_KEPT=1000
+# The agent's memory grows until its lists of finished jobs and of events are full.
+JOBS_TO_WARM_UP=1000
 
 lane_quick() {
 	pick true 'ballast run -- true' 'workload storm 20'
@@ -78,7 +78,7 @@ no_task_is_stale() {
 		helper_kib=$(stat_field "/proc/$helper/status" VmRSS:)
 		report "$((SECONDS - start)) s, $jobs jobs: $kib and $helper_kib KiB, $first"
 		if ((round == ROUNDS / 2)); then
-			((jobs > JOBS_KEPT)) || fail "half way, only $jobs jobs have run; give it more minutes"
+			((jobs > JOBS_TO_WARM_UP)) || fail "half way, only $jobs jobs have run; give it more minutes"
 			warm_kib=$kib warm_helper_kib=$helper_kib
 		fi
 	done

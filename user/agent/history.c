@@ -52,6 +52,12 @@ static struct job *oldest_unsent(struct agent *agent)
 	return oldest;
 }
 
+/* Of those that were sent. */
+static uint64_t unwritten_jobs(const struct history *history)
+{
+	return subtract_or_zero(history->jobs_sent, json_get_int(history->report, "jobs_done"));
+}
+
 static char *line_of(const char *kind, const json_t *value)
 {
 	AUTO_FREE char *text = json_line(value);
@@ -129,6 +135,17 @@ static void count_lost(struct history *history, uint64_t count)
 void history_job_forgotten(struct job *job)
 {
 	count_lost(job->agent->history, is_on(job->agent) && job->history == HISTORY_LACKS);
+}
+
+size_t history_backlog(const struct history *history)
+{
+	size_t count = unwritten_jobs(history);
+
+	if (!is_on(history->agent))
+		return history->agent->finished_count;
+	for (struct job *job = oldest_unsent(history->agent); job; job = TAILQ_NEXT(job, link))
+		count++;
+	return count;
 }
 
 static void print_sample(FILE *out, const struct job *job, uint64_t since_start_ns)
@@ -231,8 +248,7 @@ static void refuse_handovers(struct history *history)
 static void on_helper_ended(void *owner)
 {
 	struct history *history = owner;
-	uint64_t unwritten =
-		subtract_or_zero(history->jobs_sent, json_get_int(history->report, "jobs_done"));
+	uint64_t unwritten = unwritten_jobs(history);
 
 	count_lost(history,
 		   json_get_int(history->report, "lost") + send_all_again(history, unwritten));

@@ -13,6 +13,9 @@ void history_tick(struct agent *agent);
 void history_job_finished(struct job *job);
 void history_job_forgotten(struct job *job);
 
+/* How many of the latest finished jobs are not known to be in the database. */
+size_t history_backlog(const struct history *history);
+
 json_t *history_status(const struct history *history);
 
 int handle_history(struct call *call);

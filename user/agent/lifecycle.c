@@ -25,7 +25,8 @@
 
 #define STRAY_GRACE_NS NS_PER_SEC
 #define STATUS_PATIENCE_NS (500 * NS_PER_MS)
-#define FINISHED_JOBS_KEPT 1000
+#define FINISHED_JOBS_KEPT 200 /* besides those that history lacks */
+#define FINISHED_JOBS_LIMIT 1000
 #define FINISHED_STEPS_KEPT 100
 
 void job_wake(struct job *job)
@@ -246,20 +247,27 @@ static void forget_old_steps(struct job *job)
 	}
 }
 
-static void forget_old_jobs(struct agent *agent)
+static void forget_oldest_job(struct agent *agent)
 {
 	struct job *oldest = TAILQ_FIRST(&agent->finished);
 
 	/* The next agent counts on from the highest id that it finds. */
 	if (oldest->id == agent->last_job_id)
 		oldest = TAILQ_NEXT(oldest, link);
-	if (agent->finished_count <= FINISHED_JOBS_KEPT)
-		return;
 	TAILQ_REMOVE(&agent->finished, oldest, link);
 	agent->finished_count--;
 	history_job_forgotten(oldest);
 	store_delete(oldest);
 	job_free(oldest);
+}
+
+static void forget_old_jobs(struct agent *agent)
+{
+	size_t kept =
+		MIN(FINISHED_JOBS_KEPT + history_backlog(agent->history), FINISHED_JOBS_LIMIT);
+
+	while (agent->finished_count > kept)
+		forget_oldest_job(agent);
 }
 
 static void finish_job(struct job *job, uint64_t now)
