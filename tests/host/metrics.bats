@@ -55,8 +55,9 @@ query() {
 	get "$ADDRESS/api/v1/query" --data-urlencode "query=$1" | json ".data.result$2"
 }
 
+# query_gives EXPRESSION VALUE [PATH]
 query_gives() {
-	assert_equal "$(query "$1" '[0].value[1]')" "$2"
+	assert_equal "$(query "$1" "${3:-[0].value[1]}")" "$2"
 }
 
 rules_are_healthy() {
@@ -89,20 +90,21 @@ rules_are_healthy() {
 	END
 	start_server prometheus --config.file=prometheus.yml --storage.tsdb.path=data
 	wait_for -t 60 query_gives 'count_over_time(ballast_up[1m]) >= bool 2' 1
-	query_gives ballast_up 1
-	assert_equal "$(query 'ballast_job_info{job_id="43"}' '[0].metric.job_name')" \
-		'a"b\c\x0aballast_up 7 {計算}'
+	# Each query waits: a scrape that outlasts the interval hides every series until the next.
+	wait_for query_gives ballast_up 1
+	wait_for query_gives 'ballast_job_info{job_id="43"}' 'a"b\c\x0aballast_up 7 {計算}' \
+		'[0].metric.job_name'
 
 	mapfile -t expressions < <(json '.panels[].targets[].expr' <"$ROOT/packaging/monitoring/dashboard.json")
 	assert_between "${#expressions[@]}" 20 100
 	for expression in "${expressions[@]}"; do
 		expression=${expression//\$instance/.+}
-		query "${expression//\$__rate_interval/1m}" '[0].value[1]' >/dev/null ||
-			fail "no data: $expression"
+		wait_for query "${expression//\$__rate_interval/1m}" '[0].value[1]'
 	done
 
 	wait_for rules_are_healthy
-	query_gives 'absent(ALERTS{alertname!="BallastNotSampling"})' 1 # this agent's ticks do stand still
+	# This agent's ticks do stand still.
+	wait_for query_gives 'absent(ALERTS{alertname!="BallastNotSampling"}) and on() ballast_up' 1
 	sed -i 's/"watts": 212.5/"watts": 400/' answers/status.json
 	wait_for query_gives 'ALERTS{alertname="BallastOverPowerCap"}' 1
 	kill "$AGENT"
