@@ -12,15 +12,23 @@ if [[ ! ${BOOT_MOUNTS:-} ]]; then
 fi
 
 # bats records a stack trace before every command, which under emulation costs more than most
-# commands do. Record one only when a command fails. bats calls this just before setup().
-if bats_tracing=$(declare -f bats_setup_tracing); then
+# commands do. Record one only when a command fails.
+# shellcheck disable=SC2034 # bats reads it
+bats_error_trap() {
+	bats_check_status_from_trap
+	bats_capture_stack_trace
+	BATS_DEBUG_LAST_STACK_TRACE_IS_VALID=1
+}
+
+# The process that runs setup_file() traces already. That of a test begins just before setup().
+if [[ ! ${BATS_TEST_TMPDIR:-} ]]; then
+	trap - DEBUG
+elif bats_tracing=$(declare -f bats_setup_tracing); then
 	eval "original_$bats_tracing"
 	bats_setup_tracing() {
 		original_bats_setup_tracing
 		trap - DEBUG
-		trap 'bats_check_status_from_trap; bats_debug_trap "$BASH_SOURCE"
-			BATS_DEBUG_LAST_STACK_TRACE_IS_VALID=1' ERR
-		[[ ! ${BATS_TEST_TMPDIR:-} ]] || start_watchdog
+		start_watchdog
 	}
 fi
 

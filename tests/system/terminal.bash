@@ -2,7 +2,7 @@
 # A real terminal, through tmux, for what only a person would otherwise see.
 
 terminal() {
-	tmux -u -f /dev/null -S "$WORK/tmux-$$" "$@"
+	LANG=C.UTF-8 tmux -u -f /dev/null -S "$WORK/tmux-$$" "$@"
 }
 
 # open_terminal COLUMNS LINES COMMAND: when the command ends, the screen shows "exit status N".
