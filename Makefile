@@ -95,7 +95,7 @@ GUESTS ?= 1
 test:
 	@tools/setup build guest test fuzz deb rpm
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
-	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) tools/test $(KERNELS)
+	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) BALLAST_EXTRA=$(EXTRA) tools/test $(KERNELS)
 
 KILLS ?= 200
 MINUTES ?= 30

@@ -35,7 +35,7 @@ jobs:
       - run: git config --global --add safe.directory '*'
       - uses: actions/checkout@v4
       - run: tools/setup build guest test
-      - run: make -s test KERNELS=${{ matrix.kernel }}
+      - run: make -s test EXTRA=1 KERNELS=${{ matrix.kernel }}
       - if: failure()
         uses: actions/upload-artifact@v4
         with:

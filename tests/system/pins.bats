@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The BPF side across the agent's starts: what was there before it, and what it leaves pinned.
-# guest: plain kernels=5.10,backports
+# guest: plain kernels=5.10
+# guest: plain kernels=backports extra
 
 load helpers
 load figures

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Jobs outlive the agent, and what it changed can be put back.
-# guest: plain kernels=5.10
+# guest: plain kernels=5.10 extra
 # guest: cgroup=v1 kernels=6.1
 # sanitized too
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Who is displaced, and how: warnings, queues, steps, locked memory, overcommitment and watts.
-# guest: plain kernels=5.10
+# guest: plain kernels=5.10 extra
 # sanitized too
 
 load helpers
