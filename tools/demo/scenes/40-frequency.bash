@@ -21,6 +21,7 @@ say 'Idle, it runs at its lowest step.'
 trace_until 1200000
 type_in 'ballast run --name busy -- taskset -c 1 workload burn forever &'
 trace_until 3000000
+wait_until job_shows busy state running
 linger 1
 printf '\n'
 say 'The job ends, and it steps down again.'
