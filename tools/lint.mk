@@ -20,6 +20,7 @@ lint-files: $(call stamps,format,$(LINT_C)) $(call stamps,shell,$(LINT_SHELL)) \
 	$(if $(SKELETON),bpf-arm64)
 	@! grep -L SPDX-License-Identifier $(LINT_C) $(LINT_SHELL) </dev/null | \
 		sed 's/$$/: no SPDX line/' | grep .
+	@tools/check-assertions $(filter tests/%.bats tests/%.bash,$(FILES))
 	@tools/check-includes
 	@echo 'lint: clean'
 

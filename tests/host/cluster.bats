@@ -29,8 +29,8 @@ teardown() {
 	simulator churn 0
 	read -r _ _ violations < <(simulator counts)
 	[[ ${BATS_TEST_COMPLETED:-} ]] || { cluster status; tail -n 5 "$SITE"/logs/[ns]*; } || true
-	assert_equal "$violations" 0
-	! grep -r 'Sanitizer\|runtime error' "$SITE/logs"
+	assert_equal "$violations" 0 || return
+	run -1 grep -r 'Sanitizer\|runtime error' "$SITE/logs"
 }
 
 # want HOSTLIST: only these have important work.

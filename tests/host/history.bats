@@ -65,7 +65,7 @@ measured_job() {
 	assert_equal "$(ids --name 'make*' --queue q1 --state completed)" '1 5'
 	assert_equal "$(ids --name make --limit 1)" 5
 	assert_equal "$(ids --limit 3)" '2 4 5'
-	assert_equal "$(ids --user "alice' OR 1 --")" ''
+	output_is '[]' ballast history --database history.db --json --user "alice' OR 1 --"
 	assert_equal "$(ballast history --database history.db --user bob --json | json '.[].name')" make-test
 	assert_equal "$(ballast history --database history.db --user nobody --json)" '[]'
 }
@@ -96,7 +96,8 @@ measured_job() {
 
 @test "names stay text in a terminal, in JSON and in CSV" {
 	job 1 '=1+1,\"x\"\n\u001b[2J' alice 2001 failed "$NOON" '"reason":"a, b"' | record
-	assert_lacks "$(ballast history --database history.db; ballast report --database history.db 1)" $'\e'
+	output_lacks $'\e' ballast history --database history.db
+	output_lacks $'\e' ballast report --database history.db 1
 	assert_equal "$(ballast history --database history.db --json | json '.[0].name')" $'=1+1,"x"\n\e[2J'
 	ballast history --database history.db --csv >jobs.csv
 	assert_equal "$(sqlite3 :memory: '.import --csv jobs.csv t' 'SELECT name, end_time, cpu_ns, reason FROM t')" \
@@ -161,7 +162,7 @@ measured_job() {
 	assert_matches "$output" $'│ {27}(█){41}\n +└' # idle for 40% of 68 columns
 	assert_matches "$output" '│ {46}▄▄ ' # the spike that no sample saw
 	assert_lacks "$output" Swap
-	assert_equal "$(LC_ALL=C ballast report --database history.db 7 | LC_ALL=C grep -c '[^ -~]')" 0
+	LC_ALL=C output_matches $'^[ -~\n]+$' ballast report --database history.db 7
 	assert_equal "$(ballast report --database history.db 7 --json | json .suggested.mem_bytes .efficiency.cpu)" \
 		$'1342177280\n0.2175'
 }

@@ -70,7 +70,7 @@ rules_are_healthy() {
 @test "every family passes promtool, and is in the manual" {
 	ballast metrics >text
 	run -0 promtool check metrics <text
-	assert_equal "$output" ''
+	[[ ! $output ]]
 	while read -r _ _ name _; do
 		assert_contains "$(<"$ROOT/docs/metrics.md")" "\`${name/#ballast_user_/ballast_}\`"
 	done < <(grep '^# TYPE' text)

@@ -30,12 +30,12 @@ setup() {
 		assert_contains "$("$program" --version)" "$version"
 		run -0 --separate-stderr man --warnings -M "$root/opt/ballast/share/man" "${program##*/}"
 		# shellcheck disable=SC2154 # run sets it
-		assert_equal "$stderr" ''
+		[[ ! $stderr ]]
 	done
 	assert_matches "$(MANWIDTH=200 man -M "$root/opt/ballast/share/man" ballast)" $'--mem SIZE\n +memory, such as'
 	assert_contains "$(man -M "$root/opt/ballast/share/man" ballast.conf)" 'StallTimeout (default: 30s)'
 	make -s SANITIZE= uninstall DESTDIR="$root" PREFIX=/opt/ballast
-	assert_equal "$(find "$root/opt" -type f)" ''
+	output_is '' find "$root/opt" -type f
 }
 
 @test "the example settings load, with every line of them switched on" {

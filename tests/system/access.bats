@@ -122,7 +122,8 @@ holds_descriptors() {
 	assert_contains "$(as_user bob ballast jobs --all)" secret
 	reload_agent PrivateData=yes
 	wait_for agent_logged 'settings are reloaded'
-	assert_lacks "$(as_user bob ballast jobs --all; as_user bob ballast events)" secret
+	output_lacks secret as_user bob ballast jobs --all
+	output_lacks secret as_user bob ballast events
 	run -1 as_user bob ballast show secret
 	assert_contains "$(as_user alice ballast events)" secret
 	assert_contains "$(ballast jobs --all)" secret

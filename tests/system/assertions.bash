@@ -6,30 +6,40 @@ fail() {
 	return 1
 }
 
+# A $(...) that fails leaves an empty argument and no other trace, so nothing empty may satisfy a check.
+is_given() {
+	[[ $1 ]] || fail "${FUNCNAME[1]} got an empty text: a command failed, or this needs output_is"
+}
+
 # assert_equal ACTUAL EXPECTED
 assert_equal() {
+	is_given "$2" || return
 	[[ $1 == "$2" ]] || fail "expected \"$2\", got \"$1\""
 }
 
 # assert_contains TEXT PART
 assert_contains() {
+	is_given "$2" || return
 	[[ $1 == *"$2"* ]] || fail "expected \"$2\" in:"$'\n'"$1"
 }
 
+# assert_lacks TEXT PART: for a command, use output_lacks.
 assert_lacks() {
+	is_given "$1" || return
 	[[ $1 != *"$2"* ]] || fail "did not expect \"$2\" in:"$'\n'"$1"
 }
 
 # assert_matches TEXT REGEX
 assert_matches() {
-	[[ $1 =~ $2 ]] || fail "expected a match for /$2/ in:"$'\n'"$1"
+	is_given "$2" || return
+	[[ $1 && $1 =~ $2 ]] || fail "expected a match for /$2/ in:"$'\n'"$1"
 }
 
 # assert_between INTEGER LOW HIGH: the bounds may be arithmetic, as in "190 << 20".
 assert_between() {
-	if [[ ! $1 =~ ^-?[0-9]+$ ]] || (($1 < ($2) || $1 > ($3))); then
-		fail "expected $(($2)) to $(($3)), got \"$1\""
-	fi
+	# A bound with a missing first term, as in " + 1", is still arithmetic.
+	[[ $1 =~ ^-?[0-9]+$ && $2 != ' '* && $3 != ' '* ]] && (($1 >= ($2) && $1 <= ($3))) && return
+	fail "expected $2 to $3, got \"$1\""
 }
 
 # file_is FILE TEXT: wait_for file_is "$cgroup/cgroup.freeze" 1
@@ -43,11 +53,14 @@ file_is() {
 is_gone() {
 	local stat
 
+	is_given "$1" || return
 	! read -r stat 2>/dev/null <"/proc/$1/stat" || [[ ${stat##*) } == Z* ]]
 }
 
 is_alive() {
-	! is_gone "$1"
+	local stat
+
+	read -r stat 2>/dev/null <"/proc/${1:-none}/stat" && [[ ${stat##*) } != Z* ]]
 }
 
 # pause SECONDS: sleep, with no process.
@@ -74,7 +87,30 @@ wait_for() {
 	done
 }
 
+# capture COMMAND...: sets $printed, which the caller declares. The command must succeed.
+capture() {
+	printed=$("$@") || fail "status $? from: $*"$'\n'"$printed"
+}
+
 # output_matches REGEX COMMAND...: wait_for output_matches running ballast jobs
 output_matches() {
-	assert_matches "$("${@:2}")" "$1"
+	local printed
+
+	capture "${@:2}" && assert_matches "$printed" "$1"
+}
+
+# output_is TEXT COMMAND...: the one way to expect no output.
+output_is() {
+	local printed
+
+	capture "${@:2}" || return
+	[[ $printed == "$1" ]] || fail "expected \"$1\", got \"$printed\""
+}
+
+# output_lacks PART COMMAND...
+output_lacks() {
+	local printed
+
+	capture "${@:2}" || return
+	[[ ! $printed ]] || assert_lacks "$printed" "$1"
 }

@@ -33,15 +33,15 @@ v1_file() {
 }
 
 v1_value() {
-	local value
+	local value memory
 
 	value=$(<"$(v1_file "$1" "$2")")
 	case $2:$value in
 	frozen:FROZEN) echo 1 ;;
-	frozen:*) echo 0 ;;
+	frozen:?*) echo 0 ;;
 	cpu.max:*) echo "${value/-1/max} 100000" ;;
 	*:9223372036854771712) echo max ;;
-	memory.swap.*) echo $((value - $(v1_value "$1" "${2/swap./}"))) ;;
+	memory.swap.*) memory=$(v1_value "$1" "${2/swap./}") && echo $((value - memory)) ;;
 	*) echo "$value" ;;
 	esac
 }
@@ -54,7 +54,8 @@ kernel_values() {
 		if is_v1; then
 			values+=("$(v1_value "$1" "$name")")
 		elif [[ $name == frozen ]]; then
-			[[ $(<"$1/cgroup.events") == *'frozen 1'* ]] && values+=(1) || values+=(0)
+			[[ $(<"$1/cgroup.events") =~ frozen\ (.) ]] || return
+			values+=("${BASH_REMATCH[1]}")
 		else
 			values+=("$(<"$1/$name")")
 		fi
@@ -65,6 +66,12 @@ kernel_values() {
 # kernel_has CGROUP NAME VALUE
 kernel_has() {
 	assert_equal "$(kernel_values "$1" "$2")" "$3"
+}
+
+# A cgroup has no cpu.max until its parent hands down the controller.
+has_no_quota() {
+	[[ -d $1 ]] || fail "there is no cgroup \"$1\"" || return
+	[[ ! -f $1/cpu.max ]] || assert_matches "$(<"$1/cpu.max")" ^max
 }
 
 # lift_limit CGROUP NAME

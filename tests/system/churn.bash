@@ -16,6 +16,18 @@ pick() {
 	PICKED=${*:RANDOM % $# + 1:1}
 }
 
+# expect_status REGEX COMMAND...: the lane carries on whatever the status, and `settle` then fails.
+expect_status() {
+	local status=0
+
+	"${@:2}" &>"$WORK/$LANE.$BASHPID" || status=$?
+	[[ $status =~ ^($1)$ ]] || echo "status $status from ${*:2}: $(<"$WORK/$LANE.$BASHPID")" >>"$WORK/unexpected"
+}
+
+nothing_was_unexpected() {
+	[[ ! -e $WORK/unexpected ]] || fail "$(<"$WORK/unexpected")"
+}
+
 # churn_job USER MIB CPUS [OPTION]... -- COMMAND...
 churn_job() {
 	local name=$LANE-$ROUND-$((++SERIAL)) user=$1 mib=$2 cpus=$3 options=() status=0
@@ -50,8 +62,28 @@ lane_operator() {
 	pick 'power cap 75' 'power cap 100' 'power cap 130' 'power cap off' 'power cap off' \
 		'update witness --mem 34M' 'update witness --mem 30M' 'suspend witness' 'resume witness' \
 		'resume witness'
+	# The agent may be away, and the witness in no state for it.
 	# shellcheck disable=SC2086 # the command is words
-	ballast $PICKED &>>"$WORK/$LANE.out" || true
+	expect_status '0|1' ballast $PICKED
+}
+
+# These two need an agent that stays.
+lane_quick() {
+	pick true 'ballast run -- true' 'workload storm 20'
+	# shellcheck disable=SC2086 # the command is words
+	expect_status 0 as_user bob ballast run --name "quick-$BASHPID-$((++SERIAL))" -- $PICKED
+}
+
+lane_reader() {
+	local status=0
+
+	pause 0.5
+	pick status 'jobs --json' tasks 'show witness' 'report witness' 'history --limit 5' events power \
+		metrics 'show absent'
+	[[ $PICKED != *absent ]] || status=1
+	# shellcheck disable=SC2086 # the command is words
+	expect_status $status as_user alice ballast $PICKED
+	[[ $PICKED != status ]] || kill -HUP "$AGENT_PID"
 }
 
 run_lane() {
@@ -123,9 +155,11 @@ settle() {
 	ballast power cap off >/dev/null
 	for lane in "${LANES[@]}"; do
 		wait_for is_gone "$lane"
+		wait "$lane"
 	done
+	nothing_was_unexpected
 	ballast update witness --mem 30M >/dev/null
-	ballast resume witness >/dev/null || true # it may still be displaced
+	ballast resume witness >/dev/null || (($? == 1)) # it may still be preempted
 	wait_for only_the_witness_is_left
 	wait_for witness_is_free 10000
 	wait_for frequencies_are_as_at_boot

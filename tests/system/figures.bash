@@ -12,12 +12,14 @@ stat_field() {
 }
 
 kernel_cpu_ns() {
-	echo $(($(stat_field "$1/cpu.stat" usage_usec) * 1000))
+	local microseconds
+
+	microseconds=$(stat_field "$1/cpu.stat" usage_usec) && echo $((microseconds * 1000))
 }
 
 # has_used CGROUP MILLISECONDS
 has_used() {
-	(($(kernel_cpu_ns "$1") >= $2 * 1000000))
+	assert_between "$(kernel_cpu_ns "$1")" "$2 * 1000000" '1 << 62'
 }
 
 # assert_near ACTUAL EXPECTED PERCENT
@@ -40,7 +42,7 @@ cpu_matches() {
 hundredths() {
 	local fixed
 
-	printf -v fixed %.3f "$1"
+	is_given "$1" && printf -v fixed %.3f "$1" || return
 	echo $((10#${fixed/./} / 10))
 }
 

@@ -3,6 +3,7 @@
 # guest: kernels=6.1
 
 load helpers
+load churn
 
 @test "the guest has swap, P-states, a power meter and ordinary users" {
 	assert_contains "$(</proc/swaps)" /vda
@@ -29,6 +30,16 @@ load helpers
 	is_gone "$pid"
 	[[ ! -e /sys/fs/cgroup/left && ! -e $WORK/ready ]]
 	file_is $policy/scaling_governor "$BOOT_GOVERNOR"
+}
+
+@test "a job or a query of the churn that fails is noticed" {
+	for LANE in quick reader; do
+		nothing_was_unexpected
+		PATH=/usr/bin AGENT_PID='' "lane_$LANE" || true
+		run -1 nothing_was_unexpected
+		assert_contains "$output" 'from as_user'
+		rm "$WORK/unexpected"
+	done
 }
 
 @test "json selects by path, and fails on one that selects nothing" {

@@ -22,11 +22,13 @@ history_is() {
 }
 
 has_points() {
-	(($(ballast report "$1" --json | json '.series|length') >= $2))
+	assert_between "$(ballast report "$1" --json | json '.series|length')" "$2" 255
 }
 
 point_ms() {
-	printf %.0f "$(ballast report "$1" --json | json ".series[$2].seconds")e3"
+	local seconds
+
+	seconds=$(ballast report "$1" --json | json ".series[$2].seconds") && printf %.0f "${seconds}e3"
 }
 
 history_working() {
@@ -57,7 +59,7 @@ forget_job() {
 	shown=$(ballast show --json spiky)
 	ballast run -- true
 	forget_job 1
-	assert_lacks "$(ballast jobs --all)" spiky
+	output_lacks spiky ballast jobs --all
 	assert_equal "$(ballast show --json spiky)" "$shown"
 	assert_contains "$(ballast show 1)" 'failed, exit code 3'
 	run -1 ballast show 77
@@ -74,6 +76,7 @@ forget_job() {
 	file_is "/proc/$HELPER/oom_score_adj" 0
 	assert_matches "$(<"/proc/$HELPER/status")" $'VmLck:\t *0 kB.*SigBlk:\t0{16}.*CapPrm:\t0{16}'
 	run readlink "/proc/$HELPER"/fd/*
+	assert_contains "$output" history.db
 	[[ ! $output =~ bpf|passwd|journal|lock ]] || fail "$output"
 	[[ ! $(<"/proc/$AGENT_PID/maps") =~ sqlite|microhttpd ]]
 	assert_equal "$(stat -c %a $STATE/history.db)" 600
@@ -82,7 +85,7 @@ forget_job() {
 	ballast run --name meanwhile -- true
 	wait_for history_is meanwhile
 	assert_equal "$(ballast status --json | json .history.helper_failures)" 1
-	assert_lacks "$(ballast status)" 'history:'
+	output_lacks 'history:' ballast status
 	find_helper
 	kill_agent
 	wait_for is_gone "$HELPER"
@@ -139,7 +142,8 @@ forget_job() {
 	start_agent
 	ballast run --name before -- true
 	history_is before
-	run ! cp /dev/zero $STATE/filler
+	run -1 cp /dev/zero $STATE/filler
+	assert_contains "$output" 'No space left'
 
 	run -137 ballast run --name greedy --mem 32M -- workload hold 100M
 	wait_for history_working false
@@ -150,7 +154,7 @@ forget_job() {
 	rm $STATE/filler
 	wait_for history_working true
 	history_is 'before greedy'
-	assert_lacks "$(ballast status)" 'history:'
+	output_lacks 'history:' ballast status
 }
 
 @test "a database that is damaged under the agent is set aside, and limits hold" {

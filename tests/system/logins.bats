@@ -48,7 +48,7 @@ teardown() {
 
 	systemctl daemon-reload
 	limits_are 2001 "$((200 << 20)) 0 50000 50"
-	assert_lacks "$(ballast events --json)" '"repair"'
+	output_lacks '"repair"' ballast events --json
 	echo max >$SLICES/user-2001.slice/memory.max
 	wait_for limits_are 2001 "$((200 << 20)) 0 50000 50"
 

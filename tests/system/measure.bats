@@ -81,7 +81,7 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	assert_equal "$(json '.[].comm' '.[].exit_code' <<<"$ended")" $'true\nworkload\n0\n3'
 	assert_between "$(json '.[comm=true].rss_peak_bytes' <<<"$ended")" 0 '10 << 20'
 	assert_near "$(json '.[comm=workload].rss_peak_bytes' <<<"$ended")" '200 << 20' 3
-	assert_near $(($(json '.[].cpu_ns' <<<"$ended" | paste -sd+))) "$(job_field big cpu_ns)" 10
+	assert_near "$(job_field big cpu_ns)" "$(json '.[].cpu_ns' <<<"$ended" | paste -sd+)" 10
 }
 
 @test "a process cloned into a job, or moved in with its threads, counts from then on" {
@@ -138,7 +138,7 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	assert_equal "${row[*]:0:4}" "$pid 2001 3 "$'a"\e[2J\xef\xbf\xbd'
 	assert_near "${row[4]}" "$(stat_field "/proc/$pid/status" VmRSS:) << 10" 5
 	assert_near "${row[5]}" '20 << 20' 5
-	assert_near "${row[6]}" $(($(cut -d' ' -f1 /proc/"$pid"/task/*/schedstat | paste -sd+))) 2
+	assert_near "${row[6]}" "$(cut -d' ' -f1 /proc/"$pid"/task/*/schedstat | paste -sd+)" 2
 	assert_equal "$(ballast tasks listed --threads --json | json '.[].tid')" \
 		"$(cd "/proc/$pid/task" && printf '%s\n' * | sort -n)"
 

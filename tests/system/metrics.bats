@@ -104,8 +104,9 @@ file_has() {
 
 	reload_agent MetricsListen=127.0.0.1:$PORT
 	wait_for scrape
-	assert_lacks "$(ballast status)" MetricsListen
+	output_lacks MetricsListen ballast status
 	reload_agent MetricsListen=127.0.0.1:$((PORT + 1))
 	PORT=$((PORT + 1)) wait_for scrape
-	run ! scrape
+	run -1 scrape
+	assert_contains "$output" 'Connection refused'
 }

@@ -24,5 +24,5 @@ load figures
 	assert_equal "$(task_field "$(<"$WORK/sized")" job)" "$(job_field sized id)"
 	assert_between "$(hundredths "$(ballast load --json -- workload fork 1 spin 500ms |
 		json .system)")" 40 100
-	assert_equal "$(ls /sys/fs/bpf)" ''
+	output_is '' ls /sys/fs/bpf
 }

@@ -40,10 +40,10 @@ teardown() {
 	agent=$(ballast status --json | json pid)
 
 	dpkg --no-triggers --install "$WORK/ballast.deb"
-	[[ $(ballast status --json | json pid) != "$agent" ]]
+	assert_between "$(ballast status --json | json pid)" "$agent + 1" '1 << 22'
 	assert_equal "$(job_field steady id cpu_ns processes incomplete)" "$figures"
 	assert_equal "$(kernel_values "$cgroup" frozen cpu.max) $(job_field steady suspensions)" '1 50000 100000 1'
-	assert_lacks "$(ballast events --json)" '"restore"'
+	output_lacks '"restore"' ballast events --json
 	assert_contains "$(ballast history)" greedy
 	assert_equal "$(ballast status --json | json 'warnings|length')" 0
 

@@ -15,8 +15,12 @@ fork_program() {
 }
 
 # Pinning a program is much quicker than listing it.
+is_loaded() {
+	bpftool prog pin id "$1" /sys/fs/bpf/probe && rm /sys/fs/bpf/probe
+}
+
 is_unloaded() {
-	! bpftool prog pin id "$1" /sys/fs/bpf/probe || ! rm /sys/fs/bpf/probe
+	assert_matches "$(is_loaded "$1" 2>&1)" "get by id \($1\): No such file"
 }
 
 @test "what ran before the agent is covered, in nested cgroups that come and go" {
@@ -48,9 +52,9 @@ is_unloaded() {
 	cpu_matches user 2
 
 	assert_equal "$(as_user alice ballast tasks --json | json '.[].uid' | sort -u)" 2001
-	assert_lacks "$(as_user alice ballast tasks --exited)" root
+	output_lacks root as_user alice ballast tasks --exited
 	program=$(fork_program)
-	run ! is_unloaded "$program"
+	is_loaded "$program"
 	stop_agent
 	[[ ! -e /sys/fs/bpf/ballast-observe ]]
 	wait_for is_unloaded "$program"
@@ -65,7 +69,7 @@ is_unloaded() {
 	wait_for -t 60 test -S "$WORK/observer.sock"
 	start_agent
 	program=$(fork_program)
-	run ! is_unloaded "$program"
+	is_loaded "$program"
 	start_job storm -- 'then' storm-until "$WORK/enough" ready "$WORK/over"
 	restart_agent
 	: >"$WORK/enough"
@@ -97,7 +101,7 @@ health() {
 }
 
 tracks_at_most() {
-	(($(health tasks_tracked) <= $1))
+	assert_between "$(health tasks_tracked)" 1 "$1"
 }
 
 is_tracked() {

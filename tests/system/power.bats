@@ -77,10 +77,6 @@ quota_between() {
 	assert_between $((100 * quota / period)) "$2" "$3"
 }
 
-has_no_quota() {
-	[[ ! -f $1/cpu.max ]] || assert_matches "$(<"$1/cpu.max")" ^max
-}
-
 # start_burner NAME [OPTION]...
 start_burner() {
 	start_job "$@" -- 'then' burn 1000s

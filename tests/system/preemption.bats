@@ -25,7 +25,7 @@ load preemption
 	wait_for told low "will be suspended in 200ms"
 	assert_matches "$(ballast show low)" \
 		"displaced for job [0-9]+ \(urgent\) of root, which needs 1 CPU and finds 0 CPUs free; its priority is 10 against 0"
-	run ! ballast resume low
+	run -1 ballast resume low
 	finish urgent
 	wait_for is_running low
 
@@ -60,7 +60,7 @@ load preemption
 	wait_for agent_logged reloaded
 	run -75 ballast run --no-wait --cpus 1 true
 	assert_contains "$output" "(large) of root is ahead of it"
-	run ! ballast update first --cpus 2
+	run -1 ballast update first --cpus 2
 
 	job_has first suspensions 0
 	finish first

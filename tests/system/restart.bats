@@ -41,7 +41,7 @@ load helpers
 	wait "$worker" || status=$?
 	assert_equal "$status $(job_field worker exit_code)" '4 4'
 	ballast run --name next -- true
-	(($(job_field next id) > $(job_field brief id)))
+	assert_between "$(job_field next id)" "$(job_field brief id) + 1" 1000
 }
 
 @test "a handover keeps freezes and quotas; a stop or restore lifts them, and ceilings stay" {
@@ -106,5 +106,5 @@ load helpers
 	[[ ! -e /sys/fs/cgroup/ballast && ! -e /sys/fs/cgroup/memory/ballast ]]
 	[[ ! -e /sys/fs/bpf/ballast && ! -e /var/lib/ballast ]]
 	stop_agent
-	assert_lacks "$(ls /sys/fs/bpf)" ballast
+	output_lacks ballast ls /sys/fs/bpf
 }

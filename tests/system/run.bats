@@ -16,7 +16,7 @@ setup_file() {
 
 @test "it exits as the command does, and the record agrees" {
 	run -0 as_user alice ballast run --name fine --report "$WORK/fine.json" -- true
-	assert_equal "$output" ''
+	[[ ! $output ]]
 	assert_equal "$(json state exit_code user uid source processes <"$WORK/fine.json" | xargs)" \
 		'completed 0 alice 2001 run 1'
 	run -3 ballast run --name three -- workload exit 3
@@ -69,7 +69,8 @@ setup_file() {
 	run -0 as_user alice ballast run --name messy -- sh -c 'trap "" TERM
 		setsid sleep 99 >/dev/null 2>&1 & echo $! >"$0"' "$WORK/stray"
 	is_gone "$(<"$WORK/stray")"
-	[[ ! -e $(job_field messy cgroup) ]]
+	cgroup=$(job_field messy cgroup)
+	[[ ! -e $cgroup ]]
 
 	start_job orphan -- hold 1M
 	kill -KILL $!

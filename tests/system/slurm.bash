@@ -111,7 +111,7 @@ stop_slurm() {
 }
 
 no_slurm_job_is_left() {
-	assert_equal "$(squeue --noheader)" ''
+	output_is '' squeue --noheader
 }
 
 # submit [OPTION]... SCRIPT: as alice. Sets $ID to Slurm's job id and $JOB to the agent's name for it.

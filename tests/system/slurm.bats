@@ -62,6 +62,10 @@ is_frozen() {
 	[[ -d $1 ]] && assert_contains "$(<"$1/cgroup.events")" 'frozen 1'
 }
 
+is_thawed() {
+	assert_contains "$(<"$1/cgroup.events")" 'frozen 0'
+}
+
 is_busy() {
 	assert_matches "$(job_field "$1" cpu_load)" '^(0\.[3-9]|[1-9])'
 }
@@ -217,7 +221,7 @@ ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) 
 	assert_contains "$(<"$cgroup/step_batch/slurm/cgroup.events")" 'frozen 0'
 	file_is "$cgroup/step_batch/user/cgroup.freeze" 0
 	as_user alice ballast resume "$JOB"
-	run ! is_frozen "$cgroup/step_batch/user/task_0"
+	is_thawed "$cgroup/step_batch/user/task_0"
 
 	ballast suspend "$JOB"
 	background as_user alice srun --chdir / --overlap --jobid "$ID" workload sleep forever
@@ -242,7 +246,7 @@ ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) 
 	wait_for job_is "$JOB" 'state suspensions' 'suspended 2'
 	is_frozen "$task"
 	stop_agent
-	run ! is_frozen "$task"
+	is_thawed "$task"
 
 	start_agent
 	submit -p wide --nodes 2 "workload ready $WORK/wide sleep forever"
@@ -273,13 +277,13 @@ ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) 
 	cgroup=$(job_cgroup n1)
 	wait_for is_busy "$JOB"
 	wait_for cap_is_out_of_reach
-	run ! has_quota "$cgroup/step_batch/user"
+	has_no_quota "$cgroup/step_batch/user"
 	reload_agent $FAST PowerCap=50 '[slurm]' Enforce=power
 	wait_for has_quota "$cgroup/step_batch/user"
-	run ! has_quota "$cgroup"
-	run ! has_quota "$cgroup/step_batch"
+	has_no_quota "$cgroup"
+	has_no_quota "$cgroup/step_batch"
 	stop_agent
-	run ! has_quota "$cgroup/step_batch/user"
+	has_no_quota "$cgroup/step_batch/user"
 }
 
 @test "the governor has a job's CPUs only under Enforce=frequency, and never against --cpu-freq" {

@@ -13,38 +13,26 @@ export TEST_SECONDS=$((300 + MINUTES * 60))
 # The agent's memory grows until its lists of finished jobs and of events are full.
 JOBS_TO_WARM_UP=1000
 
-lane_quick() {
-	pick true 'ballast run -- true' 'workload storm 20'
-	# shellcheck disable=SC2086 # the command is words
-	as_user bob ballast run --name "quick-$BASHPID-$((++SERIAL))" -- $PICKED 2>>"$WORK/$LANE.out" || true
-}
-
-lane_reader() {
-	pause 0.5
-	pick status 'jobs --json' tasks 'show witness' 'report witness' 'history --limit 5' events power \
-		metrics 'show absent'
-	# shellcheck disable=SC2086 # the command is words
-	as_user alice ballast $PICKED &>/dev/null || true
-	[[ $PICKED != status ]] || kill -HUP "$AGENT_PID"
-}
-
 map_entries() {
-	bpftool map dump pinned "/sys/fs/bpf/ballast/$1" | grep -c '"key":'
+	local printed
+
+	capture bpftool map dump pinned "/sys/fs/bpf/ballast/$1" && grep -c '"key":' <<<"$printed"
 }
 
 descriptors() {
 	local open=("/proc/$1"/fd/*)
 
-	echo ${#open[@]}
+	[[ -d /proc/$1/fd ]] && echo ${#open[@]}
 }
 
 # What must come back to the same number whenever the churn rests.
 counts() {
-	local helper=$1
+	local helper=$1 text
 
-	echo "descriptors $(descriptors "$AGENT_PID") and $(descriptors "$helper")," \
-		"threads $(stat_field "/proc/$AGENT_PID/status" Threads:)," \
-		"groups $(map_entries jobs), cgroups $(map_entries cgroups), leaders $(map_entries leaders)"
+	text="descriptors $(descriptors "$AGENT_PID") and $(descriptors "$helper"),"
+	text+=" threads $(stat_field "/proc/$AGENT_PID/status" Threads:),"
+	text+=" groups $(map_entries jobs), cgroups $(map_entries cgroups), leaders $(map_entries leaders)"
+	assert_matches "$text" '^([a-z]+ [0-9]+,? ?){6}$' && echo "$text"
 }
 
 counts_are() {

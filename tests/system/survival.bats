@@ -55,8 +55,9 @@ still_enforces() {
 	echo "$THREADS_MAX" >/proc/sys/kernel/threads-max
 
 	assert_equal "$status $(job_field bomb state incomplete | xargs)" '137 timeout true'
-	[[ ! -e $(job_field bomb cgroup) ]]
-	run ! pgrep -u alice -r R,S,D
+	cgroup=$(job_field bomb cgroup)
+	[[ ! -e $cgroup ]]
+	run -1 pgrep -u alice -r R,S,D
 	wait_for agent_logged MaxTasks
 	still_enforces small
 }
@@ -67,7 +68,8 @@ still_enforces() {
 	mkdir -p $STATE
 	mount -t tmpfs -o size=1M state $STATE
 	start_agent History=no
-	run ! cp /dev/zero $STATE/filler
+	run -1 cp /dev/zero $STATE/filler
+	assert_contains "$output" 'No space left'
 	start_job late --mem 32M --cpus 0.5 -- hold 1M
 	cgroup=$(job_field late cgroup)
 	ballast suspend late
@@ -163,7 +165,8 @@ whole_seconds() {
 	date -s '-10 years -1 day'
 	: >"$WORK/go"
 	wait_for job_has timed state completed
-	assert_between $(($(whole_seconds timed end_time) - $(whole_seconds timed start_time))) 0 120
+	began=$(whole_seconds timed start_time)
+	assert_between "$(whole_seconds timed end_time)" "$began" "$began + 120"
 	date -s '+1 day'
 }
 

@@ -39,7 +39,7 @@ setup_file() {
 @test "a finished job is listed only with --all, and its name stays text" {
 	run -3 ballast run --name $'odd\e[2J' -- workload exit 3
 
-	assert_lacks "$(ballast jobs)" odd
+	output_lacks odd ballast jobs
 	for view in 'jobs --all' "show $(job_field $'odd\e[2J' id)"; do
 		# shellcheck disable=SC2086 # two words
 		run -0 ballast $view
@@ -47,7 +47,7 @@ setup_file() {
 		assert_lacks "$output" $'\e'
 	done
 	assert_contains "$output" "failed, exit code 3"
-	assert_lacks "$(ballast events)" $'\e'
+	output_lacks $'\e' ballast events
 }
 
 @test "node reports the hardware, and the jobs and steps that are alive" {
