@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "fuzz/agent.h"
 
+#include "apply/systemd.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/node.h"
 #include "protocol.h"
@@ -20,6 +21,9 @@ void fuzz_agent_open(struct agent *agent)
 		FUZZ_MAX_JOBS, FUZZ_MAX_USER_PRIORITY);
 	struct error error;
 
+	host.loop = &linux_loop;
+	host.probes = &bpf_probes;
+	host.systemd = &dbus_systemd;
 	setenv(RUN_DIRECTORY_VARIABLE, fuzz_scratch, 1);
 	node_put_file(options.config_path, settings, strlen(settings));
 	if (agent_open(agent, &options, &error) < 0)

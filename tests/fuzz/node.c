@@ -250,18 +250,20 @@ int node_sd_event_source_set_time(sd_event_source *timer, uint64_t usec)
 	return sd_event_source_set_time(timer, usec <= node.now_ns / NS_PER_US ? 0 : UINT64_MAX);
 }
 
-struct passwd *node_getpwnam(const char *name)
+int node_getpwnam_r(const char *name, struct passwd *entry, char *strings, size_t size,
+		    struct passwd **ret)
 {
-	static struct passwd alice = { .pw_uid = 2001, .pw_gid = 100 };
-
-	return streq(name, "alice") ? &alice : NULL;
+	*entry = (struct passwd){ .pw_uid = 2001, .pw_gid = 100 };
+	*ret = streq(name, "alice") ? entry : NULL;
+	return 0;
 }
 
-struct group *node_getgrnam(const char *name)
+int node_getgrnam_r(const char *name, struct group *entry, char *strings, size_t size,
+		    struct group **ret)
 {
-	static struct group staff = { .gr_gid = 100 };
-
-	return streq(name, "staff") ? &staff : NULL;
+	*entry = (struct group){ .gr_gid = 100 };
+	*ret = streq(name, "staff") ? entry : NULL;
+	return 0;
 }
 
 int node_glob(const char *pattern, int flags, void *on_error, glob_t *ret)

@@ -19,7 +19,7 @@ FUZZ_SUPPORT := $(filter-out $(BUILD)/obj/tests/fuzz/fuzz_%,$(call objects,tests
 
 # The code under test calls node_open() in place of open(), and so on: see node.h.
 NODE_CALLS := access bind chmod chown clock_gettime connect creat execv execve execvp \
-	fopen fork getgrnam getpwnam getsockopt glob inotify_add_watch inotify_init1 kill killpg \
+	fopen fork getgrnam_r getpwnam_r getsockopt glob inotify_add_watch inotify_init1 kill killpg \
 	lstat mkdir mkdirat mount open openat opendir popen posix_spawn posix_spawnp \
 	pthread_create readlink remove rename renameat rmdir scandir sched_getaffinity \
 	sched_setaffinity sd_booted sd_bus_open_system sd_event_add_inotify sd_event_add_signal \

@@ -76,5 +76,5 @@ void jobs_adopt(struct agent *agent)
 			adopt_step(step);
 		group_ask_to_leave(&job->group);
 	}
-	probes_drop_unwatched(agent->probes);
+	host.probes->drop_unwatched(agent->probes);
 }

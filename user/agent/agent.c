@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/agent.h"
 
-#include <signal.h>
 #include <stdarg.h>
-#include <systemd/sd-daemon.h>
 
 #include "agent/adoption.h"
 #include "agent/events.h"
@@ -67,13 +65,6 @@ sd_event_source *timer_new(struct agent *agent, sd_event_time_handler_t handler,
 	return timer;
 }
 
-void timer_set(sd_event_source *timer, uint64_t when_ns)
-{
-	if (when_ns != NO_VALUE)
-		sd_event_source_set_time(timer, howmany(when_ns, NS_PER_US));
-	sd_event_source_set_enabled(timer, when_ns == NO_VALUE ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
-}
-
 static void notice_clock_step(struct agent *agent)
 {
 	int64_t step_ns = boot_time_ns() - agent->boot_time_ns;
@@ -132,9 +123,8 @@ static void put_settings_in_force(struct agent *agent)
 		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
 }
 
-static int on_reload(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+void agent_reload(struct agent *agent)
 {
-	struct agent *agent = context;
 	struct settings *settings = NULL;
 	struct error error;
 
@@ -143,39 +133,19 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *sig
 			   error.text);
 		event_record(agent, (struct event){ .type = "reload_failed" },
 			     "the settings were not reloaded: %s", error.text);
-		return 0;
+		return;
 	}
 	agent_clear_warning(agent, "settings");
 	settings_free(agent->settings);
 	agent->settings = settings;
 	put_settings_in_force(agent);
 	event_record(agent, (struct event){ .type = "reload" }, "the settings are reloaded");
-	return 0;
-}
-
-static int on_stop(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
-{
-	struct agent *agent = context;
-
-	return sd_event_exit(agent->loop,
-			     signal->ssi_signo == SIGUSR2 ? STOP_FOR_HANDOVER : STOP_AND_RESTORE);
 }
 
 static int open_loop(struct agent *agent, struct error *error)
 {
-	static const int numbers[] = { SIGHUP, SIGTERM, SIGINT, SIGUSR2 };
-	sigset_t blocked;
 	int r = sd_event_new(&agent->loop);
 
-	sigemptyset(&blocked);
-	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(numbers); i++) {
-		sigaddset(&blocked, numbers[i]);
-		sigprocmask(SIG_BLOCK, &blocked, NULL);
-		r = sd_event_add_signal(agent->loop, NULL, numbers[i],
-					numbers[i] == SIGHUP ? on_reload : on_stop, agent);
-	}
-	if (r >= 0)
-		r = sd_event_set_watchdog(agent->loop, true);
 	if (r >= 0)
 		r = workers_open(agent, &agent->workers);
 	if (r < 0)
@@ -190,8 +160,8 @@ static int learn_the_node(struct agent *agent, struct error *error)
 
 	if (r < 0)
 		return error_errno(error, r, "cannot read the boot id; is /proc mounted?");
-	gethostname(agent->node, sizeof(agent->node) - 1);
-	agent->under_systemd = systemd_is_running();
+	host.name(agent->node, sizeof(agent->node));
+	agent->under_systemd = host.systemd->is_running();
 	r = cgroup_detect_mode(&agent->cgroup_mode, error);
 	if (agent->options.observe)
 		return 0;
@@ -303,20 +273,18 @@ static bool restore_node(struct agent *agent)
 	return journal_restore_except(agent->journal, kept, report_restored, agent) == 0;
 }
 
-int agent_run(struct agent *agent)
+void agent_start(struct agent *agent)
 {
-	bool restored = true;
-	int r;
-
 	event_record(agent, (struct event){ .type = "agent" },
 		     "ballastd " BALLAST_VERSION " is %s on %s",
 		     agent->options.observe ? "observing" : "ready", agent->node);
-	sd_notify(0, "READY=1");
-	r = sd_event_loop(agent->loop);
-	sd_notify(0, "STOPPING=1");
-	if (r < 0)
-		log_errno(r, "the event loop failed");
-	if (r == STOP_AND_RESTORE && !agent->options.observe)
+}
+
+bool agent_stop(struct agent *agent, enum stop_kind kind)
+{
+	bool restored = true;
+
+	if (kind == STOP_AND_RESTORE && !agent->options.observe)
 		restored = restore_node(agent);
 	else
 		membership_hand_over(agent);
@@ -324,8 +292,8 @@ int agent_run(struct agent *agent)
 	for_each_job(job, agent)
 		store_save(job);
 	event_record(agent, (struct event){ .type = "agent" }, "ballastd stops%s",
-		     r == STOP_AND_RESTORE ? "" : ", leaving everything in place for the next");
-	return r >= 0 && restored ? EXIT_SUCCESS : EXIT_FAILURE;
+		     kind == STOP_AND_RESTORE ? "" : ", leaving everything in place for the next");
+	return restored;
 }
 
 static void free_jobs(struct job_list *list)

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "agent/job.h"
+#include "agent/loop_ops.h"
 #include "apply/cgroup.h"
 #include "base/clock.h"
 #include "base/json.h"
@@ -77,8 +78,12 @@ enum stop_kind {
 /* After a failure too, agent_close() frees what there is. */
 int agent_open(struct agent *agent, const struct agent_options *options, struct error *error);
 
-/* Runs until a signal stops it. Returns the process's exit status. */
-int agent_run(struct agent *agent);
+/* Once it is open. The caller then runs agent->loop, and reloads or stops it between turns. */
+void agent_start(struct agent *agent);
+void agent_reload(struct agent *agent);
+
+/* Returns false if something could not be put back. */
+bool agent_stop(struct agent *agent, enum stop_kind kind);
 void agent_close(struct agent *agent);
 
 /* Something that the agent cannot do, with its remedy: logged once, and in the status till cleared.
@@ -90,4 +95,7 @@ void agent_clear_warning(struct agent *agent, const char *topic);
 sd_event_source *timer_new(struct agent *agent, sd_event_time_handler_t handler, void *context);
 
 /* At a monotonic time; 0 is at once, and NO_VALUE never. */
-void timer_set(sd_event_source *timer, uint64_t when_ns);
+static inline void timer_set(sd_event_source *timer, uint64_t when_ns)
+{
+	host.loop->set_timer(timer, when_ns);
+}

@@ -15,18 +15,15 @@ int check_queue_member(struct call *call, const struct queue_settings *queue)
 {
 	int fd = call->connection->fd;
 	struct ucred peer = { .gid = (gid_t)-1 };
-	socklen_t size = sizeof(peer), groups_size = 0;
 	AUTO_FREE gid_t *groups = NULL;
+	size_t count;
 
 	if (!queue->restricted)
 		return 0;
-	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &groups_size);
-	groups = xcalloc(groups_size / sizeof(gid_t) + 1, sizeof(gid_t));
-	groups[0] = peer.gid;
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &groups_size) < 0)
-		groups_size = 0;
-	if (queue_admits(queue, call->uid, groups, groups_size / sizeof(gid_t) + 1))
+	host.sockets->peer(fd, &peer);
+	count = host.sockets->peer_groups(fd, &groups);
+	if (queue_admits(queue, call->uid, &peer.gid, 1) ||
+	    queue_admits(queue, call->uid, groups, count))
 		return 0;
 	return error_set(&call->error, -EPERM,
 			 "queue %s is only for %.200s (Users); choose another with --queue",

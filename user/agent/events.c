@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/events.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 
 #include "base/file.h"
@@ -58,8 +57,8 @@ static int rewrite_file(struct events *events)
 	if (r < 0)
 		return r;
 	events->lines_appended = 0;
-	events->fd = open(events->path, O_WRONLY | O_APPEND | O_CLOEXEC);
-	return events->fd < 0 ? -errno : 0;
+	events->fd = host.files->open_log(events->path, size);
+	return MIN(events->fd, 0);
 }
 
 static int append_to_file(struct events *events, const char *line)
@@ -68,7 +67,7 @@ static int append_to_file(struct events *events, const char *line)
 
 	if (events->fd < 0 || ++events->lines_appended > EVENTS_KEPT)
 		return rewrite_file(events);
-	r = write_all(events->fd, line, strlen(line));
+	r = host.files->append(events->fd, line);
 	if (r < 0)
 		close_and_reset(&events->fd);
 	return r;

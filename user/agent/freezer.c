@@ -10,6 +10,7 @@
 #include "agent/source.h"
 #include "agent/store.h"
 #include "apply/cgroup_list.h"
+#include "base/file.h"
 #include "base/units.h"
 
 #define FREEZE_TIMEOUT_NS (10 * NS_PER_SEC)
@@ -20,9 +21,9 @@ enum reach {
 };
 
 /* The cgroups that freeze a group. Inside a manager's step, that leaves the step's own to it. */
-static struct cgroup_list freezers_of(const struct group *group, enum reach reach)
+static struct path_list freezers_of(const struct group *group, enum reach reach)
 {
-	struct cgroup_list list = {};
+	struct path_list list = {};
 	struct job *job = group->job;
 
 	if (!source_of(job)->holds_manager) {
@@ -33,19 +34,19 @@ static struct cgroup_list freezers_of(const struct group *group, enum reach reac
 		if ((group == &job->group || group == &step->group) &&
 		    group_is_active(&step->group) &&
 		    (reach == ALL_OF_IT || !(job->group.holds | step->group.holds)))
-			cgroup_list_children(step->group.cgroup, &list);
+			list_subdirectories(step->group.cgroup, &list);
 	return list;
 }
 
 /* A manager may remove its cgroups at any moment. */
 static bool is_gone(const struct group *group, const char *cgroup)
 {
-	return source_of(group->job)->holds_manager && access(cgroup, F_OK) < 0;
+	return source_of(group->job)->holds_manager && !path_exists(cgroup);
 }
 
 static int set_freeze(const struct group *group, bool freeze, struct error *error)
 {
-	AUTO_CGROUP_LIST struct cgroup_list list =
+	AUTO_PATH_LIST struct path_list list =
 		freezers_of(group, freeze ? ALL_OF_IT : NOT_HELD_OTHERWISE);
 	int failure = 0;
 
@@ -63,7 +64,7 @@ static int set_freeze(const struct group *group, bool freeze, struct error *erro
 
 static bool is_frozen(const struct group *group)
 {
-	AUTO_CGROUP_LIST struct cgroup_list list = freezers_of(group, ALL_OF_IT);
+	AUTO_PATH_LIST struct path_list list = freezers_of(group, ALL_OF_IT);
 
 	for (size_t i = 0; i < list.count; i++)
 		if (!cgroup_is_frozen(list.paths[i]))
@@ -74,7 +75,7 @@ static bool is_frozen(const struct group *group)
 /* A manager's cgroup that is not in the journal is new, unless ballast restore has emptied that. */
 static bool was_thawed(const struct group *group, bool adopting)
 {
-	AUTO_CGROUP_LIST struct cgroup_list list = freezers_of(group, ALL_OF_IT);
+	AUTO_PATH_LIST struct path_list list = freezers_of(group, ALL_OF_IT);
 	bool thawed = false;
 
 	for (size_t i = 0; i < list.count; i++) {

@@ -207,7 +207,7 @@ static int busiest_load(const struct agent *agent, const struct cpumask *cpus, u
 		const struct cpu_time *now, *earlier;
 		uint64_t busy_ns;
 
-		if (cpu >= probes_cpu_count(agent->probes))
+		if (cpu >= host.probes->cpu_count(agent->probes))
 			break;
 		now = &frequency->times[cpu];
 		earlier = &frequency->earlier_times[cpu];
@@ -257,7 +257,7 @@ static int on_interval(sd_event_source *timer, uint64_t unused, void *context)
 		return 0;
 	now = monotonic_ns();
 	timer_set(timer, now + agent->settings->governor.interval_ns);
-	if (probes_read_cpus(agent->probes, spare) < 0)
+	if (host.probes->read_cpus(agent->probes, spare) < 0)
 		return 0;
 	frequency->earlier_times = frequency->times;
 	frequency->times = spare;
@@ -347,9 +347,9 @@ void frequency_open(struct agent *agent)
 	struct frequency *frequency = xcalloc(1, sizeof(*frequency));
 
 	agent->frequency = frequency;
-	frequency->times = xcalloc(probes_cpu_count(agent->probes), sizeof(struct cpu_time));
+	frequency->times = xcalloc(host.probes->cpu_count(agent->probes), sizeof(struct cpu_time));
 	frequency->earlier_times =
-		xcalloc(probes_cpu_count(agent->probes), sizeof(struct cpu_time));
+		xcalloc(host.probes->cpu_count(agent->probes), sizeof(struct cpu_time));
 	frequency->timer = timer_new(agent, on_interval, agent);
 	attribute_read_cpus(CPU_SYSFS_ROOT, "possible", &frequency->possible);
 	online_cpus_changed(frequency);

@@ -43,6 +43,7 @@ void group_init(struct group *group, struct job *job, uint32_t step)
 void group_clear(struct group *group)
 {
 	work_abandon(&group->limits.work);
+	sd_event_source_disable_unref(group->limits.watch);
 	free(group->limits.basis);
 	free(group->name);
 	free(group->cgroup);

@@ -81,7 +81,7 @@ struct limits {
 	bool pending; /* a lowered ceiling waits for use to fall */
 	bool failing; /* the last write failed, and the user knows */
 	struct work *work; /* a write under way */
-	int watch; /* inotify's, on the cgroup; 0: none */
+	sd_event_source *watch; /* for writes to the cgroup */
 	bool trusted; /* nothing has written to the cgroup since its files were read */
 	uint64_t next_reclaim_ns;
 	uint64_t stalled_since_ns; /* 0: not stalled */

@@ -14,6 +14,7 @@
 #include "agent/user_names.h"
 #include "agent/work.h"
 #include "apply/scope.h"
+#include "apply/systemd.h"
 #include "base/units.h"
 
 struct placement {
@@ -97,7 +98,7 @@ static int set_up_group(struct group *group, pid_t leader, struct error *error)
 	limits_compute(group);
 	return r			     ?:
 		limits_install(group, error) ?:
-		probes_watch(probes, group_id(group), group->cgroup, leader, error);
+		host.probes->watch(probes, group_id(group), group->cgroup, leader, error);
 }
 
 static void set_up_and_move(struct step *step)
@@ -122,9 +123,9 @@ static int create_scope(void *data, struct error *error)
 	const struct placement *placement = data;
 	AUTO_FREE char *lobby = xasprintf("%s/launch", placement->cgroup);
 
-	return scope_create(placement->cgroup, placement->description, placement->pidfd, error) ?:
-		cgroup_create(lobby, error)							?:
-		cgroup_move(lobby, placement->pidfd, error)					?:
+	return host.systemd->start_scope(placement->cgroup, placement->description, placement->pidfd, error) ?:
+		cgroup_create(lobby, error)		    ?:
+		cgroup_move(lobby, placement->pidfd, error) ?:
 		cgroup_share_controllers(placement->cgroup, error);
 }
 

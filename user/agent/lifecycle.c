@@ -178,7 +178,7 @@ static void dismantle(struct group *group)
 
 	if (!group->cgroup)
 		return;
-	probes_unwatch(agent->probes, group_id(group));
+	host.probes->unwatch(agent->probes, group_id(group));
 	if (source_of(group->job)->is_launched)
 		launch_undo(group);
 	else if (source_of(group->job)->manager && agent->journal)

@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include <fcntl.h>
-#include <glob.h>
-#include <sys/stat.h>
 
 #include "agent/events.h"
 #include "agent/login.h"
@@ -13,29 +10,12 @@
 #define QUIET_NS (600 * NS_PER_SEC)
 #define NOTICEABLE_THROTTLING_NS (200 * NS_PER_MS)
 
-/* Returns how many took it. One that is stopped or full is passed over. */
 static unsigned write_to_terminals(uid_t uid, const char *message)
 {
 	AUTO_FREE char *printable = text_printable(message);
 	AUTO_FREE char *line = xasprintf("\r\nballast: %s\r\n", printable);
-	unsigned count = 0;
-	glob_t terminals;
 
-	if (glob("/dev/{pts/,tty}[0-9]*", GLOB_BRACE | GLOB_NOSORT, NULL, &terminals) != 0)
-		return 0;
-	for (size_t i = 0; i < terminals.gl_pathc; i++) {
-		AUTO_CLOSE int fd = -1;
-		struct stat status;
-
-		if (lstat(terminals.gl_pathv[i], &status) < 0 || status.st_uid != uid ||
-		    !S_ISCHR(status.st_mode))
-			continue;
-		fd = open(terminals.gl_pathv[i],
-			  O_WRONLY | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
-		count += fd >= 0 && write(fd, line, strlen(line)) > 0;
-	}
-	globfree(&terminals);
-	return count;
+	return host.processes->write_terminals(uid, line);
 }
 
 static char *describe_limit(const struct user_limits *limits, enum limit_kind kind)

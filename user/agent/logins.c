@@ -10,6 +10,7 @@
 #include "agent/user_names.h"
 #include "agent/watch.h"
 #include "agent/work.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "measure/identity.h"
 
@@ -160,7 +161,9 @@ static ino_t inode_of(const char *cgroup)
 {
 	struct stat status;
 
-	return cgroup_is_populated(cgroup) && stat(cgroup, &status) == 0 ? status.st_ino : 0;
+	return cgroup_is_populated(cgroup) && host.files->stat(cgroup, &status) == 0 ?
+		status.st_ino :
+		0;
 }
 
 static void log_in(struct login *login, struct job *job)
@@ -199,11 +202,11 @@ static void notice_slice(struct logins *logins, const char *name)
 
 static void find_slices(struct logins *logins)
 {
-	AUTO_CLOSEDIR DIR *dir = opendir(logins->everyone.cgroup);
+	AUTO_PATH_LIST struct path_list slices = {};
 
-	for (const struct dirent *entry; dir && (entry = readdir(dir));)
-		if (entry->d_type == DT_DIR)
-			notice_slice(logins, entry->d_name);
+	list_subdirectories(logins->everyone.cgroup, &slices);
+	for (size_t i = 0; i < slices.count; i++)
+		notice_slice(logins, basename(slices.paths[i]));
 }
 
 static int on_arrival(sd_event_source *source, const struct inotify_event *event, void *context)
@@ -222,9 +225,9 @@ static int attend_all(sd_event_source *timer, uint64_t usec, void *context)
 	uint64_t now = monotonic_ns(), total_held = 0;
 
 	/* Only a shortcut: without it, a new slice is found within the second. */
-	if (!logins->arrivals && access(logins->everyone.cgroup, F_OK) == 0)
-		sd_event_add_inotify(agent->loop, &logins->arrivals, logins->everyone.cgroup,
-				     IN_CREATE, on_arrival, logins);
+	if (!logins->arrivals && path_exists(logins->everyone.cgroup))
+		host.loop->watch(agent->loop, &logins->arrivals, logins->everyone.cgroup, IN_CREATE,
+				 on_arrival, logins);
 	find_slices(logins);
 	for (struct login *login = LIST_FIRST(&logins->list), *next; login; login = next) {
 		next = LIST_NEXT(login, link);

@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 
 #include "agent/agent.h"
+#include "apply/systemd.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "protocol.h"
@@ -120,6 +122,46 @@ static void withstand_memory_pressure(struct agent *agent)
 			   "the agent is not exempt from the OOM killer; give it CAP_SYS_RESOURCE");
 }
 
+static const int handled_signals[] = { SIGHUP, SIGTERM, SIGINT, SIGUSR2 };
+
+/* From the first, so that one that comes during the start waits for the loop. */
+static void block_signals(void)
+{
+	sigset_t blocked;
+
+	sigemptyset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
+		sigaddset(&blocked, handled_signals[i]);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+	struct agent *agent = context;
+
+	if (signal->ssi_signo != SIGHUP)
+		return sd_event_exit(agent->loop,
+				     signal->ssi_signo == SIGUSR2 ? STOP_FOR_HANDOVER :
+								    STOP_AND_RESTORE);
+	agent_reload(agent);
+	return 0;
+}
+
+static int run_loop(struct agent *agent)
+{
+	int r = sd_event_set_watchdog(agent->loop, true);
+
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(handled_signals); i++)
+		r = sd_event_add_signal(agent->loop, NULL, handled_signals[i], on_signal, agent);
+	if (r < 0)
+		return r;
+	agent_start(agent);
+	sd_notify(0, "READY=1");
+	r = sd_event_loop(agent->loop);
+	sd_notify(0, "STOPPING=1");
+	return r;
+}
+
 static int run_agent(const struct agent_options *options)
 {
 	CLEANUP(agent_close) struct agent agent;
@@ -131,7 +173,11 @@ static int run_agent(const struct agent_options *options)
 		return agent.settings ? EXIT_FAILURE : EXIT_USAGE;
 	}
 	withstand_memory_pressure(&agent);
-	return agent_run(&agent);
+	r = run_loop(&agent);
+	if (r < 0)
+		log_errno(r, "the event loop failed");
+	return agent_stop(&agent, r < 0 ? STOP_FOR_HANDOVER : r) && r >= 0 ? EXIT_SUCCESS :
+									     EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -140,6 +186,10 @@ int main(int argc, char **argv)
 	int status = parse_options(argc, argv, &options);
 
 	if (status == KEEP_GOING) {
+		host.loop = &linux_loop;
+		host.probes = &bpf_probes;
+		host.systemd = &dbus_systemd;
+		block_signals();
 		umask(022);
 		signal(SIGPIPE, SIG_IGN);
 		/* Locked memory should not stay behind after a burst, or be multiplied by threads.

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/membership.h"
 
-#include <pwd.h>
-
 #include "agent/events.h"
 #include "agent/power_state.h"
 #include "base/file.h"
+#include "base/json_file.h"
 #include "base/paths.h"
 #include "base/units.h"
 #include "policy/cluster/share.h"
@@ -97,9 +96,9 @@ void membership_hand_over(const struct agent *agent)
 static void take_over(struct share *share)
 {
 	AUTO_FREE char *path = run_path(HANDOVER_FILE);
-	AUTO_JSON json_t *stored = json_load_file(path, 0, NULL);
+	AUTO_JSON json_t *stored = json_read_file(path);
 
-	if (unlink(path) < 0 || json_get_int(stored, "version") != HANDOVER_VERSION ||
+	if (host.files->unlink(path) < 0 || json_get_int(stored, "version") != HANDOVER_VERSION ||
 	    !(json_get_real(stored, "grant_watts") > 0))
 		return;
 	share->grant_watts = json_get_real(stored, "grant_watts");
@@ -128,13 +127,15 @@ void membership_close(struct agent *agent)
 void membership_reload(struct agent *agent)
 {
 	const struct cluster_settings *settings = &agent->settings->cluster;
-	const struct passwd *user = settings->safe_watts > 0 ? getpwnam(settings->user) : NULL;
 	struct membership *membership = agent->membership;
+	uint64_t uid = 0;
 
+	if (settings->safe_watts > 0)
+		host.accounts->find_id(settings->user, false, &uid);
 	if (membership->share.safe_watts == 0)
 		membership->share = share_at_boot(settings->safe_watts);
 	membership->share.safe_watts = settings->safe_watts;
-	membership->account = user && user->pw_uid != 0 ? user->pw_uid : NO_ACCOUNT;
+	membership->account = uid ?: NO_ACCOUNT;
 	settle_cap(membership);
 	if (settings->safe_watts > 0 && membership->account == NO_ACCOUNT)
 		agent_warn(agent, "cluster_account",

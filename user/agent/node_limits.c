@@ -7,6 +7,7 @@
 #include "agent/source.h"
 #include "agent/work.h"
 #include "apply/cgroup_memory.h"
+#include "base/file.h"
 #include "base/meminfo.h"
 #include "base/units.h"
 
@@ -83,13 +84,13 @@ int node_limits_prepare(struct agent *agent, struct error *error)
 	struct group *parent = &agent->all_jobs;
 	int r;
 
-	if (!parent->cgroup || access(parent->cgroup, F_OK) == 0)
+	if (!parent->cgroup || path_exists(parent->cgroup))
 		return 0;
 	event_record(agent, (struct event){ .type = "repair" },
 		     "something else removed %s; making it again", parent->cgroup);
 	work_abandon(&parent->limits.work);
 	parent->limits.written = NO_CEILINGS;
-	parent->limits.watch = 0;
+	repair_forget(parent);
 	r = make_common_parent(agent, error);
 	limits_apply(agent, parent);
 	return r;

@@ -256,7 +256,7 @@ static void take_first_reading(struct agent *agent)
 {
 	sample_tick(agent, monotonic_ns());
 	power_sample(agent);
-	usleep(FIRST_INTERVAL_NS / NS_PER_US);
+	host.wait(-1, FIRST_INTERVAL_NS);
 	sample_tick(agent, monotonic_ns());
 	read_now(agent);
 }
@@ -288,7 +288,7 @@ void power_open(struct agent *agent)
 
 	power->commanded_watts = power->watts = NAN;
 	power->verdict = (struct power_verdict){ NAN, NAN, .reachable = true };
-	power->cpu_times = xcalloc(probes_cpu_count(agent->probes), sizeof(struct cpu_time));
+	power->cpu_times = xcalloc(host.probes->cpu_count(agent->probes), sizeof(struct cpu_time));
 	power_sample(agent);
 	if (agent->options.observe)
 		return;

@@ -3,6 +3,7 @@
 #include "agent/frequency.h"
 #include "agent/power_state.h"
 #include "base/file.h"
+#include "base/json_file.h"
 #include "base/paths.h"
 
 #define POWER_FORMAT_VERSION 1
@@ -25,7 +26,7 @@ static int write_file(const char *path, json_t *stored, enum durability durabili
 
 static json_t *read_file(const char *path)
 {
-	AUTO_JSON json_t *stored = json_load_file(path, 0, NULL);
+	AUTO_JSON json_t *stored = json_read_file(path);
 
 	return json_get_int(stored, "version") == POWER_FORMAT_VERSION ? TAKE_PTR(stored) : NULL;
 }
@@ -94,7 +95,7 @@ void power_load(struct agent *agent)
 	if (json_get_real(stored, "cap_watts") >= 0) {
 		power->commanded_watts = json_get_real(stored, "cap_watts");
 		power->overridden_watts = json_get_real(stored, "overridden_watts");
-	} else if (!stored && access(path, F_OK) == 0) {
+	} else if (!stored && path_exists(path)) {
 		agent_warn(agent, "power_store",
 			   "%s is damaged or from a newer ballast, so PowerCap decides; "
 			   "set the cap again with ballast power cap",

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Builds the policy's snapshot from the tick's sample, the cpufreq policies and the jobs. */
-#include <sched.h>
 
 #include "agent/frequency.h"
 #include "agent/power_state.h"
@@ -34,7 +33,7 @@ static void follow_policies(struct agent *agent)
 /* Which policy each CPU belongs to; the last one if it has none. The caller frees the array. */
 static size_t *map_cpus(struct agent *agent)
 {
-	unsigned count = probes_cpu_count(agent->probes);
+	unsigned count = host.probes->cpu_count(agent->probes);
 	size_t *policy_of = xcalloc(count, sizeof(size_t));
 
 	for (unsigned cpu = 0; cpu < count; cpu++)
@@ -53,7 +52,8 @@ static void sample_loads(struct agent *agent, double interval_ns)
 
 	for (size_t i = 0; i < power->policy_count; i++)
 		power->policies[i].busy_cpus = 0;
-	for (unsigned cpu = 0; agent->cpu_times && cpu < probes_cpu_count(agent->probes); cpu++) {
+	for (unsigned cpu = 0; agent->cpu_times && cpu < host.probes->cpu_count(agent->probes);
+	     cpu++) {
 		struct cpu_time now = agent->cpu_times[cpu], before = power->cpu_times[cpu];
 		uint64_t busy_ns = subtract_or_zero(now.busy_ns + now.nice_ns,
 						    before.busy_ns + before.nice_ns);
@@ -99,8 +99,7 @@ static uint64_t add_affinities(const char *cgroup, struct cpumask *cpus)
 	     word = strtok_r(NULL, "\n", &rest), count++) {
 		struct cpumask allowed = { 0 };
 
-		sched_getaffinity((pid_t)strtol(word, NULL, 10), sizeof(allowed),
-				  (cpu_set_t *)&allowed);
+		host.processes->affinity((pid_t)strtol(word, NULL, 10), &allowed);
 		cpumask_add(cpus, &allowed);
 	}
 	return count;
@@ -258,7 +257,7 @@ static struct power_job describe_job(struct job *job, struct pooling *pooling)
 struct power_view power_view(struct agent *agent)
 {
 	struct power *power = agent->power;
-	struct pooling pooling = { .cpu_count = probes_cpu_count(agent->probes) };
+	struct pooling pooling = { .cpu_count = host.probes->cpu_count(agent->probes) };
 	struct power_view view = { 0 };
 	size_t count = 0;
 

@@ -64,7 +64,7 @@ static void put_cpus(json_t *status, struct agent *agent)
 	for_each_cpu(cpu, &online) {
 		json_t *entry;
 
-		if (cpu >= probes_cpu_count(agent->probes))
+		if (cpu >= host.probes->cpu_count(agent->probes))
 			break;
 		entry = json_object();
 		json_put_u64(entry, "cpu", cpu);
@@ -84,7 +84,7 @@ static json_t *health_status(struct agent *agent)
 	json_t *object = json_object();
 	struct probes_health health;
 
-	probes_read_health(agent->probes, &health);
+	host.probes->read_health(agent->probes, &health);
 	json_put_u64(object, "tasks_tracked", health.tasks_tracked);
 	json_put_u64(object, "tasks_capacity", health.tasks_capacity);
 	json_put_u64(object, "failed_inserts", health.failed_inserts);
@@ -184,16 +184,16 @@ int handle_show(struct call *call)
 int handle_cpus(struct call *call)
 {
 	struct probes *probes = call->agent->probes;
-	AUTO_FREE struct cpu_time *times = xcalloc(probes_cpu_count(probes), sizeof(*times));
+	AUTO_FREE struct cpu_time *times = xcalloc(host.probes->cpu_count(probes), sizeof(*times));
 	struct cpumask online = online_cpus();
 	json_t *cpus = json_array();
 
 	call->result = json_pack("{s:o}", "cpus", cpus);
-	json_put_u64(call->result, "since_ns", probes_started_ns(probes));
+	json_put_u64(call->result, "since_ns", host.probes->started_ns(probes));
 	json_put_u64(call->result, "time_ns", monotonic_ns());
-	probes_read_cpus(probes, times);
+	host.probes->read_cpus(probes, times);
 	for_each_cpu(cpu, &online) {
-		if (cpu >= probes_cpu_count(probes))
+		if (cpu >= host.probes->cpu_count(probes))
 			break;
 		while (json_array_size(cpus) < cpu)
 			json_array_append_new(cpus, json_null());

@@ -34,12 +34,12 @@ static json_t *largest_outside(struct call *call)
 	struct task_reader *reader;
 	const struct task_row *row;
 
-	if (task_reader_open(call->agent->probes, LIST_PROCESSES, 0, &reader) < 0)
+	if (host.probes->task_reader_open(call->agent->probes, LIST_PROCESSES, 0, &reader) < 0)
 		return list;
-	while (task_reader_next(reader, &row) > 0)
+	while (host.probes->task_reader_next(reader, &row) > 0)
 		if (!group_number(row->group) && connection_may_see(call->connection, row->uid))
 			rank_process(largest, row);
-	task_reader_close(reader);
+	host.probes->task_reader_close(reader);
 	for (row = largest; row < largest + LARGEST_OUTSIDE && row->pid; row++) {
 		AUTO_FREE char *comm = xasprintf("%.*s", COMM_SIZE, row->comm);
 		json_t *entry = json_object();

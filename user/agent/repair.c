@@ -16,15 +16,9 @@
 
 struct repair {
 	sd_event_source *timer;
-	int inotify_fd; /* read once a round, so that a cgroup's own news cannot wake the agent */
+	/* The watches' own loop, run once a round: a cgroup's events must not wake the agent. */
+	sd_event *watches;
 	uint64_t rounds;
-};
-
-/* The watches whose cgroups have been written to since the last round, in order. */
-struct news {
-	int *watches;
-	size_t count;
-	bool overflowed;
 };
 
 static void report_repair(struct agent *agent, struct group *group, const char *file,
@@ -125,52 +119,32 @@ static void check_quota(struct agent *agent, struct group *group)
 	}
 }
 
-static int compare_watches(const void *left, const void *right)
+static int on_write(sd_event_source *source, const struct inotify_event *event, void *limits)
 {
-	return *(const int *)left - *(const int *)right;
-}
-
-static void read_news(const struct repair *repair, struct news *news)
-{
-	_Alignas(struct inotify_event) char buffer[4 * KIB];
-	ssize_t size;
-
-	while ((size = read(repair->inotify_fd, buffer, sizeof(buffer))) > 0) {
-		for (const char *next = buffer; next < buffer + size;) {
-			const struct inotify_event *event = (const void *)next;
-
-			next += sizeof(*event) + event->len;
-			news->overflowed |= (event->mask & IN_Q_OVERFLOW) != 0;
-			if (!news->count || news->watches[news->count - 1] != event->wd)
-				ARRAY_APPEND(news->watches, news->count, event->wd);
-		}
-	}
-	if (news->count)
-		qsort(news->watches, news->count, sizeof(int), compare_watches);
+	((struct limits *)limits)->trusted = false;
+	return 0;
 }
 
 /* A group that cannot be watched is read in every round. */
-static void take_news(const struct repair *repair, struct group *group, const struct news *news)
+static void keep_watching(const struct repair *repair, struct group *group)
 {
 	struct limits *limits = &group->limits;
 	uint64_t turn = repair->rounds + (group->job ? group->job->id : 0);
 
-	if (!limits->watch || news->overflowed || turn % ROUNDS_PER_SWEEP == 0 ||
-	    (news->count &&
-	     bsearch(&limits->watch, news->watches, news->count, sizeof(int), compare_watches)))
+	if (!limits->watch || turn % ROUNDS_PER_SWEEP == 0)
 		limits->trusted = false;
-	if (!limits->watch)
-		limits->watch =
-			MAX(0, inotify_add_watch(repair->inotify_fd, group->cgroup, IN_MODIFY));
+	if (!limits->watch && repair->watches)
+		host.loop->watch(repair->watches, &limits->watch, group->cgroup, IN_MODIFY,
+				 on_write, limits);
 }
 
-static void check_group(struct agent *agent, struct group *group, const struct news *news)
+static void check_group(struct agent *agent, struct group *group)
 {
 	struct limits *limits = &group->limits;
 
 	if (group->job && (!group_is_active(group) || group_is_ending(group)))
 		return;
-	take_news(agent->repair, group, news);
+	keep_watching(agent->repair, group);
 	if (limits->work)
 		return;
 	if (!limits->trusted) {
@@ -189,36 +163,33 @@ static void check_group(struct agent *agent, struct group *group, const struct n
 static int on_round(sd_event_source *timer, uint64_t usec, void *context)
 {
 	struct agent *agent = context;
-	struct news news = {};
 
-	read_news(agent->repair, &news);
+	while (agent->repair->watches && sd_event_run(agent->repair->watches, 0) > 0)
+		continue;
 	agent->repair->rounds++;
 	if (agent->all_jobs.cgroup)
-		check_group(agent, &agent->all_jobs, &news);
+		check_group(agent, &agent->all_jobs);
 	for_each_job(job, agent) {
 		if (!job_has_limits(job))
 			continue;
-		check_group(agent, &job->group, &news);
+		check_group(agent, &job->group);
 		for_each_step(step, job)
-			check_group(agent, &step->group, &news);
+			check_group(agent, &step->group);
 	}
-	free(news.watches);
 	timer_set(timer, monotonic_ns() + ROUND_INTERVAL_NS);
 	return 0;
 }
 
 void repair_forget(struct group *group)
 {
-	if (group->limits.watch)
-		inotify_rm_watch(group->job->agent->repair->inotify_fd, group->limits.watch);
-	group->limits.watch = 0;
+	group->limits.watch = sd_event_source_disable_unref(group->limits.watch);
 }
 
 void repair_open(struct agent *agent)
 {
 	struct repair *repair = agent->repair = xcalloc(1, sizeof(*repair));
 
-	repair->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	sd_event_new(&repair->watches);
 	repair->timer = timer_new(agent, on_round, agent);
 	timer_set(repair->timer, monotonic_ns() + ROUND_INTERVAL_NS);
 }
@@ -228,6 +199,6 @@ void repair_close(struct repair *repair)
 	if (!repair)
 		return;
 	sd_event_source_disable_unref(repair->timer);
-	close_and_reset(&repair->inotify_fd);
+	sd_event_unref(repair->watches);
 	free(repair);
 }

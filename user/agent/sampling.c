@@ -21,7 +21,7 @@ static void read_group(struct group *group)
 	struct usage usage;
 
 	if (group_is_active(group) && group->cgroup &&
-	    probes_read_group(group->job->agent->probes, group_id(group), &usage) == 0)
+	    host.probes->read_group(group->job->agent->probes, group_id(group), &usage) == 0)
 		group->usage = usage;
 }
 
@@ -42,13 +42,13 @@ static void read_job(struct job *job)
 
 void sample_job(struct job *job)
 {
-	probes_sample(job->agent->probes, job->id);
+	host.probes->sample(job->agent->probes, job->id);
 	read_job(job);
 }
 
 void sample_jobs(struct agent *agent)
 {
-	probes_sample(agent->probes, ALL_JOBS);
+	host.probes->sample(agent->probes, ALL_JOBS);
 	for_each_job(job, agent)
 		read_job(job);
 }
@@ -71,11 +71,11 @@ static void update_rates(struct group *group, uint64_t now)
 
 static void update_cpu_loads(struct agent *agent, uint64_t now)
 {
-	unsigned count = probes_cpu_count(agent->probes);
+	unsigned count = host.probes->cpu_count(agent->probes);
 	struct cpu_time *times = xcalloc(count, sizeof(*times));
 	double interval_ns = (double)(now - agent->tick_ns);
 
-	if (probes_read_cpus(agent->probes, times) < 0) {
+	if (host.probes->read_cpus(agent->probes, times) < 0) {
 		free(times);
 		return;
 	}
@@ -97,7 +97,7 @@ static void warn_of_losses(struct agent *agent)
 {
 	struct probes_health health;
 
-	probes_read_health(agent->probes, &health);
+	host.probes->read_health(agent->probes, &health);
 	if (health.failed_inserts)
 		agent_warn(agent, "maps",
 			   "a BPF map has been full, so some tasks went uncounted; raise MaxTasks "
@@ -123,7 +123,7 @@ void usage_adopt(struct group *group, pid_t leader)
 
 	/* A cgroup that is gone cannot be watched anew, but the pinned maps may still have its
 	 * figures. */
-	if (probes_watch(probes, group_id(group), group->cgroup, leader, &error) < 0)
+	if (host.probes->watch(probes, group_id(group), group->cgroup, leader, &error) < 0)
 		group->usage.incomplete = true;
 	read_group(group);
 	group->tick_cpu_ns = group->usage.cpu_ns;
@@ -151,7 +151,7 @@ static int on_probe_event(sd_event_source *source, int fd, uint32_t events, void
 {
 	struct agent *agent = context;
 
-	probes_drain_events(agent->probes, on_group_changed, agent);
+	host.probes->drain_events(agent->probes, on_group_changed, agent);
 	return 0;
 }
 
@@ -169,16 +169,16 @@ int sampling_open(struct agent *agent, struct error *error)
 	/* Only an observer that was killed leaves pins, and they describe jobs that we do not know.
 	 */
 	if (agent->options.observe)
-		probes_unpin(options.pin_directory, error);
-	r = probes_open(&options, &agent->probes, error);
+		host.probes->unpin(options.pin_directory, error);
+	r = host.probes->open(&options, &agent->probes, error);
 	if (r < 0)
 		return r;
-	count = probes_cpu_count(agent->probes);
+	count = host.probes->cpu_count(agent->probes);
 	agent->cpu_loads = xcalloc(count, sizeof(*agent->cpu_loads));
 	for (unsigned cpu = 0; cpu < count; cpu++)
 		agent->cpu_loads[cpu] = (struct cpu_load){ NAN, NAN };
 	update_cpu_loads(agent, monotonic_ns());
-	r = sd_event_add_io(agent->loop, NULL, probes_event_fd(agent->probes), EPOLLIN,
+	r = sd_event_add_io(agent->loop, NULL, host.probes->event_fd(agent->probes), EPOLLIN,
 			    on_probe_event, agent);
 	return r < 0 ? error_errno(error, r, "cannot wait for BPF events") : 0;
 }
@@ -189,8 +189,8 @@ void sampling_close(struct agent *agent, bool keep_pins)
 
 	if (!agent->probes)
 		return;
-	probes_close(agent->probes);
-	if (!keep_pins && probes_unpin(pin_directory(agent), &error) < 0)
+	host.probes->close(agent->probes);
+	if (!keep_pins && host.probes->unpin(pin_directory(agent), &error) < 0)
 		log_error("%s", error.text);
 	free(agent->cpu_times);
 	free(agent->cpu_loads);

@@ -9,6 +9,7 @@
 #include "agent/sampling.h"
 #include "agent/source.h"
 #include "agent/swap_push.h"
+#include "base/meminfo.h"
 #include "base/units.h"
 
 #define ROUND_INTERVAL_NS NS_PER_SEC
@@ -111,7 +112,7 @@ void scheduler_run(struct agent *agent)
 static int refuse_impossible(struct job *job, const struct request *request, struct error *error)
 {
 	struct amount capacity = node_capacity(job->agent), asked = request_amount(job, request);
-	uint64_t machine_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+	uint64_t machine_bytes = meminfo_read().total_bytes;
 
 	if (asked.of[RESOURCE_MEMORY] > capacity.of[RESOURCE_MEMORY])
 		return error_set(

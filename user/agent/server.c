@@ -9,6 +9,7 @@
 #include "agent/descriptors.h"
 #include "agent/membership.h"
 #include "agent/record.h"
+#include "base/file.h"
 #include "base/paths.h"
 #include "protocol.h"
 
@@ -382,8 +383,7 @@ static int on_incoming(sd_event_source *source, int listener, uint32_t events, v
 		sd_event_source_set_enabled(source, SD_EVENT_OFF);
 		timer_set(agent->server->resume_timer, monotonic_ns() + ACCEPT_PAUSE_NS);
 	}
-	if (fd < 0 ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
+	if (fd < 0 || host.sockets->peer(fd, &peer) < 0)
 		return 0;
 	agent_clear_warning(agent, "socket");
 	add_connection(agent, take_fd(&fd), &peer);
@@ -401,7 +401,6 @@ static int on_resume(sd_event_source *source, uint64_t usec, void *context)
 int server_open(struct agent *agent, struct error *error)
 {
 	struct descriptors *descriptors = NULL;
-	struct sockaddr_un address;
 	struct server *server;
 	int r = descriptors_open(agent, &descriptors);
 
@@ -411,14 +410,9 @@ int server_open(struct agent *agent, struct error *error)
 	server->descriptors = descriptors;
 	server->path = run_path(agent->options.observe ? OBSERVER_SOCKET : AGENT_SOCKET);
 	server->resume_timer = timer_new(agent, on_resume, server);
-	server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	r = server->fd < 0 ? -errno : socket_address(server->path, &address);
 	/* We hold the lock, so a socket that is there is a dead agent's. */
-	unlink(server->path);
-	if (r == 0 &&
-	    (bind(server->fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	     chmod(server->path, 0666) < 0 || listen(server->fd, SOMAXCONN) < 0))
-		r = -errno;
+	server->fd = host.sockets->listen(server->path);
+	r = MIN(server->fd, 0);
 	if (r == 0)
 		r = sd_event_add_io(agent->loop, &server->source, server->fd, EPOLLIN, on_incoming,
 				    agent);
@@ -429,7 +423,7 @@ void server_close(struct server *server)
 {
 	if (!server)
 		return;
-	unlink(server->path);
+	host.files->unlink(server->path);
 	sd_event_source_disable_unref(server->source);
 	sd_event_source_disable_unref(server->resume_timer);
 	descriptors_close_socket(server->descriptors, &server->fd);

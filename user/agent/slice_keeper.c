@@ -116,7 +116,8 @@ static int set_values(void *data, struct error *error)
 {
 	const struct exchange *exchange = data;
 
-	return slice_set_properties(exchange->slice, exchange->properties, exchange->count, error);
+	return host.systemd->set_properties(exchange->slice, exchange->properties, exchange->count,
+					    error);
 }
 
 static void on_values_set(void *owner, void *data, int r, const struct error *error)
@@ -169,7 +170,8 @@ static int get_originals(void *data, struct error *error)
 {
 	struct exchange *exchange = data;
 
-	return slice_get_properties(exchange->slice, exchange->properties, exchange->count, error);
+	return host.systemd->get_properties(exchange->slice, exchange->properties, exchange->count,
+					    error);
 }
 
 static void on_originals(void *owner, void *data, int r, const struct error *error)

@@ -8,19 +8,19 @@
 #include "agent/frequency_jobs.h"
 #include "agent/slurm_jobs.h"
 #include "apply/cgroup_list.h"
+#include "base/file.h"
 
 #define STEP_SETUP_NS (5 * NS_PER_SEC)
 
 struct directory {
-	int watch;
+	LIST_ENTRY(directory) link;
+	struct agent *agent;
+	sd_event_source *watch;
 	char *cgroup;
 };
 
 struct slurm {
-	int fd;
-	sd_event_source *source;
-	struct directory *directories;
-	size_t count;
+	LIST_HEAD(, directory) directories;
 	bool search_due; /* something may have been missed */
 	uint64_t setting_frequency_until_ns;
 };
@@ -30,34 +30,42 @@ static struct slurm_path parse(const char *cgroup)
 	return slurm_path_parse(cgroup + strlen(CGROUP_ROOT));
 }
 
-static struct directory *find_directory(struct slurm *slurm, int watch)
+/* cgroupfs does not drop the watch on a directory that it removes. NULL: all that are gone. */
+static void forget_directories(struct slurm *slurm, const char *top)
 {
-	for (size_t i = 0; i < slurm->count; i++)
-		if (slurm->directories[i].watch == watch)
-			return &slurm->directories[i];
-	return NULL;
+	for (struct directory *each = LIST_FIRST(&slurm->directories), *next; each; each = next) {
+		next = LIST_NEXT(each, link);
+		if (top ? !cgroup_is_within(each->cgroup, top) : path_exists(each->cgroup))
+			continue;
+		LIST_REMOVE(each, link);
+		sd_event_source_disable_unref(each->watch);
+		free(each->cgroup);
+		free(each);
+	}
 }
 
-/* cgroupfs does not drop the watch on a directory that it removes. */
-static void forget_directory(struct slurm *slurm, size_t index)
-{
-	inotify_rm_watch(slurm->fd, slurm->directories[index].watch);
-	free(slurm->directories[index].cgroup);
-	slurm->directories[index] = slurm->directories[--slurm->count];
-}
+static int on_change(sd_event_source *source, const struct inotify_event *event, void *context);
 
-static int watch_directory(struct slurm *slurm, const char *cgroup, struct error *error)
+static int watch_directory(struct agent *agent, const char *cgroup, struct error *error)
 {
-	int watch = inotify_add_watch(slurm->fd, cgroup, IN_CREATE | IN_DELETE | IN_ONLYDIR);
+	AUTO_FREE struct directory *directory = xcalloc(1, sizeof(*directory));
+	struct directory *known;
+	int r;
 
-	if (watch < 0)
-		return error_errno(error, -errno,
-				   "cannot watch %s (see fs.inotify.max_user_watches)", cgroup);
-	if (find_directory(slurm, watch))
-		return 0;
-	slurm->directories =
-		xreallocarray(slurm->directories, slurm->count + 1, sizeof(struct directory));
-	slurm->directories[slurm->count++] = (struct directory){ watch, xstrdup(cgroup) };
+	LIST_FOREACH(known, &agent->slurm->directories, link)
+		if (streq(known->cgroup, cgroup))
+			return 0;
+	r = host.loop->watch(agent->loop, &directory->watch, cgroup,
+			     IN_CREATE | IN_DELETE | IN_ONLYDIR, on_change, directory);
+	if (r < 0)
+		return error_errno(error, r, "cannot watch %s (see fs.inotify.max_user_watches)",
+				   cgroup);
+	/* The plugin speaks of a step just after its cgroup is made, which must be known first. */
+	sd_event_source_set_priority(directory->watch, SD_EVENT_PRIORITY_IMPORTANT);
+	directory->agent = agent;
+	directory->cgroup = xstrdup(cgroup);
+	known = TAKE_PTR(directory);
+	LIST_INSERT_HEAD(&agent->slurm->directories, known, link);
 	return 0;
 }
 
@@ -68,7 +76,7 @@ static bool has_twin_in_memory(const char *cgroup)
 	AUTO_FREE char *twin =
 		rest ? xasprintf(CGROUP_ROOT "/memory/%.*s", (int)strcspn(rest, "/"), rest) : NULL;
 
-	return twin && access(twin, F_OK) == 0;
+	return twin && path_exists(twin);
 }
 
 /* Returns whether there can be more to find inside. */
@@ -84,7 +92,7 @@ static bool visit(struct agent *agent, const char *cgroup)
 	if (path.place == SLURM_JOB || path.place == SLURM_STEP)
 		r = slurm_group_found(agent, cgroup, &path, &error);
 	if (r == 0 && descend)
-		r = watch_directory(agent->slurm, cgroup, &error);
+		r = watch_directory(agent, cgroup, &error);
 	if (r < 0 && r != -ENOENT) {
 		agent->slurm->search_due = true;
 		/* That is a namesake, which ends when the loop next turns. */
@@ -97,12 +105,12 @@ static bool visit(struct agent *agent, const char *cgroup)
 /* Each directory is watched before it is listed, so nothing falls between the two. */
 static void search(struct agent *agent, const char *top)
 {
-	AUTO_CGROUP_LIST struct cgroup_list list = {};
+	AUTO_PATH_LIST struct path_list list = {};
 
 	ARRAY_APPEND(list.paths, list.count, xstrdup(top));
 	for (size_t i = 0; i < list.count; i++)
 		if (visit(agent, list.paths[i]))
-			cgroup_list_children(list.paths[i], &list);
+			list_subdirectories(list.paths[i], &list);
 }
 
 static void search_afresh(struct agent *agent)
@@ -110,9 +118,7 @@ static void search_afresh(struct agent *agent)
 	struct slurm *slurm = agent->slurm;
 
 	slurm->search_due = false;
-	for (size_t i = slurm->count; i-- > 0;)
-		if (access(slurm->directories[i].cgroup, F_OK) < 0)
-			forget_directory(slurm, i);
+	forget_directories(slurm, NULL);
 	for_each_job(job, agent)
 		if (slurm_group_is_live(&job->group))
 			slurm_job_drop_gone(job);
@@ -121,46 +127,24 @@ static void search_afresh(struct agent *agent)
 		agent_clear_warning(agent, "slurm");
 }
 
-static void take_event(struct agent *agent, const struct inotify_event *event)
+static int on_change(sd_event_source *source, const struct inotify_event *event, void *context)
 {
-	struct slurm *slurm = agent->slurm;
-	const struct directory *parent = find_directory(slurm, event->wd);
+	const struct directory *parent = context;
+	struct agent *agent = parent->agent;
 	AUTO_FREE char *cgroup = NULL;
 
-	slurm->search_due |= event->mask & IN_Q_OVERFLOW;
-	if (!parent || !(event->mask & IN_ISDIR) || !event->len)
-		return;
+	agent->slurm->search_due |= event->mask & IN_Q_OVERFLOW;
+	if (!(event->mask & IN_ISDIR) || !event->len)
+		return 0;
 	cgroup = xasprintf("%s/%s", parent->cgroup, event->name);
 	if (parse(cgroup).place == SLURM_ELSEWHERE)
-		return;
+		return 0;
 	if (event->mask & IN_CREATE) {
 		search(agent, cgroup);
-		return;
+	} else {
+		slurm_group_gone(agent, cgroup);
+		forget_directories(agent->slurm, cgroup);
 	}
-	slurm_group_gone(agent, cgroup);
-	for (size_t i = slurm->count; i-- > 0;)
-		if (cgroup_is_within(slurm->directories[i].cgroup, cgroup))
-			forget_directory(slurm, i);
-}
-
-void slurm_catch_up(struct agent *agent)
-{
-	char buffer[4 * KIB] __attribute__((aligned(__alignof__(struct inotify_event))));
-	ssize_t size;
-
-	while ((size = read(agent->slurm->fd, buffer, sizeof(buffer))) > 0) {
-		for (const char *next = buffer; next < buffer + size;) {
-			const struct inotify_event *event = (const void *)next;
-
-			take_event(agent, event);
-			next += sizeof(*event) + event->len;
-		}
-	}
-}
-
-static int on_change(sd_event_source *source, int fd, uint32_t events, void *agent)
-{
-	slurm_catch_up(agent);
 	return 0;
 }
 
@@ -197,12 +181,7 @@ void slurm_reload(struct agent *agent)
 /* Without inotify every watch fails, and so every tick searches. */
 void slurm_open(struct agent *agent)
 {
-	struct slurm *slurm = agent->slurm = xcalloc(1, sizeof(*slurm));
-
-	slurm->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	if (slurm->fd >= 0 &&
-	    sd_event_add_io(agent->loop, &slurm->source, slurm->fd, EPOLLIN, on_change, agent) < 0)
-		close_and_reset(&slurm->fd);
+	agent->slurm = xcalloc(1, sizeof(*agent->slurm));
 	search_afresh(agent);
 }
 
@@ -212,10 +191,6 @@ void slurm_close(struct agent *agent)
 
 	if (!slurm)
 		return;
-	while (slurm->count)
-		forget_directory(slurm, 0);
-	sd_event_source_disable_unref(slurm->source);
-	close_and_reset(&slurm->fd);
-	free(slurm->directories);
+	forget_directories(slurm, CGROUP_ROOT);
 	free(slurm);
 }

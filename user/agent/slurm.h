@@ -21,6 +21,3 @@ int handle_slurm_end(struct call *call);
 /* A step is about to set a frequency, on CPUs not yet known; for a moment, all are left alone. */
 int handle_slurm_frequency(struct call *call);
 bool slurm_is_setting_frequency(const struct agent *agent);
-
-/* Brings the jobs up to date with the cgroups that were made and removed so far. */
-void slurm_catch_up(struct agent *agent);

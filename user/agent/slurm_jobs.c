@@ -60,7 +60,7 @@ static void read_cpus(struct job *job)
 
 static int start_group(struct group *group, const char *cgroup, struct error *error)
 {
-	int r = probes_watch(group->job->agent->probes, group_id(group), cgroup, 0, error);
+	int r = host.probes->watch(group->job->agent->probes, group_id(group), cgroup, 0, error);
 
 	if (r < 0)
 		return r;
@@ -167,16 +167,17 @@ static uint64_t read_past_owner(const struct group *step)
 	struct task_reader *reader = NULL;
 	const struct task_row *row;
 
-	if (task_reader_open(step->job->agent->probes, LIST_EXITED, step->job->id, &reader) < 0)
+	if (host.probes->task_reader_open(step->job->agent->probes, LIST_EXITED, step->job->id,
+					  &reader) < 0)
 		return NO_VALUE;
-	while (task_reader_next(reader, &row) > 0) {
+	while (host.probes->task_reader_next(reader, &row) > 0) {
 		if ((uint32_t)row->group.step != step->step || row->exit_ns < latest_ns ||
 		    !shows_owner(step, row->uid, row->comm))
 			continue;
 		latest_ns = row->exit_ns;
 		uid = row->uid;
 	}
-	task_reader_close(reader);
+	host.probes->task_reader_close(reader);
 	return uid;
 }
 
@@ -243,9 +244,9 @@ void slurm_group_gone(struct agent *agent, const char *cgroup)
 void slurm_job_drop_gone(struct job *job)
 {
 	for_each_step(step, job)
-		if (slurm_group_is_live(&step->group) && access(step->group.cgroup, F_OK) < 0)
+		if (slurm_group_is_live(&step->group) && !path_exists(step->group.cgroup))
 			end_steps_within(job, step->group.cgroup);
-	if (access(job->group.cgroup, F_OK) < 0)
+	if (!path_exists(job->group.cgroup))
 		job_complete(job);
 }
 

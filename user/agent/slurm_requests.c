@@ -48,7 +48,6 @@ static int find_step(struct call *call, struct group **ret, uint64_t *ret_job_id
 		return r;
 	if (id == NO_VALUE || !name)
 		return error_set(&call->error, -EINVAL, "the request needs job_id and step");
-	slurm_catch_up(call->agent);
 	*ret_job_id = id;
 	*ret = callers_step(call, name);
 	for_each_job(job, call->agent)

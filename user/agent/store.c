@@ -3,9 +3,9 @@
 
 #include "agent/job_format.h"
 #include "base/file.h"
+#include "base/json_file.h"
 #include "base/paths.h"
 
-#define FILE_LIMIT_BYTES (64 * MIB)
 #define IDS_FORMAT_VERSION 1
 #define IDS_RESERVED_AT_ONCE 100
 
@@ -15,14 +15,6 @@ struct store {
 				*/
 	uint64_t reserved_id; /* no id above it has been given out */
 };
-
-static json_t *read_json(const char *path)
-{
-	AUTO_FREE char *text = NULL;
-
-	return file_read(path, FILE_LIMIT_BYTES, &text, NULL) < 0 ? NULL :
-								    json_loads(text, 0, NULL);
-}
 
 static int write_state(struct agent *agent, const char *path, const char *text,
 		       enum durability durability)
@@ -64,7 +56,7 @@ void store_save(struct job *job)
 	if (job->unsaved)
 		job->spilled |= file_replace(spill, text, 0600, SURVIVES_CRASH) == 0;
 	else if (job->spilled)
-		job->spilled = unlink(spill) < 0;
+		job->spilled = host.files->unlink(spill) < 0;
 }
 
 void store_delete(struct job *job)
@@ -76,9 +68,9 @@ void store_delete(struct job *job)
 		return;
 	path = job_path(store->jobs_directory, job->id);
 	spill = job_path(store->spill_directory, job->id);
-	unlink(path);
+	host.files->unlink(path);
 	if (job->spilled)
-		unlink(spill);
+		host.files->unlink(spill);
 }
 
 uint64_t store_new_job_id(struct agent *agent)
@@ -101,7 +93,7 @@ uint64_t store_new_job_id(struct agent *agent)
 
 static void read_ids(struct agent *agent)
 {
-	AUTO_JSON json_t *ids = read_json(agent->store->ids_path);
+	AUTO_JSON json_t *ids = json_read_file(agent->store->ids_path);
 	uint64_t reserved = json_get_u64(ids, "reserved");
 	bool same_boot = streq(json_get_text(ids, "boot_id") ?: "", agent->boot_id.text);
 
@@ -116,10 +108,10 @@ static void read_ids(struct agent *agent)
 static int load_job(struct agent *agent, uint64_t id, struct error *error)
 {
 	AUTO_FREE char *spill = job_path(agent->store->spill_directory, id);
-	bool spilled = access(spill, F_OK) == 0;
+	bool spilled = path_exists(spill);
 	AUTO_FREE char *path =
 		spilled ? TAKE_PTR(spill) : job_path(agent->store->jobs_directory, id);
-	AUTO_JSON json_t *stored = read_json(path);
+	AUTO_JSON json_t *stored = json_read_file(path);
 	AUTO_FREE char *aside = NULL;
 	struct job *job = NULL;
 	int r = job_from_stored(agent, stored, &job, error);
@@ -129,7 +121,7 @@ static int load_job(struct agent *agent, uint64_t id, struct error *error)
 	if (r < 0) {
 		aside = xasprintf("%s.damaged", path);
 		agent_warn(agent, "damaged job", "%s is set aside, because %s",
-			   rename(path, aside) == 0 ? aside : path, error->text);
+			   host.files->rename(path, aside) == 0 ? aside : path, error->text);
 		return 0;
 	}
 	job->spilled = spilled;
@@ -152,14 +144,16 @@ struct ids {
 
 static int list_ids(const char *directory, struct ids *ids)
 {
-	AUTO_CLOSEDIR DIR *dir = opendir(directory);
+	AUTO_PATH_LIST struct path_list files = {};
+	int r = list_matching(directory, "*.json", &files);
 
-	if (!dir)
-		return -errno;
-	for (const struct dirent *entry; (entry = readdir(dir));)
-		if (streq(entry->d_name + strspn(entry->d_name, "0123456789"), ".json"))
-			ARRAY_APPEND(ids->values, ids->count, strtoull(entry->d_name, NULL, 10));
-	return 0;
+	for (size_t i = 0; i < files.count; i++) {
+		const char *name = basename(files.paths[i]);
+
+		if (streq(name + strspn(name, "0123456789"), ".json"))
+			ARRAY_APPEND(ids->values, ids->count, strtoull(name, NULL, 10));
+	}
+	return r;
 }
 
 static int load_jobs(struct agent *agent, struct error *error)

@@ -2,11 +2,9 @@
 #include "agent/supervisor.h"
 
 #include <linux/sockios.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "agent/work.h"
 #include "base/client.h"
@@ -32,7 +30,6 @@ struct supervisor {
 	bool stopping, failing, explained;
 	uint64_t started_ns, pause_ns, failures;
 
-	pid_t pid;
 	int pidfd, fd;
 	sd_event_source *exit_source, *source;
 
@@ -45,7 +42,6 @@ struct supervisor {
 
 struct launch {
 	json_t *command;
-	pid_t pid;
 	int pidfd, fd;
 };
 
@@ -185,16 +181,16 @@ static void plan_next_start(struct supervisor *supervisor)
 static int on_helper_exit(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct supervisor *supervisor = context;
-	int status = 0;
+	int code;
 
 	if (supervisor->source)
 		read_reports(supervisor);
-	waitpid(supervisor->pid, &status, WNOHANG);
+	code = host.processes->reap_helper(supervisor->pidfd);
 	release_process(supervisor);
 	if (!supervisor->stopping && !supervisor->explained)
 		agent_warn(supervisor->agent, supervisor->topic,
 			   "%s: its helper ended with status %d, and will be started again",
-			   supervisor->topic, exit_code_of(status));
+			   supervisor->topic, code);
 	plan_next_start(supervisor);
 	return 0;
 }
@@ -214,16 +210,11 @@ static int launch_run(void *data, struct error *error)
 
 	for (size_t i = 0; i < count; i++)
 		argv[i] = (char *)json_string_value(json_array_get(launch->command, i));
-	launch->fd = helper_spawn(argv, &launch->pid, error);
+	launch->fd = host.processes->spawn_helper(argv, &launch->pidfd, error);
 	if (launch->fd < 0)
 		return launch->fd;
 	setsockopt(launch->fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){ SOCKET_BYTES }, sizeof(int));
-	launch->pidfd = process_open(launch->pid);
-	if (launch->pidfd >= 0)
-		return 0;
-	kill(launch->pid, SIGKILL);
-	waitpid(launch->pid, NULL, 0);
-	return error_errno(error, launch->pidfd, "cannot follow %s", argv[0]);
+	return 0;
 }
 
 static void launch_done(void *owner, void *data, int r, const struct error *error)
@@ -238,7 +229,6 @@ static void launch_done(void *owner, void *data, int r, const struct error *erro
 		plan_next_start(supervisor);
 		return;
 	}
-	supervisor->pid = launch->pid;
 	supervisor->pidfd = take_fd(&launch->pidfd);
 	supervisor->fd = take_fd(&launch->fd);
 	supervisor->failing = supervisor->explained = false;
@@ -336,12 +326,10 @@ void supervisor_free(struct supervisor *supervisor)
 		return;
 	work_abandon(&supervisor->launch);
 	if (supervisor->pidfd >= 0) {
-		struct pollfd ended = { supervisor->pidfd, POLLIN, 0 };
-
 		shutdown(supervisor->fd, SHUT_RDWR);
-		if (poll(&ended, 1, PATIENCE_NS / NS_PER_MS) <= 0)
+		if (!host.wait(supervisor->pidfd, PATIENCE_NS))
 			process_signal(supervisor->pidfd, SIGKILL);
-		waitpid(supervisor->pid, NULL, WNOHANG);
+		host.processes->reap_helper(supervisor->pidfd);
 	}
 	release_process(supervisor);
 	sd_event_source_disable_unref(supervisor->timer);

@@ -115,7 +115,7 @@ static int protect_ceiling(struct step *step, struct error *error)
 {
 	AUTO_FREE char *path = xasprintf("%s/memory.reclaim", step->group.cgroup);
 
-	if (access(path, F_OK) == 0)
+	if (path_exists(path))
 		return 0;
 	return journal_remember(step->group.job->agent->journal, step->group.cgroup,
 				ceiling_file(reclaim_lever()), error);

@@ -41,7 +41,7 @@ static void finish(struct connection *connection, int r)
 			       error.text);
 		return;
 	}
-	probes_read_health(connection->agent->probes, &health);
+	host.probes->read_health(connection->agent->probes, &health);
 	connection_send(connection, "result",
 			json_pack("{s:b}", "incomplete", health.failed_inserts != 0));
 }
@@ -54,7 +54,7 @@ static bool write_rows(struct connection *connection, void *reader)
 	int r = 1;
 
 	while (end + TASK_LINE_BYTES <= piece + sizeof(piece) &&
-	       (r = task_reader_next(reader, &row)) > 0) {
+	       (r = host.probes->task_reader_next(reader, &row)) > 0) {
 		struct task task = task_of(row, monotonic_zero_ns);
 
 		if (connection_may_see(connection, row->uid))
@@ -68,7 +68,7 @@ static bool write_rows(struct connection *connection, void *reader)
 
 static void close_reader(void *reader)
 {
-	task_reader_close(reader);
+	host.probes->task_reader_close(reader);
 }
 
 /* Each holds buffers here and in the kernel for as long as its client does not read. */
@@ -99,7 +99,7 @@ int handle_tasks(struct call *call)
 			&call->error, -EBUSY,
 			"you have %d listings of tasks under way, which is the limit; try again",
 			LISTINGS_PER_USER);
-	r = task_reader_open(call->agent->probes, listing, job ? job->id : 0, &reader);
+	r = host.probes->task_reader_open(call->agent->probes, listing, job ? job->id : 0, &reader);
 	if (r < 0)
 		return error_errno(&call->error, r, "cannot list the tasks");
 	call->connection->stream = (struct stream){ write_rows, close_reader, reader };

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "agent/frequency.h"
 #include "agent/frequency_jobs.h"
 #include "agent/limits.h"
 #include "agent/power_admission.h"
@@ -49,7 +50,8 @@ static int64_t capacity_mib(const struct settings *settings)
 struct amount node_capacity(const struct agent *agent)
 {
 	return (struct amount){ { capacity_mib(agent->settings),
-				  sysconf(_SC_NPROCESSORS_ONLN) * MILLI_CPUS } };
+				  (int64_t)cpumask_count(frequency_online_cpus(agent)) *
+					  MILLI_CPUS } };
 }
 
 static struct amount plain_amount(const struct request *request)

@@ -120,10 +120,8 @@ static json_t *own_record(const struct agent *agent)
 {
 	json_t *record = json_object();
 	uint64_t kib;
-	struct timespec cpu;
 
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-	json_put_u64(record, "cpu_ns", cpu.tv_sec * NS_PER_SEC + cpu.tv_nsec);
+	json_put_u64(record, "cpu_ns", host.clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 	json_put_u64(record, "resident_bytes",
 		     attribute_read_field("/proc/self", "status", "VmRSS", &kib) == 0 ? kib * KIB :
 											NO_VALUE);

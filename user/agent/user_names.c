@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/user_names.h"
 
-#include <pwd.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <time.h>
 
-#include "agent/work.h"
+#include "agent/loop_ops.h"
 #include "base/clock.h"
 
 #define PATIENCE_NS (500 * NS_PER_MS)
@@ -46,11 +45,8 @@ void user_names_free(struct user_names *names)
 static void *look_up(void *argument)
 {
 	struct entry *entry = argument;
-	struct passwd account, *found = NULL;
-	char strings[16 * KIB];
 
-	if (getpwuid_r(entry->uid, &account, strings, sizeof(strings), &found) == 0 && found)
-		entry->name = xstrdup(found->pw_name);
+	entry->name = host.accounts->user_name(entry->uid);
 	entry->answered = true;
 	sem_post(&entry->wake);
 	return NULL;
@@ -68,7 +64,7 @@ static struct entry *add_entry(struct user_names *names, uid_t uid, bool wait)
 	snprintf(entry->number, sizeof(entry->number), "%u", uid);
 	sem_init(&entry->wake, 0, 0);
 	names->entries = entry;
-	if (thread_start(look_up, entry) < 0)
+	if (host.loop->start_thread(look_up, entry) < 0)
 		entry->answered = true;
 	else if (wait)
 		sem_clockwait(&entry->wake, CLOCK_MONOTONIC, &deadline);

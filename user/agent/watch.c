@@ -6,6 +6,7 @@
 #include "agent/lifecycle.h"
 #include "agent/sampling.h"
 #include "agent/store.h"
+#include "base/file.h"
 
 static bool is_asked_for(const struct agent *agent, const char *cgroup)
 {
@@ -28,7 +29,7 @@ int watch_cgroup(struct agent *agent, enum job_source source, const char *cgroup
 {
 	/* The id is taken only once this cannot fail. */
 	struct group_id id = { agent->last_job_id + 1, WHOLE_JOB };
-	int r = probes_watch(agent->probes, id, cgroup, 0, error);
+	int r = host.probes->watch(agent->probes, id, cgroup, 0, error);
 	struct job *job;
 
 	if (r < 0)
@@ -52,7 +53,7 @@ int watch_open(struct agent *agent, struct error *error)
 		struct stat status = {};
 		struct job *job;
 
-		stat(cgroup, &status);
+		host.files->stat(cgroup, &status);
 		if (!job_with_cgroup(agent, cgroup))
 			r = watch_cgroup(agent, SOURCE_WATCH, cgroup, status.st_uid,
 					 basename(cgroup), &job, error);
@@ -66,7 +67,7 @@ void watch_tick(struct agent *agent)
 		const char *cgroup = job->group.cgroup;
 
 		if (job->source == SOURCE_WATCH && cgroup &&
-		    (access(cgroup, F_OK) < 0 || !is_asked_for(agent, cgroup)))
+		    (!path_exists(cgroup) || !is_asked_for(agent, cgroup)))
 			job_complete(job);
 	}
 }

@@ -6,8 +6,6 @@
 
 #include "agent/agent.h"
 
-#define STACK_BYTES (512 * KIB)
-
 struct work {
 	struct workers *workers;
 	struct work *next_finished;
@@ -25,20 +23,6 @@ struct workers {
 	int wake_fd;
 	sd_event_source *source;
 };
-
-int thread_start(void *(*function)(void *), void *argument)
-{
-	pthread_attr_t attributes;
-	pthread_t thread;
-	int r;
-
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	r = pthread_create(&thread, &attributes, function, argument);
-	pthread_attr_destroy(&attributes);
-	return -r;
-}
 
 static void *perform(void *argument)
 {
@@ -120,7 +104,7 @@ void work_start(struct agent *agent, struct work **slot, const struct work_steps
 			       .data = data };
 	agent->workers->unreported++;
 	/* When a fork bomb has taken every pid, late is better than never. */
-	if (thread_start(perform, work) < 0)
+	if (host.loop->start_thread(perform, work) < 0)
 		perform(work);
 }
 

@@ -24,6 +24,3 @@ void work_start(struct agent *agent, struct work **slot, const struct work_steps
 
 /* Lets the work run on, but `done` is not called. The slot may be empty. */
 void work_abandon(struct work **slot);
-
-/* A detached thread with a small stack. */
-int thread_start(void *(*function)(void *), void *argument);

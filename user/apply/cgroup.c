@@ -77,7 +77,7 @@ int cgroup_share_controllers(const char *cgroup, struct error *error)
 
 static int remove_directory(const char *cgroup, int unused)
 {
-	return rmdir(cgroup);
+	return host.files->rmdir(cgroup);
 }
 
 void cgroup_remove(struct journal *journal, const char *cgroup)
@@ -104,9 +104,9 @@ void cgroup_remove_our_twins(const char *cgroup)
 static int join(const char *cgroup, const char *controller, pid_t pid)
 {
 	AUTO_FREE char *twin = cgroup_twin(cgroup, controller);
-	bool uses_parents = streq(controller, "cpuset") && access(twin, F_OK) < 0;
+	bool uses_parents = streq(controller, "cpuset") && !path_exists(twin);
 
-	if (uses_parents && access(dirname(twin), F_OK) < 0)
+	if (uses_parents && !path_exists(dirname(twin)))
 		return 0;
 	return attribute_write(twin, "cgroup.procs", "%d", pid);
 }

@@ -165,8 +165,8 @@ static int create_cpuset(const char *dir)
 	if (streq(dirname(parent), CGROUP_ROOT))
 		return 0;
 	r = create_cpuset(parent);
-	if (r == 0 && mkdir(dir, 0755) < 0 && errno != EEXIST)
-		r = -errno;
+	if (r == 0)
+		r = make_directories(dir, 0755);
 	return r				      ?:
 		inherit_if_empty(dir, parent, CPUSET) ?:
 							inherit_if_empty(dir, parent, "cpuset.mems");

@@ -6,16 +6,5 @@
 
 #include "base/util.h"
 
-struct cgroup_list {
-	char **paths;
-	size_t count;
-};
-
-void cgroup_list_free(struct cgroup_list *list);
-#define AUTO_CGROUP_LIST CLEANUP(cgroup_list_free)
-
-/* Appends the cgroups that are directly inside. */
-void cgroup_list_children(const char *cgroup, struct cgroup_list *list);
-
 /* Those in and under it. Returns their number; the caller frees the array. */
 size_t cgroup_list_processes(const char *cgroup, pid_t **ret);

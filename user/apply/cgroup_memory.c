@@ -8,7 +8,7 @@
 #define V1_UNLIMITED_FROM (UINT64_C(1) << 62)
 
 #define RECLAIM_IDLE_ROUNDS 20
-#define RECLAIM_PAUSE_US 20000
+#define RECLAIM_PAUSE_NS (20 * NS_PER_MS)
 
 const char *ceiling_file(enum ceiling_kind kind)
 {
@@ -131,7 +131,7 @@ static void reclaim_gently(const char *cgroup, uint64_t target_bytes)
 		cgroup_reclaim(cgroup, MAX(subtract_or_zero(used, step_bytes), target_bytes));
 		used = cgroup_use_bytes(cgroup);
 		if (used + step_bytes / 2 > before && used > target_bytes) {
-			usleep(RECLAIM_PAUSE_US);
+			host.wait(-1, RECLAIM_PAUSE_NS);
 			idle++;
 		}
 	}

@@ -2,15 +2,12 @@
 #include "apply/cgroup_tree.h"
 
 #include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include "base/file.h"
 
-static bool is_filesystem(const char *path, unsigned long magic)
+static bool is_filesystem(const char *path, long magic)
 {
-	struct statfs filesystem;
-
-	return statfs(path, &filesystem) == 0 && (unsigned long)filesystem.f_type == magic;
+	return host.files->filesystem(path) == magic;
 }
 
 int cgroup_detect_mode(enum cgroup_mode *ret, struct error *error)
@@ -60,7 +57,7 @@ bool cgroup_file_lists(const char *cgroup, const char *name, const char *word)
 /* "cpu" is usually a link to a hierarchy that it shares, but not always. */
 static const char *hierarchy_of(const char *controller)
 {
-	if (streq(controller, "cpu") && access(CGROUP_ROOT "/cpu", F_OK) < 0)
+	if (streq(controller, "cpu") && !path_exists(CGROUP_ROOT "/cpu"))
 		return "cpu,cpuacct";
 	return controller;
 }
@@ -115,20 +112,12 @@ bool cgroup_is_within(const char *cgroup, const char *ancestor)
 
 int cgroup_visit(const char *cgroup, int (*visit)(const char *cgroup, int argument), int argument)
 {
-	AUTO_CLOSEDIR DIR *dir = opendir(cgroup);
-	const struct dirent *entry;
+	AUTO_PATH_LIST struct path_list children = {};
 	int sum = 0;
 
-	if (!dir)
+	if (list_subdirectories(cgroup, &children) < 0)
 		return 0;
-	while ((entry = readdir(dir))) {
-		AUTO_FREE char *child = NULL;
-
-		if (entry->d_type != DT_DIR || streq(entry->d_name, ".") ||
-		    streq(entry->d_name, ".."))
-			continue;
-		child = xasprintf("%s/%s", cgroup, entry->d_name);
-		sum += cgroup_visit(child, visit, argument);
-	}
+	for (size_t i = 0; i < children.count; i++)
+		sum += cgroup_visit(children.paths[i], visit, argument);
 	return sum + visit(cgroup, argument);
 }

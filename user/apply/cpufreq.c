@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/cpufreq.h"
 
-#include <fcntl.h>
-
 #include "base/file.h"
 #include "policy/frequency_table.h"
 
@@ -15,15 +13,15 @@
 void cpufreq_list(const char *root, struct cpumask *ret_numbers)
 {
 	AUTO_FREE char *path = xasprintf("%s/cpufreq", root);
-	AUTO_CLOSEDIR DIR *dir = opendir(path);
-	const struct dirent *entry;
+	AUTO_PATH_LIST struct path_list dirs = {};
 
 	*ret_numbers = (struct cpumask){};
-	while (dir && (entry = readdir(dir))) {
-		const char *digits = skip_prefix(entry->d_name, "policy");
+	list_matching(path, "policy*", &dirs);
+	for (size_t i = 0; i < dirs.count; i++) {
+		const char *digits = basename(dirs.paths[i]) + strlen("policy");
 		struct cpumask number;
 
-		if (digits && cpumask_parse(digits, &number) == 0)
+		if (cpumask_parse(digits, &number) == 0)
 			cpumask_add(ret_numbers, &number);
 	}
 }
@@ -131,9 +129,7 @@ bool cpufreq_offers(const struct cpufreq_policy *policy, const char *governor)
  */
 void cpufreq_prepare_present(void)
 {
-	int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-
-	close_and_reset(&fd);
+	host.files->peek("/proc/cpuinfo", &(struct stat){}, NULL, 0);
 }
 
 uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy)

@@ -32,7 +32,7 @@ static int settle_copies(struct journal *journal, const int *results)
 	for_each_copy(copy, journal) if (results[copy - journal->copies] < 0)
 		close_and_reset(&copy->fd);
 	if (results[MIRROR] < 0 && journal->copies[MIRROR].path)
-		unlink(journal->copies[MIRROR].path);
+		host.files->unlink(journal->copies[MIRROR].path);
 	return 0;
 }
 
@@ -234,7 +234,7 @@ static int set_slice_property(const char *slice_and_property, const char *value)
 	struct error ignored;
 
 	strsep(&name, "/");
-	return slice_set_properties(
+	return host.systemd->set_properties(
 		       slice, &(struct slice_property){ name ?: "", strtoull(value, NULL, 10) }, 1,
 		       &ignored) < 0 ?
 		-EIO :

@@ -2,7 +2,6 @@
 #include "apply/journal_file.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <libgen.h>
 
 #include "base/file.h"
@@ -87,14 +86,12 @@ static char *format_file(const struct journal_file *file, const struct journal_e
 /* Opens the file for appending, and cuts off whatever follows its last whole record. */
 static int resume_at(struct journal_file *file, size_t size_bytes)
 {
-	AUTO_CLOSE int fd = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
-	int r = fd < 0 || ftruncate(fd, (off_t)size_bytes) < 0 ? -errno : 0;
+	int fd = host.files->open_log(file->path, size_bytes);
 
 	close_and_reset(&file->fd);
-	if (r == 0)
-		file->fd = take_fd(&fd);
+	file->fd = MAX(fd, -1);
 	file->size_bytes = size_bytes;
-	return r;
+	return MIN(fd, 0);
 }
 
 int journal_file_rewrite(struct journal_file *file, const struct journal_entries *entries)
@@ -114,7 +111,7 @@ int journal_file_append(struct journal_file *file, enum journal_sign sign,
 			const struct journal_entry *entry)
 {
 	AUTO_FREE char *record = format_record(sign, entry);
-	int r = write_all(file->fd, record, strlen(record));
+	int r = host.files->append(file->fd, record);
 
 	if (r < 0) {
 		resume_at(file, file->size_bytes);
@@ -128,13 +125,14 @@ int journal_file_append(struct journal_file *file, enum journal_sign sign,
 static int set_aside(const struct journal_file *file, struct error *error)
 {
 	AUTO_FREE char *aside = xasprintf("%s.damaged", file->path);
+	int r;
 
 	if (file->read_only)
 		return error_set(error, -EBADMSG, "%s is damaged; ballast restore sets it aside",
 				 file->path);
-	if (rename(file->path, aside) < 0)
-		return error_errno(error, -errno, "%s is damaged, and cannot be set aside",
-				   file->path);
+	r = host.files->rename(file->path, aside);
+	if (r < 0)
+		return error_errno(error, r, "%s is damaged, and cannot be set aside", file->path);
 	log_warning("%s is not a journal, and is now %s; what it recorded cannot be put back",
 		    file->path, aside);
 	return 0;

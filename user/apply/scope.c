@@ -112,3 +112,10 @@ int scope_create(const char *cgroup, const char *description, int pidfd, struct 
 				 cgroup, start.result);
 	return 0;
 }
+
+const struct host_systemd dbus_systemd = {
+	.is_running = systemd_is_running,
+	.start_scope = scope_create,
+	.get_properties = slice_get_properties,
+	.set_properties = slice_set_properties,
+};

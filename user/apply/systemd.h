@@ -5,6 +5,7 @@
 #include <systemd/sd-bus.h>
 
 #include "base/error.h"
+#include "base/host.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -28,3 +29,15 @@ int slice_get_properties(const char *slice, struct slice_property *properties, s
 /* All or none. They last until the node restarts, daemon-reload or not. */
 int slice_set_properties(const char *slice, const struct slice_property *properties, size_t count,
 			 struct error *error);
+
+/* As the rest of ballast calls it: through host.systemd. */
+struct host_systemd {
+	bool (*is_running)(void);
+	/* As scope_create() in scope.h. */
+	int (*start_scope)(const char *cgroup, const char *description, int pidfd,
+			   struct error *error);
+	typeof(slice_get_properties) *get_properties;
+	typeof(slice_set_properties) *set_properties;
+};
+
+extern const struct host_systemd dbus_systemd;

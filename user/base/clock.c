@@ -5,27 +5,19 @@
 
 #include "base/file.h"
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
-}
-
 uint64_t monotonic_ns(void)
 {
-	return read_clock(CLOCK_MONOTONIC);
+	return host.clock_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t realtime_ns(void)
 {
-	return read_clock(CLOCK_REALTIME);
+	return host.clock_ns(CLOCK_REALTIME);
 }
 
 int64_t boot_time_ns(void)
 {
-	return (int64_t)(read_clock(CLOCK_REALTIME) - read_clock(CLOCK_BOOTTIME));
+	return (int64_t)(host.clock_ns(CLOCK_REALTIME) - host.clock_ns(CLOCK_BOOTTIME));
 }
 
 int boot_id_read(struct boot_id *ret)

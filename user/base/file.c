@@ -2,45 +2,11 @@
 #include "base/file.h"
 
 #include <ctype.h>
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <stdarg.h>
-#include <sys/stat.h>
 
 /* cgroup.procs of a very large job is the longest attribute. */
 #define ATTRIBUTE_LIMIT_BYTES (64 * MIB)
-
-int file_read(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
-{
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	size_t size = 0, capacity = 4096;
-	AUTO_FREE char *contents = NULL;
-
-	if (fd < 0)
-		return -errno;
-	contents = xreallocarray(NULL, capacity + 1, 1);
-	for (;;) {
-		ssize_t n = read(fd, contents + size, capacity - size);
-
-		if (n < 0 && errno == EINTR)
-			continue;
-		if (n < 0)
-			return -errno;
-		if (n == 0)
-			break;
-		size += n;
-		if (size > limit_bytes)
-			return -EFBIG;
-		if (size == capacity) {
-			capacity = MIN(capacity * 2, limit_bytes + 1);
-			contents = xreallocarray(contents, capacity + 1, 1);
-		}
-	}
-	contents[size] = '\0';
-	*ret = TAKE_PTR(contents);
-	if (ret_size)
-		*ret_size = size;
-	return 0;
-}
 
 int attribute_read(const char *dir, const char *name, char **ret)
 {
@@ -110,20 +76,17 @@ int attribute_read_field(const char *dir, const char *name, const char *key, uin
 int attribute_write(const char *dir, const char *name, const char *format, ...)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
 	char value[16 * KIB];
 	va_list arguments;
 	int length;
 
-	if (fd < 0)
-		return -errno;
 	va_start(arguments, format);
 	length = vsnprintf(value, sizeof(value), format, arguments);
 	va_end(arguments);
-	if (length < 0 || (size_t)length >= sizeof(value))
+	if (length < 0 || (size_t)length + 1 >= sizeof(value))
 		return -E2BIG;
-	value[length++] = '\n';
-	return write(fd, value, length) < 0 ? -errno : 0;
+	memcpy(value + length, "\n", sizeof("\n"));
+	return host.files->write(path, value);
 }
 
 int write_all(int fd, const void *data, size_t size)
@@ -143,36 +106,60 @@ int write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
-int file_replace(const char *path, const char *contents, mode_t mode, enum durability durability)
-{
-	AUTO_FREE char *draft = xasprintf("%s.new", path);
-	AUTO_CLOSE int fd =
-		open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode);
-	int r;
-
-	if (fd < 0)
-		return -errno;
-	r = write_all(fd, contents, strlen(contents));
-	if (r == 0 && durability == SURVIVES_POWER_LOSS && fsync(fd) < 0)
-		r = -errno;
-	if (r == 0 && rename(draft, path) < 0)
-		r = -errno;
-	if (r < 0)
-		unlink(draft);
-	return r;
-}
-
 int make_directories(const char *path, mode_t mode)
 {
 	AUTO_FREE char *prefix = xasprintf("%s/", path);
+	int r = host.files->mkdir(path, mode);
 
-	if (mkdir(path, mode) == 0 || errno == EEXIST)
+	if (r == 0 || r == -EEXIST)
 		return 0;
 	for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
-		if (mkdir(prefix, slash[1] ? 0755 : mode) < 0 && errno != EEXIST)
-			return -errno;
+		r = host.files->mkdir(prefix, slash[1] ? 0755 : mode);
+		if (r < 0 && r != -EEXIST)
+			return r;
 		*slash = '/';
 	}
 	return 0;
+}
+
+bool path_exists(const char *path)
+{
+	return host.files->stat(path, &(struct stat){}) == 0;
+}
+
+struct listing {
+	const char *dir, *pattern;
+	struct path_list *list;
+};
+
+static void add_path(const char *name, bool is_directory, void *context)
+{
+	const struct listing *listing = context;
+
+	if (listing->pattern ? fnmatch(listing->pattern, name, 0) == 0 : is_directory)
+		ARRAY_APPEND(listing->list->paths, listing->list->count,
+			     xasprintf("%s/%s", listing->dir, name));
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+int list_matching(const char *dir, const char *pattern, struct path_list *list)
+{
+	size_t first = list->count;
+	int r = host.files->list(dir, add_path, &(struct listing){ dir, pattern, list });
+
+	if (list->count > first)
+		qsort(list->paths + first, list->count - first, sizeof(char *), compare_paths);
+	return r;
+}
+
+void path_list_free(struct path_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->paths[i]);
+	free(list->paths);
 }

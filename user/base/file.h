@@ -3,9 +3,13 @@
 /* Whole small files. Each returns 0 or a negative errno. */
 
 #include "base/cpumask.h"
+#include "base/host.h"
 
 /* Adds a NUL. -EFBIG past the limit. ret_size may be NULL. */
-int file_read(const char *path, size_t limit_bytes, char **ret, size_t *ret_size);
+static inline int file_read(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
+{
+	return host.files->read(path, limit_bytes, ret, ret_size);
+}
 
 /* An attribute of sysfs, cgroupfs or /proc, as DIR/NAME, without its final newline. */
 int attribute_read(const char *dir, const char *name, char **ret);
@@ -25,15 +29,33 @@ int attribute_write(const char *dir, const char *name, const char *format, ...) 
 /* As attribute_read_field(), on text that is already read. */
 int text_field(const char *text, const char *key, uint64_t *ret);
 
-enum durability {
-	SURVIVES_CRASH, /* of the process */
-	SURVIVES_POWER_LOSS,
-};
-
 /* A reader sees the old contents or the new, never a part. */
-int file_replace(const char *path, const char *contents, mode_t mode, enum durability durability);
+static inline int file_replace(const char *path, const char *contents, mode_t mode,
+			       enum durability durability)
+{
+	return host.files->replace(path, contents, mode, durability);
+}
 
 int write_all(int fd, const void *data, size_t size);
 
 /* Makes the directory and its missing parents. One that exists is no error. */
 int make_directories(const char *path, mode_t mode);
+
+bool path_exists(const char *path);
+
+struct path_list {
+	char **paths;
+	size_t count;
+};
+
+void path_list_free(struct path_list *list);
+#define AUTO_PATH_LIST CLEANUP(path_list_free)
+
+/* Appends the paths of the entries that match a shell pattern, with their numbers in order. */
+int list_matching(const char *dir, const char *pattern, struct path_list *list);
+
+/* The same for all its subdirectories. */
+static inline int list_subdirectories(const char *dir, struct path_list *list)
+{
+	return list_matching(dir, NULL, list);
+}

@@ -2,24 +2,11 @@
 #include "base/log.h"
 
 #include <stdarg.h>
-#include <sys/stat.h>
 
+#include "base/host.h"
 #include "base/text.h"
 
 #define LINE_MAX_BYTES 2048
-
-static bool stderr_is_journal(void)
-{
-	const char *stream = getenv("JOURNAL_STREAM");
-	char identity[48];
-	struct stat status;
-
-	if (!stream || fstat(STDERR_FILENO, &status) < 0)
-		return false;
-	snprintf(identity, sizeof(identity), "%ju:%ju", (uintmax_t)status.st_dev,
-		 (uintmax_t)status.st_ino);
-	return streq(stream, identity);
-}
 
 void log_line(int priority, const char *format, ...)
 {
@@ -32,11 +19,7 @@ void log_line(int priority, const char *format, ...)
 	va_end(arguments);
 
 	printable = text_printable(message);
-	if (stderr_is_journal())
-		fprintf(stderr, "<%d>%s\n", priority, printable);
-	else
-		fprintf(stderr, "%s: %s%s\n", program_invocation_short_name,
-			priority == LOG_WARNING ? "warning: " : "", printable);
+	host.log(priority, printable);
 }
 
 int log_errno(int r, const char *format, ...)

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/paths.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 
 #include "base/file.h"
@@ -23,16 +21,8 @@ char *run_path(const char *name)
 int run_lock(const char *name)
 {
 	AUTO_FREE char *path = run_path(name);
-	AUTO_CLOSE int fd = -1;
-	int r = make_directories(run_directory(), 0755);
 
-	if (r < 0)
-		return r;
-	/* Unreadable, or any user could take the lock and keep the agent from starting. */
-	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
-		return -errno;
-	return take_fd(&fd);
+	return make_directories(run_directory(), 0755) ?: host.files->lock(path);
 }
 
 int socket_address(const char *path, struct sockaddr_un *ret)

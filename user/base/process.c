@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/process.h"
 
-#include <poll.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -41,13 +39,6 @@ int process_read(pid_t pid, struct process_facts *ret)
 	return 0;
 }
 
-int process_open(pid_t pid)
-{
-	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-
-	return pidfd < 0 ? -errno : pidfd;
-}
-
 int process_reopen(pid_t pid, uint64_t start_ticks)
 {
 	AUTO_CLOSE int pidfd = process_open(pid);
@@ -60,27 +51,9 @@ int process_reopen(pid_t pid, uint64_t start_ticks)
 	return take_fd(&pidfd);
 }
 
-pid_t process_pid(int pidfd)
-{
-	char name[16];
-	uint64_t pid = 0;
-	int r;
-
-	snprintf(name, sizeof(name), "%d", pidfd);
-	r = attribute_read_field("/proc/self/fdinfo", name, "Pid", &pid);
-	if (r == -ENODATA || r == -ENOENT)
-		return -EBADF;
-	return r < 0 || pid == 0 ? -ESRCH : (pid_t)pid;
-}
-
-int process_signal(int pidfd, int number)
-{
-	return syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0) < 0 ? -errno : 0;
-}
-
 bool process_has_exited(int pidfd)
 {
-	return pidfd < 0 || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+	return pidfd < 0 || host.wait(pidfd, 0);
 }
 
 int exit_code_of(int status)

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "base/host.h"
 #include "base/util.h"
 
 struct process_facts {
@@ -15,16 +16,25 @@ struct process_facts {
 int process_read(pid_t pid, struct process_facts *ret);
 
 /* Returns a pidfd. */
-int process_open(pid_t pid);
+static inline int process_open(pid_t pid)
+{
+	return host.processes->open(pid);
+}
 
 /* The same, for a process known from earlier; -ESRCH if another has its pid now. */
 int process_reopen(pid_t pid, uint64_t start_ticks);
 
 /* -EBADF if it is not a pidfd, -ESRCH if the process is gone. */
-pid_t process_pid(int pidfd);
+static inline pid_t process_pid(int pidfd)
+{
+	return host.processes->pid(pidfd);
+}
 
 /* Signal 0 succeeds for as long as the pid is that process's own, even as a zombie. */
-int process_signal(int pidfd, int number);
+static inline int process_signal(int pidfd, int number)
+{
+	return host.processes->signal(pidfd, number);
+}
 
 bool process_has_exited(int pidfd);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/journal.h"
+#include "apply/systemd.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -75,6 +76,8 @@ static int unpin(struct error *error)
 	return r < 0 || observer_lock < 0 ? r : probes_unpin(OBSERVER_PIN_DIRECTORY, error);
 }
 
+static const struct host_systemd through_busctl = { .set_properties = slice_set_properties };
+
 static int restore(const struct arguments *arguments)
 {
 	const char *state_directory = option_text(arguments, "state-dir");
@@ -82,6 +85,7 @@ static int restore(const struct arguments *arguments)
 	int status = EXIT_SUCCESS, r;
 	struct error error;
 
+	host.systemd = &through_busctl;
 	if (state_directory && access(state_directory, F_OK) < 0 && errno == ENOENT)
 		return usage_error(arguments, "--state-dir: there is no %s", state_directory);
 	if (lock == -EWOULDBLOCK)

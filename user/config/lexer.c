@@ -239,7 +239,7 @@ static int load_text(struct source *source, char **ret)
 	struct reader *reader = source->reader;
 	const char *path = source->line.path;
 	size_t size = 0, room = reader->limit_bytes - reader->used_bytes;
-	int r = stat(path, &source->status) < 0 ? -errno : 0;
+	int r = host.files->stat(path, &source->status);
 
 	for (const struct source *outer = source->includer; r == 0 && outer;
 	     outer = outer->includer)

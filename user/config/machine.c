@@ -3,22 +3,23 @@
 
 #include <mntent.h>
 
+#include "base/file.h"
 #include "base/meminfo.h"
 #include "config/settings.h"
 
 static bool proc_hides_pids(void)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	AUTO_FREE char *text = NULL;
+	AUTO_FCLOSE FILE *mounts = NULL;
 	const struct mntent *mount;
 	bool hides = false;
 
-	if (!mounts)
-		return false;
+	if (attribute_read("/proc/self", "mounts", &text) == 0)
+		mounts = fmemopen(text, strlen(text), "r");
 	/* The last mount on /proc is the one in view, and the kernel lists hidepid only when on. */
-	while ((mount = getmntent(mounts)))
+	while (mounts && (mount = getmntent(mounts)))
 		if (streq(mount->mnt_dir, "/proc"))
 			hides = hasmntopt(mount, "hidepid") != NULL;
-	endmntent(mounts);
 	return hides;
 }
 
@@ -29,6 +30,6 @@ int machine_read(struct machine *ret, struct error *error)
 	if (total_bytes == 0)
 		return error_set(error, -ENODATA, "cannot read MemTotal in /proc/meminfo");
 	*ret = (struct machine){ .memory_bytes = total_bytes, .hides_pids = proc_hides_pids() };
-	gethostname(ret->name, sizeof(ret->name) - 1);
+	host.name(ret->name, sizeof(ret->name));
 	return 0;
 }

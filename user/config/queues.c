@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "config/queues.h"
 
-#include <grp.h>
-#include <pwd.h>
-
+#include "base/host.h"
 #include "base/log.h"
 #include "base/units.h"
 
@@ -22,15 +20,11 @@ static const char *place_of(const json_t *places, const struct queue_settings *q
 /* An unknown name is only a warning: a directory server may be down as the node boots. */
 static bool look_up(const char *place, const char *name, bool group, uint64_t *ret_id)
 {
-	const struct passwd *user = group ? NULL : getpwnam(name);
-	const struct group *entry = group ? getgrnam(name) : NULL;
 	struct error unused;
 	int64_t number;
 
-	if (user || entry) {
-		*ret_id = user ? user->pw_uid : entry->gr_gid;
+	if (host.accounts->find_id(name, group, ret_id) == 0)
 		return true;
-	}
 	if (parse_integer(name, 0, UINT32_MAX, &number, &unused) == 0) {
 		*ret_id = number;
 		return true;

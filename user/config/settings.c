@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "config/settings.h"
 
+#include "base/host.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -363,7 +364,7 @@ int settings_load(const char *path, const struct machine *machine, struct settin
 	struct reading reading = { .settings = settings, .places = places };
 	int r = 0;
 
-	if (path || access(DEFAULT_CONFIG_PATH, F_OK) == 0 || errno != ENOENT)
+	if (path || host.files->stat(DEFAULT_CONFIG_PATH, &(struct stat){}) != -ENOENT)
 		r = config_read(path ?: DEFAULT_CONFIG_PATH, SETTINGS_LIMIT_BYTES,
 				read_settings_line, &reading, error);
 	if (r == 0 && settings->cgroup_conf) {

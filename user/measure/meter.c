@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "measure/meter.h"
 
-#include <fcntl.h>
-#include <glob.h>
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
@@ -28,18 +24,17 @@ const char *meter_scope(enum meter_source source)
 }
 
 /* Whoever can write the file can slow every job, or lift the cap. */
-static int check_file(int fd, uint64_t max_age_ns, struct error *error)
+static int check_file(const struct stat *status, uint64_t max_age_ns, struct error *error)
 {
-	struct stat status;
 	int64_t age_ns;
 
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+	if (!S_ISREG(status->st_mode))
 		return error_set(error, -EINVAL, "it is not a regular file");
-	if ((status.st_uid != 0 && status.st_uid != geteuid()) ||
-	    status.st_mode & (S_IWGRP | S_IWOTH))
+	if ((status->st_uid != 0 && status->st_uid != geteuid()) ||
+	    status->st_mode & (S_IWGRP | S_IWOTH))
 		return error_set(error, -EPERM, "root must own it, and nobody else may write it");
-	age_ns = (int64_t)(realtime_ns() - status.st_mtim.tv_sec * NS_PER_SEC -
-			   status.st_mtim.tv_nsec);
+	age_ns = (int64_t)(realtime_ns() - status->st_mtim.tv_sec * NS_PER_SEC -
+			   status->st_mtim.tv_nsec);
 	if ((uint64_t)llabs(age_ns) > max_age_ns)
 		return error_set(error, -ESTALE,
 				 "it is stale: nothing has written it within PowerMeterTimeout, %s",
@@ -62,19 +57,16 @@ static int parse_reading(char *text, double *ret_watts, struct error *error)
 static int read_gauge(enum meter_source source, const char *path, uint64_t max_age_ns,
 		      double *ret_watts, struct error *error)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	char text[FILE_LIMIT_BYTES + 2] = "";
-	ssize_t size;
+	struct stat status;
+	ssize_t size = host.files->peek(path, &status, text, sizeof(text) - 1);
 	int r;
 
-	if (fd < 0)
-		return error_errno(error, -errno, "cannot open it");
-	r = source == METER_FILE ? check_file(fd, max_age_ns, error) : 0;
+	if (size < 0)
+		return error_errno(error, (int)size, "cannot open or read it");
+	r = source == METER_FILE ? check_file(&status, max_age_ns, error) : 0;
 	if (r < 0)
 		return r;
-	size = read(fd, text, sizeof(text) - 1);
-	if (size < 0)
-		return error_errno(error, -errno, "cannot read it");
 	if (size > FILE_LIMIT_BYTES)
 		return error_set(error, -EFBIG, "it is longer than %d bytes", FILE_LIMIT_BYTES);
 	return parse_reading(text, ret_watts, error);
@@ -105,7 +97,7 @@ static int try_acpi(const char *dir, struct meter *ret, struct error *error)
 	double watts;
 
 	if (attribute_read(dir, "name", &name) < 0 || !streq(name, "power_meter") ||
-	    access(path, F_OK) < 0 || meter_read_gauge(METER_ACPI, path, 0, &watts, error) < 0)
+	    !path_exists(path) || meter_read_gauge(METER_ACPI, path, 0, &watts, error) < 0)
 		return -ENODEV;
 	attribute_read_u64(dir, "power1_average_interval", &interval_ms);
 	*ret = (struct meter){ METER_ACPI, TAKE_PTR(path), .interval_ns = interval_ms * NS_PER_MS };
@@ -114,15 +106,15 @@ static int try_acpi(const char *dir, struct meter *ret, struct error *error)
 
 static int open_acpi(const struct meter_options *options, struct meter *ret, struct error *error)
 {
-	AUTO_FREE char *pattern = xasprintf("%s/class/hwmon/hwmon*", options->sysfs_root);
-	CLEANUP(globfree) glob_t dirs = { 0 };
+	AUTO_FREE char *class = xasprintf("%s/class/hwmon", options->sysfs_root);
+	AUTO_PATH_LIST struct path_list dirs = {};
 
 	error_format(error, "there is no ACPI power meter; try modprobe acpi_power_meter");
-	glob(pattern, 0, NULL, &dirs);
-	for (size_t i = 0; i < dirs.gl_pathc; i++) {
-		AUTO_FREE char *older = xasprintf("%s/device", dirs.gl_pathv[i]);
+	list_matching(class, "hwmon*", &dirs);
+	for (size_t i = 0; i < dirs.count; i++) {
+		AUTO_FREE char *older = xasprintf("%s/device", dirs.paths[i]);
 
-		if (try_acpi(dirs.gl_pathv[i], ret, error) == 0 || try_acpi(older, ret, error) == 0)
+		if (try_acpi(dirs.paths[i], ret, error) == 0 || try_acpi(older, ret, error) == 0)
 			return 0;
 	}
 	return -ENODEV;

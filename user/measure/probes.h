@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "maps.h"
 
 struct probes;
@@ -117,3 +118,26 @@ int task_reader_open(struct probes *probes, enum task_listing listing, uint64_t 
 /* 1 with a row, which is valid until the next call; 0 at the end. */
 int task_reader_next(struct task_reader *reader, const struct task_row **ret);
 void task_reader_close(struct task_reader *reader);
+
+/* All of the above, as the agent calls it: through host.probes. */
+struct host_probes {
+	typeof(probes_open) *open;
+	typeof(probes_close) *close;
+	typeof(probes_unpin) *unpin;
+	typeof(probes_watch) *watch;
+	typeof(probes_unwatch) *unwatch;
+	typeof(probes_drop_unwatched) *drop_unwatched;
+	typeof(probes_sample) *sample;
+	typeof(probes_read_group) *read_group;
+	typeof(probes_cpu_count) *cpu_count;
+	typeof(probes_read_cpus) *read_cpus;
+	typeof(probes_started_ns) *started_ns;
+	typeof(probes_event_fd) *event_fd;
+	typeof(probes_drain_events) *drain_events;
+	typeof(probes_read_health) *read_health;
+	typeof(task_reader_open) *task_reader_open;
+	typeof(task_reader_next) *task_reader_next;
+	typeof(task_reader_close) *task_reader_close;
+};
+
+extern const struct host_probes bpf_probes;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "measure/rapl_zones.h"
 
-#include <glob.h>
 #include <math.h>
 
 #include "base/file.h"
@@ -32,17 +31,18 @@ static bool read_zone(const char *dir, struct rapl_zone *ret)
 
 static struct rapl_zones find_zones(const char *sysfs_root, const char *interface, unsigned kinds)
 {
-	AUTO_FREE char *pattern = xasprintf("%s/class/powercap/%s:*", sysfs_root, interface);
-	CLEANUP(globfree) glob_t dirs = { 0 };
+	AUTO_FREE char *class = xasprintf("%s/class/powercap", sysfs_root);
+	AUTO_FREE char *pattern = xasprintf("%s:*", interface);
+	AUTO_PATH_LIST struct path_list dirs = {};
 	struct rapl_zones found = { 0 };
 
-	glob(pattern, 0, NULL, &dirs);
-	for (size_t i = 0; i < dirs.gl_pathc; i++) {
+	list_matching(class, pattern, &dirs);
+	for (size_t i = 0; i < dirs.count; i++) {
 		struct rapl_zone zone;
 
-		if (!read_zone(dirs.gl_pathv[i], &zone) || !(kinds & 1U << zone.kind))
+		if (!read_zone(dirs.paths[i], &zone) || !(kinds & 1U << zone.kind))
 			continue;
-		zone.dir = xstrdup(dirs.gl_pathv[i]);
+		zone.dir = xstrdup(dirs.paths[i]);
 		ARRAY_APPEND(found.zones, found.count, zone);
 		if (zone.kind == RAPL_PSYS)
 			break; /* another would be the same platform again */

@@ -16,7 +16,6 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "base/clock.h"
 #include "base/units.h"
 
 #define PAGE_BYTES 4096
@@ -33,6 +32,15 @@ struct workload {
 	char **rest; /* the actions still to do */
 	atomic_int *arrivals; /* shared with its forks */
 };
+
+/* Not base/clock.h, whose table of the machine cannot be linked statically. */
+static uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+}
 
 static _Noreturn void fail(const char *what, const char *why)
 {

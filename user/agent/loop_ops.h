@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* The part of the seam (base/host.h) by which the machine wakes the event loop. */
+
+#include <systemd/sd-event.h>
+
+#include "base/host.h"
+
+struct host_loop {
+	/* Has the timer fire once at a monotonic time; 0 is at once, and NO_VALUE never. */
+	void (*set_timer)(sd_event_source *timer, uint64_t when_ns);
+	typeof(sd_event_add_inotify) *watch;
+	/* A detached thread, which takes no signal. */
+	int (*start_thread)(void *(*function)(void *), void *argument);
+};
+
+extern const struct host_loop linux_loop;

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/json_file.h"
+
+#define FILE_LIMIT_BYTES (64 * MIB)
+
+json_t *json_read_file(const char *path)
+{
+	AUTO_FREE char *text = NULL;
+
+	return file_read(path, FILE_LIMIT_BYTES, &text, NULL) < 0 ? NULL :
+								    json_loads(text, 0, NULL);
+}
+
+int json_write_file(const char *path, const json_t *value, mode_t mode, enum durability durability)
+{
+	AUTO_FREE char *line = json_line(value);
+
+	return file_replace(path, line, mode, durability);
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* A file that holds one JSON value. */
+
+#include "base/file.h"
+#include "base/json.h"
+
+/* NULL if the file is missing or not JSON. */
+json_t *json_read_file(const char *path);
+int json_write_file(const char *path, const json_t *value, mode_t mode, enum durability durability);

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+
+static int checked(int result)
+{
+	return result < 0 ? -errno : result;
+}
+
+static int read_file(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	size_t size = 0, capacity = 4096;
+	AUTO_FREE char *contents = NULL;
+
+	if (fd < 0)
+		return -errno;
+	contents = xreallocarray(NULL, capacity + 1, 1);
+	for (;;) {
+		ssize_t n = read(fd, contents + size, capacity - size);
+
+		if (n < 0 && errno == EINTR)
+			continue;
+		if (n < 0)
+			return -errno;
+		if (n == 0)
+			break;
+		size += n;
+		if (size > limit_bytes)
+			return -EFBIG;
+		if (size == capacity) {
+			capacity = MIN(capacity * 2, limit_bytes + 1);
+			contents = xreallocarray(contents, capacity + 1, 1);
+		}
+	}
+	contents[size] = '\0';
+	*ret = TAKE_PTR(contents);
+	if (ret_size)
+		*ret_size = size;
+	return 0;
+}
+
+static ssize_t peek_file(const char *path, struct stat *ret_status, char *buffer, size_t size)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0 || fstat(fd, ret_status) < 0)
+		return -errno;
+	return S_ISREG(ret_status->st_mode) && size ? checked((int)read(fd, buffer, size)) : 0;
+}
+
+static int write_file(const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 || write(fd, text, strlen(text)) < 0 ? -errno : 0;
+}
+
+static int replace_file(const char *path, const char *contents, mode_t mode,
+			enum durability durability)
+{
+	AUTO_FREE char *draft = xasprintf("%s.new", path);
+	AUTO_CLOSE int fd =
+		open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode);
+	int r;
+
+	if (fd < 0)
+		return -errno;
+	r = write_all(fd, contents, strlen(contents));
+	if (r == 0 && durability == SURVIVES_POWER_LOSS && fsync(fd) < 0)
+		r = -errno;
+	if (r == 0 && rename(draft, path) < 0)
+		r = -errno;
+	if (r < 0)
+		unlink(draft);
+	return r;
+}
+
+static int open_log(const char *path, size_t size_bytes)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+
+	return fd < 0 || ftruncate(fd, (off_t)size_bytes) < 0 ? -errno : take_fd(&fd);
+}
+
+static int append(int fd, const char *text)
+{
+	return write_all(fd, text, strlen(text));
+}
+
+static int rename_file(const char *from, const char *to)
+{
+	return checked(rename(from, to));
+}
+
+static int unlink_file(const char *path)
+{
+	return checked(unlink(path));
+}
+
+static int make_directory(const char *path, mode_t mode)
+{
+	return checked(mkdir(path, mode));
+}
+
+static int remove_directory(const char *path)
+{
+	return checked(rmdir(path));
+}
+
+static int stat_file(const char *path, struct stat *ret)
+{
+	return checked(stat(path, ret));
+}
+
+static int list_directory(const char *path,
+			  void (*found)(const char *name, bool is_directory, void *list),
+			  void *list)
+{
+	AUTO_CLOSEDIR DIR *dir = opendir(path);
+
+	if (!dir)
+		return -errno;
+	for (const struct dirent *entry; (entry = readdir(dir));)
+		if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+			found(entry->d_name, entry->d_type == DT_DIR, list);
+	return 0;
+}
+
+static long filesystem_of(const char *path)
+{
+	struct statfs filesystem;
+
+	return statfs(path, &filesystem) < 0 ? -errno : filesystem.f_type;
+}
+
+static int lock_file(const char *path)
+{
+	/* Unreadable, or any user could take the lock and keep the agent from starting. */
+	AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+	return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : take_fd(&fd);
+}
+
+const struct host_files linux_files = {
+	.read = read_file,
+	.peek = peek_file,
+	.write = write_file,
+	.replace = replace_file,
+	.open_log = open_log,
+	.append = append,
+	.rename = rename_file,
+	.unlink = unlink_file,
+	.mkdir = make_directory,
+	.rmdir = remove_directory,
+	.stat = stat_file,
+	.list = list_directory,
+	.filesystem = filesystem_of,
+	.lock = lock_file,
+};

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <fcntl.h>
+#include <glob.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/helper.h"
+
+static int open_pidfd(pid_t pid)
+{
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return pidfd < 0 ? -errno : pidfd;
+}
+
+static pid_t pid_of(int pidfd)
+{
+	char name[16];
+	uint64_t pid = 0;
+	int r;
+
+	snprintf(name, sizeof(name), "%d", pidfd);
+	r = attribute_read_field("/proc/self/fdinfo", name, "Pid", &pid);
+	if (r == -ENODATA || r == -ENOENT)
+		return -EBADF;
+	return r < 0 || pid == 0 ? -ESRCH : (pid_t)pid;
+}
+
+static int send_signal(int pidfd, int number)
+{
+	return syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0) < 0 ? -errno : 0;
+}
+
+static int read_affinity(pid_t tid, struct cpumask *ret)
+{
+	return sched_getaffinity(tid, sizeof(*ret), (cpu_set_t *)ret) < 0 ? -errno : 0;
+}
+
+static int spawn_helper(char *const *argv, int *ret_pidfd, struct error *error)
+{
+	pid_t pid = 0;
+	AUTO_CLOSE int fd = helper_spawn(argv, &pid, error);
+
+	if (fd < 0)
+		return fd;
+	*ret_pidfd = open_pidfd(pid);
+	if (*ret_pidfd >= 0)
+		return take_fd(&fd);
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	return error_errno(error, *ret_pidfd, "cannot follow %s", argv[0]);
+}
+
+static int reap_helper(int pidfd)
+{
+	siginfo_t end = {};
+
+	waitid(P_PIDFD, pidfd, &end, WEXITED | WNOHANG);
+	return end.si_status + (end.si_pid && end.si_code != CLD_EXITED ? 128 : 0);
+}
+
+/* One that is stopped or full is passed over. */
+static unsigned write_terminals(uid_t uid, const char *text)
+{
+	CLEANUP(globfree) glob_t terminals = {};
+	unsigned count = 0;
+
+	glob("/dev/{pts/,tty}[0-9]*", GLOB_BRACE | GLOB_NOSORT, NULL, &terminals);
+	for (size_t i = 0; i < terminals.gl_pathc; i++) {
+		AUTO_CLOSE int fd = -1;
+		struct stat status;
+
+		if (lstat(terminals.gl_pathv[i], &status) < 0 || status.st_uid != uid ||
+		    !S_ISCHR(status.st_mode))
+			continue;
+		fd = open(terminals.gl_pathv[i],
+			  O_WRONLY | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
+		count += fd >= 0 && write(fd, text, strlen(text)) > 0;
+	}
+	return count;
+}
+
+const struct host_processes linux_processes = {
+	.open = open_pidfd,
+	.pid = pid_of,
+	.signal = send_signal,
+	.affinity = read_affinity,
+	.spawn_helper = spawn_helper,
+	.reap_helper = reap_helper,
+	.write_terminals = write_terminals,
+};
