@@ -85,12 +85,38 @@ static void test_errors_give_the_line(void **state)
 	}
 }
 
+static void test_a_removed_queue_keeps_its_rules(void **state)
+{
+	AUTO_SETTINGS struct settings *before = NULL, *after = NULL;
+	const struct queue_settings *kept, *unknown;
+	struct error error;
+	uint64_t hash;
+
+	assert_int_equal(load("[queue lab] action=none MaxUserPriority=5 Guarantee=25 Users=0\n",
+			      &before, &error),
+			 0);
+	assert_int_equal(load("[queue default] Action=kill MaxTime=1h\n", &after, &error), 0);
+	hash = after->hash;
+	settings_keep_queue(after, "lab", json_object_get(before->queue_keys, "lab"));
+	settings_keep_queue(after, "older", NULL);
+	kept = settings_find_queue(after, "lab");
+	unknown = settings_find_queue(after, "older");
+
+	assert_true(kept->removed && kept->rules.action == ACTION_NONE);
+	assert_true(kept->max_user_priority == 5 && kept->rules.guarantee == 0.25);
+	assert_true(kept->max_time_ns == NO_VALUE);
+	assert_true(unknown->removed && unknown->rules.action == ACTION_SUSPEND);
+	assert_true(unknown->max_time_ns == 3600 * NS_PER_SEC && unknown->rules.guarantee == 0);
+	assert_true(!after->queues[0].removed && after->hash == hash);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_defaults_are_the_simulators),
 		scratch_test(test_guarantees_users_and_weights),
 		scratch_test(test_an_unknown_user_opens_the_queue_to_nobody),
+		scratch_test(test_a_removed_queue_keeps_its_rules),
 		scratch_test(test_errors_give_the_line),
 	};
 

@@ -14,6 +14,7 @@
 #include "agent/metrics.h"
 #include "agent/node_limits.h"
 #include "agent/power.h"
+#include "agent/queues.h"
 #include "agent/repair.h"
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
@@ -110,6 +111,7 @@ static int read_settings(const struct agent *agent, struct settings **ret, struc
 /* At the start, and after each reload. */
 static void put_settings_in_force(struct agent *agent)
 {
+	queues_save(agent);
 	slurm_reload(agent);
 	if (!agent->options.observe)
 		node_limits_reload(agent);
@@ -125,7 +127,9 @@ static void put_settings_in_force(struct agent *agent)
 
 void agent_reload(struct agent *agent)
 {
+	AUTO_JSON json_t *to_keep = queues_to_keep(agent);
 	struct settings *settings = NULL;
+	AUTO_FREE char *removed = NULL;
 	struct error error;
 
 	if (read_settings(agent, &settings, &error) < 0) {
@@ -136,10 +140,13 @@ void agent_reload(struct agent *agent)
 		return;
 	}
 	agent_clear_warning(agent, "settings");
+	queues_keep(settings, to_keep);
 	settings_free(agent->settings);
 	agent->settings = settings;
 	put_settings_in_force(agent);
-	event_record(agent, (struct event){ .type = "reload" }, "the settings are reloaded");
+	removed = queues_describe_removed(agent);
+	event_record(agent, (struct event){ .type = "reload" }, "the settings are reloaded%s",
+		     removed);
 }
 
 static int open_loop(struct agent *agent, struct error *error)
@@ -231,6 +238,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 							    sampling_open(agent, error);
 	if (r < 0)
 		return r;
+	queues_adopt(agent);
 	scheduler_open(agent);
 	frequency_open(agent);
 	power_open(agent);

@@ -30,7 +30,7 @@ int check_queue_member(struct call *call, const struct queue_settings *queue)
 			 queue->name, queue->users);
 }
 
-int wishes_read(struct call *call, struct wishes *wishes)
+static int wishes_read(struct call *call, struct wishes *wishes)
 {
 	struct request *request = &wishes->request;
 	const char *given_name = NULL;
@@ -52,7 +52,8 @@ int wishes_read(struct call *call, struct wishes *wishes)
 	return 0;
 }
 
-int wishes_check(struct call *call, const struct wishes *wishes, const struct queue_settings *queue)
+static int wishes_check(struct call *call, const struct wishes *wishes,
+			const struct queue_settings *queue)
 {
 	const struct request *request = &wishes->request;
 	const struct memory_rules *rules = &call->agent->settings->memory;
@@ -66,7 +67,7 @@ int wishes_check(struct call *call, const struct wishes *wishes, const struct qu
 		return error_set(&call->error, -EOPNOTSUPP,
 				 "--cpus cannot be enforced: this node lacks the cpu controller; "
 				 "see ballast doctor");
-	if (call->uid == 0 || !queue)
+	if (call->uid == 0)
 		return 0;
 	if (wishes->priority > queue->max_user_priority &&
 	    json_object_get(call->request, "priority"))
@@ -81,4 +82,17 @@ int wishes_check(struct call *call, const struct wishes *wishes, const struct qu
 				 "queue %s allows at most --time %s (MaxTime)", queue->name,
 				 format_duration(queue->max_time_ns).text);
 	return 0;
+}
+
+int wishes_take(struct call *call, const struct queue_settings *queue, bool is_job,
+		struct wishes *wishes)
+{
+	uint64_t had_bytes = wishes->request.mem_bytes;
+	int r = wishes_read(call, wishes);
+
+	/* A job that started before there was a DefaultMem is not given one by another update. */
+	if (is_job && !wishes->request.mem_bytes &&
+	    (had_bytes || streq(json_get_text(call->request, "op"), "run")))
+		wishes->request.mem_bytes = round_up_to_mib(queue->default_mem_bytes) * MIB;
+	return r ?: wishes_check(call, wishes, queue);
 }

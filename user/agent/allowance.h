@@ -13,10 +13,9 @@ struct wishes {
 /* Whether the caller is among the queue's Users. */
 int check_queue_member(struct call *call, const struct queue_settings *queue);
 
-/* Overwrites the parts that the call gives. */
-int wishes_read(struct call *call, struct wishes *wishes);
-
-/* Against the job's queue, and against what this node can enforce. Root is held only to the latter.
+/*
+ * Overwrites the parts that the call gives, fills in a job's defaults, and checks the result
+ * against the queue and against what this node can enforce. Root is held only to the latter.
  */
-int wishes_check(struct call *call, const struct wishes *wishes,
-		 const struct queue_settings *queue);
+int wishes_take(struct call *call, const struct queue_settings *queue, bool is_job,
+		struct wishes *wishes);

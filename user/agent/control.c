@@ -10,6 +10,7 @@
 #include "agent/sampling.h"
 #include "agent/scheduler.h"
 #include "agent/store.h"
+#include "agent/tenants.h"
 #include "agent/user_names.h"
 #include "base/units.h"
 
@@ -75,6 +76,11 @@ static int check_update(struct call *call, struct group *group, const struct wis
 	if (group->step != WHOLE_JOB && job_bytes && request->mem_bytes > job_bytes)
 		return error_set(&call->error, -EINVAL, "a step cannot have more than its job's %s",
 				 format_size(job_bytes).text);
+	if (group->step != WHOLE_JOB && job->group.request.cpus > 0 &&
+	    request->cpus > MAX(job->group.request.cpus, group->request.cpus))
+		return error_set(&call->error, -EINVAL,
+				 "a step cannot have more than its job's --cpus %g",
+				 job->group.request.cpus);
 	return scheduler_check_request(group, request, &call->error);
 }
 
@@ -149,8 +155,7 @@ int handle_update(struct call *call)
 	if (r < 0)
 		return r;
 	wishes = (struct wishes){ group->request, group->name, group->job->priority };
-	r = wishes_read(call, &wishes) ?:
-		wishes_check(call, &wishes, settings_find_queue(call->agent->settings, group->job->queue)) ?:
+	r = wishes_take(call, queue_of(group->job), group->step == WHOLE_JOB, &wishes) ?:
 		check_update(call, group, &wishes);
 	if (r < 0)
 		return r;

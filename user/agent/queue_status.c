@@ -79,8 +79,11 @@ static json_t *queue_records(const struct settings *settings, const struct live_
 			tenant->phase == PHASE_WAITING || tenant->phase == PHASE_FROZEN;
 	}
 	for (size_t i = 0; i < node->queue_count; i++) {
-		json_t *record = json_object();
+		json_t *record;
 
+		if (settings->queues[i].removed && !waiting[i] && amount_is_zero(use[i]))
+			continue;
+		record = json_object();
 		json_put_text(record, "name", settings->queues[i].name);
 		json_object_set_new(
 			record, "guarantee",

@@ -121,8 +121,7 @@ static int check_no_escape(struct call *call, const struct applicant *from, cons
 
 static int check_protect(struct call *call, const struct queue_settings *queue)
 {
-	if (json_get_bool(call->request, "protect") && call->uid != 0 &&
-	    !(queue && queue->allow_protect))
+	if (json_get_bool(call->request, "protect") && call->uid != 0 && !queue->allow_protect)
 		return error_set(&call->error, -EPERM,
 				 "--protect needs root, or AllowProtect in the queue");
 	return 0;
@@ -150,7 +149,7 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 	if (r < 0)
 		return r;
 	queue = settings_find_queue(agent->settings, queue_name);
-	if (!queue)
+	if (!queue || queue->removed)
 		return error_set(&call->error, -EINVAL, "there is no queue \"%s\" in ballast.conf",
 				 queue_name);
 	r = check_queue_member(call, queue);
@@ -158,11 +157,7 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 		return r;
 	wishes.request.time_ns = queue->max_time_ns;
 	wishes.priority = MIN(0, call->uid ? queue->max_user_priority : 0);
-	r = wishes_read(call, &wishes);
-	if (r == 0 && !wishes.request.mem_bytes)
-		wishes.request.mem_bytes = round_up_to_mib(queue->default_mem_bytes) * MIB;
-	r = r					    ?:
-		wishes_check(call, &wishes, queue)  ?:
+	r = wishes_take(call, queue, true, &wishes) ?:
 		check_protect(call, queue)	    ?:
 		check_no_escape(call, from, parent) ?:
 						      check_counts(call, true);
@@ -237,11 +232,10 @@ static int make_step(struct call *call, struct step *around, const struct applic
 	if (r < 0 || !job)
 		return r ?: -EINVAL;
 	queue = settings_find_queue(call->agent->settings, job->queue);
-	r = check_step(call, job, around, from)	   ?:
-		wishes_read(call, &wishes)	   ?:
-		wishes_check(call, &wishes, queue) ?:
-		check_protect(call, queue)	   ?:
-						     check_counts(call, false);
+	r = check_step(call, job, around, from)		 ?:
+		wishes_take(call, queue, false, &wishes) ?:
+		check_protect(call, queue)		 ?:
+							   check_counts(call, false);
 	if (r < 0)
 		return r;
 	asked_bytes = wishes.request.mem_bytes;

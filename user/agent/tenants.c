@@ -80,10 +80,7 @@ struct amount request_amount(const struct job *job, const struct request *reques
 
 const struct queue_settings *queue_of(const struct job *job)
 {
-	const struct settings *settings = job->agent->settings;
-
-	return settings_find_queue(settings, job->queue ?: DEFAULT_QUEUE) ?:
-		settings_find_queue(settings, DEFAULT_QUEUE);
+	return settings_find_queue(job->agent->settings, job->queue ?: DEFAULT_QUEUE);
 }
 
 bool step_is_clear_to_start(struct step *step, struct error *ret_reason)

@@ -26,7 +26,7 @@ struct amount node_capacity(const struct agent *agent);
 /* What admitting the request sets aside. */
 struct amount request_amount(const struct job *job, const struct request *request);
 
-/* That of the default queue, if the job's own has left the settings. */
+/* Every live job has one: see queues.h. */
 const struct queue_settings *queue_of(const struct job *job);
 
 /* Whether the power cap has room for the step's job. If not, it says what it "waits for …". */

@@ -14,7 +14,7 @@ static const char *place_of(const json_t *places, const struct queue_settings *q
 {
 	AUTO_FREE char *name = xasprintf("queue/%s/%s", queue->name, key);
 
-	return json_get_text(places, name);
+	return places ? json_get_text(places, name) : "a removed queue";
 }
 
 /* An unknown name is only a warning: a directory server may be down as the node boots. */
@@ -78,7 +78,7 @@ static int read_weights(struct queue_settings *queue, const char *place, struct 
 	return 0;
 }
 
-static int settle_queue(struct queue_settings *queue, const json_t *places, struct error *error)
+int queue_derive_rules(struct queue_settings *queue, const json_t *places, struct error *error)
 {
 	struct queue_rules *rules = &queue->rules;
 
@@ -118,7 +118,7 @@ int queues_settle(struct settings *settings, const json_t *places, struct error 
 	if (!place_of(places, first, "Guarantee"))
 		first->guarantee_percent = (float)MAX(100 - percent, 0);
 	for (size_t i = 0; r == 0 && i < settings->queue_count; i++)
-		r = settle_queue(&settings->queues[i], places, error);
+		r = queue_derive_rules(&settings->queues[i], places, error);
 	return r;
 }
 

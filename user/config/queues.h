@@ -12,3 +12,6 @@ void queues_release(struct settings *settings);
 /* Whether the queue's Users let this user in. Root may use any queue. */
 bool queue_admits(const struct queue_settings *queue, uid_t uid, const gid_t *groups,
 		  size_t group_count);
+
+/* One queue's part of queues_settle(). `places` is NULL for a queue that has left the file. */
+int queue_derive_rules(struct queue_settings *queue, const json_t *places, struct error *error);

@@ -73,6 +73,8 @@ static void *add_holder(struct settings *settings, const struct section *section
 	*array = array_grow(*array, *count, section->item_size);
 	holder = memset(holder_at(settings, section, (*count)++), 0, section->item_size);
 	*holder_name(holder) = xstrdup(name);
+	if (streq(section->kind, "queue"))
+		json_object_set_new(settings->queue_keys, name, json_object());
 	for_each_key(key, section)
 		value_set_default(key, holder);
 	return holder;
@@ -226,6 +228,9 @@ static int assign(struct reading *reading, const struct config_line *line,
 		log_warning("%s: %s was already given at %s; the last one wins", place, key->name,
 			    earlier);
 	json_put_text(reading->places, name, place);
+	if (streq(section->kind, "queue"))
+		json_put_text(json_object_get(reading->settings->queue_keys, line->section_name),
+			      key->name, text);
 	return 0;
 }
 
@@ -293,6 +298,7 @@ static struct settings *default_settings(const struct machine *machine)
 		if (!section->item_size)
 			for_each_key(key, section)
 				value_set_default(key, holder_at(settings, section, 0));
+	settings->queue_keys = json_object();
 	add_holder(settings, find_section("queue"), DEFAULT_QUEUE);
 	settings->real_memory_bytes = machine->memory_bytes;
 	settings->private_data = machine->hides_pids;
@@ -413,8 +419,29 @@ void settings_free(struct settings *settings)
 		if (section->item_size)
 			free(*(void **)field_at(settings, section->offset));
 	}
+	json_decref(settings->queue_keys);
 	free(settings->power.layout);
 	free(settings);
+}
+
+void settings_keep_queue(struct settings *settings, const char *name, const json_t *keys)
+{
+	const struct section *section = find_section("queue");
+	json_t *kept = json_deep_copy(keys ?: json_object_get(settings->queue_keys, DEFAULT_QUEUE));
+	struct queue_settings *queue = add_holder(settings, section, name);
+	struct error ignored; /* the values were good when they were first read */
+
+	json_object_del(kept, "Users");
+	if (!keys) {
+		json_object_del(kept, "Guarantee");
+		json_object_del(kept, "Action");
+	}
+	for_each_key(key, section)
+		if (json_get_text(kept, key->name))
+			value_parse(key, json_get_text(kept, key->name), "", queue, &ignored);
+	json_object_set_new(settings->queue_keys, name, kept);
+	queue->removed = true;
+	queue_derive_rules(queue, NULL, &ignored);
 }
 
 const struct queue_settings *settings_find_queue(const struct settings *settings, const char *name)

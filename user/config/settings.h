@@ -14,6 +14,8 @@
 #define DEFAULT_CONFIG_PATH "/etc/ballast/ballast.conf"
 #define DEFAULT_QUEUE "default"
 
+struct json_t;
+
 enum queue_ordering {
 	ORDERING_FIFO,
 	ORDERING_FAIR,
@@ -43,6 +45,7 @@ struct queue_settings {
 	bool restricted; /* to its members */
 	struct queue_member *members;
 	size_t member_count;
+	bool removed; /* from the file: it takes no new job, and lasts for those that it has */
 };
 
 enum governor_mode {
@@ -128,6 +131,7 @@ struct settings {
 
 	struct queue_settings *queues; /* the default queue is always among them */
 	size_t queue_count;
+	struct json_t *queue_keys; /* as the file gives them: { QUEUE: { KEY: TEXT } } */
 
 	struct slurm_settings slurm;
 	struct slurm_class *partitions, *qoses;
@@ -165,6 +169,13 @@ static inline void settings_free_on_exit(struct settings **settings)
 int settings_load_memory_rules(const char *cgroup_conf, struct memory_rules *ret,
 			       struct error *error);
 
+/*
+ * Adds a queue that the file no longer has, from its entry in an earlier queue_keys. Without one,
+ * it gets the default queue's limits, no guarantee, and is never killed.
+ */
+void settings_keep_queue(struct settings *settings, const char *name, const struct json_t *keys);
+
+/* A removed one too. */
 const struct queue_settings *settings_find_queue(const struct settings *settings, const char *name);
 
 /* Of a Slurm job: its QOS's, failing that its partition's, or else [slurm]'s. Either may be NULL.
