@@ -91,13 +91,12 @@ static void check_victims(const struct app_queue *queue)
 static void try_snapshot(const char *text, size_t size)
 {
 	AUTO_SNAPSHOT_FILE struct snapshot_file file = {};
-	AUTO_ROUND_PLAN struct round_plan plan = {};
 	struct error error;
 
 	if (!accepted(&error, snapshot_file_parse(text, size, &file, &error)))
 		return;
 	check(file.snapshot.partition_count <= SNAPSHOT_PARTITIONS_LIMIT);
-	plan_round(&file.snapshot, &plan);
+	plan_round(&file.snapshot, NULL, NULL);
 	for (size_t i = 0; i < file.snapshot.queue_count; i++)
 		check_victims(&file.snapshot.queues[i]);
 }

@@ -49,13 +49,12 @@ static int parse_variant(const char *base, const char *from, const char *to,
 static int victims_with(const char *from, const char *to)
 {
 	AUTO_SNAPSHOT_FILE struct snapshot_file file = { 0 };
-	AUTO_ROUND_PLAN struct round_plan plan = { 0 };
 	struct error error;
 	int digits = 0;
 
 	if (parse_variant(example, from, to, &file, &error) < 0)
 		fail_msg("%s", error.text);
-	plan_round(&file.snapshot, &plan);
+	plan_round(&file.snapshot, NULL, NULL);
 	for (int i = 0; i < 4; i++)
 		if (file.snapshot.queues[0].apps[0].containers[i].chosen)
 			digits = 10 * digits + i + 1;
@@ -169,6 +168,12 @@ static void test_user_limits(void **state)
 	assert_amount(limits[0], 4096, 5);
 }
 
+static struct amount first_limit_of(const struct snapshot *snapshot, uint32_t user)
+{
+	return user_limit_in(&snapshot->settings, snapshot->queues, snapshot->queues->allotments,
+			     user);
+}
+
 static void test_a_rule_stands_in_for_limits(void **state)
 {
 	AUTO_FREE char *text = replaced(example, ",'user_limits':{'a':[80,8],'b':[80,8]}", "");
@@ -179,8 +184,22 @@ static void test_a_rule_stands_in_for_limits(void **state)
 				       "'user_limit':{'percent':1,'weights':{'b':2}},'apps'", &file,
 				       &error),
 			 0);
-	assert_amount(file.snapshot.queues[0].allotments[0].user_limits[0], 27, 3);
-	assert_amount(file.snapshot.queues[0].allotments[0].user_limits[1], 54, 6);
+	assert_amount(first_limit_of(&file.snapshot, 0), 27, 3);
+	assert_amount(first_limit_of(&file.snapshot, 1), 54, 6);
+}
+
+static void test_a_given_limit_overrides_the_rule(void **state)
+{
+	AUTO_FREE char *text = replaced(example, "'a':[80,8],'b':[80,8]", "'b':[7,1]");
+	AUTO_SNAPSHOT_FILE struct snapshot_file file = { 0 };
+	struct error error;
+
+	assert_int_equal(parse_variant(text, "'apps'",
+				       "'user_limit':{'percent':1,'weights':{'b':2}},'apps'", &file,
+				       &error),
+			 0);
+	assert_amount(first_limit_of(&file.snapshot, 0), 27, 3);
+	assert_amount(first_limit_of(&file.snapshot, 1), 7, 1);
 }
 
 static void check_expectation(const char *path, const json_t *document, const struct app *app)
@@ -217,12 +236,11 @@ static void test_outside_cases(void **state)
 	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		AUTO_SNAPSHOT_FILE struct snapshot_file file = { 0 };
-		AUTO_ROUND_PLAN struct round_plan plan = { 0 };
 		struct error error;
 
 		if (snapshot_file_load(found.gl_pathv[i], &file, &error) < 0)
 			fail_msg("%s", error.text);
-		plan_round(&file.snapshot, &plan);
+		plan_round(&file.snapshot, NULL, NULL);
 		for (size_t q = 0; q < file.snapshot.queue_count; q++)
 			for (size_t a = 0; a < file.snapshot.queues[q].app_count; a++)
 				check_expectation(found.gl_pathv[i], file.document,
@@ -240,6 +258,7 @@ int main(void)
 		cmocka_unit_test(test_wait_before_kill),
 		cmocka_unit_test(test_user_limits),
 		cmocka_unit_test(test_a_rule_stands_in_for_limits),
+		cmocka_unit_test(test_a_given_limit_overrides_the_rule),
 		cmocka_unit_test(test_outside_cases),
 	};
 

@@ -161,30 +161,46 @@ static size_t compare_app(uint64_t seed, const struct app *app, const struct app
 	return victims;
 }
 
+struct comparison {
+	uint64_t seed;
+	const struct snapshot *snapshot;
+	const struct amount *takes; /* by app, then by partition */
+	size_t plans;
+};
+
+static void compare_takes(const struct queue_plan *plan, void *context)
+{
+	struct comparison *expected = context;
+
+	expected->plans++;
+	for (size_t i = 0; i < plan->queue->app_count; i++) {
+		const struct app *app = plan->apps[i].app;
+		size_t cell =
+			app->id * expected->snapshot->partition_count + plan->allotment->partition;
+
+		if (!amount_is_zero(amount_subtract(plan->apps[i].take, expected->takes[cell])))
+			fail_msg("seed %" PRIu64 ": the take of app %" PRId64 " differs",
+				 expected->seed, app->id);
+	}
+}
+
 static size_t compare_with_literal(uint64_t seed)
 {
 	CLEANUP(snapshot_free) struct snapshot fast = { 0 }, literal = { 0 };
-	size_t apps = make_snapshot(seed, &fast), victims = 0;
+	size_t apps = make_snapshot(seed, &fast), victims = 0, allotments = 0;
 	AUTO_FREE struct amount *takes = xcalloc(apps * fast.partition_count, sizeof(*takes));
-	AUTO_ROUND_PLAN struct round_plan plan = { 0 };
+	struct comparison comparison = { seed, &fast, takes, 0 };
 
 	make_snapshot(seed, &literal);
 	literal_round(&literal, takes);
-	plan_round(&fast, &plan);
-	for (const struct queue_plan *sheet = plan.queues; sheet < plan.queues + plan.count;
-	     sheet++) {
-		const struct app *expected = literal.queues[sheet->queue - fast.queues].apps;
-
-		for (size_t i = 0; i < sheet->queue->app_count; i++) {
-			const struct app *app = sheet->apps[i].app;
-			size_t cell = app->id * fast.partition_count + sheet->allotment->partition;
-
-			if (!amount_is_zero(amount_subtract(sheet->apps[i].take, takes[cell])))
-				fail_msg("seed %" PRIu64 ": the take of app %" PRId64 " differs",
-					 seed, app->id);
-			victims += compare_app(seed, app, &expected[app - sheet->queue->apps]);
-		}
+	plan_round(&fast, compare_takes, &comparison);
+	for (size_t i = 0; i < fast.queue_count; i++) {
+		allotments += fast.queues[i].allotment_count;
+		for (size_t j = 0; j < fast.queues[i].app_count; j++)
+			victims += compare_app(seed, &fast.queues[i].apps[j],
+					       &literal.queues[i].apps[j]);
 	}
+	assert_int_equal(comparison.plans, allotments);
 	return victims;
 }
 

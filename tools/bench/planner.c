@@ -64,6 +64,12 @@ static void fill_queue(const struct shape *shape, struct app_queue *queue)
 			amount_scale(allotment->used, 1 / (float)queue->user_count);
 }
 
+static void count_lenders(const struct queue_plan *plan, void *lenders)
+{
+	for (size_t i = 0; i < plan->queue->app_count; i++)
+		*(size_t *)lenders += !amount_is_zero(plan->apps[i].take);
+}
+
 static double time_round(const struct shape *shape, size_t apps)
 {
 	struct allotment allotment = { 0 };
@@ -78,16 +84,13 @@ static double time_round(const struct shape *shape, size_t apps)
 		&queue,
 		1,
 	};
-	struct round_plan plan;
 	double elapsed_ns;
 	size_t lenders = 0;
 
 	fill_queue(shape, &queue);
 	elapsed_ns = process_cpu_ns(getpid());
-	plan_round(&snapshot, &plan);
+	plan_round(&snapshot, count_lenders, &lenders);
 	elapsed_ns = process_cpu_ns(getpid()) - elapsed_ns;
-	for (size_t i = 0; i < apps; i++)
-		lenders += !amount_is_zero(plan.queues->apps[i].take);
 	if (lenders < apps / 10)
 		die("the snapshot \"%s\" takes from only %zu apps", shape->name, lenders);
 	return elapsed_ns / NS_PER_MS;

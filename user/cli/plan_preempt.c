@@ -109,7 +109,7 @@ static void print_app(const struct snapshot_file *file, const struct queue_plan 
 		      const struct app_share *share, int width)
 {
 	const struct app *app = share->app;
-	const struct amount columns[] = { plan->allotment->user_limits[app->user],
+	const struct amount columns[] = { plan->users[app->user].limit,
 					  share->used,
 					  share->ideal,
 					  share->need,
@@ -141,8 +141,9 @@ static int column_width(const struct snapshot_file *file, const struct allotment
 	return MAX(width, 8);
 }
 
-static void print_queue(const struct snapshot_file *file, const struct queue_plan *plan)
+static void print_queue(const struct queue_plan *plan, void *context)
 {
+	const struct snapshot_file *file = context;
 	static const char *const headings[] = { "LIMIT", "USED", "IDEAL", "NEED", "SPARE", "TAKE" };
 	const char *partition = snapshot_partition_name(file, plan->allotment->partition);
 	int width = column_width(file, plan->allotment);
@@ -162,7 +163,7 @@ static void print_queue(const struct snapshot_file *file, const struct queue_pla
 		print_app(file, plan, &plan->apps[i], width);
 }
 
-static void print_explanation(const struct snapshot_file *file, const struct round_plan *plan)
+static void print_preamble(const struct snapshot_file *file)
 {
 	printf("Amounts are ");
 	for (int i = 0; i < file->snapshot.resource_count; i++) {
@@ -170,28 +171,27 @@ static void print_explanation(const struct snapshot_file *file, const struct rou
 		print_name(snapshot_resource_name(file, i), 0);
 	}
 	printf(". The round may take");
-	print_amount(file, plan->budget, 0);
+	print_amount(file, round_budget(&file->snapshot), 0);
 	puts(". The most deserving app is first.");
-	for (size_t i = 0; i < plan->count; i++)
-		print_queue(file, &plan->queues[i]);
 }
 
 static int plan_preempt(const struct arguments *arguments)
 {
 	AUTO_SNAPSHOT_FILE struct snapshot_file file = { 0 };
-	AUTO_ROUND_PLAN struct round_plan plan = { 0 };
 	struct error error;
 	int r = snapshot_file_load(arguments->operands[0], &file, &error);
 
 	if (r < 0)
 		return report_failure(r, &error);
-	plan_round(&file.snapshot, &plan);
 	if (option_given(arguments, "json")) {
-		AUTO_JSON json_t *outcome = describe_outcome(&file);
+		AUTO_JSON json_t *outcome = NULL;
 
+		plan_round(&file.snapshot, NULL, NULL);
+		outcome = describe_outcome(&file);
 		print_json(outcome);
 	} else {
-		print_explanation(&file, &plan);
+		print_preamble(&file);
+		plan_round(&file.snapshot, print_queue, &file);
 	}
 	return EXIT_SUCCESS;
 }

@@ -214,7 +214,7 @@ static float *read_weights(const struct reader *reader, struct field field)
 }
 
 static void compute_limits(const struct reader *reader, const struct field *field,
-			   struct field maximum, const struct app_queue *queue,
+			   struct field maximum, struct app_queue *queue,
 			   struct allotment *allotment)
 {
 	const struct snapshot *snapshot = reader->snapshot;
@@ -222,7 +222,6 @@ static void compute_limits(const struct reader *reader, const struct field *fiel
 					snapshot->partition_totals[allotment->partition] };
 	struct field factor = field_member(field, "factor");
 	AUTO_FREE struct amount *used = use_by_user(queue, allotment->partition);
-	AUTO_FREE float *weights = read_weights(reader, field_member(field, "weights"));
 	struct user_limit_rule rule = {
 		.percent = optional_number(field_member(field, "percent"), 0, 100, 100),
 		.factor = (float)optional_number(factor, -1, FACTOR_LIMIT, 1),
@@ -231,11 +230,13 @@ static void compute_limits(const struct reader *reader, const struct field *fiel
 		.minimum_allocation = snapshot->settings.minimum_allocation,
 	};
 
+	if (!queue->weights)
+		queue->weights = read_weights(reader, field_member(field, "weights"));
 	if (rule.factor < 0 && rule.factor != -1)
 		field_fail(&factor, "must be -1, or not negative");
 	if (field_is_object(field, KEYS("percent", "factor", "weights")))
-		user_limits(&partition, &rule, used, weights, queue->user_count,
-			    allotment->user_limits);
+		allotment->limit_per_weight = user_limit_per_weight(
+			&partition, &rule, used, queue->weights, queue->user_count);
 }
 
 static void read_limits(const struct reader *reader, struct field limits, bool computed,
@@ -246,12 +247,18 @@ static void read_limits(const struct reader *reader, struct field limits, bool c
 
 	if ((computed && !limits.value) || !field_is_object(&limits, NULL))
 		return;
+	if (!computed)
+		allotment->user_limits =
+			xcalloc(json_object_size(reader->users), sizeof(struct amount));
 	json_object_foreach(reader->users, name, index) {
 		struct field limit = field_member(&limits, name);
+		uint32_t user = json_integer_value(index);
 
-		if (limit.value)
-			allotment->user_limits[json_integer_value(index)] =
-				read_amount(reader, limit);
+		if (limit.value && computed)
+			ARRAY_APPEND(allotment->exceptions, allotment->exception_count,
+				     (struct named_limit){ user, read_amount(reader, limit) });
+		else if (limit.value)
+			allotment->user_limits[user] = read_amount(reader, limit);
 		else if (!computed)
 			field_fail(&limit,
 				   "is missing; give it, or give the queue a user_limit rule");
@@ -272,7 +279,6 @@ static void read_allotment(const struct reader *reader, struct field field,
 	allotment->pending = read_amount(reader, field_member(&field, "pending"));
 	allotment->inter_queue_target =
 		read_amount(reader, field_member(&field, "inter_queue_target"));
-	allotment->user_limits = xcalloc(queue->user_count, sizeof(struct amount));
 	if (rule->value && !field_failed(&field))
 		compute_limits(reader, rule, field_member(&field, "maximum"), queue, allotment);
 	read_limits(reader, field_member(&field, "user_limits"), rule->value, allotment);

@@ -3,11 +3,17 @@
 
 #include "policy/preempt/stages.h"
 
+/* Every queue in every partition. Only the one being worked on has its apps and users. */
+struct plans {
+	struct queue_plan *items; /* by partition, then by queue */
+	size_t count;
+};
+
 /* The choice of containers for one queue in one partition. */
 struct choice {
 	struct round *round;
 	const struct queue_plan *plan;
-	const struct allotment **planned; /* the queue's, by partition; NULL where it is not */
+	const struct plans *plans;
 	struct amount goal;
 	struct amount *running; /* by user */
 	bool finished;
@@ -39,29 +45,57 @@ static enum queue_verdict judge(const struct round *round, const struct calculat
 	return QUEUE_PLANNED;
 }
 
-static void plan_queue(const struct round *round, struct amount total, struct queue_plan *plan)
+static struct calculator calculator_of(const struct round *round, const struct snapshot *snapshot,
+				       const struct allotment *allotment)
 {
 	struct calculator partition = round->cluster;
 
-	partition.total = total;
+	partition.total = snapshot->partition_totals[allotment->partition];
+	return partition;
+}
+
+static void plan_queue(const struct round *round, const struct calculator *partition,
+		       struct queue_plan *plan)
+{
 	rank_apps(round, plan);
-	plan->verdict = judge(round, &partition, plan);
 	if (plan->verdict != QUEUE_PLANNED)
 		return;
 	share_out(round, plan);
 	match_need_to_spare(round, plan);
-	discount_selected(&partition, plan);
+	discount_selected(partition, plan);
+}
+
+static int by_partition_then_queue(const void *left, const void *right)
+{
+	const struct queue_plan *a = left, *b = right;
+
+	return COMPARE(a->allotment->partition, b->allotment->partition) ?:
+		COMPARE(a->queue, b->queue);
+}
+
+/* The same queue's figures in a partition; NULL unless it is planned there. */
+static const struct allotment *planned_in(const struct choice *choice, uint32_t partition)
+{
+	const struct queue_plan *plan = choice->plan;
+	const struct allotment there = { .partition = partition };
+	const struct queue_plan key = { .queue = plan->queue, .allotment = &there };
+
+	if (partition != plan->allotment->partition)
+		plan = bsearch(&key, choice->plans->items, choice->plans->count, sizeof(*plan),
+			       by_partition_then_queue);
+	return plan && plan->verdict == QUEUE_PLANNED ? plan->allotment : NULL;
 }
 
 static bool reaches_user_limit(const struct choice *choice, uint32_t user,
 			       const struct container *container)
 {
-	const struct allotment *there = choice->planned[container->partition];
+	const struct planner_settings *settings = choice->round->settings;
+	const struct allotment *there = planned_in(choice, container->partition);
 
-	return choice->round->settings->order_policy == USERLIMIT_FIRST && there &&
+	return settings->order_policy == USERLIMIT_FIRST && there &&
 		!amount_above(&choice->round->cluster,
 			      amount_subtract(choice->running[user], container->size),
-			      there->user_limits[user]);
+			      user_limit_in(settings, choice->plan->queue, there, user));
 }
 
 static bool serves_goal(const struct choice *choice, struct amount size)
@@ -112,11 +146,11 @@ static void choose_from_app(struct choice *choice, const struct app *app)
 }
 
 static void choose_containers(struct round *round, const struct queue_plan *plan,
-			      const struct allotment **planned)
+			      const struct plans *plans)
 {
 	const struct app_queue *queue = plan->queue;
 	AUTO_FREE struct amount *running = xcalloc(queue->user_count, sizeof(*running));
-	struct choice choice = { round, plan, planned, .running = running };
+	struct choice choice = { round, plan, plans, .running = running };
 
 	for (size_t i = 0; i < queue->user_count; i++)
 		running[i] = plan->users[i].used;
@@ -127,21 +161,25 @@ static void choose_containers(struct round *round, const struct queue_plan *plan
 			choose_from_app(&choice, plan->apps[i].app);
 }
 
-/* Forgets an earlier round's choice, and gives the size of what is selected. */
-static struct amount reset_containers(const struct app_queue *queue)
+static struct amount selected_in(const struct app_queue *queue)
 {
 	struct amount selected = NO_AMOUNT;
 
 	for (size_t i = 0; i < queue->app_count; i++) {
-		for (size_t j = 0; j < queue->apps[i].container_count; j++) {
-			struct container *container = &queue->apps[i].containers[j];
+		const struct app *app = &queue->apps[i];
 
-			container->chosen = false;
-			if (container->selected)
-				selected = amount_add(selected, container->size);
-		}
+		for (size_t j = 0; j < app->container_count; j++)
+			if (app->containers[j].selected)
+				selected = amount_add(selected, app->containers[j].size);
 	}
 	return selected;
+}
+
+static void forget_choice(const struct app_queue *queue)
+{
+	for (size_t i = 0; i < queue->app_count; i++)
+		for (size_t j = 0; j < queue->apps[i].container_count; j++)
+			queue->apps[i].containers[j].chosen = false;
 }
 
 static struct round begin_round(const struct snapshot *snapshot)
@@ -157,65 +195,58 @@ static struct round begin_round(const struct snapshot *snapshot)
 	round.budget =
 		amount_scale(round.cluster.total, round.settings->total_preemption_per_round);
 	for (size_t i = 0; i < snapshot->queue_count; i++)
-		round.budget =
-			amount_subtract(round.budget, reset_containers(&snapshot->queues[i]));
+		round.budget = amount_subtract(round.budget, selected_in(&snapshot->queues[i]));
 	return round;
 }
 
-static int by_partition_then_queue(const void *left, const void *right)
+struct amount round_budget(const struct snapshot *snapshot)
 {
-	const struct queue_plan *a = left, *b = right;
-
-	return COMPARE(a->allotment->partition, b->allotment->partition) ?:
-		COMPARE(a->queue, b->queue);
+	return begin_round(snapshot).budget;
 }
 
-static void list_plans(const struct snapshot *snapshot, struct round_plan *plan)
+static struct plans list_plans(const struct round *round, const struct snapshot *snapshot)
 {
+	struct plans plans = { 0 };
+
 	for (size_t i = 0; i < snapshot->queue_count; i++) {
 		const struct app_queue *queue = &snapshot->queues[i];
 
-		for (size_t j = 0; j < queue->allotment_count; j++)
-			ARRAY_APPEND(plan->queues, plan->count,
-				     (struct queue_plan){ .queue = queue,
-							  .allotment = &queue->allotments[j] });
+		for (size_t j = 0; j < queue->allotment_count; j++) {
+			struct queue_plan plan = { .queue = queue,
+						   .allotment = &queue->allotments[j] };
+			struct calculator partition =
+				calculator_of(round, snapshot, plan.allotment);
+
+			plan.verdict = judge(round, &partition, &plan);
+			ARRAY_APPEND(plans.items, plans.count, plan);
+		}
 	}
-	if (plan->queues)
-		qsort(plan->queues, plan->count, sizeof(*plan->queues), by_partition_then_queue);
+	if (plans.items)
+		qsort(plans.items, plans.count, sizeof(*plans.items), by_partition_then_queue);
+	return plans;
 }
 
-void plan_round(struct snapshot *snapshot, struct round_plan *ret)
+/* Each plan is made against the whole budget, so it can be made just before it is carried out. */
+void plan_round(struct snapshot *snapshot, plan_visitor *explain, void *context)
 {
-	struct round round = begin_round(snapshot);
-	size_t width = snapshot->partition_count;
-	AUTO_FREE const struct allotment **planned =
-		xcalloc(snapshot->queue_count * width, sizeof(const struct allotment *));
+	const struct round whole = begin_round(snapshot);
+	struct round remaining = whole;
+	struct plans plans = list_plans(&whole, snapshot);
 
-	*ret = (struct round_plan){ .budget = round.budget };
-	list_plans(snapshot, ret);
-	for (size_t i = 0; i < ret->count; i++) {
-		struct queue_plan *plan = &ret->queues[i];
-		size_t partition = plan->allotment->partition;
+	for (size_t i = 0; i < snapshot->queue_count; i++)
+		forget_choice(&snapshot->queues[i]);
+	for (size_t i = 0; i < plans.count; i++) {
+		struct queue_plan plan = plans.items[i];
+		struct calculator partition = calculator_of(&whole, snapshot, plan.allotment);
 
-		plan_queue(&round, snapshot->partition_totals[partition], plan);
-		if (plan->verdict == QUEUE_PLANNED)
-			planned[(plan->queue - snapshot->queues) * width + partition] =
-				plan->allotment;
+		plan_queue(&whole, &partition, &plan);
+		choose_containers(&remaining, &plan, &plans);
+		if (explain)
+			explain(&plan, context);
+		free(plan.apps);
+		free(plan.users);
 	}
-	for (size_t i = 0; i < ret->count; i++) {
-		const struct queue_plan *plan = &ret->queues[i];
-
-		choose_containers(&round, plan, &planned[(plan->queue - snapshot->queues) * width]);
-	}
-}
-
-void round_plan_free(struct round_plan *plan)
-{
-	for (size_t i = 0; i < plan->count; i++) {
-		free(plan->queues[i].apps);
-		free(plan->queues[i].users);
-	}
-	free(plan->queues);
+	free(plans.items);
 }
 
 enum mark_action mark_advance(uint64_t *mark_ns, bool chosen, uint64_t now_ns, uint64_t wait_ns)
@@ -244,8 +275,11 @@ void snapshot_free(struct snapshot *snapshot)
 			free(queue->apps[j].pending);
 			free(queue->apps[j].containers);
 		}
-		for (size_t j = 0; j < queue->allotment_count; j++)
+		for (size_t j = 0; j < queue->allotment_count; j++) {
 			free(queue->allotments[j].user_limits);
+			free(queue->allotments[j].exceptions);
+		}
+		free(queue->weights);
 		free(queue->apps);
 		free(queue->allotments);
 	}

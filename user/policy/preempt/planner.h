@@ -47,17 +47,27 @@ struct app {
 	size_t container_count;
 };
 
+struct named_limit {
+	uint32_t user;
+	struct amount limit;
+};
+
 /* A queue's figures in one partition. */
 struct allotment {
 	uint32_t partition;
 	struct amount guaranteed, used, pending, inter_queue_target;
-	struct amount *user_limits; /* by user */
+	struct amount *user_limits; /* by user; NULL if the queue has weights */
+	/* With weights: a limit for every user in every partition could dwarf the snapshot. */
+	struct amount limit_per_weight;
+	struct named_limit *exceptions; /* ascending by user */
+	size_t exception_count;
 };
 
 struct app_queue {
 	bool fair;
 	bool preemption_disabled;
 	size_t user_count;
+	float *weights; /* by user; NULL unless their limits follow from a rule */
 	struct allotment *allotments; /* at most one for each partition */
 	size_t allotment_count;
 	struct app *apps;
@@ -85,7 +95,7 @@ struct app_share {
 
 struct user_share {
 	struct amount used, masters, selected;
-	struct amount cap, given;
+	struct amount limit, cap, given;
 };
 
 enum queue_verdict {
@@ -105,17 +115,17 @@ struct queue_plan {
 	struct user_share *users;
 };
 
-struct round_plan {
-	struct queue_plan *queues; /* partition by partition, then queue by queue */
-	size_t count;
-	struct amount budget; /* before any is spent */
-};
+/* What the round may take, before any of it is spent. */
+struct amount round_budget(const struct snapshot *snapshot);
 
-/* Sets `chosen` in the snapshot's containers, and gives the figures that explain it. */
-void plan_round(struct snapshot *snapshot, struct round_plan *ret);
-void round_plan_free(struct round_plan *plan);
+/* The plan lasts only for the call. Its queue's containers in its partition are chosen by then. */
+typedef void plan_visitor(const struct queue_plan *plan, void *context);
 
-#define AUTO_ROUND_PLAN CLEANUP(round_plan_free)
+/*
+ * Sets `chosen` in the snapshot's containers. `explain`, unless it is NULL, is shown each plan,
+ * partition by partition and then queue by queue.
+ */
+void plan_round(struct snapshot *snapshot, plan_visitor *explain, void *context);
 
 enum mark_action {
 	MARK_NOTHING,
@@ -131,6 +141,14 @@ struct user_limit_rule {
 	float factor; /* of the guarantee, that one user may have; -1: up to the maximum */
 	struct amount guaranteed, maximum, minimum_allocation;
 };
+
+/* The limit of a user of weight 1, from what all the queue's users use and weigh. */
+struct amount user_limit_per_weight(const struct calculator *partition,
+				    const struct user_limit_rule *rule, const struct amount *used,
+				    const float *weights, size_t user_count);
+
+struct amount user_limit_in(const struct planner_settings *settings, const struct app_queue *queue,
+			    const struct allotment *allotment, uint32_t user);
 
 /* The limit of each of a queue's users, from what each uses and weighs. */
 void user_limits(const struct calculator *partition, const struct user_limit_rule *rule,

@@ -78,11 +78,10 @@ static void ask_planner(struct ledger *ledger, const struct queue_account *queue
 		.queues = xcalloc(1, sizeof(struct app_queue)),
 		.queue_count = 1,
 	};
-	AUTO_ROUND_PLAN struct round_plan plan = { 0 };
 
 	snapshot.partition_totals[0] = queue->calculator.total;
 	describe_queue(ledger, queue, snapshot.queues);
-	plan_round(&snapshot, &plan);
+	plan_round(&snapshot, NULL, NULL);
 	for (size_t i = 0; i < snapshot.queues->app_count; i++) {
 		const struct app *app = &snapshot.queues->apps[i];
 

@@ -118,6 +118,8 @@ void rank_apps(const struct round *round, struct queue_plan *plan)
 
 	plan->apps = xcalloc(queue->app_count, sizeof(*plan->apps));
 	plan->users = xcalloc(queue->user_count, sizeof(*plan->users));
+	for (size_t i = 0; i < queue->user_count; i++)
+		plan->users[i].limit = user_limit_in(round->settings, queue, plan->allotment, i);
 	for (size_t i = 0; i < queue->app_count; i++) {
 		struct app *app = &queue->apps[i];
 		struct user_share *user = &plan->users[app->user];
@@ -204,7 +206,7 @@ void share_out(const struct round *round, struct queue_plan *plan)
 	for (size_t i = 0; i < plan->queue->user_count; i++) {
 		struct user_share *user = &plan->users[i];
 
-		user->cap = amount_subtract(allotment->user_limits[i], user->masters);
+		user->cap = amount_subtract(user->limit, user->masters);
 		pool = amount_subtract(pool, user->masters);
 	}
 	for (size_t i = 0; i < plan->queue->app_count; i++)

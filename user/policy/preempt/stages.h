@@ -10,7 +10,7 @@ struct round {
 	struct amount budget;
 };
 
-/* Fills in the plan's users and its apps, ranked, with what each uses. */
+/* Fills in the plan's users and its apps, ranked, with what each uses and each user's limit. */
 void rank_apps(const struct round *round, struct queue_plan *plan);
 
 /* Sets ideal, need and spare. */

@@ -33,9 +33,9 @@ static struct amount scale_up(struct amount a, double multiplier, double divisor
 	return a;
 }
 
-void user_limits(const struct calculator *partition, const struct user_limit_rule *rule,
-		 const struct amount *used, const float *weights, size_t user_count,
-		 struct amount *ret_limits)
+struct amount user_limit_per_weight(const struct calculator *partition,
+				    const struct user_limit_rule *rule, const struct amount *used,
+				    const float *weights, size_t user_count)
 {
 	struct amount step = rule->minimum_allocation;
 	struct amount base = amount_max(partition, rule->guaranteed, step);
@@ -43,7 +43,7 @@ void user_limits(const struct calculator *partition, const struct user_limit_rul
 	double shares = 0, weight = 0;
 
 	if (user_count == 0)
-		return;
+		return NO_AMOUNT;
 	for (size_t i = 0; i < user_count; i++) {
 		shares += amount_share(partition, used[i]);
 		weight += weights[i];
@@ -56,7 +56,40 @@ void user_limits(const struct calculator *partition, const struct user_limit_rul
 		top = round_down(rule->maximum, step);
 	else
 		top = amount_scale(base, rule->factor);
-	share = round_up(amount_min(partition, share, top), step);
+	return round_up(amount_min(partition, share, top), step);
+}
+
+static struct amount weighted(struct amount per_weight, float weight, struct amount step)
+{
+	return round_down(amount_scale(per_weight, weight), step);
+}
+
+void user_limits(const struct calculator *partition, const struct user_limit_rule *rule,
+		 const struct amount *used, const float *weights, size_t user_count,
+		 struct amount *ret_limits)
+{
+	struct amount each = user_limit_per_weight(partition, rule, used, weights, user_count);
+
 	for (size_t i = 0; i < user_count; i++)
-		ret_limits[i] = round_down(amount_scale(share, weights[i]), step);
+		ret_limits[i] = weighted(each, weights[i], rule->minimum_allocation);
+}
+
+static int compare_user(const void *user, const void *exception)
+{
+	return COMPARE(*(const uint32_t *)user, ((const struct named_limit *)exception)->user);
+}
+
+struct amount user_limit_in(const struct planner_settings *settings, const struct app_queue *queue,
+			    const struct allotment *allotment, uint32_t user)
+{
+	const struct named_limit *named = NULL;
+
+	if (!queue->weights)
+		return allotment->user_limits[user];
+	if (allotment->exceptions)
+		named = bsearch(&user, allotment->exceptions, allotment->exception_count,
+				sizeof(*named), compare_user);
+	return named ? named->limit :
+		       weighted(allotment->limit_per_weight, queue->weights[user],
+				settings->minimum_allocation);
 }
