@@ -5,6 +5,12 @@
 
 #include "base/text.h"
 
+/* Left to itself, jansson drops a value that it has no memory for, or blames the text. */
+static __attribute__((constructor)) void end_when_memory_runs_out(void)
+{
+	json_set_alloc_funcs(xmalloc, free);
+}
+
 json_t *json_text(const char *text)
 {
 	AUTO_FREE char *valid = text ? text_valid_utf8(text) : NULL;

@@ -1,35 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/util.h"
 
-static void *or_abort(void *allocation)
+static void *or_exit(void *allocation)
 {
 	if (!allocation) {
 		fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-		abort();
+		_exit(EXIT_FAILURE);
 	}
 	return allocation;
 }
 
+void *xmalloc(size_t size)
+{
+	return or_exit(malloc(size ?: 1));
+}
+
 void *xcalloc(size_t count, size_t size)
 {
-	return or_abort(calloc(count ?: 1, size));
+	return or_exit(calloc(count ?: 1, size));
 }
 
 void *xreallocarray(void *array, size_t count, size_t size)
 {
-	return or_abort(reallocarray(array, count ?: 1, size));
+	return or_exit(reallocarray(array, count ?: 1, size));
 }
 
 char *xstrdup(const char *text)
 {
-	return or_abort(strdup(text));
+	return or_exit(strdup(text));
 }
 
 char *xvasprintf(const char *format, va_list arguments)
 {
 	char *text;
 
-	return or_abort(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	return or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *xasprintf(const char *format, ...)
@@ -45,7 +50,7 @@ char *xasprintf(const char *format, ...)
 
 FILE *text_stream(char **ret_text, size_t *ret_size)
 {
-	return or_abort(open_memstream(ret_text, ret_size));
+	return or_exit(open_memstream(ret_text, ret_size));
 }
 
 void *array_grow(void *array, size_t count, size_t size)

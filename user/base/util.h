@@ -32,6 +32,7 @@
 #define NO_VALUE UINT64_MAX
 
 /* These end the process when memory runs out: the agent is built to be restarted at any point. */
+void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));

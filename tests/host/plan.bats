@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# ballast plan, on large files and with little memory.
+
+load helpers
+
+# snapshot APPS PARTITIONS: each app is another user's, and holds a container or asks for one.
+snapshot() {
+	awk -v apps="$1" -v partitions="$2" 'BEGIN {
+		printf "{\"resources\":[\"memory\",\"vcores\"],\"settings\":{},\"partitions\":["
+		for (p = 0; p < partitions; p++)
+			printf "%s{\"name\":\"p%d\",\"total\":[102400,100]}", p ? "," : "", p
+		printf "],\"queues\":[{\"name\":\"q\",\"ordering\":\"fifo\",\"preemption_disabled\":false,"
+		printf "\"user_limit\":{\"percent\":1},\"partitions\":{"
+		for (p = 0; p < partitions; p++)
+			printf "%s\"p%d\":{\"guaranteed\":[102400,100],\"used\":[102400,100],\"pending\":[1024,1],%s}",
+				p ? "," : "", p, "\"inter_queue_target\":[0,0],\"user_limits\":{\"u0\":[1024,1]}"
+		printf "},\"apps\":["
+		for (a = 0; a < apps; a++) {
+			printf "%s{\"id\":%d,\"user\":\"u%d\",\"priority\":%d,", a ? "," : "", a, a, a % 3
+			printf "\"pending\":{\"p%d\":[1024,1]},\"containers\":[", a % partitions
+			printf "{\"id\":1,\"size\":[4096,4],\"priority\":0,\"partition\":\"p%d\",", a % partitions
+			printf "\"am\":false,\"selected\":false}]}"
+		}
+		print "]}]}"
+	}'
+}
+
+# within KIB COMMAND...
+within() (
+	ulimit -v "$1" && exec "${@:2}"
+)
+
+setup() {
+	set_up
+	[[ ${BALLAST_BUILD:-} != *sanitize ]] || skip "ASan cannot start under ulimit -v"
+}
+
+# From the least memory in which ballast starts, up to enough, the answer is whole or there is none.
+says_when_memory_runs_out() {
+	local kib=2048 failures=0
+
+	"$@" >expected
+	until within $kib ballast --version &>/dev/null; do
+		kib=$((kib + 256))
+	done
+	while :; do
+		within $kib "$@" >got 2>errors && break
+		assert_equal "$? $(<errors)" '1 ballast: out of memory'
+		kib=$((kib + 256)) failures=$((failures + 1))
+	done
+	cmp expected got
+	assert_between $failures 2 1000
+}
+
+@test "the memory for plan preempt follows the file's size, not apps times partitions" {
+	snapshot 1500 300 >large.json
+	within $((64 << 10)) ballast plan preempt --json large.json >plan.json
+	assert_equal "$(json 'victims|length' <plan.json)" 1500
+}
+
+@test "plan preempt says when memory runs out" {
+	snapshot 1000 10 >snapshot.json
+	says_when_memory_runs_out ballast plan preempt --json snapshot.json
+	says_when_memory_runs_out ballast plan preempt snapshot.json
+}
+
+@test "plan power and plan cluster say when memory runs out" {
+	echo 'Entity=n[1-40000] Type=Node IdleWatts=100 MaxWatts=300 DownWatts=5 PowerSaveWatts=9' >large.conf
+	says_when_memory_runs_out ballast plan power --json --layout large.conf
+	echo 'Entity=n[1-2000] Type=Node IdleWatts=100 MaxWatts=300 DownWatts=5 PowerSaveWatts=9' >layout.conf
+	echo 'Budget=500kW' >scenario.conf
+	says_when_memory_runs_out ballast plan cluster --json --layout layout.conf scenario.conf
+	says_when_memory_runs_out ballast plan cluster --layout layout.conf scenario.conf
+}
