@@ -94,7 +94,7 @@ static int dispatch(int count, char **words)
 	const struct command *command = two_words ? find_command(two_words) : NULL;
 
 	if (command)
-		return command_main(command, count - 2, words + 2);
+		return command_main(command, count - 1, words + 1);
 	if (count == 0 || asks_for_help(words[0])) {
 		print_overview(count ? stdout : stderr);
 		return count ? EXIT_SUCCESS : EXIT_USAGE;
@@ -105,7 +105,7 @@ static int dispatch(int count, char **words)
 	}
 	command = find_command(words[0]);
 	if (command)
-		return command_main(command, count - 1, words + 1);
+		return command_main(command, count, words);
 	if (print_family(asks_for_help(words[1]) ? stdout : stderr, words[0]))
 		return asks_for_help(words[1]) ? EXIT_SUCCESS : EXIT_USAGE;
 	return unknown_command(words[0]);

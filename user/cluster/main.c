@@ -30,19 +30,19 @@ static int print_overview(void)
 	return EXIT_SUCCESS;
 }
 
-static int dispatch(int count, char **words)
+static int dispatch(int argc, char **argv)
 {
-	const char *first = count ? words[0] : "-";
+	const char *first = argc > 1 ? argv[1] : "-";
 
 	if (streq(first, "--help") || streq(first, "-h") || streq(first, "help"))
 		return print_overview();
 	if (streq(first, "--version"))
 		return puts("ballast-cluster " BALLAST_VERSION) < 0;
 	if (first[0] == '-')
-		return command_main(&serve_command, count, words);
+		return command_main(&serve_command, argc, argv);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (streq(first, last_word(commands[i])))
-			return command_main(commands[i], count - 1, words + 1);
+			return command_main(commands[i], argc - 1, argv + 1);
 	log_error("unknown command \"cluster %.64s\" (see ballast cluster --help)", first);
 	return EXIT_USAGE;
 }
@@ -53,7 +53,7 @@ int main(int argc, char **argv)
 
 	setlocale(LC_CTYPE, "");
 	curl_global_init(CURL_GLOBAL_DEFAULT);
-	status = dispatch(argc - 1, argv + 1);
+	status = dispatch(argc, argv);
 	curl_global_cleanup();
 	return finish_output(status);
 }

@@ -2,6 +2,7 @@
 #include "command/command.h"
 
 #include <assert.h>
+#include <getopt.h>
 #include <stdarg.h>
 
 #include "base/log.h"
@@ -9,6 +10,12 @@
 #include "base/units.h"
 
 #define HELP_COLUMN 24
+
+/* What getopt_long() returns, besides its errors. */
+enum {
+	FOUND_OPTION = 0,
+	FOUND_OPERAND = 1,
+};
 
 static void print_help(const struct command *command)
 {
@@ -47,56 +54,62 @@ static int find_option(const struct command *command, const char *name)
 	return -1;
 }
 
-static int unknown_option(const struct arguments *arguments, const char *word, const char *name)
+/* Says what is wrong with a word that starts with a dash. */
+static int refuse_option(const struct arguments *arguments, const char *word)
 {
-	for (const struct command_option *known = arguments->command->options; known->name; known++)
+	const struct command *command = arguments->command;
+	AUTO_FREE char *name = xstrdup(skip_prefix(word, "--") ?: word);
+	int index;
+
+	name[strcspn(name, "=")] = '\0';
+	index = find_option(command, name);
+	if (index >= 0)
+		return usage_error(arguments, "--%s %s value", name,
+				   command->options[index].value ? "needs a" : "takes no");
+	for (const struct command_option *known = command->options; known->name; known++)
 		if (text_distance(name, known->name) <= 2 || skip_prefix(name, known->name))
 			return usage_error(arguments, "unknown option %.64s; did you mean --%s?",
 					   word, known->name);
 	return usage_error(arguments, "unknown option %.64s", word);
 }
 
-/* Takes --NAME, --NAME=VALUE or --NAME VALUE, and leaves *cursor on its last word. */
-static int take_option(struct arguments *arguments, char ***cursor)
+static void list_options(const struct command *command, struct option *ret)
 {
-	const char *word = **cursor;
-	AUTO_FREE char *name = xstrdup(skip_prefix(word, "--") ?: word);
-	const char *equals = strchr(word, '=');
-	int index;
-
-	name[strcspn(name, "=")] = '\0';
-	index = find_option(arguments->command, name);
-	if (index < 0)
-		return unknown_option(arguments, word, name);
-	if (!arguments->command->options[index].value) {
-		if (equals)
-			return usage_error(arguments, "--%s takes no value", name);
-		arguments->values[index] = "";
-		return 0;
-	}
-	arguments->values[index] = equals ? equals + 1 : *++*cursor;
-	return arguments->values[index] ? 0 : usage_error(arguments, "--%s needs a value", name);
+	for (const struct command_option *option = command->options; option->name; option++)
+		*ret++ = (struct option){ option->name,
+					  option->value ? required_argument : no_argument, NULL,
+					  FOUND_OPTION };
 }
 
 int command_main(const struct command *command, int argc, char **argv)
 {
-	AUTO_FREE char **operands = xcalloc(argc + 1, sizeof(char *));
+	AUTO_FREE char **operands = xcalloc(argc, sizeof(char *));
 	struct arguments arguments = { .command = command, .operands = operands };
-	bool options_ended = false;
+	struct option options[OPTIONS_LIMIT] = {};
 
-	for (char **word = argv; *word; word++) {
-		if (options_ended || (*word)[0] != '-' || streq(*word, "-")) {
-			operands[arguments.operand_count++] = *word;
-			options_ended |= command->runs_program;
-		} else if (streq(*word, "--")) {
-			options_ended = true;
-		} else if (streq(*word, "--help") || streq(*word, "-h")) {
+	list_options(command, options);
+	opterr = 0;
+	while (optind < argc && !(command->runs_program && arguments.operand_count)) {
+		const char *word = argv[optind];
+		int index, found = getopt_long(argc, argv, "-", options, &index);
+
+		if (found < 0)
+			break;
+		if (found == FOUND_OPERAND) {
+			operands[arguments.operand_count++] = optarg;
+		} else if (streq(word, "--help") || streq(word, "-h")) {
 			print_help(command);
 			return EXIT_SUCCESS;
-		} else if (take_option(&arguments, &word) != 0) {
-			return EXIT_USAGE;
+		} else if (found == FOUND_OPTION &&
+			   skip_prefix(word + 2, command->options[index].name)) {
+			arguments.values[index] = optarg ?: "";
+		} else {
+			/* An abbreviation too: the next new option could make it ambiguous. */
+			return refuse_option(&arguments, word);
 		}
 	}
+	while (optind < argc)
+		operands[arguments.operand_count++] = argv[optind++];
 	if (arguments.operand_count < command->min_operands)
 		return usage_error(&arguments, "%s needs %s", command->name, command->operands);
 	if (!command->runs_program && arguments.operand_count > command->max_operands)

@@ -39,7 +39,7 @@ struct command {
 	int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 
-/* Parses what follows the command's name, and runs it or prints its help. */
+/* Runs the command or prints its help, once in a process. argv[0] is its name's last word. */
 int command_main(const struct command *command, int argc, char **argv);
 
 /* The option's text, "" for a flag that is given, or NULL. */

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# How a command line is read. Nothing here needs an agent.
+
+load helpers
+
+# refused MESSAGE WORD...
+refused() {
+	run -2 ballast "${@:2}"
+	assert_contains "$output" "ballast: $1"
+}
+
+@test "options go before or after operands, with a space or an equals sign, and the last wins" {
+	local snapshot=$ROOT/docs/examples/snapshot.json expected
+
+	expected=$(ballast plan preempt --json "$snapshot")
+	assert_equal "$(ballast plan preempt "$snapshot" --json)" "$expected"
+	assert_equal "$(POSIXLY_CORRECT=1 ballast plan preempt - --json <"$snapshot")" "$expected"
+	cp "$snapshot" ./--json
+	assert_equal "$(ballast plan preempt --json -- --json)" "$expected"
+	run -0 ballast plan power --layout=/none --layout="$ROOT/docs/examples/power.conf" --cap 2kW
+	assert_matches "$output" 'Cap: +2'
+}
+
+@test "a value may look like an option, or be empty" {
+	run -125 ballast run --priority -5 -- true
+	refused '--mem: "--help"' run --mem --help true
+	refused '--mem: ""' run --mem= 5M true
+	refused 'unknown option -5 (see' show -5
+	refused 'unexpected argument "-5"' status -- -5
+}
+
+@test "run leaves the command's options alone" {
+	run -125 ballast run --mem 5M ls --help --nonsense
+	run -125 ballast run -- --help
+	refused 'run needs -- COMMAND...' run --mem 5M --
+}
+
+@test "an option is spelled in full, and a near miss gets a hint" {
+	refused 'unknown option --prior (see ballast run --help)' run --prior 1 true
+	refused 'unknown option --priorit; did you mean --priority?' run --priorit
+	refused 'unknown option --jso=1; did you mean --json?' status --jso=1
+	refused 'unknown option --memory=1G; did you mean --mem?' run --memory=1G true
+	refused 'unknown option -json; did you mean --json?' status -json
+	refused 'unknown option --hel (see ballast status --help)' status --hel
+	refused 'unknown option --help=me (see' status --help=me
+	refused 'unknown option -hv (see' status -hv
+	refused '--json takes no value' status --json=yes
+	refused '--mem needs a value' run --mem
+}
+
+@test "--help and -h answer wherever they stand" {
+	for words in 'show --help' 'show 1 2 -h --nonsense' 'cluster cap 5kW --help'; do
+		# shellcheck disable=SC2086 # they are words
+		run -0 ballast $words
+		assert_matches "$output" '^Usage: ballast (show|cluster cap) '
+	done
+}
