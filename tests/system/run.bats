@@ -139,3 +139,15 @@ setup_file() {
 	run -2 ballast run --name 12 -- touch "$WORK/ran"
 	[[ ! -e $WORK/ran ]]
 }
+
+@test "the signal that cuts short the loop's waits does not fail a job that is starting" {
+	has_systemd || skip "needs systemd"
+	background ballast run -- true
+	# The kernel offers a signal for the process first to the thread that it names.
+	while is_alive $!; do
+		for thread in "/proc/$AGENT_PID"/task/*; do
+			kill -RTMIN "${thread##*/}" 2>/dev/null || true
+		done
+	done
+	wait $!
+}

@@ -35,9 +35,10 @@ static void do_nothing(int number)
 int descriptors_open(struct agent *agent, struct descriptors **ret)
 {
 	const struct sigaction action = { .sa_handler = do_nothing, .sa_flags = SA_RESTART };
-	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN };
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
 	timer_t interrupter;
 
+	event._sigev_un._tid = gettid(); /* sigev_notify_thread_id, which glibc lacks */
 	if (sigaction(SIGRTMIN, &action, NULL) < 0 ||
 	    timer_create(CLOCK_MONOTONIC, &event, &interrupter) < 0)
 		return -errno;
