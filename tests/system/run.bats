@@ -151,3 +151,33 @@ setup_file() {
 	done
 	wait $!
 }
+
+# None is pending, and it sleeps in poll again.
+has_taken_signals() {
+	is_gone "$1" || { grep -q '^ShdPnd:\s0*$' "/proc/$1/status" && grep -q '^7 ' "/proc/$1/syscall"; }
+}
+
+# outlives_signals NAME CLIENT SIGNAL...: the frozen job is sent them, and then runs to its end.
+outlives_signals() {
+	local signal
+
+	wait_for test -s "$WORK/$1.pid"
+	ballast suspend "$1"
+	for signal in "${@:3}"; do
+		kill "-$signal" "$2"
+		wait_for has_taken_signals "$2"
+	done
+	job_has "$1" state suspended
+	ballast resume "$1"
+	: >"$WORK/$1.go"
+	wait "$2"
+}
+
+@test "a signal that the command ignores does not end a frozen job, or stop its client" {
+	background env --ignore-signal=HUP,INT,QUIT,TERM,TSTP ballast run --name outside -- \
+		workload ready "$WORK/outside.pid" await "$WORK/outside.go"
+	outlives_signals outside $! HUP INT QUIT TERM TSTP
+	background ballast run --name inside -- nohup \
+		workload ready "$WORK/inside.pid" await "$WORK/inside.go"
+	outlives_signals inside $! HUP
+}

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/cpumask.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "command/command.h"
@@ -52,6 +53,16 @@ static __attribute__((noreturn)) void become_command(int gate, char **command)
 	_exit(r == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 
+static void find_ignored(sigset_t *ret)
+{
+	struct sigaction action;
+
+	sigemptyset(ret);
+	for (int number = 1; number < NSIG; number++)
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			sigaddset(ret, number);
+}
+
 int child_fork(struct child *child, char **command, struct error *error)
 {
 	sigset_t all, inherited_mask;
@@ -59,6 +70,7 @@ int child_fork(struct child *child, char **command, struct error *error)
 	int gate[2];
 
 	*child = (struct child){ .pidfd = -1, .gate = -1 };
+	find_ignored(&child->ignored);
 	sigfillset(&all);
 	child->signal_fd = signalfd(-1, &all, SFD_CLOEXEC);
 	if (child->signal_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
@@ -151,22 +163,41 @@ static void pass_on(const struct child *child, const struct signalfd_siginfo *si
 		kill(child->pid, number);
 }
 
+/*
+ * The command may be nohup itself. Only a hang-up is judged so: system() ignores SIGINT for a
+ * while, and Ctrl-C must still end a job that was frozen then.
+ */
+static bool ignores_hangup(const struct child *child)
+{
+	AUTO_FREE char *dir = xasprintf("/proc/%d", child->pid);
+	AUTO_FREE char *status = NULL;
+	const char *line =
+		attribute_read(dir, "status", &status) < 0 ? NULL : strstr(status, "\nSigIgn:");
+
+	return line && strtoull(line + strlen("\nSigIgn:"), NULL, 16) & 1 << (SIGHUP - 1);
+}
+
 int child_take_signal(struct child *child)
 {
 	struct signalfd_siginfo signal;
+	int number;
 
 	if (read(child->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
 		return 0;
-	if (signal.ssi_signo == SIGCHLD) {
+	number = (int)signal.ssi_signo;
+	if (number == SIGCHLD) {
 		follow_child(child);
 		return SIGCHLD;
 	}
-	if (signal.ssi_signo == SIGTSTP || signal.ssi_signo == SIGCONT)
-		child->stop_was_asked = signal.ssi_signo == SIGTSTP;
-	if (signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL)
-		child->interrupted_from_terminal = true;
+	/* Even one that we ignore: the command may have set a handler for it. */
 	pass_on(child, &signal);
-	return (int)signal.ssi_signo;
+	if (number == SIGINT && signal.ssi_code == SI_KERNEL)
+		child->interrupted_from_terminal = true;
+	if (sigismember(&child->ignored, number) || (number == SIGHUP && ignores_hangup(child)))
+		return 0;
+	if (number == SIGTSTP || number == SIGCONT)
+		child->stop_was_asked = number == SIGTSTP;
+	return number;
 }
 
 int child_mirror_exit(const struct child *child)

@@ -11,6 +11,7 @@ struct child {
 	int pidfd;
 	int gate; /* it waits on this before it runs the command */
 	int signal_fd;
+	sigset_t ignored; /* by whoever started us, as nohup does */
 	bool exited;
 	int status;
 	bool stop_was_asked; /* Ctrl-Z, not yet acted on */
@@ -26,7 +27,10 @@ void child_release(struct child *child, uint64_t job, uint64_t step);
 /* Ends a child that was never released. */
 void child_abandon(struct child *child);
 
-/* Reads one signal, passes it on or follows the child's change of state, and returns its number. */
+/*
+ * Reads one signal, and passes it on or follows the child's change of state. Returns its number,
+ * or 0 if it is to be ignored.
+ */
 int child_take_signal(struct child *child);
 
 /* Stops this process, so that the shell gets its terminal back. */
