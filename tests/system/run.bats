@@ -181,3 +181,40 @@ outlives_signals() {
 		workload ready "$WORK/inside.pid" await "$WORK/inside.go"
 	outlives_signals inside $! HUP
 }
+
+@test "Ctrl-Z, bg, fg and kill work on a job that waits" {
+	start_job hog --cpus 2 -- hold 1M
+	terminal type 'set -b; ballast run --name dropped --cpus 1 -- true' see 'in line' \
+		press z see Stopped type bg see '&' type 'kill -TSTP %%' see Stopped \
+		type 'kill %%' see 'Exit 143' \
+		type 'ballast run --cpus 1 -- sh -c "read x; echo got-\$x"' see 'in line' \
+		press z see Stopped type 'ballast cancel hog; fg' see 'read x' type line see got-line \
+		see 'prompt> ' type 'echo status=$?' see status=0
+	job_has dropped state cancelled
+}
+
+is_stopped() {
+	grep -q '^State:.T' "/proc/$1/status"
+}
+
+# Only sd-bus, on a worker thread, calls ppoll.
+agent_waits_for_systemd() {
+	grep -q '^271 ' "/proc/$AGENT_PID"/task/*/syscall
+}
+
+@test "a job that is stopped just as it starts, and then frozen, can still be killed" {
+	has_systemd || skip "needs systemd"
+	bus=$(systemctl show --value --property MainPID dbus)
+	kill -STOP "$bus"
+	set -m # the kernel drops SIGTSTP in an orphaned process group
+	background ballast run --name raced -- sleep 99
+	set +m
+	wait_for agent_waits_for_systemd && kill -TSTP $! && wait_for is_stopped $! || status=$?
+	kill -CONT "$bus"
+	assert_equal "${status:-0}" 0
+	wait_for job_has raced state running
+	ballast suspend raced
+	kill -TERM $!
+	kill -CONT $!
+	wait_for job_has raced state cancelled
+}

@@ -117,7 +117,8 @@ static void take_signal(struct escort *escort)
 		escort->ended_ns = monotonic_ns();
 	if (ends && had_ended && number == SIGINT)
 		escort->done = true;
-	if ((ends || number == SIGTSTP) && escort->cgroup && escort->client.fd >= 0) {
+	/* Even before "started" is read: we may have been stopped since the agent sent it. */
+	if ((ends || number == SIGTSTP) && escort->client.fd >= 0) {
 		request = request_new("interrupt");
 		json_put_bool(request, "cancel", ends);
 		client_send(&escort->client, request, -1, &error);
