@@ -70,6 +70,8 @@ $(PROGRAMS):
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_LIBRARY) $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
+include tests/agent/rules.mk
+
 test-programs: $(TEST_PROGRAMS)
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)

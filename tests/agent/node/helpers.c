@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The agent's helper programs. The one for history keeps the records that it is sent. */
+
+#include "agent/node/parts.h"
+#include "history/lines.h"
+
+struct helper {
+	LIST_ENTRY(helper) link;
+	struct sim_process *process;
+	int fd, passed_fd;
+	char *unfinished_line;
+	uint64_t jobs, unwritten, requests;
+};
+
+static LIST_HEAD(, helper) helpers;
+static json_t *records;
+
+json_t *history_records(void)
+{
+	return records = records ?: json_array();
+}
+
+/* The real database tells jobs apart by these two, and keeps the first that it is sent. */
+static void keep_record(const char *text)
+{
+	AUTO_JSON json_t *record = json_loads(text, 0, NULL);
+	json_t *known;
+	size_t i;
+
+	json_array_foreach(history_records(), i, known)
+		if (json_get_u64(known, "id") == json_get_u64(record, "id") &&
+		    json_get_real(known, "submit_time") == json_get_real(record, "submit_time"))
+			return;
+	sim_trace("history", "has job %" PRIu64 " (%s): %s", json_get_u64(record, "id"),
+		  json_get_text(record, "name"), json_get_text(record, "state"));
+	json_array_append(records, record);
+}
+
+static void say(int fd, json_t *message)
+{
+	AUTO_FREE char *line = json_line(message);
+
+	json_decref(message);
+	send(fd, line, strlen(line), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* Its answer is what it was handed, so that a test sees what the real one would go by. */
+static void answer(struct helper *helper, const char *text)
+{
+	helper->requests++;
+	say(helper->passed_fd,
+	    json_pack("{s:{s:o}}", "result", "handed_to_history", json_loads(text, 0, NULL)));
+	close_and_reset(&helper->passed_fd);
+}
+
+static void take_line(struct helper *helper, const char *line)
+{
+	if (skip_prefix(line, REQUEST_LINE)) {
+		answer(helper, line + strlen(REQUEST_LINE));
+	} else if (!skip_prefix(line, JOB_LINE)) {
+		return;
+	} else if (faults.history_disk_full) {
+		helper->unwritten++;
+	} else {
+		helper->jobs++;
+		keep_record(line + strlen(JOB_LINE));
+	}
+	say(helper->fd,
+	    json_pack("{s:s?, s:I, s:I, s:I, s:i, s:i}", "trouble",
+		      faults.history_disk_full ? "the disk is full" : NULL, "requests",
+		      (json_int_t)helper->requests, "jobs_done", (json_int_t)helper->jobs,
+		      "unwritten", (json_int_t)helper->unwritten, "lost", 0, "bytes", 4096));
+}
+
+static void end_helper(struct helper *helper)
+{
+	sim_exit(helper->process, 0);
+	close_and_reset(&helper->fd);
+	close_and_reset(&helper->passed_fd);
+	free(helper->unfinished_line);
+	LIST_REMOVE(helper, link);
+}
+
+/* Returns whether it did anything. */
+static bool run_helper(struct helper *helper)
+{
+	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t))));
+	char piece[16 * KIB], *line, *end;
+	struct msghdr message = { .msg_iov = &(struct iovec){ piece, sizeof(piece) },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	ssize_t n = recvmsg(helper->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	AUTO_FREE char *text = NULL;
+
+	if (helper->process->exited || n == 0 || (n < 0 && errno != EAGAIN)) {
+		end_helper(helper);
+		return true;
+	}
+	if (n < 0)
+		return false;
+	if (CMSG_FIRSTHDR(&message))
+		memcpy(&helper->passed_fd, CMSG_DATA((struct cmsghdr *)control), sizeof(int));
+	text = xasprintf("%s%.*s", helper->unfinished_line ?: "", (int)n, piece);
+	for (line = text; (end = strchr(line, '\n')); line = end + 1) {
+		*end = '\0';
+		take_line(helper, line);
+	}
+	free(helper->unfinished_line);
+	helper->unfinished_line = xstrdup(line);
+	return true;
+}
+
+bool sim_run_helpers(void)
+{
+	struct helper *helper;
+
+	LIST_FOREACH(helper, &helpers, link)
+		if ((!faults.history_hangs || helper->process->exited) && run_helper(helper))
+			return true;
+	return false;
+}
+
+/* Each reads what it has been sent, and then finds that its agent has gone. */
+void sim_cut_off_helpers(void)
+{
+	while (sim_run_helpers())
+		continue;
+	while (!LIST_EMPTY(&helpers))
+		end_helper(LIST_FIRST(&helpers));
+}
+
+int sim_spawn_helper(char *const *argv, int *ret_pidfd, struct error *error)
+{
+	const char *command = argv[0];
+	struct helper *helper;
+	int ends[2];
+
+	sim_may_block("starting a helper");
+	if (faults.no_helpers || sim_agent_state == AGENT_DYING ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_errno(error, -ENOENT, "cannot start %s", argv[0]);
+	for (char *const *word = argv + 1; *word; word++)
+		command = **word ? sim_text("%s %s", command, *word) : command;
+	sim_trace("helper", "%s", command);
+	helper = sim_new(struct helper);
+	*helper = (struct helper){ .process = sim_fork(ROOT, argv[0], (struct sim_work){}),
+				   .fd = ends[1],
+				   .passed_fd = -1 };
+	LIST_INSERT_HEAD(&helpers, helper, link);
+	*ret_pidfd = sim_open_pidfd(helper->process);
+	return ends[0];
+}
+
+struct sim_process *helper_process(const char *name)
+{
+	struct helper *helper;
+
+	LIST_FOREACH(helper, &helpers, link)
+		if (streq(helper->process->name, name))
+			return helper->process;
+	return NULL;
+}
+
+void sim_helpers_clear(void)
+{
+	json_decref(TAKE_PTR(records));
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Who has how much memory and swap: charges, reclaim, stalls and the OOM killer. There is no cache.
+ */
+
+#include <signal.h>
+
+#include "agent/node/parts.h"
+
+/* How far a process gets past memory.high before it is throttled to a standstill. */
+#define OVERSHOOT_BYTES MIB
+
+void sim_charge(struct sim_process *process, int64_t resident_bytes, int64_t swap_bytes)
+{
+	process->resident_bytes += resident_bytes;
+	process->swap_bytes += swap_bytes;
+	for_each_ancestor(each, process->cgroups[MEMORY]) {
+		each->resident_bytes += resident_bytes;
+		each->swap_bytes += swap_bytes;
+		each->resident_peak_bytes = MAX(each->resident_peak_bytes, each->resident_bytes);
+		each->swap_peak_bytes = MAX(each->swap_peak_bytes, each->swap_bytes);
+	}
+}
+
+static uint64_t swap_room(const struct sim_process *process)
+{
+	uint64_t room = sim.machine.swap_mib * MIB - sim_root_cgroup(MEMORY)->swap_bytes;
+
+	/* v1 bounds memory and swap together, which moving a page does not change. */
+	for_each_ancestor(each, sim.machine.v1 ? NULL : process->cgroups[MEMORY])
+		room = MIN(room, subtract_or_zero(each->swap_max, each->swap_bytes));
+	return room;
+}
+
+bool sim_swap_out(struct sim_cgroup *cgroup, uint64_t bytes)
+{
+	for_each_process(process) {
+		uint64_t moved;
+
+		if (!bytes || !sim_is_inside(process, cgroup))
+			continue;
+		moved = subtract_or_zero(process->resident_bytes, process->work.locked_mib * MIB);
+		moved = MIN(MIN(moved, bytes), swap_room(process));
+		sim_charge(process, -(int64_t)moved, (int64_t)moved);
+		bytes -= moved;
+	}
+	return bytes == 0;
+}
+
+void sim_oom_kill(struct sim_cgroup *cgroup)
+{
+	struct sim_process *victim = NULL;
+
+	for_each_process(process)
+		if (sim_is_inside(process, cgroup) &&
+		    (!victim ||
+		     process->resident_bytes + process->swap_bytes >
+			     victim->resident_bytes + victim->swap_bytes))
+			victim = process;
+	if (!victim)
+		sim_fail("the OOM killer finds nothing to kill");
+	for_each_ancestor(each, victim->cgroups[MEMORY]) {
+		each->oom_kills++;
+		each->oom_victim = victim;
+	}
+	sim_trace("kernel", "the OOM killer takes %s", victim->name);
+	sim_probes_notice(victim, true);
+	sim_exit(victim, SIGKILL);
+}
+
+/* The nearest thing that keeps a process from having more in memory. */
+struct obstacle {
+	uint64_t room_bytes;
+	struct sim_cgroup *cgroup;
+	enum {
+		HARD,
+		SOFT,
+		MEMORY_AND_SWAP
+	} kind;
+};
+
+static void consider(struct obstacle *nearest, struct obstacle other)
+{
+	if (other.room_bytes < nearest->room_bytes)
+		*nearest = other;
+}
+
+static struct obstacle find_obstacle(const struct sim_process *process, bool is_new_memory)
+{
+	struct obstacle nearest = { .room_bytes = NO_VALUE };
+
+	for_each_ancestor(each, process->cgroups[MEMORY]) {
+		uint64_t max = each->parent ? each->memory_max : sim.machine.memory_mib * MIB;
+		uint64_t used = each->resident_bytes;
+
+		if (sim.machine.v1 && is_new_memory)
+			consider(&nearest,
+				 (struct obstacle){
+					 subtract_or_zero(each->swap_max, used + each->swap_bytes),
+					 each, MEMORY_AND_SWAP });
+		consider(&nearest, (struct obstacle){ subtract_or_zero(max, used), each, HARD });
+		if (!sim.machine.v1 && each->memory_high < max)
+			consider(
+				&nearest,
+				(struct obstacle){
+					subtract_or_zero(each->memory_high + OVERSHOOT_BYTES, used),
+					each, SOFT });
+	}
+	return nearest;
+}
+
+/* Returns whether the kernel killed a process for it. */
+static bool grow(struct sim_process *process, uint64_t bytes)
+{
+	while (bytes) {
+		struct obstacle obstacle = find_obstacle(process, true);
+		uint64_t taken = MIN(bytes, obstacle.room_bytes), before;
+
+		sim_charge(process, (int64_t)taken, 0);
+		bytes -= taken;
+		if (!bytes || !obstacle.cgroup)
+			break;
+		before = obstacle.cgroup->resident_bytes;
+		if (obstacle.kind != MEMORY_AND_SWAP)
+			sim_swap_out(obstacle.cgroup, bytes);
+		if (obstacle.cgroup->resident_bytes < before)
+			continue;
+		process->stalled = obstacle.kind == SOFT;
+		if (!process->stalled)
+			sim_oom_kill(obstacle.cgroup);
+		return !process->stalled;
+	}
+	return false;
+}
+
+bool sim_allocate(void)
+{
+	for_each_process(process) {
+		uint64_t wanted = process->work.mib * MIB;
+		uint64_t held = process->resident_bytes + process->swap_bytes;
+		uint64_t freed = subtract_or_zero(held, wanted);
+		uint64_t from_swap = MIN(freed, process->swap_bytes);
+
+		process->stalled = false;
+		if (wanted == held || !sim_can_run(process))
+			continue;
+		sim_charge(process, -(int64_t)(freed - from_swap), -(int64_t)from_swap);
+		if (grow(process, subtract_or_zero(wanted, held)))
+			return true;
+	}
+	return false;
+}
+
+/* A process that runs reads its pages back, as far as there is room. */
+void sim_memory_passes(uint64_t ns)
+{
+	for_each_process(process) {
+		uint64_t back;
+
+		if (process->stalled)
+			for_each_ancestor(each, process->cgroups[MEMORY])
+				each->memory_wait_ns += ns;
+		if (!ns || !process->swap_bytes || !sim_can_run(process))
+			continue;
+		back = MIN(process->swap_bytes, find_obstacle(process, false).room_bytes);
+		sim_charge(process, (int64_t)back, -(int64_t)back);
+	}
+}
+
+char *sim_meminfo(void *unused)
+{
+	const struct sim_cgroup *all = sim_root_cgroup(MEMORY);
+	uint64_t total_kib = sim.machine.memory_mib * KIB, swap_kib = sim.machine.swap_mib * KIB;
+
+	return xasprintf("MemTotal: %" PRIu64 " kB\nMemAvailable: %" PRIu64
+			 " kB\nSwapCached: 0 kB\n"
+			 "SwapTotal: %" PRIu64 " kB\nSwapFree: %" PRIu64 " kB\n",
+			 total_kib, total_kib - all->resident_bytes / KIB, swap_kib,
+			 swap_kib - all->swap_bytes / KIB);
+}

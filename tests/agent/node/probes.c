@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The BPF programs. What they count is kept in each cgroup, and their pins outlive the agent. */
+
+#include <sys/eventfd.h>
+
+#include "agent/node/parts.h"
+
+/* As in measure/groups.c: more CPU time than this before the watch is a past that was missed. */
+#define LATE_AFTER_CPU_NS (100 * NS_PER_MS)
+
+struct watch {
+	TAILQ_ENTRY(watch) link;
+	struct group_id id;
+	struct sim_cgroup *cgroup;
+	const struct sim_process *leader;
+	uint64_t processes_before, oom_kills_before;
+	bool late, adopted, changed;
+};
+
+struct probes {
+	int event_fd;
+};
+
+struct task_reader {
+	struct task_row *rows;
+	size_t count, next;
+};
+
+static TAILQ_HEAD(, watch) watches = TAILQ_HEAD_INITIALIZER(watches);
+static struct probes *opened;
+static uint64_t started_ns;
+
+#define for_each_watch(each) \
+	for (struct watch *each = TAILQ_FIRST(&watches); each; each = TAILQ_NEXT(each, link))
+
+static struct watch *find(struct group_id id)
+{
+	for_each_watch(watch)
+		if (watch->id.job == id.job && watch->id.step == id.step)
+			return watch;
+	return NULL;
+}
+
+/* Its memory is the node's, so a walk of the list can go on from it. */
+static void drop(struct watch *watch)
+{
+	if (watch)
+		TAILQ_REMOVE(&watches, watch, link);
+}
+
+static int open_probes(const struct probes_options *options, struct probes **ret,
+		       struct error *error)
+{
+	*ret = opened = xcalloc(1, sizeof(*opened));
+	opened->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	started_ns = started_ns ?: sim.now_ns;
+	for_each_watch(watch)
+		watch->adopted = true;
+	return 0;
+}
+
+static void close_probes(struct probes *probes)
+{
+	close(probes->event_fd);
+	free(probes);
+	opened = NULL;
+}
+
+void sim_probes_clear(void)
+{
+	TAILQ_INIT(&watches);
+	started_ns = 0;
+}
+
+static int unpin(const char *directory, struct error *error)
+{
+	if (sim_sure_effect())
+		sim_probes_clear();
+	return 0;
+}
+
+static int watch_group(struct probes *probes, struct group_id id, const char *path, pid_t leader,
+		       struct error *error)
+{
+	struct sim_cgroup *cgroup = sim_cgroup_at(path);
+	struct watch *watch = find(id);
+
+	if (watch && (!cgroup || cgroup == watch->cgroup)) {
+		watch->adopted = false;
+		return 0;
+	}
+	if (!cgroup)
+		return error_errno(error, -ENOENT, "cannot watch %s", path);
+	if (faults.maps_full)
+		return error_set(error, -ENOSPC, "the node has its limit of jobs and steps");
+	for_each_watch(holder)
+		if (holder->cgroup == cgroup && !holder->adopted)
+			return error_set(error, -EEXIST, "%s is already watched as job %" PRIu64,
+					 path, holder->id.job);
+	if (!sim_sure_effect())
+		return 0;
+	drop(watch);
+	for_each_watch(holder)
+		if (holder->cgroup == cgroup)
+			drop(holder);
+	watch = sim_new(struct watch);
+	*watch = (struct watch){ .id = id,
+				 .cgroup = cgroup,
+				 .leader = sim_process_with_pid(leader),
+				 .processes_before = cgroup->processes - cgroup->tasks,
+				 .oom_kills_before = cgroup->oom_kills,
+				 .late = cgroup->cpu_ns > LATE_AFTER_CPU_NS };
+	TAILQ_INSERT_TAIL(&watches, watch, link);
+	return 0;
+}
+
+static void unwatch_group(struct probes *probes, struct group_id id)
+{
+	if (find(id) && sim_sure_effect())
+		drop(find(id));
+}
+
+static void drop_unwatched(struct probes *probes)
+{
+	for_each_watch(watch)
+		if (watch->adopted && sim_sure_effect())
+			drop(watch);
+}
+
+size_t sim_pinned_groups(void)
+{
+	size_t count = 0;
+
+	for_each_watch(watch)
+		count++;
+	return count;
+}
+
+static int sample(struct probes *probes, uint64_t job)
+{
+	return 0;
+}
+
+static uint64_t if_charged(const struct sim_cgroup *cgroup, uint64_t bytes)
+{
+	return sim.machine.no_memory_controller || !(cgroup->hierarchy & 1U << MEMORY) ? NO_VALUE :
+											 bytes;
+}
+
+static int read_group(struct probes *probes, struct group_id id, struct usage *ret)
+{
+	const struct watch *watch = find(id);
+	const struct sim_cgroup *cgroup;
+	bool ended;
+
+	if (!watch)
+		return -ENOENT;
+	cgroup = watch->cgroup;
+	ended = watch->leader && watch->leader->exited;
+	*ret = (struct usage){
+		.cpu_ns = cgroup->cpu_ns,
+		.processes = cgroup->processes - watch->processes_before,
+		.tasks = cgroup->tasks,
+		.memory_bytes = if_charged(cgroup, cgroup->resident_bytes),
+		.memory_peak_bytes = if_charged(cgroup, cgroup->resident_peak_bytes),
+		.anon_bytes = if_charged(cgroup, cgroup->resident_bytes),
+		.anon_peak_bytes = if_charged(cgroup, cgroup->resident_peak_bytes),
+		.shmem_bytes = if_charged(cgroup, 0),
+		.cache_bytes = if_charged(cgroup, 0),
+		.swap_bytes = if_charged(cgroup, cgroup->swap_bytes),
+		.swap_peak_bytes = if_charged(cgroup, cgroup->swap_peak_bytes),
+		.oom_kills = cgroup->oom_kills - watch->oom_kills_before,
+		.oom_pid = NO_VALUE,
+		.leader_status = ended ? (uint64_t)watch->leader->status : NO_VALUE,
+		.leader_exit_ns = ended ? watch->leader->exit_ns : NO_VALUE,
+		.incomplete = watch->late,
+	};
+	if (ret->oom_kills) {
+		ret->oom_pid = cgroup->oom_victim->pid;
+		snprintf(ret->oom_comm, sizeof(ret->oom_comm), "%s", cgroup->oom_victim->name);
+	}
+	return 0;
+}
+
+static unsigned cpu_count(const struct probes *probes)
+{
+	return sim.machine.cpus;
+}
+
+static int read_cpus(struct probes *probes, struct cpu_time *ret)
+{
+	for (unsigned i = 0; i < sim.machine.cpus; i++)
+		ret[i] = sim_cpus[i].time;
+	return 0;
+}
+
+static uint64_t get_started_ns(const struct probes *probes)
+{
+	return started_ns;
+}
+
+static int event_fd(const struct probes *probes)
+{
+	return probes->event_fd;
+}
+
+static struct watch *innermost_watch(const struct sim_process *process)
+{
+	for (enum sim_controller controller = 0; controller < CONTROLLERS; controller++)
+		for_each_ancestor(cgroup, process->cgroups[controller])
+			for_each_watch(watch)
+				if (watch->cgroup == cgroup)
+					return watch;
+	return NULL;
+}
+
+void sim_probes_notice(const struct sim_process *process, bool is_oom)
+{
+	const struct watch *around = is_oom ? innermost_watch(process) : NULL;
+
+	for_each_watch(watch) {
+		if (!opened || (is_oom ? watch != around : watch->leader != process))
+			continue;
+		watch->changed = true;
+		eventfd_write(opened->event_fd, 1);
+	}
+}
+
+static void drain_events(struct probes *probes, void (*changed)(struct group_id id, void *context),
+			 void *context)
+{
+	eventfd_read(probes->event_fd, &(eventfd_t){ 0 });
+	for_each_watch(watch) {
+		if (!watch->changed)
+			continue;
+		watch->changed = false;
+		changed(watch->id, context);
+	}
+}
+
+static void read_health(struct probes *probes, struct probes_health *ret)
+{
+	*ret = (struct probes_health){ .tasks_tracked = sim_root_cgroup(MEMORY)->tasks,
+				       .tasks_capacity = 65536,
+				       .failed_inserts = faults.maps_full };
+}
+
+static struct task_row row_of(const struct sim_process *process)
+{
+	const struct watch *watch = innermost_watch(process);
+	uint64_t bytes = process->resident_bytes;
+	struct task_row row = { .pid = process->pid,
+				.tid = process->pid,
+				.uid = process->uid,
+				.threads = 1,
+				.cpu_ns = process->cpu_ns,
+				.load_ppm = (uint64_t)(process->cpus * 1e6),
+				.memory = { bytes, bytes, process->swap_bytes, bytes },
+				.exit_ns = process->exit_ns,
+				.exit_status = process->status };
+
+	if (watch)
+		row.group = (struct group_key){ watch->id.job, (int32_t)watch->id.step };
+	snprintf(row.comm, sizeof(row.comm), "%s", process->name);
+	return row;
+}
+
+static int open_reader(struct probes *probes, enum task_listing listing, uint64_t job,
+		       struct task_reader **ret)
+{
+	const struct watch *watch = find((struct group_id){ job, WHOLE_JOB });
+	struct task_reader *reader = *ret = xcalloc(1, sizeof(*reader));
+	const struct sim_process *process;
+
+	TAILQ_FOREACH(process, listing == LIST_EXITED ? &sim_dead : &sim_living, link)
+		if (!job || (watch && sim_is_inside(process, watch->cgroup)))
+			ARRAY_APPEND(reader->rows, reader->count, row_of(process));
+	return 0;
+}
+
+static int next_row(struct task_reader *reader, const struct task_row **ret)
+{
+	if (reader->next == reader->count)
+		return 0;
+	*ret = &reader->rows[reader->next++];
+	return 1;
+}
+
+static void close_reader(struct task_reader *reader)
+{
+	free(reader->rows);
+	free(reader);
+}
+
+const struct host_probes sim_probes = {
+	.open = open_probes,
+	.close = close_probes,
+	.unpin = unpin,
+	.watch = watch_group,
+	.unwatch = unwatch_group,
+	.drop_unwatched = drop_unwatched,
+	.sample = sample,
+	.read_group = read_group,
+	.cpu_count = cpu_count,
+	.read_cpus = read_cpus,
+	.started_ns = get_started_ns,
+	.event_fd = event_fd,
+	.drain_events = drain_events,
+	.read_health = read_health,
+	.task_reader_open = open_reader,
+	.task_reader_next = next_row,
+	.task_reader_close = close_reader,
+};

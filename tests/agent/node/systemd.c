@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* What systemd does for the agent: scopes, the limits of slices, and users' sessions. */
+
+#include <libgen.h>
+
+#include "agent/node/parts.h"
+
+#define PERIODS_PER_SECOND 10
+
+enum property {
+	MEMORY_MAX,
+	SWAP_MAX,
+	QUOTA,
+	WEIGHT,
+	TASKS_MAX,
+	PROPERTIES
+};
+
+static const char *const property_names[PROPERTIES] = { "MemoryMax", "MemorySwapMax",
+							"CPUQuotaPerSecUSec", "CPUWeight",
+							"TasksMax" };
+
+/* The hierarchies of v1 that systemd looks after. On v2 they are one. */
+static const enum sim_controller hierarchies[] = { MEMORY, CPU, PIDS };
+
+/* A slice's properties outlast its cgroup. */
+struct unit {
+	LIST_ENTRY(unit) link;
+	const char *name;
+	const char *path; /* from the top of a hierarchy */
+	uint64_t properties[PROPERTIES];
+};
+
+static LIST_HEAD(, unit) slices, scopes;
+static unsigned sessions;
+
+static struct sim_cgroup *cgroup_of(const char *path, enum sim_controller controller)
+{
+	AUTO_FREE char *whole = xasprintf("%s%s", sim_hierarchy_path(controller), path);
+
+	return sim_cgroup_at(whole);
+}
+
+static void make_cgroups(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(hierarchies); i++) {
+		AUTO_FREE char *whole = xasprintf("%s%s", sim_hierarchy_path(hierarchies[i]), path);
+		const struct sim_cgroup *cgroup = sim_make_directories(whole)->object;
+
+		for_each_ancestor(above, sim.machine.v1 ? NULL : cgroup->parent)
+			above->subtree_control = sim_controllers_of(sim_root_cgroup(MEMORY));
+	}
+}
+
+static void remove_cgroups(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(hierarchies); i++)
+		if (cgroup_of(path, hierarchies[i]))
+			sim_remove_cgroups(cgroup_of(path, hierarchies[i]));
+}
+
+static struct unit *slice_named(const char *name)
+{
+	struct unit *slice;
+
+	LIST_FOREACH(slice, &slices, link)
+		if (streq(slice->name, name))
+			return slice;
+	slice = sim_new(struct unit);
+	slice->name = sim_text("%s", name);
+	slice->path = sim_text("%s/%s", skip_prefix(name, "user-") ? "/user.slice" : "", name);
+	memset(slice->properties, 0xff, sizeof(slice->properties));
+	LIST_INSERT_HEAD(&slices, slice, link);
+	return slice;
+}
+
+static void write_limit(const struct unit *slice, enum sim_controller controller, const char *file,
+			uint64_t value)
+{
+	AUTO_FREE char *path =
+		xasprintf("%s%s/%s", sim_hierarchy_path(controller), slice->path, file);
+	AUTO_FREE char *text = xasprintf("%" PRIu64, value);
+
+	sim_store(path,
+		  value != NO_VALUE			       ? text :
+			  sim.machine.v1 && controller != PIDS ? "-1" :
+								 "max");
+}
+
+/* systemd makes a slice's cgroup whenever it writes its limits. */
+static void realize(const struct unit *slice)
+{
+	const uint64_t *values = slice->properties;
+
+	make_cgroups(slice->path);
+	write_limit(slice, MEMORY, "memory.swap.max", values[SWAP_MAX]);
+	write_limit(slice, MEMORY, sim.machine.v1 ? "memory.limit_in_bytes" : "memory.max",
+		    values[MEMORY_MAX]);
+	write_limit(slice, CPU, sim.machine.v1 ? "cpu.cfs_quota_us" : "cpu.max",
+		    values[QUOTA] == NO_VALUE ? NO_VALUE : values[QUOTA] / PERIODS_PER_SECOND);
+	write_limit(slice, PIDS, "pids.max", values[TASKS_MAX]);
+}
+
+static void enter_scope(const char *path, struct sim_process *process)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+	const struct unit *slice = slice_named(strrchr(dirname(copy), '/') + 1);
+	struct unit *scope = sim_new(struct unit);
+
+	if (!cgroup_of(slice->path, MEMORY))
+		realize(slice);
+	scope->path = sim_text("%s", path);
+	LIST_INSERT_HEAD(&scopes, scope, link);
+	make_cgroups(path);
+	for (size_t i = 0; i < ARRAY_SIZE(hierarchies); i++)
+		sim_join(process, cgroup_of(path, hierarchies[i]));
+}
+
+bool sim_collect_scopes(void)
+{
+	struct unit *scope;
+
+	LIST_FOREACH(scope, &scopes, link) {
+		const struct sim_cgroup *cgroup = cgroup_of(scope->path, MEMORY);
+
+		if (cgroup && cgroup->tasks)
+			continue;
+		remove_cgroups(scope->path);
+		LIST_REMOVE(scope, link);
+		return true;
+	}
+	return false;
+}
+
+void sim_start_systemd(void)
+{
+	LIST_INIT(&slices);
+	LIST_INIT(&scopes);
+	sessions = 0;
+	if (!sim.machine.systemd)
+		return;
+	make_cgroups("/init.scope");
+	make_cgroups("/user.slice");
+}
+
+static bool is_running(void)
+{
+	return sim.machine.systemd;
+}
+
+static int call(const char *unit, bool is_effect, struct error *error)
+{
+	int r = faults.systemd_down ? -ECONNREFUSED : is_effect ? sim_effect(unit) : 0;
+
+	sim_may_block("calling systemd");
+	return r < 0 ? error_errno(error, r, "cannot reach systemd") : r;
+}
+
+static int start_scope(const char *cgroup, const char *description, int pidfd, struct error *error)
+{
+	const char *path = cgroup + strlen(sim_hierarchy_path(MEMORY));
+	struct sim_process *process = sim_process_of(pidfd);
+	const struct sim_cgroup *existing = sim_cgroup_at(cgroup);
+	int r;
+
+	if (!process || process->exited)
+		return error_set(error, -ESRCH, "the command's process is gone");
+	if (existing && sim_is_inside(process, existing))
+		return 0;
+	r = call(path, true, error);
+	if (r != 0)
+		return MIN(r, 0);
+	sim_trace("systemd", "starts %s (%s) with %s", path + 1, description, process->name);
+	enter_scope(path, process);
+	return 0;
+}
+
+static uint64_t *property_of(const char *slice, const char *name)
+{
+	for (enum property each = 0; each < PROPERTIES; each++)
+		if (streq(name, property_names[each]))
+			return &slice_named(slice)->properties[each];
+	sim_fail("systemd knows no property %s", name);
+}
+
+static int get_properties(const char *slice, struct slice_property *properties, size_t count,
+			  struct error *error)
+{
+	for (size_t i = 0; i < count; i++)
+		properties[i].value = *property_of(slice, properties[i].name);
+	return call(slice, false, error);
+}
+
+static int set_properties(const char *slice, const struct slice_property *properties, size_t count,
+			  struct error *error)
+{
+	int r = call(slice, true, error);
+
+	if (r != 0)
+		return MIN(r, 0);
+	for (size_t i = 0; i < count; i++) {
+		*property_of(slice, properties[i].name) = properties[i].value;
+		sim_trace("systemd", "sets %s of %s to %" PRId64, properties[i].name, slice,
+			  (int64_t)properties[i].value);
+	}
+	realize(slice_named(slice));
+	return 0;
+}
+
+const struct host_systemd sim_systemd = {
+	.is_running = is_running,
+	.start_scope = start_scope,
+	.get_properties = get_properties,
+	.set_properties = set_properties,
+};
+
+uint64_t slice_property(const char *slice, const char *name)
+{
+	return *property_of(slice, name);
+}
+
+struct sim_process *log_user_in(uid_t uid)
+{
+	struct sim_process *shell = sim_fork(uid, "shell", (struct sim_work){});
+
+	sim_trace(">", "user %u logs in", uid);
+	enter_scope(sim_text("/user.slice/user-%u.slice/session-%u.scope", uid, ++sessions), shell);
+	sim_settle();
+	return shell;
+}
+
+void remove_slice(uid_t uid)
+{
+	sim_trace(">", "systemd removes the slice of user %u", uid);
+	remove_cgroups(sim_text("/user.slice/user-%u.slice", uid));
+	sim_settle();
+}

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The whole agent on a made-up node. See docs/testing.md.
+
+AGENT_OBJECTS := $(filter-out %/main.o,$(call objects,user/agent user/agent/*))
+NODE_OBJECTS := $(call objects,tests/agent/node)
+AGENT_TESTS := $(call programs,tests/agent/test_*.c)
+
+$(BUILD)/libagent.a: $(AGENT_OBJECTS)
+$(BUILD)/tests/agent/test_recorded: $(call objects,tests/agent/recorded)
+$(AGENT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/tests/agent/scenario.o $(NODE_OBJECTS) \
+	$(BUILD)/libagent.a $(TEST_LIBRARY) $(LIBRARY)
+	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
+
+UNIT_TESTS += $(AGENT_TESTS)
+
+# Rewrites the recordings from what the agent does now; git diff then shows what has changed.
+.PHONY: record
+record: $(BUILD)/tests/agent/test_recorded
+	@BALLAST_RECORD=1 $<
