@@ -78,7 +78,7 @@ load preemption
 	run -75 as_user bob ballast run --no-wait --cpus 1 true
 	background as_user bob ballast run --name b2 --cpus 1 sleep 100 &>"$WORK/b2.out"
 	wait_for told b2 "in line"
-	assert_lacks "$(<"$WORK/a1.out")" suspended
+	output_lacks suspended cat "$WORK/a1.out"
 
 	# Alice is at her share, so what Bob frees goes to his next job; then hers resumes.
 	finish b1
