@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "base/bytes.h"
 #include "base/cpumask.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -121,6 +122,22 @@ static void a_tiny_limit_is_not_sent_as_none(void **state)
 	assert_true(json_get_real(request, "tiny") > 0 && json_get_real(request, "none") == 0);
 }
 
+static void bytes_come_out_in_order_and_their_memory_is_used_again(void **state)
+{
+	CLEANUP(bytes_clear) struct bytes bytes = {};
+
+	assert_null(bytes_find_newline(&bytes));
+	bytes_append(&bytes, "a", 1);
+	for (int i = 0; i < 1000; i++) {
+		bytes_append(&bytes, "bc\na", 4);
+		assert_ptr_equal(bytes_find_newline(&bytes), bytes_front(&bytes) + 3);
+		assert_memory_equal(bytes_front(&bytes), "abc\na", 5);
+		bytes_consume(&bytes, 4);
+	}
+	assert_int_equal(bytes_size(&bytes), 1);
+	assert_in_range(bytes.capacity, 5, 16);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -131,6 +148,7 @@ int main(void)
 		cmocka_unit_test(names_cannot_steer_a_terminal),
 		cmocka_unit_test(any_cpu_list_reads_back_as_written),
 		scratch_test(files_past_their_limit_are_refused),
+		cmocka_unit_test(bytes_come_out_in_order_and_their_memory_is_used_again),
 		cmocka_unit_test(a_tiny_limit_is_not_sent_as_none),
 	};
 

@@ -72,8 +72,7 @@ int client_connect(struct client *client, struct error *error)
 void client_close(struct client *client)
 {
 	close_and_reset(&client->fd);
-	free(client->buffer);
-	*client = (struct client)CLIENT_UNCONNECTED;
+	bytes_clear(&client->received);
 }
 
 json_t *request_new(const char *op)
@@ -113,39 +112,23 @@ int client_send(struct client *client, const json_t *request, int fd, struct err
 	return 0;
 }
 
-static char *find_newline(const struct client *client)
-{
-	if (client->start == client->end)
-		return NULL;
-	return memchr(client->buffer + client->start, '\n', client->end - client->start);
-}
-
 bool client_has_line(const struct client *client)
 {
-	return find_newline(client) != NULL;
+	return bytes_find_newline(&client->received) != NULL;
 }
 
 static int read_more(struct client *client, struct error *error)
 {
-	ssize_t n;
+	struct bytes *received = &client->received;
+	char *room = bytes_reserve(received, READ_CHUNK_BYTES);
+	ssize_t n = TEMP_FAILURE_RETRY(read(client->fd, room, received->capacity - received->end));
 
-	if (client->start > 0) {
-		client->end -= client->start;
-		memmove(client->buffer, client->buffer + client->start, client->end);
-		client->start = 0;
-	}
-	if (client->end == client->capacity) {
-		client->capacity = MAX(2 * client->capacity, READ_CHUNK_BYTES);
-		client->buffer = xreallocarray(client->buffer, client->capacity, 1);
-	}
-	n = TEMP_FAILURE_RETRY(
-		read(client->fd, client->buffer + client->end, client->capacity - client->end));
 	if (n < 0 && errno == EAGAIN)
 		return error_set(error, -ETIMEDOUT, "the agent has not answered in %d seconds",
 				 ANSWER_TIMEOUT_SECONDS);
 	if (n <= 0)
 		return error_set(error, -ENOTCONN, "the agent closed the connection");
-	client->end += n;
+	received->end += n;
 	return 0;
 }
 
@@ -153,15 +136,15 @@ int client_read_line(struct client *client, char **ret, struct error *error)
 {
 	char *newline;
 
-	while (!(newline = find_newline(client))) {
+	while (!(newline = bytes_find_newline(&client->received))) {
 		int r = read_more(client, error);
 
 		if (r < 0)
 			return r;
 	}
 	*newline = '\0';
-	*ret = client->buffer + client->start;
-	client->start = newline + 1 - client->buffer;
+	*ret = bytes_front(&client->received);
+	bytes_consume(&client->received, newline + 1 - *ret);
 	return 0;
 }
 

@@ -2,13 +2,13 @@
 #pragma once
 /* A connection to the agent. See docs/protocol.md. */
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/json.h"
 
 struct client {
 	int fd;
-	char *buffer;
-	size_t start, end, capacity; /* of what is received and not yet taken */
+	struct bytes received;
 };
 
 #define CLIENT_UNCONNECTED \

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/bytes.h"
 #include "base/client.h"
 #include "base/file.h"
 #include "base/job_name.h"
@@ -138,35 +139,19 @@ static int apply_limit(sqlite3 *database, struct filter *filter, struct error *e
 	return r;
 }
 
-/* One buffer serves every batch: growing a fresh one took longer than reading the records. */
-struct batch {
-	char *lines;
-	size_t size, capacity;
-};
-
-static void batch_add(struct batch *batch, const void *data, size_t size)
-{
-	if (!batch->lines || batch->size + size > batch->capacity) {
-		batch->capacity = batch->size + size + BATCH_BYTES;
-		batch->lines = xreallocarray(batch->lines, batch->capacity, 1);
-	}
-	memcpy(batch->lines + batch->size, data, size);
-	batch->size += size;
-}
-
-static void batch_add_job(struct batch *batch, sqlite3_stmt *row)
+static void append_job(struct bytes *batch, sqlite3_stmt *row)
 {
 	/* As a blob, because for text SQLite would make a copy that ends with a NUL. */
 	const void *record = sqlite3_column_blob(row, 2);
 
-	batch_add(batch, LISTED_JOB, strlen(LISTED_JOB));
-	batch_add(batch, record ?: "null",
-		  record ? (size_t)sqlite3_column_bytes(row, 2) : strlen("null"));
-	batch_add(batch, "}\n", strlen("}\n"));
+	bytes_append(batch, LISTED_JOB, strlen(LISTED_JOB));
+	bytes_append(batch, record ?: "null",
+		     record ? (size_t)sqlite3_column_bytes(row, 2) : strlen("null"));
+	bytes_append(batch, "}\n", strlen("}\n"));
 }
 
 /* Returns whether there is more. */
-static int read_batch(sqlite3 *database, struct filter *filter, struct batch *batch,
+static int read_batch(sqlite3 *database, struct filter *filter, struct bytes *batch,
 		      struct error *error)
 {
 	AUTO_STATEMENT sqlite3_stmt *row = NULL;
@@ -174,9 +159,9 @@ static int read_batch(sqlite3 *database, struct filter *filter, struct batch *ba
 		database, "end_ms, jobs.record, json FROM jobs CROSS JOIN records USING (record)",
 		filter, "ORDER BY end_ms, jobs.record", &row, error);
 
-	for (batch->size = 0; r > 0; r = statement_step(row, error)) {
-		batch_add_job(batch, row);
-		if (batch->size >= BATCH_BYTES) {
+	for (; r > 0; r = statement_step(row, error)) {
+		append_job(batch, row);
+		if (bytes_size(batch) >= BATCH_BYTES) {
 			continue_after(filter, row);
 			break;
 		}
@@ -187,14 +172,16 @@ static int read_batch(sqlite3 *database, struct filter *filter, struct batch *ba
 /* No transaction is open while the client is waited for, so a pager cannot make the log grow. */
 static int send_jobs(sqlite3 *database, struct filter *filter, int fd, struct error *error)
 {
-	struct batch batch = {};
+	/* One buffer serves every batch: growing a fresh one took longer than reading the records.
+	 */
+	CLEANUP(bytes_clear) struct bytes batch = {};
 	int r, sent;
 
 	do {
 		r = read_batch(database, filter, &batch, error);
-		sent = write_all(fd, batch.lines, batch.size);
+		sent = write_all(fd, bytes_front(&batch), bytes_size(&batch));
+		bytes_consume(&batch, bytes_size(&batch));
 	} while (r > 0 && sent == 0);
-	free(batch.lines);
 	return sent < 0 ? error_errno(error, sent, "cannot send the jobs") : r;
 }
 
