@@ -55,3 +55,20 @@ refused() {
 		assert_matches "$output" '^Usage: ballast (show|cluster cap) '
 	done
 }
+
+@test "restore's own program gets the options, and speaks as ballast" {
+	mkdir -p prefix/bin prefix/libexec/ballast
+	cp "$(command -v ballast)" prefix/bin
+	run -1 prefix/bin/ballast restore --state-dir "$WORK/none"
+	assert_contains "$output" 'ballast-restore is neither in'
+	cp "$(command -v ballast-restore)" prefix/libexec/ballast
+	run -2 prefix/bin/ballast restore --json --state-dir "$WORK/none"
+	assert_equal "$output" "ballast: --state-dir: there is no $WORK/none (see ballast restore --help)"
+}
+
+@test "ballast starts without the libraries that only its other programs need" {
+	run -0 ldd "$(command -v ballast)"
+	assert_lacks "$output" libsystemd
+	assert_lacks "$output" libcurl
+	assert_lacks "$output" libsqlite
+}

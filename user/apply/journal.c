@@ -4,6 +4,8 @@
 #include "apply/journal_file.h"
 #include "apply/systemd.h"
 #include "base/file.h"
+#include "base/paths.h"
+#include "protocol.h"
 
 #define SPARE_RECORDS 1024 /* of dead records, before compacting is worth it */
 #define RESTORE_PASSES 3
@@ -95,6 +97,18 @@ static int open_as(const char *path, const char *mirror_path, bool read_only, st
 	}
 	*ret = journal;
 	return 0;
+}
+
+struct journal_paths journal_paths_in(const char *state_directory)
+{
+	return (struct journal_paths){ xasprintf("%s/" JOURNAL_FILE, state_directory),
+				       run_path(JOURNAL_MIRROR_FILE) };
+}
+
+void journal_paths_clear(struct journal_paths *paths)
+{
+	free(paths->file);
+	free(paths->mirror);
 }
 
 int journal_open(const char *path, const char *mirror_path, struct journal **ret,

@@ -15,6 +15,16 @@ struct journal;
 #define JOURNAL_SLICE_CEILINGS "/@ceiling"
 #define JOURNAL_SLICE_VALUE "value"
 
+/* Where an agent with that state directory keeps the journal and its mirror. */
+struct journal_paths {
+	char *file, *mirror;
+};
+
+struct journal_paths journal_paths_in(const char *state_directory);
+void journal_paths_clear(struct journal_paths *paths);
+
+#define AUTO_JOURNAL_PATHS CLEANUP(journal_paths_clear)
+
 /*
  * Entries from an earlier boot are dropped. The mirror, which may be NULL, is a second copy in
  * memory, for when the disk is full or read-only or the first is damaged.

@@ -19,7 +19,7 @@
 static const char *const passed_variables[] = { RUN_DIRECTORY_VARIABLE "=", "JOURNAL_STREAM=",
 						"ASAN_OPTIONS=", "UBSAN_OPTIONS=" };
 
-static int find_helper(const char *name, char **ret, struct error *error)
+int helper_find(const char *name, char **ret, struct error *error)
 {
 	/* Not realpath(): after an upgrade the link ends in " (deleted)". */
 	char self[PATH_MAX] = {};
@@ -74,7 +74,7 @@ static int spawn_on(int fd, const char *path, char *const *argv, pid_t *ret_pid)
 int helper_spawn(char *const *argv, pid_t *ret_pid, struct error *error)
 {
 	AUTO_FREE char *path = NULL;
-	int ends[2], r = find_helper(argv[0], &path, error);
+	int ends[2], r = helper_find(argv[0], &path, error);
 
 	if (r < 0)
 		return r;

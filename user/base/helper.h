@@ -11,9 +11,12 @@
 #include "base/error.h"
 #include "base/json.h"
 
+/* Looks beside this program, and then in ../libexec/ballast. The caller frees *ret in any case. */
+int helper_find(const char *name, char **ret, struct error *error);
+
 /*
- * Starts the helper argv[0], from beside this program or from ../libexec/ballast, in a session of
- * its own. Returns a socket to its standard input and output. It waits for the disk.
+ * Starts the helper argv[0] in a session of its own. Returns a socket to its standard input and
+ * output. It waits for the disk.
  */
 int helper_spawn(char *const *argv, pid_t *ret_pid, struct error *error);
 

@@ -17,7 +17,6 @@
 #define OLDEST_KERNEL "5.10"
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define BPF_FILESYSTEM "/sys/fs/bpf"
-#define JOURNAL_PATH STATE_DIRECTORY "/" JOURNAL_FILE
 
 static void check_kernel(struct doctor *doctor)
 {
@@ -260,7 +259,7 @@ static void check_power(struct doctor *doctor)
 
 static void check_journal(struct doctor *doctor)
 {
-	AUTO_FREE char *mirror = run_path(JOURNAL_MIRROR_FILE);
+	AUTO_JOURNAL_PATHS struct journal_paths paths = journal_paths_in(STATE_DIRECTORY);
 	struct error error;
 	size_t count = 0;
 	int r;
@@ -269,16 +268,16 @@ static void check_journal(struct doctor *doctor)
 		doctor_ok(doctor, "in use by the agent");
 		return;
 	}
-	r = journal_count(JOURNAL_PATH, mirror, &count, &error);
+	r = journal_count(paths.file, paths.mirror, &count, &error);
 	if (r == -EACCES)
 		doctor_warn(doctor, "run doctor as root",
-			    "only root can tell whether " JOURNAL_PATH " was left by a crash");
+			    "only root can tell whether %s was left by a crash", paths.file);
 	else if (r < 0)
 		doctor_fail(doctor, NULL, "%s", error.text);
 	else if (count)
 		doctor_fail(
 			doctor, "start ballastd to carry on, or run ballast restore to undo them",
-			"an agent ended without undoing its changes: %zu in " JOURNAL_PATH, count);
+			"an agent ended without undoing its changes: %zu in %s", count, paths.file);
 	else
 		doctor_ok(doctor, "nothing is left to undo");
 }

@@ -84,7 +84,7 @@ static void list_options(const struct command *command, struct option *ret)
 int command_main(const struct command *command, int argc, char **argv)
 {
 	AUTO_FREE char **operands = xcalloc(argc, sizeof(char *));
-	struct arguments arguments = { .command = command, .operands = operands };
+	struct arguments arguments = { .command = command, .words = argv, .operands = operands };
 	struct option options[OPTIONS_LIMIT] = {};
 
 	list_options(command, options);

@@ -23,6 +23,7 @@ struct command_option {
 struct arguments {
 	const struct command *command;
 	const char *values[OPTIONS_LIMIT];
+	char **words; /* as command_main() got them */
 	char **operands; /* ends with NULL */
 	int operand_count;
 };
