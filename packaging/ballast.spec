@@ -7,7 +7,7 @@ License:        GPL-2.0-only OR BSD-2-Clause
 Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
-BuildRequires:  bpftool clang gcc make systemd-rpm-macros
+BuildRequires:  bpftool clang gcc make scdoc systemd-rpm-macros
 BuildRequires:  jansson-devel libbpf-devel libcurl-devel libmicrohttpd-devel ncurses-devel
 BuildRequires:  sqlite-devel systemd-devel zlib-devel
 

@@ -17,12 +17,13 @@ all: manuals
 manuals: $(MANUALS)
 
 # The pages are made from --help and from the manual, so that they cannot fall behind either.
-$(BUILD)/man/ballast.conf.5: docs/settings.md packaging/man/from-markdown.awk
-	$(call step,MAN)awk -v version=$(VERSION) -f packaging/man/from-markdown.awk $< >$@.new && mv $@.new $@
+scdoc = >$@.scd && scdoc <$@.scd >$@.new && mv $@.new $@
+$(BUILD)/man/ballast.conf.5: docs/settings.md packaging/man/from-markdown.awk | build/checked
+	$(call step,MAN)awk -v version=$(VERSION) -f packaging/man/from-markdown.awk $< $(scdoc)
 $(BUILD)/man/%.1: $(BUILD)/% packaging/man/from-help
-	$(call step,MAN)packaging/man/from-help $< 1 $(VERSION) >$@.new && mv $@.new $@
+	$(call step,MAN)packaging/man/from-help $< 1 $(VERSION) $(scdoc)
 $(BUILD)/man/%.8: $(BUILD)/% packaging/man/from-help
-	$(call step,MAN)packaging/man/from-help $< 8 $(VERSION) >$@.new && mv $@.new $@
+	$(call step,MAN)packaging/man/from-help $< 8 $(VERSION) $(scdoc)
 
 install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(filter-out $(HELPERS) %/ballastd,$(PROGRAMS))
