@@ -58,7 +58,7 @@ $(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests
 $(BUILD)/%.a:
 	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/ballast: $(call objects,user/cli) $(LIBRARY)
+$(BUILD)/ballast: $(call objects,user/cli user/cli/*) $(LIBRARY)
 $(BUILD)/ballastd: $(call objects,user/agent) $(LIBRARY)
 $(BUILD)/ballast-cluster: $(call objects,user/cluster) $(LIBRARY)
 $(BUILD)/ballast-cluster: LIBS += -lcurl

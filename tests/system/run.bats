@@ -184,10 +184,10 @@ outlives_signals() {
 
 @test "Ctrl-Z, bg, fg and kill work on a job that waits" {
 	start_job hog --cpus 2 -- hold 1M
-	terminal type 'set -b; ballast run --name dropped --cpus 1 -- true' see 'in line' \
+	terminal type 'set -b; ballast run --name dropped --cpus 1 -- true' see 'waits for' \
 		press z see Stopped type bg see '&' type 'kill -TSTP %%' see Stopped \
 		type 'kill %%' see 'Exit 143' \
-		type 'ballast run --cpus 1 -- sh -c "read x; echo got-\$x"' see 'in line' \
+		type 'ballast run --cpus 1 -- sh -c "read x; echo got-\$x"' see 'waits for' \
 		press z see Stopped type 'ballast cancel hog; fg' see 'read x' type line see got-line \
 		see 'prompt> ' type 'echo status=$?' see status=0
 	job_has dropped state cancelled

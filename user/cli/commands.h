@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Every command, in the order of `ballast --help`. COMMAND(name) is name_command, in cli/name.c.
+ * Every command, in the order of `ballast --help`. COMMAND(name) is name_command.
  * main.c includes this list twice: to declare them and to table them.
  */
 

@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/power.h"
+#include "cli/power/power.h"
 #include "config/power_settings.h"
 
-#define PATIENCE_NS (10 * NS_PER_SEC)
+#define TIMEOUT_NS (10 * NS_PER_SEC)
 #define POLL_US 100000
 
 static bool is_over_cap(const json_t *power)
@@ -18,7 +18,7 @@ static bool is_over_cap(const json_t *power)
 static int await_outcome(struct client *client, json_t **power, struct error *error)
 {
 	AUTO_JSON json_t *request = request_new("power");
-	uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+	uint64_t deadline_ns = monotonic_ns() + TIMEOUT_NS;
 	int r = 0;
 
 	while (r == 0 && is_over_cap(*power) && json_get_bool(*power, "reachable") &&

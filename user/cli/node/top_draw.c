@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "cli/jobs.h"
-#include "cli/status.h"
-#include "cli/top.h"
+#include "cli/jobs/jobs.h"
+#include "cli/node/status.h"
+#include "cli/node/top.h"
 #include "command/view.h"
 
 #define LABEL_WIDTH 8
@@ -173,15 +173,15 @@ static void draw_cpu_strips(const json_t *cpus, struct area *area)
 static void draw_cpus(struct top *top, struct area *screen)
 {
 	const json_t *cpus = json_object_get(top->status, "cpus");
-	size_t room = top->cpus_only ? lines_left(screen) : (size_t)LINES / 4;
+	size_t height = top->cpus_only ? lines_left(screen) : (size_t)LINES / 4;
 	size_t bar_lines = howmany(json_array_size(cpus), cells_per_line(BAR_CELL_WIDTH));
 	size_t figure_lines = howmany(json_array_size(cpus), cells_per_line(FIGURES_CELL_WIDTH));
-	struct area area = { screen->line, screen->line + (int)room };
+	struct area area = { screen->line, screen->line + (int)height };
 
-	top->first_cpu_line = MIN(top->first_cpu_line, subtract_or_zero(figure_lines, room));
-	if (bar_lines <= room && COLS >= BAR_CELL_WIDTH)
+	top->first_cpu_line = MIN(top->first_cpu_line, subtract_or_zero(figure_lines, height));
+	if (bar_lines <= height && COLS >= BAR_CELL_WIDTH)
 		draw_cpu_cells(cpus, BAR_CELL_WIDTH, 0, &area);
-	else if (figure_lines <= room || top->cpus_only)
+	else if (figure_lines <= height || top->cpus_only)
 		draw_cpu_cells(cpus, FIGURES_CELL_WIDTH, top->first_cpu_line, &area);
 	else
 		draw_cpu_strips(cpus, &area);

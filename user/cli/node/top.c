@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/top.h"
+#include "cli/node/top.h"
 
 #include <curses.h>
 #include <math.h>
@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/tasks.h"
+#include "cli/node/tasks.h"
 #include "command/view.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
@@ -223,15 +223,15 @@ static int run_top(const struct arguments *arguments)
 const struct command top_command = {
 	.name = "top",
 	.summary = "Watch the CPUs, the jobs and their tasks",
-	.details =
-		"Keys:\n"
-		"  up, down  select a job, whose tasks are shown (also j, k, PgUp, PgDn)\n"
-		"  s         sort by CPU, memory or id\n"
-		"  a         finished jobs too\n"
-		"  n         the whole node's tasks\n"
-		"  c         only the CPUs, each with its frequency\n"
-		"  q         quit\n"
-		"Where room is short, each CPU is one character: its load in tenths, or # if full.",
+	.details = "Keys:\n"
+		   "  up, down  select a job, whose tasks are shown (also j, k, PgUp, PgDn)\n"
+		   "  s         sort by CPU, memory or id\n"
+		   "  a         finished jobs too\n"
+		   "  n         the whole node's tasks\n"
+		   "  c         only the CPUs, each with its frequency\n"
+		   "  q         quit\n"
+		   "Where space is short, each CPU is one character: its load in tenths, or # if "
+		   "full.",
 	.example = "ballast top --interval 500ms",
 	.options = { { "interval", "TIME", "between updates (default 1s)" },
 		     { "time", "TIME", "quit after this long" } },

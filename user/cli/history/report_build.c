@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <math.h>
 
-#include "cli/report.h"
+#include "cli/history/report.h"
 #include "policy/advice.h"
 
 static double number_at(const json_t *job, const char *path)

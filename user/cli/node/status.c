@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/status.h"
+#include "cli/node/status.h"
 
 #include <math.h>
 
 #include "base/clock.h"
-#include "cli/power.h"
+#include "cli/power/power.h"
 #include "command/view.h"
 
 static char *describe_agent(const json_t *status)
@@ -65,20 +65,20 @@ static char *describe_memory(const json_t *status)
 			 field_size(memory, "available_bytes").text, swap);
 }
 
-static struct short_text format_room(const json_t *room)
+static struct short_text format_capacity(const json_t *capacity)
 {
 	struct short_text text;
 
 	snprintf(text.text, sizeof(text.text), "%.10s and %.4g CPUs",
-		 field_size(room, "mem_bytes").text, json_get_real(room, "cpus"));
+		 field_size(capacity, "mem_bytes").text, json_get_real(capacity, "cpus"));
 	return text;
 }
 
 static char *describe_free(const json_t *status)
 {
-	const json_t *room = json_object_get(status, "free");
+	const json_t *capacity = json_object_get(status, "free");
 
-	return room ? xasprintf("%s for new jobs", format_room(room).text) : NULL;
+	return capacity ? xasprintf("%s for new jobs", format_capacity(capacity).text) : NULL;
 }
 
 static char *describe_outside(const json_t *status)
@@ -113,10 +113,10 @@ static char *describe_queues(const json_t *status)
 	json_array_foreach(queues, i, queue) {
 		AUTO_FREE char *before = text;
 
-		text = xasprintf("%s%s%s holds %s of its %s, %s in line", before ?: "",
+		text = xasprintf("%s%s%s holds %s of its %s, %s queued", before ?: "",
 				 i ? "; " : "", field_text(queue, "name"),
-				 format_room(json_object_get(queue, "held")).text,
-				 format_room(json_object_get(queue, "guarantee")).text,
+				 format_capacity(json_object_get(queue, "held")).text,
+				 format_capacity(json_object_get(queue, "guarantee")).text,
 				 field_count(queue, "in_line").text);
 	}
 	return text;
@@ -152,7 +152,7 @@ static void print_status(const json_t *status)
 		if (text)
 			print_field(line->label, "%s", text);
 	}
-	print_field("Tasks", "%s tracked, room for %s", field_count(health, "tasks_tracked").text,
+	print_field("Tasks", "%s tracked, of %s", field_count(health, "tasks_tracked").text,
 		    field_count(health, "tasks_capacity").text);
 	json_array_foreach(json_object_get(status, "warnings"), i, warning)
 		print_field("Warning", "%s", json_string_value(warning) ?: "-");

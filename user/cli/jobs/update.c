@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/client.h"
 #include "base/log.h"
-#include "cli/job_options.h"
+#include "cli/jobs/options.h"
 
 static int update(const struct arguments *arguments)
 {

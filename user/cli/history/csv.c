@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "cli/history.h"
+#include "cli/history/history.h"
 
 /* Columns are only ever added, at the end. */
 static const char *const columns[] = {

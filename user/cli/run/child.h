@@ -25,13 +25,13 @@ int child_fork(struct child *child, char **command, struct error *error);
 void child_release(struct child *child, uint64_t job, uint64_t step);
 
 /* Ends a child that was never released. */
-void child_abandon(struct child *child);
+void child_kill(struct child *child);
 
 /*
  * Reads one signal, and passes it on or follows the child's change of state. Returns its number,
  * or 0 if it is to be ignored.
  */
-int child_take_signal(struct child *child);
+int child_handle_signal(struct child *child);
 
 /* Stops this process, so that the shell gets its terminal back. */
 void child_stop_with(struct child *child, int number);

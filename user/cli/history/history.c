@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/history.h"
+#include "cli/history/history.h"
 
 #include <pwd.h>
 
@@ -7,7 +7,7 @@
 #include "base/job_name.h"
 #include "base/log.h"
 #include "base/moment.h"
-#include "cli/report.h"
+#include "cli/history/report.h"
 #include "history/lines.h"
 
 #define TABLE_ROWS 50

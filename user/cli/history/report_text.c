@@ -2,7 +2,7 @@
 #include <langinfo.h>
 #include <math.h>
 
-#include "cli/report.h"
+#include "cli/history/report.h"
 
 #define PLOT_ROWS 6
 #define MARGIN 10

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/report.h"
+#include "cli/history/report.h"
 
 #include "base/log.h"
-#include "cli/history.h"
+#include "cli/history/history.h"
 
 static int save_html(const struct report *report, const char *path)
 {

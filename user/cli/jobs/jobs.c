@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/jobs.h"
+#include "cli/jobs/jobs.h"
 
 #include <math.h>
 
@@ -39,7 +39,7 @@ double job_memory_use(const json_t *job)
 	return json_get_real(job, "memory_bytes") / (double)limit_bytes;
 }
 
-/* With its place in line, or the warning that it is under. */
+/* With its position in the queue, or the warning that it is under. */
 static void add_state(struct table *table, const json_t *job)
 {
 	if (json_get_int(job, "place"))

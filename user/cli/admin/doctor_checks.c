@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/meminfo.h"
 #include "base/paths.h"
-#include "cli/doctor.h"
+#include "cli/admin/doctor.h"
 #include "command/view.h"
 #include "measure/meter.h"
 #include "protocol.h"

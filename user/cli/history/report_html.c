@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "cli/report.h"
+#include "cli/history/report.h"
 
 /* A plot is drawn in percent, and stretched to fit; its labels are HTML, and keep their size. */
 static const char head[] =

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/job_options.h"
+#include "cli/jobs/options.h"
 
 static int resume(const struct arguments *arguments)
 {

@@ -5,8 +5,8 @@
 #include "base/client.h"
 #include "base/job_name.h"
 #include "base/log.h"
-#include "cli/escort.h"
-#include "cli/job_options.h"
+#include "cli/jobs/options.h"
+#include "cli/run/supervise.h"
 #include "policy/frequency_request.h"
 
 static void put_text_option(const struct arguments *arguments, const char *name, json_t *request,
@@ -80,7 +80,7 @@ static int run(const struct arguments *arguments)
 		log_errno(-errno, "--report: cannot write %s", report_path);
 		return EXIT_RUN_FAILED;
 	}
-	return escort_command(request, arguments->operands, report);
+	return supervise_command(request, arguments->operands, report);
 }
 
 const struct command run_command = {

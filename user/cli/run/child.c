@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/child.h"
+#include "cli/run/child.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -104,7 +104,7 @@ void child_release(struct child *child, uint64_t job, uint64_t step)
 	dup2(null, STDOUT_FILENO);
 }
 
-void child_abandon(struct child *child)
+void child_kill(struct child *child)
 {
 	if (child->pid <= 0 || child->exited)
 		return;
@@ -147,7 +147,7 @@ static void follow_child(struct child *child)
 	}
 }
 
-static void pass_on(const struct child *child, const struct signalfd_siginfo *signal)
+static void forward_signal(const struct child *child, const struct signalfd_siginfo *signal)
 {
 	int number = (int)signal->ssi_signo;
 	/* The terminal signals our whole process group, but a hang-up may be for us alone. */
@@ -177,7 +177,7 @@ static bool ignores_hangup(const struct child *child)
 	return line && strtoull(line + strlen("\nSigIgn:"), NULL, 16) & 1 << (SIGHUP - 1);
 }
 
-int child_take_signal(struct child *child)
+int child_handle_signal(struct child *child)
 {
 	struct signalfd_siginfo signal;
 	int number;
@@ -190,7 +190,7 @@ int child_take_signal(struct child *child)
 		return SIGCHLD;
 	}
 	/* Even one that we ignore: the command may have set a handler for it. */
-	pass_on(child, &signal);
+	forward_signal(child, &signal);
 	if (number == SIGINT && signal.ssi_code == SI_KERNEL)
 		child->interrupted_from_terminal = true;
 	if (sigismember(&child->ignored, number) || (number == SIGHUP && ignores_hangup(child)))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "cli/tasks.h"
+#include "cli/node/tasks.h"
 
 #include <pwd.h>
 
