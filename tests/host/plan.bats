@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# ballast plan, on large files and with little memory.
+# ballast plan, on large files, on doubtful ones, and with little memory.
 
 load helpers
 
@@ -30,8 +30,7 @@ within() (
 	ulimit -v "$1" && exec "${@:2}"
 )
 
-setup() {
-	set_up
+needs_plain_build() {
 	[[ ${BALLAST_BUILD:-} != *sanitize ]] || skip "ASan cannot start under ulimit -v"
 }
 
@@ -53,22 +52,38 @@ says_when_memory_runs_out() {
 }
 
 @test "the memory for plan preempt follows the file's size, not apps times partitions" {
+	needs_plain_build
 	snapshot 1500 300 >large.json
 	within $((64 << 10)) ballast plan preempt --json large.json >plan.json
 	assert_equal "$(json 'victims|length' <plan.json)" 1500
 }
 
 @test "plan preempt says when memory runs out" {
+	needs_plain_build
 	snapshot 1000 10 >snapshot.json
 	says_when_memory_runs_out ballast plan preempt --json snapshot.json
 	says_when_memory_runs_out ballast plan preempt snapshot.json
 }
 
 @test "plan power and plan cluster say when memory runs out" {
+	needs_plain_build
 	echo 'Entity=n[1-40000] Type=Node IdleWatts=100 MaxWatts=300 DownWatts=5 PowerSaveWatts=9' >large.conf
 	says_when_memory_runs_out ballast plan power --json --layout large.conf
 	echo 'Entity=n[1-2000] Type=Node IdleWatts=100 MaxWatts=300 DownWatts=5 PowerSaveWatts=9' >layout.conf
 	echo 'Budget=500kW' >scenario.conf
 	says_when_memory_runs_out ballast plan cluster --json --layout layout.conf scenario.conf
 	says_when_memory_runs_out ballast plan cluster --layout layout.conf scenario.conf
+}
+
+# scenario_is_refused MESSAGE LINE...
+scenario_is_refused() {
+	printf '%s\n' Budget=4500 "${@:2}" >scenario.conf
+	run -2 ballast plan cluster --layout "$ROOT/docs/examples/racks.conf" scenario.conf
+	assert_contains "$output" "scenario.conf:2: $1"
+}
+
+@test "a scenario's statement that is split over two lines, or shares one, is refused" {
+	scenario_is_refused 'Center= needs Budget= or Reserved= on the same line' Center=rack1 Budget=2200
+	scenario_is_refused 'Priority= needs Demand= on the same line' 'Nodes=n01 Priority=10' 'Nodes=n01 Demand=90'
+	scenario_is_refused 'nodes is given twice' 'Nodes=n01 Demand=90 nodes=n02 State=down'
 }

@@ -152,6 +152,31 @@ static int apply_statement(struct site *site, const struct statement *statement,
 	return 0;
 }
 
+static bool has_key(const struct config_pair *pairs, size_t count, const char *key)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcasecmp(pairs[i].key, key) == 0)
+			return true;
+	return false;
+}
+
+/* A line break in the wrong place must not give a figure to something else, or drop it. */
+static int check_whole(const struct config_line *line, const struct statement *statement,
+		       struct error *error)
+{
+	for (size_t i = 0; i < line->pair_count; i++)
+		if (has_key(line->pairs, i, line->pairs[i].key))
+			return error_set(error, -EINVAL,
+					 "%.64s is given twice; put each statement on its own line",
+					 line->pairs[i].key);
+	if (statement->center && line->pair_count == 1)
+		return error_set(error, -EINVAL,
+				 "Center= needs Budget= or Reserved= on the same line");
+	if (has_key(line->pairs, line->pair_count, "Priority") && statement->demand_mw == NOT_GIVEN)
+		return error_set(error, -EINVAL, "Priority= needs Demand= on the same line");
+	return 0;
+}
+
 static int read_line(struct config_line *line, void *context, struct error *error)
 {
 	CLEANUP(statement_free)
@@ -164,20 +189,18 @@ static int read_line(struct config_line *line, void *context, struct error *erro
 		.demand_mw = NOT_GIVEN,
 		.state = STATED_NOTHING,
 	};
-	bool of_nodes = false;
+	bool of_nodes = has_key(line->pairs, line->pair_count, "Nodes");
 
 	if (line->section)
 		return error_set(error, -EINVAL, "a scenario has no sections");
 	for (size_t i = 0; i < line->pair_count; i++)
-		of_nodes |= strcasecmp(line->pairs[i].key, "Nodes") == 0;
-	for (size_t i = 0; i < line->pair_count; i++)
 		if (take_pair(&statement, &line->pairs[i], of_nodes, error) < 0)
 			return -EINVAL;
-	return apply_statement(context, &statement, error);
+	return check_whole(line, &statement, error) ?: apply_statement(context, &statement, error);
 }
 
 /* As if it had confirmed its grant, and drew what it can under that. */
-static void settle_node(struct cluster_node *node)
+static void assume_confirmed(struct cluster_node *node)
 {
 	struct node_report *report = &node->report;
 	struct ledger_entry *entry = &node->entry;
@@ -204,6 +227,6 @@ int scenario_load(struct site *site, const char *path, struct error *error)
 	}
 	r = config_read(path, SCENARIO_LIMIT_BYTES, read_line, site, error);
 	for (size_t i = 0; i < cluster->node_count; i++)
-		settle_node(&cluster->nodes[i]);
+		assume_confirmed(&cluster->nodes[i]);
 	return r;
 }
