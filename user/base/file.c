@@ -89,23 +89,6 @@ int attribute_write(const char *dir, const char *name, const char *format, ...)
 	return host.files->write(path, value);
 }
 
-int write_all(int fd, const void *data, size_t size)
-{
-	const char *next = data;
-
-	while (size > 0) {
-		ssize_t n = write(fd, next, size);
-
-		if (n < 0 && errno == EINTR)
-			continue;
-		if (n < 0)
-			return -errno;
-		next += n;
-		size -= n;
-	}
-	return 0;
-}
-
 int make_directories(const char *path, mode_t mode)
 {
 	AUTO_FREE char *prefix = xasprintf("%s/", path);

@@ -10,6 +10,23 @@ static int checked(int result)
 	return result < 0 ? -errno : result;
 }
 
+int write_all(int fd, const void *data, size_t size)
+{
+	const char *next = data;
+
+	while (size > 0) {
+		ssize_t n = write(fd, next, size);
+
+		if (n < 0 && errno == EINTR)
+			continue;
+		if (n < 0)
+			return -errno;
+		next += n;
+		size -= n;
+	}
+	return 0;
+}
+
 static int read_file(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);

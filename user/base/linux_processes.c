@@ -5,8 +5,10 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
 #include "base/helper.h"
+#include "base/host.h"
+
+#define FDINFO_LIMIT_BYTES (64 << 10)
 
 static int open_pidfd(pid_t pid)
 {
@@ -17,15 +19,16 @@ static int open_pidfd(pid_t pid)
 
 static pid_t pid_of(int pidfd)
 {
-	char name[16];
-	uint64_t pid = 0;
-	int r;
+	AUTO_FREE char *path = xasprintf("/proc/self/fdinfo/%d", pidfd);
+	AUTO_FREE char *info = NULL;
+	int r = linux_files.read(path, FDINFO_LIMIT_BYTES, &info, NULL);
+	const char *line = r < 0 ? NULL : strstr(info, "\nPid:");
+	long pid;
 
-	snprintf(name, sizeof(name), "%d", pidfd);
-	r = attribute_read_field("/proc/self/fdinfo", name, "Pid", &pid);
-	if (r == -ENODATA || r == -ENOENT)
-		return -EBADF;
-	return r < 0 || pid == 0 ? -ESRCH : (pid_t)pid;
+	if (!line)
+		return r < 0 && r != -ENOENT ? -ESRCH : -EBADF;
+	pid = strtol(line + strlen("\nPid:"), NULL, 10);
+	return pid > 0 ? (pid_t)pid : -ESRCH;
 }
 
 static int send_signal(int pidfd, int number)

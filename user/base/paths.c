@@ -24,12 +24,3 @@ int run_lock(const char *name)
 
 	return make_directories(run_directory(), 0755) ?: host.files->lock(path);
 }
-
-int socket_address(const char *path, struct sockaddr_un *ret)
-{
-	*ret = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	if (strlen(path) >= sizeof(ret->sun_path))
-		return -ENAMETOOLONG;
-	memcpy(ret->sun_path, path, strlen(path));
-	return 0;
-}

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -75,6 +76,34 @@ static void table_remove(struct probes *probes, uint64_t number)
 int group_read_record(const struct probes *probes, uint64_t number, struct group_record *ret)
 {
 	return bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.jobs), &number, ret);
+}
+
+struct pending_time pending_read(const volatile struct pending_time *slot)
+{
+	struct pending_time seen = { .group = slot->group };
+
+	atomic_thread_fence(memory_order_acquire);
+	seen.cpu_ns = slot->cpu_ns;
+	atomic_thread_fence(memory_order_acquire);
+	if (group_number(slot->group) != group_number(seen.group))
+		seen.cpu_ns = 0;
+	return seen;
+}
+
+/* What the CPUs hold for the group itself and have not added to its record. */
+static uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number)
+{
+	uint64_t cpu_ns = 0;
+
+	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
+		for (unsigned i = 0; i < PENDING_SLOTS; i++) {
+			struct pending_time slot = pending_read(&probes->cpus[cpu].pending[i]);
+
+			if (group_number(slot.group) == number)
+				cpu_ns += slot.cpu_ns;
+		}
+	}
+	return cpu_ns;
 }
 
 void groups_adopt(struct probes *probes)

@@ -78,5 +78,5 @@ int group_read_record(const struct probes *probes, uint64_t number, struct group
 /* 0 for an id that the maps cannot hold. */
 uint64_t group_id_number(struct group_id id);
 
-/* What the CPUs hold for the group itself and have not added to its record. */
-uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number);
+/* A slot that a CPU may be writing. Its time is 0 if the slot changed hands meanwhile. */
+struct pending_time pending_read(const volatile struct pending_time *slot);

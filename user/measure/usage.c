@@ -12,33 +12,6 @@
 /* The writer takes nanoseconds, unless a hypervisor has stopped it half way. */
 #define READ_ATTEMPTS 1000
 
-static struct pending_time read_slot(const volatile struct pending_time *slot)
-{
-	struct pending_time seen = { .group = slot->group };
-
-	atomic_thread_fence(memory_order_acquire);
-	seen.cpu_ns = slot->cpu_ns;
-	atomic_thread_fence(memory_order_acquire);
-	if (group_number(slot->group) != group_number(seen.group))
-		seen.cpu_ns = 0;
-	return seen;
-}
-
-uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number)
-{
-	uint64_t cpu_ns = 0;
-
-	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
-		for (unsigned i = 0; i < PENDING_SLOTS; i++) {
-			struct pending_time slot = read_slot(&probes->cpus[cpu].pending[i]);
-
-			if (group_number(slot.group) == number)
-				cpu_ns += slot.cpu_ns;
-		}
-	}
-	return cpu_ns;
-}
-
 static void add_to_sample(struct probes *probes, uint64_t number, uint64_t cpu_ns)
 {
 	for (struct watched_group *group; (group = group_find(probes, number));
@@ -50,7 +23,7 @@ static void sample_cpu(struct probes *probes, const volatile struct cpu_record *
 		       uint64_t now_ns)
 {
 	for (unsigned i = 0; i < PENDING_SLOTS; i++) {
-		struct pending_time slot = read_slot(&cpu->pending[i]);
+		struct pending_time slot = pending_read(&cpu->pending[i]);
 
 		add_to_sample(probes, group_number(slot.group), slot.cpu_ns);
 	}
