@@ -17,11 +17,12 @@ lint:
 ifneq ($(filter lint-files,$(MAKECMDGOALS)),)
 lint-files: $(call stamps,format,$(LINT_C)) $(call stamps,shell,$(LINT_SHELL)) \
 	$(call stamps,tidy,$(filter %.bpf.c,$(LINT_C)) $(filter-out bpf/% %.h,$(LINT_C))) \
-	$(if $(SKELETON),bpf-arm64)
+	$(if $(SKELETON),bpf-arm64) $(call objects,user/* user/*/*)
 	@! grep -L SPDX-License-Identifier $(LINT_C) $(LINT_SHELL) </dev/null | \
 		sed 's/$$/: no SPDX line/' | grep .
 	@tools/check-assertions $(filter tests/%.bats tests/%.bash,$(FILES))
 	@tools/check-includes
+	@tools/check-calls $(BUILD)/obj
 	@echo 'lint: clean'
 
 -include $(shell find build/lint -name '*.d' 2>/dev/null)
