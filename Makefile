@@ -93,12 +93,27 @@ host: all test-programs
 
 KERNELS ?= 5.10 6.1 6.12 backports
 KERNEL ?= 6.1
-GUESTS ?= 1
+GUESTS ?= 2
 
-test:
-	@tools/setup build guest test fuzz deb rpm
+.PHONY: check matrix
+check test matrix:
+	@tools/setup build test fuzz deb rpm $(if $(filter check,$@),,guest)
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
-	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) BALLAST_EXTRA=$(EXTRA) tools/test $(KERNELS)
+	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) BALLAST_RESUME=$(RESUME) BALLAST_ONLY='$(value ONLY)' \
+		tools/test $(if $(filter check,$@),check,$(if $(EXTRA),matrix,$@) $(KERNELS))
+
+# What tests/system/upgrade.bats upgrades from. Unoptimised, which halves the time to build it.
+FIRST_RELEASE := 2a7a586
+OLD_PROGRAMS := ballast ballast-history ballast-metrics ballastd
+
+.PHONY: first-release
+first-release: build/first-release/ballastd
+build/first-release/ballastd:
+	@git cat-file -e '$(FIRST_RELEASE)^{commit}' || \
+		{ echo 'The upgrade test needs commit $(FIRST_RELEASE): git fetch --unshallow' >&2; exit 1; }
+	@set -e; rm -rf $(@D); mkdir -p $(@D)/source; git archive $(FIRST_RELEASE) | tar -x -C $(@D)/source; \
+		MAKEFLAGS= make -s -j$$(nproc) -C $(@D)/source SANITIZE= CFLAGS=-O0 $(addprefix build/,$(OLD_PROGRAMS)); \
+		mv -t $(@D) $(addprefix $(@D)/source/build/,$(OLD_PROGRAMS)); rm -r $(@D)/source
 
 KILLS ?= 200
 MINUTES ?= 30

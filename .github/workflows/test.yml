@@ -34,8 +34,9 @@ jobs:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - run: git config --global --add safe.directory '*'
       - uses: actions/checkout@v4
-      - run: tools/setup build guest test
-      - run: make -s test EXTRA=1 KERNELS=${{ matrix.kernel }}
+        with:
+          fetch-depth: 0 # the upgrade test builds the first release
+      - run: make -s matrix KERNELS=${{ matrix.kernel }}
       - if: failure()
         uses: actions/upload-artifact@v4
         with:

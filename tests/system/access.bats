@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Users act only on their own jobs, within what they are allowed.
-# guest: plain kernels=6.1 extra
-# sanitized too
+# guest: plain sanitized kernels=6.1
+# guest: plain kernels=6.1 matrix
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers

@@ -68,6 +68,15 @@ kernel_has() {
 	assert_equal "$(kernel_values "$1" "$2")" "$3"
 }
 
+# Not frozen, nor on its way there.
+is_not_freezing() {
+	if is_v1; then
+		file_is "$(v1_file "$1" frozen)" THAWED
+	else
+		file_is "$1/cgroup.freeze" 0
+	fi
+}
+
 # A cgroup has no cpu.max until its parent hands down the controller.
 has_no_quota() {
 	[[ -d $1 ]] || fail "there is no cgroup \"$1\"" || return

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # doctor, and the views across the agent's death: each test here has the node to itself.
-# guest: kernels=6.1
+# guest: plain kernels=6.1
+# guest: plain matrix
 
 load helpers
 load terminal

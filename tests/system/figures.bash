@@ -67,3 +67,12 @@ pinned_field() {
 	[[ $(bpftool map lookup pinned "/sys/fs/bpf/$1" key "${key[@]}") =~ \"$2\":\ \"?([^\",]*) ]] &&
 		echo "${BASH_REMATCH[1]}"
 }
+
+# The pinned maps then seem to be of a layout that no agent knows.
+spoil_map_layout() {
+	local size
+
+	size=$(bpftool --json map lookup pinned /sys/fs/bpf/ballast/node key 0 0 0 0 | json '.value|length')
+	# shellcheck disable=SC2046 # one word a byte
+	bpftool map update pinned /sys/fs/bpf/ballast/node key 0 0 0 0 value $(yes 7 | head -"$size")
+}

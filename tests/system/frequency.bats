@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # On the guest's real acpi-cpufreq (1.2, 1.8, 2.4 and 3 GHz), and on made-up trees where it says so.
 # guest: plain kernels=5.10
+# guest: plain matrix
 
 load helpers
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Jobs' own CPUs, where each job is a scope in its user's slice.
 # guest: systemd kernels=6.12
+# guest: systemd matrix
 
 load helpers
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The guest and the helpers, on which every other file relies.
-# guest: kernels=6.1
+# guest: plain kernels=6.1
+# guest: plain matrix
 
 load helpers
 load churn

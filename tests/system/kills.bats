@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # kill -9 of the agent under a churn. `make test` does a few kills, and `make kills` 200.
 # guest: plain kernels=6.12
+# guest: plain matrix
 
 load helpers
 load churn

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # On a login node, each user's slice is a job, held to the limits of [users].
 # guest: systemd kernels=backports
+# guest: systemd matrix
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers

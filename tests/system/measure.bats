@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # What the BPF programs measure. The agent all but never samples, so each peak is theirs alone.
+# guest: plain
 
 load helpers
 load figures

@@ -2,6 +2,9 @@
 # The kernel holds jobs to the ceilings of docs/memory.md.
 # guest: plain
 # guest: cgroup=v1 kernels=6.1
+# guest: cgroup=v1 kernels=5.10 matrix
+# guest: cgroup=hybrid kernels=6.1 matrix
+# guest: systemd kernels=6.12 matrix
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers

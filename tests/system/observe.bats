@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # guest: cgroup=v1 kernels=6.1
-# guest: cgroup=hybrid kernels=6.1
+# guest: cgroup=v1 kernels=5.10 matrix
+# guest: cgroup=hybrid kernels=6.1 matrix
 
 load helpers
 load figures

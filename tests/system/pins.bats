@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The BPF side across the agent's starts: what was there before it, and what it leaves pinned.
 # guest: plain kernels=5.10
-# guest: plain kernels=backports extra
+# guest: plain matrix
 
 load helpers
 load figures
@@ -80,15 +80,11 @@ is_unloaded() {
 }
 
 @test "maps of another layout are replaced, and the job's figures marked" {
-	local size
-
 	umount /sys/fs/bpf
 	start_agent
 	start_job old -- burn 300ms storm 3
 	kill_agent
-	size=$(bpftool --json map lookup pinned /sys/fs/bpf/ballast/node key 0 0 0 0 | json '.value|length')
-	# shellcheck disable=SC2046 # one word a byte
-	bpftool map update pinned /sys/fs/bpf/ballast/node key 0 0 0 0 value $(yes 7 | head -"$size")
+	spoil_map_layout
 
 	start_agent
 	agent_logged 'counting starts afresh'

@@ -2,7 +2,7 @@
 # On the guest's real acpi-cpufreq and ACPI meter, and on made-up trees where it says so. The meter
 # gives 40 W, plus 16, 26, 40 or 60 W for each CPU at 1.2, 1.8, 2.4 or 3 GHz, busy or not.
 # guest: plain kernels=5.10
-# guest: plain kernels=backports extra
+# guest: plain matrix
 
 load helpers
 

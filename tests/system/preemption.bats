@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Real jobs wait, are displaced and carry on, on every kernel.
 # guest: plain
-# sanitized too
+# guest: systemd kernels=5.10,backports matrix
+# guest: cgroup=v1 kernels=5.10,6.1 matrix
+# guest: systemd cgroup=hybrid kernels=5.10 matrix
+# guest: plain sanitized kernels=6.1 matrix
 
 load helpers
 load preemption

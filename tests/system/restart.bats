@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Jobs outlive the agent, and what it changed can be put back.
-# guest: plain kernels=5.10 extra
 # guest: cgroup=v1 kernels=6.1
-# sanitized too
+# guest: plain matrix
+# guest: cgroup=v1 kernels=5.10 matrix
+# guest: cgroup=hybrid kernels=6.1 matrix
+# guest: systemd kernels=6.12 matrix
+# guest: plain sanitized kernels=6.1 matrix
 
 load helpers
 

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # ballast run feels like running the command itself.
 # guest: plain kernels=6.12
-# guest: plain kernels=5.10 extra
 # guest: systemd kernels=backports
 # guest: cgroup=v1 kernels=6.1
 # guest: systemd cgroup=hybrid kernels=5.10
-# sanitized too
+# guest: plain matrix
+# guest: systemd kernels=5.10 matrix
+# guest: cgroup=v1 kernels=5.10 matrix
+# guest: plain sanitized kernels=6.1 matrix
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Beside a real Slurm, and on made-up cgroup trees for the layouts that its release does not make.
 # guest: plain kernels=6.1
+# guest: plain matrix
 
 load helpers
 load slurm

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Slurm's cgroup v1 layout, as a made-up tree in real v1 hierarchies.
 # guest: cgroup=v1 kernels=6.1
+# guest: cgroup=v1 kernels=5.10 matrix
 
 load helpers
 

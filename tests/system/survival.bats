@@ -2,6 +2,7 @@
 # When the node itself is in trouble, the agent keeps enforcing, or says what it cannot do.
 # pins.bats has full maps, restart.bats a second agent, and access.bats hostile clients.
 # guest: plain memory=320 kernels=6.12
+# guest: plain memory=320 matrix
 
 load helpers
 load figures

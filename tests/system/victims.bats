@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Who is displaced, and how: warnings, queues, steps, locked memory, overcommitment and watts.
-# guest: plain kernels=5.10 extra
-# sanitized too
+# guest: plain sanitized kernels=6.1
+# guest: plain matrix
+# guest: systemd kernels=5.10,backports matrix
+# guest: cgroup=v1 kernels=5.10,6.1 matrix
 
 load helpers
+load figures
 load preemption
 
 @test "a warning comes with a signal, and is withdrawn when the demand goes" {
@@ -70,6 +73,9 @@ holds_memory() {
 }
 
 @test "overcommitted, the least deserving gives way before the OOM killer, and cache does not count" {
+	local kills
+
+	kills=$(stat_field /proc/vmstat oom_kill)
 	start_agent SampleInterval=200ms RealMemory=200M '[queue default]' Basis=measured
 	blockdev --flushbufs /dev/vda # what is cached already is charged to someone else
 	background ballast run --name reader --priority -1 --mem 160M -- bash -c \
@@ -87,7 +93,7 @@ holds_memory() {
 	is_running high
 	is_running reader
 	assert_contains "$(job_field low reason)" "real use is within 10%"
-	assert_contains "$(<"/sys/fs/cgroup/ballast/memory.events")" "oom_kill 0"
+	assert_equal "$(stat_field /proc/vmstat oom_kill)" "$kills"
 	finish high
 	wait_for is_running low
 }
@@ -127,30 +133,38 @@ holds_memory() {
 	wait_for is_running large
 }
 
+# throttle_disk BYTES_A_SECOND: for the cgroup "stuck". 0 is no limit.
+throttle_disk() {
+	echo "$(</sys/block/vda/dev) $1" >"$WORK/blkio/stuck/blkio.throttle.read_bps_device"
+}
+
+waits_for_disk() {
+	assert_contains "$(<"/proc/$(<"$WORK/$1.pid")/stack")" blkdev_
+}
+
 @test "a victim whose freeze never completes is thawed, shown as running, and replaced" {
-	! kernel_at_least 6.12 || skip "it waits out a 10 s timeout, which two kernels are enough for"
-	# A task that the old freezer holds is in a sleep that the new one cannot end.
-	mkdir "$WORK/freezer"
-	mount -t cgroup -o freezer none "$WORK/freezer" || skip "no cgroup v1 freezer"
-	mkdir -p "$WORK/freezer/stuck"
+	# A task that waits for a disk is in a sleep that neither freezer can end.
+	mkdir "$WORK/blkio"
+	mount -t cgroup -o blkio none "$WORK/blkio"
+	mkdir -p "$WORK/blkio/stuck"
+	throttle_disk 2
 	start_agent "${QUICK[@]}" Grace=0
 	start_job other --cpus 1 --
-	start_job stuck --cpus 1 --
-	cat "$WORK/stuck.pid" >"$WORK/freezer/stuck/cgroup.procs"
-	echo FROZEN >"$WORK/freezer/stuck/freezer.state"
-	wait_for file_is "$WORK/freezer/stuck/freezer.state" FROZEN
+	# shellcheck disable=SC2016 # for the inner shell
+	background ballast run --name stuck --cpus 1 -- sh -c 'echo $$ | tee "$0/blkio/stuck/cgroup.procs" >"$0/stuck.pid"
+		exec dd if=/dev/vda of=/dev/null bs=4k iflag=direct' "$WORK" &>"$WORK/stuck.out"
+	wait_for test -s "$WORK/stuck.pid"
+	wait_for waits_for_disk stuck
 
 	queue_job urgent --priority 1 --cpus 1
 	job_has stuck state running
 	wait_for is_running urgent
 	is_frozen other
 	wait_for told stuck "could not be suspended"
-	file_is "$(job_field stuck cgroup)/cgroup.freeze" 0
+	is_not_freezing "$(job_field stuck cgroup)"
 }
 
 teardown() {
-	if [[ -d $WORK/freezer/stuck ]]; then
-		echo THAWED >"$WORK/freezer/stuck/freezer.state"
-	fi
+	[[ ! -d $WORK/blkio/stuck ]] || throttle_disk 0
 	clean_up
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # status, jobs, show, events, top and node. They only format the agent's answers, so one kernel does.
-# guest: kernels=6.1
+# guest: plain kernels=6.1
 
 load helpers
 load terminal
