@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The first release hands a busy node over to this build. Each change of a format extends this file.
+# guest: plain kernels=6.12
+# guest: plain matrix
+# guest: systemd kernels=6.1 matrix
+# guest: cgroup=v1 kernels=6.1 matrix
+# make: first-release
+
+load helpers
+load figures
+load preemption
+
+POLICIES=(/sys/devices/system/cpu/cpufreq/policy*)
+FULL_KHZ=$(<"${POLICIES[0]}/cpuinfo_max_freq")
+
+setup() {
+	local policy
+
+	install -D -m 755 -t "$WORK/old" build/first-release/ballast*
+	# So that an idle guest draws a steady 160 W.
+	for policy in "${POLICIES[@]}"; do
+		echo performance >"$policy/scaling_governor"
+	done
+}
+
+# old COMMAND...: with the first release's programs.
+old() {
+	PATH=$WORK/old:$PATH "$@"
+}
+
+start_old_agent() {
+	old start_agent "${QUICK[@]}" Grace=0
+	[[ /proc/$AGENT_PID/exe -ef $WORK/old/ballastd ]]
+}
+
+start_new_agent() {
+	start_agent
+	[[ /proc/$AGENT_PID/exe -ef /run/guest/bin/ballastd ]]
+}
+
+# use_client NAME: every kind of request, on a job of that name.
+use_client() {
+	local cgroup client view
+
+	start_job -u alice "$1" --mem 50M -- hold 1M
+	client=$! cgroup=$(job_field "$1" cgroup)
+	ballast update "$1" --mem 40M
+	wait_for kernel_has "$cgroup" memory.max $((40 << 20))
+	ballast suspend "$1"
+	is_frozen "$1"
+	ballast resume "$1"
+	is_running "$1"
+	for view in jobs "show $1" "report $1" node events; do
+		# shellcheck disable=SC2086 # the view is words
+		output_matches "$1" ballast $view
+	done
+	output_matches workload ballast tasks "$1"
+	output_matches node1 ballast status
+	output_matches ' W' ballast power
+	output_matches 'ballast_up 1' ballast metrics
+	ballast cancel "$1"
+	exits_with 143 "$client"
+	wait_for output_matches "$1 .*cancelled" ballast history
+}
+
+# exits_with STATUS PID
+exits_with() {
+	local status=0
+
+	wait_for is_gone "$2"
+	wait "$2" || status=$?
+	assert_equal "$status" "$1"
+}
+
+meter_is_under_the_cap() {
+	assert_between "$(cat /sys/class/hwmon/*/device/power1_average)" 1 110000000
+}
+
+runs_at_full_speed() {
+	local policy
+
+	for policy in "${POLICIES[@]}"; do
+		file_is "$policy/scaling_max_freq" "$FULL_KHZ" || return
+	done
+}
+
+is_slowed() {
+	assert_between "$(sort -n "${POLICIES[@]/%//scaling_max_freq}" | head -n 1)" 1 "$FULL_KHZ - 1"
+}
+
+# By the kernel's word alone, so that it holds between two agents too.
+node_is_as_it_was_left() {
+	assert_equal "$(kernel_values "$1" frozen memory.max)" "0 $((40 << 20))"
+	is_frozen victim
+	is_frozen paused
+	[[ ! -e $WORK/queued.pid ]]
+	wait_for is_slowed
+}
+
+has_had_readings() {
+	assert_between "$(ballast power --json | json readings)" "$1" 1000000
+}
+
+# is_recorded JOB STATUS: once.
+is_recorded() {
+	assert_equal "$(ballast history --json | json ".[name=$1].exit_code")" "$2"
+}
+
+# The CPU time of the process that a job runs, as the scheduler has it.
+scheduled_ns() {
+	cut -d' ' -f1 "/proc/$(<"$WORK/$1.pid")/schedstat"
+}
+
+@test "history, a running job, frozen ones, a waiting one and a power cap are handed over" {
+	local victim steady paused queued record cgroup totals job
+
+	start_old_agent
+	run -3 old as_user bob ballast run --name past -- workload burn 100ms exit 3
+	old start_job victim --cpus 1 -- 'then' await "$WORK/end" exit 5
+	victim=$!
+	old start_job steady --priority 1 --cpus 1.5 --mem 40M -- hold 20M free all burn 300ms \
+		'then' await "$WORK/go" burn 300ms ready "$WORK/burnt" await "$WORK/leave" exit 4
+	steady=$!
+	start_job -u alice paused -- 'then' await "$WORK/end" exit 6
+	paused=$!
+	old ballast suspend paused
+	old queue_job queued --cpus 1
+	queued=$!
+	old ballast power cap 110 >/dev/null
+	wait_for output_matches past old ballast history
+	record=$(old ballast history --json | json '.[0]' | json id user state exit_code cpu_ns end_time)
+	cgroup=$(job_field steady cgroup) totals=$(job_field steady id start_time processes anon_peak_bytes)
+	node_is_as_it_was_left "$cgroup"
+
+	end_agent USR2 0
+	node_is_as_it_was_left "$cgroup"
+	: >"$WORK/go"
+	wait_for test -s "$WORK/burnt"
+	start_new_agent
+
+	wait_for has_had_readings 5
+	wait_for meter_is_under_the_cap
+	node_is_as_it_was_left "$cgroup"
+	assert_equal "$(ballast power --json | json cap_watts)" 110.0
+	assert_equal "$(ballast history --json | json '.[0]' | json id user state exit_code cpu_ns end_time)" "$record"
+	assert_equal "$(job_field steady id start_time processes anon_peak_bytes)" "$totals"
+	assert_near "$(job_field steady cpu_ns)" "$(scheduled_ns steady)" 5
+	job_has steady incomplete false
+	job_has victim displaced_by "$(job_field steady id)"
+	job_has queued state waiting
+	output_matches 'victim.*steady' ballast events
+
+	# The original speed is known only from the old agent's journal.
+	ballast power cap off >/dev/null
+	wait_for runs_at_full_speed
+	wait_for kernel_has "$cgroup" cpu.max '150000 100000'
+	: >"$WORK/leave"
+	exits_with 4 "$steady"
+	wait_for is_running victim
+	wait_for is_running queued
+	wait_for told victim 'runs again'
+	is_frozen paused
+	ballast resume paused
+	: >"$WORK/end"
+	finish queued
+	exits_with 5 "$victim"
+	exits_with 6 "$paused"
+	exits_with 143 "$queued"
+	for job in steady:4 victim:5 paused:6 queued:143; do
+		wait_for is_recorded "${job%:*}" "${job#*:}"
+	done
+}
+
+@test "the old client works with the new agent, and the new client with the old" {
+	start_old_agent
+	use_client newer
+	end_agent USR2 0
+	start_new_agent
+	old use_client older
+}
+
+@test "a running job keeps its CPU time where the maps have another layout" {
+	local cpu_ns
+
+	start_old_agent
+	old start_job steady -- hold 20M free all burn 300ms storm 3
+	cpu_ns=$(job_field steady cpu_ns)
+	end_agent USR2 0
+	spoil_map_layout
+	start_new_agent
+	agent_logged 'have layout'
+	assert_near "$(job_field steady cpu_ns)" "$cpu_ns" 5
+}
