@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/admin/doctor_checks.h"
+
 #include <glob.h>
 #include <linux/magic.h>
 #include <sys/utsname.h>
@@ -9,7 +11,6 @@
 #include "base/file.h"
 #include "base/meminfo.h"
 #include "base/paths.h"
-#include "cli/admin/doctor.h"
 #include "command/view.h"
 #include "measure/meter.h"
 #include "protocol.h"
@@ -17,6 +18,30 @@
 #define OLDEST_KERNEL "5.10"
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define BPF_FILESYSTEM "/sys/fs/bpf"
+
+const char *const verdict_names[] = { "ok", "warning", "failed" };
+
+/* The remedy may be NULL if all is well, or if the message holds it. */
+static void PRINTF_LIKE(4) doctor_find(struct doctor *doctor, enum verdict verdict,
+				       const char *remedy, const char *format, ...)
+{
+	json_t *finding = json_object();
+	AUTO_FREE char *message = NULL;
+	va_list values;
+
+	va_start(values, format);
+	message = xvasprintf(format, values);
+	va_end(values);
+	json_put_text(finding, "check", doctor->check);
+	json_put_text(finding, "result", verdict_names[verdict]);
+	json_put_text(finding, "message", message);
+	json_put_text(finding, "remedy", remedy);
+	json_array_append_new(doctor->findings, finding);
+}
+
+#define doctor_ok(doctor, ...) doctor_find(doctor, VERDICT_OK, NULL, __VA_ARGS__)
+#define doctor_warn(doctor, remedy, ...) doctor_find(doctor, VERDICT_WARNING, remedy, __VA_ARGS__)
+#define doctor_fail(doctor, remedy, ...) doctor_find(doctor, VERDICT_FAILED, remedy, __VA_ARGS__)
 
 static void check_kernel(struct doctor *doctor)
 {
