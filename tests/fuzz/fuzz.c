@@ -3,11 +3,12 @@
 #include "config/hostlist.h"
 #include "config/lexer.h"
 
+#include "agent/node/parts.h"
 #include "base/json.h"
-#include "fuzz/node.h"
 #include "support/testing.h"
 
 #define NAMES_TRIED 2000
+#define LINES_SHOWN 20
 #define FILE_SEPARATOR "\n%%\n"
 
 const char *fuzz_scratch;
@@ -16,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 void fuzz_fail(const char *file, int line, const char *property)
 {
-	dprintf(STDERR_FILENO, "%s:%d: this does not hold: %s\n", file, line, property);
+	dprintf(STDERR_FILENO, "%s%s:%d: this does not hold: %s\n", trace_text(LINES_SHOWN), file,
+		line, property);
 	abort();
 }
 
@@ -38,10 +40,10 @@ static void write_with_crlf(const char *name, const char *contents, size_t size)
 			*end++ = '\r';
 		*end++ = contents[i];
 	}
-	node_put_file(name, saved, end - saved);
+	write_bytes(name, saved, end - saved);
 }
 
-static void write_parts(const char *text, size_t size, typeof(node_put_file) *write_part)
+static void write_parts(const char *text, size_t size, typeof(write_bytes) *write_part)
 {
 	const char *end = text + size;
 
@@ -55,7 +57,7 @@ static void write_parts(const char *text, size_t size, typeof(node_put_file) *wr
 
 void fuzz_write_files(const char *text, size_t size)
 {
-	write_parts(text, size, node_put_file);
+	write_parts(text, size, write_bytes);
 }
 
 void fuzz_write_files_with_crlf(const char *text, size_t size)
@@ -93,6 +95,16 @@ static void remove_scratch(int status, void *path)
 	scratch_teardown(&path);
 }
 
+static void node_failed(const char *message)
+{
+	fuzz_fail("the made-up node", 0, message);
+}
+
+static void boot_node(void)
+{
+	boot(.cpus = 4, .memory_mib = 8192, .swap_mib = 4096, .acpi_meter = true);
+}
+
 static void set_up(void)
 {
 	AUTO_FREE char *start = getcwd(NULL, 0);
@@ -102,10 +114,11 @@ static void set_up(void)
 	fuzz_scratch = scratch;
 	on_exit(remove_scratch, scratch);
 	json_object_seed(1);
-	/* This drops our warnings. libFuzzer and the sanitizers keep the descriptor. */
-	stderr = fopen("/dev/null", "we");
+	sim_failure_handler = node_failed;
+	boot_node();
 	if (fuzz_setup)
 		fuzz_setup();
+	sim_remove();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -117,7 +130,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		set_up();
 	ready = true;
 	memcpy(text, data, size);
-	node_reset();
+	boot_node();
 	fuzz_one(text, size);
+	sim_remove();
 	return 0;
 }

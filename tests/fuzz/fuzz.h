@@ -10,7 +10,7 @@ void fuzz_one(char *text, size_t size);
 /* Runs once, if the target defines it. */
 void fuzz_setup(void) __attribute__((weak));
 
-/* A real directory, for what cannot be made up: a socket, and SQLite's file. */
+/* A real directory, for what cannot be made up: SQLite's file. */
 extern const char *fuzz_scratch;
 
 void fuzz_fail(const char *file, int line, const char *property) __attribute__((noreturn));

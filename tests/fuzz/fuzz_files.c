@@ -4,72 +4,75 @@
  * keys of "etcd", each with its value on one line.
  */
 
-#include "agent/adoption.h"
-#include "agent/job_format.h"
-#include "agent/lifecycle.h"
-#include "agent/queries.h"
 #include "cluster/state.h"
 #include "config/scenario.h"
 #include "config/snapshot_file.h"
 #include "fuzz/agent.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/mutator.h"
-#include "fuzz/node.h"
 #include "policy/cluster/ledger.h"
+#include "protocol.h"
 
 /* Every key that a job or a step is stored with. */
 void fuzz_setup(void)
 {
-	struct job *job = job_new(&(struct agent){}, 1, SOURCE_RUN);
 	AUTO_JSON json_t *stored = NULL;
 	const char *key;
 	json_t *value;
 
-	step_new(job, 0);
-	stored = job_to_stored(job);
-	json_object_update(stored, json_array_get(json_object_get(stored, "steps"), 0));
+	check(!fuzz_start_agent());
+	run(ALICE, "");
+	stored = json_loads(read_file(STATE_DIRECTORY "/jobs/1.json"), 0, NULL);
+	check(json_object_update(stored, json_array_get(json_object_get(stored, "steps"), 0)) == 0);
 	json_object_foreach(stored, key, value)
 		mutator_add_keys(key);
-	job_free(job);
 }
 
-static void check_stored_again(struct agent *agent, struct job *job)
+/* The seeds name these: a ballast run, its command in the cgroups of job 7, and one that waits. */
+static void make_processes(void)
 {
-	AUTO_JSON json_t *stored = job_to_stored(job), *again = NULL;
-	struct job *copy = NULL;
-	struct error error;
+	struct sim_process *client = spawn(ALICE, "client");
 
-	check(job_from_stored(agent, stored, &copy, &error) == 0);
-	again = job_to_stored(copy);
-	check(json_equal(stored, again));
-	job_free(copy);
+	make_cgroup(CGROUPS "/ballast/7/step_0");
+	move_process(spawn(ALICE, "command", .parent = client), CGROUPS "/ballast/7/step_0");
+	spawn(ALICE, "waiting", .parent = client);
+}
+
+/* NULL unless it is over. The next agent knows other events, and of a live job other figures. */
+static json_t *final_record(uint64_t id)
+{
+	json_t *record = look("show job=%" PRIu64, id);
+	const char *state = json_get_text(record, "state");
+
+	if (!state || streq(state, "waiting") || streq(state, "running") ||
+	    streq(state, "suspended"))
+		return NULL;
+	json_object_del(record, "events");
+	return json_incref(record);
 }
 
 /* What a damaged file holds must not keep the agent from starting, since it would never start. */
 static void try_job(const char *text, size_t size)
 {
-	AUTO_JSON json_t *stored = json_loadb(text, size, 0, NULL);
-	struct job *job = NULL;
-	struct agent agent;
-	struct error error;
+	AUTO_JSON json_t *stored = json_loadb(text, size, 0, NULL), *before = NULL, *after = NULL;
+	uint64_t id = MIN(json_get_u64(stored, "id"), INT64_MAX);
+	const char *failure;
 
 	if (!stored)
 		return;
-	fuzz_agent_open(&agent);
-	if (accepted(&error, job_from_stored(&agent, stored, &job, &error))) {
-		check_stored_again(&agent, job);
-		if (group_is_over(&job->group)) {
-			TAILQ_INSERT_TAIL(&agent.finished, job, link);
-			agent.finished_count++;
-		} else {
-			TAILQ_INSERT_TAIL(&agent.jobs, job, link);
-		}
-		jobs_adopt(&agent);
-		json_decref(job_details(job));
-		fuzz_agent_tick(&agent);
-		json_decref(job_details(job));
-	}
-	agent_close(&agent);
+	make_processes();
+	write_bytes(sim_text(STATE_DIRECTORY "/jobs/%" PRIu64 ".json", id), text, size);
+	failure = fuzz_start_agent();
+	check(!failure || strstr(failure, "from a newer ballast"));
+	if (failure)
+		return;
+	look("show job=%" PRIu64, id);
+	pass_seconds(1);
+	before = final_record(id);
+	stop_agent_for_handover();
+	check(!fuzz_start_agent());
+	after = final_record(id);
+	check(!before || json_equal(before, after));
 }
 
 static void check_victims(const struct app_queue *queue)
@@ -128,7 +131,7 @@ static const char *put_layout(void)
 		"Entity=rack[1-2] Type=Center Enclosed=n[1-8]\n"
 		"Entity=n[1-9] Type=Node IdleWatts=100 MaxWatts=400 DownWatts=10 PowerSaveWatts=5";
 
-	node_put_file("layout", layout, strlen(layout));
+	write_bytes("layout", layout, strlen(layout));
 	return "layout";
 }
 

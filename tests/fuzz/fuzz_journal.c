@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The journal: any file is read, and loses nothing when it is added to. Nothing is restored. */
 
+#include "agent/node/node.h"
 #include "apply/journal.h"
 #include "base/file.h"
 #include "fuzz/fuzz.h"
-#include "fuzz/node.h"
 
 #define JOURNAL "journal"
 #define OUR_DIR "/added\tby % the target"
@@ -36,7 +36,7 @@ void fuzz_one(char *text, size_t size)
 	size_t count = 0;
 	bool readable;
 
-	node_put_file(JOURNAL, text, size);
+	write_bytes(JOURNAL, text, size);
 	readable = accepted(&error, journal_count(JOURNAL, NULL, &count, &error));
 	check_untouched(text, size);
 	if (!accepted(&error, journal_open(JOURNAL, NULL, &journal, &error))) {

@@ -3,7 +3,7 @@
  * The socket, from accept() to the handlers and what they set off. The input is the bytes that
  * clients send, each piece with a pidfd, and between the pieces:
  *
- *   @0 @1 @2   what follows comes from root, alice or a third user
+ *   @0 @1 @2   what follows comes from root, alice or bob
  *   @x         that client hangs up, and connects again if it has more to send
  *   @-         it sends the next piece with no pidfd
  *   @+         it sends 30,000 spaces
@@ -11,35 +11,30 @@
  *   @t         a second passes
  */
 
-#include <sys/eventfd.h>
-
-#include "agent/power_state.h"
-#include "agent/server.h"
-#include "agent/slurm_jobs.h"
 #include "base/client.h"
-#include "base/paths.h"
+#include "base/job_name.h"
 #include "fuzz/agent.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/mutator.h"
-#include "fuzz/node.h"
 #include "protocol.h"
 
 #define CLIENTS 3
 #define PADDING_BYTES 30000
+#define SILENCE_LIMIT_NS (30 * NS_PER_SEC) /* the agent's, as docs/protocol.md gives it */
 
 struct caller {
-	int fd;
+	struct sim_process *process, *child; /* one that the agent has not taken for a command */
+	struct sim_connection *connection;
 	size_t unanswered; /* whole lines */
 	size_t line_bytes; /* of the one that is not yet whole */
 	bool too_long;
-	char *heard; /* the start of a line */
+	uint64_t active_ns; /* when it connected, or last sent a whole line */
 };
 
 struct session {
-	struct agent agent;
 	struct caller clients[CLIENTS];
-	unsigned current, children;
-	bool without_pidfd;
+	unsigned current;
+	bool without_pidfd, has_slurm_job;
 };
 
 void fuzz_setup(void)
@@ -49,129 +44,133 @@ void fuzz_setup(void)
 			 "khz uid job_mem_bytes step_mem_bytes job_cpus step_cpus sets_frequency");
 }
 
-static void hang_up(struct caller *client)
+static void disconnect(struct caller *client)
 {
-	close_and_reset(&client->fd);
-	free(client->heard);
-	*client = (struct caller){ .fd = -1 };
+	sim_disconnect(client->connection);
+	*client = (struct caller){ .process = client->process, .child = client->child };
 }
 
-static void connect_current(struct session *session)
+static void check_message(struct sim_connection *connection, json_t *message)
 {
-	struct caller *client = &session->clients[session->current];
-	struct sockaddr_un address;
-
-	node.peer = (struct ucred){ .pid = NODE_CLIENT_PID((pid_t)session->current),
-				    .uid = node_client_uid(session->current) };
-	client->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	check(socket_address(session->agent.server->path, &address) == 0);
-	check(connect(client->fd, (struct sockaddr *)&address, sizeof(address)) == 0);
-	fuzz_agent_settle(&session->agent);
-}
-
-static void check_message(struct caller *client, const char *line)
-{
-	AUTO_JSON json_t *message = json_loads(line, 0, NULL);
+	const json_t *result = json_object_get(message, "result");
 	bool is_refusal = json_object_get(message, "error");
+	struct caller *client = connection->owner;
 
 	check(json_object_size(message) == (is_refusal ? 2 : 1));
 	if (is_refusal)
 		check(*(json_get_text(message, "error") ?: "") && json_get_text(message, "code"));
-	if (is_refusal || json_object_get(message, "result")) {
+	if (is_refusal || result) {
 		check(client->unanswered > 0 || client->too_long);
 		client->unanswered = subtract_or_zero(client->unanswered, 1);
 	}
+	if (json_object_get(result, "job"))
+		client->child = NULL;
 }
 
-/* Returns whether there was anything. */
-static bool listen_to_agent(struct caller *client)
+static void connect_client(struct caller *client)
 {
-	char piece[16 * KIB], *line, *end;
-	ssize_t n = client->fd < 0 ? -1 : read(client->fd, piece, sizeof(piece));
-	AUTO_FREE char *text = NULL;
-
-	if (client->fd < 0 || (n < 0 && errno == EAGAIN))
-		return false;
-	if (n <= 0) {
-		check(client->too_long);
-		hang_up(client);
-		return true;
-	}
-	text = xasprintf("%s%.*s", client->heard ?: "", (int)n, piece);
-	for (line = text; (end = strchr(line, '\n')); line = end + 1) {
-		*end = '\0';
-		check_message(client, line);
-	}
-	free(client->heard);
-	client->heard = xstrdup(line);
-	return true;
+	client->connection = sim_connect(client->process, client->process->uid);
+	client->connection->heard = check_message;
+	client->connection->owner = client;
+	client->active_ns = sim.now_ns;
 }
 
-/* A reply that waits for a job to settle is given when the agent's patience ends. */
+/* A reply that waits for a job is given at the latest when the agent's patience ends. */
 static void settle(struct session *session)
 {
-	for (bool busy = true; busy;) {
-		fuzz_agent_settle(&session->agent);
-		busy = false;
-		for (unsigned i = 0; i < CLIENTS; i++)
-			busy |= listen_to_agent(&session->clients[i]);
-		for_each_connection(connection, &session->agent) {
-			if (connection->awaited.job)
-				timer_set(connection->timer, 0);
-			busy |= connection->awaited.job != 0;
-		}
+	sim_settle();
+	for (struct caller *client = session->clients; client < session->clients + CLIENTS;
+	     client++) {
+		uint64_t until_ns = sim.now_ns + (client->unanswered + 1) * SILENCE_LIMIT_NS;
+
+		while (client->unanswered && client->connection->fd >= 0 && sim.now_ns < until_ns)
+			sim_advance(until_ns);
 	}
-	for (unsigned i = 0; i < CLIENTS; i++)
-		check(session->clients[i].unanswered == 0 && !session->clients[i].too_long);
+	for (struct caller *client = session->clients; client < session->clients + CLIENTS;
+	     client++) {
+		if (client->connection && client->connection->fd < 0) {
+			check(client->too_long ||
+			      (!client->unanswered &&
+			       sim.now_ns >= client->active_ns + SILENCE_LIMIT_NS));
+			disconnect(client);
+		}
+		check(client->unanswered == 0 && !client->too_long);
+	}
+}
+
+/* Preemption and time limits change a job too, but leave other events than these. */
+static bool is_someones_doing(const json_t *event)
+{
+	const char *type = json_get_text(event, "type"), *message = json_get_text(event, "message");
+
+	return streq(type, "update") || streq(type, "cancelled") ||
+		(streq(type, "suspend") && strstr(message, ") is suspended: by ")) ||
+		(streq(type, "resume") && strstr(message, ") runs again: resumed by "));
+}
+
+static void describe_job(FILE *out, uint64_t id, uid_t asker)
+{
+	json_t *job = look("show job=%" PRIu64, id), *event;
+	AUTO_FREE char *request = json_line(json_object_get(job, "request"));
+	size_t i, doings = 0;
+
+	json_array_foreach(json_object_get(job, "events"), i, event)
+		doings += is_someones_doing(event);
+	fprintf(out, " %s %" PRId64 " %s %zu %zu", json_get_text(job, "name"),
+		json_get_int(job, "priority"), request,
+		json_array_size(json_object_get(job, "steps")), doings);
+	check(!skip_prefix(json_get_text(job, "reason") ?: "",
+			   sim_text("by %s,", sim_user_name(asker))));
 }
 
 /* What no request of that user's may change. */
-static char *describe_what_is_others(struct agent *agent, uid_t uid)
+static char *describe_what_is_others(json_t *jobs, uid_t uid)
 {
 	char *text = NULL;
-	size_t size;
+	size_t size, i;
 	FILE *out = text_stream(&text, &size);
+	const json_t *job;
 
-	fprintf(out, "%g", agent->power->own_cap_watts);
-	for (uint64_t id = 1; id <= agent->last_job_id; id++) {
-		const struct job *job = job_find_id(agent, id);
-		const struct group *group = job ? &job->group : NULL;
-
-		if (job && job->uid != uid)
-			fprintf(out, " %s %" PRId64 " %" PRIu64 " %g %" PRIu64 " %" PRIu64 " %d",
-				group->name, job->priority, group->request.mem_bytes,
-				group->request.cpus, group->request.time_ns, job->next_step,
-				(group->holds & (HOLD_OWNER | HOLD_ADMINISTRATOR)) ||
-					group->verdict == STATE_CANCELLED);
-	}
+	fputs(read_file(STATE_DIRECTORY "/power-cap.json"), out);
+	json_array_foreach(jobs, i, job)
+		if (uid != ROOT && json_get_u64(job, "uid") != uid)
+			describe_job(out, json_get_u64(job, "id"), uid);
 	fclose(out);
 	return text;
 }
 
-static void check_limits(struct agent *agent, uid_t uid, uint64_t last_id_before)
+static void check_limits(json_t *jobs_before, uid_t uid)
 {
-	size_t count = 0;
+	json_t *jobs = look("jobs"), *job;
+	uint64_t last_id = 0;
+	size_t count = 0, i;
 
-	for_each_job(job, agent) {
-		check(job->source != SOURCE_RUN || ++count <= FUZZ_MAX_JOBS);
-		check(job_name_check(job->group.name, &(struct error){}) == 0);
-		if (job->id <= last_id_before)
+	json_array_foreach(jobs_before, i, job)
+		last_id = json_get_u64(job, "id");
+	json_array_foreach(jobs, i, job) {
+		check(!streq(json_get_text(job, "source"), "run") || ++count <= FUZZ_MAX_JOBS);
+		check(job_name_check(json_get_text(job, "name"), &(struct error){}) == 0);
+		if (json_get_u64(job, "id") <= last_id)
 			continue;
-		check(job->uid == uid);
-		check(uid == 0 || job->priority <= FUZZ_MAX_USER_PRIORITY);
-		check(uid == 0 || !streq(job->queue, "gpu") ||
-		      (uid == node_client_uid(1) &&
-		       job->group.request.time_ns <= 3600 * NS_PER_SEC));
+		check(json_get_u64(job, "uid") == uid);
+		check(uid == ROOT || json_get_int(job, "priority") <= FUZZ_MAX_USER_PRIORITY);
+		check(uid == ROOT || !streq(json_get_text(job, "queue"), "gpu") ||
+		      (uid == ALICE &&
+		       json_get_real(json_object_get(job, "request"), "time_seconds") <= 3600));
 	}
 }
 
 static void transmit(struct session *session, const char *bytes, size_t size)
 {
 	struct caller *client = &session->clients[session->current];
-	AUTO_CLOSE int pidfd = session->without_pidfd ? -1 : eventfd(0, EFD_CLOEXEC);
+	AUTO_CLOSE int pidfd = -1;
 
-	node.child = NODE_CLIENT_PID((pid_t)session->current) + (pid_t)++session->children;
-	check(send_with_fd(client->fd, bytes, size, pidfd, 0) == (ssize_t)size);
+	if (!client->child)
+		client->child = sim_fork(client->process->uid, "child",
+					 (struct sim_work){ .parent = client->process });
+	if (!session->without_pidfd)
+		pidfd = sim_open_pidfd(client->child);
+	check(send_with_fd(client->connection->fd, bytes, size, pidfd, 0) == (ssize_t)size);
 	session->without_pidfd = false;
 	for (const char *at = bytes, *end = bytes + size; at < end && !client->too_long;) {
 		const char *newline = memchr(at, '\n', end - at);
@@ -180,90 +179,92 @@ static void transmit(struct session *session, const char *bytes, size_t size)
 		client->too_long = client->line_bytes >= REQUEST_LIMIT_BYTES;
 		client->unanswered += newline != NULL;
 		client->line_bytes = newline ? 0 : client->line_bytes;
+		client->active_ns = newline ? sim.now_ns : client->active_ns;
 		at = newline ? newline + 1 : end;
 	}
 }
 
 static void send_piece(struct session *session, const char *bytes, size_t size)
 {
-	struct agent *agent = &session->agent;
-	uid_t uid = node_client_uid(session->current);
-	uint64_t last_id = agent->last_job_id;
+	struct caller *client = &session->clients[session->current];
 	AUTO_FREE char *before = NULL, *after = NULL;
+	uid_t uid = client->process->uid;
+	AUTO_JSON json_t *jobs = NULL;
 
 	if (size == 0)
 		return;
-	if (session->clients[session->current].fd < 0)
-		connect_current(session);
-	before = describe_what_is_others(agent, uid);
+	if (!client->connection)
+		connect_client(client);
+	if (!memchr(bytes, '\n', size)) { /* no request is complete */
+		transmit(session, bytes, size);
+		settle(session);
+		return;
+	}
+	jobs = json_incref(look("jobs"));
+	before = describe_what_is_others(jobs, uid);
 	transmit(session, bytes, size);
 	settle(session);
-	after = describe_what_is_others(agent, uid);
-	check(uid == 0 || streq(before, after));
-	check_limits(agent, uid, last_id);
-}
-
-static void start_slurm_job(struct agent *agent)
-{
-	static const char *const cgroups[] = { CGROUP_ROOT "/slurmstepd.scope/job_7",
-					       CGROUP_ROOT
-					       "/slurmstepd.scope/job_7/step_batch/user" };
-	struct error error;
-
-	for (size_t i = 0; i < ARRAY_SIZE(cgroups); i++) {
-		struct slurm_path path = slurm_path_parse(cgroups[i] + strlen(CGROUP_ROOT));
-
-		slurm_group_found(agent, cgroups[i], &path, &error);
-	}
+	after = describe_what_is_others(jobs, uid);
+	check(uid == ROOT || streq(before, after));
+	check_limits(jobs, uid);
 }
 
 static void obey(struct session *session, char order)
 {
 	char padding[PADDING_BYTES];
 
-	if (order >= '0' && order < '0' + CLIENTS)
+	if (order >= '0' && order < '0' + CLIENTS) {
 		session->current = order - '0';
-	else if (order == 'x')
-		hang_up(&session->clients[session->current]);
-	else if (order == '-')
+	} else if (order == 'x') {
+		disconnect(&session->clients[session->current]);
+	} else if (order == '-') {
 		session->without_pidfd = true;
-	else if (order == '+')
+	} else if (order == '+') {
 		send_piece(session, memset(padding, ' ', sizeof(padding)), sizeof(padding));
-	else if (order == 's')
-		start_slurm_job(&session->agent);
-	else if (order == 't')
-		fuzz_agent_tick(&session->agent);
+	} else if (order == 's' && !session->has_slurm_job) {
+		start_slurm_step(7, "batch", ALICE);
+		session->has_slurm_job = true;
+	} else if (order == 't') {
+		pass_seconds(1);
+	}
 	settle(session);
 }
 
-static unsigned count_open_fds(void)
+/* Of one type, such as S_IFSOCK, or with 0 of any. */
+static unsigned count_open_fds(mode_t type)
 {
 	AUTO_CLOSEDIR DIR *fds = opendir("/proc/self/fd");
 	unsigned count = 0;
+	struct stat status;
 
 	check(fds);
-	while (readdir(fds))
-		count++;
+	for (const struct dirent *entry; (entry = readdir(fds));)
+		count += !type ||
+			(fstatat(dirfd(fds), entry->d_name, &status, 0) == 0 &&
+			 (status.st_mode & S_IFMT) == type);
 	return count;
 }
 
 void fuzz_one(char *text, size_t size)
 {
-	struct session session = { .clients = { { .fd = -1 }, { .fd = -1 }, { .fd = -1 } } };
+	static const uid_t uids[CLIENTS] = { ROOT, ALICE, BOB };
+	unsigned fds = count_open_fds(0), sockets;
 	const char *end = text + size, *at;
-	unsigned fds = count_open_fds();
+	struct session session = {};
 
-	fuzz_agent_open(&session.agent);
+	check(!fuzz_start_agent());
+	sockets = count_open_fds(S_IFSOCK);
+	for (unsigned i = 0; i < CLIENTS; i++)
+		session.clients[i].process = spawn(uids[i], "client");
 	for (; (at = memchr(text, '@', end - text)) && at + 1 < end; text = (char *)at + 2) {
 		send_piece(&session, text, at - text);
 		obey(&session, at[1]);
 	}
 	send_piece(&session, text, end - text);
 	for (unsigned i = 0; i < CLIENTS; i++)
-		hang_up(&session.clients[i]);
+		disconnect(&session.clients[i]);
 	settle(&session);
-	check(LIST_EMPTY(&session.agent.server->connections));
-	agent_close(&session.agent);
-	node_reset();
-	check(count_open_fds() == fds);
+	check(count_open_fds(S_IFSOCK) == sockets);
+	sim_remove();
+	check(count_open_fds(0) == fds);
 }

@@ -238,7 +238,7 @@ static int read_whole(const char *path, size_t limit_bytes, char **ret, size_t *
 		size = strlen(text);
 	} else if (place.file && !place.file->is_directory) {
 		size = place.file->size;
-		text = memcpy(xreallocarray(NULL, size + 1, 1), place.file->contents, size + 1);
+		text = memcpy(xcalloc(size + 1, 1), place.file->contents, size);
 	} else {
 		return place.file ? -EISDIR : -ENOENT;
 	}
@@ -285,15 +285,16 @@ static int get_status(const char *path, struct stat *ret)
 	return 0;
 }
 
-/* Only meters are read this way. */
+/* Only meters are read this way, and with no size a file is only opened. */
 static ssize_t peek(const char *path, struct stat *ret_status, char *buffer, size_t size)
 {
 	AUTO_FREE char *text = NULL;
 	size_t length = 0;
 	int r = get_status(path, ret_status) ?: read_whole(path, SIZE_MAX, &text, &length);
 
-	sim_may_block("reading the meter");
-	if (r < 0)
+	if (size > 0)
+		sim_may_block("reading the meter");
+	if (r < 0 || size == 0)
 		return r;
 	memcpy(buffer, text ?: "", MIN(size, length));
 	return (ssize_t)MIN(size, length);

@@ -217,4 +217,5 @@ void trace_events(void);
 
 /* All that has happened since the boot, or its last lines. The caller frees it. */
 char *trace_text(size_t last_lines);
+const char *trace_so_far(void); /* valid until the node is removed */
 size_t trace_count(const char *text); /* of the lines that have it */

@@ -75,7 +75,7 @@ void sim_mount_proc(void)
 
 	sim_mount("/proc", &kind, NULL);
 	sim_put("/proc/sys/kernel/random/boot_id",
-		sim_text("00000000-0000-0000-0000-%012u\n", sim.boots));
+		sim_text("00000000-0000-0000-0000-%012u\n", sim.boots - 1));
 	sim_put("/proc/self/mounts", "proc /proc proc rw 0 0\n");
 	sim_put("/proc/self/status", "VmRSS:\t4096 kB\n");
 	sim_put("/proc/cpuinfo", "");

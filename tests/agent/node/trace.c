@@ -159,6 +159,11 @@ char *trace_text(size_t last_lines)
 	return text;
 }
 
+const char *trace_so_far(void)
+{
+	return sim_keep(trace_text(SIZE_MAX));
+}
+
 size_t trace_count(const char *text)
 {
 	size_t count = 0;
