@@ -7,6 +7,9 @@ AGENT_TESTS := $(call programs,tests/agent/test_*.c)
 
 $(BUILD)/libagent.a: $(AGENT_OBJECTS)
 $(BUILD)/tests/agent/test_recorded: $(call objects,tests/agent/recorded)
+$(BUILD)/tests/agent/test_model: $(call objects,tests/agent/model)
+$(BUILD)/tests/agent/test_model: $(NODE_OBJECTS) $(BUILD)/libagent.a $(TEST_LIBRARY) $(LIBRARY)
+	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
 $(AGENT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/tests/agent/scenario.o $(NODE_OBJECTS) \
 	$(BUILD)/libagent.a $(TEST_LIBRARY) $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
@@ -17,3 +20,18 @@ UNIT_TESTS += $(AGENT_TESTS)
 .PHONY: record
 record: $(BUILD)/tests/agent/test_recorded
 	@BALLAST_RECORD=1 $<
+
+# make model [SEED=1] [CRASHES=10000]
+CRASHES ?= 10000
+
+.PHONY: model
+model: $(BUILD)/tests/agent/test_model
+	@BALLAST_MODEL_SEED=$(SEED) BALLAST_MODEL_CRASHES=$(CRASHES) $<
+
+.PHONY: coverage measure-coverage
+coverage:
+	@tools/setup build coverage
+	@$(MAKE) $(PARALLEL) COVERAGE=1 SANITIZE= measure-coverage
+
+measure-coverage: $(UNIT_TESTS) | $(call objects,user/agent user/agent/*)
+	@tools/coverage $(BUILD) $^

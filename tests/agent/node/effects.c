@@ -10,6 +10,7 @@ static struct {
 	bool crash_comes_after;
 	const char *failing_paths;
 	int failing_errno;
+	unsigned crashes, failures;
 } plan;
 
 void fail_writes(const char *pattern, int number)
@@ -47,6 +48,7 @@ bool sim_sure_effect(void)
 		return true;
 	sim_trace(">", "the agent crashes%s",
 		  plan.crash_comes_after ? ", after one more effect" : "");
+	plan.crashes++;
 	sim_agent_dies();
 	return plan.crash_comes_after;
 }
@@ -57,11 +59,22 @@ int sim_effect(const char *path)
 		return EFFECT_IGNORED;
 	if (plan.until_failure && --plan.until_failure == 0) {
 		sim_trace(">", "a write to %s fails", path);
+		plan.failures++;
 		return -EIO;
 	}
 	if (plan.failing_paths && fnmatch(plan.failing_paths, path, 0) == 0)
 		return -plan.failing_errno;
 	return 0;
+}
+
+unsigned sim_crashes(void)
+{
+	return plan.crashes;
+}
+
+unsigned sim_failed_effects(void)
+{
+	return plan.failures;
 }
 
 void sim_effects_clear(void)

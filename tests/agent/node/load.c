@@ -94,6 +94,7 @@ void sim_cpu_time_passes(uint64_t ns)
 		if (!used_ns)
 			continue;
 		process->cpu_ns += used_ns;
+		sim.cpu_ns += used_ns;
 		for_each_ancestor(each, process->cgroups[MEMORY])
 			each->cpu_ns += used_ns;
 		for_each_ancestor(each, process->cgroups[CPU]) {

@@ -19,6 +19,7 @@ struct sim {
 	unsigned boots;
 	uint64_t now_ns; /* monotonic */
 	uint64_t elapsed_ns; /* since the first boot */
+	uint64_t cpu_ns; /* of all processes, since then */
 	int64_t boot_time_ns;
 };
 
@@ -50,6 +51,9 @@ int sim_effect(const char *path);
 
 /* The same for one that cannot fail. Returns whether to go on. */
 bool sim_sure_effect(void);
+/* How many of each the plan has brought about. */
+unsigned sim_crashes(void);
+unsigned sim_failed_effects(void);
 void sim_effects_clear(void);
 
 /* daemon.c */
@@ -218,6 +222,7 @@ struct sim_process {
 	struct sim_work work;
 	bool held; /* its work has not begun */
 	bool stopped, stalled, exited;
+	bool terminated; /* it has been sent SIGTERM */
 	uint64_t pending_signals;
 	int status;
 	uint64_t start_ns, exit_ns, cpu_ns;

@@ -69,6 +69,7 @@ bool sim_can_run(const struct sim_process *process)
 /* Any signal but these is ignored, as by a program that has asked for a warning. */
 void sim_signal(struct sim_process *process, int number)
 {
+	process->terminated |= number == SIGTERM;
 	if (number == SIGSTOP || number == SIGTSTP || number == SIGCONT)
 		process->stopped = number != SIGCONT;
 	else if (number == SIGKILL || number == SIGINT ||
