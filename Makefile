@@ -9,6 +9,10 @@ else ifdef SANITIZE
 BUILD := build/sanitize
 CFLAGS ?= -O1 -g
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else ifdef COVERAGE
+BUILD := build/coverage
+override CC = gcc
+CFLAGS ?= -Og --coverage
 else
 BUILD := build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
