@@ -38,7 +38,8 @@ build/lint/%.shell: % .shellcheckrc
 	@touch $@
 
 # Without carets, clang does not count the warnings that it hid in system headers.
-TIDY = clang-tidy --quiet $< -- -fno-caret-diagnostics
+# The analyser's usual budget for a function takes six times as long, and reaches 2% more of the code.
+TIDY = clang-tidy --quiet $< -- -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000
 
 build/lint/%.bpf.c.tidy: %.bpf.c $(BPF_SOURCES) .clang-tidy
 	$(call step,TIDY,$<)$(TIDY) $(BPF_FLAGS) -isystem vmlinux/$(BPF_ARCH)

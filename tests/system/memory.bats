@@ -18,12 +18,15 @@ count_events() {
 }
 
 @test "ceilings are in place before the first instruction, and follow the settings" {
+	local all_jobs=$((1000 << 20))
+
+	! has_systemd || all_jobs=max # there, admission holds them to it
 	start_agent 'RealMemory=1200 SystemReserve=200 AllowedRAMSpace=150 AllowedSwapSpace=50' \
 		MemorySwappiness=7
 	output=$(ballast run --mem 100M -- bash -c 'step=$(own_cgroup)
 		kernel_values "${step%/*}" memory.max memory.high memory.swap.max
 		kernel_values "$step" memory.max; kernel_values "${step%/*/*}" memory.max' | xargs)
-	assert_equal "$output" "$((150 << 20)) $((100 << 20)) $((50 << 20)) $((150 << 20)) $((1000 << 20))"
+	assert_equal "$output" "$((150 << 20)) $((100 << 20)) $((50 << 20)) $((150 << 20)) $all_jobs"
 
 	start_job tiny --mem 1M -- hold 1M
 	! is_v1 || file_is "$(job_field tiny cgroup)/memory.swappiness" 7
