@@ -46,3 +46,35 @@ runs() {
 	output_matches logins "$ROOT/tools/system-test" --list --kernel ./bzImage
 	output_lacks soak "$ROOT/tools/system-test" --list --kernel ./bzImage
 }
+
+# A checkout whose three guests print what the files of their names hold.
+make_up_guests() {
+	install -D -t tools "$ROOT/tools/test"
+	install -D /dev/stdin tools/guest/kernel <<<$'#!/bin/sh\necho .'
+	install /dev/stdin tools/system-test <<-'END'
+		#!/bin/sh
+		[ "$1" != --list ] || exec printf '%s\tplain\t%s\n' 1 short 30 long 4 middle
+		echo "$5" >>booted
+		exec cat "$5"
+	END
+	echo 6.1.0 >release
+	echo 'ok 1 fine' | tee short middle >long
+}
+
+@test "the longest guest goes first, one that fails or dies fails the run, and only those are resumed" {
+	make_up_guests
+	export BALLAST_ONLY=plain BALLAST_GUESTS=1 BALLAST_RESUME=''
+	echo 'not ok 1 broken' >long
+	rm short
+	run -1 tools/test matrix 6.1
+	file_is booted $'long\nmiddle\nshort'
+	assert_contains "$output" '1 passed, 2 failed'
+	grep -qx 'not ok 1 broken' build/test-results/matrix/6.1-plain-long.tap
+
+	rm booted
+	cp middle long
+	cp middle short
+	BALLAST_RESUME=1 run -0 tools/test matrix 6.1
+	file_is booted $'long\nshort'
+	assert_contains "$output" '3 passed, 0 failed'
+}

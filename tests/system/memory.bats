@@ -113,8 +113,8 @@ count_events() {
 @test "without the memory controller, that is said, and --mem is refused" {
 	! is_v1 || skip "the agent does not start without it"
 	# In a cgroup namespace whose root was given no controllers.
-	mkdir /sys/fs/cgroup/bare
-	background sh -c 'echo $$ >/sys/fs/cgroup/bare/cgroup.procs; exec unshare -Cm sh -c "
+	mkdir -p /sys/fs/cgroup/outer/bare
+	background sh -c 'echo $$ >/sys/fs/cgroup/outer/bare/cgroup.procs; exec unshare -Cm sh -c "
 		umount -l /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup &&
 		exec workload ready $0 sleep forever"' "$WORK/bare"
 	wait_for test -s "$WORK/bare"

@@ -182,6 +182,7 @@ scheduled_ns() {
 @test "a running job keeps its CPU time where the maps have another layout" {
 	local cpu_ns
 
+	! is_v1 || skip "on v1 the time is lost with the maps"
 	start_old_agent
 	old start_job steady -- hold 20M free all burn 300ms storm 3
 	cpu_ns=$(job_field steady cpu_ns)
