@@ -56,19 +56,21 @@ static void try_job(const char *text, size_t size)
 {
 	AUTO_JSON json_t *stored = json_loadb(text, size, 0, NULL), *before = NULL, *after = NULL;
 	uint64_t id = MIN(json_get_u64(stored, "id"), INT64_MAX);
-	const char *failure;
+	const char *path = sim_text(STATE_DIRECTORY "/jobs/%" PRIu64 ".json", id), *given, *failure;
 
 	if (!stored)
 		return;
 	make_processes();
-	write_bytes(sim_text(STATE_DIRECTORY "/jobs/%" PRIu64 ".json", id), text, size);
+	write_bytes(path, text, size);
+	given = read_file("%s", path);
 	failure = fuzz_start_agent();
 	check(!failure || strstr(failure, "from a newer ballast"));
 	if (failure)
 		return;
 	look("show job=%" PRIu64, id);
 	pass_seconds(1);
-	before = final_record(id);
+	/* What the agent has stored itself, the next must read back whole. */
+	before = streq(read_file("%s", path), given) ? NULL : final_record(id);
 	stop_agent_for_handover();
 	check(!fuzz_start_agent());
 	after = final_record(id);
