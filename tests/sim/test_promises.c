@@ -46,41 +46,41 @@ struct audit {
 	size_t *sights;
 };
 
-#define for_each_tenant(each, audit)                             \
-	for (const struct tenant *each = (audit)->node->tenants; \
-	     each < (audit)->node->tenants + (audit)->node->tenant_count; each++)
+#define for_each_entry(each, audit)                              \
+	for (const struct sched_job *each = (audit)->node->jobs; \
+	     each < (audit)->node->jobs + (audit)->node->job_count; each++)
 
-#define promise(number, condition, tenant)                                                  \
+#define promise(number, condition, entry)                                                   \
 	do {                                                                                \
 		if (!(condition))                                                           \
 			fail_msg("promise %d, seed %" PRIu64 ", %d s, job %" PRIu64 ": %s", \
 				 number, audit->workload->seed, audit->workload->now_s,     \
-				 (tenant)->id.job, #condition);                             \
+				 (entry)->id.job, #condition);                              \
 	} while (0)
 
-static const struct sim_job *job(const struct audit *audit, const struct tenant *tenant)
+static const struct sim_job *job(const struct audit *audit, const struct sched_job *entry)
 {
-	return job_of(audit->workload, tenant->id);
+	return job_of(audit->workload, entry->id);
 }
 
-static const struct queue_rules *rules(const struct audit *audit, const struct tenant *tenant)
+static const struct queue_rules *rules(const struct audit *audit, const struct sched_job *entry)
 {
-	return &audit->workload->queues[tenant->queue];
+	return &audit->workload->queues[entry->queue];
 }
 
-static struct history *history(struct audit *audit, struct tenant_id id)
+static struct history *history(struct audit *audit, struct sched_id id)
 {
 	return &audit->history[id.job - 1];
 }
 
-static bool waits(const struct tenant *tenant)
+static bool waits(const struct sched_job *entry)
 {
-	return tenant->phase == PHASE_WAITING || tenant->phase == PHASE_FROZEN;
+	return entry->phase == PHASE_WAITING || entry->phase == PHASE_FROZEN;
 }
 
-static bool is_taken(const struct tenant *tenant)
+static bool is_taken(const struct sched_job *entry)
 {
-	return tenant->order.kind == ORDER_FREEZE || tenant->order.kind == ORDER_KILL;
+	return entry->order.kind == ORDER_FREEZE || entry->order.kind == ORDER_KILL;
 }
 
 static struct room plus(struct room a, struct room b)
@@ -99,100 +99,101 @@ static bool fits(struct room need, struct room room)
 		(need.cpus <= 0 || need.cpus <= room.cpus);
 }
 
-static struct room held(const struct audit *audit, const struct tenant *tenant)
+static struct room held(const struct audit *audit, const struct sched_job *entry)
 {
-	const struct sim_job *it = job(audit, tenant);
+	const struct sim_job *it = job(audit, entry);
 
-	return it->login || waits(tenant) ? (struct room){ it->resident_mib, 0 } :
-					    (struct room){ it->mem_mib, it->cpus };
+	return it->login || waits(entry) ? (struct room){ it->resident_mib, 0 } :
+					   (struct room){ it->mem_mib, it->cpus };
 }
 
-static struct room need(const struct audit *audit, const struct tenant *tenant)
+static struct room need(const struct audit *audit, const struct sched_job *entry)
 {
-	const struct sim_job *it = job(audit, tenant);
+	const struct sim_job *it = job(audit, entry);
 
 	return (struct room){ it->mem_mib - it->resident_mib, it->cpus };
 }
 
-/* What taking the tenant frees, using up swap. */
-static struct room yield(const struct audit *audit, const struct tenant *tenant, bool kill,
+/* What taking the entry frees, using up swap. */
+static struct room yield(const struct audit *audit, const struct sched_job *entry, bool kill,
 			 int64_t *swap_mib)
 {
-	const struct sim_job *it = job(audit, tenant);
+	const struct sim_job *it = job(audit, entry);
 	int64_t pushed_mib = CLAMP(it->resident_mib - it->locked_mib, 0, *swap_mib);
 
 	if (kill)
-		return held(audit, tenant);
+		return held(audit, entry);
 	*swap_mib -= pushed_mib;
-	return minus(held(audit, tenant), (struct room){ it->resident_mib - pushed_mib, 0 });
+	return minus(held(audit, entry), (struct room){ it->resident_mib - pushed_mib, 0 });
 }
 
-static bool may_not_be_passed(const struct audit *audit, const struct tenant *tenant)
+static bool may_not_be_passed(const struct audit *audit, const struct sched_job *entry)
 {
-	return waits(tenant) && tenant->order.kind != ORDER_START &&
-		(tenant->phase == PHASE_FROZEN ||
-		 audit->node->now_ns - tenant->since_ns >= rules(audit, tenant)->pass_ns);
+	return waits(entry) && entry->order.kind != ORDER_START &&
+		(entry->phase == PHASE_FROZEN ||
+		 audit->node->now_ns - entry->since_ns >= rules(audit, entry)->pass_ns);
 }
 
 static void check_what_fits_starts(struct audit *audit)
 {
 	struct room left = audit->free;
 
-	for_each_tenant(tenant, audit) {
-		if (tenant->order.kind == ORDER_START) {
-			promise(1, fits(need(audit, tenant), left), tenant);
-			left = minus(left, need(audit, tenant));
+	for_each_entry(entry, audit) {
+		if (entry->order.kind == ORDER_START) {
+			promise(1, fits(need(audit, entry), left), entry);
+			left = minus(left, need(audit, entry));
 		}
 	}
-	for_each_tenant(tenant, audit) {
+	for_each_entry(entry, audit) {
 		struct room unclaimed = left;
 
-		if (!waits(tenant) || tenant->order.kind == ORDER_START || tenant->order.victim)
+		if (!waits(entry) || entry->order.kind == ORDER_START || entry->order.victim)
 			continue;
-		for_each_tenant(other, audit) {
+		for_each_entry(other, audit) {
 			bool served = other->order.wait == WAIT_VICTIMS ||
 				other->order.wait == WAIT_MIN_RUN;
 
-			if (other != tenant &&
+			if (other != entry &&
 			    (served ||
-			     (other->order.place < tenant->order.place &&
+			     (other->order.place < entry->order.place &&
 			      may_not_be_passed(audit, other))))
 				unclaimed = minus(unclaimed, need(audit, other));
 			audit->sights[SAW_PASSING] +=
-				other->order.kind == ORDER_START && other->id.job > tenant->id.job;
+				other->order.kind == ORDER_START && other->id.job > entry->id.job;
 		}
-		promise(1, !fits(need(audit, tenant), unclaimed), tenant);
+		promise(1, !fits(need(audit, entry), unclaimed), entry);
 	}
 }
 
 /* What is free or leaving, with all of this round's victims but one, which may be frozen instead.
  */
-static struct room room_with_victims(const struct audit *audit, const struct tenant *spared,
-				     const struct tenant *frozen_instead)
+static struct room room_with_victims(const struct audit *audit, const struct sched_job *spared,
+				     const struct sched_job *frozen_instead)
 {
 	int64_t swap_mib = audit->node->swap_free_mib;
 	struct room room = audit->free;
 
-	for_each_tenant(tenant, audit) {
+	for_each_entry(entry, audit) {
 		int64_t no_swap = 0;
 
-		if (tenant->order.victim && tenant != spared)
+		if (entry->order.victim && entry != spared)
 			room = plus(room,
-				    yield(audit, tenant,
-					  tenant->order.lethal && tenant != frozen_instead,
+				    yield(audit, entry,
+					  entry->order.lethal && entry != frozen_instead,
 					  &swap_mib));
-		else if (tenant->phase == PHASE_DYING || tenant->phase == PHASE_FREEZING)
+		else if (entry->phase == PHASE_DYING || entry->phase == PHASE_FREEZING)
 			room = plus(room,
-				    yield(audit, tenant, tenant->phase == PHASE_DYING, &no_swap));
+				    yield(audit, entry, entry->phase == PHASE_DYING, &no_swap));
 	}
 	return room;
 }
 
-static const struct tenant *claimant_of(const struct audit *audit, const struct tenant *victim)
+static const struct sched_job *claimant_of(const struct audit *audit,
+					   const struct sched_job *victim)
 {
-	for_each_tenant(tenant, audit)
-		if (same_tenant(tenant->id, victim->notes.claimant))
-			return tenant;
+	for_each_entry(entry, audit)
+		if (same_sched_id(entry->id, victim->notes.claimant))
+			return entry;
 	return NULL;
 }
 
@@ -201,10 +202,10 @@ static struct room demand(const struct audit *audit)
 {
 	struct room total = { 0, 0 };
 
-	for_each_tenant(tenant, audit)
-		if (tenant->order.kind == ORDER_START || tenant->order.wait == WAIT_VICTIMS ||
-		    tenant->order.wait == WAIT_MIN_RUN)
-			total = plus(total, need(audit, tenant));
+	for_each_entry(entry, audit)
+		if (entry->order.kind == ORDER_START || entry->order.wait == WAIT_VICTIMS ||
+		    entry->order.wait == WAIT_MIN_RUN)
+			total = plus(total, need(audit, entry));
 	return total;
 }
 
@@ -212,23 +213,23 @@ static struct room use_of(const struct audit *audit, size_t queue, uint64_t uid)
 {
 	struct room total = { 0, 0 };
 
-	for_each_tenant(tenant, audit)
-		if (!tenant->foreign && tenant->queue == queue && (!uid || tenant->uid == uid))
-			total = plus(total, held(audit, tenant));
+	for_each_entry(entry, audit)
+		if (!entry->foreign && entry->queue == queue && (!uid || entry->uid == uid))
+			total = plus(total, held(audit, entry));
 	return total;
 }
 
-static struct room guarantee_of(const struct audit *audit, const struct tenant *tenant)
+static struct room guarantee_of(const struct audit *audit, const struct sched_job *entry)
 {
-	double part = rules(audit, tenant)->guarantee;
+	double part = rules(audit, entry)->guarantee;
 
 	return (struct room){ (int64_t)(part * (double)audit->workload->mem_mib),
 			      (int64_t)(part * (double)audit->workload->cpus) };
 }
 
-static void check_victim(struct audit *audit, const struct tenant *victim)
+static void check_victim(struct audit *audit, const struct sched_job *victim)
 {
-	const struct tenant *claimant = claimant_of(audit, victim);
+	const struct sched_job *claimant = claimant_of(audit, victim);
 	enum preempt_action action = rules(audit, victim)->action;
 	const struct sim_job *it = job(audit, victim);
 	bool alone;
@@ -249,8 +250,9 @@ static void check_victim(struct audit *audit, const struct tenant *victim)
 		victim);
 	if (action == ACTION_AUTO && victim->order.lethal && alone && !victim->unfreezable)
 		promise(4, !fits(demand(audit), room_with_victims(audit, NULL, victim)), victim);
-	promise(4, victim->order.push_mib <= MAX(it->resident_mib - it->locked_mib, 0), victim);
-	promise(4, victim->order.push_mib <= MAX(demand(audit).mib - audit->free.mib, 0), victim);
+	promise(4, victim->order.swap_out_mib <= MAX(it->resident_mib - it->locked_mib, 0), victim);
+	promise(4, victim->order.swap_out_mib <= MAX(demand(audit).mib - audit->free.mib, 0),
+		victim);
 	if (victim->phase == PHASE_RUNNING) {
 		promise(6,
 			audit->node->now_ns - victim->since_ns >= rules(audit, victim)->min_run_ns,
@@ -264,38 +266,38 @@ static void check_victim(struct audit *audit, const struct tenant *victim)
 		history(audit, claimant->id)->paid_s = audit->workload->now_s;
 }
 
-static void check_warnings(struct audit *audit, const struct tenant *tenant)
+static void check_warnings(struct audit *audit, const struct sched_job *entry)
 {
-	struct history *past = history(audit, tenant->id);
+	struct history *past = history(audit, entry->id);
 	int now_s = audit->workload->now_s;
 
-	if (tenant->order.warn) {
+	if (entry->order.warn) {
 		past->warned = true;
 		past->warned_s = now_s;
 	}
-	if (tenant->order.kind == ORDER_WITHDRAW || tenant->order.kind == ORDER_START)
+	if (entry->order.kind == ORDER_WITHDRAW || entry->order.kind == ORDER_START)
 		past->warned = false;
-	if (is_taken(tenant))
+	if (is_taken(entry))
 		promise(5,
 			past->warned &&
 				(now_s - past->warned_s) * NS_PER_SEC >=
-					rules(audit, tenant)->grace_ns,
-			tenant);
-	if (past->warned && tenant->phase == PHASE_RUNNING)
-		promise(5, tenant->order.victim, tenant);
+					rules(audit, entry)->grace_ns,
+			entry);
+	if (past->warned && entry->phase == PHASE_RUNNING)
+		promise(5, entry->order.victim, entry);
 }
 
 /* What victims free goes to their claimant: it starts as soon as they have let go. */
-static void check_payment(struct audit *audit, const struct tenant *tenant)
+static void check_payment(struct audit *audit, const struct sched_job *entry)
 {
-	struct history *past = history(audit, tenant->id);
+	struct history *past = history(audit, entry->id);
 
-	for_each_tenant(other, audit)
+	for_each_entry(other, audit)
 		if (other->phase == PHASE_FREEZING)
 			past->paid_s = 0; /* a freeze that fails frees nothing */
-	if (tenant->order.kind == ORDER_START)
+	if (entry->order.kind == ORDER_START)
 		past->paid_s = 0;
-	promise(2, !past->paid_s || audit->workload->now_s - past->paid_s <= RELEASE_S, tenant);
+	promise(2, !past->paid_s || audit->workload->now_s - past->paid_s <= RELEASE_S, entry);
 }
 
 static double share_of(const struct audit *audit, struct room room)
@@ -305,22 +307,22 @@ static double share_of(const struct audit *audit, struct room room)
 }
 
 /* An equal part, among the queue's users, of its guarantee or of what they use if that is more. */
-static double fair_share(const struct audit *audit, const struct tenant *waiter)
+static double fair_share(const struct audit *audit, const struct sched_job *waiter)
 {
 	double guarantee = rules(audit, waiter)->guarantee, consumed = 0;
 	uint64_t seen = 0;
 
-	for_each_tenant(tenant, audit) {
-		if (tenant->foreign || tenant->queue != waiter->queue || seen >> tenant->uid & 1)
+	for_each_entry(entry, audit) {
+		if (entry->foreign || entry->queue != waiter->queue || seen >> entry->uid & 1)
 			continue;
-		seen |= UINT64_C(1) << tenant->uid;
-		consumed += share_of(audit, use_of(audit, tenant->queue, tenant->uid));
+		seen |= UINT64_C(1) << entry->uid;
+		consumed += share_of(audit, use_of(audit, entry->queue, entry->uid));
 	}
 	return MIN(MAX(guarantee, consumed) / __builtin_popcountll(seen), guarantee ?: 1);
 }
 
-static bool has_right(const struct audit *audit, enum sight claim, const struct tenant *waiter,
-		      const struct tenant *victim)
+static bool has_right(const struct audit *audit, enum sight claim, const struct sched_job *waiter,
+		      const struct sched_job *victim)
 {
 	struct room lack = minus(need(audit, waiter), audit->free), excess;
 
@@ -341,12 +343,13 @@ static bool has_right(const struct audit *audit, enum sight claim, const struct 
 }
 
 /* All lower-priority jobs count together; of a user or queue that is over, any one job does. */
-static bool could_be_met(const struct audit *audit, enum sight claim, const struct tenant *waiter)
+static bool could_be_met(const struct audit *audit, enum sight claim,
+			 const struct sched_job *waiter)
 {
 	int64_t swap_mib = audit->node->swap_free_mib;
 	struct room room = audit->free;
 
-	for_each_tenant(victim, audit) {
+	for_each_entry(victim, audit) {
 		bool kill = rules(audit, victim)->action != ACTION_SUSPEND;
 
 		if (victim->foreign || victim->protected || victim->phase == PHASE_WAITING ||
@@ -364,11 +367,11 @@ static bool could_be_met(const struct audit *audit, enum sight claim, const stru
 }
 
 /* A claim that can be met is, in bounded time, unless the line ahead has the first call. */
-static void check_claims(struct audit *audit, const struct tenant *waiter)
+static void check_claims(struct audit *audit, const struct sched_job *waiter)
 {
 	bool first = waits(waiter) && waiter->order.kind != ORDER_START;
 
-	for_each_tenant(other, audit) {
+	for_each_entry(other, audit) {
 		bool claims = other->order.wait == WAIT_VICTIMS ||
 			other->order.wait == WAIT_MIN_RUN || may_not_be_passed(audit, other);
 		bool outranks = other->notes.owed || other->queue != waiter->queue ||
@@ -393,12 +396,12 @@ static void check_claims(struct audit *audit, const struct tenant *waiter)
 }
 
 /* A user's newer job takes nothing that their suspended job of the same priority is waiting for. */
-static void check_resumption_order(struct audit *audit, const struct tenant *newer)
+static void check_resumption_order(struct audit *audit, const struct sched_job *newer)
 {
 	if (newer->phase != PHASE_WAITING || newer->order.kind != ORDER_START ||
-	    job(audit, newer)->tenant.notes.owed)
+	    job(audit, newer)->entry.notes.owed)
 		return;
-	for_each_tenant(older, audit) {
+	for_each_entry(older, audit) {
 		struct room both = plus(need(audit, older), need(audit, newer));
 
 		if (older < newer && older->phase == PHASE_FROZEN &&
@@ -420,24 +423,24 @@ static void audit_round(struct workload *workload, const struct live_node *node,
 	audit->free = (struct room){ MIN(workload->mem_mib,
 					 workload->machine_mib - workload->outside_mib),
 				     workload->cpus };
-	for_each_tenant(tenant, audit) {
-		audit->free = minus(audit->free, held(audit, tenant));
-		promise(4, node->swap_free_mib >= 0, tenant);
+	for_each_entry(entry, audit) {
+		audit->free = minus(audit->free, held(audit, entry));
+		promise(4, node->swap_free_mib >= 0, entry);
 	}
 	check_what_fits_starts(audit);
-	for_each_tenant(tenant, audit) {
-		if (tenant->order.victim)
-			check_victim(audit, tenant);
-		check_warnings(audit, tenant);
-		check_payment(audit, tenant);
-		check_claims(audit, tenant);
-		check_resumption_order(audit, tenant);
-		audit->sights[SAW_FREEZE] += tenant->order.kind == ORDER_FREEZE;
-		audit->sights[SAW_PUSH] += tenant->order.push_mib > 0;
-		audit->sights[SAW_KILL] += tenant->order.kind == ORDER_KILL;
-		audit->sights[SAW_WITHDRAWAL] += tenant->order.kind == ORDER_WITHDRAW;
+	for_each_entry(entry, audit) {
+		if (entry->order.victim)
+			check_victim(audit, entry);
+		check_warnings(audit, entry);
+		check_payment(audit, entry);
+		check_claims(audit, entry);
+		check_resumption_order(audit, entry);
+		audit->sights[SAW_FREEZE] += entry->order.kind == ORDER_FREEZE;
+		audit->sights[SAW_PUSH] += entry->order.swap_out_mib > 0;
+		audit->sights[SAW_KILL] += entry->order.kind == ORDER_KILL;
+		audit->sights[SAW_WITHDRAWAL] += entry->order.kind == ORDER_WITHDRAW;
 		audit->sights[SAW_RESUMPTION] +=
-			tenant->order.kind == ORDER_START && tenant->phase == PHASE_FROZEN;
+			entry->order.kind == ORDER_START && entry->phase == PHASE_FROZEN;
 	}
 }
 

@@ -13,7 +13,7 @@ static int64_t cpus_of(const struct workload *node, uint64_t uid)
 	int64_t cpus = 0;
 
 	for (const struct sim_job *job = node->jobs; job < node->jobs + node->job_count; job++)
-		if (job->uid == uid && job->present && job->tenant.phase == PHASE_RUNNING)
+		if (job->uid == uid && job->present && job->entry.phase == PHASE_RUNNING)
 			cpus += job->cpus;
 	return cpus;
 }
@@ -174,7 +174,7 @@ static void test_overcommitted_use_stays_under_the_node(void **state)
 static void test_a_job_waiting_for_watts_displaces_lower_priorities(void **state)
 {
 	struct queue_rules rules = queue_rules_default();
-	struct tenant tenants[] = {
+	struct sched_job entries[] = {
 		{ .id = { 1 },
 		  .phase = PHASE_RUNNING,
 		  .priority = 5,
@@ -188,19 +188,19 @@ static void test_a_job_waiting_for_watts_displaces_lower_priorities(void **state
 				  .machine_mib = 100,
 				  .queues = &rules,
 				  .queue_count = 1,
-				  .tenants = tenants,
-				  .tenant_count = ARRAY_SIZE(tenants) };
+				  .jobs = entries,
+				  .job_count = ARRAY_SIZE(entries) };
 
 	rules.guarantee = 1;
 	rules.grace_ns = 0;
 	live_round(&node, NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(tenants); i++)
-		assert_int_equal(tenants[i].order.kind, i == 1 ? ORDER_FREEZE : ORDER_NONE);
-	tenants[1].phase = PHASE_FROZEN;
-	tenants[1].asked.of[RESOURCE_WATTS] = 40;
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+		assert_int_equal(entries[i].order.kind, i == 1 ? ORDER_FREEZE : ORDER_NONE);
+	entries[1].phase = PHASE_FROZEN;
+	entries[1].asked.of[RESOURCE_WATTS] = 40;
 	live_round(&node, NULL);
-	assert_int_equal(tenants[3].order.kind, ORDER_START);
-	assert_int_equal(tenants[1].order.wait, WAIT_ROOM);
+	assert_int_equal(entries[3].order.kind, ORDER_START);
+	assert_int_equal(entries[1].order.wait, WAIT_CAPACITY);
 }
 
 /* Were they to hold more, a displaced step of a job as large as the node could never resume. */
@@ -215,7 +215,7 @@ static void test_steps_hold_just_what_their_job_asked_for(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct tenant steps[] = {
+		struct sched_job steps[] = {
 			{ .phase = PHASE_RUNNING, .measured = { { 0, cases[i][0] } } },
 			{ .phase = PHASE_FROZEN, .asked = { { 0, cases[i][1] } } },
 			{ .phase = PHASE_RUNNING, .asked = { { 0, cases[i][2] } } },
@@ -243,7 +243,7 @@ static struct tally run_all(enum preempt_action action)
 		node->queues[0].action = action;
 		node->queue_count = 1;
 		for (struct sim_job *job = node->jobs; job < node->jobs + node->job_count; job++) {
-			job->tenant.queue = 0;
+			job->entry.queue = 0;
 			job->gives_up_s = 0;
 		}
 		assert_true(workload_run(node, FOR_EVER));

@@ -13,7 +13,7 @@ struct workload *workload_new(int64_t mem_mib, int64_t cpus)
 	workload->machine_mib = workload->mem_mib = mem_mib;
 	workload->cpus = cpus;
 	workload->swap_mib = 8 * mem_mib;
-	workload->push_mib_per_s = mem_mib / 4;
+	workload->swap_out_mib_per_s = mem_mib / 4;
 	for (size_t i = 0; i < SIM_QUEUES_LIMIT; i++)
 		workload->queues[i] = queue_rules_default();
 	workload->queues[0].guarantee = 1;
@@ -25,7 +25,7 @@ struct sim_job *workload_add(struct workload *workload, struct sim_job job)
 {
 	assert_true(workload->job_count < SIM_JOBS_LIMIT);
 	job.started_s = -1;
-	job.tenant = (struct tenant){
+	job.entry = (struct sched_job){
 		.id = { workload->job_count + 1, 0 },
 		.queue = job.queue,
 		.uid = job.uid,
@@ -113,9 +113,9 @@ int64_t workload_swap_free_mib(const struct workload *workload)
 
 static void enter_phase(const struct workload *workload, struct sim_job *job, enum phase phase)
 {
-	job->tenant.phase = phase;
+	job->entry.phase = phase;
 	job->phase_s = workload->now_s;
-	job->tenant.since_ns = workload->now_s * NS_PER_SEC;
+	job->entry.since_ns = workload->now_s * NS_PER_SEC;
 }
 
 static void leave(const struct workload *workload, struct sim_job *job)
@@ -142,7 +142,7 @@ static void restart(struct workload *workload, struct sim_job *job)
 	workload->lost_cpu_s += job->done_s * job->cpus;
 	job->done_s = 0;
 	job->resident_mib = job->swapped_mib = 0;
-	job->tenant.notes = (struct tenant_notes){ 0 };
+	job->entry.notes = (struct sched_notes){ 0 };
 	enter_phase(workload, job, PHASE_WAITING);
 }
 
@@ -151,7 +151,7 @@ static void live_a_second(struct workload *workload, struct sim_job *job)
 {
 	int age_s = workload->now_s - job->phase_s;
 
-	switch (job->tenant.phase) {
+	switch (job->entry.phase) {
 	case PHASE_WAITING:
 		job->waited_s++;
 		if (job->gives_up_s && job->started_s < 0 && workload->now_s >= job->gives_up_s)
@@ -161,8 +161,8 @@ static void live_a_second(struct workload *workload, struct sim_job *job)
 		work(workload, job);
 		break;
 	case PHASE_FREEZING:
-		job->tenant.unfreezable = age_s >= SIM_FREEZE_TIMEOUT_S;
-		if (job->tenant.unfreezable)
+		job->entry.unfreezable = age_s >= SIM_FREEZE_TIMEOUT_S;
+		if (job->entry.unfreezable)
 			enter_phase(workload, job, PHASE_RUNNING);
 		break;
 	case PHASE_FROZEN:
@@ -177,7 +177,7 @@ static void live_a_second(struct workload *workload, struct sim_job *job)
 
 static void obey(struct workload *workload, struct sim_job *job)
 {
-	const struct order *order = &job->tenant.order;
+	const struct order *order = &job->entry.order;
 
 	if (order->kind == ORDER_START) {
 		enter_phase(workload, job, PHASE_RUNNING);
@@ -194,9 +194,9 @@ static void obey(struct workload *workload, struct sim_job *job)
 
 static void push(struct workload *workload, struct sim_job *job)
 {
-	int64_t pushed_mib = MIN(job->tenant.order.push_mib, workload->push_mib_per_s);
+	int64_t pushed_mib = MIN(job->entry.order.swap_out_mib, workload->swap_out_mib_per_s);
 
-	if (job->present && job->tenant.phase == PHASE_FROZEN) {
+	if (job->present && job->entry.phase == PHASE_FROZEN) {
 		job->resident_mib -= pushed_mib;
 		job->swapped_mib += pushed_mib;
 	}
@@ -205,7 +205,7 @@ static void push(struct workload *workload, struct sim_job *job)
 /* Returns whether it froze anybody, which is confirmed at once and brings another round. */
 static bool run_round(struct workload *workload)
 {
-	AUTO_FREE struct tenant *tenants = xcalloc(workload->job_count, sizeof(*tenants));
+	AUTO_FREE struct sched_job *entries = xcalloc(workload->job_count, sizeof(*entries));
 	struct live_node node = {
 		.now_ns = workload->now_s * NS_PER_SEC,
 		.capacity = { { workload->mem_mib, workload->cpus * MILLI_CPUS } },
@@ -215,26 +215,26 @@ static bool run_round(struct workload *workload)
 		.memory_margin = 0.1,
 		.queues = workload->queues,
 		.queue_count = workload->queue_count,
-		.tenants = tenants,
+		.jobs = entries,
 	};
 	bool froze = false;
 
 	for (struct sim_job *job = workload->jobs; job < workload->jobs + workload->job_count;
 	     job++) {
-		job->tenant.measured = (struct amount){ { job->resident_mib } };
-		if (job->tenant.phase == PHASE_RUNNING && job->resident_mib > 0)
-			job->tenant.measured.of[RESOURCE_CPU] = job->cpus * MILLI_CPUS;
-		job->tenant.pinned_mib = job->locked_mib;
+		job->entry.measured = (struct amount){ { job->resident_mib } };
+		if (job->entry.phase == PHASE_RUNNING && job->resident_mib > 0)
+			job->entry.measured.of[RESOURCE_CPU] = job->cpus * MILLI_CPUS;
+		job->entry.pinned_mib = job->locked_mib;
 		if (job->present)
-			tenants[node.tenant_count++] = job->tenant;
+			entries[node.job_count++] = job->entry;
 	}
 	live_round(&node, NULL);
 	if (workload->observe)
 		workload->observe(workload, &node, workload->context);
-	for (size_t i = 0; i < node.tenant_count; i++) {
-		job_of(workload, tenants[i].id)->tenant = tenants[i];
-		obey(workload, job_of(workload, tenants[i].id));
-		froze |= tenants[i].order.kind == ORDER_FREEZE;
+	for (size_t i = 0; i < node.job_count; i++) {
+		job_of(workload, entries[i].id)->entry = entries[i];
+		obey(workload, job_of(workload, entries[i].id));
+		froze |= entries[i].order.kind == ORDER_FREEZE;
 	}
 	return froze;
 }

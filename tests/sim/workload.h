@@ -21,7 +21,7 @@ struct sim_job {
 	int gives_up_s; /* if still waiting by then; 0: never */
 
 	bool present, finished;
-	struct tenant tenant;
+	struct sched_job entry;
 	int64_t resident_mib, swapped_mib;
 	int done_s, started_s, waited_s, finished_s, phase_s;
 	int suspensions, kills;
@@ -30,7 +30,7 @@ struct sim_job {
 struct workload {
 	uint64_t seed;
 	int64_t mem_mib, cpus, machine_mib, outside_mib, swap_mib;
-	int64_t push_mib_per_s;
+	int64_t swap_out_mib_per_s;
 	struct queue_rules queues[SIM_QUEUES_LIMIT];
 	size_t queue_count;
 	struct sim_job jobs[SIM_JOBS_LIMIT];
@@ -60,7 +60,7 @@ bool workload_run(struct workload *workload, int until_s);
 
 int64_t workload_swap_free_mib(const struct workload *workload);
 
-static inline struct sim_job *job_of(struct workload *workload, struct tenant_id id)
+static inline struct sim_job *job_of(struct workload *workload, struct sched_id id)
 {
 	return &workload->jobs[id.job - 1];
 }

@@ -4,36 +4,8 @@
 #include "agent/user_names.h"
 #include "base/units.h"
 
-static struct short_text format_resource(int resource, int64_t value)
-{
-	struct short_text text;
-
-	if (resource == RESOURCE_MEMORY)
-		snprintf(text.text, sizeof(text.text), "%.20s of memory",
-			 format_size(value * MIB).text);
-	else if (resource == RESOURCE_CPU)
-		snprintf(text.text, sizeof(text.text), "%g CPU%s", (double)value / MILLI_CPUS,
-			 value == MILLI_CPUS ? "" : "s");
-	else
-		snprintf(text.text, sizeof(text.text), "%.1f W", (double)value / MILLI_WATTS);
-	return text;
-}
-
-struct label format_amount(struct amount amount, struct amount which)
-{
-	struct label label = { "nothing" };
-	int length = 0;
-
-	for (int i = 0; i < LIVE_RESOURCES; i++)
-		if (which.of[i] > 0)
-			length += snprintf(label.text + length, sizeof(label.text) - length, "%s%s",
-					   length ? " and " : "",
-					   format_resource(i, MAX(amount.of[i], 0)).text);
-	return label;
-}
-
 /* Under PrivateData, a job's number is all that others learn of it. */
-static char *name_other(const struct job *reader, struct tenant_id id)
+static char *name_other(const struct job *reader, struct sched_id id)
 {
 	struct agent *agent = reader->agent;
 	struct job *job = job_find_id(agent, id.job);
@@ -74,7 +46,7 @@ static char *describe_obstacle(const struct job *job, const struct order *order)
 
 char *explain_wait(const struct tenancy *tenancy, size_t index)
 {
-	const struct order *order = &tenancy->node.tenants[index].order;
+	const struct order *order = &tenancy->node.jobs[index].order;
 	struct step *step = tenancy->steps[index];
 	AUTO_FREE char *outside = mention_outside(&tenancy->node, order);
 	AUTO_FREE char *obstacle = describe_obstacle(step->group.job, order);
@@ -94,7 +66,7 @@ char *explain_wait(const struct tenancy *tenancy, size_t index)
 			 order->place);
 }
 
-static char *describe_right(const struct job *job, const struct tenant *victim)
+static char *describe_right(const struct job *job, const struct sched_job *victim)
 {
 	const struct order *order = &victim->order;
 	const struct job *claimant = job_find_id(job->agent, victim->notes.claimant.job);
@@ -114,7 +86,7 @@ static char *describe_right(const struct job *job, const struct tenant *victim)
 
 char *explain_displacement(const struct tenancy *tenancy, size_t index)
 {
-	const struct tenant *victim = &tenancy->node.tenants[index];
+	const struct sched_job *victim = &tenancy->node.jobs[index];
 	const struct order *order = &victim->order;
 	const struct job *job = tenancy->steps[index]->group.job;
 	AUTO_FREE char *claimant = name_other(job, victim->notes.claimant);

@@ -9,6 +9,3 @@ char *explain_wait(const struct tenancy *tenancy, size_t index);
 
 /* "for job 9 (urgent) of bob, which needs …": for whom a victim makes room, and why it must. */
 char *explain_displacement(const struct tenancy *tenancy, size_t index);
-
-/* "200M and 1.5 CPUs", of the resources in which `which` is positive. */
-struct label format_amount(struct amount amount, struct amount which);

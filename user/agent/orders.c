@@ -76,7 +76,7 @@ void follow_freezes(struct job *job)
 
 static void warn(const struct tenancy *tenancy, size_t index)
 {
-	const struct tenant *tenant = &tenancy->node.tenants[index];
+	const struct sched_job *tenant = &tenancy->node.jobs[index];
 	struct step *step = tenancy->steps[index];
 	uint64_t grace_ns =
 		tenant->order.kind == ORDER_NONE ? tenancy->node.queues[tenant->queue].grace_ns : 0;
@@ -95,7 +95,7 @@ static void warn(const struct tenancy *tenancy, size_t index)
 
 static void displace(const struct tenancy *tenancy, size_t index)
 {
-	const struct tenant *tenant = &tenancy->node.tenants[index];
+	const struct sched_job *tenant = &tenancy->node.jobs[index];
 	uint64_t grace_ns = tenancy->node.queues[tenant->queue].grace_ns;
 	struct step *step = tenancy->steps[index];
 	AUTO_FREE char *why = explain_displacement(tenancy, index);
@@ -152,7 +152,7 @@ static void keep_waiting(const struct tenancy *tenancy, size_t index)
 
 	free(standing->waits_for);
 	standing->waits_for = explain_wait(tenancy, index);
-	standing->place = tenancy->node.tenants[index].order.place;
+	standing->place = tenancy->node.jobs[index].order.place;
 	if (!step_awaits_admission(step))
 		return;
 	group_set_reason(front, "%s", standing->waits_for);
@@ -170,12 +170,12 @@ static void keep_waiting(const struct tenancy *tenancy, size_t index)
 	standing->told_place = standing->place;
 }
 
-static void keep_notes(struct step *step, const struct tenant *tenant)
+static void keep_notes(struct step *step, const struct sched_job *tenant)
 {
-	const struct tenant_notes *old = &step->standing.notes, *new = &tenant->notes;
+	const struct sched_notes *old = &step->standing.notes, *new = &tenant->notes;
 
 	if (old->cause != new->cause || old->owed != new->owed ||
-	    !same_tenant(old->claimant, new->claimant)) {
+	    !same_sched_id(old->claimant, new->claimant)) {
 		step->group.job->unsaved = true;
 		job_wake(step->group.job);
 	}
@@ -184,7 +184,7 @@ static void keep_notes(struct step *step, const struct tenant *tenant)
 
 static void obey(struct tenancy *tenancy, size_t index)
 {
-	const struct tenant *tenant = &tenancy->node.tenants[index];
+	const struct sched_job *tenant = &tenancy->node.jobs[index];
 	const struct order *order = &tenant->order;
 	struct step *step = tenancy->steps[index];
 	struct error unused;
@@ -210,15 +210,15 @@ static void obey(struct tenancy *tenancy, size_t index)
 			     group_label(&step->group).text);
 	else if (order->wait != WAIT_NONE)
 		keep_waiting(tenancy, index);
-	if (order->push_mib > 0)
-		push_to_swap(step, order->push_mib);
+	if (order->swap_out_mib > 0)
+		push_to_swap(step, order->swap_out_mib);
 	else
 		step->standing.push_stalled_ns = 0;
 }
 
 void orders_obey(struct tenancy *tenancy)
 {
-	for (size_t i = 0; i < tenancy->node.tenant_count; i++)
+	for (size_t i = 0; i < tenancy->node.job_count; i++)
 		if (tenancy->steps[i])
 			obey(tenancy, i);
 }

@@ -72,8 +72,8 @@ static json_t *queue_records(const struct settings *settings, const struct live_
 	AUTO_FREE uint64_t *waiting = xcalloc(node->queue_count, sizeof(*waiting));
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < node->tenant_count; i++) {
-		const struct tenant *tenant = &node->tenants[i];
+	for (size_t i = 0; i < node->job_count; i++) {
+		const struct sched_job *tenant = &node->jobs[i];
 
 		waiting[tenant->queue] +=
 			tenant->phase == PHASE_WAITING || tenant->phase == PHASE_FROZEN;

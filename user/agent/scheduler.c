@@ -69,8 +69,8 @@ static uint64_t next_round_ns(const struct live_node *node, const struct busines
 
 	if (business->overcommitted && summary->unused_mib < node->capacity.of[RESOURCE_MEMORY] / 2)
 		interval_ns = PRESSURE_POLL_NS;
-	for (size_t i = 0; i < node->tenant_count; i++)
-		if (node->tenants[i].order.push_mib > 0)
+	for (size_t i = 0; i < node->job_count; i++)
+		if (node->jobs[i].order.swap_out_mib > 0)
 			interval_ns = PUSH_POLL_NS;
 	return MIN(summary->next_ns, node->now_ns + interval_ns);
 }

@@ -6,7 +6,7 @@
 
 struct standing {
 	/* Stored with the job. */
-	struct tenant_notes notes;
+	struct sched_notes notes;
 	uint64_t since_ns; /* when it arrived, was admitted or was displaced; 0: not yet seen */
 	uint64_t warn_signal; /* 0: none */
 	uint64_t displaced_by; /* the job that it last made room for; 0: none */

@@ -167,12 +167,12 @@ static int64_t pinned_mib(struct step *step, uint64_t now)
 	return (int64_t)round_up_to_mib(standing->locked_bytes);
 }
 
-static struct tenant describe_step(struct step *step, uint64_t now)
+static struct sched_job describe_step(struct step *step, uint64_t now)
 {
 	struct standing *standing = &step->standing;
 	struct job *job = step->group.job;
 	struct error unused;
-	struct tenant tenant = {
+	struct sched_job tenant = {
 		.id = { job->id, step->group.step },
 		.queue = queue_of(job) - job->agent->settings->queues,
 		.uid = job->uid,
@@ -200,29 +200,28 @@ static struct tenant describe_step(struct step *step, uint64_t now)
 	return tenant;
 }
 
-static void add_tenant(struct tenancy *tenancy, struct step *step, struct tenant tenant)
+static void add_tenant(struct tenancy *tenancy, struct step *step, struct sched_job tenant)
 {
-	size_t count = tenancy->node.tenant_count;
+	size_t count = tenancy->node.job_count;
 
 	tenancy->steps = array_grow(tenancy->steps, count, sizeof(struct step *));
 	tenancy->steps[count] = step;
-	ARRAY_APPEND(tenancy->node.tenants, tenancy->node.tenant_count, tenant);
+	ARRAY_APPEND(tenancy->node.jobs, tenancy->node.job_count, tenant);
 }
 
 static void add_job(struct tenancy *tenancy, struct job *job)
 {
 	struct amount whole = request_amount(job, &job->group.request);
 	struct live_node *node = &tenancy->node;
-	size_t first = node->tenant_count;
+	size_t first = node->job_count;
 
 	for_each_step(step, job)
 		if (!group_is_over(&step->group) &&
 		    (step->group.cgroup || !group_is_ending(&step->group)))
 			add_tenant(tenancy, step, describe_step(step, node->now_ns));
-	for (int i = 0; i < RESOURCE_EXTRA && node->tenant_count > first; i++)
+	for (int i = 0; i < RESOURCE_EXTRA && node->job_count > first; i++)
 		if (whole.of[i] > 0 && source_of(job)->is_launched)
-			divide_request(node->tenants + first, node->tenant_count - first, i,
-				       whole.of[i]);
+			divide_request(node->jobs + first, node->job_count - first, i, whole.of[i]);
 }
 
 /* A job's draw is divided among its steps as its CPU load is. */
@@ -256,8 +255,8 @@ static void add_watts(struct agent *agent, struct tenancy *tenancy)
 	if (isinf(capacity))
 		return;
 	free_mw = node->capacity.of[RESOURCE_WATTS] = llround(capacity * MILLI_WATTS);
-	for (size_t i = 0; i < node->tenant_count; i++) {
-		struct tenant *tenant = &node->tenants[i];
+	for (size_t i = 0; i < node->job_count; i++) {
+		struct sched_job *tenant = &node->jobs[i];
 		struct step *step = tenancy->steps[i];
 
 		if (!tenant->foreign && tenant->phase != PHASE_RUNNING &&
@@ -267,8 +266,8 @@ static void add_watts(struct agent *agent, struct tenancy *tenancy)
 			step ? step->group.job : job_find_id(agent, tenant->id.job), step);
 		free_mw -= tenant->measured.of[RESOURCE_WATTS];
 	}
-	for (size_t i = 0; i < node->tenant_count; i++) {
-		struct tenant *tenant = &node->tenants[i];
+	for (size_t i = 0; i < node->job_count; i++) {
+		struct sched_job *tenant = &node->jobs[i];
 		struct step *step = tenancy->steps[i];
 
 		if (step &&
@@ -301,7 +300,7 @@ void tenancy_take(struct agent *agent, const struct memory_outlook *outlook, str
 			add_job(ret, job);
 		else
 			add_tenant(ret, NULL,
-				   (struct tenant){
+				   (struct sched_job){
 					   .id = { job->id, 0 },
 					   .foreign = true,
 					   .phase = PHASE_RUNNING,
@@ -314,6 +313,6 @@ void tenancy_take(struct agent *agent, const struct memory_outlook *outlook, str
 void tenancy_free(struct tenancy *tenancy)
 {
 	free((void *)tenancy->node.queues);
-	free(tenancy->node.tenants);
+	free(tenancy->node.jobs);
 	free(tenancy->steps);
 }

@@ -10,9 +10,9 @@ struct amount queue_guarantee(const struct queue_rules *rules, struct amount cap
 {
 	struct amount guarantee = NO_AMOUNT;
 
-	for (int i = 0; i < RESOURCE_EXTRA; i++)
+	for (int i = 0; i < LIVE_RESOURCES; i++)
 		guarantee.of[i] = llround((double)capacity.of[i] * rules->guarantee);
-	return guarantee;
+	return amount_in_shares(guarantee);
 }
 
 struct amount lack_of(struct amount need, struct amount available)
@@ -35,7 +35,7 @@ bool amounts_overlap(struct amount a, struct amount b)
 
 void ledger_charge(struct member *member, struct amount amount)
 {
-	amount.of[RESOURCE_WATTS] = 0; /* shares and guarantees are of memory and CPUs */
+	amount = amount_in_shares(amount);
 	member->user->used = amount_add(member->user->used, amount);
 	member->queue->total.used = amount_add(member->queue->total.used, amount);
 }
@@ -53,72 +53,88 @@ bool share_allows(const struct member *member, struct amount more)
 
 bool guarantee_allows(const struct queue_account *queue, struct amount more)
 {
-	more.of[RESOURCE_WATTS] = 0;
+	more = amount_in_shares(more);
 	return amount_is_zero(
 		lack_of(more, amount_subtract(queue->total.limit, queue->total.used)));
 }
 
-static struct amount running_size(const struct live_node *node, const struct tenant *tenant)
+static bool holds_its_request(const struct live_node *node, const struct sched_job *job,
+			      int resource)
 {
-	const struct queue_rules *rules = &node->queues[tenant->queue];
-	bool growing = node->now_ns < tenant->since_ns + MAX(rules->min_run_ns, LEAST_RAMP_NS);
-	struct amount size = tenant->measured;
+	return job->asked.of[resource] > 0 &&
+		(resources[resource].discrete || node->queues[job->queue].basis == BASIS_REQUESTED);
+}
 
-	for (int i = 0; i < RESOURCE_EXTRA; i++) {
-		int64_t asked = tenant->asked.of[i];
+struct amount held_while_frozen(const struct sched_job *job)
+{
+	struct amount held = NO_AMOUNT;
+
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		if (resources[i].freed_by != FREED_BY_FREEZE)
+			held.of[i] = resources[i].discrete ? job->asked.of[i] : job->measured.of[i];
+	return held;
+}
+
+static struct amount running_size(const struct live_node *node, const struct sched_job *job)
+{
+	const struct queue_rules *rules = &node->queues[job->queue];
+	bool growing = node->now_ns < job->since_ns + MAX(rules->min_run_ns, LEAST_RAMP_NS);
+	struct amount size = job->measured;
+
+	for (int i = 0; i < shared_resource_count(); i++) {
+		int64_t asked = job->asked.of[i];
 
 		/* Memory can pass the request, if ceilings allow; CPU time only seems to. */
-		if (asked > 0 && rules->basis == BASIS_REQUESTED)
+		if (holds_its_request(node, job, i))
 			size.of[i] = i == RESOURCE_CPU ? asked : MAX(asked, size.of[i]);
 		else if (growing)
-			size.of[i] = MAX(size.of[i], tenant->notes.due.of[i]);
+			size.of[i] = MAX(size.of[i], job->notes.due.of[i]);
 	}
 	return size;
 }
 
 /* What it held when it was frozen, unless it has a request, which may have been updated since. */
-static struct amount size_to_resume(const struct live_node *node, const struct tenant *tenant)
+static struct amount size_to_resume(const struct live_node *node, const struct sched_job *job)
 {
-	struct amount size = tenant->notes.due;
+	struct amount size = job->notes.due;
 
-	for (int i = 0; i < RESOURCE_EXTRA; i++)
-		if (tenant->asked.of[i] > 0 && node->queues[tenant->queue].basis == BASIS_REQUESTED)
-			size.of[i] = tenant->asked.of[i];
+	for (int i = 0; i < shared_resource_count(); i++)
+		if (holds_its_request(node, job, i))
+			size.of[i] = job->asked.of[i];
 	return size;
 }
 
-/* A frozen tenant cannot grow, so it holds only the memory that is measured to be resident. */
 static void enter_member(struct ledger *ledger, struct member *member)
 {
-	const struct tenant *tenant = member->tenant;
-	struct amount resident = { { [RESOURCE_MEMORY] = resident_mib(member) } };
+	const struct sched_job *job = member->job;
+	struct amount resident = held_while_frozen(job);
 	struct amount leaving = NO_AMOUNT;
 
-	switch (tenant->phase) {
+	switch (job->phase) {
 	case PHASE_WAITING:
-		member->need = tenant->asked;
+		member->need = job->asked;
 		break;
 	case PHASE_RUNNING:
-		member->holds = running_size(ledger->node, tenant);
+		member->holds = running_size(ledger->node, job);
 		break;
 	case PHASE_FREEZING:
-		leaving = amount_positive(amount_subtract(tenant->notes.due, resident));
+		leaving = amount_positive(amount_subtract(job->notes.due, resident));
 		member->holds = resident;
 		break;
 	case PHASE_FROZEN:
 		member->holds = resident;
 		member->need =
-			amount_clip(size_to_resume(ledger->node, tenant), ledger->node->capacity);
+			amount_clip(size_to_resume(ledger->node, job), ledger->node->capacity);
 		member->need = amount_positive(amount_subtract(member->need, resident));
-		member->need.of[RESOURCE_WATTS] = tenant->asked.of[RESOURCE_WATTS];
+		member->need.of[RESOURCE_WATTS] = job->asked.of[RESOURCE_WATTS];
 		break;
 	case PHASE_DYING:
-		leaving = running_size(ledger->node, tenant);
+		leaving = running_size(ledger->node, job);
 		break;
 	}
 	if (!amount_is_zero(member->holds))
-		ledger->lowest_priority = MIN(ledger->lowest_priority, tenant->priority);
-	member->pushable_mib = MAX(resident_mib(member) - tenant->pinned_mib, 0);
+		ledger->lowest_priority = MIN(ledger->lowest_priority, job->priority);
+	member->swappable_mib = MAX(resident_mib(member) - job->pinned_mib, 0);
 	ledger->free = amount_subtract(ledger->free, amount_add(member->holds, leaving));
 	ledger->coming = amount_add(ledger->coming, leaving);
 }
@@ -137,7 +153,7 @@ static struct amount loss_limit(struct amount whole, float factor)
 	struct amount limit = amount_scale(whole, factor);
 
 	for (int i = 0; i < RESOURCES_LIMIT; i++)
-		if (factor >= 1 || i >= RESOURCE_EXTRA)
+		if (factor >= 1 || i >= shared_resource_count())
 			limit.of[i] = INT64_MAX;
 	return limit;
 }
@@ -146,9 +162,8 @@ static void open_queue(const struct live_node *node, const struct queue_rules *r
 		       struct queue_account *queue)
 {
 	queue->rules = rules;
-	queue->calculator =
-		(struct calculator){ rules->planner.calculator, RESOURCE_EXTRA, node->capacity };
-	queue->calculator.total.of[RESOURCE_WATTS] = 0;
+	queue->calculator = (struct calculator){ rules->planner.calculator, shared_resource_count(),
+						 amount_in_shares(node->capacity) };
 	queue->total.limit = queue_guarantee(rules, node->capacity);
 	queue->budget =
 		amount_clip(loss_limit(node->capacity, rules->planner.total_preemption_per_round),
@@ -189,13 +204,12 @@ static void open_accounts(struct member **members, size_t count)
 	size_t users = 1;
 
 	for (size_t i = 1; i < count; i++)
-		users += members[i]->tenant->uid != members[i - 1]->tenant->uid;
+		users += members[i]->job->uid != members[i - 1]->job->uid;
 	queue->users = xcalloc(users, sizeof(*queue->users));
 	weights = xcalloc(users, sizeof(*weights));
 	for (size_t i = 0; i < count; i++) {
-		if (i == 0 || members[i]->tenant->uid != members[i - 1]->tenant->uid) {
-			weights[queue->user_count] =
-				weight_of(queue->rules, members[i]->tenant->uid);
+		if (i == 0 || members[i]->job->uid != members[i - 1]->job->uid) {
+			weights[queue->user_count] = weight_of(queue->rules, members[i]->job->uid);
 			queue->users[queue->user_count].number = queue->user_count;
 			queue->user_count++;
 		}
@@ -207,15 +221,15 @@ static void open_accounts(struct member **members, size_t count)
 
 static int by_queue_then_user(const void *left, const void *right)
 {
-	const struct tenant *a = (*(struct member *const *)left)->tenant;
-	const struct tenant *b = (*(struct member *const *)right)->tenant;
+	const struct sched_job *a = (*(struct member *const *)left)->job;
+	const struct sched_job *b = (*(struct member *const *)right)->job;
 
 	return COMPARE(a->queue, b->queue) ?: COMPARE(a->uid, b->uid);
 }
 
 void ledger_open(struct live_node *node, struct ledger *ret)
 {
-	AUTO_FREE struct member **ours = xcalloc(node->tenant_count, sizeof(struct member *));
+	AUTO_FREE struct member **ours = xcalloc(node->job_count, sizeof(struct member *));
 	struct amount usable = node->capacity, foreign = NO_AMOUNT;
 	size_t count = 0;
 
@@ -223,7 +237,7 @@ void ledger_open(struct live_node *node, struct ledger *ret)
 		MIN(usable.of[RESOURCE_MEMORY], node->machine_mib - node->outside_mib);
 	*ret = (struct ledger){
 		.node = node,
-		.members = xcalloc(node->tenant_count, sizeof(struct member)),
+		.members = xcalloc(node->job_count, sizeof(struct member)),
 		.queues = xcalloc(node->queue_count, sizeof(struct queue_account)),
 		.free = usable,
 		.unused_mib = usable.of[RESOURCE_MEMORY],
@@ -233,17 +247,17 @@ void ledger_open(struct live_node *node, struct ledger *ret)
 	};
 	for (size_t i = 0; i < node->queue_count; i++)
 		open_queue(node, &node->queues[i], &ret->queues[i]);
-	for (size_t i = 0; i < node->tenant_count; i++) {
+	for (size_t i = 0; i < node->job_count; i++) {
 		struct member *member = &ret->members[i];
 
-		member->tenant = &node->tenants[i];
-		member->tenant->order = (struct order){ 0 };
+		member->job = &node->jobs[i];
+		member->job->order = (struct order){ 0 };
 		ret->unused_mib -= resident_mib(member);
-		if (member->tenant->foreign) {
-			foreign = amount_add(foreign, member->tenant->measured);
+		if (member->job->foreign) {
+			foreign = amount_add(foreign, member->job->measured);
 			continue;
 		}
-		member->queue = &ret->queues[member->tenant->queue];
+		member->queue = &ret->queues[member->job->queue];
 		enter_member(ret, member);
 		ours[count++] = member;
 	}
@@ -263,6 +277,6 @@ void ledger_close(struct ledger *ledger)
 		free(ledger->queues[i].users);
 	free(ledger->queues);
 	free(ledger->members);
-	free(ledger->line);
+	free(ledger->waiters);
 	free(ledger->candidates);
 }

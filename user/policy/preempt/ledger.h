@@ -7,8 +7,8 @@
 /* A user in a queue, or a whole queue. `used` follows the round's decisions as they are made. */
 struct account {
 	struct amount used, limit;
-	struct amount lined_up; /* wanted by waiters that are ranked so far */
-	bool line_closed; /* no later waiter ranks as within the limit */
+	struct amount queued; /* wanted by waiters that are ranked so far */
+	bool ranking_closed; /* no later waiter ranks as within the limit */
 	uint32_t number; /* of a user, within the queue */
 	double fullness; /* used over limit, at the start of the round */
 };
@@ -22,24 +22,24 @@ struct queue_account {
 	struct amount budget; /* what its jobs may still lose in this round */
 	bool below_threshold;
 	struct amount reserved, reserved_borrowing; /* for waiters that may not be passed */
-	struct tenant_id reserver;
+	struct sched_id reserver;
 };
 
 struct member {
-	struct tenant *tenant;
-	struct queue_account *queue; /* NULL, like user, for a foreign tenant */
+	struct sched_job *job;
+	struct queue_account *queue; /* NULL, like user, for a foreign job */
 	struct account *user;
 	struct amount holds;
 
 	struct amount need; /* as a waiter */
 	bool within_guarantee, within_share, overdue;
-	bool served; /* it starts, or room is being made for it */
+	bool served; /* it starts, or victims are being preempted for it */
 	size_t turn; /* among its queue's waiters */
 	struct member *held_up_by; /* the least urgent of those up to and including it */
 
 	bool proposed; /* as a victim, by the planner */
 	bool taken; /* by an earlier waiter, so only more of its memory is left to take */
-	int64_t pushable_mib;
+	int64_t swappable_mib;
 };
 
 /* When the last of some victims may be warned, and when it may be taken. */
@@ -49,7 +49,7 @@ struct timing {
 
 struct ledger {
 	struct live_node *node;
-	struct member *members; /* as the tenants */
+	struct member *members; /* as the jobs */
 	struct queue_account *queues;
 	struct amount free; /* may be negative */
 	struct amount coming; /* will be free, and is not spoken for */
@@ -58,8 +58,8 @@ struct ledger {
 	int64_t unused_mib; /* by measurement alone */
 	int64_t overcommitted_mib; /* held by running jobs of measured queues */
 	int64_t swap_mib;
-	struct member **line;
-	size_t line_length;
+	struct member **waiters;
+	size_t waiter_count;
 	struct member **candidates; /* least deserving first; NULL until somebody needs victims */
 	size_t candidate_count;
 	int64_t lowest_priority; /* of those that hold anything */
@@ -83,12 +83,15 @@ struct amount lack_of(struct amount need, struct amount available);
 /* Whether both are positive in some resource. */
 bool amounts_overlap(struct amount a, struct amount b);
 
+/* A frozen job cannot grow, so of its memory it holds only what is measured to be resident. */
+struct amount held_while_frozen(const struct sched_job *job);
+
 static inline int64_t resident_mib(const struct member *member)
 {
-	return member->tenant->measured.of[RESOURCE_MEMORY];
+	return member->job->measured.of[RESOURCE_MEMORY];
 }
 
-/* line.c: fills in the line, in the order that waiters are served. */
+/* ranking.c: lists the waiters in the order that they are served. */
 void rank_waiters(struct ledger *ledger);
 
 /* proposal.c: asks the planner, and fills in the candidates. Only the first call does anything. */
@@ -96,9 +99,9 @@ void list_candidates(struct ledger *ledger);
 
 /*
  * victims.c: finds victims that cover the lack, and warns or takes them as their time comes. What
- * they free is added to `coming`. Returns WAIT_ROOM, having changed nothing, if there are none.
+ * they free is added to `coming`. Returns WAIT_CAPACITY, having changed nothing, if there are none.
  */
-enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct amount lack);
+enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount lack);
 
 /* The same for memory pressure, which takes its victims at once. */
 void relieve_pressure(struct ledger *ledger, int64_t lack_mib, int64_t margin_mib);

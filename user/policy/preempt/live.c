@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* One live round: relieve memory pressure, then serve the line in order. */
+/* One live round: relieve memory pressure, then serve the waiters in order. */
 
 #include "policy/preempt/ledger.h"
 
@@ -17,7 +17,7 @@ static int64_t headroom_mib(const struct live_node *node)
 static bool runs_by_measure(const struct member *member)
 {
 	return member->queue && member->queue->rules->basis == BASIS_MEASURED &&
-		member->tenant->phase == PHASE_RUNNING;
+		member->job->phase == PHASE_RUNNING;
 }
 
 static void watch_pressure(struct ledger *ledger)
@@ -25,30 +25,30 @@ static void watch_pressure(struct ledger *ledger)
 	const struct live_node *node = ledger->node;
 	int64_t unused_mib = ledger->unused_mib;
 
-	for (size_t i = 0; i < node->tenant_count; i++) {
+	for (size_t i = 0; i < node->job_count; i++) {
 		const struct member *member = &ledger->members[i];
 
 		if (runs_by_measure(member))
 			ledger->overcommitted_mib += member->holds.of[RESOURCE_MEMORY];
-		if (member->tenant->phase == PHASE_DYING)
+		if (member->job->phase == PHASE_DYING)
 			unused_mib += resident_mib(member);
 	}
 	if (ledger->overcommitted_mib > 0 && unused_mib < margin_mib(node))
 		relieve_pressure(ledger, headroom_mib(node) - unused_mib, margin_mib(node));
 }
 
-/* A victim of pressure waits for real room, unless next to nothing else is left running. */
+/* A victim of pressure waits for real free memory, unless next to nothing else is left running. */
 static bool lacks_headroom(const struct ledger *ledger, const struct member *waiter)
 {
-	const struct tenant *tenant = waiter->tenant;
+	const struct sched_job *job = waiter->job;
 
-	return tenant->notes.cause == CAUSE_PRESSURE &&
+	return job->notes.cause == CAUSE_PRESSURE &&
 		ledger->overcommitted_mib >= margin_mib(ledger->node) &&
 		ledger->unused_mib - waiter->need.of[RESOURCE_MEMORY] < headroom_mib(ledger->node);
 }
 
 /*
- * What is kept for waiters ahead that may not be passed. A suspended tenant is not held back, for
+ * What is kept for waiters ahead that may not be passed. A suspended job is not held back, for
  * they may be waiting for its memory; nor is a queue kept from its guarantee by a borrower.
  */
 static struct amount reserved_against(const struct ledger *ledger, struct member *waiter)
@@ -56,7 +56,7 @@ static struct amount reserved_against(const struct ledger *ledger, struct member
 	bool owner = guarantee_allows(waiter->queue, waiter->need);
 	struct amount reserved = NO_AMOUNT;
 
-	if (waiter->tenant->phase == PHASE_FROZEN)
+	if (waiter->job->phase == PHASE_FROZEN)
 		return reserved;
 	for (size_t i = 0; i < ledger->node->queue_count; i++) {
 		const struct queue_account *queue = &ledger->queues[i];
@@ -65,7 +65,7 @@ static struct amount reserved_against(const struct ledger *ledger, struct member
 		if (!owner || queue == waiter->queue)
 			kept = amount_add(kept, queue->reserved_borrowing);
 		if (amounts_overlap(kept, waiter->need))
-			waiter->tenant->order.obstacle = queue->reserver;
+			waiter->job->order.obstacle = queue->reserver;
 		reserved = amount_add(reserved, kept);
 	}
 	return reserved;
@@ -75,7 +75,7 @@ static void keep_for(const struct member *waiter, struct amount *kept)
 {
 	*kept = amount_add(*kept, waiter->need);
 	if (!waiter->queue->reserver.job)
-		waiter->queue->reserver = waiter->tenant->id;
+		waiter->queue->reserver = waiter->job->id;
 }
 
 /* Keeping the node idle is pointless for a waiter that could not start even then. */
@@ -84,7 +84,7 @@ static void reserve(const struct ledger *ledger, const struct member *waiter)
 	struct queue_account *queue = waiter->queue;
 	struct amount ceiling = amount_subtract(ledger->ceiling, waiter->holds);
 
-	if ((waiter->overdue || waiter->tenant->phase == PHASE_FROZEN) && !waiter->tenant->gated &&
+	if ((waiter->overdue || waiter->job->phase == PHASE_FROZEN) && !waiter->job->gated &&
 	    amount_is_zero(lack_of(waiter->need, ceiling)))
 		keep_for(waiter,
 			 waiter->within_guarantee ? &queue->reserved : &queue->reserved_borrowing);
@@ -92,14 +92,14 @@ static void reserve(const struct ledger *ledger, const struct member *waiter)
 
 static void start(struct ledger *ledger, struct member *waiter)
 {
-	struct tenant *tenant = waiter->tenant;
-	struct amount due = tenant->notes.owed ? waiter->need : NO_AMOUNT;
+	struct sched_job *job = waiter->job;
+	struct amount due = job->notes.owed ? waiter->need : NO_AMOUNT;
 
-	if (tenant->phase == PHASE_FROZEN)
+	if (job->phase == PHASE_FROZEN)
 		due = amount_add(waiter->need, waiter->holds);
 	waiter->served = true;
-	tenant->order.kind = ORDER_START;
-	tenant->notes = (struct tenant_notes){ .due = due };
+	job->order.kind = ORDER_START;
+	job->notes = (struct sched_notes){ .due = due };
 	ledger->free = amount_subtract(ledger->free, waiter->need);
 	ledger->unused_mib -= waiter->need.of[RESOURCE_MEMORY];
 	if (waiter->queue->rules->basis == BASIS_MEASURED)
@@ -124,10 +124,10 @@ static enum wait_kind serve(struct ledger *ledger, struct member *waiter)
 	struct amount available = amount_subtract(ledger->free, reserved);
 	struct amount lack = lack_of(waiter->need, amount_add(available, ledger->coming));
 
-	if (waiter->tenant->gated)
+	if (waiter->job->gated)
 		return WAIT_GATE;
 	if (waiter->taken)
-		return WAIT_ROOM;
+		return WAIT_CAPACITY;
 	if (lacks_headroom(ledger, waiter))
 		return WAIT_HEADROOM;
 	if (amount_is_zero(lack_of(waiter->need, available)))
@@ -136,33 +136,33 @@ static enum wait_kind serve(struct ledger *ledger, struct member *waiter)
 		return WAIT_VICTIMS;
 	if (amounts_overlap(reserved, lack))
 		return WAIT_BEHIND;
-	return waiter->tenant->impatient ? WAIT_ROOM : make_room(ledger, waiter, lack);
+	return waiter->job->impatient ? WAIT_CAPACITY : preempt_for(ledger, waiter, lack);
 }
 
 /*
- * Starting a borrower ahead of an owner would only have the owner displace somebody. So with
+ * Starting a borrower ahead of an owner would only have the owner preempt somebody. So with
  * `owners_first`, a waiter that fits on borrowed capacity is only kept its place. Returns whether
- * any was, and the line has to be served again.
+ * any was, and the waiters have to be served again.
  */
-static bool serve_line(struct ledger *ledger, bool owners_first)
+static bool serve_waiters(struct ledger *ledger, bool owners_first)
 {
 	bool deferred = false;
 
 	for (size_t i = 0; i < ledger->node->queue_count; i++) {
 		ledger->queues[i].reserved = ledger->queues[i].reserved_borrowing = NO_AMOUNT;
-		ledger->queues[i].reserver = (struct tenant_id){ 0 };
+		ledger->queues[i].reserver = (struct sched_id){ 0 };
 	}
-	for (size_t i = 0; i < ledger->line_length; i++) {
-		struct member *waiter = ledger->line[i];
-		struct tenant *tenant = waiter->tenant;
+	for (size_t i = 0; i < ledger->waiter_count; i++) {
+		struct member *waiter = ledger->waiters[i];
+		struct sched_job *job = waiter->job;
 		enum wait_kind wait;
 
 		if (waiter->served)
 			continue;
-		tenant->order.need = waiter->need;
-		tenant->order.free = amount_positive(ledger->free);
-		tenant->order.wait = wait = serve(ledger, waiter);
-		if (wait == WAIT_NONE && owners_first && !tenant->notes.owed &&
+		job->order.need = waiter->need;
+		job->order.free = amount_positive(ledger->free);
+		job->order.wait = wait = serve(ledger, waiter);
+		if (wait == WAIT_NONE && owners_first && !job->notes.owed &&
 		    !guarantee_allows(waiter->queue, waiter->need)) {
 			keep_for(waiter, &waiter->queue->reserved_borrowing);
 			deferred = true;
@@ -171,7 +171,7 @@ static bool serve_line(struct ledger *ledger, bool owners_first)
 		} else if (wait == WAIT_VICTIMS || wait == WAIT_MIN_RUN) {
 			set_aside(ledger, waiter);
 		} else {
-			tenant->notes.owed = false;
+			job->notes.owed = false;
 			reserve(ledger, waiter);
 		}
 	}
@@ -180,13 +180,13 @@ static bool serve_line(struct ledger *ledger, bool owners_first)
 
 static void withdraw_warnings(struct live_node *node)
 {
-	for (size_t i = 0; i < node->tenant_count; i++) {
-		struct tenant *tenant = &node->tenants[i];
+	for (size_t i = 0; i < node->job_count; i++) {
+		struct sched_job *job = &node->jobs[i];
 
-		if (tenant->phase == PHASE_RUNNING && tenant->notes.cause != CAUSE_NONE &&
-		    !tenant->order.victim) {
-			tenant->order.kind = ORDER_WITHDRAW;
-			tenant->notes = (struct tenant_notes){ .due = tenant->notes.due };
+		if (job->phase == PHASE_RUNNING && job->notes.cause != CAUSE_NONE &&
+		    !job->order.victim) {
+			job->order.kind = ORDER_WITHDRAW;
+			job->notes = (struct sched_notes){ .due = job->notes.due };
 		}
 	}
 }
@@ -203,11 +203,11 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 		ret_queue_use[i] = ledger.queues[i].total.used;
 	rank_waiters(&ledger);
 	watch_pressure(&ledger);
-	if (serve_line(&ledger, true))
-		serve_line(&ledger, false);
-	for (size_t i = 0; i < ledger.line_length; i++)
-		if (ledger.line[i]->tenant->order.wait != WAIT_NONE)
-			ledger.line[i]->tenant->order.place = ++summary.line_length;
+	if (serve_waiters(&ledger, true))
+		serve_waiters(&ledger, false);
+	for (size_t i = 0; i < ledger.waiter_count; i++)
+		if (ledger.waiters[i]->job->order.wait != WAIT_NONE)
+			ledger.waiters[i]->job->order.place = ++summary.waiter_count;
 	withdraw_warnings(node);
 	summary.spare = ledger.free;
 	for (size_t i = 0; i < node->queue_count; i++)

@@ -3,20 +3,14 @@
 
 #include "policy/preempt/ledger.h"
 
-static struct amount without_watts(struct amount amount)
-{
-	amount.of[RESOURCE_WATTS] = 0;
-	return amount;
-}
-
 /* What a queue has borrowed, as far as queues that are short of their guarantee want it. */
 static struct amount wanted_back(const struct ledger *ledger, const struct queue_account *queue)
 {
 	struct amount demand = NO_AMOUNT;
 
-	for (size_t i = 0; i < ledger->line_length; i++)
-		if (ledger->line[i]->queue != queue && ledger->line[i]->within_guarantee)
-			demand = amount_add(demand, ledger->line[i]->need);
+	for (size_t i = 0; i < ledger->waiter_count; i++)
+		if (ledger->waiters[i]->queue != queue && ledger->waiters[i]->within_guarantee)
+			demand = amount_add(demand, ledger->waiters[i]->need);
 	return amount_clip(amount_positive(amount_subtract(queue->total.used, queue->total.limit)),
 			   demand);
 }
@@ -26,12 +20,12 @@ static void add_container(const struct ledger *ledger, size_t index, struct app 
 {
 	const struct member *member = &ledger->members[index];
 
-	app->pending->amount = amount_add(app->pending->amount, without_watts(member->need));
+	app->pending->amount = amount_add(app->pending->amount, amount_in_shares(member->need));
 	if (!amount_is_zero(member->holds))
 		ARRAY_APPEND(app->containers, app->container_count,
 			     (struct container){ .id = (int64_t)index,
-						 .master = member->tenant->protected,
-						 .size = without_watts(member->holds) });
+						 .master = member->job->protected,
+						 .size = amount_in_shares(member->holds) });
 }
 
 static void describe_queue(const struct ledger *ledger, const struct queue_account *queue,
@@ -48,22 +42,22 @@ static void describe_queue(const struct ledger *ledger, const struct queue_accou
 	allotment->user_limits = xcalloc(queue->user_count, sizeof(struct amount));
 	for (size_t i = 0; i < queue->user_count; i++)
 		allotment->user_limits[i] = queue->users[i].limit;
-	for (size_t i = 0; i < ledger->node->tenant_count; i++) {
+	for (size_t i = 0; i < ledger->node->job_count; i++) {
 		const struct member *member = &ledger->members[i];
-		int64_t job = (int64_t)member->tenant->id.job;
+		int64_t job = (int64_t)member->job->id.job;
 
 		if (member->queue != queue)
 			continue;
 		if (ret->app_count == 0 || ret->apps[ret->app_count - 1].id != job)
 			ARRAY_APPEND(ret->apps, ret->app_count,
 				     (struct app){ .id = job,
-						   .priority = member->tenant->priority,
+						   .priority = member->job->priority,
 						   .user = member->user->number,
 						   .pending = xcalloc(1, sizeof(struct demand)),
 						   .pending_count = 1 });
 		add_container(ledger, i, &ret->apps[ret->app_count - 1]);
-		allotment->used = amount_add(allotment->used, without_watts(member->holds));
-		allotment->pending = amount_add(allotment->pending, without_watts(member->need));
+		allotment->used = amount_add(allotment->used, amount_in_shares(member->holds));
+		allotment->pending = amount_add(allotment->pending, amount_in_shares(member->need));
 	}
 }
 
@@ -72,7 +66,7 @@ static void ask_planner(struct ledger *ledger, const struct queue_account *queue
 	CLEANUP(snapshot_free)
 	struct snapshot snapshot = {
 		.settings = queue->rules->planner,
-		.resource_count = RESOURCE_EXTRA,
+		.resource_count = shared_resource_count(),
 		.partition_totals = xcalloc(1, sizeof(struct amount)),
 		.partition_count = 1,
 		.queues = xcalloc(1, sizeof(struct app_queue)),
@@ -91,11 +85,11 @@ static void ask_planner(struct ledger *ledger, const struct queue_account *queue
 }
 
 /* Those already frozen lose least, and then those already warned. */
-static int disturbance(const struct tenant *tenant)
+static int disturbance(const struct sched_job *job)
 {
-	if (tenant->phase != PHASE_RUNNING)
+	if (job->phase != PHASE_RUNNING)
 		return 0;
-	return tenant->notes.cause != CAUSE_NONE ? 1 : 2;
+	return job->notes.cause != CAUSE_NONE ? 1 : 2;
 }
 
 static bool yields_before_priority(const struct member *member)
@@ -108,10 +102,10 @@ static int least_deserving_first(const void *left, const void *right)
 {
 	const struct member *a = *(struct member *const *)left, *b = *(struct member *const *)right;
 	const int keys[] = {
-		COMPARE(disturbance(a->tenant), disturbance(b->tenant)),
+		COMPARE(disturbance(a->job), disturbance(b->job)),
 		COMPARE(b->queue->total.fullness > 1, a->queue->total.fullness > 1),
 		COMPARE(yields_before_priority(b), yields_before_priority(a)),
-		COMPARE(a->tenant->priority, b->tenant->priority),
+		COMPARE(a->job->priority, b->job->priority),
 		COMPARE(b->proposed, a->proposed),
 		COMPARE(b->user->fullness, a->user->fullness),
 	};
@@ -129,12 +123,12 @@ void list_candidates(struct ledger *ledger)
 	for (size_t i = 0; i < ledger->node->queue_count; i++)
 		if (ledger->queues[i].user_count > 0)
 			ask_planner(ledger, &ledger->queues[i]);
-	ledger->candidates = xcalloc(ledger->node->tenant_count, sizeof(struct member *));
-	for (size_t i = 0; i < ledger->node->tenant_count; i++) {
+	ledger->candidates = xcalloc(ledger->node->job_count, sizeof(struct member *));
+	for (size_t i = 0; i < ledger->node->job_count; i++) {
 		struct member *member = &ledger->members[i];
 
 		if (member->queue && member->queue->rules->action != ACTION_NONE &&
-		    !member->tenant->protected && !amount_is_zero(member->holds))
+		    !member->job->protected && !amount_is_zero(member->holds))
 			ledger->candidates[ledger->candidate_count++] = member;
 	}
 	qsort(ledger->candidates, ledger->candidate_count, sizeof(struct member *),

@@ -4,7 +4,7 @@
 #include "policy/preempt/live.h"
 
 /* A new step needs no admission, and a displaced one wants back what it had. */
-static int64_t wanted_by(const struct tenant *step, int resource)
+static int64_t wanted_by(const struct sched_job *step, int resource)
 {
 	if (step->phase == PHASE_WAITING)
 		return 0;
@@ -16,7 +16,7 @@ static int64_t wanted_by(const struct tenant *step, int resource)
 }
 
 /* The command has what it uses and what is left over; the others are scaled down to fit. */
-void divide_request(struct tenant *steps, size_t count, int resource, int64_t whole)
+void divide_request(struct sched_job *steps, size_t count, int resource, int64_t whole)
 {
 	int64_t room = MAX(whole - steps[0].measured.of[resource], 0), wanted = 0, rest = whole;
 

@@ -23,16 +23,14 @@ struct trial {
 	struct pick *picks;
 	size_t count;
 	struct amount freed; /* without swap */
-	int64_t pushable_mib;
+	int64_t swappable_mib;
 };
 
 static uint64_t mature_at_ns(const struct member *member)
 {
-	const struct tenant *tenant = member->tenant;
+	const struct sched_job *job = member->job;
 
-	return tenant->phase == PHASE_RUNNING ?
-		tenant->since_ns + member->queue->rules->min_run_ns :
-		0;
+	return job->phase == PHASE_RUNNING ? job->since_ns + member->queue->rules->min_run_ns : 0;
 }
 
 static struct amount freed_by(const struct pick *pick)
@@ -42,13 +40,13 @@ static struct amount freed_by(const struct pick *pick)
 	if (pick->victim->taken)
 		return NO_AMOUNT;
 	if (!pick->lethal)
-		freed.of[RESOURCE_MEMORY] -= resident_mib(pick->victim);
+		freed = amount_subtract(freed, held_while_frozen(pick->victim->job));
 	return freed;
 }
 
-static int64_t pushable_by(const struct pick *pick)
+static int64_t swappable_by(const struct pick *pick)
 {
-	return pick->lethal ? 0 : pick->victim->pushable_mib;
+	return pick->lethal ? 0 : pick->victim->swappable_mib;
 }
 
 /* What the victim's user and queue lose: a victim has to win all of it back before it runs again.
@@ -63,7 +61,7 @@ static void include(struct trial *trial, const struct pick *pick)
 	struct queue_account *queue = pick->victim->queue;
 
 	trial->freed = amount_add(trial->freed, freed_by(pick));
-	trial->pushable_mib += pushable_by(pick);
+	trial->swappable_mib += swappable_by(pick);
 	queue->budget = amount_subtract(queue->budget, loss_by(pick));
 	ledger_credit(pick->victim, loss_by(pick));
 }
@@ -73,7 +71,7 @@ static void exclude(struct trial *trial, const struct pick *pick)
 	struct queue_account *queue = pick->victim->queue;
 
 	trial->freed = amount_subtract(trial->freed, freed_by(pick));
-	trial->pushable_mib -= pushable_by(pick);
+	trial->swappable_mib -= swappable_by(pick);
 	queue->budget = amount_add(queue->budget, loss_by(pick));
 	ledger_charge(pick->victim, loss_by(pick));
 }
@@ -82,7 +80,7 @@ static struct amount still_lacking(const struct trial *trial)
 {
 	struct amount gain = trial->freed;
 
-	gain.of[RESOURCE_MEMORY] += MIN(trial->pushable_mib, trial->ledger->swap_mib);
+	gain.of[RESOURCE_MEMORY] += MIN(trial->swappable_mib, trial->ledger->swap_mib);
 	return lack_of(trial->lack, gain);
 }
 
@@ -108,10 +106,10 @@ static enum cause right_within_queue(const struct trial *trial, const struct mem
 {
 	const struct member *waiter = trial->waiter;
 	bool shares_first = waiter->queue->rules->planner.order_policy == USERLIMIT_FIRST;
-	int rank = COMPARE(waiter->tenant->priority, victim->tenant->priority);
+	int rank = COMPARE(waiter->job->priority, victim->job->priority);
 	bool lacks_shared = false;
 
-	for (int i = 0; i < RESOURCE_EXTRA; i++)
+	for (int i = 0; i < shared_resource_count(); i++)
 		lacks_shared |= trial->lack.of[i] > 0 && victim->holds.of[i] > 0;
 	if (waiter->queue->below_threshold)
 		return CAUSE_NONE;
@@ -127,7 +125,7 @@ static enum cause right_within_queue(const struct trial *trial, const struct mem
 static enum cause right_across_queues(const struct trial *trial, const struct member *victim)
 {
 	const struct account *total = &victim->queue->total;
-	bool outranks = trial->waiter->tenant->priority > victim->tenant->priority;
+	bool outranks = trial->waiter->job->priority > victim->job->priority;
 
 	if (!amounts_overlap(amount_subtract(total->used, total->limit), trial->lack))
 		return outranks && trial->lack.of[RESOURCE_WATTS] > 0 &&
@@ -141,16 +139,16 @@ static enum cause right_across_queues(const struct trial *trial, const struct me
 
 static enum cause right_to(const struct trial *trial, const struct member *victim)
 {
-	const struct tenant *tenant = victim->tenant;
+	const struct sched_job *job = victim->job;
 
 	if (!trial->waiter)
 		return victim->queue->rules->basis == BASIS_MEASURED ? CAUSE_PRESSURE : CAUSE_NONE;
-	if (tenant->id.job == trial->waiter->tenant->id.job || victim->served || tenant->notes.owed)
+	if (job->id.job == trial->waiter->job->id.job || victim->served || job->notes.owed)
 		return CAUSE_NONE;
 	/* Freezing a victim changes the shares that justified it, but its memory is still owed. */
-	if (trial->waiter->tenant->notes.owed && tenant->phase != PHASE_RUNNING &&
-	    same_tenant(tenant->notes.claimant, trial->waiter->tenant->id))
-		return tenant->notes.cause;
+	if (trial->waiter->job->notes.owed && job->phase != PHASE_RUNNING &&
+	    same_sched_id(job->notes.claimant, trial->waiter->job->id))
+		return job->notes.cause;
 	return victim->queue == trial->waiter->queue ? right_within_queue(trial, victim) :
 						       right_across_queues(trial, victim);
 }
@@ -161,12 +159,12 @@ static enum cause right_to(const struct trial *trial, const struct member *victi
  */
 static bool is_in_pool(const struct trial *trial, const struct member *victim)
 {
-	const struct tenant *tenant = victim->tenant;
+	const struct sched_job *job = victim->job;
 
-	return trial->take_young && trial->waiter && trial->waiter->tenant->notes.owed &&
-		tenant->phase == PHASE_FROZEN && !tenant->notes.owed && !victim->served &&
+	return trial->take_young && trial->waiter && trial->waiter->job->notes.owed &&
+		job->phase == PHASE_FROZEN && !job->notes.owed && !victim->served &&
 		victim->queue->rules->action != ACTION_KILL &&
-		tenant->priority <= trial->waiter->tenant->priority;
+		job->priority <= trial->waiter->job->priority;
 }
 
 static bool may_take(const struct trial *trial, struct member *victim, struct pick *ret)
@@ -175,18 +173,18 @@ static bool may_take(const struct trial *trial, struct member *victim, struct pi
 	enum cause cause = right_to(trial, victim);
 	bool pooled = cause == CAUSE_NONE && is_in_pool(trial, victim);
 	const struct account *over = cause == CAUSE_SHARE ? victim->user : &victim->queue->total;
-	bool lethal = !victim->tenant->unkillable &&
+	bool lethal = !victim->job->unkillable &&
 		(action == ACTION_KILL || (action == ACTION_AUTO && trial->may_kill));
 
 	if (pooled) {
-		cause = victim->tenant->notes.cause;
+		cause = victim->job->notes.cause;
 		lethal = false;
 	}
-	if (cause == CAUSE_NONE || victim->tenant->order.lethal ||
+	if (cause == CAUSE_NONE || victim->job->order.lethal ||
 	    (!trial->take_young && mature_at_ns(victim) > trial->ledger->node->now_ns))
 		return false;
 	*ret = (struct pick){ victim, cause, lethal && !victim->taken, over->used, over->limit };
-	return (ret->lethal || !victim->tenant->unfreezable) &&
+	return (ret->lethal || !victim->job->unfreezable) &&
 		(!trial->waiter || amount_is_zero(lack_of(loss_by(ret), victim->queue->budget)));
 }
 
@@ -194,8 +192,8 @@ static bool helps(const struct trial *trial, const struct pick *pick)
 {
 	struct amount gain = freed_by(pick);
 
-	if (trial->pushable_mib < trial->ledger->swap_mib)
-		gain.of[RESOURCE_MEMORY] += pushable_by(pick);
+	if (trial->swappable_mib < trial->ledger->swap_mib)
+		gain.of[RESOURCE_MEMORY] += swappable_by(pick);
 	return amounts_overlap(gain, still_lacking(trial));
 }
 
@@ -218,7 +216,7 @@ static void kill_only_where_needed(struct trial *trial)
 		struct pick *pick = &trial->picks[i];
 
 		if (!pick->lethal || pick->victim->queue->rules->action != ACTION_AUTO ||
-		    pick->victim->tenant->unfreezable)
+		    pick->victim->job->unfreezable)
 			continue;
 		exclude(trial, pick);
 		pick->lethal = false;
@@ -231,11 +229,11 @@ static void kill_only_where_needed(struct trial *trial)
 	}
 }
 
-/* A quick way past the victims of the waiters ahead, of which a long line has many. */
+/* A quick way past the victims of the waiters ahead, of which a long queue has many. */
 static bool is_spent(const struct trial *trial, const struct member *victim)
 {
 	return victim->taken &&
-		(victim->pushable_mib == 0 || trial->lack.of[RESOURCE_MEMORY] == 0 ||
+		(victim->swappable_mib == 0 || trial->lack.of[RESOURCE_MEMORY] == 0 ||
 		 trial->ledger->swap_mib == 0);
 }
 
@@ -269,14 +267,13 @@ static void prefer_one(struct trial *trial)
 
 	for (size_t i = 0; i < trial->count; i++)
 		if (trial->picks[i].victim->taken ||
-		    trial->picks[i].victim->tenant->notes.cause != CAUSE_NONE)
+		    trial->picks[i].victim->job->notes.cause != CAUSE_NONE)
 			return;
 	drop_picks(trial);
 	for (size_t i = 0; i < trial->reach; i++) {
 		struct member *victim = trial->ledger->candidates[i];
 
-		if (victim->queue != last->queue ||
-		    victim->tenant->priority > last->tenant->priority ||
+		if (victim->queue != last->queue || victim->job->priority > last->job->priority ||
 		    !may_take(trial, victim, &pick))
 			continue;
 		add_pick(trial, &pick);
@@ -300,7 +297,7 @@ static bool find_victims(struct trial *trial, bool may_kill, bool take_young)
 	return true;
 }
 
-/* Most of a long line can get nothing, so that is found out first, in one search. */
+/* Most of a long queue can get nothing, so that is found out first, in one search. */
 static bool find_least_harm(struct trial *trial)
 {
 	trial->may_kill = trial->take_young = true;
@@ -316,28 +313,26 @@ static bool find_least_harm(struct trial *trial)
  */
 static uint64_t warn(struct trial *trial, const struct pick *pick)
 {
-	struct tenant *tenant = pick->victim->tenant;
+	struct sched_job *job = pick->victim->job;
 	uint64_t grace_ns = pick->victim->queue->rules->grace_ns;
-	struct order *order = &tenant->order;
+	struct order *order = &job->order;
 
 	if (!order->victim) {
 		order->victim = true;
 		order->lethal = pick->lethal;
-		order->warn = tenant->notes.cause == CAUSE_NONE;
+		order->warn = job->notes.cause == CAUSE_NONE;
 		order->size = pick->victim->holds;
 		order->used = pick->used;
 		order->limit = pick->limit;
 		order->claim = trial->waiter ? trial->waiter->need : trial->lack;
 		order->claim_free = amount_positive(amount_subtract(order->claim, trial->lack));
 		if (order->warn)
-			tenant->notes.warned_ns = trial->ledger->node->now_ns;
-		tenant->notes.cause = pick->cause;
-		tenant->notes.claimant =
-			trial->waiter ? trial->waiter->tenant->id : (struct tenant_id){ 0 };
+			job->notes.warned_ns = trial->ledger->node->now_ns;
+		job->notes.cause = pick->cause;
+		job->notes.claimant =
+			trial->waiter ? trial->waiter->job->id : (struct sched_id){ 0 };
 	}
-	return trial->waiter && tenant->phase == PHASE_RUNNING ?
-		tenant->notes.warned_ns + grace_ns :
-		0;
+	return trial->waiter && job->phase == PHASE_RUNNING ? job->notes.warned_ns + grace_ns : 0;
 }
 
 /* Nobody is warned until all may be, nor taken until all may be, so that none suffers in vain. */
@@ -359,45 +354,44 @@ static struct timing warn_together(struct trial *trial, struct timing when)
 static void settle(struct trial *trial, bool act)
 {
 	struct ledger *ledger = trial->ledger;
-	int64_t to_push_mib =
+	int64_t to_swap_out_mib =
 		MIN(lack_of(trial->lack, trial->freed).of[RESOURCE_MEMORY], ledger->swap_mib);
 
 	ledger->coming = amount_add(ledger->coming, trial->freed);
 	for (const struct pick *pick = trial->picks; pick < trial->picks + trial->count; pick++) {
 		struct member *victim = pick->victim;
-		struct tenant *tenant = victim->tenant;
-		int64_t push_mib = MIN(to_push_mib, pushable_by(pick));
+		struct sched_job *job = victim->job;
+		int64_t swap_out_mib = MIN(to_swap_out_mib, swappable_by(pick));
 
-		to_push_mib -= push_mib;
+		to_swap_out_mib -= swap_out_mib;
 		victim->taken = true;
-		victim->pushable_mib = pick->lethal ? 0 : victim->pushable_mib - push_mib;
-		ledger->swap_mib -= push_mib;
-		ledger->coming.of[RESOURCE_MEMORY] += push_mib;
+		victim->swappable_mib = pick->lethal ? 0 : victim->swappable_mib - swap_out_mib;
+		ledger->swap_mib -= swap_out_mib;
+		ledger->coming.of[RESOURCE_MEMORY] += swap_out_mib;
 		if (!act)
 			continue;
-		tenant->order.push_mib += push_mib;
-		if (tenant->phase == PHASE_RUNNING)
-			tenant->notes.due = victim->holds;
+		job->order.swap_out_mib += swap_out_mib;
+		if (job->phase == PHASE_RUNNING)
+			job->notes.due = victim->holds;
 		if (pick->lethal)
-			tenant->order.kind = ORDER_KILL;
-		else if (tenant->phase == PHASE_RUNNING)
-			tenant->order.kind = ORDER_FREEZE;
+			job->order.kind = ORDER_KILL;
+		else if (job->phase == PHASE_RUNNING)
+			job->order.kind = ORDER_FREEZE;
 	}
 	free(TAKE_PTR(trial->picks));
 }
 
-/* Whether any right could apply, so that a long line of equal jobs costs no search. */
+/* Whether any right could apply, so that a long queue of equal jobs costs no search. */
 static bool has_any_right(const struct trial *trial)
 {
 	const struct member *waiter = trial->waiter;
 
-	return waiter->tenant->priority > trial->ledger->lowest_priority ||
-		waiter->tenant->notes.owed ||
+	return waiter->job->priority > trial->ledger->lowest_priority || waiter->job->notes.owed ||
 		(trial->within_share && waiter->queue->user_count > 1) ||
 		(trial->within_guarantee && trial->ledger->node->queue_count > 1);
 }
 
-enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct amount lack)
+enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount lack)
 {
 	struct trial trial = { .ledger = ledger,
 			       .waiter = waiter,
@@ -408,20 +402,20 @@ enum wait_kind make_room(struct ledger *ledger, struct member *waiter, struct am
 	struct timing when = { 0 };
 
 	if (!has_any_right(&trial))
-		return WAIT_ROOM;
+		return WAIT_CAPACITY;
 	list_candidates(ledger);
 	trial.reach = ledger->candidate_count;
 	if (!find_least_harm(&trial))
-		return WAIT_ROOM;
+		return WAIT_CAPACITY;
 	for (size_t i = 0; i < trial.count; i++)
 		if (mature_at_ns(trial.picks[i].victim) > now_ns)
-			waiter->tenant->order.obstacle = trial.picks[i].victim->tenant->id;
+			waiter->job->order.obstacle = trial.picks[i].victim->job->id;
 	if (amounts_overlap(ledger->coming, waiter->need))
 		when = ledger->coming_when;
 	when = warn_together(&trial, when);
 	settle(&trial, when.ready_ns <= now_ns);
 	if (when.ready_ns <= now_ns)
-		waiter->tenant->notes.owed = true;
+		waiter->job->notes.owed = true;
 	else
 		ledger->next_ns = MIN(ledger->next_ns, when.ready_ns);
 	ledger->coming_when.mature_ns = MAX(ledger->coming_when.mature_ns, when.mature_ns);
@@ -437,7 +431,7 @@ static size_t reach_under_pressure(const struct ledger *ledger, int64_t margin_m
 	for (int64_t spared_mib = 0; reach > 0 && spared_mib < margin_mib; reach--) {
 		const struct member *member = ledger->candidates[reach - 1];
 
-		if (member->tenant->phase != PHASE_RUNNING)
+		if (member->job->phase != PHASE_RUNNING)
 			break;
 		if (member->queue->rules->basis == BASIS_MEASURED)
 			spared_mib += resident_mib(member);
@@ -453,8 +447,8 @@ static void stop_one(struct trial *trial)
 	for (size_t i = 0; i < trial->reach && trial->count == 0; i++) {
 		struct member *victim = trial->ledger->candidates[i];
 
-		trial->may_kill = MIN(victim->pushable_mib, trial->ledger->swap_mib) == 0;
-		if (victim->tenant->phase == PHASE_RUNNING && resident_mib(victim) > 0 &&
+		trial->may_kill = MIN(victim->swappable_mib, trial->ledger->swap_mib) == 0;
+		if (victim->job->phase == PHASE_RUNNING && resident_mib(victim) > 0 &&
 		    may_take(trial, victim, &pick))
 			add_pick(trial, &pick);
 	}

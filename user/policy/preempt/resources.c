@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/preempt/resources.h"
+
+#include "base/units.h"
+
+static void format_memory(int64_t mib, char *text, size_t size)
+{
+	snprintf(text, size, "%.20s of memory", format_size(mib * MIB).text);
+}
+
+static void format_cpus(int64_t millicpus, char *text, size_t size)
+{
+	snprintf(text, size, "%g CPU%s", (double)millicpus / MILLI_CPUS,
+		 millicpus == MILLI_CPUS ? "" : "s");
+}
+
+static void format_power(int64_t milliwatts, char *text, size_t size)
+{
+	snprintf(text, size, "%.1f W", (double)milliwatts / MILLI_WATTS);
+}
+
+const struct resource resources[LIVE_RESOURCES] = {
+	[RESOURCE_MEMORY] = { "mib", format_memory, .in_shares = true,
+			      .freed_by = FREED_BY_SWAP_OUT },
+	[RESOURCE_CPU] = { "millicpus", format_cpus, .in_shares = true },
+	[RESOURCE_WATTS] = { "milliwatts", format_power },
+};
+
+int shared_resource_count(void)
+{
+	int count = 0;
+
+	while (count < LIVE_RESOURCES && resources[count].in_shares)
+		count++;
+	return count;
+}
+
+struct amount amount_in_shares(struct amount amount)
+{
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		if (!resources[i].in_shares)
+			amount.of[i] = 0;
+	return amount;
+}
+
+struct amount_text format_amount(struct amount amount, struct amount which)
+{
+	struct amount_text all = { "nothing" };
+	int length = 0;
+
+	for (int i = 0; i < LIVE_RESOURCES && length < (int)sizeof(all.text); i++) {
+		struct short_text part;
+
+		if (which.of[i] <= 0)
+			continue;
+		resources[i].format(MAX(amount.of[i], 0), part.text, sizeof(part.text));
+		length += snprintf(all.text + length, sizeof(all.text) - length, "%s%s",
+				   length ? " and " : "", part.text);
+	}
+	return all;
+}
