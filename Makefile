@@ -63,7 +63,7 @@ $(BUILD)/%.a:
 	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/ballast: $(call objects,user/cli user/cli/*) $(LIBRARY)
-$(BUILD)/ballastd: $(call objects,user/agent) $(LIBRARY)
+$(BUILD)/ballastd: $(call objects,user/agent user/agent/*) $(LIBRARY)
 $(BUILD)/ballast-cluster: $(call objects,user/cluster) $(LIBRARY)
 $(BUILD)/ballast-cluster: LIBS += -lcurl
 $(BUILD)/ballast-history: $(BUILD)/obj/user/history/main.o $(LIBRARY)

@@ -168,3 +168,41 @@ teardown() {
 	[[ ! -d $WORK/blkio/stuck ]] || throttle_disk 0
 	clean_up
 }
+
+# family_is CLIENT STATE: a ballast run, and the child that is to become the command.
+family_is() {
+	local pid
+
+	for pid in "$1" $(<"/proc/$1/task/$1/children"); do
+		grep -q "^State:.$2" "/proc/$pid/status" || return
+	done
+}
+
+@test "a waiting job that Ctrl-Z stops keeps its place, holds nothing, and loses no time" {
+	local client
+
+	start_agent "${QUICK[@]}" PassTime=0
+	start_job first --cpus 2 --
+	set -m # the kernel drops SIGTSTP in an orphaned process group
+	background ballast run --name stopped --cpus 2 --time 2s -- test ! -e "$WORK/later.pid" \
+		&>"$WORK/stopped.out"
+	set +m
+	client=$!
+	wait_for job_has stopped state waiting
+	kill -TSTP -- "-$client"
+	wait_for family_is "$client" T
+
+	# The one behind it runs for longer than the stopped one may.
+	queue_job behind --cpus 2 --time 2500ms
+	finish first
+	wait_for job_has behind state timeout
+	job_has stopped state waiting
+
+	start_job next --cpus 2 --
+	queue_job later --cpus 2
+	kill -CONT -- "-$client"
+	wait_for family_is "$client" S
+	finish next
+	wait "$client"
+	job_has stopped state completed
+}

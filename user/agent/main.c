@@ -10,9 +10,12 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/agent.h"
+#include "agent/core/loop_ops.h"
+#include "apply/cgroup_tree.h"
 #include "apply/systemd.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "measure/probes.h"
 #include "protocol.h"
 #include "version.h"
 

@@ -207,6 +207,20 @@ static int write_freeze(const char *cgroup, bool freeze)
 			       freeze ? freezer()->frozen : freezer()->thawed);
 }
 
+/* A frozen task cannot die on v1, so one that an ancestor keeps frozen has to leave. */
+static int leave_freezer(const char *cgroup, int unused)
+{
+	AUTO_FREE char *root = cgroup_twin(cgroup_top(), "freezer");
+	AUTO_FREE char *members = NULL;
+	pid_t pid;
+
+	if (attribute_read(cgroup, "cgroup.procs", &members) < 0)
+		return 0;
+	for (char *next = members; (pid = (pid_t)strtol(next, &next, 10)) > 0;)
+		attribute_write(root, "cgroup.procs", "%d", pid);
+	return 0;
+}
+
 void cgroup_kill(const char *cgroup)
 {
 	if (attribute_write(cgroup, "cgroup.kill", "1") == 0)
@@ -215,6 +229,8 @@ void cgroup_kill(const char *cgroup)
 	write_freeze(cgroup, true);
 	cgroup_signal(cgroup, SIGKILL);
 	write_freeze(cgroup, false);
+	if (cgroups_are_v1() && cgroup_is_frozen(cgroup))
+		cgroup_visit(cgroup, leave_freezer, 0);
 }
 
 int cgroup_set_freeze(struct journal *journal, const char *cgroup, bool freeze, struct error *error)

@@ -6,22 +6,10 @@
 #include <sys/stat.h>
 
 #include "apply/cgroup_tree.h"
+#include "apply/limit_table.h"
 #include "base/file.h"
 
-#define QUOTA_PERIOD_US 100000
-#define SMALLEST_QUOTA_US 1000 /* the kernel's */
 #define CPUSET "cpuset.cpus"
-
-uint64_t cgroup_quota_for(double cpus)
-{
-	return cpus > 0 ? (uint64_t)MAX(llround(cpus * QUOTA_PERIOD_US), SMALLEST_QUOTA_US) :
-			  NO_VALUE;
-}
-
-const char *cgroup_quota_file(void)
-{
-	return cgroups_are_v1() ? "cpu.cfs_quota_us" : "cpu.max";
-}
 
 /* The period of a v1 cgroup is a file of its own, which is left as it is. */
 static uint64_t v1_period_us(const char *dir)
@@ -32,9 +20,9 @@ static uint64_t v1_period_us(const char *dir)
 	return period_us;
 }
 
-static int write_quota(const char *dir, uint64_t quota_us)
+int cgroup_write_quota(const char *dir, uint64_t quota_us)
 {
-	const char *file = cgroup_quota_file();
+	const char *file = limit_file(LIMIT_QUOTA);
 
 	if (cgroups_are_v1() && quota_us == NO_VALUE)
 		return attribute_write(dir, file, "-1");
@@ -46,29 +34,10 @@ static int write_quota(const char *dir, uint64_t quota_us)
 	return attribute_write(dir, file, "%" PRIu64 " %d", quota_us, QUOTA_PERIOD_US);
 }
 
-int cgroup_set_quota(struct journal *journal, const char *cgroup, uint64_t quota_us,
-		     struct error *error)
-{
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu");
-	int r = journal_remember(journal, dir, cgroup_quota_file(), error);
-
-	if (r < 0)
-		return r;
-	r = write_quota(dir, quota_us);
-	return r < 0 ? error_errno(error, r, "cannot write %s/%s", dir, cgroup_quota_file()) : 0;
-}
-
-bool cgroup_quota_was_set(const struct journal *journal, const char *cgroup)
-{
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu");
-
-	return journal && journal_original(journal, dir, cgroup_quota_file());
-}
-
 int cgroup_read_quota(const char *cgroup, uint64_t *ret_us)
 {
 	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu"), *text = NULL;
-	int r = attribute_read(dir, cgroup_quota_file(), &text);
+	int r = attribute_read(dir, limit_file(LIMIT_QUOTA), &text);
 	long long quota_us;
 	uint64_t period_us;
 	char *rest;
@@ -100,7 +69,7 @@ const char *cgroup_quota_limit_file(const char *cgroup)
 	uint64_t quota_us = NO_VALUE;
 
 	cgroup_read_quota(cgroup, &quota_us);
-	return quota_us == NO_VALUE ? NULL : cgroup_quota_file();
+	return quota_us == NO_VALUE ? NULL : limit_file(LIMIT_QUOTA);
 }
 
 void cgroup_read_allowed_cpus(const char *cgroup, struct cpumask *ret)

@@ -5,12 +5,8 @@
 #include "apply/journal.h"
 #include "base/cpumask.h"
 
-/* A quota is CPU time in each period of 100 ms, or NO_VALUE for none. */
-uint64_t cgroup_quota_for(double cpus);
-const char *cgroup_quota_file(void);
-int cgroup_set_quota(struct journal *journal, const char *cgroup, uint64_t quota_us,
-		     struct error *error);
-bool cgroup_quota_was_set(const struct journal *journal, const char *cgroup);
+/* A quota is as quota_for() gives it. `dir` is in the cpu hierarchy. */
+int cgroup_write_quota(const char *dir, uint64_t quota_us);
 int cgroup_read_quota(const char *cgroup, uint64_t *ret_us);
 int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns);
 

@@ -10,62 +10,44 @@
 #define RECLAIM_IDLE_ROUNDS 20
 #define RECLAIM_PAUSE_NS (20 * NS_PER_MS)
 
-const char *ceiling_file(enum ceiling_kind kind)
+static int read_file_of(const char *cgroup, enum limit kind, uint64_t *ret_bytes)
 {
-	static const char *const files[CEILING_KINDS][2] = {
-		[CEILING_SWAP] = { "memory.swap.max", "memory.memsw.limit_in_bytes" },
-		[CEILING_MAX] = { "memory.max", "memory.limit_in_bytes" },
-		[CEILING_HIGH] = { "memory.high", "memory.soft_limit_in_bytes" },
-	};
-
-	return files[kind][cgroups_are_v1()];
-}
-
-uint64_t *ceiling_value(struct ceilings *ceilings, enum ceiling_kind kind)
-{
-	if (kind == CEILING_SWAP)
-		return &ceilings->swap_max;
-	return kind == CEILING_MAX ? &ceilings->memory_max : &ceilings->memory_high;
-}
-
-static int read_file_of(const char *cgroup, enum ceiling_kind kind, uint64_t *ret_bytes)
-{
-	int r = attribute_read_u64(cgroup, ceiling_file(kind), ret_bytes);
+	int r = attribute_read_u64(cgroup, limit_file(kind), ret_bytes);
 
 	if (r == 0 && *ret_bytes >= V1_UNLIMITED_FROM)
 		*ret_bytes = NO_VALUE;
 	return r;
 }
 
-static int write_file_of(const char *cgroup, enum ceiling_kind kind, uint64_t bytes)
+static int write_file_of(const char *cgroup, enum limit kind, uint64_t bytes)
 {
 	if (bytes == NO_VALUE)
-		return attribute_write(cgroup, ceiling_file(kind), cgroups_are_v1() ? "-1" : "max");
-	return attribute_write(cgroup, ceiling_file(kind), "%" PRIu64, bytes);
+		return attribute_write(cgroup, limit_file(kind), cgroups_are_v1() ? "-1" : "max");
+	return attribute_write(cgroup, limit_file(kind), "%" PRIu64, bytes);
 }
 
-uint64_t ceiling_file_value(struct ceilings ceilings, enum ceiling_kind kind)
+uint64_t ceiling_file_value(struct limit_values ceilings, enum limit kind)
 {
-	if (kind != CEILING_SWAP || !cgroups_are_v1())
-		return *ceiling_value(&ceilings, kind);
-	if (ceilings.memory_max == NO_VALUE || ceilings.swap_max == NO_VALUE)
+	if (kind != LIMIT_SWAP || !cgroups_are_v1())
+		return ceilings.of[kind];
+	if (ceilings.of[LIMIT_MEMORY] == NO_VALUE || ceilings.of[LIMIT_SWAP] == NO_VALUE)
 		return NO_VALUE;
-	return ceilings.memory_max + ceilings.swap_max;
+	return ceilings.of[LIMIT_MEMORY] + ceilings.of[LIMIT_SWAP];
 }
 
-int cgroup_read_ceiling(const char *cgroup, enum ceiling_kind kind, uint64_t *ret_bytes)
+int cgroup_read_ceiling(const char *cgroup, enum limit kind, uint64_t *ret_bytes)
 {
 	uint64_t limit = 0;
 	int r = read_file_of(cgroup, kind, ret_bytes);
 
-	if (r < 0 || kind != CEILING_SWAP || !cgroups_are_v1() || *ret_bytes == NO_VALUE)
+	if (r < 0 || kind != LIMIT_SWAP || !cgroups_are_v1() || *ret_bytes == NO_VALUE)
 		return r;
-	r = read_file_of(cgroup, CEILING_MAX, &limit);
+	r = read_file_of(cgroup, LIMIT_MEMORY, &limit);
 	*ret_bytes = subtract_or_zero(*ret_bytes, limit);
 	return r;
 }
 
-int cgroup_check_ceiling(const char *cgroup, struct ceilings written, enum ceiling_kind kind,
+int cgroup_check_ceiling(const char *cgroup, struct limit_values written, enum limit kind,
 			 uint64_t *ret_bytes)
 {
 	uint64_t found = 0;
@@ -98,23 +80,23 @@ int cgroup_read_locked(const char *cgroup, uint64_t *ret_bytes)
 }
 
 /* v1 reclaims for a lower limit, and refuses it if that fails. */
-enum ceiling_kind reclaim_lever(void)
+enum limit reclaim_limit(void)
 {
-	return cgroups_are_v1() ? CEILING_MAX : CEILING_HIGH;
+	return cgroups_are_v1() ? LIMIT_MEMORY : LIMIT_HIGH;
 }
 
 void cgroup_reclaim(const char *cgroup, uint64_t target_bytes)
 {
-	enum ceiling_kind lever = reclaim_lever();
+	enum limit lowered = reclaim_limit();
 	uint64_t excess = use_above(cgroup, target_bytes), before;
 
 	if (!excess || attribute_write(cgroup, "memory.reclaim", "%" PRIu64, excess) != -ENOENT)
 		return;
 	/* On v1, and before Linux 5.19, the only way to ask is to lower a ceiling for a moment. */
-	if (read_file_of(cgroup, lever, &before) < 0)
+	if (read_file_of(cgroup, lowered, &before) < 0)
 		return;
-	write_file_of(cgroup, lever, target_bytes);
-	write_file_of(cgroup, lever, before);
+	write_file_of(cgroup, lowered, target_bytes);
+	write_file_of(cgroup, lowered, before);
 }
 
 /*
@@ -147,59 +129,58 @@ static bool may_lower_to(const char *cgroup, uint64_t bytes, enum lowering lower
 	return !use_above(cgroup, bytes);
 }
 
-static int write_one(const char *cgroup, enum ceiling_kind kind, uint64_t bytes,
-		     struct error *error)
+static int write_one(const char *cgroup, enum limit kind, uint64_t bytes, struct error *error)
 {
 	int r = write_file_of(cgroup, kind, bytes);
 
 	if (r == -EBUSY)
 		return -EAGAIN;
-	return r < 0 ? error_errno(error, r, "cannot write %s/%s", cgroup, ceiling_file(kind)) : 0;
+	return r < 0 ? error_errno(error, r, "cannot write %s/%s", cgroup, limit_file(kind)) : 0;
 }
 
 /* memsw may never be below the limit, so it is raised before and lowered after. */
-static int write_v1_limits(const char *cgroup, struct ceilings wanted, struct error *error)
+static int write_v1_limits(const char *cgroup, struct limit_values wanted, struct error *error)
 {
-	uint64_t memsw = ceiling_file_value(wanted, CEILING_SWAP), present = NO_VALUE,
+	uint64_t memsw = ceiling_file_value(wanted, LIMIT_SWAP), present = NO_VALUE,
 		 limit = NO_VALUE;
 	int r = 0;
 
-	read_file_of(cgroup, CEILING_SWAP, &present);
-	read_file_of(cgroup, CEILING_MAX, &limit);
+	read_file_of(cgroup, LIMIT_SWAP, &present);
+	read_file_of(cgroup, LIMIT_MEMORY, &limit);
 	if (memsw > present)
-		r = write_one(cgroup, CEILING_SWAP, memsw, error);
-	r = r ?: write_one(cgroup, CEILING_MAX, wanted.memory_max, error);
+		r = write_one(cgroup, LIMIT_SWAP, memsw, error);
+	r = r ?: write_one(cgroup, LIMIT_MEMORY, wanted.of[LIMIT_MEMORY], error);
 	if (r < 0 || memsw >= present)
 		return r;
-	r = write_one(cgroup, CEILING_SWAP, memsw, error);
+	r = write_one(cgroup, LIMIT_SWAP, memsw, error);
 	/* The lower limit has only pushed the excess into swap, where it may not be. */
 	if (r < 0)
-		write_file_of(cgroup, CEILING_MAX, limit);
+		write_file_of(cgroup, LIMIT_MEMORY, limit);
 	return r;
 }
 
-int cgroup_write_ceilings(const char *cgroup, struct ceilings wanted, struct ceilings *written,
-			  enum lowering lowering, struct error *error)
+int cgroup_write_ceilings(const char *cgroup, struct limit_values wanted,
+			  struct limit_values *written, enum lowering lowering, struct error *error)
 {
-	for (enum ceiling_kind kind = 0; kind < CEILING_KINDS; kind++) {
-		bool both_v1_limits = kind != CEILING_HIGH && cgroups_are_v1();
-		uint64_t bytes = *ceiling_value(&wanted, kind);
+	for (enum limit kind = 0; kind < CEILING_COUNT; kind++) {
+		bool both_v1_limits = kind != LIMIT_HIGH && cgroups_are_v1();
+		uint64_t bytes = wanted.of[kind];
 		bool gives_room =
-			kind == CEILING_SWAP && !both_v1_limits && bytes > written->swap_max;
+			kind == LIMIT_SWAP && !both_v1_limits && bytes > written->of[LIMIT_SWAP];
 		int r;
 
-		if (bytes == *ceiling_value(written, kind))
+		if (bytes == written->of[kind])
 			continue;
-		if (!gives_room && wanted.memory_max < written->memory_max &&
-		    !may_lower_to(cgroup, wanted.memory_max, lowering))
+		if (!gives_room && wanted.of[LIMIT_MEMORY] < written->of[LIMIT_MEMORY] &&
+		    !may_lower_to(cgroup, wanted.of[LIMIT_MEMORY], lowering))
 			return -EAGAIN;
 		r = both_v1_limits ? write_v1_limits(cgroup, wanted, error) :
 				     write_one(cgroup, kind, bytes, error);
 		if (r < 0)
 			return r;
-		*ceiling_value(written, kind) = bytes;
+		written->of[kind] = bytes;
 		if (both_v1_limits)
-			written->memory_max = wanted.memory_max;
+			written->of[LIMIT_MEMORY] = wanted.of[LIMIT_MEMORY];
 	}
 	return 0;
 }
@@ -230,11 +211,11 @@ int cgroup_read_memory_wait(const char *cgroup, uint64_t *ret_ns)
 
 const char *cgroup_memory_limit_file(const char *cgroup)
 {
-	static const enum ceiling_kind kinds[] = { CEILING_MAX, CEILING_HIGH, CEILING_SWAP };
+	static const enum limit kinds[] = { LIMIT_MEMORY, LIMIT_HIGH, LIMIT_SWAP };
 	uint64_t bytes;
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (read_file_of(cgroup, kinds[i], &bytes) == 0 && bytes != NO_VALUE)
-			return ceiling_file(kinds[i]);
+			return limit_file(kinds[i]);
 	return NULL;
 }

@@ -5,30 +5,19 @@
  * swap ceiling is memsw less the limit, and memory_high is the soft limit, which never throttles.
  */
 
+#include "apply/limit_table.h"
 #include "base/error.h"
-#include "policy/ceilings.h"
-
-/* In the order of writing: swap comes first, so that reclaim has the new room. */
-enum ceiling_kind {
-	CEILING_SWAP,
-	CEILING_MAX,
-	CEILING_HIGH,
-	CEILING_KINDS
-};
-
-const char *ceiling_file(enum ceiling_kind kind);
-uint64_t *ceiling_value(struct ceilings *ceilings, enum ceiling_kind kind);
 
 /* What the file of that kind holds when the cgroup has these ceilings. */
-uint64_t ceiling_file_value(struct ceilings ceilings, enum ceiling_kind kind);
+uint64_t ceiling_file_value(struct limit_values ceilings, enum limit kind);
 
-int cgroup_read_ceiling(const char *cgroup, enum ceiling_kind kind, uint64_t *ret_bytes);
+int cgroup_read_ceiling(const char *cgroup, enum limit kind, uint64_t *ret_bytes);
 
 /*
  * Returns 0 if the kernel still holds that one of `written`, given that it rounds down to a page,
  * and 1 with the value if it holds another.
  */
-int cgroup_check_ceiling(const char *cgroup, struct ceilings written, enum ceiling_kind kind,
+int cgroup_check_ceiling(const char *cgroup, struct limit_values written, enum limit kind,
 			 uint64_t *ret_bytes);
 
 enum lowering {
@@ -41,8 +30,9 @@ enum lowering {
  * Writes each value of `wanted` that differs from `written`, and updates that. Returns -EAGAIN,
  * having lowered nothing, while the cgroup uses more than the new memory.max.
  */
-int cgroup_write_ceilings(const char *cgroup, struct ceilings wanted, struct ceilings *written,
-			  enum lowering lowering, struct error *error);
+int cgroup_write_ceilings(const char *cgroup, struct limit_values wanted,
+			  struct limit_values *written, enum lowering lowering,
+			  struct error *error);
 
 /* Only v1 has this for each cgroup; on v2, and for NO_VALUE, it does nothing. */
 int cgroup_set_swappiness(const char *cgroup, uint64_t swappiness, struct error *error);
@@ -51,7 +41,7 @@ int cgroup_set_swappiness(const char *cgroup, uint64_t swappiness, struct error 
 void cgroup_reclaim(const char *cgroup, uint64_t target_bytes);
 
 /* The ceiling that it lowers for a moment, on a kernel without memory.reclaim. */
-enum ceiling_kind reclaim_lever(void);
+enum limit reclaim_limit(void);
 
 /* All that is charged to it, cache included; 0 if that cannot be read. */
 uint64_t cgroup_use_bytes(const char *cgroup);

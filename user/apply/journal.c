@@ -245,14 +245,11 @@ static int set_slice_property(const char *slice_and_property, const char *value)
 {
 	AUTO_FREE char *slice = xstrdup(slice_and_property);
 	char *name = slice;
-	struct error ignored;
+	struct slice_property property;
 
 	strsep(&name, "/");
-	return host.systemd->set_properties(
-		       slice, &(struct slice_property){ name ?: "", strtoull(value, NULL, 10) }, 1,
-		       &ignored) < 0 ?
-		-EIO :
-		0;
+	property = (struct slice_property){ name ?: "", strtoull(value, NULL, 10) };
+	return host.systemd->set_property(slice, property) < 0 ? -EIO : 0;
 }
 
 /* "SLICE/PROPERTY" for what is set through systemd, and otherwise NULL. */

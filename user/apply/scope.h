@@ -9,9 +9,3 @@
 /* The cgroup of the slice in which this caller's jobs belong. The caller frees it. */
 char *scope_slice_for(uid_t uid, const char *caller_cgroup);
 char *scope_system_slice(void);
-
-/*
- * Asks systemd for the scope whose cgroup is given, with the process in it, and waits until it is
- * there. A scope that holds the process already is no error.
- */
-int scope_create(const char *cgroup, const char *description, int pidfd, struct error *error);

@@ -1,62 +1,304 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/systemd.h"
 
+#include <sys/queue.h>
+#include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
 
-bool systemd_is_running(void)
+#include "base/clock.h"
+
+#define SYSTEMD "org.freedesktop.systemd1"
+#define SYSTEMD_PATH "/org/freedesktop/systemd1"
+#define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
+
+/* The system bus refuses a connection that waits for more than 128 replies. */
+#define CALLS_AT_ONCE 32
+#define CALL_TIMEOUT_NS (60 * NS_PER_SEC)
+#define CLOSE_TIMEOUT_NS (5 * NS_PER_SEC)
+
+struct systemd_call {
+	TAILQ_ENTRY(systemd_call) link;
+	struct systemd *systemd;
+	struct systemd_call **slot; /* NULL once abandoned */
+	struct systemd_request request;
+	systemd_done *done;
+	void *owner;
+
+	bool sent;
+	size_t properties_read;
+	sd_bus_slot *reply; /* while one is due */
+	sd_event_source *timeout;
+};
+
+struct systemd {
+	sd_event *loop;
+	void *context;
+	sd_bus *bus;
+	sd_event_source *sender;
+	TAILQ_HEAD(, systemd_call) calls; /* oldest first */
+};
+
+static const char *const failures[] = {
+	[SYSTEMD_START_SCOPE] = "does not start",
+	[SYSTEMD_GET_PROPERTIES] = "does not give the limits of",
+	[SYSTEMD_SET_PROPERTIES] = "does not set the limits of",
+};
+
+static bool is_running(void)
 {
 	return sd_booted() > 0;
 }
 
-int systemd_connect(sd_bus **ret, struct error *error)
+static void finish(struct systemd_call *call, int r, const char *why)
 {
-	int r = sd_bus_open_system(ret);
+	struct systemd *systemd = call->systemd;
+	struct error error;
 
-	return r < 0 ? error_errno(error, r, "cannot reach systemd; is D-Bus running?") : 0;
+	error_format(&error, "systemd %s %s: %s", failures[call->request.kind], call->request.unit,
+		     why ?: strerror(-r));
+	TAILQ_REMOVE(&systemd->calls, call, link);
+	sd_bus_slot_unref(call->reply);
+	sd_event_source_disable_unref(call->timeout);
+	sd_event_source_set_enabled(systemd->sender, SD_EVENT_ONESHOT);
+	if (call->slot) {
+		*call->slot = NULL;
+		call->done(systemd->context, call->owner, &call->request, r, &error);
+	}
+	free(call);
 }
 
-int slice_get_properties(const char *slice, struct slice_property *properties, size_t count,
-			 struct error *error)
+/* "replace", since systemd may be about to stop the slice that the last job has left empty. */
+static int ask_for_scope(sd_bus *bus, const struct systemd_request *request, sd_bus_message **ret)
 {
-	AUTO_BUS sd_bus *bus = NULL;
+	int r = sd_bus_message_new_method_call(bus, ret, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER,
+					       "StartTransientUnit");
+
+	if (r < 0)
+		return r;
+	return sd_bus_message_append(*ret, "ssa(sv)a(sa(sv))", request->unit, "replace", 6,
+				     "Description", "s", request->description, "Slice", "s",
+				     request->slice, "Delegate", "b", 1, "CollectMode", "s",
+				     "inactive-or-failed", "TasksMax", "t", UINT64_MAX, "PIDs",
+				     "au", 1, (uint32_t)request->pid, 0);
+}
+
+static int ask_to_get(sd_bus *bus, const char *slice, const char *property, sd_bus_message **ret)
+{
 	AUTO_FREE char *path = NULL;
-	int r = systemd_connect(&bus, error);
+	int r = sd_bus_path_encode(SYSTEMD_PATH "/unit", slice, &path);
 
-	if (r < 0)
-		return r;
-	r = sd_bus_path_encode(SYSTEMD_PATH "/unit", slice, &path);
-	for (size_t i = 0; r >= 0 && i < count; i++)
-		r = sd_bus_get_property_trivial(bus, SYSTEMD, path, SYSTEMD ".Slice",
-						properties[i].name, NULL, 't',
-						&properties[i].value);
-	return r < 0 ? error_errno(error, r, "systemd does not give the limits of %s", slice) : 0;
+	if (r >= 0)
+		r = sd_bus_message_new_method_call(bus, ret, SYSTEMD, path,
+						   "org.freedesktop.DBus.Properties", "Get");
+	return r < 0 ? r : sd_bus_message_append(*ret, "ss", SYSTEMD ".Slice", property);
 }
 
-int slice_set_properties(const char *slice, const struct slice_property *properties, size_t count,
-			 struct error *error)
+static int ask_to_set(sd_bus *bus, const char *slice, const struct slice_property *properties,
+		      size_t count, sd_bus_message **ret)
 {
-	CLEANUP(sd_bus_error_free) sd_bus_error refusal = SD_BUS_ERROR_NULL;
-	AUTO_BUS sd_bus *bus = NULL;
-	CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-	int r = systemd_connect(&bus, error);
+	int r = sd_bus_message_new_method_call(bus, ret, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER,
+					       "SetUnitProperties");
 
-	if (r < 0)
-		return r;
-	r = sd_bus_message_new_method_call(bus, &call, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER,
-					   "SetUnitProperties");
 	if (r >= 0)
-		r = sd_bus_message_append(call, "sb", slice, true);
+		r = sd_bus_message_append(*ret, "sb", slice, true);
 	if (r >= 0)
-		r = sd_bus_message_open_container(call, 'a', "(sv)");
+		r = sd_bus_message_open_container(*ret, 'a', "(sv)");
 	for (size_t i = 0; r >= 0 && i < count; i++)
-		r = sd_bus_message_append(call, "(sv)", properties[i].name, "t",
+		r = sd_bus_message_append(*ret, "(sv)", properties[i].name, "t",
 					  properties[i].value);
-	if (r >= 0)
-		r = sd_bus_message_close_container(call);
-	if (r >= 0)
-		r = sd_bus_call(bus, call, 0, &refusal, NULL);
-	if (r < 0)
-		return error_set(error, r, "systemd does not set the limits of %s: %s", slice,
-				 refusal.message ?: strerror(-r));
+	return r < 0 ? r : sd_bus_message_close_container(*ret);
+}
+
+static int on_reply(sd_bus_message *reply, void *context, sd_bus_error *unused);
+
+static int send_call(struct systemd_call *call)
+{
+	CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL;
+	const struct systemd_request *request = &call->request;
+	sd_bus *bus = call->systemd->bus;
+	int r;
+
+	if (request->kind == SYSTEMD_START_SCOPE)
+		r = ask_for_scope(bus, request, &message);
+	else if (request->kind == SYSTEMD_GET_PROPERTIES)
+		r = ask_to_get(bus, request->unit, request->properties[call->properties_read].name,
+			       &message);
+	else
+		r = ask_to_set(bus, request->unit, request->properties, request->count, &message);
+	return r < 0 ? r : sd_bus_call_async(bus, &call->reply, message, on_reply, call, 0);
+}
+
+static int on_reply(sd_bus_message *reply, void *context, sd_bus_error *unused)
+{
+	const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+	struct systemd_call *call = context;
+	struct systemd_request *request = &call->request;
+	bool more = request->kind == SYSTEMD_START_SCOPE; /* the end of systemd's job */
+	int r = -sd_bus_message_get_errno(reply);
+
+	call->reply = sd_bus_slot_unref(call->reply);
+	if (r == 0 && request->kind == SYSTEMD_GET_PROPERTIES) {
+		r = sd_bus_message_read(reply, "v", "t",
+					&request->properties[call->properties_read++].value);
+		more = call->properties_read < request->count;
+		if (r >= 0 && more)
+			r = send_call(call);
+	}
+	if (r < 0 || !more)
+		finish(call, MIN(r, 0), refusal ? refusal->message : NULL);
 	return 0;
 }
+
+static int on_job_removed(sd_bus_message *message, void *context, sd_bus_error *unused)
+{
+	struct systemd *systemd = context;
+	const char *unit, *result;
+	struct systemd_call *call;
+
+	if (sd_bus_message_read(message, "uoss", NULL, NULL, &unit, &result) < 0)
+		return 0;
+	TAILQ_FOREACH(call, &systemd->calls, link)
+		if (call->sent && call->request.kind == SYSTEMD_START_SCOPE &&
+		    streq(unit, call->request.unit))
+			break;
+	if (call)
+		finish(call, streq(result, "done") ? 0 : -EIO, result);
+	return 0;
+}
+
+static int on_timeout(sd_event_source *timer, uint64_t usec, void *call)
+{
+	finish(call, -ETIMEDOUT, NULL);
+	return 0;
+}
+
+static int connect_bus(struct systemd *systemd)
+{
+	int r;
+
+	if (systemd->bus && sd_bus_is_open(systemd->bus) > 0)
+		return 0;
+	systemd->bus = sd_bus_close_unref(systemd->bus);
+	r = sd_bus_open_system(&systemd->bus);
+	/* A stop still waits for the answers. */
+	if (r >= 0)
+		r = sd_bus_set_close_on_exit(systemd->bus, false);
+	if (r >= 0)
+		r = sd_bus_attach_event(systemd->bus, systemd->loop, SD_EVENT_PRIORITY_NORMAL);
+	if (r >= 0)
+		r = sd_bus_match_signal_async(systemd->bus, NULL, SYSTEMD, SYSTEMD_PATH,
+					      SYSTEMD_MANAGER, "JobRemoved", on_job_removed, NULL,
+					      systemd);
+	if (r < 0)
+		systemd->bus = sd_bus_close_unref(systemd->bus);
+	return r;
+}
+
+/* Sends the oldest call that waits, and comes back for the next. */
+static int send_next(sd_event_source *sender, void *context)
+{
+	struct systemd *systemd = context;
+	struct systemd_call *call = TAILQ_FIRST(&systemd->calls);
+	size_t ahead = 0;
+	int r;
+
+	for (; call && call->sent; call = TAILQ_NEXT(call, link))
+		ahead++;
+	if (!call || ahead >= CALLS_AT_ONCE)
+		return 0;
+	call->sent = true;
+	if (!call->slot || connect_bus(systemd) < 0) {
+		finish(call, -ENOTCONN, "it cannot be reached; is D-Bus running?");
+		return 0;
+	}
+	r = sd_event_add_time_relative(systemd->loop, &call->timeout, CLOCK_MONOTONIC,
+				       CALL_TIMEOUT_NS / NS_PER_US, 0, on_timeout, call);
+	if (r >= 0)
+		r = send_call(call);
+	if (r < 0)
+		finish(call, r, NULL);
+	return sd_event_source_set_enabled(sender, SD_EVENT_ONESHOT);
+}
+
+static struct systemd *open_systemd(sd_event *loop, void *context)
+{
+	struct systemd *systemd = xcalloc(1, sizeof(*systemd));
+
+	*systemd = (struct systemd){ .loop = loop, .context = context };
+	TAILQ_INIT(&systemd->calls);
+	if (sd_event_add_defer(loop, &systemd->sender, send_next, systemd) < 0)
+		abort(); /* for lack of memory */
+	return systemd;
+}
+
+static void start_call(struct systemd *systemd, struct systemd_call **slot,
+		       const struct systemd_request *request, systemd_done *done, void *owner)
+{
+	struct systemd_call *call = *slot = xcalloc(1, sizeof(*call));
+
+	*call = (struct systemd_call){
+		.systemd = systemd, .slot = slot, .request = *request, .done = done, .owner = owner
+	};
+	TAILQ_INSERT_TAIL(&systemd->calls, call, link);
+	sd_event_source_set_enabled(systemd->sender, SD_EVENT_ONESHOT);
+}
+
+static void abandon_call(struct systemd_call **slot)
+{
+	if (*slot)
+		(*slot)->slot = NULL;
+	*slot = NULL;
+}
+
+static bool awaits_reply(const struct systemd *systemd)
+{
+	const struct systemd_call *call;
+
+	TAILQ_FOREACH(call, &systemd->calls, link)
+		if (call->reply)
+			return true;
+	return false;
+}
+
+static void close_systemd(struct systemd *systemd)
+{
+	uint64_t deadline_ns = monotonic_ns() + CLOSE_TIMEOUT_NS, now;
+	struct systemd_call *call, *next;
+	int r = 0;
+
+	TAILQ_FOREACH(call, &systemd->calls, link)
+		if (call->slot)
+			abandon_call(call->slot);
+	while (r >= 0 && awaits_reply(systemd) && (now = monotonic_ns()) < deadline_ns)
+		r = sd_bus_process(systemd->bus, NULL) ?:
+			sd_bus_wait(systemd->bus, (deadline_ns - now) / NS_PER_US);
+	for (call = TAILQ_FIRST(&systemd->calls); call; call = next) {
+		next = TAILQ_NEXT(call, link);
+		finish(call, -ECANCELED, NULL);
+	}
+	sd_bus_close_unref(systemd->bus);
+	sd_event_source_disable_unref(systemd->sender);
+	free(systemd);
+}
+
+static int set_property(const char *slice, struct slice_property property)
+{
+	CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+	CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL;
+	int r = sd_bus_open_system(&bus);
+
+	if (r >= 0)
+		r = ask_to_set(bus, slice, &property, 1, &message);
+	if (r >= 0)
+		r = sd_bus_call(bus, message, 0, NULL, NULL);
+	return MIN(r, 0);
+}
+
+const struct host_systemd dbus_systemd = {
+	.is_running = is_running,
+	.open = open_systemd,
+	.close = close_systemd,
+	.call = start_call,
+	.abandon = abandon_call,
+	.set_property = set_property,
+};

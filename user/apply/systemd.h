@@ -1,43 +1,52 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Talking to systemd. Each call waits for its answer, so not on the event loop. */
+/* Talking to systemd, through host.systemd. */
 
-#include <systemd/sd-bus.h>
+#include <limits.h>
+#include <systemd/sd-event.h>
 
-#include "base/error.h"
 #include "base/host.h"
 
-#define SYSTEMD "org.freedesktop.systemd1"
-#define SYSTEMD_PATH "/org/freedesktop/systemd1"
-#define SYSTEMD_MANAGER "org.freedesktop.systemd1.Manager"
-
-#define AUTO_BUS CLEANUP(sd_bus_flush_close_unrefp)
-
-bool systemd_is_running(void);
-int systemd_connect(sd_bus **ret, struct error *error);
+#define SLICE_PROPERTIES_LIMIT 8
 
 /* One of a slice's numeric resource settings, such as TasksMax. */
 struct slice_property {
-	const char *name;
+	const char *name; /* not copied */
 	uint64_t value; /* UINT64_MAX: no limit */
 };
 
-/* Fills in the values. */
-int slice_get_properties(const char *slice, struct slice_property *properties, size_t count,
-			 struct error *error);
+struct systemd_request {
+	enum {
+		SYSTEMD_START_SCOPE, /* delegated, with the process in it */
+		SYSTEMD_GET_PROPERTIES, /* fills in their values */
+		SYSTEMD_SET_PROPERTIES, /* all or none; they outlast a daemon-reload */
+	} kind;
+	char unit[NAME_MAX + 1];
+	char slice[NAME_MAX + 1], description[64]; /* of a scope */
+	pid_t pid;
+	struct slice_property properties[SLICE_PROPERTIES_LIMIT];
+	size_t count;
+};
 
-/* All or none. They last until the node restarts, daemon-reload or not. */
-int slice_set_properties(const char *slice, const struct slice_property *properties, size_t count,
-			 struct error *error);
+/* One connection, made when it is first needed and again if it is lost. */
+struct systemd;
+struct systemd_call;
 
-/* As the rest of ballast calls it: through host.systemd. */
+typedef void systemd_done(void *context, void *owner, const struct systemd_request *request, int r,
+			  const struct error *error);
+
 struct host_systemd {
 	bool (*is_running)(void);
-	/* As scope_create() in scope.h. */
-	int (*start_scope)(const char *cgroup, const char *description, int pidfd,
-			   struct error *error);
-	typeof(slice_get_properties) *get_properties;
-	typeof(slice_set_properties) *set_properties;
+	struct systemd *(*open)(sd_event *loop, void *context);
+	/* Waits a few seconds for the calls that were sent, without telling their owners. */
+	void (*close)(struct systemd *systemd);
+	/* *slot holds the call until just before `done` is called, which is on a later turn. */
+	void (*call)(struct systemd *systemd, struct systemd_call **slot,
+		     const struct systemd_request *request, systemd_done *done, void *owner);
+	/* `done` will not be called. The slot may be empty. */
+	void (*abandon)(struct systemd_call **slot);
+	/* Waits for the answer, so not on the event loop. */
+	int (*set_property)(const char *slice, struct slice_property property);
 };
 
 extern const struct host_systemd dbus_systemd;

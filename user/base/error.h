@@ -4,6 +4,8 @@
 
 #include "base/util.h"
 
+#include <stdarg.h>
+
 struct error {
 	char text[768]; /* the cause and the remedy; it may hold users' text, unescaped */
 };
@@ -28,4 +30,15 @@ void error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 		error_format(error, ": %s", strerror(-code_)); \
 		error_prefix(error, __VA_ARGS__);              \
 		code_;                                         \
+	})
+
+/* In a function whose arguments are `format, ...`: what they print, which the caller frees. */
+#define format_arguments(format)                        \
+	({                                              \
+		va_list arguments_;                     \
+		char *text_;                            \
+		va_start(arguments_, format);           \
+		text_ = xvasprintf(format, arguments_); \
+		va_end(arguments_);                     \
+		text_;                                  \
 	})

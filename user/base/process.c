@@ -60,3 +60,26 @@ int exit_code_of(int status)
 {
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
+
+bool process_is_stopped(pid_t pid)
+{
+	AUTO_FREE char *dir = xasprintf("/proc/%d", pid), *stat = NULL;
+
+	return attribute_read(dir, "stat", &stat) == 0 &&
+		skip_prefix(strrchr(stat, ')') ?: "", ") T");
+}
+
+bool process_has_pending(pid_t pid, int number)
+{
+	static const char *const keys[] = { "\nSigPnd:", "\nShdPnd:" };
+	AUTO_FREE char *dir = xasprintf("/proc/%d", pid), *status = NULL;
+	uint64_t pending = 0;
+
+	attribute_read(dir, "status", &status);
+	for (size_t i = 0; status && i < ARRAY_SIZE(keys); i++) {
+		const char *line = strstr(status, keys[i]);
+
+		pending |= line ? strtoull(line + strlen(keys[i]), NULL, 16) : 0;
+	}
+	return pending >> (number - 1) & 1;
+}

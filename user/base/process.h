@@ -40,3 +40,9 @@ bool process_has_exited(int pidfd);
 
 /* A status from wait(), as a shell reports it. */
 int exit_code_of(int status);
+
+/* By a signal such as Ctrl-Z's. */
+bool process_is_stopped(pid_t pid);
+
+/* Whether the signal has been sent and not yet acted on, as with a frozen process. */
+bool process_has_pending(pid_t pid, int number);

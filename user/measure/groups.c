@@ -238,7 +238,7 @@ static unsigned group_depth(const struct probes *probes, uint64_t number)
 }
 
 static int add_group(struct probes *probes, uint64_t number, const struct found_cgroup *cgroup,
-		     pid_t leader)
+		     pid_t leader, bool on_time)
 {
 	uint64_t before_ns = cpu_used_before_ns(cgroup);
 	struct group_record record = {
@@ -259,7 +259,8 @@ static int add_group(struct probes *probes, uint64_t number, const struct found_
 		r = group_read_record(probes, number, &record);
 	if (r < 0)
 		return r;
-	if (before_ns == NO_VALUE ? record.tasks > (leader != 0) : before_ns > LATE_AFTER_CPU_NS)
+	if (before_ns == NO_VALUE ? record.tasks > (leader != 0) :
+				    !on_time && before_ns > LATE_AFTER_CPU_NS)
 		return run_request(probes, mark_late, number);
 	return 0;
 }
@@ -317,7 +318,7 @@ static int make_room(struct probes *probes, uint64_t number, struct found_cgroup
 }
 
 int probes_watch(struct probes *probes, struct group_id id, const char *path, pid_t leader,
-		 struct error *error)
+		 bool on_time, struct error *error)
 {
 	uint64_t number = group_id_number(id);
 	struct watched_group *known = group_find(probes, number);
@@ -343,7 +344,7 @@ int probes_watch(struct probes *probes, struct group_id id, const char *path, pi
 				 "%s is inside %d watched cgroups, which is the limit", path,
 				 GROUP_DEPTH_LIMIT);
 
-	r = add_group(probes, number, &cgroup, leader);
+	r = add_group(probes, number, &cgroup, leader, on_time);
 	if (r == 0)
 		return 0;
 	remove_group(probes, number);

@@ -38,10 +38,11 @@ struct group_id {
 /*
  * Starts to count a cgroup, given by its absolute path, with the tasks already in it. A job is
  * watched before its steps. Watching what the pinned maps already count changes nothing. `leader`,
- * unless 0, is a process whose exit status is kept.
+ * unless 0, is a process whose exit status is kept. With `on_time`, the caller saw the cgroup empty
+ * a moment ago, so where the kernel has its CPU time since then, the figures count as complete.
  */
 int probes_watch(struct probes *probes, struct group_id id, const char *path, pid_t leader,
-		 struct error *error);
+		 bool on_time, struct error *error);
 void probes_unwatch(struct probes *probes, struct group_id id);
 
 /* After adoption: drops each group of the pinned maps that has not been watched again. */

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "agent/loop_ops.h"
+#include "agent/core/loop_ops.h"
 #include "agent/node/node.h"
 #include "apply/systemd.h"
 #include "measure/probes.h"

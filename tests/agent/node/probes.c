@@ -80,7 +80,7 @@ static int unpin(const char *directory, struct error *error)
 }
 
 static int watch_group(struct probes *probes, struct group_id id, const char *path, pid_t leader,
-		       struct error *error)
+		       bool on_time, struct error *error)
 {
 	struct sim_cgroup *cgroup = sim_cgroup_at(path);
 	struct watch *watch = find(id);
@@ -109,7 +109,7 @@ static int watch_group(struct probes *probes, struct group_id id, const char *pa
 				 .leader = sim_process_with_pid(leader),
 				 .processes_before = cgroup->processes - cgroup->tasks,
 				 .oom_kills_before = cgroup->oom_kills,
-				 .late = cgroup->cpu_ns > LATE_AFTER_CPU_NS };
+				 .late = !on_time && cgroup->cpu_ns > LATE_AFTER_CPU_NS };
 	TAILQ_INSERT_TAIL(&watches, watch, link);
 	return 0;
 }

@@ -122,8 +122,8 @@ struct sim_process *sim_process_of(int pidfd)
 		if (process->pipe_inode == status.st_ino)
 			return process;
 	TAILQ_FOREACH_REVERSE(dead, &sim_dead, sim_process_list, link)
-	if (dead->pipe_inode == status.st_ino)
-		return dead;
+		if (dead->pipe_inode == status.st_ino)
+			return dead;
 	return NULL;
 }
 

@@ -148,29 +148,24 @@ static bool is_running(void)
 	return sim.machine.systemd;
 }
 
-static int call(const char *unit, bool is_effect, struct error *error)
+static int reach(const char *unit, bool is_effect)
 {
-	int r = faults.systemd_down ? -ECONNREFUSED : is_effect ? sim_effect(unit) : 0;
-
-	sim_may_block("calling systemd");
-	return r < 0 ? error_errno(error, r, "cannot reach systemd") : r;
+	return faults.systemd_down ? -ECONNREFUSED : is_effect ? sim_effect(unit) : 0;
 }
 
-static int start_scope(const char *cgroup, const char *description, int pidfd, struct error *error)
+static int start_scope(const struct systemd_request *request)
 {
-	const char *path = cgroup + strlen(sim_hierarchy_path(MEMORY));
-	struct sim_process *process = sim_process_of(pidfd);
-	const struct sim_cgroup *existing = sim_cgroup_at(cgroup);
+	const char *path = sim_text("%s/%s", slice_named(request->slice)->path, request->unit);
+	struct sim_process *process = sim_process_with_pid(request->pid);
 	int r;
 
 	if (!process || process->exited)
-		return error_set(error, -ESRCH, "the command's process is gone");
-	if (existing && sim_is_inside(process, existing))
-		return 0;
-	r = call(path, true, error);
+		return -ESRCH;
+	r = reach(path, true);
 	if (r != 0)
 		return MIN(r, 0);
-	sim_trace("systemd", "starts %s (%s) with %s", path + 1, description, process->name);
+	sim_trace("systemd", "starts %s (%s) with %s", path + 1, request->description,
+		  process->name);
 	enter_scope(path, process);
 	return 0;
 }
@@ -183,18 +178,16 @@ static uint64_t *property_of(const char *slice, const char *name)
 	sim_fail("systemd knows no property %s", name);
 }
 
-static int get_properties(const char *slice, struct slice_property *properties, size_t count,
-			  struct error *error)
+static int get_properties(const char *slice, struct slice_property *properties, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		properties[i].value = *property_of(slice, properties[i].name);
-	return call(slice, false, error);
+	return reach(slice, false);
 }
 
-static int set_properties(const char *slice, const struct slice_property *properties, size_t count,
-			  struct error *error)
+static int set_properties(const char *slice, const struct slice_property *properties, size_t count)
 {
-	int r = call(slice, true, error);
+	int r = reach(slice, true);
 
 	if (r != 0)
 		return MIN(r, 0);
@@ -207,11 +200,95 @@ static int set_properties(const char *slice, const struct slice_property *proper
 	return 0;
 }
 
+/* A call takes effect when it is made, and is answered on a later turn of the loop. */
+struct systemd_call {
+	LIST_ENTRY(systemd_call) link;
+	struct systemd *systemd;
+	struct systemd_call **slot;
+	struct systemd_request request;
+	systemd_done *done;
+	void *owner;
+	sd_event_source *answer;
+	int r;
+};
+
+struct systemd {
+	sd_event *loop;
+	void *context;
+	LIST_HEAD(, systemd_call) calls;
+};
+
+static struct systemd *open_systemd(sd_event *loop, void *context)
+{
+	struct systemd *systemd = xcalloc(1, sizeof(*systemd));
+
+	*systemd = (struct systemd){ .loop = loop, .context = context };
+	return systemd;
+}
+
+static void abandon_call(struct systemd_call **slot)
+{
+	struct systemd_call *call = TAKE_PTR(*slot);
+
+	if (!call)
+		return;
+	LIST_REMOVE(call, link);
+	sd_event_source_disable_unref(call->answer);
+	free(call);
+}
+
+static void close_systemd(struct systemd *systemd)
+{
+	for (struct systemd_call *call = LIST_FIRST(&systemd->calls), *next; call; call = next) {
+		next = LIST_NEXT(call, link);
+		abandon_call(call->slot);
+	}
+	free(systemd);
+}
+
+static int on_answer(sd_event_source *source, void *context)
+{
+	struct systemd_call call = *(struct systemd_call *)context;
+	struct error error;
+
+	abandon_call(call.slot);
+	error_format(&error, "cannot reach systemd: %s", strerror(-call.r));
+	call.done(call.systemd->context, call.owner, &call.request, call.r, &error);
+	return 0;
+}
+
+static void start_call(struct systemd *systemd, struct systemd_call **slot,
+		       const struct systemd_request *request, systemd_done *done, void *owner)
+{
+	struct systemd_call *call = *slot = xcalloc(1, sizeof(*call));
+
+	*call = (struct systemd_call){
+		.systemd = systemd, .slot = slot, .request = *request, .done = done, .owner = owner
+	};
+	LIST_INSERT_HEAD(&systemd->calls, call, link);
+	if (request->kind == SYSTEMD_START_SCOPE)
+		call->r = start_scope(request);
+	else if (request->kind == SYSTEMD_GET_PROPERTIES)
+		call->r = get_properties(request->unit, call->request.properties, request->count);
+	else
+		call->r = set_properties(request->unit, request->properties, request->count);
+	if (sd_event_add_defer(systemd->loop, &call->answer, on_answer, call) < 0)
+		sim_fail("cannot answer for systemd");
+}
+
+static int set_property(const char *slice, struct slice_property property)
+{
+	sim_may_block("waiting for systemd");
+	return set_properties(slice, &property, 1);
+}
+
 const struct host_systemd sim_systemd = {
 	.is_running = is_running,
-	.start_scope = start_scope,
-	.get_properties = get_properties,
-	.set_properties = set_properties,
+	.open = open_systemd,
+	.close = close_systemd,
+	.call = start_call,
+	.abandon = abandon_call,
+	.set_property = set_property,
 };
 
 uint64_t slice_property(const char *slice, const char *name)

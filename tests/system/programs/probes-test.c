@@ -37,7 +37,7 @@ static int watch(struct probes *probes, struct group_id id, const char *cgroup, 
 	struct error error;
 
 	assert_int_equal(make_directories(cgroup, 0755), 0);
-	return probes_watch(probes, id, cgroup, leader, &error);
+	return probes_watch(probes, id, cgroup, leader, false, &error);
 }
 
 static struct usage usage_of(struct probes *probes, struct group_id id)

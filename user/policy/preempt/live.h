@@ -120,6 +120,16 @@ struct live_summary {
 /* Sets each job's order and updates its notes. ret_queue_use, unless NULL, is by queue. */
 struct live_summary live_round(struct live_node *node, struct amount *ret_queue_use);
 
+/*
+ * A round judges each waiter by the node as it found it. An earlier start in the same round may
+ * have taken the watts or closed a gate, and the order then lapses until the next.
+ */
+static inline bool order_is_vetoed(const struct sched_job *job, bool has_watts, bool gated)
+{
+	return job->order.kind == ORDER_START &&
+		(!has_watts || (job->phase == PHASE_WAITING && gated));
+}
+
 struct amount queue_guarantee(const struct queue_rules *rules, struct amount capacity);
 
 /*

@@ -21,7 +21,7 @@ enum freed_by {
 };
 
 struct resource {
-	const char *name; /* of its amount, in stored files */
+	const char *name; /* of its unit, as stored files have it */
 	void (*format)(int64_t amount, char *text, size_t size); /* in its unit, for people */
 	bool discrete; /* a job holds what it asked for, however little of it is in use */
 	bool in_shares; /* it counts in guarantees and users' shares */

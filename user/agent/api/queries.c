@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+#include <math.h>
+
+#include "agent/api/handlers.h"
+#include "agent/core/event_log.h"
+#include "base/cpumask.h"
+#include "base/file.h"
+#include "base/meminfo.h"
+#include "version.h"
+
+static json_t *job_counts(struct agent *agent)
+{
+	uint64_t counts[STATE_COMPLETED] = {};
+	json_t *object = json_object();
+
+	for_each_job(job, agent)
+		counts[job->group.state]++;
+	for (enum job_state state = 0; state < STATE_COMPLETED; state++)
+		json_put_u64(object, job_state_names[state], counts[state]);
+	return object;
+}
+
+static json_t *memory_status(struct agent *agent)
+{
+	struct meminfo node = agent->node->memory;
+	bool known = node.total_bytes > 0;
+	json_t *object = json_object();
+	uint64_t jobs_bytes = 0;
+
+	for_each_job(job, agent)
+		jobs_bytes += job_own_anon_bytes(agent->jobs, job);
+	json_put_u64(object, "real_bytes", agent->settings->real_mib * MIB);
+	json_put_u64(object, "jobs_bytes", jobs_bytes);
+	json_put_u64(object, "total_bytes", known ? node.total_bytes : NO_VALUE);
+	json_put_u64(object, "available_bytes", known ? node.available_bytes : NO_VALUE);
+	json_put_u64(object, "swap_total_bytes", known ? node.swap_total_bytes : NO_VALUE);
+	json_put_u64(object, "swap_used_bytes", node.swap_total_bytes - node.swap_free_bytes);
+	return object;
+}
+
+static void put_cpus(json_t *status, struct agent *agent)
+{
+	AUTO_FREE uint64_t *khz = sample_cpu_frequencies(agent);
+	json_t *cpus = json_array();
+	double sum = 0;
+
+	for_each_cpu(cpu, &agent->node->online) {
+		json_t *entry;
+
+		if (cpu >= agent->node->cpu_count)
+			break;
+		entry = json_object();
+		json_put_u64(entry, "cpu", cpu);
+		json_put_real(entry, "load", agent->node->cpu_loads[cpu].load);
+		json_put_real(entry, "nice", agent->node->cpu_loads[cpu].nice);
+		json_put_u64(entry, "khz", khz[cpu]);
+		json_array_append_new(cpus, entry);
+		sum += agent->node->cpu_loads[cpu].load;
+	}
+	json_put_real(status, "load",
+		      json_array_size(cpus) ? sum / (double)json_array_size(cpus) : NAN);
+	json_object_set_new(status, "cpus", cpus);
+}
+
+static json_t *health_status(struct agent *agent)
+{
+	json_t *object = json_object();
+	struct probes_health health;
+
+	host.probes->read_health(agent->probes, &health);
+	json_put_u64(object, "tasks_tracked", health.tasks_tracked);
+	json_put_u64(object, "tasks_capacity", health.tasks_capacity);
+	json_put_u64(object, "failed_inserts", health.failed_inserts);
+	json_put_u64(object, "lost_events", health.lost_events);
+	return object;
+}
+
+int handle_status(struct call *call)
+{
+	struct agent *agent = call->agent;
+	AUTO_FREE char *hash = xasprintf("%016" PRIx64, agent->settings->hash);
+	json_t *status = call->result = json_object(), *warnings = json_array(), *warning;
+	const char *topic;
+
+	sample_memory(agent);
+	frequency_follow_cpus(agent, false);
+	json_put_text(status, "node", agent->node->name);
+	json_put_text(status, "version", BALLAST_VERSION);
+	json_put_int(status, "pid", getpid());
+	json_put_time(status, "start_time", agent->node->start_time_ns);
+	json_put_text(status, "mode", agent->options.observe ? "observe" : "enforce");
+	json_put_text(status, "cgroup", cgroup_mode_name(agent->node->cgroup_mode));
+	json_put_bool(status, "systemd", agent->node->under_systemd);
+	json_put_text(status, "config_hash", hash);
+	json_object_set_new(status, "jobs", job_counts(agent));
+	json_object_set_new(status, "memory", memory_status(agent));
+	put_cpus(status, agent);
+	json_object_set_new(status, "power", power_summary(agent));
+	put_queue_status(status, call);
+	json_object_set_new(status, "health", health_status(agent));
+	json_object_set_new(status, "history", history_status(agent->history));
+	json_put_bool(status, "private_data", agent->settings->private_data);
+	json_object_foreach(agent->warnings, topic, warning)
+		json_array_append(warnings, warning);
+	json_object_set_new(status, "warnings", warnings);
+	return 0;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	uint64_t first = (*(struct job *const *)a)->id, second = (*(struct job *const *)b)->id;
+
+	return COMPARE(first, second);
+}
+
+int handle_jobs(struct call *call)
+{
+	struct job_list *lists[] = { &call->agent->jobs->live, &call->agent->jobs->finished };
+	size_t list_count = json_get_bool(call->request, "all") ? 2 : 1, count = 0;
+	const char *source = json_get_text(call->request, "source");
+	AUTO_FREE struct job **jobs = NULL;
+	struct job *job;
+
+	sample_jobs(call->agent);
+	for (size_t i = 0; i < list_count; i++)
+		TAILQ_FOREACH(job, lists[i], link)
+			if (connection_may_see(call->connection, job->uid) &&
+			    (!source || streq(source, job->source->name)))
+				ARRAY_APPEND(jobs, count, job);
+	if (jobs)
+		qsort(jobs, count, sizeof(struct job *), compare_ids);
+
+	/* One record at a time: as a tree, a thousand of them would take megabytes. */
+	connection_print(call->connection, "{\"result\":[");
+	for (size_t i = 0; i < count; i++) {
+		AUTO_JSON json_t *record = record_of(call->agent, &jobs[i]->group);
+		AUTO_FREE char *line = json_line(record);
+
+		line[strlen(line) - 1] = i + 1 < count ? ',' : '\0';
+		connection_print(call->connection, line);
+	}
+	connection_print(call->connection, "]}\n");
+	return CALL_ANSWERED;
+}
+
+int handle_cpus(struct call *call)
+{
+	struct agent *agent = call->agent;
+	struct probes *probes = agent->probes;
+	AUTO_FREE struct cpu_time *times = xcalloc(agent->node->cpu_count, sizeof(*times));
+	json_t *cpus = json_array();
+
+	call->result = json_pack("{s:o}", "cpus", cpus);
+	json_put_u64(call->result, "since_ns", host.probes->started_ns(probes));
+	json_put_u64(call->result, "time_ns", monotonic_ns());
+	frequency_follow_cpus(agent, false);
+	host.probes->read_cpus(probes, times);
+	for_each_cpu(cpu, &agent->node->online) {
+		if (cpu >= agent->node->cpu_count)
+			break;
+		while (json_array_size(cpus) < cpu)
+			json_array_append_new(cpus, json_null());
+		json_array_append_new(cpus,
+				      json_pack("{s:I, s:I}", "busy_ns",
+						(json_int_t)times[cpu].busy_ns, "nice_ns",
+						(json_int_t)times[cpu].nice_ns));
+	}
+	return 0;
+}
+
+static void send_event(struct connection *connection, uint64_t uid, const char *line)
+{
+	AUTO_FREE char *message = xasprintf("{\"event\":%.*s}\n", (int)strlen(line) - 1, line);
+
+	if (uid == NO_VALUE || connection_may_see(connection, uid))
+		connection_print(connection, message);
+}
+
+void publish_event(struct agent *agent, uint64_t uid, const char *line)
+{
+	for_each_connection(connection, agent)
+		if (connection->follows_events)
+			send_event(connection, uid, line);
+}
+
+int handle_events(struct call *call)
+{
+	const struct kept_event *event;
+
+	for (size_t i = 0; (event = event_log_at(call->agent->events, i)); i++)
+		send_event(call->connection, event->uid, event->line);
+	call->connection->follows_events = json_get_bool(call->request, "follow");
+	return 0;
+}
+
+int handle_totals(struct call *call)
+{
+	bool sees_all = call->uid == 0 || !call->agent->settings->private_data;
+
+	call->result = totals_record(call->agent, sees_all ? NO_VALUE : call->uid);
+	return 0;
+}

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+#include "agent/api/handlers.h"
+
+#define LARGEST_OUTSIDE 3
+
+static json_t *amount_record(struct amount amount)
+{
+	json_t *record = json_object();
+
+	json_put_u64(record, "mem_bytes", amount.of[RESOURCE_MEMORY] * MIB);
+	json_put_real(record, "cpus", (double)amount.of[RESOURCE_CPU] / MILLI_CPUS);
+	return record;
+}
+
+static void rank_process(struct task_row *largest, const struct task_row *row)
+{
+	for (size_t i = 0; i < LARGEST_OUTSIDE; i++) {
+		if (row->memory.anon_bytes > largest[i].memory.anon_bytes) {
+			memmove(&largest[i + 1], &largest[i],
+				(LARGEST_OUTSIDE - i - 1) * sizeof(*largest));
+			largest[i] = *row;
+			return;
+		}
+	}
+}
+
+static json_t *largest_outside(struct call *call)
+{
+	struct task_row largest[LARGEST_OUTSIDE] = { 0 };
+	json_t *list = json_array();
+	struct task_reader *reader;
+	const struct task_row *row;
+
+	if (host.probes->task_reader_open(call->agent->probes, LIST_PROCESSES, 0, &reader) < 0)
+		return list;
+	while (host.probes->task_reader_next(reader, &row) > 0)
+		if (!group_number(row->group) && connection_may_see(call->connection, row->uid))
+			rank_process(largest, row);
+	host.probes->task_reader_close(reader);
+	for (row = largest; row < largest + LARGEST_OUTSIDE && row->pid; row++) {
+		AUTO_FREE char *comm = xasprintf("%.*s", COMM_SIZE, row->comm);
+		json_t *entry = json_object();
+
+		json_put_u64(entry, "pid", row->pid);
+		json_put_text(entry, "comm", comm);
+		call->retry_ns = user_name_fetch(call->agent, row->uid) ?: call->retry_ns;
+		json_put_text(entry, "user", user_name(call->agent->user_names, row->uid).text);
+		json_put_u64(entry, "anon_bytes", row->memory.anon_bytes);
+		json_array_append_new(list, entry);
+	}
+	return list;
+}
+
+/* Finding the processes takes a walk of them all, so only when they take from what jobs may have.
+ */
+static json_t *outside_record(struct call *call, const struct live_node *node)
+{
+	bool matters = node->machine_mib - node->outside_mib < node->capacity.of[RESOURCE_MEMORY];
+	json_t *record = json_object();
+
+	json_put_u64(record, "mem_bytes", node->outside_mib * MIB);
+	json_put_bool(record, "limits_jobs", matters);
+	json_object_set_new(record, "processes", matters ? largest_outside(call) : json_array());
+	return record;
+}
+
+static json_t *queue_records(const struct settings *settings, const struct live_node *node,
+			     const struct amount *use)
+{
+	AUTO_FREE uint64_t *waiting = xcalloc(node->queue_count, sizeof(*waiting));
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < node->job_count; i++) {
+		const struct sched_job *job = &node->jobs[i];
+
+		waiting[job->queue] += job->phase == PHASE_WAITING || job->phase == PHASE_FROZEN;
+	}
+	for (size_t i = 0; i < node->queue_count; i++) {
+		json_t *record;
+
+		if (settings->queues[i].removed && !waiting[i] && amount_is_zero(use[i]))
+			continue;
+		record = json_object();
+		json_put_text(record, "name", settings->queues[i].name);
+		json_object_set_new(
+			record, "guarantee",
+			amount_record(queue_guarantee(&node->queues[i], node->capacity)));
+		json_object_set_new(record, "held", amount_record(use[i]));
+		json_put_u64(record, "in_line", waiting[i]);
+		json_array_append_new(list, record);
+	}
+	return list;
+}
+
+void put_queue_status(json_t *status, struct call *call)
+{
+	const struct settings *settings = call->agent->settings;
+	AUTO_FREE struct amount *use = xcalloc(settings->queue_count, sizeof(*use));
+	const struct node_snapshot *node = snapshot(call->agent);
+	AUTO_ROUND struct round round = {};
+
+	if (call->agent->options.observe)
+		return;
+	/* A round whose orders are dropped changes nothing. */
+	round_run(call->agent->scheduler, node, memory_outlook(node), use, &round);
+	json_object_set_new(status, "free", amount_record(round.summary.free));
+	json_object_set_new(status, "outside", outside_record(call, &round.node));
+	json_object_set_new(status, "queues", queue_records(settings, &round.node, use));
+}

@@ -1,0 +1,401 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+#include <signal.h>
+
+#include "agent/api/handlers.h"
+#include "agent/sources/sources.h"
+#include "apply/cgroup.h"
+#include "apply/scope.h"
+#include "base/process.h"
+#include "base/units.h"
+#include "measure/slurm_path.h"
+#include "protocol.h"
+
+#define STEPS_PER_USER 1024
+
+/* The process that will become the command, and the ballast run that forked it. */
+struct applicant {
+	struct process leader, client;
+	char *cgroup; /* where the leader is now */
+};
+
+static void applicant_clear(struct applicant *applicant)
+{
+	process_release(&applicant->leader);
+	process_release(&applicant->client);
+	free(applicant->cgroup);
+}
+
+static int identify(struct call *call, struct applicant *ret)
+{
+	struct connection *connection = call->connection;
+	struct process_facts child, parent;
+	pid_t pid;
+
+	ret->leader.pidfd = take_fd(&connection->passed_fd);
+	ret->client.pidfd = process_open(connection->pid);
+	pid = process_pid(ret->leader.pidfd);
+	if (pid == -EBADF)
+		return error_set(&call->error, -EINVAL, "run needs a pidfd of the caller's child");
+	/* The pidfds are looked at last, to show that /proc described these two and no successors.
+	 */
+	if (pid < 0 || process_read(pid, &child) < 0 ||
+	    process_read(connection->pid, &parent) < 0 ||
+	    cgroup_of_process(pid, "memory", &ret->cgroup) < 0 ||
+	    process_has_exited(ret->leader.pidfd) || process_has_exited(ret->client.pidfd))
+		return error_set(&call->error, -ESRCH, "the process to be run has already ended");
+	if (child.parent != connection->pid ||
+	    (call->uid != 0 &&
+	     (child.real_uid != call->uid || child.effective_uid != call->uid ||
+	      child.saved_uid != call->uid)))
+		return error_set(&call->error, -EPERM, "process %d is not your own child", pid);
+	ret->leader.pid = pid;
+	ret->leader.start_ticks = child.start_ticks;
+	ret->client.pid = connection->pid;
+	ret->client.start_ticks = parent.start_ticks;
+	return 0;
+}
+
+/* An agent that died before it could reply has stored the step, and the client asks again. */
+static struct step *find_earlier_request(struct agent *agent, const struct process *leader)
+{
+	const struct job_list *lists[] = { &agent->jobs->live, &agent->jobs->finished };
+	struct job *job;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		TAILQ_FOREACH(job, lists[i], link)
+			for_each_step(step, job)
+				if (!job->of_earlier_boot && step->leader.pid == leader->pid &&
+				    step->leader.start_ticks == leader->start_ticks)
+					return step;
+	return NULL;
+}
+
+static int check_counts(struct call *call, bool new_job)
+{
+	uint64_t jobs = 0, own_steps = 0;
+
+	for_each_job(job, call->agent) {
+		jobs++;
+		if (job->uid == call->uid)
+			for_each_step(step, job)
+				own_steps += !group_is_over(&step->group);
+	}
+	if (new_job && jobs >= call->agent->settings->max_jobs)
+		return error_set(&call->error, -EUSERS,
+				 "the node has %" PRIu64 " jobs, which is its limit (MaxJobs)",
+				 jobs);
+	if (call->uid != 0 && own_steps >= STEPS_PER_USER)
+		return error_set(&call->error, -EUSERS,
+				 "you have %d jobs and steps, which is the limit", STEPS_PER_USER);
+	return 0;
+}
+
+/* On v1, Slurm always uses the freezer, and the other hierarchies only if it is told to. */
+static bool is_in_slurm_job(const struct applicant *applicant)
+{
+	AUTO_FREE char *cgroup = NULL;
+
+	return cgroup_of_process((pid_t)applicant->leader.pid, "freezer", &cgroup) == 0 &&
+		slurm_path_is_inside(cgroup + strlen(CGROUP_ROOT));
+}
+
+static int check_no_escape(struct call *call, const struct applicant *from, const char *to)
+{
+	AUTO_FREE char *limit = NULL;
+
+	if (call->uid == 0)
+		return 0;
+	if (is_in_slurm_job(from))
+		return error_set(
+			&call->error, -EPERM,
+			"you are inside a Slurm job, which a ballast job would leave; use srun");
+	limit = cgroup_find_limit_left((pid_t)from->leader.pid, to);
+	if (limit)
+		return error_set(&call->error, -EPERM,
+				 "you are under the limit in %s, which the job would leave", limit);
+	return 0;
+}
+
+static int check_protect(struct call *call, const struct queue_settings *queue)
+{
+	if (json_get_bool(call->request, "protect") && call->uid != 0 && !queue->allow_protect)
+		return error_set(&call->error, -EPERM,
+				 "--protect needs root, or AllowProtect in the queue");
+	return 0;
+}
+
+static void grant(struct group *group, const struct job_request *asked)
+{
+	group->name = xstrdup(asked->name);
+	group->request = asked->request;
+	group->request.cpu_freq = asked->request.cpu_freq ? xstrdup(asked->request.cpu_freq) : NULL;
+}
+
+static int make_job(struct call *call, const struct applicant *from, struct step **ret)
+{
+	struct agent *agent = call->agent;
+	const char *queue_name = DEFAULT_QUEUE;
+	const struct queue_settings *queue;
+	struct job_request asked = { .name = "job" };
+	AUTO_FREE char *parent = agent->node->under_systemd ?
+		scope_slice_for(call->uid, from->cgroup) :
+		xstrdup(agent->all_jobs->cgroup);
+	struct job *job;
+	int r = call_text(call, "queue", JOB_NAME_LIMIT_BYTES, &queue_name);
+
+	if (r < 0)
+		return r;
+	queue = settings_find_queue(agent->settings, queue_name);
+	if (!queue || queue->removed)
+		return error_set(&call->error, -EINVAL, "there is no queue \"%s\" in ballast.conf",
+				 queue_name);
+	r = check_queue_member(call, queue);
+	if (r < 0)
+		return r;
+	asked.request.time_ns = queue->max_time_ns;
+	asked.priority = MIN(0, call->uid ? queue->max_user_priority : 0);
+	r = job_request_take(call, queue, true, &asked) ?:
+		check_protect(call, queue)		?:
+		check_no_escape(call, from, parent)	?:
+							  check_counts(call, true);
+	if (r < 0)
+		return r;
+
+	job = job_new(0, &run_source, &agent->node->boot_id);
+	job->uid = call->uid;
+	job->queue = xstrdup(queue->name);
+	job->priority = asked.priority;
+	job->parent_cgroup = agent->node->under_systemd && agent->settings->users.run_outside ?
+		scope_system_slice() :
+		TAKE_PTR(parent);
+	grant(&job->group, &asked);
+	sample_allowed_cpus(agent, job);
+	r = frequency_check_job(snapshot(agent), job, &call->error) ?:
+		scheduler_check_request(call->agent->scheduler, snapshot(call->agent), &job->group,
+					&job->group.request, &call->error);
+	if (r < 0) {
+		job_free(job);
+		return r;
+	}
+	job->id = store_new_job_id(agent);
+	job_add(agent, job);
+	*ret = step_new(job, job->next_step++);
+	(*ret)->group.name = xstrdup(asked.name);
+	return 0;
+}
+
+/* A step can have no more than what is around it; 0 is no request. */
+static void fit_inside(struct request *request, const struct request *outer, bool inherit)
+{
+	if (outer->mem_bytes &&
+	    (request->mem_bytes > outer->mem_bytes || (inherit && !request->mem_bytes)))
+		request->mem_bytes = outer->mem_bytes;
+	if (outer->cpus > 0 && (request->cpus > outer->cpus || (inherit && request->cpus == 0)))
+		request->cpus = outer->cpus;
+}
+
+static int check_step(struct call *call, struct job *job, const struct step *around,
+		      const struct applicant *from)
+{
+	static const char *const job_only[] = { "queue", "priority", "cpu_freq" };
+	const char *destination = around && around->group.job == job ? NULL :
+		job->group.cgroup				     ?:
+								       job->parent_cgroup;
+
+	for (size_t i = 0; i < ARRAY_SIZE(job_only); i++)
+		if (json_object_get(call->request, job_only[i]))
+			return error_set(&call->error, -EINVAL,
+					 "this would be a step of %s, and a step has its job's "
+					 "queue, priority and frequency",
+					 group_label(&job->group).text);
+	if (call->uid != 0 && call->uid != job->uid)
+		return error_set(&call->error, -EPERM, "you are inside %s, which is another user's",
+				 group_label(&job->group).text);
+	if (group_is_ending(&job->group))
+		return error_set(&call->error, -ESRCH, "%s is ending",
+				 group_label(&job->group).text);
+	return destination ? check_no_escape(call, from, destination) : 0;
+}
+
+static int make_step(struct call *call, struct step *around, const struct applicant *from,
+		     struct step **ret)
+{
+	struct job_request asked = { .name = "step", .request.time_ns = NO_VALUE };
+	struct job *job = around ? around->group.job : NULL;
+	const struct queue_settings *queue;
+	uint64_t asked_bytes;
+	int r = json_object_get(call->request, "job") ? call_own_job(call, CONTROL_REQUEST, &job) :
+							0;
+
+	if (r < 0 || !job)
+		return r ?: -EINVAL;
+	queue = queue_of(call->agent->settings, job);
+	r = check_step(call, job, around, from)		     ?:
+		job_request_take(call, queue, false, &asked) ?:
+		check_protect(call, queue)		     ?:
+							       check_counts(call, false);
+	if (r < 0)
+		return r;
+	asked_bytes = asked.request.mem_bytes;
+	fit_inside(&asked.request, &job->group.request, false);
+	if (around && around->group.job == job)
+		fit_inside(&asked.request, &around->group.request, true);
+	r = scheduler_check_request(call->agent->scheduler, snapshot(call->agent),
+				    &(struct group){ .job = job, .step = job->next_step },
+				    &asked.request, &call->error);
+	if (r < 0)
+		return r;
+	job_follow_clock(job);
+	*ret = step_new(job, job->next_step++);
+	grant(&(*ret)->group, &asked);
+	if (asked.request.mem_bytes < asked_bytes)
+		group_tell(call->agent, &(*ret)->group,
+			   "%s gets %s, not %s: that is all there is around it",
+			   group_label(&(*ret)->group).text,
+			   format_size(asked.request.mem_bytes).text,
+			   format_size(asked_bytes).text);
+	return 0;
+}
+
+void client_tell(struct step *step, const char *text)
+{
+	connection_send(step->connection, "notice", json_text(text));
+}
+
+/* Its cue to run the command. */
+void client_tell_started(struct step *step)
+{
+	if (step->connection)
+		connection_send(step->connection, "started", json_text(step->group.cgroup));
+}
+
+static void send_finished(struct connection *connection, struct step *step)
+{
+	connection_send(connection, "finished", record_of(connection->agent, step_or_job(step)));
+}
+
+void client_tell_finished(struct agent *agent, struct step *step)
+{
+	struct connection *connection = TAKE_PTR(step->connection);
+
+	if (connection) {
+		send_finished(connection, step);
+		connection_unbind(connection);
+	}
+}
+
+/* Replies, and catches the client up with what has happened to its step. */
+static int bind_client(struct call *call, struct step *step)
+{
+	struct connection *connection = call->connection;
+	AUTO_FREE char *notice = TAKE_PTR(step->unsent_notice);
+	struct job *job = step->group.job;
+
+	connection_send(connection, "result",
+			json_pack("{s:I, s:I}", "job", (json_int_t)job->id, "step",
+				  (json_int_t)step->group.step));
+	if (notice)
+		connection_send(connection, "notice", json_text(notice));
+	if (group_is_over(step_or_job(step))) {
+		send_finished(connection, step);
+		return CALL_ANSWERED;
+	}
+	if (step->connection)
+		connection_unbind(step->connection);
+	step->connection = connection;
+	connection->step = step;
+	if (group_is_active(&step->group))
+		client_tell_started(step);
+	return CALL_ANSWERED;
+}
+
+static int submit(struct call *call, struct applicant *applicant, struct step **ret)
+{
+	struct step *around = launched_step_holding(call->agent->jobs, applicant->cgroup),
+		    *step = NULL;
+	struct group *waiting;
+	uint64_t warn_signal = 0;
+	int r = call_amount(call, "warn_signal", SIGRTMAX, &warn_signal);
+
+	if (r < 0)
+		return r;
+	if (around || json_object_get(call->request, "job"))
+		r = make_step(call, around, applicant, &step);
+	else
+		r = make_job(call, applicant, &step);
+	if (r != 0)
+		return r;
+	step->protect = json_get_bool(call->request, "protect");
+	step->no_wait = json_get_bool(call->request, "no_wait");
+	step->schedule.warn_signal = warn_signal;
+	step->leader = applicant->leader;
+	step->client = applicant->client;
+	applicant->leader.pidfd = applicant->client.pidfd = -1;
+	job_compute_ceilings(snapshot(call->agent), step->group.job);
+	r = step_follow(call->agent, step);
+	if (r < 0)
+		group_terminate(call->agent, &step->group, STATE_FAILED, 0,
+				"could not be followed: %s", strerror(-r));
+	scheduler_run(call->agent);
+
+	waiting = step_or_job(step);
+	if (!step->group.cgroup && step->no_wait && !group_is_ending(waiting)) {
+		r = error_set(&call->error, -EBUSY, "%s cannot start now: it %s",
+			      group_label(waiting).text, waiting->reason ?: "would have to wait");
+		group_terminate(call->agent, waiting, STATE_CANCELLED, 0,
+				"was given up, since it could not start at once");
+		return r;
+	}
+	if (!step->group.cgroup)
+		store_save(call->agent, step->group.job);
+	*ret = step;
+	return 0;
+}
+
+int handle_run(struct call *call)
+{
+	CLEANUP(applicant_clear)
+	struct applicant applicant = { .leader.pidfd = -1, .client.pidfd = -1 };
+	struct step *step;
+	int r;
+
+	if (call->connection->step)
+		return error_set(&call->error, -EINVAL, "this connection already has a step");
+	r = identify(call, &applicant);
+	if (r < 0)
+		return r;
+	step = find_earlier_request(call->agent, &applicant.leader);
+	if (!step)
+		r = submit(call, &applicant, &step);
+	return r < 0 ? r : bind_client(call, step);
+}
+
+int handle_attach(struct call *call)
+{
+	uint64_t number = 0;
+	struct job *job = NULL;
+	struct step *step;
+	int r = call_visible_job(call, &job) ?: call_amount(call, "step", WHOLE_JOB, &number);
+
+	if (r < 0)
+		return r;
+	step = job_find_step(job, number);
+	if (!step || step->client.pid != (uint64_t)call->connection->pid ||
+	    (call->uid != 0 && call->uid != job->uid) || call->connection->step)
+		return error_set(&call->error, -EPERM, "you are not the client of that step");
+	return bind_client(call, step);
+}
+
+int handle_interrupt(struct call *call)
+{
+	struct step *step = call->connection->step;
+	bool suspended = step && step->group.state == STATE_SUSPENDED;
+
+	call->result = json_pack("{s:b}", "suspended", suspended);
+	if (suspended && json_get_bool(call->request, "cancel"))
+		group_terminate(call->agent, &step->group, STATE_CANCELLED,
+				call->agent->settings->kill_wait_ns,
+				"was interrupted while it was suspended");
+	return 0;
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The agent's side of spank_ballast.so. */
+
+#include <math.h>
+
+#include "agent/api/handlers.h"
+#include "agent/sources/slurm.h"
+#include "base/units.h"
+
+#define NAME_LIMIT_BYTES 256
+#define STEP_SETUP_NS (5 * NS_PER_SEC)
+
+static struct group *live_step_named(struct job *job, const char *name)
+{
+	for_each_step(step, job)
+		if (slurm_group_is_live(&step->group) && streq(step->group.name, name))
+			return &step->group;
+	return NULL;
+}
+
+/* By the caller's cgroup, since a path need not hold the id, and slurmds may share a node. */
+static struct group *callers_step(const struct call *call, const char *name)
+{
+	AUTO_FREE char *cgroup = NULL;
+
+	if (cgroup_of_process(call->connection->pid, "memory", &cgroup) < 0)
+		return NULL;
+	for_each_job(job, call->agent)
+		if (slurm_group_is_live(&job->group) && cgroup_is_within(cgroup, job->group.cgroup))
+			return live_step_named(job, name);
+	return NULL;
+}
+
+static int find_step(struct call *call, struct group **ret, uint64_t *ret_job_id)
+{
+	uint64_t id = NO_VALUE;
+	const char *name = NULL;
+	int r = call_amount(call, "job_id", UINT32_MAX, &id) ?:
+		call_text(call, "step", NAME_LIMIT_BYTES, &name);
+
+	if (r < 0)
+		return r;
+	if (id == NO_VALUE || !name)
+		return error_set(&call->error, -EINVAL, "the request needs job_id and step");
+	*ret_job_id = id;
+	*ret = callers_step(call, name);
+	for_each_job(job, call->agent)
+		if (!*ret && slurm_group_is_live(&job->group) && slurm_facts(job)->job_id == id)
+			*ret = live_step_named(job, name);
+	if (!*ret)
+		return error_set(&call->error, -ENOENT,
+				 "Slurm's step %" PRIu64 ".%.32s has no cgroup here; set "
+				 "ProctrackType=proctrack/cgroup",
+				 id, name);
+	return 0;
+}
+
+struct allocation {
+	uint64_t uid, nodes;
+	uint64_t job_mem_bytes, step_mem_bytes, job_cpus, step_cpus; /* 0: none */
+	const char *partition, *qos;
+	bool sets_frequency;
+};
+
+static int read_allocation(struct call *call, struct allocation *ret)
+{
+	*ret = (struct allocation){ .uid = NO_VALUE,
+				    .sets_frequency =
+					    json_get_bool(call->request, "sets_frequency") };
+	return call_amount(call, "uid", UINT32_MAX, &ret->uid)				    ?:
+		call_amount(call, "nodes", UINT32_MAX, &ret->nodes)			    ?:
+		call_amount(call, "job_mem_bytes", SIZE_LIMIT_BYTES, &ret->job_mem_bytes)   ?:
+		call_amount(call, "step_mem_bytes", SIZE_LIMIT_BYTES, &ret->step_mem_bytes) ?:
+		call_amount(call, "job_cpus", UINT16_MAX, &ret->job_cpus)		    ?:
+		call_amount(call, "step_cpus", UINT16_MAX, &ret->step_cpus)		    ?:
+		call_text(call, "partition", NAME_LIMIT_BYTES, &ret->partition)		    ?:
+		call_text(call, "qos", NAME_LIMIT_BYTES, &ret->qos);
+}
+
+static void keep_text(char **field, const char *text)
+{
+	if (!text)
+		return;
+	free(*field);
+	*field = xstrdup(text);
+}
+
+static void allocate(struct agent *agent, struct group *group, uint64_t mem_bytes, double cpus)
+{
+	/* First, so that the request that Slurm's ceilings suggest gives way to the exact one. */
+	limits_follow_manager(agent, group);
+	group->request.mem_bytes = mem_bytes;
+	group->request.cpus = cpus;
+}
+
+int handle_slurm_start(struct call *call)
+{
+	struct allocation given;
+	struct group *step = NULL;
+	struct job *job;
+	uint64_t id = 0;
+	int r = read_allocation(call, &given) ?: find_step(call, &step, &id);
+
+	if (r != 0)
+		return r;
+	job = step->job;
+	if (given.uid != NO_VALUE) {
+		job->uid = given.uid;
+		job->owner_unknown = false;
+		user_name_fetch(call->agent, job->uid);
+	}
+	slurm_facts(job)->job_id = id;
+	slurm_facts(job)->nodes = MAX(slurm_facts(job)->nodes, given.nodes);
+	slurm_facts(job)->sets_frequency |= given.sets_frequency;
+	keep_text(&slurm_facts(job)->partition, given.partition);
+	keep_text(&slurm_facts(job)->qos, given.qos);
+	slurm_job_update(call->agent, job);
+	allocate(call->agent, &job->group, given.job_mem_bytes,
+		 fmax(job->group.request.cpus, (double)given.job_cpus));
+	allocate(call->agent, step, given.step_mem_bytes, (double)given.step_cpus);
+	limits_refresh(call->agent, job);
+	frequency_cpus_changed(call->agent);
+	scheduler_wake(call->agent);
+
+	/* The step's tasks start on the reply, so it waits for the ceilings. */
+	connection_await(call->connection, step);
+	job_wake(job);
+	return CALL_ANSWERED;
+}
+
+static char *summarise(struct agent *agent, const struct group *group)
+{
+	const struct usage *usage = &group->usage;
+	const struct job *job = group->job;
+	uint64_t elapsed_ns = group_elapsed_ns(group, monotonic_ns());
+	double joules = energy_so_far(agent->power, agent->node, job);
+	double available_ns = group->request.cpus * (double)elapsed_ns;
+	AUTO_FREE char *efficiency = available_ns > 0 ?
+		xasprintf(", efficiency %.0f%% of %g CPU%s",
+			  100 * (double)usage->cpu_ns / available_ns, group->request.cpus,
+			  group->request.cpus == 1 ? "" : "s") :
+		NULL;
+
+	return xasprintf(
+		"job %" PRIu64 "%s%s on %s: peak memory %s (%s with cache)%s%s; CPU time %s "
+		"in %s%s; energy %s%s%s",
+		slurm_facts(job)->job_id, group->step == WHOLE_JOB ? "" : ".",
+		group->step == WHOLE_JOB ? "" : group->name, agent->node->name,
+		format_size(usage->anon_peak_bytes).text,
+		format_size(usage->memory_peak_bytes).text, group->request.mem_bytes ? " of " : "",
+		group->request.mem_bytes ? format_size(group->request.mem_bytes).text : "",
+		format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,
+		efficiency ?: "", isnan(joules) ? "not measured" : format_joules(joules).text,
+		isnan(joules) || group->step == WHOLE_JOB ? "" : " for the job",
+		usage->incomplete ? "; some use was not measured" : "");
+}
+
+int handle_slurm_end(struct call *call)
+{
+	uint64_t status = NO_VALUE, id = 0;
+	AUTO_FREE char *summary = NULL;
+	struct group *step = NULL, *batch;
+	int r = call_amount(call, "status", UINT16_MAX, &status) ?: find_step(call, &step, &id);
+
+	if (r != 0)
+		return r;
+	step->reported_status = status;
+	step->job->unsaved = true;
+	batch = live_step_named(step->job, "batch");
+	/* A script speaks for the whole job, and with none, each step does in turn. */
+	if (batch ? step == batch : !streq(step->name, "extern")) {
+		step->job->group.reported_status = status;
+		sample_job(call->agent, step->job);
+		summary = summarise(call->agent, batch ? &step->job->group : step);
+	}
+	call->result = json_object();
+	json_put_text(call->result, "summary", summary);
+	return 0;
+}
+
+int handle_slurm_frequency(struct call *call)
+{
+	call->agent->frequency->hands_off_until_ns = monotonic_ns() + STEP_SETUP_NS;
+	frequency_cpus_changed(call->agent);
+	return 0;
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Keeps the joules: the node's, and each job's. */
+#include "agent/control/power.h"
+
+static void charge(const struct node_snapshot *node, struct job *job, double joules)
+{
+	job->energy_joules = (isnan(job->energy_joules) ? 0 : job->energy_joules) + joules;
+	job->energy_modelled |= node->meter.source == METER_MODEL;
+}
+
+/* CPU time that no reading covered costs what the job's other time does. */
+static double owed_up_to(const struct power *power, const struct job *job, uint64_t cpu_ns)
+{
+	double rate = job->power.joules_per_cpu_second > 0 ? job->power.joules_per_cpu_second :
+							     power->energy.joules_per_cpu_second;
+
+	return rate * (double)subtract_or_zero(cpu_ns, job->power.charged_cpu_ns) / NS_PER_SEC;
+}
+
+static double charge_up_to(const struct power *power, const struct node_snapshot *node,
+			   struct job *job, uint64_t cpu_ns)
+{
+	double joules = owed_up_to(power, job, cpu_ns);
+
+	charge(node, job, joules);
+	job->power.charged_cpu_ns = MAX(job->power.charged_cpu_ns, cpu_ns);
+	return joules;
+}
+
+/* The slice counts that time too. Such jobs are few, so each other is held against them alone. */
+void energy_discount_inner(const struct node_snapshot *node, const struct job *only)
+{
+	for_each_job(outer, node) {
+		if (!outer->source->holds_jobs)
+			continue;
+		for_each_job(job, node) {
+			uint64_t new_cpu_ns = subtract_or_zero(
+				job->group.usage.cpu_ns,
+				MAX(job->power.seen_cpu_ns, job->power.charged_cpu_ns));
+
+			if (new_cpu_ns == 0 || (only ? job != only : !has_cpu_time(job)) ||
+			    job->source->holds_jobs || !job_is_inside(job, outer))
+				continue;
+			outer->power.seen_cpu_ns += new_cpu_ns;
+			outer->power.charged_cpu_ns += new_cpu_ns;
+		}
+	}
+}
+
+static void account_job(const struct power *power, const struct node_snapshot *node,
+			struct job *job, double watts, double seconds)
+{
+	struct job_power *account = &job->power;
+	uint64_t interval_cpu_ns = (uint64_t)(account->busy_cpus * seconds * NS_PER_SEC);
+
+	account->watts = watts;
+	if (account->busy_cpus > 0)
+		account->joules_per_cpu_second = watts / account->busy_cpus;
+	/* There is a backlog after the meter has failed or the agent has been away. */
+	charge_up_to(power, node, job, subtract_or_zero(account->seen_cpu_ns, interval_cpu_ns));
+	charge(node, job, watts * seconds);
+	account->charged_cpu_ns = account->seen_cpu_ns;
+}
+
+/* What a CPU-second would cost now, which must be known even while nothing runs. */
+static double mean_rate(const struct power *power, const struct power_snapshot *snapshot)
+{
+	double watts = 0, weights = 0;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		double weight = policy->busy_cpus + 0.001 * policy->cpus;
+
+		watts += weight * power_cpu_watts(&power->estimator, policy->khz);
+		weights += weight;
+	}
+	return weights > 0 ? watts / weights : 0;
+}
+
+void energy_account(struct power *power, const struct node_snapshot *node,
+		    const struct power_view *view, double seconds)
+{
+	struct energy_totals *totals = &power->energy;
+	AUTO_FREE double *job_watts = xcalloc(view->snapshot.job_count, sizeof(double));
+	double from_system;
+
+	if (isnan(power->watts)) {
+		totals->unmetered_seconds += seconds;
+		return;
+	}
+	power->split = power_split(&power->estimator, &view->snapshot, job_watts);
+	totals->joules_per_cpu_second = mean_rate(power, &view->snapshot);
+	for (size_t i = 0; i < view->snapshot.job_count; i++) {
+		account_job(power, node, view->jobs[i], job_watts[i], seconds);
+		totals->jobs_joules += job_watts[i] * seconds;
+	}
+	/* The last moments of jobs that have ended look like the system's in this interval. */
+	from_system = MIN(totals->settled_joules, power->split.system_watts * seconds);
+	power->split.system_watts -= from_system / seconds;
+	totals->joules += power->watts * seconds;
+	totals->jobs_joules += totals->settled_joules;
+	totals->system_joules += power->split.system_watts * seconds;
+	totals->idle_joules +=
+		power->split.idle_watts * seconds - (totals->settled_joules - from_system);
+	totals->settled_joules = 0;
+}
+
+double energy_so_far(const struct power *power, const struct node_snapshot *node,
+		     const struct job *job)
+{
+	if (power->readings == 0 || node->meter.source == METER_NONE)
+		return NAN;
+	return fmax(job->energy_joules, 0) + owed_up_to(power, job, job->group.usage.cpu_ns);
+}
+
+void energy_close_job(struct power *power, const struct node_snapshot *node, struct job *job)
+{
+	uint64_t cpu_ns = job->group.usage.cpu_ns;
+
+	if (power->readings == 0 || node->meter.source == METER_NONE || !job->group.cgroup ||
+	    cpu_ns == NO_VALUE)
+		return;
+	energy_discount_inner(node, job);
+	charge_up_to(power, node, job, job->power.seen_cpu_ns);
+	power->energy.settled_joules += charge_up_to(power, node, job, cpu_ns);
+}

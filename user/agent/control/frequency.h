@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* CPU frequency: the load governor, jobs' requests, their own CPUs, and a power cap's ceilings. */
+
+#include <math.h>
+
+#include "agent/enforce/actions.h"
+#include "agent/sample/snapshot.h"
+#include "policy/governor.h"
+
+/* One for each of the snapshot's policies. */
+struct policy_control {
+	size_t step_count; /* for which the governor was started */
+	struct governor_state governor;
+	struct governor_state
+		before; /* its last step, which is taken back if it cannot be written */
+	uint64_t before_khz;
+	/* NO_VALUE: none. A forced frequency overrides jobs and governor, but not the ceiling. */
+	uint64_t ceiling_khz, forced_khz;
+	struct frequency_decision wanted; /* before the ceiling */
+	struct frequency_decision announced; /* by the latest event */
+	bool inherited; /* as an earlier agent set it, and not yet announced */
+};
+
+/* Lets events of a kind through at once, and then ever more rarely. */
+struct backoff {
+	uint64_t next_ns, gap_ns;
+	uint64_t skipped;
+};
+
+struct frequency {
+	struct policy_control *policies;
+	size_t count;
+	uint64_t hands_off_until_ns; /* a manager is setting frequencies, on CPUs not yet known */
+	struct cpu_time *times; /* at the governor's last look */
+	uint64_t times_ns; /* 0: there are none */
+	struct backoff step_events, repair_events;
+	size_t next_audit;
+	bool failed_lately; /* a write, since the last tick */
+	struct error failure; /* the latest */
+};
+
+/* frequency.c. After the snapshot's policies were read again. */
+void frequency_follow_policies(struct frequency *frequency, const struct node_snapshot *node);
+
+/* Asks for each policy's setting that is not in place. */
+void frequency_decide(struct frequency *frequency, const struct node_snapshot *node,
+		      struct actions *actions);
+
+/* The same after a step of the load governor, by the CPUs' times now. */
+void frequency_govern(struct frequency *frequency, const struct node_snapshot *node,
+		      const struct cpu_time *times, struct actions *actions);
+
+/* The fastest that it may run at by its jobs and governor, were there no ceiling. */
+uint64_t frequency_wanted_khz(const struct frequency *frequency, const struct node_snapshot *node,
+			      size_t index);
+
+static inline bool is_governing(const struct node_snapshot *node)
+{
+	return node->settings->governor.mode == GOVERNOR_LOAD && node->policy_count > 0;
+}
+
+static inline struct governor_thresholds thresholds_of(const struct governor_settings *settings)
+{
+	return governor_thresholds(settings->performance, settings->up_threshold,
+				   settings->jump_threshold);
+}
+
+/* frequency_events.c, after the writes: one event for each set of policies that changed alike. */
+void frequency_announce_decisions(struct frequency *frequency, const struct node_snapshot *node,
+				  struct actions *actions);
+void frequency_announce_steps(struct frequency *frequency, const struct node_snapshot *node,
+			      struct actions *actions);
+void frequency_announce_repair(struct frequency *frequency, const struct node_snapshot *node,
+			       size_t index, const struct cpufreq_attributes *written,
+			       struct actions *actions);
+
+/* own_cpus.c. Refuses a new job's --cpu-freq if it is malformed, forbidden or could never be met.
+ */
+int frequency_check_job(const struct node_snapshot *node, struct job *job, struct error *error);
+
+/* Whether a waiting job could have its CPUs now. If not, it says what the job "waits for …". */
+bool own_cpus_are_free(const struct node_snapshot *node, struct job *job, struct error *ret_reason);
+void own_cpus_reserve(const struct node_snapshot *node, struct job *job, struct actions *actions);
+
+/* Keeps that job, or with NULL each job, to its own CPUs or else to the shared ones. */
+void cpusets_decide(const struct node_snapshot *node, struct job *only, struct actions *actions);
+
+static inline bool wants_own_cpus(const struct job *job)
+{
+	return job->group.request.cpu_freq && job->group.request.cpus > 0;
+}
+
+/* A suspended job keeps its CPUs from other owners, but lends them to the shared jobs. */
+static inline bool is_on_its_cpus(const struct job *job)
+{
+	return job->group.state == STATE_RUNNING || group_is_launching(&job->group);
+}
+
+static inline struct cpumask own_cpus(const struct job *job)
+{
+	struct cpumask cpus = {};
+
+	cpumask_parse(job->own_cpus ?: "", &cpus);
+	return cpus;
+}

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/control/scheduler.h"
+#include "base/units.h"
+
+#define TELL_INTERVAL_NS (10 * NS_PER_SEC)
+#define PRESSURE_KILL_WAIT_NS NS_PER_SEC /* the kernel's OOM killer would not wait for longer */
+
+static void leave_queue(struct schedule *schedule, uint64_t now)
+{
+	schedule->place = 0;
+	schedule->told_ns = 0;
+	schedule->since_ns = now;
+	free(TAKE_PTR(schedule->waits_for));
+}
+
+void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, struct step *step,
+		struct actions *actions)
+{
+	struct job *job = step->group.job;
+
+	leave_queue(&step->schedule, node->now_ns);
+	if (!job->group.cgroup)
+		job->group.cgroup = xasprintf(
+			node->under_systemd ? "%s/ballast-%" PRIu64 ".scope/job" : "%s/%" PRIu64,
+			job->parent_cgroup, job->id);
+	step->group.cgroup = xasprintf("%s/step_%u", job->group.cgroup, step->group.step);
+	own_cpus_reserve(node, job, actions);
+	if (step->group.step == 0)
+		power_admit_job(scheduler->power, node, job, actions);
+	act(actions, (struct action){ DO_LAUNCH, .step = step });
+}
+
+static void warn(const struct node_snapshot *node, const struct round *round, size_t index,
+		 struct actions *actions)
+{
+	const struct sched_job *victim = &round->node.jobs[index];
+	struct step *step = round->steps[index];
+	uint64_t grace_ns =
+		victim->order.kind == ORDER_NONE ? round->node.queues[victim->queue].grace_ns : 0;
+	AUTO_FREE char *why = explain_preemption(node, round, index);
+
+	act_event(actions, (struct event){ "preempt_warning", step_or_job(step), .tell = true },
+		  "%s will be %s %s%s, %s", group_label(&step->group).text,
+		  victim->order.lethal ? "killed" : "suspended", grace_ns ? "in " : "now",
+		  grace_ns ? format_duration(grace_ns).text : "", why);
+	if (step->schedule.warn_signal)
+		act(actions, (struct action){ DO_SIGNAL, .step = step });
+	/* At once, but not before: after a crash, a second warning is better than none. */
+	act(actions, (struct action){ DO_SAVE, .group = &step->group });
+}
+
+static bool runs_alone(const struct step *step)
+{
+	for_each_step(other, step->group.job)
+		if (other != step &&
+		    (group_is_active(&other->group) || group_is_launching(&other->group)))
+			return false;
+	return true;
+}
+
+static void preempt(const struct node_snapshot *node, const struct round *round, size_t index,
+		    struct actions *actions)
+{
+	const struct sched_job *victim = &round->node.jobs[index];
+	uint64_t grace_ns = round->node.queues[victim->queue].grace_ns;
+	struct step *step = round->steps[index];
+	struct group *held = runs_alone(step) ? step_or_job(step) : &step->group;
+	AUTO_FREE char *why = explain_preemption(node, round, index);
+
+	step->schedule.preempted_by = victim->notes.claimant.job;
+	if (victim->notes.cause == CAUSE_PRESSURE)
+		grace_ns = MIN(grace_ns, PRESSURE_KILL_WAIT_NS);
+	if (victim->order.kind == ORDER_KILL) {
+		act_with_text(actions,
+			      (struct action){ DO_TERMINATE,
+					       { &step->group },
+					       .grace_ns = grace_ns,
+					       .verdict = STATE_PREEMPTED },
+			      "was preempted %s", why);
+		return;
+	}
+	step->schedule.since_ns = node->now_ns;
+	step->schedule.freezing = step->schedule.preempted = true;
+	act_with_text(actions, (struct action){ DO_HOLD, { held }, .holds = HOLD_PREEMPTION },
+		      "displaced %s", why);
+}
+
+static void release(struct group *group, const char *why, struct actions *actions)
+{
+	if (!(group->holds & HOLD_PREEMPTION))
+		return;
+	act_with_text(actions, (struct action){ DO_RELEASE, { group }, .holds = HOLD_PREEMPTION },
+		      "%s", why);
+	if (group->holds != HOLD_PREEMPTION)
+		group_set_reason(group, "no longer displaced, but still held by %s",
+				 group->holds & HOLD_POWER ? "the power cap" : "ballast suspend");
+}
+
+static void resume(struct scheduler *scheduler, const struct node_snapshot *node, struct step *step,
+		   const struct order *order, struct actions *actions)
+{
+	AUTO_FREE char *why = xasprintf("it needs %s, and finds %s free",
+					format_amount(order->need, order->need).text,
+					format_amount(order->free, order->need).text);
+	const char *said = amount_is_zero(order->need) ? "there is room for it" : why;
+
+	leave_queue(&step->schedule, node->now_ns);
+	step->schedule.preempted = step->schedule.swap_out_announced = false;
+	power_admit_job(scheduler->power, node, step->group.job, actions);
+	release(&step->group, said, actions);
+	release(&step->group.job->group, said, actions);
+}
+
+/* A suspended job keeps the reason that says who preempted it. */
+static void keep_waiting(const struct power *power, const struct node_snapshot *node,
+			 const struct round *round, size_t index, struct actions *actions)
+{
+	struct step *step = round->steps[index];
+	struct schedule *schedule = &step->schedule;
+	struct group *group = step_or_job(step);
+	struct action say = { DO_TELL, .group = group };
+
+	free(schedule->waits_for);
+	schedule->waits_for = explain_wait(power, node, round, index);
+	schedule->place = round->node.jobs[index].order.place;
+	if (!step_awaits_admission(step))
+		return;
+	group_set_reason(group, "%s", schedule->waits_for);
+	if (step->no_wait ||
+	    (schedule->told_ns &&
+	     (schedule->place == schedule->told_place ||
+	      node->now_ns < schedule->told_ns + TELL_INTERVAL_NS)))
+		return;
+	if (!schedule->told_ns)
+		say = (struct action){ DO_EVENT, .event = { "wait", group, .tell = true } };
+	act_with_text(actions, say, "%s %s", group_label(group).text, group->reason);
+	schedule->told_ns = node->now_ns;
+	schedule->told_place = schedule->place;
+}
+
+static void keep_notes(struct step *step, const struct sched_notes *new, struct actions *actions)
+{
+	struct sched_notes *old = &step->schedule.notes;
+
+	if (old->cause != new->cause || old->owed != new->owed ||
+	    !same_sched_id(old->claimant, new->claimant)) {
+		step->group.job->unsaved = true;
+		act(actions, (struct action){ DO_WAKE, .group = &step->group });
+	}
+	*old = *new;
+}
+
+static void follow(struct scheduler *scheduler, const struct node_snapshot *node,
+		   const struct round *round, size_t index, struct actions *actions)
+{
+	const struct sched_job *entry = &round->node.jobs[index];
+	const struct order *order = &entry->order;
+	struct step *step = round->steps[index];
+	struct error unused;
+
+	if (order->kind == ORDER_START &&
+	    order_is_vetoed(entry, step_has_watts(scheduler->power, node, step, &unused),
+			    step_is_gated(node, step, &unused)))
+		return;
+	keep_notes(step, &entry->notes, actions);
+	if (order->warn)
+		warn(node, round, index, actions);
+	if (order->kind == ORDER_START && entry->phase == PHASE_WAITING)
+		admit_step(scheduler, node, step, actions);
+	else if (order->kind == ORDER_START)
+		resume(scheduler, node, step, order, actions);
+	else if (order->kind == ORDER_FREEZE || order->kind == ORDER_KILL)
+		preempt(node, round, index, actions);
+	else if (order->kind == ORDER_WITHDRAW)
+		act_event(actions,
+			  (struct event){ "preempt_withdrawn", step_or_job(step), .tell = true },
+			  "the warning to %s is withdrawn: nobody needs its room now",
+			  group_label(&step->group).text);
+	else if (order->wait != WAIT_NONE)
+		keep_waiting(scheduler->power, node, round, index, actions);
+	if (order->swap_out_mib > 0)
+		swap_out_step(node, step, order->swap_out_mib, actions);
+	else
+		step->schedule.swap_out_stalled_ns = 0;
+}
+
+void orders_follow(struct scheduler *scheduler, const struct node_snapshot *node,
+		   const struct round *round, struct actions *actions)
+{
+	for (size_t i = 0; i < round->node.job_count; i++)
+		if (round->steps[i])
+			follow(scheduler, node, round, i, actions);
+}

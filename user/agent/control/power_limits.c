@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Turns the controller's plan into actions, and says what changed. */
+#include "agent/control/power.h"
+#include "base/units.h"
+
+#define QUOTA_PRECISION 0.005
+
+/* A cap adjusts something at most readings. Just after it is set, each change gets an event. */
+#define TALKATIVE_READINGS 10
+#define STAGE_EVENT_GAP_NS (10 * NS_PER_SEC)
+#define ADJUSTMENT_EVENT_GAP_NS (60 * NS_PER_SEC)
+
+static bool may_announce(const struct power *power, const struct node_snapshot *node,
+			 uint64_t last_ns, uint64_t gap_ns)
+{
+	return power->readings <= power->cap_reading + TALKATIVE_READINGS || last_ns == 0 ||
+		node->now_ns - last_ns >= gap_ns;
+}
+
+static json_t *quota_value(double cpus)
+{
+	return cpus > 0 ? json_real(round(cpus * 1000) / 1000) : json_null();
+}
+
+static void announce_quota(const struct power *power, const struct node_snapshot *node,
+			   struct job *job, struct actions *actions)
+{
+	double cpus = job->group.limits.power_quota_cpus,
+	       told_cpus = job->power.announced_quota_cpus;
+	struct event event = { "power_quota", &job->group, .what = "quota_cpus" };
+
+	if ((cpus > 0) == (told_cpus > 0) ||
+	    !may_announce(power, node, job->power.announced_ns, STAGE_EVENT_GAP_NS))
+		return;
+	event.from = quota_value(told_cpus);
+	event.to = quota_value(cpus);
+	if (cpus > 0)
+		act_event(actions, event,
+			  "%s, of priority %" PRId64 ", is held to %.2f CPUs: the node draws %s "
+			  "under a cap of %s",
+			  group_label(&job->group).text, job->priority, cpus,
+			  format_watts(power->watts).text, format_watts(power->cap_watts).text);
+	else
+		act_event(actions, event, "%s is no longer held back for power: %s",
+			  group_label(&job->group).text,
+			  power->verdict.useless & LEVER_QUOTA ? "that saved no watts" :
+				  power->cap_watts > 0	       ? "the cap has room for it" :
+								 "the cap is off");
+	job->power.announced_quota_cpus = cpus;
+	job->power.announced_ns = node->now_ns;
+}
+
+/* Returns whether anything changed. */
+static bool limit_job(const struct power *power, const struct node_snapshot *node, struct job *job,
+		      struct power_limit limit, struct actions *actions)
+{
+	struct group *group = &job->group;
+	double held = group->limits.power_quota_cpus;
+	double wanted = limit.quota_cpus == NO_QUOTA ? 0 : limit.quota_cpus;
+	bool requota = fabs(wanted - held) > QUOTA_PRECISION * held;
+	bool refreeze = limit.frozen != !!(group->holds & HOLD_POWER);
+
+	if (requota) {
+		job->unsaved |= wanted == 0 || held == 0;
+		group->limits.power_quota_cpus = wanted;
+		act(actions, (struct action){ DO_LIMITS, .group = group });
+	}
+	announce_quota(power, node, job, actions);
+	if (refreeze && limit.frozen)
+		act_with_text(actions, (struct action){ DO_HOLD, { group }, .holds = HOLD_POWER },
+			      "the power cap of %s leaves no watts for priority %" PRId64,
+			      format_watts(power->cap_watts).text, job->priority);
+	else if (refreeze)
+		act_with_text(actions,
+			      (struct action){ DO_RELEASE, { group }, .holds = HOLD_POWER },
+			      "the power cap has room for it");
+	return requota || refreeze;
+}
+
+static uint64_t lowest_ceiling(const struct power *power)
+{
+	uint64_t khz = NO_VALUE;
+
+	for (size_t i = 0; i < power->part_count; i++)
+		khz = MIN(khz, power->parts[i].ceiling_khz);
+	return khz;
+}
+
+char *power_describe_shedding(const struct power *power)
+{
+	static const char *const verbs[] = { "slowed", "throttled", "at its floor" };
+	struct ladder_mark mark = power->controller.mark;
+	size_t rung = (size_t)CLAMP(ceil(mark.rungs) - 1, RUNG_FREQUENCY, RUNG_FREEZE);
+
+	if (power->verdict.useless == ALL_LEVERS || (!mark.reaches_jobs && mark.rungs == 0))
+		return NULL;
+	if (!mark.reaches_jobs)
+		return lowest_ceiling(power) == NO_VALUE ? NULL :
+							   xstrdup("CPUs with no job are slowed");
+	if (mark.rungs <= SPARE_PART)
+		return xasprintf("priority %" PRId64 " keeps its speed, but not on CPUs that it "
+				 "leaves unused; any below it is at the floor",
+				 mark.priority);
+	if (power->verdict.useless & LEVER_QUOTA)
+		return xasprintf("priority %" PRId64 " and below are slowed; quotas save nothing",
+				 mark.priority);
+	return xasprintf("priority %" PRId64 " is %s, and any below it at the floor", mark.priority,
+			 verbs[rung]);
+}
+
+static void announce_shedding(struct power *power, const struct node_snapshot *node,
+			      struct actions *actions)
+{
+	struct ladder_mark mark = power->controller.mark, told = power->announced_mark;
+	bool same_stage = mark.reaches_jobs == told.reaches_jobs &&
+		mark.priority == told.priority && ceil(mark.rungs) == ceil(told.rungs);
+	uint64_t khz = lowest_ceiling(power);
+	AUTO_FREE char *state = NULL, *numbers = NULL;
+
+	if (!power->unannounced ||
+	    !may_announce(power, node, power->announced_ns,
+			  same_stage ? ADJUSTMENT_EVENT_GAP_NS : STAGE_EVENT_GAP_NS))
+		return;
+	state = power_describe_shedding(power);
+	numbers = power->cap_watts == 0 ?
+		xstrdup("the cap is off") :
+		xasprintf("the node drew %s under a cap of %s, and should now draw %s",
+			  format_watts(power->watts).text, format_watts(power->cap_watts).text,
+			  format_watts(power->verdict.planned_watts).text);
+	act_event(actions,
+		  (struct event){ "power_shed", NULL, false, "lowest_ceiling_khz",
+				  event_value(power->announced_khz ?: NO_VALUE), event_value(khz) },
+		  "%s%s%s%s: %s", node->observing ? "if enforcing: " : "",
+		  state ?: "nothing is shed", khz == NO_VALUE ? "" : ", down to ",
+		  khz == NO_VALUE ? "" : format_khz(khz).text, numbers);
+	power->announced_mark = mark;
+	power->announced_khz = khz;
+	power->announced_ns = node->now_ns;
+	power->unannounced = false;
+}
+
+void power_follow_plan(struct power *power, const struct node_snapshot *node,
+		       const struct power_view *view, const struct power_plan *plan,
+		       struct actions *actions)
+{
+	bool changed = false;
+
+	for (size_t i = 0; i < power->part_count; i++) {
+		changed |= power->parts[i].ceiling_khz != plan->ceilings_khz[i];
+		power->parts[i].ceiling_khz = plan->ceilings_khz[i];
+	}
+	power_pass_ceilings(power, node);
+	for (size_t i = 0; i < view->snapshot.job_count; i++)
+		if (view->entries[i].may_throttle)
+			changed |= limit_job(power, node, view->jobs[i], plan->limits[i], actions);
+	power->shedding_unsaved |= changed;
+	power->unannounced |= changed;
+	announce_shedding(power, node, actions);
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Describes the snapshot's CPUs and jobs to the power cap. */
+
+#include "agent/control/power.h"
+
+#define AFFINITY_READINGS 5
+
+/* Which part each CPU belongs to; the last one if it has none. The caller frees the array. */
+static size_t *map_cpus(const struct power *power, const struct node_snapshot *node)
+{
+	size_t *part_of = xcalloc(node->cpu_count, sizeof(size_t));
+
+	for (unsigned cpu = 0; cpu < node->cpu_count; cpu++)
+		part_of[cpu] = power->part_count - 1;
+	for (size_t i = 0; i < power->part_count; i++) {
+		const struct cpumask *cpus =
+			power_describe_part(power, node, i, &(struct power_policy){});
+
+		if (cpus)
+			for_each_cpu(cpu, cpus)
+				if (cpu < node->cpu_count)
+					part_of[cpu] = i;
+	}
+	return part_of;
+}
+
+static void take_loads(struct power *power, const struct node_snapshot *node, double interval_ns)
+{
+	AUTO_FREE size_t *part_of = map_cpus(power, node);
+
+	for (size_t i = 0; i < power->part_count; i++) {
+		struct power_part *part = &power->parts[i];
+		struct power_policy seen;
+
+		power_describe_part(power, node, i, &seen);
+		part->busy_cpus = 0;
+		part->last_khz = part->khz;
+		if (seen.step_count > 0)
+			part->khz = seen.khz == NO_VALUE ? MIN(seen.top_khz, part->ceiling_khz) :
+							   seen.khz;
+	}
+	for (unsigned cpu = 0; node->cpu_times && cpu < node->cpu_count; cpu++) {
+		struct cpu_time now = node->cpu_times[cpu], before = power->cpu_times[cpu];
+		uint64_t busy_ns = subtract_or_zero(now.busy_ns + now.nice_ns,
+						    before.busy_ns + before.nice_ns);
+
+		power->parts[part_of[cpu]].busy_cpus += fmin((double)busy_ns / interval_ns, 1);
+		power->cpu_times[cpu] = now;
+	}
+}
+
+double power_end_interval(struct power *power, const struct node_snapshot *node)
+{
+	double interval_ns = (double)MAX(node->tick_ns - power->interval_start_ns, 1);
+
+	power->interval_start_ns = node->tick_ns;
+	take_loads(power, node, interval_ns);
+	energy_discount_inner(node, NULL);
+	for_each_job(job, node) {
+		if (!has_cpu_time(job))
+			continue;
+		job->power.busy_cpus =
+			(double)subtract_or_zero(job->group.usage.cpu_ns, job->power.seen_cpu_ns) /
+			interval_ns;
+		job->power.seen_cpu_ns = job->group.usage.cpu_ns;
+	}
+	return interval_ns / NS_PER_SEC;
+}
+
+/* Joins policies into pools, each named by one of its members. */
+struct pooling {
+	struct power_policy *policies;
+	size_t *policy_of;
+	unsigned cpu_count;
+	struct cpumask shared; /* online, and no job's own */
+	bool shared_joined;
+};
+
+static size_t pool_of(struct power_policy *policies, size_t index)
+{
+	while (policies[index].pool != index)
+		index = policies[index].pool = policies[policies[index].pool].pool;
+	return index;
+}
+
+static size_t place(struct pooling *pooling, const struct cpumask *cpus, bool join)
+{
+	unsigned first = MIN(cpumask_next(cpus, 0), pooling->cpu_count - 1);
+	size_t pool = pool_of(pooling->policies, pooling->policy_of[first]);
+
+	if (!join || (cpus == &pooling->shared && pooling->shared_joined))
+		return pool;
+	pooling->shared_joined |= cpus == &pooling->shared;
+	for_each_cpu(cpu, cpus)
+		if (cpu < pooling->cpu_count)
+			pooling->policies[pool_of(pooling->policies, pooling->policy_of[cpu])]
+				.pool = pool;
+	return pool;
+}
+
+static void describe_parts(const struct power *power, const struct node_snapshot *node,
+			   struct pooling *pooling)
+{
+	for (size_t i = 0; i < power->part_count; i++) {
+		const struct power_part *part = &power->parts[i];
+		struct power_policy *policy = &pooling->policies[i];
+
+		power_describe_part(power, node, i, policy);
+		if (policy->step_count == 0)
+			continue;
+		policy->khz = part->khz ?: policy->top_khz;
+		policy->last_khz = part->last_khz;
+		policy->steered = part->steered && part->ceiling_khz == part->opening_ceiling_khz;
+	}
+	pooling->shared = node->online;
+	for_each_cpu(cpu, &pooling->shared)
+		if (cpu < pooling->cpu_count)
+			pooling->policies[pooling->policy_of[cpu]].cpus++;
+	for_each_job(job, node) {
+		struct cpumask own;
+
+		if (!job->own_cpus || cpumask_parse(job->own_cpus, &own) < 0)
+			continue;
+		cpumask_remove(&pooling->shared, &own);
+		for_each_cpu(cpu, &own) {
+			size_t part = pooling->policy_of[MIN(cpu, pooling->cpu_count - 1)];
+			uint64_t *top_khz = &pooling->policies[part].top_khz;
+
+			*top_khz = MIN(*top_khz, admitted_khz(power, job));
+		}
+	}
+}
+
+static struct power_job entry_of(const struct job *job)
+{
+	const struct group *group = &job->group;
+
+	return (struct power_job){
+		.priority = job->priority,
+		.busy_cpus = job->power.busy_cpus,
+		.may_throttle = job_permits(job, CONTROL_POWER),
+		.limit = { group->limits.power_quota_cpus ?: NO_QUOTA, group->holds == HOLD_POWER },
+	};
+}
+
+/* A job that pins its own threads, with taskset or MPI, is on separate CPUs just the same. */
+bool power_wants_affinity(const struct power *power, struct job *job)
+{
+	struct power_job entry = entry_of(job);
+
+	if (power->cap_watts == 0 || !has_cpu_time(job) || !power_job_is_active(&entry) ||
+	    power->readings < job->power.next_affinity_reading)
+		return false;
+	job->power.next_affinity_reading = power->readings + AFFINITY_READINGS;
+	return true;
+}
+
+static struct power_job describe_job(const struct power *power, const struct node_snapshot *node,
+				     struct job *job, struct pooling *pooling)
+{
+	const struct group *group = &job->group;
+	const struct step *command = job_main_step(job);
+	const struct cpumask *cpus = &pooling->shared;
+	struct power_job entry = entry_of(job);
+	bool capped = power->cap_watts > 0;
+	struct cpumask own;
+
+	entry.may_freeze = entry.may_throttle && node->settings->power.freeze &&
+		job_permits(job, CONTROL_SUSPEND) && !(command && command->protect) &&
+		!group_is_ending(group);
+	if (capped && job->affinity)
+		cpus = job->affinity;
+	else if (job->own_cpus && cpumask_parse(job->own_cpus, &own) == 0)
+		cpus = &own;
+	entry.pool = place(pooling, cpus, !capped || power_job_is_active(&entry));
+	entry.size_cpus = MIN(cpumask_count(cpus), MAX(group->usage.tasks, 1));
+	if (group->request.cpus > 0 && !group->limits.has_own_cpus)
+		entry.size_cpus = MIN(entry.size_cpus, group->request.cpus);
+	return entry;
+}
+
+struct power_view power_view(const struct power *power, const struct node_snapshot *node)
+{
+	struct power_view view = { .policies = xcalloc(power->part_count, sizeof(*view.policies)) };
+	AUTO_FREE size_t *part_of = map_cpus(power, node);
+	struct pooling pooling = { view.policies, part_of, .cpu_count = node->cpu_count };
+	size_t count = 0;
+
+	describe_parts(power, node, &pooling);
+	for_each_job(job, node) {
+		size_t index = count;
+
+		if (!has_cpu_time(job))
+			continue;
+		ARRAY_APPEND(view.jobs, index, job);
+		ARRAY_APPEND(view.entries, count, describe_job(power, node, job, &pooling));
+	}
+	for (size_t i = 0; i < count; i++)
+		view.entries[i].pool = pool_of(view.policies, view.entries[i].pool);
+	for (size_t i = 0; i < power->part_count; i++)
+		view.policies[i].pool = pool_of(view.policies, i);
+	view.snapshot = (struct power_snapshot){ view.policies, power->part_count, view.entries,
+						 count, power->watts };
+	return view;
+}
+
+void power_view_free(struct power_view *view)
+{
+	free(view->policies);
+	free(view->entries);
+	free(view->jobs);
+}

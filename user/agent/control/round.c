@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Describes the snapshot's jobs to the live round. */
+
+#include "agent/control/scheduler.h"
+#include "base/units.h"
+
+bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason)
+{
+	struct job *job = step->group.job;
+
+	if (step->seen.stopped) {
+		error_format(ret_reason, "is stopped, and waits to be continued, as by fg or bg");
+		return true;
+	}
+	if (step->group.step == 0)
+		return !own_cpus_are_free(node, job, ret_reason);
+	error_format(ret_reason, "waits for its job to run");
+	return job->group.state != STATE_RUNNING || job->group.holds & HOLD_PREEMPTION;
+}
+
+bool step_has_watts(const struct power *power, const struct node_snapshot *node, struct step *step,
+		    struct error *ret_reason)
+{
+	struct power_fit fit;
+
+	/* A new step draws on what its job was admitted for. */
+	if (step->group.step != 0 && !step->group.cgroup)
+		return true;
+	fit = power_check_job(power, node, step->group.job);
+	if (!fit.fits)
+		power_explain_wait(power, node, &fit, ret_reason);
+	return fit.fits;
+}
+
+static enum phase phase_of(const struct step *step)
+{
+	const struct group *group = &step->group;
+
+	if (group_is_ending(group))
+		return PHASE_DYING;
+	if (!group->cgroup)
+		return PHASE_WAITING;
+	if (!step_is_preempted(step))
+		return PHASE_RUNNING;
+	return group->state == STATE_SUSPENDED ? PHASE_FROZEN : PHASE_FREEZING;
+}
+
+/* Killing a job's command ends its other steps, so their protection covers it. */
+static bool is_protected(const struct node_snapshot *node, struct step *step)
+{
+	if (step->group.step == 0 &&
+	    queue_of(node->settings, step->group.job)->rules.action != ACTION_SUSPEND)
+		for_each_step(other, step->group.job)
+			if (other->protect && group_is_active(&other->group))
+				return true;
+	return step->protect;
+}
+
+static struct sched_job describe_step(const struct node_snapshot *node, struct step *step)
+{
+	struct schedule *schedule = &step->schedule;
+	struct job *job = step->group.job;
+	struct error unused;
+	struct sched_job entry = {
+		.id = { job->id, step->group.step },
+		.queue = queue_of(node->settings, job) - node->settings->queues,
+		.uid = job->uid,
+		.priority = job->priority,
+		.protected = is_protected(node, step),
+		.impatient = step->no_wait && !step->group.cgroup,
+		.unfreezable = node->now_ns < schedule->unfreezable_until_ns,
+		.unkillable = !job_permits(job, CONTROL_END),
+		.phase = phase_of(step),
+		.measured = measured_amount(step->group.usage.anon_bytes, schedule->smooth_cpus),
+		.notes = schedule->notes,
+	};
+
+	/* A job that another program admitted holds only what is measured. */
+	if (job->source->is_launched)
+		entry.asked = asked_amount(&step->group.request);
+	/* A page stops counting as the job's before its write ends and it is really free. */
+	if (step->group.limits.swapping_out)
+		entry.measured.of[RESOURCE_MEMORY] = schedule->resident_mib;
+	schedule->resident_mib = entry.measured.of[RESOURCE_MEMORY];
+	entry.since_ns = schedule->since_ns = schedule->since_ns ?: node->now_ns;
+	entry.pinned_mib = node->now_ns < schedule->unswappable_until_ns ?
+		schedule->resident_mib :
+		(int64_t)round_up_to_mib(step->seen.locked_bytes);
+	entry.gated = entry.phase == PHASE_WAITING && step_is_gated(node, step, &unused);
+	return entry;
+}
+
+static void add_entry(struct round *round, struct step *step, struct sched_job entry)
+{
+	size_t count = round->node.job_count;
+
+	ARRAY_APPEND(round->steps, count, step);
+	ARRAY_APPEND(round->node.jobs, round->node.job_count, entry);
+}
+
+static void add_job(struct round *round, const struct node_snapshot *node, struct job *job)
+{
+	struct amount whole = admitted_amount(node, &job->group.request);
+	struct live_node *live = &round->node;
+	size_t first = live->job_count;
+
+	for_each_step(step, job)
+		if (!group_is_over(&step->group) &&
+		    (step->group.cgroup || !group_is_ending(&step->group)))
+			add_entry(round, step, describe_step(node, step));
+	for (int i = 0; i < LIVE_RESOURCES && live->job_count > first; i++)
+		if (whole.of[i] > 0 && job->source->is_launched)
+			divide_request(live->jobs + first, live->job_count - first, i, whole.of[i]);
+}
+
+static void add_foreign_job(struct round *round, const struct node_snapshot *node, struct job *job)
+{
+	struct sched_job entry = { .id = { job->id, 0 }, .foreign = true, .phase = PHASE_RUNNING };
+
+	entry.measured = measured_amount(job_own_anon_bytes(node->jobs, job),
+					 job_own_cpu_load(node->jobs, job));
+	add_entry(round, NULL, entry);
+}
+
+/* A job's draw is divided among its steps as its CPU load is. */
+static int64_t milliwatts_of(const struct power *power, const struct job *job,
+			     const struct step *step)
+{
+	double part = !step || step->group.step == 0;
+
+	if (step && job->next_step > 1 && job->group.cpu_load > 0)
+		part = step->group.cpu_load > 0 ?
+			fmin(step->group.cpu_load / job->group.cpu_load, 1) :
+			0;
+	return llround(part * power_job_watts(power, job) * MILLI_WATTS);
+}
+
+static void add_watts(struct round *round, const struct power *power,
+		      const struct node_snapshot *node)
+{
+	struct live_node *live = &round->node;
+	double capacity = power_capacity_watts(power, node);
+	int64_t free_mw;
+
+	if (isinf(capacity))
+		return;
+	free_mw = live->capacity.of[RESOURCE_WATTS] = llround(capacity * MILLI_WATTS);
+	for (size_t i = 0; i < live->job_count; i++) {
+		struct sched_job *entry = &live->jobs[i];
+
+		if (entry->phase != PHASE_RUNNING && entry->phase != PHASE_DYING)
+			continue;
+		entry->measured.of[RESOURCE_WATTS] = milliwatts_of(
+			power, job_find_id(node->jobs, entry->id.job), round->steps[i]);
+		free_mw -= entry->measured.of[RESOURCE_WATTS];
+	}
+	for (size_t i = 0; i < live->job_count; i++) {
+		struct sched_job *entry = &live->jobs[i];
+		struct power_fit fit;
+
+		if (entry->phase != PHASE_FROZEN &&
+		    (entry->phase != PHASE_WAITING || entry->id.step != 0))
+			continue;
+		fit = power_check_job(power, node, round->steps[i]->group.job);
+		entry->asked.of[RESOURCE_WATTS] = power_fit_milliwatts(&fit, free_mw);
+	}
+}
+
+void round_run(const struct scheduler *scheduler, const struct node_snapshot *node,
+	       struct memory_outlook outlook, struct amount *ret_queue_use, struct round *ret)
+{
+	const struct settings *settings = node->settings;
+	struct queue_rules *queues = xcalloc(settings->queue_count, sizeof(*queues));
+
+	for (size_t i = 0; i < settings->queue_count; i++)
+		queues[i] = settings->queues[i].rules;
+	*ret = (struct round){};
+	ret->node = (struct live_node){
+		.now_ns = node->now_ns,
+		.capacity = node_capacity(node),
+		.machine_mib = outlook.machine_mib,
+		.outside_mib = outlook.outside_mib,
+		.swap_free_mib = outlook.swap_free_mib,
+		.memory_margin = settings->memory_margin_percent / 100,
+		.queues = queues,
+		.queue_count = settings->queue_count,
+	};
+	for_each_job(job, node)
+		(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node, job);
+	add_watts(ret, scheduler->power, node);
+	ret->summary = live_round(&ret->node, ret_queue_use);
+}
+
+void round_free(struct round *round)
+{
+	free((void *)round->node.queues);
+	free(round->node.jobs);
+	free(round->steps);
+}

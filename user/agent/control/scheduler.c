@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/control/scheduler.h"
+
+#include "base/units.h"
+
+#define ROUND_INTERVAL_NS NS_PER_SEC
+#define SWAP_OUT_POLL_NS (20 * NS_PER_MS)
+#define PRESSURE_POLL_NS (100 * NS_PER_MS)
+#define UNFREEZABLE_NS (60 * NS_PER_SEC)
+#define LOAD_HALF_LIFE_NS NS_PER_SEC
+
+static struct action preempt(struct group *group)
+{
+	return (struct action){ DO_HOLD, { group }, .holds = HOLD_PREEMPTION };
+}
+
+/* A job none of whose steps runs is suspended as a whole, which also stops its clock. */
+static void hold_idle_job(struct job *job, struct actions *actions)
+{
+	const char *reason = NULL;
+	bool any = false;
+
+	for_each_step(step, job) {
+		if (step_is_preempted(step))
+			reason = reason ?: step->group.reason;
+		else if (group_is_active(&step->group) || group_is_launching(&step->group))
+			return;
+		any |= step_is_preempted(step);
+	}
+	if (any && !(job->group.holds & HOLD_PREEMPTION))
+		act_with_text(actions, preempt(&job->group), "%s",
+			      reason ?: "all its steps are displaced");
+}
+
+/* Returns whether its freeze is under way. */
+static bool follow_freeze(const struct node_snapshot *node, struct step *step,
+			  struct actions *actions)
+{
+	struct schedule *schedule = &step->schedule;
+	bool held = step_is_preempted(step);
+
+	if (schedule->freezing && !held) {
+		schedule->unfreezable_until_ns = node->now_ns + UNFREEZABLE_NS;
+		schedule->preempted = false;
+	}
+	schedule->freezing = held && step->group.state != STATE_SUSPENDED;
+	/* A stop of the agent, or a person, has thawed it, and its capacity is another's. */
+	if (schedule->preempted && !held && group_is_live(&step->group)) {
+		schedule->freezing = true;
+		act_with_text(
+			actions,
+			preempt(step->group.job->next_step == 1 ? step_or_job(step) : &step->group),
+			"preempted again: it was thawed before its turn");
+	}
+	return schedule->freezing;
+}
+
+static bool needs_capacity(const struct scheduler *scheduler, const struct node_snapshot *node,
+			   const struct step *step)
+{
+	struct amount whole = asked_amount(&step->group.job->group.request);
+	struct amount own = asked_amount(&step->group.request);
+
+	if (step->group.step == 0)
+		return !amount_is_zero(whole) ||
+			isfinite(power_capacity_watts(scheduler->power, node));
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		if (own.of[i] > 0 && whole.of[i] == 0)
+			return true;
+	return false;
+}
+
+struct pending_work scheduler_survey(struct scheduler *scheduler, const struct node_snapshot *node,
+				     struct actions *actions)
+{
+	struct pending_work pending = {};
+	struct error unused;
+
+	for_each_job(job, node) {
+		bool freezing = false;
+
+		if (!job_permits(job, CONTROL_SUSPEND))
+			continue;
+		pending.jobs++;
+		for_each_step(step, job)
+			freezing |= follow_freeze(node, step, actions);
+		if (!freezing)
+			hold_idle_job(job, actions);
+		for_each_step(step, job) {
+			bool active = group_is_active(&step->group);
+
+			if (step_awaits_admission(step) && !needs_capacity(scheduler, node, step) &&
+			    !step_is_gated(node, step, &unused))
+				admit_step(scheduler, node, step, actions);
+			pending.contested |= step_awaits_admission(step) ||
+				step_is_preempted(step) || step->schedule.freezing ||
+				(active && step->schedule.notes.cause != CAUSE_NONE);
+			pending.overcommitted |= active &&
+				queue_of(node->settings, job)->rules.basis == BASIS_MEASURED;
+			pending.swapping_out |= step->group.limits.swapping_out;
+		}
+	}
+	return pending;
+}
+
+uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapshot *node,
+			  const struct pending_work *pending, struct actions *actions)
+{
+	uint64_t interval_ns = ROUND_INTERVAL_NS;
+	AUTO_ROUND struct round round = {};
+
+	/* On their way out, the same pages are counted in swap and in memory. */
+	if (!pending->swapping_out)
+		scheduler->outlook = memory_outlook(node);
+	round_run(scheduler, node, scheduler->outlook, NULL, &round);
+	orders_follow(scheduler, node, &round, actions);
+	if (pending->overcommitted &&
+	    round.summary.unused_mib < round.node.capacity.of[RESOURCE_MEMORY] / 2)
+		interval_ns = PRESSURE_POLL_NS;
+	for (size_t i = 0; i < round.node.job_count; i++)
+		if (round.node.jobs[i].order.swap_out_mib > 0)
+			interval_ns = SWAP_OUT_POLL_NS;
+	return MIN(round.summary.next_ns, node->now_ns + interval_ns);
+}
+
+void scheduler_follow_job(struct job *job, struct actions *actions)
+{
+	for_each_step(step, job) {
+		struct schedule *schedule = &step->schedule;
+		uint64_t tick_ns = step->group.rates.tick_ns;
+		double load = step->group.cpu_load, kept;
+
+		if (step_is_preempted(step) || isnan(load) || tick_ns <= schedule->smoothed_ns)
+			continue;
+		kept = exp2(-(double)(tick_ns - schedule->smoothed_ns) / LOAD_HALF_LIFE_NS);
+		schedule->smooth_cpus = kept * schedule->smooth_cpus + (1 - kept) * load;
+		schedule->smoothed_ns = tick_ns;
+	}
+	if (job->group.limits.extra_swap_bytes)
+		shrink_extra_swap(job, actions);
+}
+
+static int refuse_impossible(const struct node_snapshot *node, const struct request *request,
+			     struct error *error)
+{
+	struct amount capacity = node_capacity(node), asked = admitted_amount(node, request);
+	uint64_t machine_bytes = node->memory.total_bytes;
+
+	if (asked.of[RESOURCE_MEMORY] > capacity.of[RESOURCE_MEMORY])
+		return error_set(
+			error, -ENOSPC,
+			"--mem %s can never fit: this node has %s for jobs (RealMemory less "
+			"SystemReserve); ask for less",
+			format_size(request->mem_bytes).text,
+			format_size(node->settings->real_mib * MIB).text);
+	if (request->mem_bytes > machine_bytes)
+		return error_set(
+			error, -ENOSPC, "--mem %s can never fit: this machine has %s; ask for less",
+			format_size(request->mem_bytes).text, format_size(machine_bytes).text);
+	if (asked.of[RESOURCE_CPU] > capacity.of[RESOURCE_CPU])
+		return error_set(error, -ENOSPC,
+				 "--cpus %g can never fit: this node has %" PRId64
+				 "; ask for fewer",
+				 request->cpus, capacity.of[RESOURCE_CPU] / MILLI_CPUS);
+	return 0;
+}
+
+/* Growing takes only what is free: an update is no way around the queue. */
+static int refuse_growth(struct scheduler *scheduler, const struct node_snapshot *node,
+			 struct group *group, const struct request *request, struct error *error)
+{
+	struct amount old = admitted_amount(node, &group->request), more;
+	AUTO_ROUND struct round round = {};
+
+	if (!group->request.mem_bytes)
+		old.of[RESOURCE_MEMORY] = (int64_t)(known_bytes(group->usage.anon_bytes) / MIB);
+	if (group->request.cpus == 0 && group->cpu_load > 0)
+		old.of[RESOURCE_CPU] = (int64_t)(group->cpu_load * MILLI_CPUS) + MILLI_CPUS / 10;
+	more = amount_positive(amount_subtract(admitted_amount(node, request), old));
+	if (amount_is_zero(more))
+		return 0;
+	round_run(scheduler, node, memory_outlook(node), NULL, &round);
+	if (amount_is_zero(amount_positive(amount_subtract(more, round.summary.spare))))
+		return 0;
+	return error_set(error, -EBUSY, "that takes %s more, and other jobs leave only %s",
+			 format_amount(more, more).text,
+			 format_amount(round.summary.spare, more).text);
+}
+
+/* What a step's job has asked for covers the step. */
+static struct request beyond_its_job(const struct group *group, struct request request)
+{
+	const struct request *whole = &group->job->group.request;
+
+	if (group->step != WHOLE_JOB && whole->mem_bytes)
+		request.mem_bytes = 0;
+	if (group->step != WHOLE_JOB && whole->cpus > 0)
+		request.cpus = 0;
+	return request;
+}
+
+int scheduler_check_request(struct scheduler *scheduler, const struct node_snapshot *node,
+			    struct group *group, const struct request *request, struct error *error)
+{
+	struct request own = beyond_its_job(group, *request);
+	int r = refuse_impossible(node, &own, error);
+
+	/* A preempted job asks for its new size when it resumes. */
+	if (r < 0 || !group->cgroup || ((group->holds | group->job->group.holds) & HOLD_PREEMPTION))
+		return r;
+	return refuse_growth(scheduler, node, group, &own, error);
+}
+
+void scheduler_drop_impossible(const struct node_snapshot *node, struct actions *actions)
+{
+	for_each_job(job, node) {
+		for_each_step(step, job) {
+			struct group *group = step_or_job(step);
+			struct request own = beyond_its_job(group, group->request);
+			struct error why;
+
+			if (step_awaits_admission(step) && refuse_impossible(node, &own, &why) < 0)
+				act_with_text(actions,
+					      (struct action){ DO_TERMINATE,
+							       { group },
+							       .verdict = STATE_FAILED },
+					      "cannot start under the new settings: %s", why.text);
+		}
+	}
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Who starts, who waits and who is preempted. See docs/preemption.md. */
+
+#include "agent/control/power.h"
+#include "agent/jobs/queues.h"
+
+/* The node's figures that move while memory is on its way to swap. */
+struct memory_outlook {
+	int64_t machine_mib, outside_mib, swap_free_mib;
+};
+
+struct scheduler {
+	struct power *power;
+	struct memory_outlook outlook;
+};
+
+/* With none of it, no round is needed. */
+struct pending_work {
+	bool contested; /* somebody waits for capacity, or has been asked for it */
+	bool overcommitted; /* a job of a measured queue runs */
+	bool swapping_out;
+	size_t jobs;
+};
+
+/* The snapshot as user/policy/preempt wants it. */
+struct round {
+	struct live_node node;
+	struct step **steps; /* of each of its jobs; NULL for a foreign one */
+	struct live_summary summary;
+};
+
+/* scheduler.c. Before a round: follows freezes, and admits each step that needs no capacity. */
+struct pending_work scheduler_survey(struct scheduler *scheduler, const struct node_snapshot *node,
+				     struct actions *actions);
+
+/* Returns when the next round is due. A step that still waits has its reason set. */
+uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapshot *node,
+			  const struct pending_work *pending, struct actions *actions);
+
+/* Once a tick. */
+void scheduler_follow_job(struct job *job, struct actions *actions);
+
+/* Whether a job or step may have this request instead of its own, or if it is new, at all. */
+int scheduler_check_request(struct scheduler *scheduler, const struct node_snapshot *node,
+			    struct group *group, const struct request *request,
+			    struct error *error);
+
+/* Ends each waiting step that the present settings leave no way to run. */
+void scheduler_drop_impossible(const struct node_snapshot *node, struct actions *actions);
+
+/* round.c. It sets the orders but follows none. ret_queue_use, unless NULL, is by queue. */
+void round_run(const struct scheduler *scheduler, const struct node_snapshot *node,
+	       struct memory_outlook outlook, struct amount *ret_queue_use, struct round *ret);
+void round_free(struct round *round);
+#define AUTO_ROUND CLEANUP(round_free)
+
+/* Whether the power cap has the watts for the step's job. If not, it says what it "waits for …". */
+bool step_has_watts(const struct power *power, const struct node_snapshot *node, struct step *step,
+		    struct error *ret_reason);
+
+/* The same, inverted, for what no victim can give, such as CPUs of its own. */
+bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason);
+
+/* amounts.c: how much there is of each resource, and how much a job asks for and uses. */
+struct memory_outlook memory_outlook(const struct node_snapshot *node);
+struct amount node_capacity(const struct node_snapshot *node); /* watts aside */
+struct amount asked_amount(const struct request *request);
+struct amount admitted_amount(const struct node_snapshot *node, const struct request *request);
+struct amount measured_amount(uint64_t anon_bytes, double cpus);
+
+/* orders.c turns a round's orders into actions, and tells each job's owner. */
+void orders_follow(struct scheduler *scheduler, const struct node_snapshot *node,
+		   const struct round *round, struct actions *actions);
+void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, struct step *step,
+		struct actions *actions);
+
+/* swap.c. Call it in each round for as long as more of a frozen step is to go to swap. */
+void swap_out_step(const struct node_snapshot *node, struct step *step, int64_t wanted_mib,
+		   struct actions *actions);
+
+/* Takes back as much of a job's temporary swap limit as it no longer uses. */
+void shrink_extra_swap(struct job *job, struct actions *actions);
+
+/* explain.c. "waits for 2 CPUs, with 1 free; it is number 3 in line". The caller frees each. */
+char *explain_wait(const struct power *power, const struct node_snapshot *node,
+		   const struct round *round, size_t index);
+
+/* "for job 9 (urgent) of bob, which needs …": for whom a victim is preempted, and by what right. */
+char *explain_preemption(const struct node_snapshot *node, const struct round *round, size_t index);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* The latest events: in memory, and in a file for the next agent. */
+
+#include "agent/core/state.h"
+
+struct kept_event {
+	uint64_t job_id, uid; /* NO_VALUE for the node */
+	char *line;
+};
+
+/* With a NULL path, events last only as long as the agent. */
+struct event_log *event_log_open(const char *path);
+void event_log_close(struct event_log *events);
+void event_log_add(struct agent *agent, const json_t *event);
+
+/* From the oldest that is kept; NULL after the last. */
+const struct kept_event *event_log_at(const struct event_log *events, size_t index);
+json_t *event_log_of_job(const struct event_log *events, uint64_t job_id);
+
+/* How many of each type this agent has recorded. */
+json_t *event_log_counts(const struct event_log *events);

@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/core/helper.h"
+
+#include <linux/sockios.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "agent/core/timer.h"
+#include "agent/core/work.h"
+#include "base/client.h"
+#include "base/helper.h"
+#include "base/process.h"
+
+#define FIRST_START_NS (200 * NS_PER_MS) /* the agent's own start comes first */
+#define SHORTEST_PAUSE_NS NS_PER_SEC
+#define LONGEST_PAUSE_NS (60 * NS_PER_SEC)
+#define PATIENCE_NS (5 * NS_PER_SEC)
+#define SOCKET_BYTES (4 * MIB) /* the kernel's memory, and only while the helper lags */
+#define REPORT_LIMIT_BYTES (8 * KIB)
+
+struct helper {
+	struct agent *agent;
+	const char *topic;
+	const struct helper_hooks *hooks;
+	void *owner;
+
+	json_t *command; /* an array of words; NULL: none */
+	struct timer *timer; /* starts it, or kills one that will not stop */
+	struct work *launch;
+	bool stopping, failing, explained;
+	uint64_t started_ns, pause_ns, failures;
+
+	int pidfd, fd;
+	sd_event_source *exit_source, *source;
+
+	char *output;
+	size_t output_sent, output_size;
+	int output_fd;
+	char input[REPORT_LIMIT_BYTES];
+	size_t input_size;
+};
+
+struct launch {
+	json_t *command;
+	int pidfd, fd;
+};
+
+static void notify(struct helper *helper, void (*hook)(void *owner))
+{
+	if (hook)
+		hook(helper->owner);
+}
+
+static void flush_output(struct helper *helper)
+{
+	ssize_t n = send_with_fd(helper->fd, helper->output + helper->output_sent,
+				 helper->output_size - helper->output_sent, helper->output_fd,
+				 MSG_DONTWAIT);
+
+	if (n > 0) {
+		helper->output_sent += n;
+		close_and_reset(&helper->output_fd);
+	}
+	if (helper->output_sent == helper->output_size)
+		free(TAKE_PTR(helper->output));
+	sd_event_source_set_io_events(helper->source,
+				      helper->output ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
+bool helper_can_send(const struct helper *helper)
+{
+	return helper->source && !helper->stopping && !helper->output;
+}
+
+size_t helper_unread_bytes(const struct helper *helper)
+{
+	int bytes = 0;
+
+	ioctl(helper->fd, SIOCOUTQ, &bytes);
+	return bytes;
+}
+
+void helper_send(struct helper *helper, char *text, int fd)
+{
+	helper->output = text;
+	helper->output_sent = 0;
+	helper->output_size = strlen(text);
+	helper->output_fd = fd;
+	flush_output(helper);
+}
+
+static void take_report(struct helper *helper, const char *line, size_t length)
+{
+	AUTO_JSON json_t *report = json_loadb(line, length, 0, NULL);
+	const char *trouble = json_get_text(report, "trouble");
+
+	helper->explained = trouble != NULL;
+	if (trouble)
+		agent_warn(helper->agent, helper->topic, "%s: %s", helper->topic, trouble);
+	else
+		agent_clear_warning(helper->agent, helper->topic);
+	if (helper->hooks->reported)
+		helper->hooks->reported(helper->owner, report);
+}
+
+static void read_reports(struct helper *helper)
+{
+	char *input = helper->input, *end;
+	ssize_t n = recv(helper->fd, input + helper->input_size,
+			 sizeof(helper->input) - helper->input_size, MSG_DONTWAIT);
+
+	if (n < 0 && errno == EAGAIN)
+		return;
+	if (n <= 0) {
+		/* It is on its way out, or has sent nonsense. */
+		helper->source = sd_event_source_disable_unref(helper->source);
+		timer_set(helper->timer, monotonic_ns() + PATIENCE_NS);
+		return;
+	}
+	helper->input_size += n;
+	while ((end = memchr(input, '\n', helper->input_size))) {
+		take_report(helper, input, end - input);
+		helper->input_size -= end + 1 - input;
+		memmove(input, end + 1, helper->input_size);
+	}
+}
+
+static int on_socket_ready(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct helper *helper = context;
+
+	if (events & ~EPOLLOUT)
+		read_reports(helper);
+	if (helper->source && helper->output) {
+		flush_output(helper);
+		if (helper_can_send(helper))
+			notify(helper, helper->hooks->can_send);
+	}
+	return 0;
+}
+
+static void drop_output(struct helper *helper)
+{
+	free(TAKE_PTR(helper->output));
+	close_and_reset(&helper->output_fd);
+	if (helper->source)
+		sd_event_source_set_io_events(helper->source, EPOLLIN);
+}
+
+static void release_process(struct helper *helper)
+{
+	drop_output(helper);
+	helper->source = sd_event_source_disable_unref(helper->source);
+	helper->exit_source = sd_event_source_disable_unref(helper->exit_source);
+	close_and_reset(&helper->fd);
+	close_and_reset(&helper->pidfd);
+	helper->input_size = 0;
+}
+
+static void plan_next_start(struct helper *helper)
+{
+	uint64_t now = monotonic_ns();
+
+	helper->failing = !helper->stopping;
+	if (helper->stopping) {
+		agent_clear_warning(helper->agent, helper->topic);
+		helper->pause_ns = 0;
+	} else {
+		bool lasted = now - helper->started_ns > LONGEST_PAUSE_NS;
+
+		helper->failures++;
+		helper->pause_ns = CLAMP(lasted ? 0 : 2 * helper->pause_ns, SHORTEST_PAUSE_NS,
+					 LONGEST_PAUSE_NS);
+	}
+	helper->stopping = false;
+	timer_set(helper->timer, now + helper->pause_ns);
+	notify(helper, helper->hooks->ended);
+}
+
+static int on_helper_exit(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct helper *helper = context;
+	int code;
+
+	if (helper->source)
+		read_reports(helper);
+	code = host.processes->reap_helper(helper->pidfd);
+	release_process(helper);
+	if (!helper->stopping && !helper->explained)
+		agent_warn(helper->agent, helper->topic,
+			   "%s: its helper ended with status %d, and will be started again",
+			   helper->topic, code);
+	plan_next_start(helper);
+	return 0;
+}
+
+static void ask_to_stop(struct helper *helper)
+{
+	drop_output(helper);
+	shutdown(helper->fd, SHUT_WR);
+	timer_set(helper->timer, monotonic_ns() + PATIENCE_NS);
+}
+
+static int launch_run(void *data, struct error *error)
+{
+	struct launch *launch = data;
+	size_t count = json_array_size(launch->command);
+	AUTO_FREE char **argv = xcalloc(count + 1, sizeof(*argv));
+
+	for (size_t i = 0; i < count; i++)
+		argv[i] = (char *)json_string_value(json_array_get(launch->command, i));
+	launch->fd = host.processes->spawn_helper(argv, &launch->pidfd, error);
+	if (launch->fd < 0)
+		return launch->fd;
+	setsockopt(launch->fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){ SOCKET_BYTES }, sizeof(int));
+	return 0;
+}
+
+static void launch_done(struct agent *agent, void *owner, void *data, int r,
+			const struct error *error)
+{
+	struct helper *helper = owner;
+	sd_event *loop = helper->agent->loop;
+	struct launch *launch = data;
+
+	if (r < 0) {
+		agent_warn(helper->agent, helper->topic, "%s: %s", helper->topic, error->text);
+		plan_next_start(helper);
+		return;
+	}
+	helper->pidfd = take_fd(&launch->pidfd);
+	helper->fd = take_fd(&launch->fd);
+	helper->failing = helper->explained = false;
+	if (sd_event_add_io(loop, &helper->exit_source, helper->pidfd, EPOLLIN, on_helper_exit,
+			    helper) < 0 ||
+	    sd_event_add_io(loop, &helper->source, helper->fd, EPOLLIN, on_socket_ready, helper) <
+		    0) {
+		process_signal(helper->pidfd, SIGKILL);
+		on_helper_exit(NULL, -1, 0, helper);
+	} else if (helper->stopping) {
+		ask_to_stop(helper);
+	} else {
+		notify(helper, helper->hooks->can_send);
+	}
+}
+
+static void launch_free(void *data)
+{
+	struct launch *launch = data;
+
+	json_decref(launch->command);
+	close_and_reset(&launch->fd);
+	close_and_reset(&launch->pidfd);
+	free(launch);
+}
+
+static void on_timer(struct agent *agent, void *context)
+{
+	static const struct work_steps steps = { LANE_OTHER, launch_run, launch_done, launch_free };
+	struct helper *helper = context;
+	struct launch *launch;
+
+	if (helper->pidfd >= 0)
+		process_signal(helper->pidfd, SIGKILL);
+	if (helper->pidfd >= 0 || !helper->command)
+		return;
+	launch = xcalloc(1, sizeof(*launch));
+	*launch = (struct launch){ json_deep_copy(helper->command), .pidfd = -1, .fd = -1 };
+	helper->started_ns = monotonic_ns();
+	work_start(helper->agent, &helper->launch, &steps, helper, launch);
+}
+
+void helper_run(struct helper *helper, const char *const *argv)
+{
+	json_t *command = argv ? json_array() : NULL;
+	bool same;
+
+	for (; argv && *argv; argv++)
+		json_array_append_new(command, json_string_nocheck(*argv));
+	same = command == helper->command || json_equal(command, helper->command);
+	json_decref(helper->command);
+	helper->command = command;
+	if (helper->pidfd >= 0 || helper->launch) {
+		helper->stopping |= !same;
+		if (!same && !helper->launch)
+			ask_to_stop(helper);
+		return;
+	}
+	/* A reload is also how an operator says "try again now". */
+	helper->failing = false;
+	helper->pause_ns = 0;
+	agent_clear_warning(helper->agent, helper->topic);
+	timer_set(helper->timer, command ? monotonic_ns() + FIRST_START_NS : NO_VALUE);
+}
+
+bool helper_is_healthy(const struct helper *helper)
+{
+	return helper->command && !helper->failing;
+}
+
+uint64_t helper_failures(const struct helper *helper)
+{
+	return helper->failures;
+}
+
+struct helper *helper_new(struct agent *agent, const char *topic, const struct helper_hooks *hooks,
+			  void *owner)
+{
+	static const struct helper_hooks no_hooks;
+	struct helper *helper = xcalloc(1, sizeof(*helper));
+
+	helper->agent = agent;
+	helper->topic = topic;
+	helper->hooks = hooks ?: &no_hooks;
+	helper->owner = owner;
+	helper->pidfd = helper->fd = helper->output_fd = -1;
+	helper->timer = timer_new(agent, on_timer, helper);
+	return helper;
+}
+
+void helper_free(struct helper *helper)
+{
+	if (!helper)
+		return;
+	work_abandon(&helper->launch);
+	if (helper->pidfd >= 0) {
+		shutdown(helper->fd, SHUT_RDWR);
+		if (!host.wait(helper->pidfd, PATIENCE_NS))
+			process_signal(helper->pidfd, SIGKILL);
+		host.processes->reap_helper(helper->pidfd);
+	}
+	release_process(helper);
+	timer_free(helper->timer);
+	json_decref(helper->command);
+	free(helper);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Calls that can block run on a bounded pool of threads, so that the event loop never waits. */
+
+#include "agent/core/state.h"
+
+/* Each has threads of its own, so that a dead directory server, say, holds up no launch. */
+enum lane {
+	LANE_LAUNCH,
+	LANE_MEMORY,
+	LANE_NAMES,
+	LANE_OTHER,
+	LANE_CLOSE,
+	LANE_COUNT,
+};
+
+#define CLOSING_THREADS 256 /* only as many start as there are users who stall one */
+
+struct work_steps {
+	enum lane lane;
+	int (*run)(void *data, struct error *error); /* on a thread: it may touch only `data` */
+	void (*done)(struct agent *agent, void *owner, void *data, int r,
+		     const struct error *error);
+	void (*free)(void *data);
+};
+
+int workers_open(struct agent *agent);
+void workers_close(struct agent *agent);
+
+/* Waits that long at most for the work of those lanes (1 << lane), and calls its `done`. */
+void workers_wait(struct agent *agent, unsigned lanes, uint64_t timeout_ns);
+
+/* *slot holds the work until just before `done` is called, which is never from inside this call. */
+void work_start(struct agent *agent, struct work **slot, const struct work_steps *steps,
+		void *owner, void *data);
+
+/* `done` is not called, and nor is `run` unless it has begun. The slot may be empty. */
+void work_abandon(struct work **slot);

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+#include "agent/enforce/enforce.h"
+#include "apply/cgroup.h"
+#include "apply/cgroup_memory.h"
+#include "base/file.h"
+#include "base/meminfo.h"
+#include "base/units.h"
+
+static void warn_of_gaps(struct agent *agent)
+{
+	const struct memory_rules *rules = &agent->settings->memory;
+	uint64_t swap_bytes = agent->node->memory.swap_total_bytes;
+
+	if ((rules->constrain_ram || rules->constrain_swap) && !agent->node->has_memory_controller)
+		agent_warn(agent, "ceilings",
+			   "memory limits are configured but NOT ENFORCED: the memory controller "
+			   "is not available in " CGROUP_ROOT
+			   "; boot without cgroup_disable=memory, or unmount its v1 hierarchy");
+	else if (swap_bytes && rules->constrain_swap && !agent->node->has_swap_accounting)
+		agent_warn(agent, "ceilings",
+			   "swap limits are configured but NOT ENFORCED: the kernel does not "
+			   "account swap; boot with swapaccount=1");
+	else if (swap_bytes && rules->constrain_ram && !rules->constrain_swap)
+		agent_warn(agent, "ceilings",
+			   "jobs can escape into swap: RAM is constrained but the node's %s of "
+			   "swap is not; set ConstrainSwapSpace=yes",
+			   format_size(swap_bytes).text);
+	else
+		agent_clear_warning(agent, "ceilings");
+}
+
+void all_jobs_reload(struct agent *agent)
+{
+	const struct settings *settings = agent->settings;
+	bool bounded = agent->node->has_memory_controller &&
+		(settings->memory.constrain_ram || settings->memory.constrain_swap);
+
+	sample_memory(agent);
+	warn_of_gaps(agent);
+	agent->all_jobs->limits.given.of[LIMIT_MEMORY] =
+		bounded ? ceilings_ram_cap(&settings->memory, settings->real_mib) : NO_VALUE;
+	limits_apply(agent, agent->all_jobs);
+	for_each_job(job, agent) {
+		struct ceilings old = job->group.limits.ceilings,
+				*new = &job->group.limits.ceilings;
+
+		if (!job_has_limits(job))
+			continue;
+		limits_refresh(agent, job);
+		if (old.memory_max != new->memory_max || old.memory_high != new->memory_high ||
+		    old.swap_max != new->swap_max)
+			event_record(agent,
+				     (struct event){ "limit", &job->group, false, "memory.max",
+						     event_value(old.memory_max),
+						     event_value(new->memory_max) },
+				     "new settings change the ceilings of %s: %s",
+				     group_label(&job->group).text,
+				     job->group.limits.basis ?: "none are ours");
+	}
+}
+
+static int make_common_parent(struct agent *agent, struct error *error)
+{
+	struct group *parent = agent->all_jobs;
+
+	parent->cgroup = parent->cgroup ?: xasprintf("%s/ballast", cgroup_top());
+	cgroup_read_ceiling(parent->cgroup, LIMIT_MEMORY, &parent->limits.written.of[LIMIT_MEMORY]);
+	return cgroup_share_controllers(cgroup_top(), error) ?:
+		cgroup_create(parent->cgroup, error)	     ?:
+		cgroup_share_controllers(parent->cgroup, error);
+}
+
+int all_jobs_prepare(struct agent *agent, struct error *error)
+{
+	struct group *parent = agent->all_jobs;
+	int r;
+
+	if (!parent->cgroup || path_exists(parent->cgroup))
+		return 0;
+	event_record(agent, (struct event){ .type = "repair" },
+		     "something else removed %s; making it again", parent->cgroup);
+	parent->limits.written = NO_LIMITS;
+	limits_forget(parent);
+	r = make_common_parent(agent, error);
+	limits_apply(agent, parent);
+	return r;
+}
+
+/* v2's root has no limit files, so another cgroup shows whether the kernel offers this one. */
+static bool accounts_swap(const struct agent *agent)
+{
+	const char *sample = cgroups_are_v1() ? cgroup_top() :
+		agent->all_jobs->cgroup	      ?:
+						CGROUP_ROOT "/init.scope";
+	uint64_t unused;
+
+	return cgroup_read_ceiling(sample, LIMIT_SWAP, &unused) == 0 ||
+		cgroup_read_ceiling(sample, LIMIT_MEMORY, &unused) < 0;
+}
+
+int all_jobs_open(struct agent *agent, struct error *error)
+{
+	int r = agent->node->under_systemd ? 0 : make_common_parent(agent, error);
+
+	if (r < 0)
+		return r;
+	agent->node->has_memory_controller = cgroup_has_controller(CGROUP_ROOT, "memory");
+	agent->node->has_swap_accounting = accounts_swap(agent);
+	return 0;
+}

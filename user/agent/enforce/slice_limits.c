@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/enforce/slice_limits.h"
+
+#include "agent/enforce/enforce.h"
+#include "apply/cgroup_limit.h"
+#include "apply/systemd.h"
+
+#define RETRY_INTERVAL_NS (5 * NS_PER_SEC)
+
+_Static_assert(LIMIT_COUNT <= SLICE_PROPERTIES_LIMIT, "one call must hold every limit");
+
+static char *journal_directory(const struct slice *slice, enum limit limit)
+{
+	return xasprintf("%s/%s/%s",
+			 limit < CEILING_COUNT ? JOURNAL_SLICE_CEILINGS : JOURNAL_SLICES,
+			 slice->group.name, limit_kinds[limit].property);
+}
+
+static const char *original_of(const struct agent *agent, const struct slice *slice,
+			       enum limit limit)
+{
+	AUTO_FREE char *dir = journal_directory(slice, limit);
+
+	return journal_original(agent->journal, dir, JOURNAL_SLICE_VALUE);
+}
+
+void slice_init(struct slice *slice, const char *cgroup)
+{
+	*slice = (struct slice){};
+	group_init(&slice->group, NULL, WHOLE_JOB);
+	slice->group.cgroup = xstrdup(cgroup);
+	slice->group.name = xstrdup(basename(cgroup));
+}
+
+void slice_clear(struct slice *slice)
+{
+	host.systemd->abandon(&slice->call);
+	group_clear(&slice->group);
+}
+
+bool slice_is_changed(const struct agent *agent, const struct slice *slice)
+{
+	for (enum limit limit = 0; agent->journal && limit < LIMIT_COUNT; limit++)
+		if (original_of(agent, slice, limit))
+			return true;
+	return slice->call != NULL;
+}
+
+struct group *slice_subject(const struct agent *agent, const struct slice *slice)
+{
+	struct job *job = job_find_id(agent->jobs, slice->job);
+
+	return job ? &job->group : NULL;
+}
+
+static bool went_well(struct agent *agent, struct slice *slice, int r, const struct error *error)
+{
+	if (r == 0) {
+		agent_clear_warning(agent, "slices");
+		return true;
+	}
+	agent_warn(agent, "slices", "a user's limits are NOT ENFORCED: %s", error->text);
+	slice->group.limits.retry_ns = monotonic_ns() + RETRY_INTERVAL_NS;
+	return false;
+}
+
+static enum limit limit_of(const struct slice_property *property)
+{
+	enum limit limit = 0;
+
+	while (limit + 1 < LIMIT_COUNT && !streq(limit_kinds[limit].property, property->name))
+		limit++;
+	return limit;
+}
+
+static void add_property(struct systemd_request *request, enum limit limit, uint64_t value)
+{
+	request->properties[request->count++] =
+		(struct slice_property){ limit_kinds[limit].property, value };
+}
+
+static void call(struct agent *agent, struct slice *slice, struct systemd_request *request,
+		 systemd_done *done)
+{
+	snprintf(request->unit, sizeof(request->unit), "%s", slice->group.name);
+	host.systemd->call(agent->systemd, &slice->call, request, done, slice);
+}
+
+static void on_values_set(void *context, void *owner, const struct systemd_request *request, int r,
+			  const struct error *error)
+{
+	struct agent *agent = context;
+	struct slice *slice = owner;
+	uint64_t *written = slice->group.limits.written.of;
+
+	if (!went_well(agent, slice, r, error))
+		return;
+	for (size_t i = 0; i < request->count; i++) {
+		const struct slice_property *property = &request->properties[i];
+		enum limit limit = limit_of(property);
+		AUTO_FREE char *dir = journal_directory(slice, limit);
+		AUTO_FREE char *value = xasprintf("%" PRIu64, property->value);
+		bool ours = slice->sent.of[limit] != NO_VALUE;
+
+		event_record(agent,
+			     (struct event){ "limit", slice_subject(agent, slice), false,
+					     property->name, event_value(written[limit]),
+					     event_value(property->value) },
+			     "%s of %s is %s %s", property->name, request->unit,
+			     ours ? "set, by [users], to" : "put back to",
+			     property->value == UINT64_MAX ? "none" : value);
+		written[limit] = slice->sent.of[limit];
+		if (!ours)
+			journal_forget(agent->journal, dir);
+	}
+}
+
+static void set_values(struct agent *agent, struct slice *slice)
+{
+	struct systemd_request request = { .kind = SYSTEMD_SET_PROPERTIES };
+
+	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+		const char *original = original_of(agent, slice, limit);
+		uint64_t wanted = slice->sent.of[limit];
+
+		if (original && wanted == NO_VALUE)
+			add_property(&request, limit, strtoull(original, NULL, 10));
+		else if (original && wanted != slice->group.limits.written.of[limit])
+			add_property(&request, limit, wanted * limit_kinds[limit].property_scale);
+	}
+	if (request.count)
+		call(agent, slice, &request, on_values_set);
+}
+
+static void on_originals(void *context, void *owner, const struct systemd_request *request, int r,
+			 const struct error *error)
+{
+	struct agent *agent = context;
+	struct slice *slice = owner;
+	struct error failure = *error;
+
+	for (size_t i = 0; r == 0 && i < request->count; i++) {
+		AUTO_FREE char *dir = journal_directory(slice, limit_of(&request->properties[i]));
+		AUTO_FREE char *value = xasprintf("%" PRIu64, request->properties[i].value);
+
+		r = journal_remember_value(agent->journal, dir, JOURNAL_SLICE_VALUE, value,
+					   &failure);
+	}
+	if (went_well(agent, slice, r, &failure))
+		set_values(agent, slice);
+}
+
+/* What a slice holds, it could give up only by a kill. */
+static void hold_back_ceiling(struct agent *agent, struct slice *slice)
+{
+	struct group *group = &slice->group;
+	uint64_t *wanted = &slice->sent.of[LIMIT_MEMORY], present = NO_VALUE;
+	uint64_t *written = &group->limits.written.of[LIMIT_MEMORY];
+	bool pending = *wanted < *written && group->usage.anon_bytes > *wanted;
+
+	/* The agent before us may have set it already. */
+	if (pending && cgroup_read_limit(group->cgroup, LIMIT_MEMORY, &present) == 0)
+		pending = present > *wanted;
+	if (pending && !group->limits.pending)
+		event_record(agent,
+			     (struct event){ .type = "limit_pending",
+					     .group = slice_subject(agent, slice) },
+			     "%s holds %s, so its ceiling of %s is pending until it fits",
+			     group->name, format_size(group->usage.anon_bytes).text,
+			     format_size(*wanted).text);
+	group->limits.pending = pending;
+	if (pending)
+		*wanted = *written = present;
+}
+
+void slice_limits_write(struct agent *agent, struct slice *slice)
+{
+	struct systemd_request unknown = { .kind = SYSTEMD_GET_PROPERTIES };
+
+	slice->sent = group_limits(&slice->group);
+	hold_back_ceiling(agent, slice);
+	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+		if (slice->sent.of[limit] != NO_VALUE && !original_of(agent, slice, limit))
+			add_property(&unknown, limit, 0);
+	if (unknown.count)
+		call(agent, slice, &unknown, on_originals);
+	else
+		set_values(agent, slice);
+}

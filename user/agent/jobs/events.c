@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/jobs/events.h"
+
+#include "agent/core/event_log.h"
+#include "base/log.h"
+
+#define MESSAGE_LIMIT_BYTES 1023
+
+void event_record(struct agent *agent, struct event event, const char *format, ...)
+{
+	const struct job *job = event.group ? event.group->job : NULL;
+	AUTO_FREE char *message = format_arguments(format);
+	AUTO_JSON json_t *object = json_object();
+
+	message[strnlen(message, MESSAGE_LIMIT_BYTES)] = '\0';
+	json_put_time(object, "time", realtime_ns());
+	json_put_text(object, "type", event.type);
+	json_put_u64(object, "job", job ? job->id : NO_VALUE);
+	json_put_u64(object, "uid", job ? job->uid : NO_VALUE);
+	json_put_text(object, "message", message);
+	if (event.what) {
+		json_put_text(object, "what", event.what);
+		json_object_set_new(object, "from", event.from ?: json_null());
+		json_object_set_new(object, "to", event.to ?: json_null());
+	}
+	log_info("%s", message);
+	event_log_add(agent, object);
+	if (event.tell && job)
+		group_tell(agent, event.group, "%s", message);
+}
+
+void group_tell(struct agent *agent, struct group *group, const char *format, ...)
+{
+	AUTO_FREE char *notice = format_arguments(format);
+	struct step *step = step_of(group);
+
+	if (step && step->connection) {
+		agent->notify->notice(step, notice);
+	} else if (step) {
+		free(step->unsent_notice);
+		step->unsent_notice = TAKE_PTR(notice);
+	}
+}

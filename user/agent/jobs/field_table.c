@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The fields of a job, in the order of its record. Stored keys are only ever added. */
+
+#include <math.h>
+
+#include "agent/core/user_names.h"
+#include "agent/jobs/limits.h"
+
+#define JOB(member) IN_JOB, .offset = offsetof(struct job, member)
+#define GROUP(member) IN_GROUP, .offset = offsetof(struct group, member)
+#define STEP(member) IN_STEP, .offset = offsetof(struct step, member)
+#define NANOSECONDS_LIMIT (INT64_C(1) << 62)
+
+static const char *const cause_names[] = { "none",	"priority", "share",
+					   "guarantee", "pressure", NULL };
+
+static void show_id(json_t *record, const struct agent *agent, const struct group *group)
+{
+	json_put_u64(record, "id", group->job->id);
+	if (group->step != WHOLE_JOB)
+		json_put_u64(record, "step", group->step);
+}
+
+/* Every record has every source's fields, null where they are another's. */
+static void show_origin(json_t *record, const struct agent *agent, const struct group *group)
+{
+	const struct job *job = group->job;
+
+	json_put_text(record, "user",
+		      job->owner_unknown ? NULL : user_name(agent->user_names, job->uid).text);
+	json_put_u64(record, "uid", job->owner_unknown ? NO_VALUE : job->uid);
+	json_put_text(record, "source", job->source->name);
+	for (const struct job_source *const *source = agent->sources; *source; source++) {
+		for (const struct field *field = (*source)->fields; field && field->type; field++) {
+			if (field->shown && *source == job->source)
+				field_put(record, field, field_in(field, group), true);
+			else if (field->shown)
+				json_put_text(record, field->shown, NULL);
+		}
+	}
+}
+
+static void show_elapsed(json_t *record, const struct agent *agent, const struct group *group)
+{
+	json_put_time(record, "elapsed_seconds", group_elapsed_ns(group, monotonic_ns()));
+}
+
+static void show_energy(json_t *record, const struct agent *agent, const struct group *group)
+{
+	json_put_real(record, "energy_joules",
+		      group->step == WHOLE_JOB ? group->job->energy_joules : NAN);
+}
+
+static void show_limits(json_t *record, const struct agent *agent, const struct group *group)
+{
+	struct limit_values wanted = group_limits(group);
+	AUTO_FREE char *reason = group_explain_limits(group);
+	json_t *limits = json_object();
+
+	json_put_u64(limits, "memory_max", wanted.of[LIMIT_MEMORY]);
+	json_put_u64(limits, "memory_high", wanted.of[LIMIT_HIGH]);
+	json_put_u64(limits, "swap_max", wanted.of[LIMIT_SWAP]);
+	json_object_set_new(record, "limits", limits);
+	json_put_bool(record, "limits_pending", group->limits.pending);
+	json_put_text(record, "limits_reason", reason);
+}
+
+static void show_schedule(json_t *record, const struct agent *agent, const struct group *group)
+{
+	static const struct schedule none;
+	const struct step *step = step_of(group);
+	const struct schedule *schedule = step ? &step->schedule : &none;
+	bool queued = step && (step_awaits_admission(step) || step_is_preempted(step));
+
+	json_put_u64(record, "place", queued && schedule->place ? schedule->place : NO_VALUE);
+	json_put_text(record, "waits_for", queued ? schedule->waits_for : NULL);
+	json_put_bool(record, "warned",
+		      group->state == STATE_RUNNING && schedule->notes.cause != CAUSE_NONE);
+	json_put_u64(record, "displaced_by", schedule->preempted_by ?: NO_VALUE);
+}
+
+const struct field job_fields[] = {
+	{ .type = FIELD_DERIVED, .show = show_id },
+	{ "name", "name", FIELD_TEXT, GROUP(name) },
+	{ .type = FIELD_DERIVED, .show = show_origin },
+	{ "queue", "queue", FIELD_TEXT, JOB(queue) },
+	{ "priority", "priority", FIELD_INTEGER, JOB(priority) },
+	{ "cgroup", "cgroup", FIELD_TEXT, GROUP(cgroup) },
+	{ "own_cpus", "own_cpus", FIELD_TEXT, JOB(own_cpus) },
+	{ "state", "state", FIELD_CHOICE, GROUP(state), .names = job_state_names },
+	{ "reason", "reason", FIELD_TEXT, GROUP(reason) },
+	{ "exit_code", "exit_code", FIELD_AMOUNT, GROUP(exit_code) },
+	{ "submit_time_ns", "submit_time", FIELD_TIME, GROUP(submit_time_ns) },
+	{ "start_time_ns", "start_time", FIELD_TIME, GROUP(start_time_ns) },
+	{ "end_time_ns", "end_time", FIELD_TIME, GROUP(end_time_ns) },
+	{ .type = FIELD_DERIVED, .show = show_elapsed },
+	{ "mem_bytes", "request.mem_bytes", FIELD_AMOUNT, GROUP(request.mem_bytes),
+	  .zero_is_none = true },
+	{ "cpus", "request.cpus", FIELD_REAL, GROUP(request.cpus), .zero_is_none = true },
+	{ "cpu_freq", "request.cpu_freq", FIELD_TEXT, GROUP(request.cpu_freq) },
+	{ "time_ns", "request.time_seconds", FIELD_TIME, GROUP(request.time_ns) },
+	{ "cpu_ns", "cpu_ns", FIELD_AMOUNT, GROUP(usage.cpu_ns) },
+	{ NULL, "cpu_load", FIELD_REAL, GROUP(cpu_load) },
+	{ "processes", "processes", FIELD_AMOUNT, GROUP(usage.processes) },
+	{ NULL, "tasks", FIELD_AMOUNT, GROUP(usage.tasks) },
+	{ NULL, "memory_bytes", FIELD_AMOUNT, GROUP(usage.memory_bytes) },
+	{ "memory_peak_bytes", "memory_peak_bytes", FIELD_AMOUNT, GROUP(usage.memory_peak_bytes) },
+	{ NULL, "anon_bytes", FIELD_AMOUNT, GROUP(usage.anon_bytes) },
+	{ "anon_peak_bytes", "anon_peak_bytes", FIELD_AMOUNT, GROUP(usage.anon_peak_bytes) },
+	{ NULL, "shmem_bytes", FIELD_AMOUNT, GROUP(usage.shmem_bytes) },
+	{ NULL, "cache_bytes", FIELD_AMOUNT, GROUP(usage.cache_bytes) },
+	{ NULL, "swap_bytes", FIELD_AMOUNT, GROUP(usage.swap_bytes) },
+	{ "swap_peak_bytes", "swap_peak_bytes", FIELD_AMOUNT, GROUP(usage.swap_peak_bytes) },
+	{ "oom_kills", "oom_kills", FIELD_AMOUNT, GROUP(usage.oom_kills) },
+	{ "incomplete", "incomplete", FIELD_FLAG, GROUP(usage.incomplete) },
+	{ .type = FIELD_DERIVED, .show = show_energy },
+	{ "energy_modelled", "energy_modelled", FIELD_FLAG, JOB(energy_modelled) },
+	{ "suspensions", "suspensions", FIELD_AMOUNT, GROUP(suspensions) },
+	{ "throttled_ns", "throttled_seconds", FIELD_TIME, GROUP(throttled_ns) },
+	{ .type = FIELD_DERIVED, .show = show_limits },
+	{ .type = FIELD_DERIVED, .show = show_schedule },
+	{ "protect", "protect", FIELD_FLAG, STEP(protect) },
+
+	{ "boot_id", NULL, FIELD_TEXT, JOB(boot_id) },
+	{ "boot_time_ns", NULL, FIELD_INTEGER, JOB(boot_time_ns), .limit = NANOSECONDS_LIMIT },
+	{ "uid", NULL, FIELD_AMOUNT, JOB(uid) },
+	{ "owner_unknown", NULL, FIELD_FLAG, JOB(owner_unknown) },
+	{ "parent_cgroup", NULL, FIELD_TEXT, JOB(parent_cgroup) },
+	{ "limited_by_administrator", NULL, FIELD_FLAG, JOB(limited_by_administrator) },
+	{ "slurm_cpus", NULL, FIELD_TEXT, JOB(managers_cpus) },
+	{ "energy_joules", NULL, FIELD_REAL, JOB(energy_joules) },
+	{ "charged_cpu_ns", NULL, FIELD_AMOUNT, JOB(power.charged_cpu_ns) },
+	{ "admitted_khz", NULL, FIELD_AMOUNT, JOB(power.admitted_khz) },
+	{ "admitted_cap_watts", NULL, FIELD_REAL, JOB(power.admitted_cap_watts) },
+	{ "next_step", NULL, FIELD_AMOUNT, JOB(next_step) },
+
+	{ "memory_max", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_max) },
+	{ "memory_high", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_high) },
+	{ "swap_max", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.swap_max) },
+	{ "memsw", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memsw) },
+	{ "limits_basis", NULL, FIELD_TEXT, GROUP(limits.basis) },
+	{ "extra_swap_bytes", NULL, FIELD_AMOUNT, GROUP(limits.extra_swap_bytes) },
+	{ "power_quota_cpus", NULL, FIELD_REAL, GROUP(limits.power_quota_cpus) },
+	{ "has_own_cpus", NULL, FIELD_FLAG, GROUP(limits.has_own_cpus) },
+	{ "high_lifted", NULL, FIELD_FLAG, GROUP(limits.high_lifted) },
+	{ "managers_memory_max", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_MEMORY]) },
+	{ "managers_memory_high", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_HIGH]) },
+	{ "managers_swap_max", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_SWAP]) },
+	{ "written_memory_max", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_MEMORY]) },
+	{ "written_memory_high", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_HIGH]) },
+	{ "written_swap_max", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_SWAP]) },
+	{ "reported_status", NULL, FIELD_AMOUNT, GROUP(reported_status) },
+	{ "ran_ns", NULL, FIELD_AMOUNT, GROUP(ran_ns) },
+	{ "running_since_ns", NULL, FIELD_AMOUNT, GROUP(running_since_ns) },
+	{ "holds", NULL, FIELD_AMOUNT, GROUP(holds) },
+	{ "frozen", NULL, FIELD_FLAG, GROUP(frozen) },
+	{ "verdict", NULL, FIELD_CHOICE, GROUP(verdict), .names = job_state_names },
+	{ "kill_at_ns", NULL, FIELD_AMOUNT, GROUP(kill_at_ns) },
+	{ "asked_to_leave", NULL, FIELD_FLAG, GROUP(sigterm_sent) },
+	{ "oom_pid", NULL, FIELD_AMOUNT, GROUP(usage.oom_pid) },
+	{ "oom_comm", NULL, FIELD_COMM, GROUP(usage.oom_comm) },
+	{ "cpu_offset_ns", NULL, FIELD_INTEGER, GROUP(rates.cpu_offset_ns),
+	  .limit = NANOSECONDS_LIMIT },
+	{ "processes_offset", NULL, FIELD_INTEGER, GROUP(rates.processes_offset) },
+	{ "oom_kills_offset", NULL, FIELD_INTEGER, GROUP(rates.oom_kills_offset) },
+
+	{ "no_wait", NULL, FIELD_FLAG, STEP(no_wait) },
+	{ "oom_reported", NULL, FIELD_FLAG, STEP(oom_reported) },
+	{ "leader_pid", NULL, FIELD_AMOUNT, STEP(leader.pid) },
+	{ "leader_start_ticks", NULL, FIELD_AMOUNT, STEP(leader.start_ticks) },
+	{ "client_pid", NULL, FIELD_AMOUNT, STEP(client.pid) },
+	{ "client_start_ticks", NULL, FIELD_AMOUNT, STEP(client.start_ticks) },
+	{ "standing_since_ns", NULL, FIELD_AMOUNT, STEP(schedule.since_ns) },
+	{ "warn_signal", NULL, FIELD_AMOUNT, STEP(schedule.warn_signal) },
+	{ "preempted", NULL, FIELD_FLAG, STEP(schedule.preempted) },
+	{ "displaced_by", NULL, FIELD_AMOUNT, STEP(schedule.preempted_by) },
+	{ "anon_before_push_bytes", NULL, FIELD_AMOUNT, STEP(schedule.anon_before_swap_out_bytes) },
+	{ "cause", NULL, FIELD_CHOICE, STEP(schedule.notes.cause), .names = cause_names },
+	{ "claimant_job", NULL, FIELD_AMOUNT, STEP(schedule.notes.claimant.job) },
+	{ "claimant_step", NULL, FIELD_AMOUNT, STEP(schedule.notes.claimant.step) },
+	{ "warned_ns", NULL, FIELD_AMOUNT, STEP(schedule.notes.warned_ns) },
+	{ "owed", NULL, FIELD_FLAG, STEP(schedule.notes.owed) },
+	{},
+};
+
+json_t *group_record(const struct agent *agent, const struct group *group)
+{
+	json_t *record = json_object();
+
+	for (const struct field *field = job_fields; field->type; field++) {
+		if (field->show)
+			field->show(record, agent, group);
+		else if (field->shown && field_in(field, group))
+			field_put(record, field, field_in(field, group), true);
+	}
+	return record;
+}

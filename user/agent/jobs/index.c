@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/jobs/index.h"
+
+#include <math.h>
+#include <search.h>
+
+#include "apply/cgroup_tree.h"
+
+/* The tree holds pointers to the jobs' ids. */
+static struct job *job_of_id(void *id)
+{
+	return (struct job *)((char *)id - offsetof(struct job, id));
+}
+
+static void free_by_id(void *id)
+{
+	job_free(job_of_id(id));
+}
+
+struct job_index *job_index_new(void)
+{
+	struct job_index *index = xcalloc(1, sizeof(*index));
+
+	TAILQ_INIT(&index->live);
+	TAILQ_INIT(&index->finished);
+	return index;
+}
+
+void job_index_free(struct job_index *index)
+{
+	tdestroy(index->by_id, free_by_id);
+	free(index);
+}
+
+void job_index_add(struct job_index *index, struct job *job)
+{
+	if (!tsearch(&job->id, &index->by_id, compare_u64))
+		abort();
+	index->last_id = MAX(index->last_id, job->id);
+	TAILQ_INSERT_TAIL(&index->live, job, link);
+	if (group_is_over(&job->group))
+		job_index_finish(index, job);
+}
+
+void job_index_finish(struct job_index *index, struct job *job)
+{
+	TAILQ_REMOVE(&index->live, job, link);
+	TAILQ_INSERT_TAIL(&index->finished, job, link);
+	index->finished_count++;
+}
+
+void job_index_forget(struct job_index *index, struct job *finished)
+{
+	TAILQ_REMOVE(&index->finished, finished, link);
+	index->finished_count--;
+	tdelete(&finished->id, &index->by_id, compare_u64);
+	job_free(finished);
+}
+
+struct job *job_find_id(const struct job_index *index, uint64_t id)
+{
+	void **found = tfind(&id, &index->by_id, compare_u64);
+
+	return found ? job_of_id(*found) : NULL;
+}
+
+struct job *job_find(const struct job_index *index, const char *reference)
+{
+	const struct job_list *lists[] = { &index->live, &index->finished };
+	struct job *found = NULL, *job;
+
+	if (job_reference_is_id(reference))
+		return job_find_id(index, strtoull(reference, NULL, 10));
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		TAILQ_FOREACH(job, lists[i], link)
+			if (streq(job->group.name, reference) && (!found || job->id > found->id))
+				found = job;
+	return found;
+}
+
+struct job *job_with_cgroup(const struct job_index *index, const char *cgroup)
+{
+	struct job *job;
+
+	TAILQ_FOREACH(job, &index->live, link)
+		if (job->group.cgroup && streq(job->group.cgroup, cgroup))
+			break;
+	return job;
+}
+
+struct step *launched_step_holding(const struct job_index *index, const char *cgroup)
+{
+	struct job *job;
+
+	TAILQ_FOREACH(job, &index->live, link)
+		for_each_step(step, job)
+			if (job->source->is_launched && group_is_active(&step->group) &&
+			    cgroup_is_within(cgroup, step->group.cgroup))
+				return step;
+	return NULL;
+}
+
+bool job_is_inside(const struct job *inner, const struct job *outer)
+{
+	return inner != outer && inner->group.cgroup && outer->group.cgroup &&
+		cgroup_is_within(inner->group.cgroup, outer->group.cgroup);
+}
+
+uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job)
+{
+	uint64_t bytes = known_bytes(job->group.usage.anon_bytes);
+	const struct job *other;
+
+	if (job->source->holds_jobs)
+		TAILQ_FOREACH(other, &index->live, link)
+			if (job_is_inside(other, job))
+				bytes = subtract_or_zero(
+					bytes, known_bytes(other->group.usage.anon_bytes));
+	return bytes;
+}
+
+double job_own_cpu_load(const struct job_index *index, const struct job *job)
+{
+	double load = fmax(job->group.cpu_load, 0) - job->group.rates.departed_load;
+	const struct job *other;
+
+	if (job->source->holds_jobs)
+		TAILQ_FOREACH(other, &index->live, link)
+			if (job_is_inside(other, job))
+				load -= fmax(other->group.cpu_load, 0);
+	return fmax(load, 0);
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* All the jobs that the agent has, and how to find one. */
+
+#include "agent/jobs/source.h"
+
+TAILQ_HEAD(job_list, job);
+
+struct job_index {
+	struct job_list live; /* waiting, running and suspended, by id */
+	struct job_list finished; /* the latest few, oldest first */
+	size_t finished_count;
+	uint64_t last_id;
+	void *by_id;
+};
+
+/* The live ones of an agent or a snapshot. None leaves the list except when its timer fires. */
+#define for_each_job(each, holder)                                        \
+	for (struct job *each = TAILQ_FIRST(&(holder)->jobs->live); each; \
+	     each = TAILQ_NEXT(each, link))
+
+struct job_index *job_index_new(void);
+void job_index_free(struct job_index *index);
+
+/* To the live or the finished ones, by its state. */
+void job_index_add(struct job_index *index, struct job *job);
+void job_index_finish(struct job_index *index, struct job *job);
+void job_index_forget(struct job_index *index, struct job *finished);
+
+/* By id or name, finished or not. Of several with the name, the newest. */
+struct job *job_find(const struct job_index *index, const char *reference);
+struct job *job_find_id(const struct job_index *index, uint64_t id);
+
+/* These look among the live ones. */
+struct job *job_with_cgroup(const struct job_index *index, const char *cgroup);
+struct step *launched_step_holding(const struct job_index *index, const char *cgroup);
+
+/* What a job uses apart from the jobs inside it, so that a sum counts nothing twice. */
+uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job);
+double job_own_cpu_load(const struct job_index *index, const struct job *job);
+bool job_is_inside(const struct job *inner, const struct job *outer);

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/jobs/job.h"
+
+#include <math.h>
+#include <stdarg.h>
+
+#include "agent/core/work.h"
+#include "agent/jobs/source.h"
+#include "apply/cgroup.h"
+#include "apply/systemd.h"
+#include "base/clock.h"
+
+const char *const job_state_names[] = {
+	[STATE_WAITING] = "waiting",	 [STATE_RUNNING] = "running",
+	[STATE_SUSPENDED] = "suspended", [STATE_COMPLETED] = "completed",
+	[STATE_FAILED] = "failed",	 [STATE_OOM] = "oom",
+	[STATE_TIMEOUT] = "timeout",	 [STATE_PREEMPTED] = "preempted",
+	[STATE_CANCELLED] = "cancelled", NULL,
+};
+
+void group_init(struct group *group, struct job *job, uint32_t step)
+{
+	*group = (struct group){
+		.job = job,
+		.step = step,
+		.request.time_ns = NO_VALUE,
+		.limits = { .ceilings = NO_CEILINGS, .given = NO_LIMITS, .written = NO_LIMITS },
+		.exit_code = NO_VALUE,
+		.reported_status = NO_VALUE,
+		.submit_time_ns = realtime_ns(),
+		.start_time_ns = NO_VALUE,
+		.end_time_ns = NO_VALUE,
+		.usage = { .oom_pid = NO_VALUE,
+			   .leader_status = NO_VALUE,
+			   .leader_exit_ns = NO_VALUE },
+		.cpu_load = NAN,
+	};
+}
+
+void group_clear(struct group *group)
+{
+	work_abandon(&group->limits.work);
+	sd_event_source_disable_unref(group->limits.watch);
+	free(group->limits.basis);
+	free(group->name);
+	free(group->cgroup);
+	free(group->request.cpu_freq);
+	free(group->reason);
+}
+
+struct job *job_new(uint64_t id, const struct job_source *source, const struct boot_id *boot)
+{
+	struct job *job = xcalloc(1, sizeof(*job));
+
+	*job = (struct job){ .id = id,
+			     .source = source,
+			     .energy_joules = NAN,
+			     .boot_id = xstrdup(boot->text),
+			     .boot_time_ns = boot_time_ns() };
+	if (source->data_size)
+		job->source_data =
+			memcpy(xcalloc(1, source->data_size), source->defaults, source->data_size);
+	group_init(&job->group, job, WHOLE_JOB);
+	TAILQ_INIT(&job->steps);
+	return job;
+}
+
+void job_wake(struct job *job)
+{
+	if (job->timer)
+		timer_set(job->timer, 0);
+}
+
+void job_free(struct job *job)
+{
+	for (struct step *step = TAILQ_FIRST(&job->steps), *next; step; step = next) {
+		next = TAILQ_NEXT(step, link);
+		step_free(step);
+	}
+	timer_free(job->timer);
+	group_clear(&job->group);
+	free(job->boot_id);
+	free(job->queue);
+	for (const struct field *field = job->source->fields; field && field->type; field++)
+		if (field->type == FIELD_TEXT)
+			free(*(char **)((char *)job->source_data + field->offset));
+	free(job->source_data);
+	free(job->managers_cpus);
+	free(job->allowed_cpus);
+	free(job->parent_cgroup);
+	free(job->own_cpus);
+	free(job->affinity);
+	free(job->written_cpuset);
+	free(job);
+}
+
+struct step *step_new(struct job *job, uint32_t number)
+{
+	struct step *step = xcalloc(1, sizeof(*step));
+
+	group_init(&step->group, job, number);
+	step->leader.pidfd = step->client.pidfd = -1;
+	TAILQ_INSERT_TAIL(&job->steps, step, link);
+	return step;
+}
+
+void process_release(struct process *process)
+{
+	process->exit_source = sd_event_source_disable_unref(process->exit_source);
+	close_and_reset(&process->pidfd);
+}
+
+void step_free(struct step *step)
+{
+	TAILQ_REMOVE(&step->group.job->steps, step, link);
+	work_abandon(&step->launch);
+	host.systemd->abandon(&step->scope_call);
+	process_release(&step->leader);
+	process_release(&step->client);
+	group_clear(&step->group);
+	free(step->unsent_notice);
+	free(step->schedule.waits_for);
+	free(step);
+}
+
+struct step *job_find_step(const struct job *job, uint64_t number)
+{
+	for_each_step(step, job)
+		if (step->group.step == number)
+			return step;
+	return NULL;
+}
+
+uint64_t group_elapsed_ns(const struct group *group, uint64_t now)
+{
+	bool running = group->state == STATE_RUNNING;
+
+	return group->ran_ns + (running ? subtract_or_zero(now, group->running_since_ns) : 0);
+}
+
+static void shift_times(struct group *group, int64_t by_ns)
+{
+	uint64_t *const times[] = { &group->submit_time_ns, &group->start_time_ns,
+				    &group->end_time_ns };
+
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		if (*times[i] != NO_VALUE)
+			*times[i] = MAX((int64_t)*times[i] + by_ns, 0);
+}
+
+void job_follow_clock(struct job *job)
+{
+	int64_t step_ns = boot_time_ns() - job->boot_time_ns;
+
+	if (llabs(step_ns) < CLOCK_STEP_NS || job->of_earlier_boot)
+		return;
+	shift_times(&job->group, step_ns);
+	for_each_step(step, job)
+		shift_times(&step->group, step_ns);
+	job->boot_time_ns += step_ns;
+	job->unsaved = true;
+}
+
+void group_set_state(struct group *group, enum job_state state, uint64_t now)
+{
+	uint64_t real_time_ns = realtime_ns() - subtract_or_zero(monotonic_ns(), now);
+
+	if (group->state == state)
+		return;
+	job_follow_clock(group->job);
+	group->ran_ns = group_elapsed_ns(group, now);
+	if (state == STATE_RUNNING)
+		group->running_since_ns = now;
+	if (state == STATE_RUNNING && group->state == STATE_WAITING) {
+		group->start_time_ns = real_time_ns;
+		group->rates.tick_ns = now;
+	}
+	group->state = state;
+	if (group_is_over(group))
+		group->end_time_ns = real_time_ns;
+	group->job->unsaved = true;
+}
+
+void group_set_reason(struct group *group, const char *format, ...)
+{
+	char *reason = format_arguments(format);
+
+	free(group->reason);
+	group->reason = reason;
+}
+
+void group_clear_reason(struct group *group)
+{
+	free(TAKE_PTR(group->reason));
+}
+
+struct label group_label(const struct group *group)
+{
+	struct label label = { "all jobs together" };
+
+	if (!group->job && group->name)
+		snprintf(label.text, sizeof(label.text), "%.64s", group->name);
+	else if (group->job && (group->step == WHOLE_JOB || group->step == 0))
+		snprintf(label.text, sizeof(label.text), "job %" PRIu64 " (%.64s)", group->job->id,
+			 group->job->group.name);
+	else if (group->job)
+		snprintf(label.text, sizeof(label.text), "step %" PRIu64 ".%u (%.64s)",
+			 group->job->id, group->step, group->name);
+	return label;
+}

@@ -1,0 +1,346 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Jobs and their steps. Every job is this one struct, whatever its source. */
+
+#include <sys/queue.h>
+
+#include "agent/core/timer.h"
+#include "base/job_name.h"
+#include "measure/probes.h"
+#include "policy/limits.h"
+#include "policy/preempt/live.h"
+
+enum job_state {
+	STATE_WAITING,
+	STATE_RUNNING,
+	STATE_SUSPENDED,
+	STATE_COMPLETED, /* this and what follows is final */
+	STATE_FAILED,
+	STATE_OOM,
+	STATE_TIMEOUT,
+	STATE_PREEMPTED,
+	STATE_CANCELLED,
+};
+
+extern const char *const job_state_names[]; /* ends with NULL */
+
+/* Who wants a group frozen. It runs again when nobody does. */
+enum hold {
+	HOLD_OWNER = 1 << 0,
+	HOLD_ADMINISTRATOR = 1 << 1,
+	HOLD_PREEMPTION = 1 << 2,
+	HOLD_POWER = 1 << 3,
+};
+
+/* Of a finished job. */
+enum history_state {
+	HISTORY_LACKS,
+	HISTORY_MAY_HAVE, /* from an earlier helper; it is sent again to be sure */
+	HISTORY_SENT,
+};
+
+struct request {
+	uint64_t mem_bytes; /* whole MiB; 0: none */
+	double cpus; /* 0: none */
+	uint64_t time_ns; /* NO_VALUE: none */
+	char *cpu_freq; /* as typed; NULL: none */
+};
+
+/* What is wanted comes first. After changing any of that, call limits_apply(). */
+struct limits {
+	struct ceilings ceilings; /* by the rule */
+	char *basis; /* which numbers gave them */
+	struct limit_values given; /* by the source's manager, or to a group that is no job's */
+	uint64_t extra_swap_bytes; /* for a time, on top of the swap ceiling */
+	double power_quota_cpus; /* 0: none */
+	bool has_own_cpus; /* so --cpus is no quota */
+	bool high_lifted; /* after a stall */
+	bool force; /* the next lowering may kill */
+
+	struct limit_values written;
+	bool pending; /* a lowered ceiling waits for use to fall */
+	bool failing; /* the last write failed, and the user knows */
+	struct work *work; /* a write under way */
+	bool swapping_out; /* which is what that work does */
+	uint64_t retry_ns; /* for a write or a reclaim that did not succeed */
+	sd_event_source *watch; /* for writes to the cgroup */
+	bool trusted; /* nothing has written to the cgroup since its files were read */
+};
+
+/* What the sampler knows of a group besides its usage. */
+struct rates {
+	uint64_t tick_ns, interval_ns; /* where the last interval ended, and its length */
+	uint64_t tick_cpu_ns;
+	uint64_t memory_wait_ns, interval_memory_wait_ns; /* read only near memory.high */
+	/* Of jobs inside it that have ended: their part of the last interval, and of this one. */
+	double departed_load;
+	uint64_t departed_cpu_ns;
+	/* Added to the maps' counts, when those did not begin with the group's. */
+	int64_t cpu_offset_ns, processes_offset, oom_kills_offset;
+};
+
+/* What a job and a step have in common: a cgroup, with a request, limits and a life. */
+struct group {
+	struct job *job; /* NULL for the parent of all jobs, and for a slice */
+	uint32_t step; /* WHOLE_JOB for the job's own group */
+	char *name;
+	char *cgroup; /* NULL until it is launched */
+	struct request request;
+	struct limits limits;
+
+	enum job_state state;
+	char *reason;
+	uint64_t exit_code; /* NO_VALUE until known */
+	uint64_t reported_status; /* as wait() gives it: from its manager, or once it is over */
+	uint64_t submit_time_ns, start_time_ns, end_time_ns; /* real time; NO_VALUE until then */
+	uint64_t ran_ns; /* before running_since_ns */
+	uint64_t running_since_ns; /* when it last started or resumed */
+
+	uint64_t holds; /* enum hold */
+	bool frozen; /* as the kernel confirmed */
+	uint64_t freeze_began_ns; /* 0 unless a freeze is under way */
+	uint64_t suspensions;
+
+	enum job_state verdict; /* the final state that the agent chose, or STATE_WAITING */
+	uint64_t ending_since_ns, kill_at_ns; /* 0 unless it is being terminated */
+	bool sigterm_sent;
+	uint64_t stalled_since_ns; /* 0: not stalled */
+
+	struct usage usage;
+	struct rates rates;
+	double cpu_load; /* in CPUs, over the last tick; NAN before the first */
+	uint64_t throttled_ns;
+};
+
+struct process {
+	uint64_t pid, start_ticks;
+	int pidfd; /* negative once it is known to have exited */
+	sd_event_source *exit_source;
+};
+
+/* What the sampler last saw of a step's processes. */
+struct step_sample {
+	bool command_exited, client_exited;
+	bool populated; /* read only while it is ending */
+	bool stopped; /* while it waits, as by Ctrl-Z */
+	uint64_t stopped_read_ns;
+	unsigned ticks_outside; /* on end, for which its command has not been in its cgroup */
+	uint64_t locked_bytes, locked_read_ns;
+};
+
+/* What the scheduler keeps about a step. */
+struct schedule {
+	struct sched_notes notes;
+	uint64_t since_ns; /* when it arrived, was admitted or was preempted; 0: not yet seen */
+	uint64_t warn_signal; /* 0: none */
+	bool preempted; /* until the scheduler resumes it, whoever thaws it meanwhile */
+	uint64_t preempted_by; /* the job that it last gave way to; 0: none */
+	bool freezing; /* so if its hold goes, the freeze has failed */
+	uint64_t unfreezable_until_ns;
+	double smooth_cpus;
+	uint64_t smoothed_ns;
+
+	bool swap_out_announced;
+	uint64_t anon_before_swap_out_bytes;
+	int64_t resident_mib; /* as the latest round took it */
+	uint64_t swap_out_stalled_ns; /* since when that has freed nothing; 0: it has */
+	uint64_t unswappable_until_ns;
+
+	size_t place; /* in the queue; 0: not in it */
+	char *waits_for;
+	size_t told_place;
+	uint64_t told_ns;
+};
+
+struct step {
+	struct group group;
+	TAILQ_ENTRY(step) link;
+	bool protect;
+	bool no_wait;
+	bool oom_reported;
+	struct step_sample seen;
+	struct schedule schedule;
+	struct process leader; /* becomes the command */
+	struct process client; /* its parent, ballast run */
+	struct work *launch; /* while it is being placed */
+	struct systemd_call *scope_call; /* before that */
+	struct connection *connection;
+	char *unsent_notice; /* the latest, while the client is away */
+};
+
+/* What the power cap keeps about a job. */
+struct job_power {
+	double busy_cpus, watts; /* over the meter's last interval */
+	uint64_t seen_cpu_ns; /* at its end */
+	uint64_t charged_cpu_ns; /* how much of the job's CPU time its energy covers */
+	double joules_per_cpu_second;
+	uint64_t next_affinity_reading;
+
+	double booked_watts; /* at admission */
+	uint64_t booked_until_reading;
+	uint64_t admitted_khz;
+	double admitted_cap_watts;
+
+	double announced_quota_cpus;
+	uint64_t announced_ns;
+};
+
+struct job {
+	struct group group;
+	TAILQ_ENTRY(job) link;
+	uint64_t id;
+	char *boot_id;
+	int64_t boot_time_ns; /* by the clock that its real times follow */
+	bool of_earlier_boot;
+	const struct job_source *source;
+	void *source_data;
+	unsigned permitted; /* enum control, as job_update_permissions() found */
+	uint64_t uid;
+	bool owner_unknown; /* and until it is known, uid is root's */
+	char *queue;
+	int64_t priority;
+	char *parent_cgroup; /* where it lives, or will */
+	bool limited_by_administrator; /* so its owner may only lower what it asks for */
+
+	char *own_cpus; /* the list that it has to itself, for --cpu-freq; NULL: none */
+	char *managers_cpus; /* the list that its manager gave it; NULL: any */
+	char *written_cpuset; /* NULL: not by this agent */
+	struct cpumask *allowed_cpus; /* by the cpusets above it; read only for a --cpu-freq */
+	struct cpumask *affinity; /* of all its threads; read only under a power cap */
+	double energy_joules; /* NAN: unknown */
+	bool energy_modelled; /* some of it came from a model, not a meter */
+	struct job_power power;
+
+	/* Step 0 is the command of a launched job, which ends with it. Other jobs have none. */
+	TAILQ_HEAD(step_list, step) steps;
+	uint64_t next_step;
+	struct timer *timer; /* while it is alive */
+	bool unsaved;
+	bool spilled; /* its latest file is in the run directory */
+	enum history_state history;
+	uint64_t counted_cpu_ns, counted_energy_mj; /* in the totals */
+};
+
+/* Finished steps too. */
+#define for_each_step(each, job) \
+	for (struct step *each = TAILQ_FIRST(&(job)->steps); each; each = TAILQ_NEXT(each, link))
+
+/* The job's own group, and then each step's. */
+#define for_each_group(each, job) \
+	for (struct group *each = &(job)->group; each; each = next_group(each))
+
+void group_init(struct group *group, struct job *job, uint32_t step);
+void group_clear(struct group *group);
+
+/* Not yet in the index. */
+struct job *job_new(uint64_t id, const struct job_source *source, const struct boot_id *boot);
+void job_free(struct job *job);
+struct step *step_new(struct job *job, uint32_t number);
+void step_free(struct step *step);
+void process_release(struct process *process);
+
+/* Has the job looked at, and saved if it has changed, when the loop next turns. */
+void job_wake(struct job *job);
+
+struct step *job_find_step(const struct job *job, uint64_t number);
+
+static inline struct group *next_group(const struct group *group)
+{
+	struct step *next = group->step == WHOLE_JOB ? TAILQ_FIRST(&group->job->steps) :
+						       TAILQ_NEXT((const struct step *)group, link);
+
+	return next ? &next->group : NULL;
+}
+
+/* Who speaks for whom: the job for its command's step, and that step for the job. */
+static inline struct group *step_or_job(struct step *step)
+{
+	return step->group.step == 0 ? &step->group.job->group : &step->group;
+}
+
+static inline struct step *step_of(const struct group *group)
+{
+	return job_find_step(group->job, group->step == WHOLE_JOB ? 0 : group->step);
+}
+
+static inline struct step *job_main_step(struct job *job)
+{
+	struct step *first = TAILQ_FIRST(&job->steps);
+
+	return first && first->group.step == 0 ? first : NULL;
+}
+
+static inline bool group_is_over(const struct group *group)
+{
+	return group->state >= STATE_COMPLETED;
+}
+
+/* Running or suspended. */
+static inline bool group_is_active(const struct group *group)
+{
+	return group->state == STATE_RUNNING || group->state == STATE_SUSPENDED;
+}
+
+/* Still waiting, but admitted: it holds its resources and will run in a moment. */
+static inline bool group_is_launching(const struct group *group)
+{
+	return group->state == STATE_WAITING && group->cgroup;
+}
+
+static inline bool group_is_ending(const struct group *group)
+{
+	return group->kill_at_ns && !group_is_over(group);
+}
+
+/* Active, and not about to end. */
+static inline bool group_is_live(const struct group *group)
+{
+	return group_is_active(group) && !group_is_ending(group);
+}
+
+static inline struct group_id group_id(const struct group *group)
+{
+	return (struct group_id){ group->job->id, group->step };
+}
+
+static inline uint64_t known_bytes(uint64_t bytes)
+{
+	return bytes == NO_VALUE ? 0 : bytes;
+}
+
+static inline bool usage_has_oom(const struct usage *usage)
+{
+	return usage->oom_kills && usage->oom_kills != NO_VALUE;
+}
+
+static inline bool step_is_preempted(const struct step *step)
+{
+	return group_is_active(&step->group) &&
+		((step->group.holds | step->group.job->group.holds) & HOLD_PREEMPTION);
+}
+
+static inline bool step_awaits_admission(const struct step *step)
+{
+	return step->group.state == STATE_WAITING && !step->group.cgroup &&
+		!group_is_ending(&step->group);
+}
+
+#define CLOCK_STEP_NS ((int64_t)NS_PER_SEC) /* anything less is let pass */
+
+/* After a step of the clock, moves a live job's times with it, so that they stay in order. */
+void job_follow_clock(struct job *job);
+
+/* Keeps the clock of running time, and has the job saved. */
+void group_set_state(struct group *group, enum job_state state, uint64_t now);
+void group_set_reason(struct group *group, const char *format, ...) PRINTF_LIKE(2);
+void group_clear_reason(struct group *group);
+
+/* Time running, without waits and suspensions. */
+uint64_t group_elapsed_ns(const struct group *group, uint64_t now);
+
+/* "job 7 (make)" or "step 7.1 (cc)", for messages. The main step goes by its job's label. */
+struct label {
+	char text[112];
+};
+
+struct label group_label(const struct group *group);

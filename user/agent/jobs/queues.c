@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/jobs/queues.h"
+
+#include "base/json_file.h"
+
+#define QUEUES_FORMAT_VERSION 1
+
+static char *queues_path(const struct agent *agent)
+{
+	return xasprintf("%s/queues.json", agent->options.state_directory);
+}
+
+static size_t count_jobs(const struct agent *agent, const char *queue)
+{
+	size_t count = 0;
+
+	for_each_job(job, agent)
+		count += job->queue && streq(job->queue, queue);
+	return count;
+}
+
+json_t *queues_to_keep(const struct agent *agent)
+{
+	const struct settings *settings = agent->settings;
+	json_t *keys = json_deep_copy(settings->queue_keys);
+
+	for (size_t i = 0; i < settings->queue_count; i++)
+		if (settings->queues[i].removed && !count_jobs(agent, settings->queues[i].name))
+			json_object_del(keys, settings->queues[i].name);
+	return keys;
+}
+
+void queues_keep(struct settings *settings, const json_t *to_keep)
+{
+	const json_t *keys;
+	const char *name;
+
+	json_object_foreach((json_t *)to_keep, name, keys)
+		if (!json_object_get(settings->queue_keys, name))
+			settings_keep_queue(settings, name, keys);
+}
+
+void queues_adopt(struct agent *agent)
+{
+	AUTO_FREE char *path = queues_path(agent);
+	AUTO_JSON json_t *stored = json_read_file(path);
+	const json_t *queues = json_get_int(stored, "version") == QUEUES_FORMAT_VERSION ?
+		json_object_get(stored, "queues") :
+		NULL;
+
+	for_each_job(job, agent) {
+		const json_t *keys = job->queue ? json_object_get(queues, job->queue) : NULL;
+
+		if (job->queue && !settings_find_queue(agent->settings, job->queue))
+			settings_keep_queue(agent->settings, job->queue,
+					    json_is_object(keys) ? keys : NULL);
+	}
+}
+
+void queues_save(struct agent *agent)
+{
+	AUTO_FREE char *path = queues_path(agent);
+	AUTO_JSON json_t *stored = json_pack("{s:i, s:O}", "version", QUEUES_FORMAT_VERSION,
+					     "queues", agent->settings->queue_keys);
+
+	/* The default queue cannot be removed. If this fails, so does the saving of jobs. */
+	if (agent->store && agent->settings->queue_count > 1)
+		json_write_file(path, stored, 0600, SURVIVES_CRASH);
+}
+
+char *queues_describe_removed(const struct agent *agent)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = text_stream(&text, &size);
+
+	for (size_t i = 0; i < agent->settings->queue_count; i++) {
+		const struct queue_settings *queue = &agent->settings->queues[i];
+		size_t jobs = queue->removed ? count_jobs(agent, queue->name) : 0;
+
+		if (jobs)
+			fprintf(out, "; queue %s is removed, and its %zu %s", queue->name, jobs,
+				jobs == 1 ? "job keeps its rules until it ends" :
+					    "jobs keep its rules until they end");
+	}
+	fclose(out);
+	return text;
+}

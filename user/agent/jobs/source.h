@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Where a job comes from. Ask this what may be done to a job, never which source it has. */
+
+#include "agent/jobs/fields.h"
+
+struct job_source {
+	const char *name;
+	/* The agent makes the cgroups, starts and ends what is in them, and removes them. */
+	bool is_launched;
+	/* Who does that instead, and may also write memory ceilings, which then stand; or NULL. */
+	const char *manager;
+	/*
+	 * The manager's own processes are in the job's cgroup, beside its steps. So a quota goes on
+	 * each step, and a freeze on each cgroup inside a step.
+	 */
+	bool holds_manager;
+	/* Other jobs may lie inside it, and its figures then include theirs. */
+	bool holds_jobs;
+	/* Its manager sets frequencies too, so its CPUs are left alone without CONTROL_FREQUENCY.
+	 */
+	bool sets_frequency;
+
+	/* Each job's private data: its size, first value, and what of it is stored and shown. */
+	size_t data_size;
+	const void *defaults;
+	const struct field *fields;
+
+	/* NULL if the agent may do that to the job now, or else why not, to follow its label. */
+	const char *(*objection)(struct agent *agent, const struct job *job, enum control control);
+
+	/* Each of the rest may be NULL. `state` is what open() gave, after the jobs were adopted.
+	 */
+	int (*open)(struct agent *agent, void **ret_state, struct error *error);
+	void (*close)(void *state);
+	void (*reload)(struct agent *agent, void *state);
+	void (*tick)(struct agent *agent, void *state);
+	/* A cgroup is there, maybe not for the first time. Returns 1 to hear of those inside it. */
+	int (*cgroup_found)(struct agent *agent, void *state, const char *cgroup,
+			    struct error *error);
+	/* With a NULL cgroup, any may have gone unseen. */
+	void (*cgroup_gone)(struct agent *agent, void *state, const char *cgroup);
+};
+
+/* Call it whenever something has changed that the source's objection() looks at. */
+static inline void job_update_permissions(struct agent *agent, struct job *job)
+{
+	job->permitted = 0;
+	for (enum control control = 1; control <= CONTROL_END; control <<= 1)
+		job->permitted |= job->source->objection(agent, job, control) ? 0 : control;
+}
+
+static inline bool job_permits(const struct job *job, enum control control)
+{
+	return job->permitted & control;
+}
+
+/* Whether the reconciler and the freezer look after it, if only to read what its manager sets. */
+static inline bool job_has_limits(const struct job *job)
+{
+	return job->source->is_launched || job->source->manager;
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/jobs/store.h"
+
+#include "agent/jobs/format.h"
+#include "base/file.h"
+#include "base/json_file.h"
+#include "base/paths.h"
+
+#define IDS_FORMAT_VERSION 1
+#define IDS_RESERVED_AT_ONCE 100
+
+struct store {
+	char *jobs_directory, *ids_path;
+	char *spill_directory; /* in memory: a job's file is there while the disk will not take it
+				*/
+	struct boot_id boot;
+	uint64_t reserved_id; /* no id above it has been given out */
+};
+
+static int write_state(struct agent *agent, const char *path, const char *text,
+		       enum durability durability)
+{
+	int r = file_replace(path, text, 0600, durability);
+
+	if (r == -ENOENT)
+		r = make_directories(agent->store->jobs_directory, 0700) ?:
+			file_replace(path, text, 0600, durability);
+	if (r < 0)
+		agent_warn(agent, "store",
+			   "cannot write in %s (%s); limits hold, but a restart of the node would "
+			   "lose the records of new jobs",
+			   agent->options.state_directory, strerror(-r));
+	else
+		agent_clear_warning(agent, "store");
+	return r;
+}
+
+static char *job_path(const char *directory, uint64_t id)
+{
+	return xasprintf("%s/%" PRIu64 ".json", directory, id);
+}
+
+void store_save(struct agent *agent, struct job *job)
+{
+	const struct store *store = agent->store;
+	AUTO_FREE char *path = NULL, *spill = NULL, *text = NULL;
+	AUTO_JSON json_t *stored = NULL;
+
+	job->unsaved = false;
+	if (!store)
+		return;
+	path = job_path(store->jobs_directory, job->id);
+	spill = job_path(store->spill_directory, job->id);
+	stored = job_to_stored(job);
+	text = json_line(stored);
+	job->unsaved = write_state(agent, path, text, SURVIVES_CRASH) < 0;
+	if (job->unsaved)
+		job->spilled |= file_replace(spill, text, 0600, SURVIVES_CRASH) == 0;
+	else if (job->spilled)
+		job->spilled = host.files->unlink(spill) < 0;
+}
+
+void store_delete(struct agent *agent, struct job *job)
+{
+	const struct store *store = agent->store;
+	AUTO_FREE char *path = NULL, *spill = NULL;
+
+	if (!store)
+		return;
+	path = job_path(store->jobs_directory, job->id);
+	spill = job_path(store->spill_directory, job->id);
+	host.files->unlink(path);
+	if (job->spilled)
+		host.files->unlink(spill);
+}
+
+uint64_t store_new_job_id(struct agent *agent)
+{
+	struct store *store = agent->store;
+	uint64_t id = ++agent->jobs->last_id, reserve = id + IDS_RESERVED_AT_ONCE - 1;
+	AUTO_JSON json_t *ids = NULL;
+	AUTO_FREE char *text = NULL;
+
+	/* Job files are not synced, so after a power cut only this file says which ids are used. */
+	if (!store || id <= store->reserved_id)
+		return id;
+	ids = json_pack("{s:i, s:s, s:I}", "version", IDS_FORMAT_VERSION, "boot_id",
+			agent->store->boot.text, "reserved", (json_int_t)reserve);
+	text = json_line(ids);
+	if (write_state(agent, store->ids_path, text, SURVIVES_POWER_LOSS) == 0)
+		store->reserved_id = reserve;
+	return id;
+}
+
+static void read_ids(struct agent *agent)
+{
+	AUTO_JSON json_t *ids = json_read_file(agent->store->ids_path);
+	uint64_t reserved = json_get_u64(ids, "reserved");
+	bool same_boot = streq(json_get_text(ids, "boot_id") ?: "", agent->store->boot.text);
+
+	if (reserved == NO_VALUE)
+		return;
+	if (same_boot && agent->jobs->last_id + IDS_RESERVED_AT_ONCE > reserved)
+		agent->store->reserved_id = reserved;
+	else
+		agent->jobs->last_id = MAX(agent->jobs->last_id, reserved);
+}
+
+static int load_job(struct agent *agent, uint64_t id, struct error *error)
+{
+	AUTO_FREE char *spill = job_path(agent->store->spill_directory, id);
+	bool spilled = path_exists(spill);
+	AUTO_FREE char *path =
+		spilled ? TAKE_PTR(spill) : job_path(agent->store->jobs_directory, id);
+	AUTO_JSON json_t *stored = json_read_file(path);
+	AUTO_FREE char *aside = NULL;
+	struct job *job = NULL;
+	int r = job_from_stored(stored, agent->sources, &agent->store->boot, &job, error);
+
+	if (r == 0 && job->id != id) {
+		job_free(job);
+		r = error_set(error, -EBADMSG, "it holds another job");
+	}
+	if (r == -EPROTONOSUPPORT)
+		return error_set(error, r, "%s: %s", path, error->text);
+	if (r < 0) {
+		aside = xasprintf("%s.damaged", path);
+		agent_warn(agent, "damaged job", "%s is set aside, because %s",
+			   host.files->rename(path, aside) == 0 ? aside : path, error->text);
+		return 0;
+	}
+	job->spilled = spilled;
+	if (spilled)
+		store_save(agent, job);
+	job_update_permissions(agent, job);
+	job_index_add(agent->jobs, job);
+	return 0;
+}
+
+struct ids {
+	uint64_t *values;
+	size_t count;
+};
+
+static int list_ids(const char *directory, struct ids *ids)
+{
+	AUTO_PATH_LIST struct path_list files = {};
+	int r = list_matching(directory, "*.json", &files);
+
+	for (size_t i = 0; i < files.count; i++) {
+		const char *name = basename(files.paths[i]);
+
+		if (streq(name + strspn(name, "0123456789"), ".json"))
+			ARRAY_APPEND(ids->values, ids->count, strtoull(name, NULL, 10));
+	}
+	return r;
+}
+
+static int load_jobs(struct agent *agent, struct error *error)
+{
+	const struct store *store = agent->store;
+	struct ids ids = {};
+	int r = list_ids(store->jobs_directory, &ids);
+
+	if (r < 0 && r != -ENOENT)
+		return error_errno(error, r, "cannot read %s", store->jobs_directory);
+	list_ids(store->spill_directory, &ids);
+	if (ids.count)
+		qsort(ids.values, ids.count, sizeof(*ids.values), compare_u64);
+	r = 0;
+	for (size_t i = 0; r == 0 && i < ids.count; i++)
+		if (i == 0 || ids.values[i] != ids.values[i - 1])
+			r = load_job(agent, ids.values[i], error);
+	free(ids.values);
+	return r;
+}
+
+int store_open(struct agent *agent, const struct boot_id *boot, struct error *error)
+{
+	struct store *store = agent->store = xcalloc(1, sizeof(*store));
+	int r;
+
+	store->boot = *boot;
+	store->jobs_directory = xasprintf("%s/jobs", agent->options.state_directory);
+	store->spill_directory = run_path("spilled-jobs");
+	store->ids_path = xasprintf("%s/ids.json", agent->options.state_directory);
+	make_directories(store->spill_directory, 0700);
+	r = load_jobs(agent, error);
+	read_ids(agent);
+	return r;
+}
+
+void store_close(struct store *store)
+{
+	if (!store)
+		return;
+	free(store->jobs_directory);
+	free(store->spill_directory);
+	free(store->ids_path);
+	free(store);
+}

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/loop/loop.h"
+
+#define AUDITS_PER_TICK 16
+
+static size_t write_policies(struct agent *agent, struct actions *actions)
+{
+	struct frequency *frequency = agent->frequency;
+	size_t failures = actions_apply(agent, actions, &frequency->failure);
+
+	if (failures && !frequency->failed_lately)
+		agent_warn(agent, "frequency", "%s; ballast doctor may say why",
+			   frequency->failure.text);
+	frequency->failed_lately |= failures > 0;
+	return failures;
+}
+
+size_t frequency_commit(struct agent *agent)
+{
+	struct actions actions = {};
+	size_t failures;
+
+	frequency_decide(agent->frequency, snapshot(agent), &actions);
+	failures = write_policies(agent, &actions);
+	frequency_announce_decisions(agent->frequency, agent->node, &actions);
+	actions_apply(agent, &actions, NULL);
+	return failures;
+}
+
+size_t frequency_force(struct agent *agent, uint64_t khz)
+{
+	for (size_t i = 0; i < agent->frequency->count; i++)
+		agent->frequency->policies[i].forced_khz = khz;
+	return frequency_commit(agent);
+}
+
+static void write_cpusets(struct agent *agent)
+{
+	struct actions actions = {};
+
+	cpusets_decide(snapshot(agent), NULL, &actions);
+	if (actions_apply(agent, &actions, NULL) == 0)
+		agent_clear_warning(agent, "cpusets");
+}
+
+/* At the start, the loop's first turn does this; at a stop, the journal has the last word. */
+void frequency_cpus_changed(struct agent *agent)
+{
+	if (!agent->running)
+		return;
+	write_cpusets(agent);
+	frequency_commit(agent);
+}
+
+int frequency_place_job(struct agent *agent, struct job *job, struct error *error)
+{
+	const struct frequency *frequency = agent->frequency;
+	struct actions actions = {};
+
+	if (wants_own_cpus(job) && !job->own_cpus)
+		return error_set(error, -EAGAIN, "no frequency policy was free for it");
+	cpusets_decide(snapshot(agent), job, &actions);
+	if (actions_apply(agent, &actions, error) > 0)
+		return -EIO;
+	if (!job->group.request.cpu_freq)
+		return 0;
+	frequency_cpus_changed(agent);
+	for (size_t i = 0; i < frequency->count; i++)
+		if (frequency->policies[i].wanted.job == job->id && agent->node->policies[i].failed)
+			return error_set(error, -EIO, "%s", frequency->failure.text);
+	return 0;
+}
+
+static void on_interval(struct agent *agent, void *unused)
+{
+	AUTO_FREE struct cpu_time *times = xcalloc(agent->node->cpu_count, sizeof(*times));
+	struct actions actions = {};
+
+	if (agent->frequency->times_ns == 0)
+		frequency_commit(agent);
+	if (!is_governing(snapshot(agent)))
+		return;
+	timer_set(agent->governor_timer,
+		  agent->node->now_ns + agent->settings->governor.interval_ns);
+	if (host.probes->read_cpus(agent->probes, times) < 0)
+		return;
+	frequency_govern(agent->frequency, agent->node, times, &actions);
+	write_policies(agent, &actions);
+	frequency_announce_steps(agent->frequency, agent->node, &actions);
+	actions_apply(agent, &actions, NULL);
+}
+
+/* Starts the governor afresh, or stops it, as soon as the loop runs. */
+static void restart_governor(struct agent *agent)
+{
+	if (agent->settings->governor.mode == GOVERNOR_LOAD && agent->node->policy_count == 0)
+		agent_warn(agent, "governor",
+			   "Governor=load does nothing, since this node has no cpufreq driver; "
+			   "enable one in the firmware, or set Governor=off");
+	else
+		agent_clear_warning(agent, "governor");
+	agent->frequency->times_ns = 0;
+	agent->frequency->step_events = (struct backoff){};
+	timer_set(agent->governor_timer, 0);
+}
+
+static bool is_ours(const struct agent *agent, size_t index)
+{
+	return agent->journal &&
+		cpufreq_is_changed(&agent->node->policies[index].kernel, agent->journal);
+}
+
+static void audit_some(struct agent *agent)
+{
+	struct frequency *frequency = agent->frequency;
+	struct actions actions = {};
+
+	for (size_t seen = 0, done = 0; seen < frequency->count && done < AUDITS_PER_TICK; seen++) {
+		size_t index = frequency->next_audit++ % frequency->count;
+		struct cpufreq_attributes written;
+
+		if (!policy_is_online(&agent->node->policies[index]) || !is_ours(agent, index))
+			continue;
+		done++;
+		if (policy_audit(agent, index, &written))
+			frequency_announce_repair(frequency, snapshot(agent), index, &written,
+						  &actions);
+	}
+	actions_apply(agent, &actions, NULL);
+}
+
+void frequency_follow_cpus(struct agent *agent, bool afresh)
+{
+	bool had_none = agent->frequency->count == 0;
+
+	sample_policies(agent, afresh);
+	frequency_follow_policies(agent->frequency, agent->node);
+	power_follow_domains(agent->power, agent->node);
+	if (afresh || (had_none && agent->frequency->count > 0))
+		restart_governor(agent);
+}
+
+void frequency_tick(struct agent *agent)
+{
+	struct frequency *frequency = agent->frequency;
+
+	frequency_follow_cpus(agent, false);
+	audit_some(agent);
+	write_cpusets(agent);
+	if (frequency_commit(agent) == 0 && !frequency->failed_lately)
+		agent_clear_warning(agent, "frequency");
+	frequency->failed_lately = false;
+}
+
+void frequency_open(struct agent *agent)
+{
+	struct frequency *frequency = agent->frequency = xcalloc(1, sizeof(*frequency));
+
+	frequency->times = xcalloc(agent->node->cpu_count, sizeof(*frequency->times));
+	agent->governor_timer = timer_new(agent, on_interval, NULL);
+	frequency_follow_policies(frequency, agent->node);
+	for (size_t i = 0; i < frequency->count; i++)
+		frequency->policies[i].inherited = is_ours(agent, i);
+}
+
+void frequency_close(struct agent *agent)
+{
+	AUTO_FREE struct frequency *frequency = TAKE_PTR(agent->frequency);
+
+	if (!frequency)
+		return;
+	timer_free(agent->governor_timer);
+	free(frequency->policies);
+	free(frequency->times);
+}

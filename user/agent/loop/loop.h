@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* When to sample, decide and apply. Each file here turns that cycle for one concern. */
+
+#include "agent/control/lifecycle.h"
+#include "agent/control/scheduler.h"
+#include "agent/enforce/enforce.h"
+#include "agent/jobs/store.h"
+
+/* jobs.c. Puts a new job among the live ones; or starts to supervise one that is already there. */
+void job_add(struct agent *agent, struct job *job);
+void job_supervise(struct agent *agent, struct job *job);
+
+/* Notices what has happened to the jobs behind the agent's back. */
+void jobs_tick(struct agent *agent);
+
+/* Follows the step's command and client, whose pidfds are set. */
+int step_follow(struct agent *agent, struct step *step);
+
+/* adoption.c carries on with the jobs of an earlier agent, which may have died at any point. */
+void jobs_adopt(struct agent *agent);
+
+/* scheduler.c */
+void scheduler_open(struct agent *agent);
+void scheduler_close(struct agent *agent);
+void scheduler_reload(struct agent *agent);
+void scheduler_tick(struct agent *agent);
+
+/* A round now, or when the loop next turns. */
+void scheduler_run(struct agent *agent);
+void scheduler_wake(struct agent *agent);
+
+/* frequency.c writes nothing before the loop runs, so that a cap's ceilings survive a handover. */
+void frequency_open(struct agent *agent);
+void frequency_close(struct agent *agent);
+void frequency_tick(struct agent *agent);
+
+/* Follows CPU hot-plug. `afresh`, as after a reload, it also starts the governor again. */
+void frequency_follow_cpus(struct agent *agent, bool afresh);
+
+/* Writes what has changed. Returns how many policies could not be written. */
+size_t frequency_commit(struct agent *agent);
+void frequency_cpus_changed(struct agent *agent);
+
+/* For a job whose cgroup is new and empty: its CPUs and its frequency are in place on return. */
+int frequency_place_job(struct agent *agent, struct job *job, struct error *error);
+
+/* For a calibration, which NO_VALUE ends. Returns as frequency_commit(). */
+size_t frequency_force(struct agent *agent, uint64_t khz);
+
+/* power.c. A meter is opened beside the loop, since that can take seconds, and then taken over. */
+struct opened_meter {
+	char *basis; /* the settings that it is for */
+	bool is_new; /* or else the one in use stays */
+	struct meter meter;
+	struct error trouble; /* if there is none */
+};
+
+/* `basis_in_use` is a copy of what power_basis() gave. */
+void opened_meter_make(const struct settings *settings, const char *basis_in_use,
+		       struct opened_meter *ret);
+void opened_meter_clear(struct opened_meter *opened);
+const char *power_basis(const struct agent *agent);
+
+/* The limits of an earlier agent stay in force. */
+void power_open(struct agent *agent);
+void power_close(struct agent *agent);
+void power_reload(struct agent *agent, struct opened_meter *opened, double share_watts);
+void power_tick(struct agent *agent);
+
+/* After a cap has changed, `share_watts` being the cluster's or 0: acts on it at once. */
+void power_take_cap(struct agent *agent, double share_watts, const char *who);
+void power_end_calibration(struct agent *agent);
+
+/* Leaves limits that hold the cap with no agent. Returns whether they include quotas. */
+bool power_leave_unattended(struct agent *agent);
+
+/* power_store.c: what outlives the agent. See docs/formats.md. */
+void power_load(struct agent *agent);
+int power_save_cap(struct agent *agent, double commanded_watts, struct error *error);
+void power_save_shedding(struct agent *agent);

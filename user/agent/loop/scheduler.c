@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/loop/loop.h"
+
+#define FRESH_SAMPLE_NS (50 * NS_PER_MS)
+#define FRESH_SAMPLE_PER_JOB_NS NS_PER_MS
+
+/* A burst of arrivals must not read every job for each, but memory pressure cannot wait. */
+static uint64_t freshness_ns(const struct pending_work *pending)
+{
+	if (pending->overcommitted || pending->swapping_out)
+		return FRESH_SAMPLE_NS;
+	return MAX(FRESH_SAMPLE_NS, pending->jobs * FRESH_SAMPLE_PER_JOB_NS);
+}
+
+void scheduler_run(struct agent *agent)
+{
+	struct actions actions = {};
+	struct pending_work pending;
+
+	timer_set(agent->round_timer, NO_VALUE);
+	sample_waiters(agent);
+	pending = scheduler_survey(agent->scheduler, snapshot(agent), &actions);
+	actions_apply(agent, &actions, NULL);
+	if (!pending.contested && !pending.overcommitted)
+		return;
+	if (monotonic_ns() > agent->node->jobs_sampled_ns + freshness_ns(&pending)) {
+		sample_jobs(agent);
+		agent->node->jobs_sampled_ns = monotonic_ns();
+	}
+	sample_memory(agent);
+	sample_locked_memory(agent);
+	timer_set(agent->round_timer,
+		  scheduler_decide(agent->scheduler, snapshot(agent), &pending, &actions));
+	actions_apply(agent, &actions, NULL);
+}
+
+static void on_round(struct agent *agent, void *unused)
+{
+	scheduler_run(agent);
+}
+
+void scheduler_wake(struct agent *agent)
+{
+	timer_set(agent->round_timer, 0);
+}
+
+void scheduler_tick(struct agent *agent)
+{
+	struct actions actions = {};
+
+	for_each_job(job, agent)
+		scheduler_follow_job(job, &actions);
+	actions_apply(agent, &actions, NULL);
+	scheduler_run(agent);
+}
+
+void scheduler_reload(struct agent *agent)
+{
+	struct actions actions = {};
+
+	scheduler_drop_impossible(snapshot(agent), &actions);
+	actions_apply(agent, &actions, NULL);
+	scheduler_wake(agent);
+}
+
+void scheduler_open(struct agent *agent)
+{
+	agent->scheduler = xcalloc(1, sizeof(*agent->scheduler));
+	agent->scheduler->power = agent->power;
+	agent->round_timer = timer_new(agent, on_round, NULL);
+}
+
+void scheduler_close(struct agent *agent)
+{
+	timer_free(agent->round_timer);
+	free(agent->scheduler);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/reload.h"
+
+#include "agent/agent.h"
+#include "agent/core/work.h"
+#include "agent/loop/cluster.h"
+#include "agent/report/report.h"
+#include "agent/sources/sources.h"
+
+int settings_read(void *data, struct error *error)
+{
+	struct loaded_settings *loaded = data;
+	struct machine machine;
+	int r = machine_read(&machine, error) ?:
+		settings_load(loaded->path, &machine, &loaded->settings, error);
+
+	if (r != 0)
+		return r;
+	queues_keep(loaded->settings, loaded->queues_to_keep);
+	if (loaded->settings->cluster.safe_watts > 0)
+		host.accounts->find_id(loaded->settings->cluster.user, false,
+				       &loaded->cluster_account);
+	opened_meter_make(loaded->settings, loaded->meter_basis ?: "", &loaded->meter);
+	return 0;
+}
+
+void loaded_settings_clear(struct loaded_settings *loaded)
+{
+	json_decref(loaded->queues_to_keep);
+	free(loaded->meter_basis);
+	settings_free(loaded->settings);
+	opened_meter_clear(&loaded->meter);
+}
+
+void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
+{
+	snapshot(agent);
+	queues_save(agent);
+	sources_reload(agent);
+	if (!agent->options.observe)
+		all_jobs_reload(agent);
+	frequency_follow_cpus(agent, true);
+	cluster_reload(agent, loaded->cluster_account);
+	power_reload(agent, &loaded->meter, agent->cluster->cap_watts);
+	scheduler_reload(agent);
+	history_reload(agent);
+	metrics_reload(agent);
+	timer_set(agent->tick,
+		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
+}
+
+static void take_settings(struct agent *agent, struct loaded_settings *loaded)
+{
+	AUTO_SETTINGS struct settings *old = agent->settings;
+	AUTO_FREE char *removed = NULL;
+
+	agent_clear_warning(agent, "settings");
+	agent->settings = TAKE_PTR(loaded->settings);
+	settings_put_in_force(agent, loaded);
+	removed = queues_describe_removed(agent);
+	event_record(agent, (struct event){ .type = "reload" }, "the settings are reloaded%s",
+		     removed);
+}
+
+static void on_read(struct agent *agent, void *owner, void *loaded, int r,
+		    const struct error *error)
+{
+	agent->reload_began_ns = 0;
+	if (r == 0) {
+		take_settings(agent, loaded);
+	} else {
+		agent_warn(agent, "settings", "the old settings stay, because the new are bad: %s",
+			   error->text);
+		event_record(agent, (struct event){ .type = "reload_failed" },
+			     "the settings were not reloaded: %s", error->text);
+	}
+	if (agent->reload_again)
+		agent_reload(agent);
+	agent->notify->answered(agent);
+}
+
+static void free_loaded(void *loaded)
+{
+	loaded_settings_clear(loaded);
+	free(loaded);
+}
+
+void agent_reload(struct agent *agent)
+{
+	static const struct work_steps steps = { LANE_OTHER, settings_read, on_read, free_loaded };
+	struct loaded_settings *loaded;
+
+	agent->reload_again = agent->reload != NULL;
+	agent->reload_began_ns = monotonic_ns();
+	if (agent->reload)
+		return;
+	loaded = xcalloc(1, sizeof(*loaded));
+	*loaded = (struct loaded_settings){ agent->options.config_path, queues_to_keep(agent),
+					    .meter_basis = xstrdup(power_basis(agent)) };
+	work_start(agent, &agent->reload, &steps, NULL, loaded);
+}

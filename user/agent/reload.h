@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Reads the settings, and puts them in force. */
+
+#include "agent/loop/loop.h"
+
+/* With all that it takes the name service or a meter to find out, which can be slow. */
+struct loaded_settings {
+	const char *path;
+	json_t *queues_to_keep;
+	char *meter_basis;
+
+	struct settings *settings;
+	uint64_t cluster_account;
+	struct opened_meter meter;
+};
+
+int settings_read(void *loaded, struct error *error);
+void loaded_settings_clear(struct loaded_settings *loaded);
+
+/* Once agent->settings are those. */
+void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded);

@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+#include <math.h>
+#include <sys/socket.h>
+
+#include "agent/core/helper.h"
+#include "agent/report/report.h"
+#include "history/lines.h"
+#include "protocol.h"
+
+#define GATHERING_NS (250 * NS_PER_MS) /* jobs that end close together share a commit */
+#define FINISHED_JOBS_KEPT 200 /* besides those that history lacks */
+#define FINISHED_JOBS_LIMIT 1000
+#define RECORDS_AT_ONCE 16
+#define REQUESTS_LIMIT 256
+#define SILENCE_LIMIT_NS (10 * NS_PER_SEC)
+#define SAMPLES_BACKLOG_BYTES (256 * KIB)
+
+/* A client that waits for the jobs that finished before it asked to be sent first. */
+struct handover {
+	STAILQ_ENTRY(handover) link;
+	char *line;
+	int fd;
+};
+
+struct history {
+	struct agent *agent;
+	struct helper *helper;
+	struct timer *timer;
+	STAILQ_HEAD(, handover) handovers;
+	uint64_t requests_queued;
+	uint64_t jobs_sent, requests_sent, requests_taken; /* since this helper started */
+	uint64_t silent_since_ns; /* while it has requests to take */
+	uint64_t jobs_lost;
+	json_t *report; /* the helper's latest */
+};
+
+bool history_is_on(const struct agent *agent)
+{
+	return agent->settings->history.enabled && !agent->options.observe;
+}
+
+/* Jobs are sent in the order of the list, so those that are not yet sent are at its end. */
+static struct job *oldest_unsent(struct agent *agent)
+{
+	struct job *oldest = NULL;
+
+	for (struct job *job = TAILQ_LAST(&agent->jobs->finished, job_list);
+	     job && job->history != HISTORY_SENT; job = TAILQ_PREV(job, job_list, link))
+		oldest = job;
+	return oldest;
+}
+
+/* Of those that were sent. */
+static uint64_t unwritten_jobs(const struct history *history)
+{
+	return subtract_or_zero(history->jobs_sent, json_get_int(history->report, "jobs_done"));
+}
+
+static char *line_of(const char *kind, const json_t *value)
+{
+	AUTO_FREE char *text = json_line(value);
+
+	return xasprintf("%s%s", kind, text);
+}
+
+/* Returns whether more could be sent at once. */
+static bool send_some_jobs(struct history *history)
+{
+	struct job *job = oldest_unsent(history->agent);
+
+	for (int sent = 0; job && helper_can_send(history->helper); sent++) {
+		AUTO_JSON json_t *details = NULL;
+
+		if (sent == RECORDS_AT_ONCE)
+			return true;
+		details = job_details(history->agent, job);
+		helper_send(history->helper, line_of(JOB_LINE, details), -1);
+		job->history = HISTORY_SENT;
+		history->jobs_sent++;
+		job = TAILQ_NEXT(job, link);
+	}
+	return false;
+}
+
+static struct handover *take_handover(struct history *history)
+{
+	struct handover *handover = STAILQ_FIRST(&history->handovers);
+
+	STAILQ_REMOVE_HEAD(&history->handovers, link);
+	history->requests_queued--;
+	return handover;
+}
+
+static void send_what_waits(void *owner)
+{
+	struct history *history = owner;
+
+	if (send_some_jobs(history)) {
+		timer_set(history->timer, monotonic_ns());
+		return;
+	}
+	while (history->requests_queued && helper_can_send(history->helper)) {
+		AUTO_FREE struct handover *handover = take_handover(history);
+
+		history->requests_sent++;
+		helper_send(history->helper, handover->line, handover->fd);
+	}
+}
+
+static void on_timer(struct agent *agent, void *history)
+{
+	send_what_waits(history);
+}
+
+static void count_lost(struct history *history, uint64_t count)
+{
+	history->jobs_lost += count;
+	if (count)
+		agent_warn(history->agent, "history lost",
+			   "history: it misses some jobs, because it could not be written for too "
+			   "long");
+}
+
+/* How many of the latest finished jobs are not known to be in the database. */
+static size_t history_backlog(const struct history *history)
+{
+	size_t count = unwritten_jobs(history);
+
+	if (!history_is_on(history->agent))
+		return history->agent->jobs->finished_count;
+	for (struct job *job = oldest_unsent(history->agent); job; job = TAILQ_NEXT(job, link))
+		count++;
+	return count;
+}
+
+void history_job_finished(struct agent *agent)
+{
+	struct history *history = agent->history;
+	size_t kept = MIN(FINISHED_JOBS_KEPT + history_backlog(history), FINISHED_JOBS_LIMIT);
+
+	if (history_is_on(agent) && timer_due_ns(history->timer) == NO_VALUE)
+		timer_set(history->timer, monotonic_ns() + GATHERING_NS);
+	while (agent->jobs->finished_count > kept) {
+		struct job *oldest = TAILQ_FIRST(&agent->jobs->finished);
+
+		/* The next agent counts on from the highest id that it finds. */
+		if (oldest->id == agent->jobs->last_id)
+			oldest = TAILQ_NEXT(oldest, link);
+		count_lost(history, history_is_on(agent) && oldest->history == HISTORY_LACKS);
+		store_delete(agent, oldest);
+		job_index_forget(agent->jobs, oldest);
+	}
+}
+
+static void print_sample(FILE *out, const struct job *job, uint64_t since_start_ns)
+{
+	const struct usage *usage = &job->group.usage;
+	/* NO_VALUE is -1. */
+	const int64_t values[] = {
+		(int64_t)job->id,
+		(int64_t)(since_start_ns / NS_PER_MS),
+		(int64_t)usage->cpu_ns,
+		isnan(job->energy_joules) ? -1 : llround(job->energy_joules * 1000),
+		(int64_t)usage->anon_bytes,
+		(int64_t)usage->memory_bytes,
+		(int64_t)usage->swap_bytes,
+		(int64_t)usage->anon_peak_bytes,
+		(int64_t)usage->memory_peak_bytes,
+		(int64_t)usage->swap_peak_bytes,
+	};
+
+	fputs(SAMPLE_LINE, out);
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		fprintf(out, "%" PRId64 "%c", values[i], i + 1 < ARRAY_SIZE(values) ? ' ' : '\n');
+}
+
+/* Samples hold totals and peaks, so leaving some out only makes the series coarser. */
+void history_tick(struct agent *agent)
+{
+	struct helper *helper = agent->history->helper;
+	uint64_t now = realtime_ns();
+	AUTO_FREE char *lines = NULL;
+	size_t size = 0;
+	FILE *out;
+
+	if (TAILQ_EMPTY(&agent->jobs->live) || !helper_can_send(helper) ||
+	    helper_unread_bytes(helper) > SAMPLES_BACKLOG_BYTES)
+		return;
+	out = text_stream(&lines, &size);
+	for_each_job(job, agent) {
+		uint64_t since_start_ns = subtract_or_zero(now, job->group.start_time_ns);
+
+		if (group_is_active(&job->group) &&
+		    since_start_ns >= agent->settings->sample_interval_ns / 4)
+			print_sample(out, job, since_start_ns);
+	}
+	if (fclose(out) == 0 && size > 0)
+		helper_send(helper, TAKE_PTR(lines), -1);
+}
+
+/*
+ * The helper keeps each job once, however often it is sent. The last `unwritten` that were sent are
+ * known not to be there. Returns how many of those the agent no longer has.
+ */
+static uint64_t send_all_again(struct history *history, uint64_t unwritten)
+{
+	struct job *job;
+
+	TAILQ_FOREACH_REVERSE(job, &history->agent->jobs->finished, job_list, link) {
+		if (job->history == HISTORY_SENT) {
+			job->history = unwritten ? HISTORY_LACKS : HISTORY_MAY_HAVE;
+			unwritten = subtract_or_zero(unwritten, 1);
+		}
+	}
+	timer_set(history->timer, monotonic_ns());
+	return unwritten;
+}
+
+static void on_report(void *owner, const json_t *report)
+{
+	struct history *history = owner;
+	const char *aside = json_get_text(report, "set_aside");
+
+	json_decref(history->report);
+	history->report = json_deep_copy(report);
+	history->requests_taken = json_get_int(report, "requests");
+	history->silent_since_ns = monotonic_ns();
+	if (aside) {
+		agent_warn(history->agent, "history damaged", "history: %s", aside);
+		event_record(history->agent, (struct event){ .type = "error" }, "history: %s",
+			     aside);
+	}
+	if (json_get_bool(report, "send_again"))
+		send_all_again(history, 0);
+}
+
+static void refuse_handovers(struct history *history)
+{
+	static const char refusal[] = "{\"error\":\"history is not running; ballast status says "
+				      "why\",\"code\":\"failed\"}\n";
+
+	while (history->requests_queued) {
+		AUTO_FREE struct handover *handover = take_handover(history);
+
+		send(handover->fd, refusal, strlen(refusal), MSG_NOSIGNAL | MSG_DONTWAIT);
+		close(handover->fd);
+		free(handover->line);
+	}
+}
+
+static void on_helper_ended(void *owner)
+{
+	struct history *history = owner;
+	uint64_t unwritten = unwritten_jobs(history);
+
+	count_lost(history,
+		   json_get_int(history->report, "lost") + send_all_again(history, unwritten));
+	json_decref(TAKE_PTR(history->report));
+	history->jobs_sent = history->requests_sent = history->requests_taken = 0;
+	if (!helper_is_healthy(history->helper))
+		refuse_handovers(history);
+}
+
+static uint64_t requests_waiting(const struct history *history)
+{
+	return history->requests_queued +
+		subtract_or_zero(history->requests_sent, history->requests_taken);
+}
+
+int history_check(const struct history *history, struct error *error)
+{
+	const struct agent *agent = history->agent;
+	uint64_t waiting = requests_waiting(history);
+
+	if (agent->options.observe)
+		return error_set(
+			error, -EROFS,
+			"the agent only observes, and keeps no history; ballast jobs --all "
+			"has the latest jobs");
+	if (!history_is_on(agent))
+		return error_set(error, -EIO, "history is off; set History=yes in ballast.conf");
+	if (!helper_is_healthy(history->helper))
+		return error_set(error, -EIO, "%s",
+				 json_get_text(agent->warnings, "history") ?: "history has failed");
+	if (waiting >= REQUESTS_LIMIT ||
+	    (waiting && monotonic_ns() - history->silent_since_ns > SILENCE_LIMIT_NS))
+		return error_set(error, -EBUSY, "history does not keep up; check the disk under %s",
+				 agent->options.state_directory);
+	return 0;
+}
+
+void history_hand_over(struct history *history, const json_t *message, int fd)
+{
+	struct handover *handover = xcalloc(1, sizeof(*handover));
+
+	if (!requests_waiting(history))
+		history->silent_since_ns = monotonic_ns();
+	*handover = (struct handover){ .line = line_of(REQUEST_LINE, message), .fd = fd };
+	STAILQ_INSERT_TAIL(&history->handovers, handover, link);
+	history->requests_queued++;
+	send_what_waits(history);
+}
+
+json_t *history_status(const struct history *history)
+{
+	json_t *status;
+
+	if (!history_is_on(history->agent))
+		return json_null();
+	status = json_object();
+	json_put_bool(status, "working",
+		      !json_get_text(history->report, "trouble") &&
+			      history_check(history, &(struct error){}) == 0);
+	json_put_u64(status, "bytes", json_get_u64(history->report, "bytes"));
+	json_put_int(status, "jobs_unwritten", json_get_int(history->report, "unwritten"));
+	json_put_u64(status, "jobs_lost",
+		     history->jobs_lost + json_get_int(history->report, "lost"));
+	json_put_u64(status, "helper_failures", helper_failures(history->helper));
+	return status;
+}
+
+void history_reload(struct agent *agent)
+{
+	const struct history_settings *settings = &agent->settings->history;
+	AUTO_FREE char *path = xasprintf("%s/" HISTORY_FILE, agent->options.state_directory);
+	AUTO_FREE char *seconds = xasprintf(
+		"%" PRIu64,
+		settings->retention_ns == NO_VALUE ? 0 : settings->retention_ns / NS_PER_SEC);
+	AUTO_FREE char *bytes = xasprintf("%" PRIu64, settings->max_bytes);
+	const char *const argv[] = { HISTORY_HELPER, "record", path, seconds, bytes, NULL };
+
+	helper_run(agent->history->helper, history_is_on(agent) ? argv : NULL);
+	if (!history_is_on(agent))
+		refuse_handovers(agent->history);
+}
+
+void history_open(struct agent *agent)
+{
+	static const struct helper_hooks hooks = { send_what_waits, on_report, on_helper_ended };
+	struct history *history = agent->history = xcalloc(1, sizeof(*history));
+	struct job *job;
+
+	history->agent = agent;
+	history->helper = helper_new(agent, "history", &hooks, history);
+	history->timer = timer_new(agent, on_timer, history);
+	STAILQ_INIT(&history->handovers);
+	TAILQ_FOREACH(job, &agent->jobs->finished, link)
+		job->history = HISTORY_MAY_HAVE;
+}
+
+void history_close(struct history *history)
+{
+	if (!history)
+		return;
+	while (send_some_jobs(history))
+		;
+	refuse_handovers(history);
+	helper_free(history->helper);
+	timer_free(history->timer);
+	json_decref(history->report);
+	free(history);
+}

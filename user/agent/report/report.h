@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What becomes of the figures: records, history, totals and metrics. */
+
+#include "agent/loop/loop.h"
+
+/* record.c. These also see to it that the owner's name is looked up. */
+json_t *record_of(struct agent *agent, const struct group *group);
+
+/* A job's record, with its steps and events. */
+json_t *job_details(struct agent *agent, struct job *job);
+
+/* history.c feeds ballast-history with samples and finished jobs. */
+void history_open(struct agent *agent);
+void history_reload(struct agent *agent);
+void history_close(struct history *history);
+void history_tick(struct agent *agent);
+
+/* Also lets go of the oldest finished jobs, once history has them. */
+void history_job_finished(struct agent *agent);
+json_t *history_status(const struct history *history);
+bool history_is_on(const struct agent *agent);
+
+/* Whether it can take a client now. If so, it answers the request on that socket, and closes it. */
+int history_check(const struct history *history, struct error *error);
+void history_hand_over(struct history *history, const json_t *message, int fd);
+
+/* totals.c counts since the agent started: what adopted jobs used before is the last one's. */
+void totals_open(struct agent *agent);
+void totals_close(struct totals *totals);
+void totals_count_job(struct agent *agent, struct job *job);
+void totals_tick_done(struct agent *agent, uint64_t began_ns);
+
+/* By source, by user, and of the agent itself. With a uid other than NO_VALUE, of no other user. */
+json_t *totals_record(struct agent *agent, uint64_t only_uid);
+
+/* metrics.c runs ballast-metrics as the settings ask: once for HTTP, and once for a textfile. */
+void metrics_reload(struct agent *agent);
+void metrics_close(struct agent *agent);

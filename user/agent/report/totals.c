@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+#include <math.h>
+#include <time.h>
+
+#include "agent/core/event_log.h"
+#include "agent/report/report.h"
+#include "base/file.h"
+
+#define STATE_COUNT (STATE_CANCELLED + 1)
+
+/* Sources are kept apart, because one job can lie inside another's cgroup. */
+struct tally {
+	const struct job_source *source;
+	uint64_t uid; /* NO_VALUE: everyone */
+	uint64_t jobs[STATE_COUNT]; /* in a final state, ever; in the others, now */
+	uint64_t cpu_ns, energy_mj;
+	bool has_energy;
+	uint64_t memory_bytes, anon_bytes, swap_bytes;
+};
+
+struct totals {
+	struct tally *tallies;
+	size_t count;
+	uint64_t ticks, tick_ns;
+};
+
+static struct tally *tally_of(struct totals *totals, const struct job_source *source, uint64_t uid)
+{
+	for (size_t i = 0; i < totals->count; i++)
+		if (totals->tallies[i].source == source && totals->tallies[i].uid == uid)
+			return &totals->tallies[i];
+	ARRAY_APPEND(totals->tallies, totals->count,
+		     (struct tally){ .source = source, .uid = uid });
+	return &totals->tallies[totals->count - 1];
+}
+
+/* A counter that fell, by however little, would be taken for a restart. */
+static uint64_t take_growth(uint64_t *counted, uint64_t total)
+{
+	uint64_t growth = subtract_or_zero(total, *counted);
+
+	*counted += growth;
+	return growth;
+}
+
+static uint64_t energy_mj(const struct job *job)
+{
+	return job->energy_joules > 0 ? (uint64_t)llround(job->energy_joules * 1000) : 0;
+}
+
+void totals_count_job(struct agent *agent, struct job *job)
+{
+	const struct usage *usage = &job->group.usage;
+	uint64_t cpu_ns = take_growth(&job->counted_cpu_ns, known_bytes(usage->cpu_ns));
+	uint64_t mj = take_growth(&job->counted_energy_mj, energy_mj(job));
+	const uint64_t uids[] = { NO_VALUE, job->uid };
+
+	for (size_t i = 0; i < (job->uid == NO_VALUE ? 1 : 2); i++) {
+		struct tally *tally = tally_of(agent->totals, job->source, uids[i]);
+
+		tally->jobs[job->group.state]++;
+		tally->cpu_ns += cpu_ns;
+		tally->energy_mj += mj;
+		tally->has_energy |= !isnan(job->energy_joules);
+		tally->memory_bytes += known_bytes(usage->memory_bytes);
+		tally->anon_bytes += known_bytes(usage->anon_bytes);
+		tally->swap_bytes += known_bytes(usage->swap_bytes);
+	}
+}
+
+static void count_live_jobs(struct agent *agent)
+{
+	for (size_t i = 0; i < agent->totals->count; i++) {
+		struct tally *tally = &agent->totals->tallies[i];
+
+		memset(tally->jobs, 0, STATE_COMPLETED * sizeof(tally->jobs[0]));
+		tally->memory_bytes = tally->anon_bytes = tally->swap_bytes = 0;
+	}
+	sample_jobs(agent);
+	for_each_job(job, agent)
+		totals_count_job(agent, job);
+}
+
+static json_t *tally_record(struct agent *agent, const struct tally *tally)
+{
+	json_t *jobs = json_object(), *finished = json_object();
+	json_t *record = json_pack("{s:s, s:o, s:o}", "source", tally->source->name, "jobs", jobs,
+				   "finished", finished);
+
+	if (tally->uid != NO_VALUE) {
+		json_put_text(record, "user", user_name(agent->user_names, tally->uid).text);
+		json_put_u64(record, "uid", tally->uid);
+	}
+	for (enum job_state state = 0; state < STATE_COUNT; state++)
+		json_put_u64(state < STATE_COMPLETED ? jobs : finished, job_state_names[state],
+			     tally->jobs[state]);
+	json_put_u64(record, "cpu_ns", tally->cpu_ns);
+	json_put_real(record, "energy_joules",
+		      tally->has_energy ? (double)tally->energy_mj / 1000 : NAN);
+	json_put_u64(record, "memory_bytes", tally->memory_bytes);
+	json_put_u64(record, "anon_bytes", tally->anon_bytes);
+	json_put_u64(record, "swap_bytes", tally->swap_bytes);
+	return record;
+}
+
+static json_t *own_record(const struct agent *agent)
+{
+	json_t *record = json_object();
+	uint64_t kib;
+
+	json_put_u64(record, "cpu_ns", host.clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	json_put_u64(record, "resident_bytes",
+		     attribute_read_field("/proc/self", "status", "VmRSS", &kib) == 0 ? kib * KIB :
+											NO_VALUE);
+	json_put_u64(record, "ticks", agent->totals->ticks);
+	json_put_u64(record, "tick_ns", agent->totals->tick_ns);
+	json_put_u64(record, "sample_interval_ns", agent->settings->sample_interval_ns);
+	return record;
+}
+
+json_t *totals_record(struct agent *agent, uint64_t only_uid)
+{
+	json_t *sources = json_array(), *users = json_array();
+
+	count_live_jobs(agent);
+	for (size_t i = 0; i < agent->totals->count; i++) {
+		const struct tally *tally = &agent->totals->tallies[i];
+
+		if (tally->uid == NO_VALUE)
+			json_array_append_new(sources, tally_record(agent, tally));
+		else if (only_uid == NO_VALUE || only_uid == tally->uid)
+			json_array_append_new(users, tally_record(agent, tally));
+	}
+	return json_pack("{s:o, s:o, s:O, s:o}", "sources", sources, "users", users, "events",
+			 event_log_counts(agent->events), "agent", own_record(agent));
+}
+
+void totals_tick_done(struct agent *agent, uint64_t began_ns)
+{
+	agent->totals->ticks++;
+	agent->totals->tick_ns += monotonic_ns() - began_ns;
+}
+
+void totals_open(struct agent *agent)
+{
+	agent->totals = xcalloc(1, sizeof(*agent->totals));
+	/* A counter that first appears above 0 has no increase for an alert to see. */
+	for (size_t i = 0; agent->sources[i]; i++)
+		tally_of(agent->totals, agent->sources[i], NO_VALUE);
+	for_each_job(job, agent) {
+		job->counted_cpu_ns = known_bytes(job->group.usage.cpu_ns);
+		job->counted_energy_mj = energy_mj(job);
+	}
+}
+
+void totals_close(struct totals *totals)
+{
+	if (totals)
+		free(totals->tallies);
+	free(totals);
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The CPUs that are online, and their cpufreq policies. */
+
+#include "agent/sample/sample.h"
+#include "base/file.h"
+
+static struct cpu_policy *find_or_add(struct node_snapshot *node, unsigned number)
+{
+	for (size_t i = 0; i < node->policy_count; i++)
+		if (node->policies[i].number == number)
+			return &node->policies[i];
+	ARRAY_APPEND(node->policies, node->policy_count, (struct cpu_policy){ .number = number });
+	return &node->policies[node->policy_count - 1];
+}
+
+static void scan(struct agent *agent)
+{
+	struct cpumask numbers;
+	bool all_read = true;
+
+	islands_free(&agent->node->frequency_domains);
+	cpufreq_list(CPU_SYSFS_ROOT, &numbers);
+	for_each_cpu(number, &numbers) {
+		struct cpu_policy *policy = find_or_add(agent->node, number);
+		struct error error;
+
+		if (cpufreq_read(CPU_SYSFS_ROOT, number, &policy->kernel, &error) < 0) {
+			agent_warn(agent, "cpufreq", "%s; that policy is left alone", error.text);
+			all_read = false;
+		}
+	}
+	if (all_read)
+		agent_clear_warning(agent, "cpufreq");
+}
+
+void sample_policies(struct agent *agent, bool afresh)
+{
+	struct node_snapshot *node = agent->node;
+	struct cpumask before = node->online;
+	bool had_none = node->policy_count == 0, plugged;
+
+	if (afresh)
+		attribute_read_cpus(CPU_SYSFS_ROOT, "possible", &node->possible);
+	attribute_read_cpus(CPU_SYSFS_ROOT, "online", &node->online);
+	plugged = !cpumask_equal(&before, &node->online);
+	/* At boot, the driver's module can be loaded after the agent has started. */
+	if (afresh || plugged || had_none || node->rescan_due)
+		scan(agent);
+	/* Policies appear a moment after their CPUs, and one by one, so look twice. */
+	node->rescan_due = plugged || (had_none && node->policy_count > 0);
+}
+
+void sample_frequencies(struct agent *agent, size_t count)
+{
+	struct node_snapshot *node = agent->node;
+
+	for (count = MIN(count, node->policy_count); count > 0; count--) {
+		struct cpu_policy *policy =
+			&node->policies[node->next_policy_to_read++ % node->policy_count];
+
+		if (policy_is_online(policy))
+			policy->present_khz = cpufreq_present_khz(&policy->kernel);
+	}
+}
+
+void sample_frequency_domains(struct agent *agent)
+{
+	struct node_snapshot *node = agent->node;
+
+	if (node->frequency_domains.count > 0)
+		return;
+	for (size_t i = 0; i < node->policy_count; i++) {
+		const struct cpumask *cpus = &node->policies[i].kernel.cpus;
+
+		islands_join(&node->frequency_domains, cpus);
+		for_each_cpu(cpu, cpus) {
+			AUTO_FREE char *name =
+				xasprintf("cpu%u/topology/thread_siblings_list", cpu);
+			struct cpumask core;
+
+			if (attribute_read_cpus(CPU_SYSFS_ROOT, name, &core) == 0)
+				islands_join(&node->frequency_domains, &core);
+		}
+	}
+}
+
+uint64_t *sample_cpu_frequencies(const struct agent *agent)
+{
+	const struct node_snapshot *node = agent->node;
+	uint64_t *khz = xcalloc(CPUS_LIMIT, sizeof(*khz));
+
+	for (unsigned cpu = 0; cpu < CPUS_LIMIT; cpu++)
+		khz[cpu] = NO_VALUE;
+	if (node->policy_count > 1)
+		cpufreq_prepare_present();
+	for (size_t i = 0; i < node->policy_count; i++) {
+		uint64_t present_khz = cpufreq_present_khz(&node->policies[i].kernel);
+
+		for_each_cpu(cpu, &node->policies[i].kernel.cpus)
+			khz[cpu] = present_khz;
+	}
+	return khz;
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* What /proc and the cgroups say of jobs' processes. */
+
+#include <signal.h>
+
+#include "agent/sample/sample.h"
+#include "apply/cgroup.h"
+#include "apply/cgroup_cpu.h"
+#include "apply/cgroup_memory.h"
+#include "base/file.h"
+#include "base/process.h"
+
+#define LOCKED_READ_INTERVAL_NS NS_PER_SEC
+#define AFFINITY_THREADS_LIMIT 256
+
+/* Up to so many waiters are read before every round, and more of them less often. */
+#define WAITERS_READ_AT_ONCE 32
+
+void sample_exits(struct agent *agent, struct job *job)
+{
+	for_each_step(step, job) {
+		struct group *group = &step->group;
+
+		if (!job->source->is_launched || group_is_over(group))
+			continue;
+		if (!group_is_ending(group)) {
+			step->seen.command_exited |= process_has_exited(step->leader.pidfd);
+			step->seen.client_exited = process_has_exited(step->client.pidfd);
+			continue;
+		}
+		step->seen.populated = group->cgroup && cgroup_is_populated(group->cgroup);
+		if (!step->seen.populated && group_is_active(group) &&
+		    group->usage.leader_status == NO_VALUE)
+			sample_job(agent, job);
+	}
+}
+
+void sample_commands(struct agent *agent, struct job *job)
+{
+	for_each_step(step, job) {
+		const struct group *group = &step->group;
+		bool outside;
+
+		if (!job->source->is_launched || !group_is_live(group))
+			continue;
+		outside = group->usage.tasks == 0 && !cgroup_is_populated(group->cgroup) &&
+			!process_has_exited(step->leader.pidfd);
+		step->seen.ticks_outside = outside ? step->seen.ticks_outside + 1 : 0;
+		/* On v1 a frozen process cannot die, so one that is killed counts as gone. */
+		if (agent->node->cgroup_mode != CGROUP_V2 && (group->holds | job->group.holds) &&
+		    process_has_pending((pid_t)step->leader.pid, SIGKILL))
+			step->seen.command_exited = true;
+		if (outside || step->seen.command_exited)
+			job_wake(job);
+	}
+}
+
+void sample_allowed_cpus(struct agent *agent, struct job *job)
+{
+	if (!job->group.request.cpu_freq || job->group.request.cpus == 0)
+		return;
+	sample_frequency_domains(agent);
+	job->allowed_cpus = job->allowed_cpus ?: xcalloc(1, sizeof(*job->allowed_cpus));
+	*job->allowed_cpus = agent->node->possible;
+	cgroup_read_allowed_cpus(job->parent_cgroup, job->allowed_cpus);
+}
+
+void sample_waiters(struct agent *agent)
+{
+	uint64_t now = monotonic_ns(), waiters = 0, max_age_ns;
+
+	for_each_job(job, agent)
+		for_each_step(step, job)
+			waiters += step_awaits_admission(step);
+	if (waiters == 0)
+		return;
+	max_age_ns = waiters > WAITERS_READ_AT_ONCE ? waiters * NS_PER_MS : 0;
+	for_each_job(job, agent) {
+		for_each_step(step, job) {
+			if (!step_awaits_admission(step) ||
+			    now < step->seen.stopped_read_ns + max_age_ns)
+				continue;
+			step->seen.stopped = process_is_stopped((pid_t)step->leader.pid) ||
+				process_is_stopped((pid_t)step->client.pid);
+			step->seen.stopped_read_ns = now;
+		}
+		if (job->group.state == STATE_WAITING && !job->group.cgroup)
+			sample_allowed_cpus(agent, job);
+	}
+}
+
+void sample_locked_memory(struct agent *agent)
+{
+	uint64_t now = monotonic_ns();
+
+	for_each_job(job, agent) {
+		for_each_step(step, job) {
+			if (!job_permits(job, CONTROL_SUSPEND) || !group_is_active(&step->group) ||
+			    known_bytes(step->group.usage.anon_bytes) < MIB ||
+			    now < step->seen.locked_read_ns + LOCKED_READ_INTERVAL_NS)
+				continue;
+			cgroup_read_locked(step->group.cgroup, &step->seen.locked_bytes);
+			step->seen.locked_read_ns = now;
+		}
+	}
+}
+
+/* Returns how many threads the cgroup has. */
+static uint64_t add_affinities(const char *cgroup, struct cpumask *cpus)
+{
+	AUTO_FREE char *list = NULL;
+	uint64_t count = 0;
+	char *rest = NULL;
+
+	if (attribute_read(cgroup, "cgroup.threads", &list) < 0)
+		return 0;
+	for (char *word = strtok_r(list, "\n", &rest); word && count < AFFINITY_THREADS_LIMIT;
+	     word = strtok_r(NULL, "\n", &rest), count++) {
+		struct cpumask allowed = { 0 };
+
+		host.processes->affinity((pid_t)strtol(word, NULL, 10), &allowed);
+		cpumask_add(cpus, &allowed);
+	}
+	return count;
+}
+
+void sample_affinity(struct job *job)
+{
+	struct cpumask cpus = { 0 };
+	uint64_t threads = 0;
+
+	free(TAKE_PTR(job->affinity));
+	if (job->group.usage.tasks > AFFINITY_THREADS_LIMIT)
+		return;
+	for_each_step(step, job)
+		if (group_is_active(&step->group))
+			threads += add_affinities(step->group.cgroup, &cpus);
+	if (threads < job->group.usage.tasks || cpumask_count(&cpus) == 0)
+		return;
+	job->affinity = xcalloc(1, sizeof(cpus));
+	*job->affinity = cpus;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Reads the machine into the snapshot: most of it once a tick, and the rest when it is needed. */
+
+#include "agent/sample/snapshot.h"
+
+/* The snapshot, at the present time. */
+static inline const struct node_snapshot *snapshot(struct agent *agent)
+{
+	agent->node->now_ns = monotonic_ns();
+	agent->node->settings = agent->settings;
+	return agent->node;
+}
+
+/* sample.c. The first learns what does not change; the second loads or adopts the BPF programs. */
+int sample_node(struct agent *agent, struct error *error);
+int sample_open(struct agent *agent, struct error *error);
+
+/* The pins outlast an enforcing agent, unless it has stopped with no job to count. */
+void sample_close(struct agent *agent, bool keep_pins);
+
+/* Every job's figures, the CPUs' loads, and the rates over the interval. */
+void sample_tick(struct agent *agent);
+void sample_memory(struct agent *agent);
+void sample_controllers(struct agent *agent);
+
+/* usage.c. Between ticks: the totals, and no rates. */
+void sample_jobs(struct agent *agent);
+void sample_job(struct agent *agent, struct job *job);
+void sample_rates(struct agent *agent, struct group *group);
+void sample_throttling(struct group *group);
+
+/* Has the maps count the group. `leader`, unless 0, is the process whose exit status counts. */
+int usage_watch(struct agent *agent, struct group *group, pid_t leader, bool on_time,
+		struct error *error);
+
+/* For a group with a past: watches it again, and carries its totals over if the maps are new. */
+void usage_adopt(struct agent *agent, struct group *group, pid_t leader);
+
+/* For a new group whose cgroup an earlier one had: leaves out the CPU time which that has. */
+void usage_continue_from(struct group *group, const struct group *earlier);
+
+/* A group that is over holds nothing; its totals and peaks stay. */
+void usage_close(struct agent *agent, struct group *group);
+
+/* processes.c. When a job is looked at: who has exited, and what has emptied. */
+void sample_exits(struct agent *agent, struct job *job);
+
+/* Once a tick: what has happened to a job's commands that wakes nobody. */
+void sample_commands(struct agent *agent, struct job *job);
+
+/* Before a round: who is stopped while waiting, and on which CPUs each may run. */
+void sample_waiters(struct agent *agent);
+void sample_allowed_cpus(struct agent *agent, struct job *job);
+void sample_locked_memory(struct agent *agent);
+void sample_affinity(struct job *job);
+
+/* cpus.c. Follows hot-plug, or with `afresh` reads every policy again. */
+void sample_policies(struct agent *agent, bool afresh);
+
+/* Reads what that many policies run at, in turn. */
+void sample_frequencies(struct agent *agent, size_t count);
+void sample_frequency_domains(struct agent *agent);
+
+/* What each CPU runs at, or NO_VALUE, in an array by CPU number. The caller frees it. */
+uint64_t *sample_cpu_frequencies(const struct agent *agent);
+
+/* meter.c. A reading is NAN, with meter_trouble set, if it failed. */
+double sample_meter_now(struct agent *agent);
+
+/* Firmware answers through the BMC, which can take seconds, so this calls back later. */
+void sample_meter(struct agent *agent, void (*done)(struct agent *agent, double watts));

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Everything that a decision may know of the node. Reading it costs no system call. */
+
+#include "agent/core/user_names.h"
+#include "agent/jobs/index.h"
+#include "apply/cgroup_tree.h"
+#include "apply/cpufreq.h"
+#include "base/meminfo.h"
+#include "measure/meter.h"
+#include "policy/own_cpus.h"
+
+/* Shares of the last tick, from 0 to 1; NAN before the first. `load` includes `nice`. */
+struct cpu_load {
+	double load, nice;
+};
+
+/* It keeps its index for as long as the agent runs. While offline it has no CPUs and no table. */
+struct cpu_policy {
+	unsigned number; /* the kernel's */
+	struct cpufreq_policy kernel;
+	uint64_t present_khz; /* as last read; 0: never; NO_VALUE: it could not be */
+	struct frequency_setting applied;
+	uint64_t applied_ns;
+	bool failed; /* the last write did */
+	bool disputed; /* the last audit did not find what was applied */
+};
+
+struct node_snapshot {
+	uint64_t now_ns; /* monotonic */
+	const struct settings *settings;
+	const struct user_names *user_names;
+	struct job_index *jobs; /* each with its usage */
+
+	char name[HOST_NAME_MAX + 1];
+	struct boot_id boot_id;
+	uint64_t start_time_ns; /* the agent's, in real time */
+	int64_t boot_time_ns;
+	bool observing, under_systemd;
+	enum cgroup_mode cgroup_mode;
+	bool has_memory_controller, has_swap_accounting;
+	bool has_cpu_controller, has_cpuset_controller; /* as of the last request */
+
+	uint64_t tick_ns; /* of the last tick */
+	uint64_t jobs_sampled_ns; /* then, or for a round since */
+	struct meminfo memory; /* read only for whoever needs it */
+
+	unsigned cpu_count; /* the highest possible number, plus one */
+	struct cpumask possible, online;
+	struct cpu_time *cpu_times; /* at the last tick; by CPU number, like cpu_loads */
+	struct cpu_load *cpu_loads;
+	struct cpu_policy *policies;
+	size_t policy_count, next_policy_to_read;
+	struct islands frequency_domains; /* empty until a job needs them */
+	bool rescan_due;
+
+	struct meter meter;
+	struct error meter_trouble; /* why there is no meter, or no reading */
+};
+
+static inline bool policy_is_online(const struct cpu_policy *policy)
+{
+	return policy->kernel.count > 0;
+}
+
+static inline struct user_name owner_name(const struct node_snapshot *node, const struct job *job)
+{
+	return user_name(node->user_names, job->uid);
+}
+
+/* The one with the highest top frequency, or NULL. */
+const struct cpufreq_policy *fastest_policy(const struct node_snapshot *node);
+
+/* The ceilings that a job asking for this much would get. */
+struct ceilings ceilings_for_request(const struct node_snapshot *node, uint64_t mem_bytes);
+
+/* Works out the ceilings of a job and its steps from their requests. Nothing is written. */
+void job_compute_ceilings(const struct node_snapshot *node, struct job *job);

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Reads the BPF maps into the jobs. */
+
+#include <math.h>
+
+#include "agent/sample/sample.h"
+#include "apply/cgroup_cpu.h"
+#include "apply/cgroup_memory.h"
+#include "policy/stall.h"
+
+static uint64_t plus_offset(uint64_t count, int64_t offset)
+{
+	return count == NO_VALUE ? count : (uint64_t)MAX((int64_t)count + offset, 0);
+}
+
+static uint64_t higher_peak(uint64_t peak, uint64_t earlier_peak)
+{
+	return peak == NO_VALUE ? peak : MAX(peak, known_bytes(earlier_peak));
+}
+
+static void read_group(struct agent *agent, struct group *group)
+{
+	const struct usage before = group->usage;
+	struct usage *usage = &group->usage;
+
+	if (!group_is_active(group) ||
+	    host.probes->read_group(agent->probes, group_id(group), usage) < 0)
+		return;
+	usage->cpu_ns = plus_offset(usage->cpu_ns, group->rates.cpu_offset_ns);
+	usage->processes = plus_offset(usage->processes, group->rates.processes_offset);
+	usage->oom_kills = plus_offset(usage->oom_kills, group->rates.oom_kills_offset);
+	usage->memory_peak_bytes = higher_peak(usage->memory_peak_bytes, before.memory_peak_bytes);
+	usage->anon_peak_bytes = higher_peak(usage->anon_peak_bytes, before.anon_peak_bytes);
+	usage->swap_peak_bytes = higher_peak(usage->swap_peak_bytes, before.swap_peak_bytes);
+	if (usage->oom_pid == NO_VALUE) {
+		usage->oom_pid = before.oom_pid;
+		memcpy(usage->oom_comm, before.oom_comm, COMM_SIZE);
+	}
+}
+
+/* A job and its step are looked at apart, and the step's look may have come nearer the top. */
+static void read_job(struct agent *agent, struct job *job)
+{
+	uint64_t *peak_bytes = &job->group.usage.anon_peak_bytes;
+
+	read_group(agent, &job->group);
+	for_each_step(step, job) {
+		read_group(agent, &step->group);
+		*peak_bytes = higher_peak(*peak_bytes, step->group.usage.anon_peak_bytes);
+		if (!step->oom_reported && usage_has_oom(&step->group.usage))
+			job_wake(job);
+	}
+}
+
+void sample_jobs(struct agent *agent)
+{
+	host.probes->sample(agent->probes, ALL_JOBS);
+	for_each_job(job, agent)
+		read_job(agent, job);
+}
+
+/* A slice's own use is its figure less its jobs', so the two must move together. */
+void sample_job(struct agent *agent, struct job *job)
+{
+	uint64_t before = known_bytes(job->group.usage.anon_bytes), now;
+
+	if (job->source->holds_jobs) {
+		sample_jobs(agent);
+		return;
+	}
+	host.probes->sample(agent->probes, job->id);
+	read_job(agent, job);
+	now = known_bytes(job->group.usage.anon_bytes);
+	for_each_job(outer, agent) {
+		uint64_t *bytes = &outer->group.usage.anon_bytes;
+
+		if (outer->source->holds_jobs && *bytes != NO_VALUE && job_is_inside(job, outer))
+			*bytes = subtract_or_zero(*bytes + now, before);
+	}
+}
+
+void sample_rates(struct agent *agent, struct group *group)
+{
+	struct rates *rates = &group->rates;
+	uint64_t now = agent->node->tick_ns, interval_ns = subtract_or_zero(now, rates->tick_ns);
+	uint64_t waited_before_ns = rates->memory_wait_ns;
+
+	/* Over a moment, the scheduler's tick would swamp the figure. */
+	if (!group_is_active(group) || interval_ns < agent->settings->sample_interval_ns / 4)
+		return;
+	group->cpu_load = (double)subtract_or_zero(group->usage.cpu_ns, rates->tick_cpu_ns) /
+		(double)interval_ns;
+	rates->departed_load = (double)rates->departed_cpu_ns / (double)interval_ns;
+	rates->departed_cpu_ns = 0;
+	rates->tick_cpu_ns = group->usage.cpu_ns;
+	rates->tick_ns = now;
+	rates->interval_ns = interval_ns;
+	if (agent->node->cgroup_mode == CGROUP_V2 && group->state == STATE_RUNNING &&
+	    group->step != 0 && may_be_stalled(group->usage.memory_bytes, group->limits.written))
+		cgroup_read_memory_wait(group->cgroup, &rates->memory_wait_ns);
+	rates->interval_memory_wait_ns = rates->memory_wait_ns - waited_before_ns;
+}
+
+int usage_watch(struct agent *agent, struct group *group, pid_t leader, bool on_time,
+		struct error *error)
+{
+	return host.probes->watch(agent->probes, group_id(group), group->cgroup, leader, on_time,
+				  error);
+}
+
+/* A count that has fallen was started afresh. */
+static void carry_over(uint64_t *count, uint64_t before, int64_t *offset)
+{
+	if (before > INT64_MAX / 4 || *count >= before)
+		return;
+	*offset += (int64_t)(before - *count);
+	*count = before;
+}
+
+void usage_adopt(struct agent *agent, struct group *group, pid_t leader)
+{
+	const struct usage before = group->usage;
+	struct usage *usage = &group->usage;
+	struct rates *rates = &group->rates;
+	struct error error;
+
+	/* A cgroup that is gone cannot be watched anew, but the pinned maps may have its figures.
+	 */
+	if (usage_watch(agent, group, leader, false, &error) < 0)
+		usage->incomplete = true;
+	host.probes->sample(agent->probes, group->job->id);
+	read_group(agent, group);
+	carry_over(&usage->cpu_ns, before.cpu_ns, &rates->cpu_offset_ns);
+	carry_over(&usage->processes, before.processes, &rates->processes_offset);
+	carry_over(&usage->oom_kills, before.oom_kills, &rates->oom_kills_offset);
+	rates->tick_cpu_ns = usage->cpu_ns;
+	rates->tick_ns = monotonic_ns();
+}
+
+void usage_continue_from(struct group *group, const struct group *earlier)
+{
+	uint64_t counted_ns = plus_offset(earlier->usage.cpu_ns, -earlier->rates.cpu_offset_ns);
+
+	/* Where the kernel keeps no such count, the maps have begun at 0. */
+	if (group->usage.cpu_ns == NO_VALUE || group->usage.cpu_ns < counted_ns)
+		return;
+	group->rates.cpu_offset_ns = -(int64_t)counted_ns;
+	group->rates.tick_cpu_ns = group->usage.cpu_ns -= counted_ns;
+}
+
+void usage_close(struct agent *agent, struct group *group)
+{
+	struct usage *usage = &group->usage;
+
+	for_each_job(outer, agent) {
+		struct rates *rates = &outer->group.rates;
+
+		if (group->step != WHOLE_JOB || !outer->source->holds_jobs ||
+		    !job_is_inside(group->job, outer))
+			continue;
+		rates->departed_load += group->cpu_load > 0 ? group->cpu_load : 0;
+		rates->departed_cpu_ns += subtract_or_zero(usage->cpu_ns, group->rates.tick_cpu_ns);
+	}
+	usage->tasks = usage->memory_bytes = usage->anon_bytes = 0;
+	usage->shmem_bytes = usage->cache_bytes = usage->swap_bytes = 0;
+	group->cpu_load = NAN;
+}
+
+/* A step that repeats its job's quota may be the one that the kernel counts as throttled. */
+void sample_throttling(struct group *group)
+{
+	uint64_t throttled_ns = 0;
+
+	if (group->limits.written.of[LIMIT_QUOTA] == NO_VALUE ||
+	    cgroup_read_throttled(group->cgroup, &throttled_ns) < 0)
+		return;
+	group->throttled_ns = MAX(group->throttled_ns, throttled_ns);
+	if (group->job->source->is_launched && group->request.cpus == 0)
+		group->job->group.throttled_ns = MAX(group->job->group.throttled_ns, throttled_ns);
+}

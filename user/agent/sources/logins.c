@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Under systemd, each user's slice is a job, held to the limits of [users]. */
+
+#include "agent/core/work.h"
+#include "agent/sources/login.h"
+#include "apply/cgroup.h"
+#include "base/file.h"
+#include "base/units.h"
+#include "measure/identity.h"
+
+#define GREETING_ATTEMPTS 15
+#define FIRST_PROCESS_DELAY_NS (100 * NS_PER_MS) /* after a slice is made */
+#define LOOKUP_RETRY_NS (10 * NS_PER_SEC)
+
+/* At a logout, systemd clears up in the slice a moment after the last session has left it. */
+#define LINGER_NS (2 * NS_PER_SEC)
+
+struct logins {
+	LIST_HEAD(, login) list;
+	struct slice everyone; /* user.slice */
+	struct timer *timer;
+	bool all_seen; /* at the last look, so a session that is new now has only just begun */
+};
+
+/* Each job's private data. */
+struct session {
+	uint64_t inode; /* of the slice's cgroup: a quick new login has another */
+};
+
+static uint64_t *inode_of(const struct job *job)
+{
+	return &((struct session *)job->source_data)->inode;
+}
+
+static bool is_enforcing(const struct agent *agent)
+{
+	return agent->settings->users.enforce && !agent->options.observe;
+}
+
+struct lookup {
+	struct user_identity identity;
+	struct timer *timer;
+};
+
+static int look_up(void *data, struct error *error)
+{
+	identity_look_up(&((struct lookup *)data)->identity);
+	return 0;
+}
+
+static void free_lookup(void *data)
+{
+	identity_clear(&((struct lookup *)data)->identity);
+	free(data);
+}
+
+/* What was known of the user stays when the directory server fails. */
+static void on_identified(struct agent *agent, void *owner, void *data, int r,
+			  const struct error *error)
+{
+	struct lookup *lookup = data;
+	struct login *login = owner;
+	struct user_identity old = login->identity;
+
+	login->identified = true;
+	login->lookup_due_ns = lookup->identity.name ? NO_VALUE : monotonic_ns() + LOOKUP_RETRY_NS;
+	if (lookup->identity.name) {
+		login->identity = lookup->identity;
+		lookup->identity = old;
+	}
+	timer_set(lookup->timer, 0);
+}
+
+static void identify(struct agent *agent, struct logins *logins, struct login *login)
+{
+	static const struct work_steps steps = { LANE_NAMES, look_up, on_identified, free_lookup };
+	struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+
+	*lookup = (struct lookup){ { .uid = login->identity.uid }, logins->timer };
+	work_start(agent, &login->lookup, &steps, login, lookup);
+}
+
+static struct limit_values slice_limits_of(const struct agent *agent,
+					   const struct user_limits *limits)
+{
+	struct ceilings ceilings = limits->mem_bytes ?
+		ceilings_for_request(agent->node, round_up_to_mib(limits->mem_bytes) * MIB) :
+		NO_CEILINGS;
+	struct limit_values values = NO_LIMITS;
+
+	if (limits->exempt || !is_enforcing(agent))
+		return values;
+	values.of[LIMIT_MEMORY] = ceilings.memory_max;
+	/* systemd has no swap limit for v1. */
+	if (agent->node->cgroup_mode == CGROUP_V2)
+		values.of[LIMIT_SWAP] = ceilings.swap_max;
+	values.of[LIMIT_QUOTA] = quota_for((double)limits->millicpus / 1000);
+	values.of[LIMIT_WEIGHT] = agent->settings->users.cpu_weight;
+	values.of[LIMIT_TASKS] = limits->tasks ?: NO_VALUE;
+	return values;
+}
+
+static void show_in_record(const struct agent *agent, struct login *login)
+{
+	AUTO_FREE char *description = describe_user_limits(&login->limits);
+	const struct limits *slice = &login->slice.group.limits;
+	struct limits *limits = &login->job->group.limits;
+
+	limits->ceilings.memory_max = slice->given.of[LIMIT_MEMORY];
+	limits->ceilings.swap_max = slice->given.of[LIMIT_SWAP];
+	limits->written.of[LIMIT_MEMORY] = slice->written.of[LIMIT_MEMORY];
+	limits->pending = slice->pending;
+	free(limits->basis);
+	limits->basis = xasprintf("%s by [users]%s",
+				  description		       ?:
+					  login->limits.exempt ? "exempt" :
+								 "none",
+				  description && !is_enforcing(agent) ? ", not enforced" : "");
+}
+
+static void limit_slice(struct agent *agent, struct slice *slice, struct limit_values wanted,
+			uint64_t held_bytes)
+{
+	slice->group.limits.given = wanted;
+	slice->group.usage.anon_bytes = held_bytes;
+	slice_reconcile(agent, slice);
+}
+
+static void limit_user(struct agent *agent, struct logins *logins, struct login *login,
+		       uint64_t now)
+{
+	const struct user_rules *rules = &agent->settings->users;
+	const struct limits *in_force = &login->slice.group.limits;
+	struct user_limits limits;
+	struct limit_values wanted;
+
+	if (user_rules_limit_anyone(rules)) {
+		if (!login->lookup && now >= login->lookup_due_ns)
+			identify(agent, logins, login);
+		if (!login->identified)
+			return;
+	}
+	limits = user_limits_for(rules, &login->identity);
+	wanted = slice_limits_of(agent, &limits);
+	if (memcmp(&limits, &login->limits, sizeof(limits)) != 0) {
+		login->limits = limits;
+		memset(login->quiet_until_ns, 0, sizeof(login->quiet_until_ns));
+		group_clear_reason(&login->job->group);
+	}
+	/* After a restart of the agent the journal shows that they have been told. */
+	if (!slice_is_changed(agent, &login->slice) ||
+	    (in_force->written.of[LIMIT_WEIGHT] != NO_VALUE && !in_force->pending &&
+	     memcmp(&wanted, &in_force->given, sizeof(wanted)) != 0))
+		login->greetings_left = GREETING_ATTEMPTS;
+	limit_slice(agent, &login->slice, wanted, known_bytes(login->job->group.usage.anon_bytes));
+	show_in_record(agent, login);
+	login_give_notices(agent, login, is_enforcing(agent), now);
+}
+
+static void login_free(struct login *login)
+{
+	LIST_REMOVE(login, link);
+	work_abandon(&login->lookup);
+	identity_clear(&login->identity);
+	slice_clear(&login->slice);
+	free(login);
+}
+
+/* 0 if it is gone. */
+static uint64_t read_inode(const char *cgroup)
+{
+	struct stat status;
+
+	return host.files->stat(cgroup, &status) == 0 ? status.st_ino : 0;
+}
+
+static void log_in(struct logins *logins, struct job *job)
+{
+	struct login *login;
+
+	LIST_FOREACH(login, &logins->list, link)
+		if (login->identity.uid == job->uid)
+			break;
+	if (!login) {
+		login = xcalloc(1, sizeof(*login));
+		login->identity.uid = job->uid;
+		slice_init(&login->slice, job->group.cgroup);
+		LIST_INSERT_HEAD(&logins->list, login, link);
+	}
+	login->job = job;
+	login->slice.job = job->id;
+	login->empty_since_ns = 0;
+	*inode_of(job) = read_inode(job->group.cgroup);
+	for (enum user_limit kind = 0; kind < USER_LIMITS; kind++)
+		login->counts[kind] = NO_VALUE;
+	login->counts[USER_MEMORY] = job->group.usage.oom_kills;
+}
+
+/* The kernel's count of a slice that has outlasted a logout includes the record before. */
+static void leave_out_earlier_login(struct agent *agent, struct job *job)
+{
+	const struct job *earlier;
+
+	TAILQ_FOREACH_REVERSE(earlier, &agent->jobs->finished, job_list, link) {
+		if (earlier->source == &login_source && !earlier->of_earlier_boot &&
+		    *inode_of(earlier) == *inode_of(job)) {
+			usage_continue_from(&job->group, &earlier->group);
+			return;
+		}
+	}
+}
+
+/* The name may come after the session does. */
+static void name_after_user(struct agent *agent, struct job *job)
+{
+	free(job->group.name);
+	job->group.name = job_name_for(owner_name(agent->node, job).text);
+}
+
+/* Returns whether it is known now, or nothing to know. systemd also makes slices that are empty. */
+static bool notice_slice(struct agent *agent, struct logins *logins, const char *cgroup)
+{
+	const char *digits = basename(cgroup) + strlen("user-");
+	struct job *job = NULL;
+	struct error error;
+	char *rest = NULL;
+	uid_t uid = strtoul(digits, &rest, 10);
+
+	/* The job of the last login must be gone from the maps first. */
+	if (rest == digits || !streq(rest, ".slice") || job_with_cgroup(agent->jobs, cgroup))
+		return true;
+	user_name_fetch(agent, uid);
+	if (!cgroup_is_populated(cgroup))
+		return true;
+	if (job_from_cgroup(agent, &login_source, cgroup, uid, logins->all_seen, &job, &error) ==
+	    0) {
+		name_after_user(agent, job);
+		log_in(logins, job);
+		leave_out_earlier_login(agent, job);
+		timer_set(logins->timer, monotonic_ns() + FIRST_PROCESS_DELAY_NS);
+	} else if (cgroup_is_populated(cgroup)) {
+		agent_warn(agent, "logins", "a user is neither measured nor limited: %s",
+			   error.text);
+	}
+	return job != NULL;
+}
+
+static void find_slices(struct agent *agent, struct logins *logins)
+{
+	AUTO_PATH_LIST struct path_list slices = {};
+	bool all_seen = true;
+
+	list_matching(logins->everyone.group.cgroup, "user-*.slice", &slices);
+	for (size_t i = 0; i < slices.count; i++)
+		all_seen &= notice_slice(agent, logins, slices.paths[i]);
+	logins->all_seen = all_seen;
+}
+
+static bool has_logged_out(struct login *login, uint64_t now)
+{
+	const char *cgroup = login->slice.group.cgroup;
+	uint64_t inode = read_inode(cgroup);
+
+	login->empty_since_ns = cgroup_is_populated(cgroup) ? 0 : login->empty_since_ns ?: now;
+	return !inode || inode != *inode_of(login->job) ||
+		(login->empty_since_ns && now >= login->empty_since_ns + LINGER_NS);
+}
+
+static void on_due(struct agent *agent, void *state)
+{
+	struct limit_values total = NO_LIMITS;
+	uint64_t now = snapshot(agent)->now_ns, total_held = 0;
+	struct logins *logins = state;
+
+	timer_set(logins->timer, now + NS_PER_SEC);
+	find_slices(agent, logins);
+	for (struct login *login = LIST_FIRST(&logins->list), *next; login; login = next) {
+		next = LIST_NEXT(login, link);
+		if (login->job && user_name_is_known(agent->user_names, login->job->uid))
+			name_after_user(agent, login->job);
+		if (login->job && has_logged_out(login, now))
+			group_clear_out(agent, &TAKE_PTR(login->job)->group, 0);
+		if (login->job) {
+			total_held += known_bytes(login->job->group.usage.anon_bytes);
+			limit_user(agent, logins, login, now);
+		} else if (!slice_is_changed(agent, &login->slice)) {
+			login_free(login);
+		} else if (!cgroup_is_populated(login->slice.group.cgroup)) {
+			limit_slice(agent, &login->slice, NO_LIMITS, 0);
+		}
+	}
+	if (is_enforcing(agent))
+		total.of[LIMIT_MEMORY] = agent->settings->users.total_mem_bytes ?: NO_VALUE;
+	limit_slice(agent, &logins->everyone, total, total_held);
+}
+
+/* Only a shortcut: without it, a new slice is found within the second. */
+static int on_found(struct agent *agent, void *state, const char *cgroup, struct error *error)
+{
+	struct logins *logins = state;
+
+	if (!logins)
+		return 0;
+	if (cgroup_is_within(logins->everyone.group.cgroup, cgroup))
+		return 1;
+	if (cgroup_is_within(cgroup, logins->everyone.group.cgroup))
+		timer_set(logins->timer,
+			  earlier(timer_due_ns(logins->timer),
+				  monotonic_ns() + FIRST_PROCESS_DELAY_NS));
+	return 0;
+}
+
+static void on_reload(struct agent *agent, void *state)
+{
+	struct logins *logins = state;
+	struct login *login;
+
+	if (!logins && agent->settings->users.enforce)
+		agent_warn(agent, "logins", "[users] is NOT ENFORCED: it needs systemd as PID 1");
+	else
+		agent_clear_warning(agent, "logins");
+	if (!logins)
+		return;
+	LIST_FOREACH(login, &logins->list, link) {
+		login->identified = false;
+		login->lookup_due_ns = 0;
+	}
+	timer_set(logins->timer, 0);
+}
+
+static int open_logins(struct agent *agent, void **ret_state, struct error *error)
+{
+	AUTO_FREE char *cgroup = xasprintf("%s/user.slice", cgroup_top());
+	struct logins *logins;
+
+	if (!agent->node->under_systemd)
+		return 0;
+	*ret_state = logins = xcalloc(1, sizeof(*logins));
+	logins->timer = timer_new(agent, on_due, logins);
+	slice_init(&logins->everyone, cgroup);
+	for_each_job(job, agent)
+		if (job->source == &login_source && job->group.cgroup &&
+		    !group_is_ending(&job->group))
+			log_in(logins, job);
+	return 0;
+}
+
+static void close_logins(void *state)
+{
+	AUTO_FREE struct logins *logins = state;
+
+	for (struct login *login = LIST_FIRST(&logins->list), *next; login; login = next) {
+		next = LIST_NEXT(login, link);
+		login_free(login);
+	}
+	slice_clear(&logins->everyone);
+	timer_free(logins->timer);
+}
+
+static const char *objection(struct agent *agent, const struct job *job, enum control control)
+{
+	return "is a user's sessions, whose limits are set under [users] in ballast.conf";
+}
+
+const struct job_source login_source = {
+	.name = "user",
+	.holds_jobs = true,
+	.data_size = sizeof(struct session),
+	.defaults = &(struct session){},
+	.fields = (const struct field[]){ { "slice_inode", NULL, FIELD_AMOUNT, IN_SOURCE_DATA,
+					    .offset = offsetof(struct session, inode) },
+					  {} },
+	.objection = objection,
+	.open = open_logins,
+	.close = close_logins,
+	.reload = on_reload,
+	.cgroup_found = on_found,
+};

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/sources/slurm.h"
+
+#include <signal.h>
+
+#include "apply/cgroup_list.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/units.h"
+#include "measure/slurm_path.h"
+
+#define HOLDS_BY_PEOPLE (HOLD_OWNER | HOLD_ADMINISTRATOR)
+
+static struct group *slurm_group_at(struct agent *agent, const char *cgroup)
+{
+	for_each_job(job, agent) {
+		if (!slurm_group_is_live(&job->group) ||
+		    !cgroup_is_within(cgroup, job->group.cgroup))
+			continue;
+		if (streq(cgroup, job->group.cgroup))
+			return &job->group;
+		for_each_step(step, job)
+			if (slurm_group_is_live(&step->group) && streq(cgroup, step->group.cgroup))
+				return &step->group;
+	}
+	return NULL;
+}
+
+void slurm_job_update(struct agent *agent, struct job *job)
+{
+	const struct slurm_facts *slurm = slurm_facts(job);
+
+	free(job->group.name);
+	if (slurm->job_id == NO_VALUE)
+		job->group.name = xasprintf("slurm-%s", strrchr(job->group.cgroup, '/') + 1);
+	else
+		job->group.name = xasprintf("slurm-%" PRIu64, slurm->job_id);
+	job->priority = settings_slurm_priority(agent->settings, slurm->partition, slurm->qos);
+	job_update_permissions(agent, job);
+	job->unsaved = true;
+}
+
+/* Slurm narrows the cpuset after it has made the cgroup, if at all. */
+static void read_cpus(struct job *job)
+{
+	AUTO_FREE char *cpus = NULL;
+
+	if (attribute_read(job->group.cgroup, "cpuset.cpus.effective", &cpus) < 0)
+		return;
+	free(job->managers_cpus);
+	job->managers_cpus = TAKE_PTR(cpus);
+}
+
+static int add_job(struct agent *agent, const char *cgroup, const struct slurm_path *path,
+		   struct error *error)
+{
+	bool owner_unknown = path->uid == NO_VALUE;
+	struct job *job = NULL;
+	int r = job_from_cgroup(agent, &slurm_source, cgroup, owner_unknown ? 0 : path->uid, false,
+				&job, error);
+
+	if (r != 0)
+		return r;
+	job->queue = xstrdup(DEFAULT_QUEUE);
+	job->owner_unknown = owner_unknown;
+	job->next_step = 1;
+	slurm_facts(job)->job_id = path->job_id;
+	slurm_facts(job)->is_v1 = path->is_v1;
+	slurm_job_update(agent, job);
+	read_cpus(job);
+	event_record(agent, (struct event){ .type = "start", .group = &job->group },
+		     "%s is found in %s", group_label(&job->group).text, cgroup);
+	agent->notify->cpus_changed(agent);
+	return 0;
+}
+
+static void identify(struct agent *agent, struct group *step, bool has_ended)
+{
+	if (slurm_identify(agent, step, has_ended))
+		slurm_job_update(agent, step->job);
+}
+
+static int add_step(struct agent *agent, struct job *job, const char *cgroup, const char *name,
+		    struct error *error)
+{
+	struct step *step = step_new(job, job->next_step);
+	int r;
+
+	step->group.name = xstrdup(name);
+	step->group.cgroup = xstrdup(cgroup);
+	r = usage_watch(agent, &step->group, 0, false, error);
+	if (r < 0) {
+		step_free(step);
+		return r;
+	}
+	job->next_step++;
+	group_set_state(&step->group, STATE_RUNNING, monotonic_ns());
+	if (job->group.frozen)
+		group_set_state(&step->group, STATE_SUSPENDED, monotonic_ns());
+	identify(agent, &step->group, false);
+	job_wake(job);
+	return 0;
+}
+
+/* On v1 a job is in several hierarchies. Memory's tells the most, if Slurm uses it. */
+static bool has_twin_in_memory(const char *cgroup)
+{
+	const char *rest = skip_prefix(cgroup, CGROUP_ROOT "/freezer/");
+	AUTO_FREE char *twin =
+		rest ? xasprintf(CGROUP_ROOT "/memory/%.*s", (int)strcspn(rest, "/"), rest) : NULL;
+
+	return twin && path_exists(twin);
+}
+
+static int on_found(struct agent *agent, void *state, const char *cgroup, struct error *error)
+{
+	struct slurm_path path = slurm_path_parse(cgroup + strlen(CGROUP_ROOT));
+	bool has_more = path.place == SLURM_ABOVE || path.place == SLURM_JOB;
+	AUTO_FREE char *job_cgroup = NULL;
+	struct group *whole;
+
+	if (path.place == SLURM_ELSEWHERE || has_twin_in_memory(cgroup))
+		return 0;
+	if (path.place == SLURM_ABOVE || slurm_group_at(agent, cgroup))
+		return has_more;
+	if (path.place == SLURM_JOB)
+		return add_job(agent, cgroup, &path, error) ?: 1;
+	job_cgroup = xasprintf("%.*s", (int)(strlen(CGROUP_ROOT) + path.job_length), cgroup);
+	whole = slurm_group_at(agent, job_cgroup);
+	return whole ? add_step(agent, whole->job, cgroup, path.step, error) : 0;
+}
+
+static bool is_gone(const struct group *group, const char *top)
+{
+	return slurm_group_is_live(group) &&
+		(top ? cgroup_is_within(group->cgroup, top) : !path_exists(group->cgroup));
+}
+
+static void on_gone(struct agent *agent, void *state, const char *cgroup)
+{
+	for_each_job(job, agent) {
+		for_each_step(step, job) {
+			if (is_gone(&step->group, cgroup)) {
+				identify(agent, &step->group, true);
+				group_clear_out(agent, &step->group, 0);
+			}
+		}
+		if (is_gone(&job->group, cgroup))
+			group_clear_out(agent, &job->group, 0);
+	}
+}
+
+/* A frozen process dies of a signal, but cannot handle one: that stays pending, which shows. */
+static bool is_told_to_end(struct job *job)
+{
+	for_each_step(step, job) {
+		AUTO_FREE pid_t *pids = NULL;
+		size_t count = slurm_group_is_live(&step->group) &&
+				(job->group.holds | step->group.holds) ?
+			cgroup_list_processes(step->group.cgroup, &pids) :
+			0;
+
+		for (size_t i = 0; i < count; i++)
+			if (process_has_pending(pids[i], SIGTERM))
+				return true;
+	}
+	return false;
+}
+
+/*
+ * Lets the job handle its SIGTERM. Its owner can send one too, so this happens once, and holds
+ * come back if the job outlives it. SIGKILL needs no thaw.
+ */
+static void spare(struct agent *agent, struct job *job, uint64_t now)
+{
+	uint64_t wait_ns = agent->settings->slurm.kill_wait_ns;
+	AUTO_FREE char *why = xasprintf("it has been told to end, and has %s to do so",
+					format_duration(wait_ns).text);
+
+	slurm_facts(job)->spared_until_ns = now + wait_ns;
+	slurm_facts(job)->spared_holds = job->group.holds & HOLDS_BY_PEOPLE;
+	for_each_group(group, job)
+		group_release(agent, group, group->holds, why);
+}
+
+static void follow_holds(struct agent *agent, struct job *job, uint64_t now)
+{
+	struct slurm_facts *slurm = slurm_facts(job);
+
+	if (!slurm->spared_until_ns && is_told_to_end(job))
+		spare(agent, job, now);
+	if (slurm->spared_until_ns)
+		job_update_permissions(agent, job);
+	if (slurm->spared_holds && now >= slurm->spared_until_ns) {
+		group_hold(agent, &job->group, slurm->spared_holds,
+			   "it outlived a SIGTERM; until ballast resume %" PRIu64, job->id);
+		slurm->spared_holds = 0;
+	}
+}
+
+static void on_tick(struct agent *agent, void *state)
+{
+	for_each_job(job, agent) {
+		if (!slurm_group_is_live(&job->group))
+			continue;
+		read_cpus(job);
+		follow_holds(agent, job, agent->node->tick_ns);
+		for_each_group(group, job) {
+			if (group->step != WHOLE_JOB && group_is_live(group))
+				identify(agent, group, false);
+			if (!group->limits.watch && group_is_live(group))
+				limits_follow_manager(agent, group);
+		}
+	}
+}
+
+static void on_reload(struct agent *agent, void *state)
+{
+	for_each_job(job, agent)
+		if (slurm_group_is_live(&job->group))
+			slurm_job_update(agent, job);
+}
+
+static const char *objection(struct agent *agent, const struct job *job, enum control control)
+{
+	const struct slurm_facts *slurm = slurm_facts(job);
+
+	/* An observer works out frequencies, but would show ceilings and holds that are not there.
+	 */
+	if (agent->options.observe && control != CONTROL_FREQUENCY)
+		return "is only observed";
+	if (control == CONTROL_REQUEST || control == CONTROL_END)
+		return "is Slurm's; use scontrol or scancel";
+	if (!(agent->settings->slurm.enforce & control))
+		return "is Slurm's, and Enforce= under [slurm] does not allow that";
+	if (control == CONTROL_FREQUENCY)
+		return slurm->sets_frequency ? "has its frequency set by slurmstepd" : NULL;
+	if (control == CONTROL_MEMORY)
+		return cgroup_is_within(job->group.cgroup ?: "", cgroup_top()) ?
+			NULL :
+			"has no memory cgroup";
+	if (slurm->is_v1)
+		return "is Slurm's on cgroup v1, where slurmstepd shares its cgroups";
+	if (slurm->spared_until_ns && monotonic_ns() < slurm->spared_until_ns)
+		return "has been told to end, and is left to do so";
+	if (control == CONTROL_SUSPEND && slurm->nodes > 1)
+		return "spans several nodes, and one part cannot stop alone; use scontrol suspend";
+	if (control == CONTROL_SUSPEND && slurm->nodes == 0)
+		return "may span several nodes; spank_ballast.so tells, for the jobs that start "
+		       "with it";
+	return NULL;
+}
+
+#define FACT(member) IN_SOURCE_DATA, .offset = offsetof(struct slurm_facts, member)
+
+static const struct field fields[] = {
+	{ "slurm_job_id", "slurm_job_id", FIELD_AMOUNT, FACT(job_id) },
+	{ "slurm_partition", "slurm_partition", FIELD_TEXT, FACT(partition) },
+	{ "slurm_qos", "slurm_qos", FIELD_TEXT, FACT(qos) },
+	{ "slurm_nodes", NULL, FIELD_AMOUNT, FACT(nodes) },
+	{ "slurm_is_v1", NULL, FIELD_FLAG, FACT(is_v1) },
+	{ "slurm_sets_frequency", NULL, FIELD_FLAG, FACT(sets_frequency) },
+	{ "slurm_spared_until_ns", NULL, FIELD_AMOUNT, FACT(spared_until_ns) },
+	{ "slurm_spared_holds", NULL, FIELD_AMOUNT, FACT(spared_holds) },
+	{},
+};
+
+const struct job_source slurm_source = {
+	.name = "slurm",
+	.manager = "Slurm",
+	.holds_manager = true,
+	.sets_frequency = true,
+	.data_size = sizeof(struct slurm_facts),
+	.defaults = &(struct slurm_facts){ .job_id = NO_VALUE },
+	.fields = fields,
+	.objection = objection,
+	.reload = on_reload,
+	.tick = on_tick,
+	.cgroup_found = on_found,
+	.cgroup_gone = on_gone,
+};

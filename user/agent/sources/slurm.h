@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Slurm's jobs, which the agent finds rather than starts. See docs/slurm.md. */
+
+#include "agent/sources/sources.h"
+
+/* Each job's private data. */
+struct slurm_facts {
+	uint64_t job_id; /* NO_VALUE: unknown */
+	uint64_t nodes; /* 0: unknown */
+	char *partition, *qos; /* NULL: unknown */
+	bool is_v1;
+	bool sets_frequency; /* through slurmstepd, for --cpu-freq */
+	uint64_t spared_until_ns; /* 0 unless it was thawed to handle a SIGTERM */
+	uint64_t spared_holds; /* that come back then */
+};
+
+static inline struct slurm_facts *slurm_facts(const struct job *job)
+{
+	return job->source_data;
+}
+
+static inline bool slurm_group_is_live(const struct group *group)
+{
+	return group->job->source == &slurm_source && group_is_live(group);
+}
+
+/* Sets all that follows from its facts and the settings. */
+void slurm_job_update(struct agent *agent, struct job *job);
+
+/* slurm_owner.c learns what neither the path nor the plugin has told. Returns whether it did. */
+bool slurm_identify(struct agent *agent, const struct group *step, bool has_ended);
