@@ -13,6 +13,12 @@ static void restart_agent(void)
 	start_agent(NULL);
 }
 
+static void assert_near(double actual, double expected)
+{
+	if (!(fabs(actual - expected) < 0.01))
+		fail_msg("%g is not %g", actual, expected);
+}
+
 /* A queue that a reload removes. */
 
 static void remove_queue_of_a_job(const char *rules, const char *afterwards)
@@ -82,7 +88,269 @@ SCENARIO(update_cannot_lift_the_time_limit_or_outgrow_the_node)
 	assert_refused(ask(ALICE, "update job=waiting mem=3G"), "never fit");
 }
 
+/* Ctrl-Z on a job that waits. */
+
+SCENARIO(stopped_job_keeps_its_place_and_holds_nothing)
+{
+	struct sim_command *first, *stopped, *passer, *last;
+
+	boot();
+	start_agent("[queue default] Action=none");
+	first = run(BOB, "name=first cpus=2");
+	stopped = run(ALICE, "name=stopped cpus=2 time=5s");
+	press_ctrl_z(stopped);
+	finish(first, 0);
+	pass_seconds(120);
+	assert_job("stopped", "state", "waiting");
+	passer = run(BOB, "name=passer cpus=2");
+	assert_non_null(passer->cgroup);
+	last = run(CAROL, "name=last cpus=2");
+	continue_command(stopped);
+	pass_seconds(2);
+	finish(passer, 0);
+	pass_seconds(2);
+	assert_non_null(stopped->cgroup);
+	assert_null(last->cgroup);
+	assert_job("stopped", "state", "running");
+}
+
+SCENARIO(stopped_job_preempts_nobody)
+{
+	struct sim_command *low, *stopped;
+
+	boot();
+	start_agent("[queue default] MaxUserPriority=9 Grace=0 MinRunTime=5s");
+	low = run(BOB, "name=low cpus=2", .load = 2);
+	stopped = run(ALICE, "name=stopped cpus=2 priority=9");
+	press_ctrl_z(stopped);
+	pass_seconds(30);
+	assert_false(is_frozen(low->process));
+	continue_command(stopped);
+	pass_seconds(3);
+	assert_true(is_frozen(low->process));
+	assert_non_null(stopped->cgroup);
+}
+
+/* A job that waits for more than there will ever be. */
+
+static struct sim_command *wait_for_much_memory(void)
+{
+	boot();
+	start_agent("[queue default] Action=none");
+	run(BOB, "name=first mem=1G");
+	return run(ALICE, "name=large mem=1500M");
+}
+
+static void assert_can_never_fit(const struct sim_command *job)
+{
+	pass_seconds(2);
+	assert_non_null(job->record);
+	assert_string_equal(json_get_text(job->record, "state"), "failed");
+	assert_contains(json_get_text(job->record, "reason"), "never fit");
+	assert_job("first", "state", "running");
+}
+
+SCENARIO(waiting_job_that_no_longer_fits_ends_at_a_reload)
+{
+	struct sim_command *large = wait_for_much_memory();
+
+	reload_agent("RealMemory=1200M\n[queue default] Action=none");
+	assert_can_never_fit(large);
+}
+
+SCENARIO(waiting_job_that_no_longer_fits_ends_at_a_restart)
+{
+	struct sim_command *large = wait_for_much_memory();
+
+	stop_agent();
+	start_agent("RealMemory=1200M\n[queue default] Action=none");
+	assert_can_never_fit(large);
+}
+
+/* A victim that a clean stop has thawed. */
+
+static void stop_with_a_victim_frozen(void)
+{
+	struct sim_command *victim, *urgent;
+
+	start_agent("[queue default] MaxUserPriority=9 Grace=10s MinRunTime=10s");
+	victim = run(ALICE, "name=victim cpus=2", .load = 2);
+	urgent = run(BOB, "name=urgent cpus=1 priority=9", .load = 1);
+	pass_seconds(25);
+	assert_true(stop_agent());
+	assert_false(is_frozen(victim->process));
+	pass_seconds(5);
+	start_agent(NULL);
+	pass_seconds(1);
+	assert_true(is_frozen(victim->process));
+	assert_int_equal(trace_count("nobody needs"), 0);
+	finish(urgent, 0);
+	pass_seconds(1);
+	assert_near(cpus_used(victim->process), 2);
+}
+
+SCENARIO(victim_is_preempted_again_after_a_stop)
+{
+	boot();
+	stop_with_a_victim_frozen();
+}
+
+SCENARIO(victim_is_preempted_again_after_a_stop_on_v1_under_systemd)
+{
+	boot(.v1 = true, .systemd = true);
+	stop_with_a_victim_frozen();
+}
+
+/* A user's slice that is empty for a moment. */
+
+static double cpu_seconds_of_logins(void)
+{
+	json_t *records = look("jobs all source=user"), *record;
+	uint64_t cpu_ns = 0;
+	size_t i;
+
+	json_array_foreach(records, i, record) {
+		assert_false(json_get_bool(record, "incomplete"));
+		cpu_ns += json_get_u64(record, "cpu_ns");
+	}
+	return (double)cpu_ns / NS_PER_SEC;
+}
+
+SCENARIO(slice_that_is_empty_for_a_moment_is_counted_once)
+{
+	struct sim_process *shell;
+
+	boot(.systemd = true);
+	start_agent("");
+	shell = log_user_in(ALICE);
+	pass_seconds(1);
+	set_load(shell, 1);
+	pass_seconds(5);
+	end_process(shell, 0);
+	pass_seconds(1.5);
+	log_user_in(ALICE);
+	pass_seconds(1.5);
+	remove_slice(ALICE);
+	pass_seconds(2);
+	assert_near(cpu_seconds_of_logins(), 5);
+}
+
+SCENARIO(session_that_is_busy_from_its_start_is_complete)
+{
+	boot(.systemd = true);
+	start_agent("");
+	pass_seconds(0.5);
+	set_load(log_user_in(ALICE), 2);
+	pass_seconds(3);
+	assert_near(cpu_seconds_of_logins(), 6);
+}
+
+/* Runtimes read the limits of their own cgroup. */
+
+SCENARIO(command_sees_its_quota_in_its_own_cgroup)
+{
+	struct sim_command *job;
+
+	boot();
+	start_agent("");
+	job = run(ALICE, "name=java cpus=1", .load = 2);
+	assert_string_equal(read_file("%s/cpu.max", job->cgroup), "100000 100000");
+	ask(ALICE, "update job=java cpus=1.5");
+	assert_string_equal(read_file("%s/cpu.max", job->cgroup), "150000 100000");
+	restart_agent();
+	ask(ALICE, "update job=java cpus=0");
+	assert_near(cpus_used(job->process), 2);
+}
+
+/* On v1 no quota may be larger than one around it, and a frozen task cannot die. */
+
+static struct sim_command *run_step_with_a_quota_on_v1(void)
+{
+	struct sim_command *script;
+
+	boot(.v1 = true, .acpi_meter = true, .no_cpufreq = true);
+	start_agent("");
+	script = run(ALICE, "name=script cpus=2");
+	return run(ALICE, "name=step cpus=1.5", .load = 2, .parent = script->process);
+}
+
+SCENARIO(v1_power_cap_holds_a_step_that_has_a_quota)
+{
+	struct sim_command *step = run_step_with_a_quota_on_v1();
+
+	pass_seconds(2);
+	ask(ROOT, "power_cap watts=90");
+	pass_seconds(10);
+	assert_true(cpus_used(step->process) <= 0.5);
+	ask(ROOT, "power_cap watts=0");
+	pass_seconds(2);
+	assert_near(cpus_used(step->process), 1.5);
+	assert_int_equal(trace_count("EINVAL"), 0);
+}
+
+SCENARIO(v1_update_lowers_a_job_below_its_step)
+{
+	struct sim_command *step = run_step_with_a_quota_on_v1();
+
+	ask(ALICE, "update job=script cpus=0.5");
+	assert_near(cpus_used(step->process), 0.5);
+	ask(ALICE, "update job=script cpus=2");
+	assert_near(cpus_used(step->process), 1.5);
+	assert_int_equal(trace_count("EINVAL"), 0);
+}
+
+SCENARIO(v1_frozen_command_that_is_killed_ends)
+{
+	struct sim_command *job;
+
+	boot(.v1 = true);
+	start_agent("");
+	job = run(ALICE, "name=frozen");
+	ask(ALICE, "suspend job=frozen");
+	send_signal(job->process, SIGKILL);
+	pass_seconds(3);
+	assert_job("frozen", "state", "failed");
+	assert_job("frozen", "exit_code", "137");
+}
+
+/* A swap limit that is raised for a while. */
+
+SCENARIO(swap_limit_is_put_back_when_a_step_ends_during_its_swap_out)
+{
+	struct sim_command *script, *step;
+
+	boot();
+	start_agent(EAGER_QUEUE);
+	script = run(ALICE, "name=script");
+	step = run(ALICE, "name=step mem=1G", .mib = 800, .parent = script->process);
+	ask(BOB, "status");
+	pass_seconds(1);
+	faults.thread_delay_ns = 100 * NS_PER_MS;
+	run(BOB, "name=urgent mem=1600M priority=5");
+	pass_seconds(0.17);
+	assert_string_not_equal(read_file(JOB_CGROUP(1) "/memory.swap.max"), "0");
+	send_signal(step->process, SIGKILL);
+	pass_seconds(5);
+	assert_file(JOB_CGROUP(1) "/memory.swap.max", "0");
+	assert_file(JOB_CGROUP(1) "/step_0/memory.swap.max", "0");
+}
+
 /* What is stored of a job. */
+
+SCENARIO(job_follows_a_clock_that_was_stepped_while_the_agent_was_away)
+{
+	double start_time;
+
+	boot();
+	start_agent("");
+	run(ALICE, "name=steady");
+	start_time = json_get_real(look("show job=steady"), "start_time");
+	stop_agent_for_handover();
+	step_clock(-3600);
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_near(json_get_real(look("show job=steady"), "start_time"), start_time - 3600);
+}
 
 SCENARIO(finished_records_survive_a_restart)
 {
@@ -100,6 +368,198 @@ SCENARIO(finished_records_survive_a_restart)
 	before = job_field("full", "");
 	restart_agent();
 	assert_string_equal(job_field("full", ""), before);
+}
+
+/* Nothing blocks the loop. */
+
+SCENARIO(reload_asks_the_name_service_on_a_worker)
+{
+	boot();
+	start_agent("");
+	reload_agent("[queue staff] Users=alice,@staff Weights=bob:2\n[cluster] SafeShare=100");
+	pass_seconds(1);
+	assert_non_null(run(ALICE, "queue=staff")->cgroup);
+	assert_null(blocking_call());
+}
+
+SCENARIO(reload_opens_the_meter_on_a_worker)
+{
+	boot(.acpi_meter = true);
+	start_agent("PowerMeter=none");
+	reload_agent("PowerMeter=acpi");
+	pass_seconds(3);
+	assert_near(json_get_real(look("power"), "watts"), 60);
+	assert_null(blocking_call());
+}
+
+SCENARIO(failed_name_look_up_is_tried_again)
+{
+	boot();
+	start_agent("");
+	faults.name_service_down = true;
+	run(ALICE, "name=early");
+	assert_job("early", "user", "2001");
+	faults.name_service_down = false;
+	pass_seconds(120);
+	look("show job=early");
+	assert_job("early", "user", "alice");
+}
+
+SCENARIO(failed_look_up_of_a_login_is_tried_again)
+{
+	boot(.systemd = true);
+	start_agent("[users] Enforce=yes Mem=1G\n[group staff] Mem=100M");
+	faults.name_service_down = true;
+	log_user_in(ALICE);
+	pass_seconds(2);
+	faults.name_service_down = false;
+	pass_seconds(120);
+	assert_int_equal(slice_property(ALICES_SLICE, "MemoryMax"), 100 * MIB);
+}
+
+/* Found by the model test. */
+
+SCENARIO(swap_out_makes_room_under_systemd)
+{
+	struct sim_command *urgent;
+
+	boot(.systemd = true);
+	start_agent("RealMemory=1200M\n" EAGER_QUEUE);
+	run(BOB, "name=first mem=640M priority=9", .mib = 480);
+	run(BOB, "name=victim mem=256M", .mib = 192);
+	pass_seconds(2);
+	urgent = run(BOB, "name=urgent mem=512M priority=5", .mib = 384);
+	pass_seconds(0.2);
+	assert_non_null(urgent->cgroup);
+	assert_job("victim", "suspensions", "1");
+}
+
+/* Has the agent crash at each effect of an action in turn, until the action has no more. */
+static void crash_at_each_effect(void (*prepare)(void), void (*act)(void), void (*verify)(void))
+{
+	for (unsigned nth = 1;; nth++) {
+		prepare();
+		crash_before_effect(nth);
+		act();
+		if (agent_is_running()) {
+			assert_true(nth > 1);
+			return;
+		}
+		start_agent(NULL);
+		pass_seconds(3);
+		verify();
+	}
+}
+
+static struct sim_command *command;
+
+static void start_on_v1_under_systemd(void)
+{
+	boot(.v1 = true, .systemd = true);
+	start_agent("");
+}
+
+static void run_a_job(void)
+{
+	command = run(ALICE, "name=only mem=100M cpus=1");
+}
+
+static void assert_one_job_runs(void)
+{
+	assert_non_null(command->cgroup);
+	assert_int_equal(json_array_size(look("jobs all source=run")), 1);
+}
+
+SCENARIO(crash_in_a_launch_on_v1_under_systemd_is_made_good)
+{
+	crash_at_each_effect(start_on_v1_under_systemd, run_a_job, assert_one_job_runs);
+}
+
+static void run_a_job_with_steps(void)
+{
+	boot();
+	start_agent("");
+	command = run(ALICE, "name=script");
+	run(ALICE, "name=one job=script");
+	run(ALICE, "name=two job=script");
+}
+
+static void end_the_command(void)
+{
+	finish(command, 0);
+}
+
+static void assert_no_job_is_left(void)
+{
+	assert_int_equal(json_array_size(look("jobs source=run")), 0);
+}
+
+SCENARIO(crash_while_a_job_ends_leaves_none_of_its_steps)
+{
+	crash_at_each_effect(run_a_job_with_steps, end_the_command, assert_no_job_is_left);
+}
+
+SCENARIO(step_is_not_launched_in_a_job_that_ended_while_the_agent_was_away)
+{
+	boot(.systemd = true);
+	start_agent("");
+	command = run(ALICE, "name=script mem=100M", .load = 1);
+	pass_seconds(2);
+	crash_after_effect(1);
+	run(ALICE, "name=late job=script");
+	finish(command, 0);
+	start_agent(NULL);
+	pass_seconds(3);
+	assert_int_equal(trace_count("step_1/cgroup.procs"), 0);
+	assert_job("script", "cpu_ns", "2000000000");
+}
+
+/* Workers. */
+
+SCENARIO(stop_waits_for_a_write_to_a_slice)
+{
+	/* Each part of the exchange with systemd is under way at one of these moments. */
+	for (int ms = 50; ms < 1000; ms += 100) {
+		boot(.systemd = true);
+		start_agent("[users] Enforce=yes Cpus=1");
+		faults.thread_delay_ns = 200 * NS_PER_MS;
+		log_user_in(ALICE);
+		pass_seconds(ms / 1000.0);
+		assert_true(stop_agent());
+		pass_seconds(1);
+		assert_int_equal(slice_property(ALICES_SLICE, "CPUQuotaPerSecUSec"), NO_VALUE);
+	}
+}
+
+SCENARIO(stop_waits_for_a_swap_out)
+{
+	struct sim_command *victim;
+
+	boot(.old_kernel = true);
+	start_agent(EAGER_QUEUE);
+	victim = run(ALICE, "name=victim mem=1G", .mib = 800);
+	ask(BOB, "status");
+	pass_seconds(1);
+	faults.thread_delay_ns = 100 * NS_PER_MS;
+	run(BOB, "name=urgent mem=1600M priority=5");
+	pass_seconds(0.17);
+	assert_true(stop_agent());
+	assert_false(is_frozen(victim->process));
+	assert_null(strstr(strstr(trace_so_far(), "cgroup.freeze 0"), "memory.high"));
+}
+
+SCENARIO(reload_of_many_jobs_takes_few_threads)
+{
+	boot();
+	start_agent("");
+	for (int i = 0; i < 200; i++)
+		run(ALICE, "mem=4M");
+	faults.thread_delay_ns = NS_PER_MS;
+	reload_agent("MinRAMSpace=40M");
+	pass_seconds(2);
+	assert_file(JOB_CGROUP(1) "/memory.max", "41943040");
+	assert_file(JOB_CGROUP(200) "/step_0/memory.max", "41943040");
+	assert_in_range(most_threads(), 1, 64);
 }
 
 int main(int argc, char **argv)
