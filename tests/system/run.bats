@@ -199,9 +199,9 @@ is_stopped() {
 	grep -q '^State:.T' "/proc/$1/status"
 }
 
-# Only sd-bus, on a worker thread, calls ppoll.
+# It has been admitted, and so has a cgroup to go to.
 agent_waits_for_systemd() {
-	grep -q '^271 ' "/proc/$AGENT_PID"/task/*/syscall
+	output_matches scope job_field raced cgroup
 }
 
 @test "a job that is stopped just as it starts, and then frozen, can still be killed" {

@@ -28,24 +28,22 @@ static void export_number(const char *name, uint64_t value)
 	setenv(name, text, 1);
 }
 
-/* Before Linux 6.2, entering a cpuset undoes taskset. The parent has not moved. */
-static void inherit_affinity_again(void)
+/* Before Linux 6.2, entering a cpuset undoes taskset, and so does a new cpuset above a process. */
+static void restore_affinity(const struct cpumask *affinity)
 {
-	cpu_set_t affinity[CPUS_LIMIT / CPU_SETSIZE];
-
-	if (sched_getaffinity(getppid(), sizeof(affinity), affinity) == 0 &&
-	    CPU_COUNT_S(sizeof(affinity), affinity) < sysconf(_SC_NPROCESSORS_ONLN))
-		sched_setaffinity(0, sizeof(affinity), affinity);
+	if (cpumask_count(affinity) > 0 && cpumask_count(affinity) < sysconf(_SC_NPROCESSORS_ONLN))
+		sched_setaffinity(0, sizeof(*affinity), (const cpu_set_t *)affinity);
 }
 
-static __attribute__((noreturn)) void become_command(int gate, char **command)
+static __attribute__((noreturn)) void become_command(int gate, char **command,
+						     const struct cpumask *affinity)
 {
 	struct identity identity;
 	int r;
 
 	if (TEMP_FAILURE_RETRY(read(gate, &identity, sizeof(identity))) != sizeof(identity))
 		_exit(EXIT_RUN_FAILED);
-	inherit_affinity_again();
+	restore_affinity(affinity);
 	export_number("BALLAST_JOB_ID", identity.job);
 	export_number("BALLAST_STEP_ID", identity.step);
 	execvp(command[0], command);
@@ -67,10 +65,12 @@ int child_fork(struct child *child, char **command, struct error *error)
 {
 	sigset_t all, inherited_mask;
 	sighandler_t inherited_handler;
+	struct cpumask affinity = {};
 	int gate[2];
 
 	*child = (struct child){ .pidfd = -1, .gate = -1 };
 	find_ignored(&child->ignored);
+	host.processes->affinity(0, &affinity);
 	sigfillset(&all);
 	child->signal_fd = signalfd(-1, &all, SFD_CLOEXEC);
 	if (child->signal_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
@@ -84,7 +84,7 @@ int child_fork(struct child *child, char **command, struct error *error)
 		close(gate[1]);
 		signal(SIGCHLD, inherited_handler);
 		sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
-		become_command(gate[0], command);
+		become_command(gate[0], command, &affinity);
 	}
 	close(gate[0]);
 	child->gate = gate[1];
