@@ -4,7 +4,6 @@
 #include "agent/agent.h"
 
 #include "agent/api/handlers.h"
-#include "agent/core/event_log.h"
 #include "agent/core/work.h"
 #include "agent/reload.h"
 #include "agent/sources/sources.h"
@@ -12,6 +11,7 @@
 #include "apply/systemd.h"
 #include "base/file.h"
 #include "base/paths.h"
+#include "history/event_log.h"
 #include "protocol.h"
 #include "version.h"
 
@@ -55,13 +55,11 @@ static void notice_clock_step(struct agent *agent)
 static void on_tick(struct agent *agent, void *unused)
 {
 	uint64_t now = monotonic_ns();
-	struct actions actions = {};
 
 	notice_clock_step(agent);
 	sample_tick(agent);
 	for_each_job(job, agent)
-		lift_stalls(agent->node, job, &actions);
-	actions_apply(agent, &actions, NULL);
+		decide_and_apply(agent, lift_stalls, agent->node, job);
 	sources_tick(agent);
 	frequency_tick(agent);
 	power_tick(agent);

@@ -5,16 +5,15 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "agent/agent.h"
-#include "agent/core/loop_ops.h"
 #include "apply/cgroup_tree.h"
 #include "apply/systemd.h"
 #include "base/file.h"
+#include "base/host_loop.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "measure/probes.h"
 #include "protocol.h"
 #include "version.h"
@@ -42,39 +41,31 @@ static int add_watched(struct agent_options *options, const char *path)
 {
 	char *cgroup = realpath(path, NULL);
 
-	if (!cgroup || !cgroup_is_within(cgroup, CGROUP_ROOT)) {
-		log_error("--watch: %s is not a cgroup; give a directory under " CGROUP_ROOT, path);
-		free(cgroup);
-		return EXIT_USAGE;
-	}
 	ARRAY_APPEND(options->watched, options->watched_count, cgroup);
-	return KEEP_GOING;
+	if (cgroup && cgroup_is_within(cgroup, CGROUP_ROOT))
+		return KEEP_GOING;
+	log_error("--watch: %s is not a cgroup; give a directory under " CGROUP_ROOT, path);
+	return EXIT_USAGE;
 }
 
 static int take_option(struct agent_options *options, int option)
 {
-	switch (option) {
-	case 'c':
+	if (option == 'c') {
 		options->config_path = optarg;
-		return KEEP_GOING;
-	case 'o':
+	} else if (option == 'o') {
 		options->observe = true;
-		return KEEP_GOING;
-	case 's':
+	} else if (option == 's') {
 		options->state_directory = optarg;
-		return KEEP_GOING;
-	case 'w':
+	} else if (option == 'w') {
 		return add_watched(options, optarg);
-	case 'h':
-		fputs(help, stdout);
+	} else if (option == 'h' || option == 'v') {
+		fputs(option == 'h' ? help : "ballastd " BALLAST_VERSION "\n", stdout);
 		return EXIT_SUCCESS;
-	case 'v':
-		puts("ballastd " BALLAST_VERSION);
-		return EXIT_SUCCESS;
-	default:
+	} else {
 		log_error("see ballastd --help");
 		return EXIT_USAGE;
 	}
+	return KEEP_GOING;
 }
 
 static int parse_options(int argc, char **argv, struct agent_options *options)
@@ -97,19 +88,6 @@ static int parse_options(int argc, char **argv, struct agent_options *options)
 		return EXIT_USAGE;
 	}
 	return status;
-}
-
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	/* Each step takes a connection and two pidfds. */
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	if (limit.rlim_max >= 65536 ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 65536, 65536 }) < 0)
-		setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /* The agent is needed most when memory is short. It forks nothing, so no job inherits this. */
@@ -199,7 +177,8 @@ int main(int argc, char **argv)
 		 */
 		mallopt(M_ARENA_MAX, 1);
 		mallopt(M_MMAP_THRESHOLD, RETURNED_AT_ONCE_BYTES);
-		raise_descriptor_limit();
+		/* Each step takes a connection and two pidfds. */
+		raise_descriptor_limit(65536);
 		status = run_agent(&options);
 	}
 	for (size_t i = 0; i < options.watched_count; i++)

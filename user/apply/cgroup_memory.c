@@ -219,3 +219,12 @@ const char *cgroup_memory_limit_file(const char *cgroup)
 			return limit_file(kinds[i]);
 	return NULL;
 }
+
+bool cgroup_accounts_swap(const char *any_v2_cgroup)
+{
+	const char *cgroup = cgroups_are_v1() ? cgroup_top() : any_v2_cgroup;
+	uint64_t unused;
+
+	return cgroup_read_ceiling(cgroup, LIMIT_SWAP, &unused) == 0 ||
+		cgroup_read_ceiling(cgroup, LIMIT_MEMORY, &unused) < 0;
+}

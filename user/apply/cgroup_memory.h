@@ -54,3 +54,6 @@ int cgroup_read_memory_wait(const char *cgroup, uint64_t *ret_ns);
 
 /* The name of a file by which the cgroup itself limits its tasks' memory, or NULL. */
 const char *cgroup_memory_limit_file(const char *cgroup);
+
+/* v2's root has no limit files, so another cgroup shows whether the kernel offers swap's. */
+bool cgroup_accounts_swap(const char *any_v2_cgroup);

@@ -121,3 +121,10 @@ int cgroup_visit(const char *cgroup, int (*visit)(const char *cgroup, int argume
 		sum += cgroup_visit(children.paths[i], visit, argument);
 	return sum + visit(cgroup, argument);
 }
+
+bool cgroup_holds(const char *cgroup, pid_t pid)
+{
+	AUTO_FREE char *place = NULL;
+
+	return cgroup_of_process(pid, "memory", &place) == 0 && cgroup_is_within(place, cgroup);
+}

@@ -38,6 +38,9 @@ int cgroup_of_process(pid_t pid, const char *controller, char **ret);
 /* Whether `cgroup` is `ancestor` or lies under it. */
 bool cgroup_is_within(const char *cgroup, const char *ancestor);
 
+/* Whether the process is in or under it. */
+bool cgroup_holds(const char *cgroup, pid_t pid);
+
 /* Whether a file of words, such as cgroup.controllers, has this one. */
 bool cgroup_file_lists(const char *cgroup, const char *name, const char *word);
 

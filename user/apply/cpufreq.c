@@ -2,6 +2,7 @@
 #include "apply/cpufreq.h"
 
 #include "base/file.h"
+#include "base/units.h"
 #include "policy/frequency_table.h"
 
 #define GOVERNOR "scaling_governor"
@@ -288,4 +289,47 @@ int cpufreq_apply(struct cpufreq_policy *policy, const struct frequency_setting 
 		r = write_governor(policy, &wanted, error);
 	policy->in_doubt = r < 0;
 	return r;
+}
+
+void cpufreq_join_domains(const struct cpufreq_policy *policy, struct islands *domains)
+{
+	islands_join(domains, &policy->cpus);
+	for_each_cpu(cpu, &policy->cpus) {
+		AUTO_FREE char *name = xasprintf("cpu%u/topology/thread_siblings_list", cpu);
+		struct cpumask core;
+
+		if (attribute_read_cpus(CPU_SYSFS_ROOT, name, &core) == 0)
+			islands_join(domains, &core);
+	}
+}
+
+bool cpufreq_went_offline(const struct cpufreq_policy *policy)
+{
+	struct cpumask cpus = {};
+	int r = attribute_read_cpus(policy->dir, "affected_cpus", &cpus);
+
+	return r == -EBUSY || (r == 0 && cpumask_count(&cpus) == 0);
+}
+
+char *cpufreq_attributes_format(const struct cpufreq_attributes *attributes)
+{
+	bool has_speed = attributes->setspeed_khz != NO_VALUE;
+
+	return xasprintf("%s%s%s within %s-%s", attributes->governor, has_speed ? " at " : "",
+			 has_speed ? format_khz(attributes->setspeed_khz).text : "",
+			 format_khz(attributes->min_khz).text,
+			 format_khz(attributes->max_khz).text);
+}
+
+int cpufreq_check_request(const struct cpufreq_policy *policy,
+			  const struct frequency_request *request, struct error *error)
+{
+	const char *governor = request->governor;
+	struct frequency_range range;
+
+	/* Any driver can be pinned, which is all that userspace asks for. */
+	if (governor && !streq(governor, "userspace") && !cpufreq_offers(policy, governor))
+		return error_set(error, -EINVAL, "this node has no governor %s; it has: %s",
+				 governor, policy->governors ?: "none");
+	return frequency_request_resolve(request, policy->table_khz, policy->count, &range, error);
 }

@@ -5,6 +5,7 @@
 #include "apply/journal.h"
 #include "base/cpumask.h"
 #include "policy/frequency.h"
+#include "policy/own_cpus.h"
 
 #define CPU_SYSFS_ROOT "/sys/devices/system/cpu"
 #define GOVERNOR_NAME_SIZE 32
@@ -36,6 +37,10 @@ void cpufreq_free(struct cpufreq_policy *policy);
 
 bool cpufreq_offers(const struct cpufreq_policy *policy, const char *governor);
 
+/* Whether it could follow that --cpu-freq. */
+int cpufreq_check_request(const struct cpufreq_policy *policy,
+			  const struct frequency_request *request, struct error *error);
+
 /* Call it before reading the present frequency of many policies. */
 void cpufreq_prepare_present(void);
 
@@ -56,3 +61,12 @@ bool cpufreq_is_changed(const struct cpufreq_policy *policy, const struct journa
 
 /* Reads the attributes again, so that the next apply mends what another writer has changed. */
 int cpufreq_audit(struct cpufreq_policy *policy);
+
+/* Whether a failure to write is only a CPU going offline. */
+bool cpufreq_went_offline(const struct cpufreq_policy *policy);
+
+/* Joins its CPUs, and those that share a core with them, into one frequency domain. */
+void cpufreq_join_domains(const struct cpufreq_policy *policy, struct islands *domains);
+
+/* "userspace at 2GHz within 1GHz-3GHz". The caller frees it. */
+char *cpufreq_attributes_format(const struct cpufreq_attributes *attributes);

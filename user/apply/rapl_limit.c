@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/rapl_limit.h"
 
+#include <math.h>
+
 #include "base/file.h"
 
 #define LIMIT "constraint_0_power_limit_uw"
@@ -54,4 +56,17 @@ int rapl_limit_clear(struct journal *journal, const char *zone_dir, struct error
 	if (journal_restore(journal, zone_dir, NULL, NULL) > 0)
 		return error_set(error, -EIO, "cannot put back the power limit of %s", zone_dir);
 	return 0;
+}
+
+int rapl_limit_follow(struct journal *journal, const char *zone_dir, double watts,
+		      double *held_watts, struct error *error)
+{
+	int r;
+
+	if (fabs(watts - *held_watts) <= *held_watts / 100)
+		return 0;
+	r = rapl_limit_set(journal, zone_dir, watts, error);
+	if (r == 0)
+		*held_watts = watts;
+	return r;
 }

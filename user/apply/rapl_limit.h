@@ -11,5 +11,9 @@
 int rapl_limit_set(struct journal *journal, const char *zone_dir, double watts,
 		   struct error *error);
 
+/* The same, unless it is within 1% of what was last set, which the caller keeps. */
+int rapl_limit_follow(struct journal *journal, const char *zone_dir, double watts,
+		      double *held_watts, struct error *error);
+
 /* Puts back the value and the enable bit. */
 int rapl_limit_clear(struct journal *journal, const char *zone_dir, struct error *error);

@@ -88,7 +88,7 @@ struct host {
 	const struct host_sockets *sockets;
 
 	/* These need libraries that most programs do not load, so main() sets the ones it uses. */
-	const struct host_loop *loop; /* agent/core/loop_ops.h */
+	const struct host_loop *loop; /* base/host_loop.h */
 	const struct host_probes *probes; /* measure/probes.h */
 	const struct host_systemd *systemd; /* apply/systemd.h */
 };

@@ -11,6 +11,13 @@ json_t *json_read_file(const char *path)
 								    json_loads(text, 0, NULL);
 }
 
+json_t *json_read_versioned(const char *path, int version)
+{
+	AUTO_JSON json_t *stored = json_read_file(path);
+
+	return json_get_int(stored, "version") == version ? TAKE_PTR(stored) : NULL;
+}
+
 int json_write_file(const char *path, const json_t *value, mode_t mode, enum durability durability)
 {
 	AUTO_FREE char *line = json_line(value);

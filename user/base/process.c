@@ -83,3 +83,15 @@ bool process_has_pending(pid_t pid, int number)
 	}
 	return pending >> (number - 1) & 1;
 }
+
+void raise_descriptor_limit(rlim_t least)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_max >= least ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ least, least }) < 0)
+		setrlimit(RLIMIT_NOFILE, &limit);
+}

@@ -2,6 +2,7 @@
 #pragma once
 /* Other processes, held by pidfd so that a reused pid is never mistaken for them. */
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/host.h"
@@ -46,3 +47,6 @@ bool process_is_stopped(pid_t pid);
 
 /* Whether the signal has been sent and not yet acted on, as with a frozen process. */
 bool process_has_pending(pid_t pid, int number);
+
+/* This process's own: to its hard limit, or to `least` if that is more and it may. */
+void raise_descriptor_limit(rlim_t least);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/task_line.h"
 #include "maps.h"
 
 struct probes;
@@ -120,7 +121,14 @@ int task_reader_open(struct probes *probes, enum task_listing listing, uint64_t 
 int task_reader_next(struct task_reader *reader, const struct task_row **ret);
 void task_reader_close(struct task_reader *reader);
 
-/* All of the above, as the agent calls it: through host.probes. */
+/* As clients see it. `monotonic_zero_ns` is the real time at which that clock began. */
+struct task task_of_row(const struct task_row *row, uint64_t monotonic_zero_ns);
+
+/* Fills a zeroed array with the processes that hold most: of that user, or with NO_VALUE of all. */
+void tasks_largest_outside_jobs(struct probes *probes, uint64_t uid, struct task_row *largest,
+				size_t count);
+
+/* The calls that reach the kernel, as the agent makes them: through host.probes. */
 struct host_probes {
 	typeof(probes_open) *open;
 	typeof(probes_close) *close;

@@ -32,3 +32,13 @@ uint64_t ceilings_ram_cap(const struct memory_rules *rules, uint64_t real_mib);
 
 /* Says in a sentence which numbers decided the ceilings. The caller frees it. */
 char *ceilings_explain(const struct memory_rules *rules, uint64_t real_mib, uint64_t request_mib);
+
+/* The memory that all jobs may be admitted for. */
+uint64_t ceilings_capacity_mib(const struct memory_rules *rules, uint64_t real_mib);
+
+/* What a request takes of that. Unless a cgroup bounds all jobs together, its ceiling counts. */
+uint64_t ceilings_admitted_mib(const struct memory_rules *rules, uint64_t real_mib,
+			       uint64_t request_mib, bool bounded_together);
+
+/* What to ask for after running out at that limit, of the `most` there is. The caller frees it. */
+char *ceilings_advise(uint64_t limit, uint64_t peak_bytes, uint64_t most, bool is_step);

@@ -111,3 +111,24 @@ char *frequency_setting_format(const struct frequency_setting *setting)
 			 format_khz(setting->max_khz).text, setting->governor ? " under " : "",
 			 setting->governor ?: "");
 }
+
+bool frequency_same_decider(const struct frequency_decision *a, const struct frequency_decision *b)
+{
+	if (a->decider != b->decider || a->job != b->job || a->follows_load != b->follows_load)
+		return false;
+	return a->decider != DECIDED_BY_JOB || a->follows_load ||
+		frequency_setting_equal(&a->setting, &b->setting);
+}
+
+char *frequency_decision_format(const struct frequency_decision *decision,
+				const uint64_t *table_khz, size_t count)
+{
+	if (decision->decider == DECIDED_BY_FORCE)
+		return xstrdup("each frequency in turn");
+	if (!decision->follows_load)
+		return frequency_setting_format(&decision->setting);
+	/* The table can have shrunk since the range was chosen. */
+	return xasprintf("%s-%s by load",
+			 format_khz(table_khz[MIN(decision->range.slowest, count - 1)]).text,
+			 format_khz(table_khz[MIN(decision->range.fastest, count - 1)]).text);
+}

@@ -61,3 +61,10 @@ bool frequency_setting_equal(const struct frequency_setting *a, const struct fre
 
 /* "2.4GHz", "1.2GHz-2.4GHz under ondemand", "at most 2GHz". The caller frees it. */
 char *frequency_setting_format(const struct frequency_setting *setting);
+
+/* The same, or "1.2GHz-3GHz by load". */
+char *frequency_decision_format(const struct frequency_decision *decision,
+				const uint64_t *table_khz, size_t count);
+
+/* Whether nothing has changed but a step of the governor's or a calibration's. */
+bool frequency_same_decider(const struct frequency_decision *a, const struct frequency_decision *b);

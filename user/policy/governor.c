@@ -57,3 +57,17 @@ int governor_load(uint64_t busy_ns, uint64_t interval_ns)
 {
 	return interval_ns ? (int)(MIN(busy_ns, interval_ns) * 100 / interval_ns) : 0;
 }
+
+char *governor_explain(struct governor_state before, struct governor_state after,
+		       struct governor_thresholds thresholds, const uint64_t *table_khz)
+{
+	int load = after.previous_load;
+
+	if (after.index < before.index)
+		return xasprintf("load %d%% is below %d%%", load,
+				 governor_demotion(thresholds, table_khz, before.index));
+	if (thresholds.jump != 0 && load - before.previous_load > thresholds.jump)
+		return xasprintf("load rose from %d%% to %d%%, by more than %d",
+				 before.previous_load, load, thresholds.jump);
+	return xasprintf("load %d%% is above %d%%", load, thresholds.up);
+}

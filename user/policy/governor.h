@@ -33,3 +33,7 @@ struct governor_state governor_step(struct governor_state state,
 
 /* Busy time in an interval as a whole percent, from 0 to 100. */
 int governor_load(uint64_t busy_ns, uint64_t interval_ns);
+
+/* Why it took that step. The caller frees it. */
+char *governor_explain(struct governor_state before, struct governor_state after,
+		       struct governor_thresholds thresholds, const uint64_t *table_khz);

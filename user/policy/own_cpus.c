@@ -75,3 +75,19 @@ int islands_choose(const struct islands *islands, const struct cpumask *taken,
 		return 0;
 	return choose(islands, &none, barred, wanted, &alone) ? -EAGAIN : -ENOSPC;
 }
+
+size_t claims_on_cpus(const struct job_claim *claims, size_t count, const struct cpumask *cpus,
+		      struct frequency_claim *ret)
+{
+	size_t counted = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!claims[i].has_own_cpus) {
+			ret[counted++] = claims[i].claim;
+		} else if (cpumask_intersects(&claims[i].own_cpus, cpus)) {
+			ret[0] = claims[i].claim;
+			return 1;
+		}
+	}
+	return counted;
+}

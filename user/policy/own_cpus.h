@@ -3,6 +3,7 @@
 /* Choosing whole cores and policies for a job with --cpus and --cpu-freq. See docs/frequency.md. */
 
 #include "base/cpumask.h"
+#include "policy/frequency.h"
 
 /* An island is a smallest set of CPUs that shares neither a core nor a policy with any other. */
 struct islands {
@@ -21,3 +22,13 @@ void islands_free(struct islands *islands);
  */
 int islands_choose(const struct islands *islands, const struct cpumask *taken,
 		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret);
+
+struct job_claim {
+	struct frequency_claim claim;
+	bool has_own_cpus; /* or else it runs on the shared ones */
+	struct cpumask own_cpus;
+};
+
+/* Copies those that count on these CPUs, and returns how many. An owner keeps the others out. */
+size_t claims_on_cpus(const struct job_claim *claims, size_t count, const struct cpumask *cpus,
+		      struct frequency_claim *ret);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "policy/user_limits.h"
 
+#include "base/units.h"
+
 static uint64_t or_inherited(uint64_t value, uint64_t inherited)
 {
 	return value == NO_VALUE ? inherited : value;
@@ -44,4 +46,48 @@ bool user_rules_limit_anyone(const struct user_rules *rules)
 
 	return rules->enforce || defaults->mem_bytes || defaults->millicpus || defaults->tasks ||
 		rules->user_count || rules->group_count;
+}
+
+char *describe_user_limit(const struct user_limits *limits, enum user_limit kind)
+{
+	if (kind == USER_MEMORY && limits->mem_bytes)
+		return xasprintf("%s of memory", format_size(limits->mem_bytes).text);
+	if (kind == USER_CPUS && limits->millicpus)
+		return xasprintf("%g CPU%s", (double)limits->millicpus / 1000,
+				 limits->millicpus == 1000 ? "" : "s");
+	if (kind == USER_TASKS && limits->tasks)
+		return xasprintf("%" PRIu64 " tasks", limits->tasks);
+	return NULL;
+}
+
+char *describe_user_limits(const struct user_limits *limits)
+{
+	char *text = NULL;
+
+	for (enum user_limit kind = 0; kind < USER_LIMITS; kind++) {
+		AUTO_FREE char *part = describe_user_limit(limits, kind),
+			       *before = part ? text : NULL;
+
+		if (part)
+			text = xasprintf("%s%s%s", before ?: "", before ? ", " : "", part);
+	}
+	return text;
+}
+
+struct limit_values user_slice_limits(const struct user_rules *rules,
+				      const struct user_limits *limits, struct ceilings ceilings,
+				      bool has_swap_limit)
+{
+	struct limit_values values = NO_LIMITS;
+
+	if (limits->exempt)
+		return values;
+	if (limits->mem_bytes) {
+		values.of[LIMIT_MEMORY] = ceilings.memory_max;
+		values.of[LIMIT_SWAP] = has_swap_limit ? ceilings.swap_max : NO_VALUE;
+	}
+	values.of[LIMIT_QUOTA] = quota_for((double)limits->millicpus / 1000);
+	values.of[LIMIT_WEIGHT] = rules->cpu_weight;
+	values.of[LIMIT_TASKS] = limits->tasks ?: NO_VALUE;
+	return values;
 }

@@ -2,7 +2,7 @@
 #pragma once
 /* What one user may use of a login node. See docs/login-node.md. */
 
-#include "base/util.h"
+#include "policy/limits.h"
 
 /* 0 is no limit. In an override, NO_VALUE leaves the value that it would have had. */
 struct user_limits {
@@ -39,5 +39,21 @@ struct user_identity {
 struct user_limits user_limits_for(const struct user_rules *rules,
 				   const struct user_identity *user);
 
+/* With the ceilings for the user's memory. systemd has no swap limit for cgroup v1. */
+struct limit_values user_slice_limits(const struct user_rules *rules,
+				      const struct user_limits *limits, struct ceilings ceilings,
+				      bool has_swap_limit);
+
 /* Whether anyone could have a limit, enforced or not. */
 bool user_rules_limit_anyone(const struct user_rules *rules);
+
+enum user_limit {
+	USER_MEMORY,
+	USER_CPUS,
+	USER_TASKS,
+	USER_LIMITS
+};
+
+/* "4 CPUs"; "8G of memory, 4 CPUs, 2000 tasks". NULL for none; the caller frees each. */
+char *describe_user_limit(const struct user_limits *limits, enum user_limit kind);
+char *describe_user_limits(const struct user_limits *limits);

@@ -4,9 +4,9 @@
 
 #include <sys/queue.h>
 
-#include "agent/core/loop_ops.h"
 #include "agent/node/node.h"
 #include "apply/systemd.h"
+#include "base/host_loop.h"
 #include "measure/probes.h"
 
 #define SIM_CPUS_LIMIT 64

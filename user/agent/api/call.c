@@ -1,67 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Reads and checks the fields of a request. */
+/* The job that a request names. */
 
 #include "agent/api/handlers.h"
 #include "protocol.h"
-
-static const json_t *field_of(const struct call *call, const char *key)
-{
-	const json_t *field = json_object_get(call->request, key);
-
-	return json_is_null(field) ? NULL : field;
-}
-
-int call_integer(struct call *call, const char *key, int64_t min, int64_t max, int64_t *value)
-{
-	const json_t *field = field_of(call, key);
-
-	if (!field)
-		return 0;
-	if (!json_is_integer(field) || json_integer_value(field) < min ||
-	    json_integer_value(field) > max)
-		return error_set(&call->error, -EINVAL,
-				 "%s must be a whole number from %" PRId64 " to %" PRId64, key, min,
-				 max);
-	*value = json_integer_value(field);
-	return 0;
-}
-
-int call_amount(struct call *call, const char *key, uint64_t max, uint64_t *value)
-{
-	int64_t amount = -1;
-	int r = call_integer(call, key, 0, (int64_t)max, &amount);
-
-	if (amount >= 0)
-		*value = amount;
-	return r;
-}
-
-int call_number(struct call *call, const char *key, double min, double max, double *value)
-{
-	const json_t *field = field_of(call, key);
-
-	if (!field)
-		return 0;
-	if (!json_is_number(field) || json_number_value(field) < min ||
-	    json_number_value(field) > max)
-		return error_set(&call->error, -EINVAL, "%s must be a number from %g to %g", key,
-				 min, max);
-	*value = json_number_value(field);
-	return 0;
-}
-
-int call_text(struct call *call, const char *key, size_t limit_bytes, const char **value)
-{
-	const json_t *field = field_of(call, key);
-
-	if (!field)
-		return 0;
-	if (json_string_length(field) == 0 || json_string_length(field) > limit_bytes)
-		return error_set(&call->error, -EINVAL, "%s must be text of 1 to %zu bytes", key,
-				 limit_bytes);
-	*value = json_string_value(field);
-	return 0;
-}
 
 int call_visible_job(struct call *call, struct job **ret)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 #include "agent/api/handlers.h"
-#include "base/units.h"
 
 static struct user_name caller_name(const struct call *call)
 {
@@ -33,13 +32,6 @@ static int answer_when_steady(struct call *call, struct group *group)
 	return CALL_ANSWERED;
 }
 
-/* No request at all is the largest. */
-static bool asks_for_more(const struct request *new, const struct request *old)
-{
-	return (new->mem_bytes ?: NO_VALUE) > (old->mem_bytes ?: NO_VALUE) ||
-		quota_for(new->cpus) > quota_for(old->cpus) || new->time_ns > old->time_ns;
-}
-
 static int check_update(struct call *call, struct group *group, const struct job_request *asked)
 {
 	const struct request *request = &asked->request;
@@ -55,7 +47,7 @@ static int check_update(struct call *call, struct group *group, const struct job
 				 "the frequency of a job, and the CPUs that go with it, are fixed "
 				 "at its start");
 	if (call->uid != 0 && job->limited_by_administrator &&
-	    (asks_for_more(request, &group->request) || asked->priority > job->priority))
+	    (request_exceeds(request, &group->request) || asked->priority > job->priority))
 		return error_set(&call->error, -EPERM,
 				 "root has set the limits of %s, so you may only lower them",
 				 group_label(group).text);
@@ -88,9 +80,9 @@ static void record_number_change(struct call *call, struct group *group, const c
 {
 	AUTO_FREE char *from_text = xasprintf("%g", from), *to_text = xasprintf("%g", to);
 
-	if (from == to)
-		return;
-	record_change(call, group, what, json_real(from), json_real(to), from_text, to_text);
+	if (from != to)
+		record_change(call, group, what, json_real(from), json_real(to), from_text,
+			      to_text);
 }
 
 static void record_amount_change(struct call *call, struct group *group, const char *what,
@@ -122,7 +114,7 @@ static void apply_update(struct call *call, struct group *group, const struct jo
 	}
 	if (old->mem_bytes != new->mem_bytes)
 		group->limits.high_lifted = false;
-	job->limited_by_administrator |= call->uid != job->uid && asks_for_more(old, new);
+	job->limited_by_administrator |= call->uid != job->uid && request_exceeds(old, new);
 	job->limited_by_administrator |= call->uid != job->uid && asked->priority < job->priority;
 	job->priority = asked->priority;
 	group->request = *new;

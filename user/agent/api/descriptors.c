@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/api/descriptors.h"
 
-#include <signal.h>
 #include <sys/socket.h>
-#include <time.h>
 
 #include "agent/core/work.h"
+#include "base/interrupter.h"
 #include "base/process.h"
-
-#define INTERRUPT_AFTER_NS (2 * NS_PER_MS)
 
 /* A thread that closes what one user passed. Until it is done, that user can pass nothing more. */
 struct closer {
@@ -18,6 +15,8 @@ struct closer {
 
 struct descriptors {
 	struct agent *agent;
+	/* The kernel drops unread descriptors inside our calls, and a signal ends their lingering.
+	 */
 	timer_t interrupter;
 	struct closer closers[CLOSING_THREADS];
 };
@@ -27,23 +26,15 @@ struct unwanted {
 	int fds[2];
 };
 
-static void do_nothing(int number)
-{
-}
-
 int descriptors_open(struct agent *agent, struct descriptors **ret)
 {
-	const struct sigaction action = { .sa_handler = do_nothing, .sa_flags = SA_RESTART };
-	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
 	timer_t interrupter;
+	int r = interrupter_new(&interrupter);
 
-	event._sigev_un._tid = gettid(); /* sigev_notify_thread_id, which glibc lacks */
-	if (sigaction(SIGRTMIN, &action, NULL) < 0 ||
-	    timer_create(CLOCK_MONOTONIC, &event, &interrupter) < 0)
-		return -errno;
+	if (r < 0)
+		return r;
 	*ret = xcalloc(1, sizeof(**ret));
-	(*ret)->agent = agent;
-	(*ret)->interrupter = interrupter;
+	**ret = (struct descriptors){ .agent = agent, .interrupter = interrupter };
 	return 0;
 }
 
@@ -53,17 +44,6 @@ void descriptors_close(struct descriptors *descriptors)
 		work_abandon(&descriptors->closers[i].work);
 	timer_delete(descriptors->interrupter);
 	free(descriptors);
-}
-
-/* The kernel drops unread descriptors inside our calls, and a signal ends their lingering. */
-static void interrupt_waits(const struct descriptors *descriptors, bool on)
-{
-	struct timespec interval = { .tv_nsec = on ? INTERRUPT_AFTER_NS : 0 };
-	int saved = errno;
-
-	timer_settime(descriptors->interrupter, 0, &(struct itimerspec){ interval, interval },
-		      NULL);
-	errno = saved;
 }
 
 static int close_unwanted(void *data, struct error *error)
@@ -127,9 +107,9 @@ ssize_t descriptors_receive(struct descriptors *descriptors, int fd, uid_t sende
 	const struct cmsghdr *header;
 	ssize_t n;
 
-	interrupt_waits(descriptors, true);
+	interrupt_waits(descriptors->interrupter, true);
 	n = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
-	interrupt_waits(descriptors, false);
+	interrupt_waits(descriptors->interrupter, false);
 	header = n > 0 ? CMSG_FIRSTHDR(&message) : NULL;
 	if (closer && header && header->cmsg_type == SCM_RIGHTS) {
 		closer->uid = sender;
@@ -143,15 +123,15 @@ void descriptors_stop_input(const struct descriptors *descriptors, int fd)
 	char dropped[4 * KIB];
 
 	shutdown(fd, SHUT_RD);
-	interrupt_waits(descriptors, true);
+	interrupt_waits(descriptors->interrupter, true);
 	while (recv(fd, dropped, sizeof(dropped), MSG_DONTWAIT) > 0)
 		continue;
-	interrupt_waits(descriptors, false);
+	interrupt_waits(descriptors->interrupter, false);
 }
 
 void descriptors_close_socket(const struct descriptors *descriptors, int *fd)
 {
-	interrupt_waits(descriptors, true);
+	interrupt_waits(descriptors->interrupter, true);
 	close_and_reset(fd);
-	interrupt_waits(descriptors, false);
+	interrupt_waits(descriptors->interrupter, false);
 }

@@ -5,6 +5,7 @@
 #include "agent/api/server.h"
 #include "agent/loop/cluster.h"
 #include "agent/report/report.h"
+#include "base/json_take.h"
 #include "base/units.h"
 
 /* One request. A handler returns 0 to send `result`, a negative errno to refuse, or CALL_ANSWERED.
@@ -21,12 +22,11 @@ struct call {
 
 #define CALL_ANSWERED 1 /* the handler has replied itself, or will */
 
-/* call.c. Each leaves *value alone if the field is absent or null, and refuses a wrong type or
- * range. */
-int call_integer(struct call *call, const char *key, int64_t min, int64_t max, int64_t *value);
-int call_amount(struct call *call, const char *key, uint64_t max, uint64_t *value);
-int call_number(struct call *call, const char *key, double min, double max, double *value);
-int call_text(struct call *call, const char *key, size_t limit_bytes, const char **value);
+/* As in base/json_take.h, for the call's own request and error. */
+#define call_integer(call, ...) json_take_integer((call)->request, __VA_ARGS__, &(call)->error)
+#define call_amount(call, ...) json_take_amount((call)->request, __VA_ARGS__, &(call)->error)
+#define call_number(call, ...) json_take_number((call)->request, __VA_ARGS__, &(call)->error)
+#define call_text(call, ...) json_take_text((call)->request, __VA_ARGS__, &(call)->error)
 
 /* The job that the `job` field names: one that the caller may see, or a live one that they may
  * change. */

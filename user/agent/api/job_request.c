@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/api/handlers.h"
 
-#include <sys/socket.h>
-
-#include "base/cpumask.h"
-#include "base/units.h"
 #include "config/queues.h"
 #include "protocol.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The power, power_cap and power_calibrate requests. See docs/protocol.md. */
 #include "agent/api/handlers.h"
-#include "base/units.h"
 
 /* A client that dies must not leave the frequency forced. */
 #define CALIBRATION_LEASE_NS (3 * NS_PER_SEC)

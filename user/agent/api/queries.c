@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-#include <math.h>
-
 #include "agent/api/handlers.h"
-#include "agent/core/event_log.h"
-#include "base/cpumask.h"
 #include "base/file.h"
-#include "base/meminfo.h"
+#include "history/event_log.h"
 #include "version.h"
 
 static json_t *job_counts(struct agent *agent)

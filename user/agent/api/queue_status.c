@@ -13,32 +13,16 @@ static json_t *amount_record(struct amount amount)
 	return record;
 }
 
-static void rank_process(struct task_row *largest, const struct task_row *row)
-{
-	for (size_t i = 0; i < LARGEST_OUTSIDE; i++) {
-		if (row->memory.anon_bytes > largest[i].memory.anon_bytes) {
-			memmove(&largest[i + 1], &largest[i],
-				(LARGEST_OUTSIDE - i - 1) * sizeof(*largest));
-			largest[i] = *row;
-			return;
-		}
-	}
-}
-
 static json_t *largest_outside(struct call *call)
 {
 	struct task_row largest[LARGEST_OUTSIDE] = { 0 };
 	json_t *list = json_array();
-	struct task_reader *reader;
-	const struct task_row *row;
+	bool sees_all = connection_may_see(call->connection, (uid_t)-1);
 
-	if (host.probes->task_reader_open(call->agent->probes, LIST_PROCESSES, 0, &reader) < 0)
-		return list;
-	while (host.probes->task_reader_next(reader, &row) > 0)
-		if (!group_number(row->group) && connection_may_see(call->connection, row->uid))
-			rank_process(largest, row);
-	host.probes->task_reader_close(reader);
-	for (row = largest; row < largest + LARGEST_OUTSIDE && row->pid; row++) {
+	tasks_largest_outside_jobs(call->agent->probes, sees_all ? NO_VALUE : call->uid, largest,
+				   LARGEST_OUTSIDE);
+	for (const struct task_row *row = largest; row < largest + LARGEST_OUTSIDE && row->pid;
+	     row++) {
 		AUTO_FREE char *comm = xasprintf("%.*s", COMM_SIZE, row->comm);
 		json_t *entry = json_object();
 

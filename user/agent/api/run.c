@@ -7,7 +7,6 @@
 #include "apply/cgroup.h"
 #include "apply/scope.h"
 #include "base/process.h"
-#include "base/units.h"
 #include "measure/slurm_path.h"
 #include "protocol.h"
 
@@ -185,16 +184,6 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 	return 0;
 }
 
-/* A step can have no more than what is around it; 0 is no request. */
-static void fit_inside(struct request *request, const struct request *outer, bool inherit)
-{
-	if (outer->mem_bytes &&
-	    (request->mem_bytes > outer->mem_bytes || (inherit && !request->mem_bytes)))
-		request->mem_bytes = outer->mem_bytes;
-	if (outer->cpus > 0 && (request->cpus > outer->cpus || (inherit && request->cpus == 0)))
-		request->cpus = outer->cpus;
-}
-
 static int check_step(struct call *call, struct job *job, const struct step *around,
 		      const struct applicant *from)
 {
@@ -238,9 +227,9 @@ static int make_step(struct call *call, struct step *around, const struct applic
 	if (r < 0)
 		return r;
 	asked_bytes = asked.request.mem_bytes;
-	fit_inside(&asked.request, &job->group.request, false);
+	request_fit_inside(&asked.request, &job->group.request, false);
 	if (around && around->group.job == job)
-		fit_inside(&asked.request, &around->group.request, true);
+		request_fit_inside(&asked.request, &around->group.request, true);
 	r = scheduler_check_request(call->agent->scheduler, snapshot(call->agent),
 				    &(struct group){ .job = job, .step = job->next_step },
 				    &asked.request, &call->error);

@@ -2,8 +2,6 @@
 #include "agent/api/server.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "agent/api/descriptors.h"

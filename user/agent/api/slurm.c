@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The agent's side of spank_ballast.so. */
 
-#include <math.h>
-
-#include "agent/api/handlers.h"
 #include "agent/sources/slurm.h"
-#include "base/units.h"
+#include "agent/api/handlers.h"
 
 #define NAME_LIMIT_BYTES 256
 #define STEP_SETUP_NS (5 * NS_PER_SEC)

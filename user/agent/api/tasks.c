@@ -1,35 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/api/handlers.h"
 
-#include "base/process.h"
-#include "base/task_line.h"
-
 #define LISTINGS_PER_USER 16
 #define PIECE_BYTES (32 * KIB)
-
-static struct task task_of(const struct task_row *row, uint64_t monotonic_zero_ns)
-{
-	bool in_job = row->group.job != 0, ended = row->exit_ns != 0;
-	struct task task = {
-		.pid = row->pid,
-		.tid = ended ? row->pid : row->tid,
-		.uid = row->uid,
-		.job = in_job ? row->group.job : NO_VALUE,
-		.step = in_job && row->group.step >= 0 ? (uint64_t)row->group.step : NO_VALUE,
-		.threads = row->threads,
-		.cpu_ns = row->cpu_ns,
-		.load_ppm = row->load_ppm,
-		.rss_bytes = row->memory.rss_bytes,
-		.anon_bytes = row->memory.anon_bytes,
-		.swap_bytes = row->memory.swap_bytes,
-		.rss_peak_bytes = row->memory.rss_peak_bytes,
-		.exit_code = ended ? (uint64_t)exit_code_of((int)row->exit_status) : NO_VALUE,
-		.exit_time_ns = ended ? monotonic_zero_ns + row->exit_ns : NO_VALUE,
-	};
-
-	memcpy(task.comm, row->comm, COMM_SIZE - 1);
-	return task;
-}
 
 static void finish(struct connection *connection, int r)
 {
@@ -55,7 +28,7 @@ static bool write_rows(struct connection *connection, void *reader)
 
 	while (end + TASK_LINE_BYTES <= piece + sizeof(piece) &&
 	       (r = host.probes->task_reader_next(reader, &row)) > 0) {
-		struct task task = task_of(row, monotonic_zero_ns);
+		struct task task = task_of_row(row, monotonic_zero_ns);
 
 		if (connection_may_see(connection, row->uid))
 			end = task_write_line(end, &task);

@@ -22,43 +22,24 @@ struct memory_outlook memory_outlook(const struct node_snapshot *node)
 	};
 }
 
-static int64_t capacity_mib(const struct settings *settings)
-{
-	uint64_t mib = settings->real_mib;
-
-	if (settings->memory.constrain_ram || settings->memory.constrain_swap)
-		mib = MIN(mib, ceilings_ram_cap(&settings->memory, mib) / MIB);
-	return (int64_t)mib;
-}
-
 struct amount node_capacity(const struct node_snapshot *node)
 {
-	return (struct amount){ { capacity_mib(node->settings),
+	const struct settings *settings = node->settings;
+
+	return (struct amount){ { (int64_t)ceilings_capacity_mib(&settings->memory,
+								 settings->real_mib),
 				  (int64_t)cpumask_count(&node->online) * MILLI_CPUS } };
 }
 
-struct amount asked_amount(const struct request *request)
-{
-	return (struct amount){ { (int64_t)(request->mem_bytes / MIB),
-				  (int64_t)ceil(request->cpus * MILLI_CPUS - 1e-6) } };
-}
-
-/* What admitting the request sets aside. */
+/* What admitting the request sets aside. Under systemd, jobs have no parent to bound them. */
 struct amount admitted_amount(const struct node_snapshot *node, const struct request *request)
 {
-	const struct settings *settings = node->settings;
-	struct amount amount = asked_amount(request);
-	uint64_t ceiling = ceilings_for_request(node, request->mem_bytes).memory_max;
-	int64_t *mib = &amount.of[RESOURCE_MEMORY];
+	struct amount amount = request_amount(request);
 
-	if (!request->mem_bytes || ceiling == NO_VALUE)
-		return amount;
-	/* Under systemd, jobs have no common parent to bound their ceilings, so admission does it.
-	 */
-	if (node->under_systemd)
-		*mib = MAX(*mib, (int64_t)(ceiling / MIB));
-	if (request->mem_bytes <= settings->real_mib * MIB)
-		*mib = MIN(*mib, capacity_mib(settings));
+	if (ceilings_for_request(node, request->mem_bytes).memory_max != NO_VALUE)
+		amount.of[RESOURCE_MEMORY] = (int64_t)ceilings_admitted_mib(
+			&node->settings->memory, node->settings->real_mib, request->mem_bytes / MIB,
+			!node->under_systemd);
 	return amount;
 }
 

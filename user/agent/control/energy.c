@@ -62,47 +62,20 @@ static void account_job(const struct power *power, const struct node_snapshot *n
 	account->charged_cpu_ns = account->seen_cpu_ns;
 }
 
-/* What a CPU-second would cost now, which must be known even while nothing runs. */
-static double mean_rate(const struct power *power, const struct power_snapshot *snapshot)
-{
-	double watts = 0, weights = 0;
-
-	for (size_t i = 0; i < snapshot->policy_count; i++) {
-		const struct power_policy *policy = &snapshot->policies[i];
-		double weight = policy->busy_cpus + 0.001 * policy->cpus;
-
-		watts += weight * power_cpu_watts(&power->estimator, policy->khz);
-		weights += weight;
-	}
-	return weights > 0 ? watts / weights : 0;
-}
-
 void energy_account(struct power *power, const struct node_snapshot *node,
 		    const struct power_view *view, double seconds)
 {
-	struct energy_totals *totals = &power->energy;
 	AUTO_FREE double *job_watts = xcalloc(view->snapshot.job_count, sizeof(double));
-	double from_system;
 
 	if (isnan(power->watts)) {
-		totals->unmetered_seconds += seconds;
+		power->energy.unmetered_seconds += seconds;
 		return;
 	}
 	power->split = power_split(&power->estimator, &view->snapshot, job_watts);
-	totals->joules_per_cpu_second = mean_rate(power, &view->snapshot);
-	for (size_t i = 0; i < view->snapshot.job_count; i++) {
+	energy_add_interval(&power->energy, &power->estimator, &view->snapshot, &power->split,
+			    job_watts, seconds);
+	for (size_t i = 0; i < view->snapshot.job_count; i++)
 		account_job(power, node, view->jobs[i], job_watts[i], seconds);
-		totals->jobs_joules += job_watts[i] * seconds;
-	}
-	/* The last moments of jobs that have ended look like the system's in this interval. */
-	from_system = MIN(totals->settled_joules, power->split.system_watts * seconds);
-	power->split.system_watts -= from_system / seconds;
-	totals->joules += power->watts * seconds;
-	totals->jobs_joules += totals->settled_joules;
-	totals->system_joules += power->split.system_watts * seconds;
-	totals->idle_joules +=
-		power->split.idle_watts * seconds - (totals->settled_joules - from_system);
-	totals->settled_joules = 0;
 }
 
 double energy_so_far(const struct power *power, const struct node_snapshot *node,

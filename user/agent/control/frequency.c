@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/control/frequency.h"
 
-struct job_claim {
-	struct frequency_claim claim;
-	bool has_own_cpus; /* or else it runs on the shared ones */
-	struct cpumask own_cpus;
-};
-
 /* The jobs' requests, gathered once for a pass over the policies. */
 struct claims {
 	struct job_claim *all;
@@ -50,24 +44,6 @@ static void claims_free(struct claims *claims)
 	free(claims->scratch);
 }
 
-/* Puts those that count on these CPUs in the scratch array. An owner keeps the others out. */
-static size_t claims_on(const struct claims *claims, const struct cpumask *cpus)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < claims->count; i++) {
-		const struct job_claim *job = &claims->all[i];
-
-		if (!job->has_own_cpus) {
-			claims->scratch[count++] = job->claim;
-		} else if (cpumask_intersects(&job->own_cpus, cpus)) {
-			claims->scratch[0] = job->claim;
-			return 1;
-		}
-	}
-	return count;
-}
-
 void frequency_follow_policies(struct frequency *frequency, const struct node_snapshot *node)
 {
 	while (frequency->count < node->policy_count)
@@ -93,7 +69,8 @@ static void decide(struct policy_control *control, const struct node_snapshot *n
 		.table_khz = kernel->table_khz,
 		.count = kernel->count,
 		.claims = claims->scratch,
-		.claim_count = claims_on(claims, &kernel->cpus),
+		.claim_count =
+			claims_on_cpus(claims->all, claims->count, &kernel->cpus, claims->scratch),
 		.forced_khz = control->forced_khz,
 		.governor_khz =
 			is_governing(node) ? kernel->table_khz[control->governor.index] : NO_VALUE,

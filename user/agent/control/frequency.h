@@ -6,6 +6,7 @@
 
 #include "agent/enforce/actions.h"
 #include "agent/sample/snapshot.h"
+#include "policy/backoff.h"
 #include "policy/governor.h"
 
 /* One for each of the snapshot's policies. */
@@ -20,12 +21,6 @@ struct policy_control {
 	struct frequency_decision wanted; /* before the ceiling */
 	struct frequency_decision announced; /* by the latest event */
 	bool inherited; /* as an earlier agent set it, and not yet announced */
-};
-
-/* Lets events of a kind through at once, and then ever more rarely. */
-struct backoff {
-	uint64_t next_ns, gap_ns;
-	uint64_t skipped;
 };
 
 struct frequency {

@@ -4,36 +4,12 @@
 #include "agent/control/frequency.h"
 #include "base/units.h"
 
-#define FIRST_GAP_NS NS_PER_SEC
-#define LONGEST_GAP_NS (600 * NS_PER_SEC)
-
 /* Policies that go from one state to another together. */
 struct change {
 	struct cpumask cpus;
 	struct frequency_decision from, to;
 	char *from_text, *to_text;
 };
-
-static bool is_due(struct backoff *backoff, uint64_t now)
-{
-	if (now < backoff->next_ns) {
-		backoff->skipped++;
-		return false;
-	}
-	backoff->gap_ns = CLAMP(2 * backoff->gap_ns, FIRST_GAP_NS, LONGEST_GAP_NS);
-	backoff->next_ns = now + backoff->gap_ns;
-	return true;
-}
-
-/* For the end of an event that is due. */
-static char *take_skipped(struct backoff *backoff, const char *what)
-{
-	uint64_t skipped = backoff->skipped;
-
-	backoff->skipped = 0;
-	return skipped ? xasprintf("; %s not shown since the last: %" PRIu64, what, skipped) :
-			 xstrdup("");
-}
 
 static char *subject(const struct node_snapshot *node, const struct cpumask *cpus)
 {
@@ -43,48 +19,25 @@ static char *subject(const struct node_snapshot *node, const struct cpumask *cpu
 			 cpumask_count(cpus) > 1 ? "s" : "", list);
 }
 
-/* The governor's steps and a calibration's are not changes of hands. */
-static bool is_same_ruling(const struct frequency_decision *a, const struct frequency_decision *b)
-{
-	if (a->decider != b->decider || a->job != b->job || a->follows_load != b->follows_load)
-		return false;
-	return a->decider != DECIDED_BY_JOB || a->follows_load ||
-		frequency_setting_equal(&a->setting, &b->setting);
-}
-
-static struct short_text format_entry(const struct cpufreq_policy *kernel, size_t index)
-{
-	/* The table can have shrunk since the index was chosen. */
-	return format_khz(kernel->table_khz[MIN(index, kernel->count - 1)]);
-}
-
-static char *describe(const struct frequency_decision *decision,
-		      const struct cpufreq_policy *kernel)
-{
-	if (decision->decider == DECIDED_BY_FORCE)
-		return xstrdup("each frequency in turn");
-	if (!decision->follows_load)
-		return frequency_setting_format(&decision->setting);
-	return xasprintf("%s-%s by load", format_entry(kernel, decision->range.slowest).text,
-			 format_entry(kernel, decision->range.fastest).text);
-}
-
 static bool has_changed(const struct policy_control *control, const struct cpufreq_policy *kernel)
 {
 	return kernel->count > 0 && !kernel->in_doubt &&
-		(control->inherited || !is_same_ruling(&control->announced, &control->wanted));
+		(control->inherited ||
+		 !frequency_same_decider(&control->announced, &control->wanted));
 }
 
 static struct change take_change(struct policy_control *policy, const struct cpu_policy *seen)
 {
 	const struct cpufreq_policy *kernel = &seen->kernel;
-	AUTO_FREE char *wanted = describe(&policy->wanted, kernel);
+	AUTO_FREE char *wanted =
+		frequency_decision_format(&policy->wanted, kernel->table_khz, kernel->count);
 	struct change change = { .cpus = kernel->cpus,
 				 .from = policy->announced,
 				 .to = policy->wanted };
 
-	change.from_text = policy->inherited ? xstrdup("the last agent's setting") :
-					       describe(&policy->announced, kernel);
+	change.from_text = policy->inherited ?
+		xstrdup("the last agent's setting") :
+		frequency_decision_format(&policy->announced, kernel->table_khz, kernel->count);
 	change.to_text = policy->ceiling_khz < policy->wanted.setting.max_khz ?
 		xasprintf("%s, held to %s by the power cap", wanted,
 			  format_khz(seen->applied.max_khz).text) :
@@ -168,22 +121,6 @@ void frequency_announce_decisions(struct frequency *frequency, const struct node
 	}
 }
 
-static char *step_reason(const struct node_snapshot *node, const struct policy_control *policy,
-			 const struct cpufreq_policy *kernel)
-{
-	struct governor_state before = policy->before;
-	struct governor_thresholds thresholds = thresholds_of(&node->settings->governor);
-	int load = policy->governor.previous_load;
-
-	if (policy->governor.index < before.index)
-		return xasprintf("load %d%% is below %d%%", load,
-				 governor_demotion(thresholds, kernel->table_khz, before.index));
-	if (thresholds.jump != 0 && load - before.previous_load > thresholds.jump)
-		return xasprintf("load rose from %d%% to %d%%, by more than %d",
-				 before.previous_load, load, thresholds.jump);
-	return xasprintf("load %d%% is above %d%%", load, thresholds.up);
-}
-
 static void announce_step(struct frequency *frequency, const struct node_snapshot *node,
 			  size_t index, struct actions *actions)
 {
@@ -192,8 +129,10 @@ static void announce_step(struct frequency *frequency, const struct node_snapsho
 	uint64_t from_khz =
 		MIN(policy->kernel.table_khz[control->before.index], control->ceiling_khz);
 	AUTO_FREE char *cpus = subject(node, &policy->kernel.cpus);
-	AUTO_FREE char *reason = step_reason(node, control, &policy->kernel);
-	AUTO_FREE char *skipped = take_skipped(&frequency->step_events, "steps");
+	AUTO_FREE char *reason = governor_explain(control->before, control->governor,
+						  thresholds_of(&node->settings->governor),
+						  policy->kernel.table_khz);
+	AUTO_FREE char *skipped = backoff_take_skipped(&frequency->step_events, "steps");
 
 	act_event(actions,
 		  (struct event){ .type = "governor",
@@ -214,19 +153,9 @@ void frequency_announce_steps(struct frequency *frequency, const struct node_sna
 			control->governor.index = control->before.index;
 		else if (control->wanted.follows_load &&
 			 node->policies[i].applied.max_khz != control->before_khz &&
-			 is_due(&frequency->step_events, node->now_ns))
+			 backoff_is_due(&frequency->step_events, node->now_ns))
 			announce_step(frequency, node, i, actions);
 	}
-}
-
-static char *describe_attributes(const struct cpufreq_attributes *attributes)
-{
-	bool has_speed = attributes->setspeed_khz != NO_VALUE;
-
-	return xasprintf("%s%s%s within %s-%s", attributes->governor, has_speed ? " at " : "",
-			 has_speed ? format_khz(attributes->setspeed_khz).text : "",
-			 format_khz(attributes->min_khz).text,
-			 format_khz(attributes->max_khz).text);
 }
 
 void frequency_announce_repair(struct frequency *frequency, const struct node_snapshot *node,
@@ -235,13 +164,13 @@ void frequency_announce_repair(struct frequency *frequency, const struct node_sn
 {
 	const struct cpu_policy *policy = &node->policies[index];
 	AUTO_FREE char *cpus = subject(node, &policy->kernel.cpus);
-	AUTO_FREE char *from = describe_attributes(&policy->kernel.held);
-	AUTO_FREE char *to = describe_attributes(written);
+	AUTO_FREE char *from = cpufreq_attributes_format(&policy->kernel.held);
+	AUTO_FREE char *to = cpufreq_attributes_format(written);
 	AUTO_FREE char *skipped = NULL;
 
-	if (!is_due(&frequency->repair_events, node->now_ns))
+	if (!backoff_is_due(&frequency->repair_events, node->now_ns))
 		return;
-	skipped = take_skipped(&frequency->repair_events, "repairs");
+	skipped = backoff_take_skipped(&frequency->repair_events, "repairs");
 	act_event(actions,
 		  (struct event){ .type = "repair",
 				  .what = "frequency",

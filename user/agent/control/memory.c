@@ -64,31 +64,21 @@ static const struct group *find_full_group(struct group *group)
 	return NULL;
 }
 
-static char *suggest(const struct node_snapshot *node, const struct group *full)
-{
-	uint64_t most = ceilings_for_request(node, 0).memory_max;
-	uint64_t limit = group_limits(full).of[LIMIT_MEMORY];
-	/* Nothing shows how much more it wanted, only that this was too little. */
-	uint64_t next = MIN(2 * MAX(limit, full->usage.memory_peak_bytes), most);
-
-	if (limit >= most)
-		return xstrdup("that is all that this node gives a job");
-	return xasprintf("next time ask%s for more, such as --mem %" PRIu64 "M",
-			 full->step == WHOLE_JOB ? "" : " the step", next / MIB);
-}
-
 char *explain_oom(const struct node_snapshot *node, struct group *group)
 {
 	const struct group *full = find_full_group(group), *shown = full ?: &group->job->group;
-	AUTO_FREE char *advice = full ? suggest(node, full) :
+	uint64_t limit = group_limits(shown).of[LIMIT_MEMORY];
+	AUTO_FREE char *advice = full ? ceilings_advise(limit, shown->usage.memory_peak_bytes,
+							ceilings_for_request(node, 0).memory_max,
+							shown->step != WHOLE_JOB) :
 					xstrdup("it was within its own limit, but the node or its "
 						"user's share was full");
 
 	return xasprintf("ran out of memory on %s: the kernel killed process %" PRIu64
 			 " (%s); limit %s, peak %s; %s",
 			 node->name, group->usage.oom_pid, group->usage.oom_comm,
-			 format_size(group_limits(shown).of[LIMIT_MEMORY]).text,
-			 format_size(shown->usage.memory_peak_bytes).text, advice);
+			 format_size(limit).text, format_size(shown->usage.memory_peak_bytes).text,
+			 advice);
 }
 
 void report_ooms(const struct node_snapshot *node, struct job *job, struct actions *actions)

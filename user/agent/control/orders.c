@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/control/scheduler.h"
 #include "base/units.h"
+#include "policy/preempt/explain.h"
 
 #define TELL_INTERVAL_NS (10 * NS_PER_SEC)
 #define PRESSURE_KILL_WAIT_NS NS_PER_SEC /* the kernel's OOM killer would not wait for longer */
@@ -28,6 +29,50 @@ void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, s
 	if (step->group.step == 0)
 		power_admit_job(scheduler->power, node, job, actions);
 	act(actions, (struct action){ DO_LAUNCH, .step = step });
+}
+
+/* Under PrivateData, a job's number is all that others learn of it. */
+static char *name_other(const struct node_snapshot *node, const struct job *reader,
+			struct sched_id id)
+{
+	struct job *job = job_find_id(node->jobs, id.job);
+	struct step *step = job ? job_find_step(job, id.step) : NULL;
+
+	if (!step || (node->settings->private_data && job->uid != reader->uid))
+		return xasprintf("job %" PRIu64, id.job);
+	return xasprintf("%s of %s", group_label(&step->group).text, owner_name(node, job).text);
+}
+
+static char *explain_wait(const struct power *power, const struct node_snapshot *node,
+			  const struct round *round, size_t index)
+{
+	const struct order *order = &round->node.jobs[index].order;
+	struct step *step = round->steps[index];
+	AUTO_FREE char *obstacle = order->obstacle.job ?
+		name_other(node, step->group.job, order->obstacle) :
+		xstrdup("a job");
+	struct amount lack = amount_in_shares(amount_subtract(order->need, order->free));
+	struct error other;
+	bool lacks_other = (order->wait == WAIT_GATE && step_is_gated(node, step, &other)) ||
+		(amount_is_zero(amount_positive(lack)) &&
+		 !step_has_watts(power, node, step, &other));
+
+	return order_explain_wait(&round->node, order, obstacle, lacks_other ? other.text : NULL);
+}
+
+static char *explain_preemption(const struct node_snapshot *node, const struct round *round,
+				size_t index)
+{
+	const struct sched_job *victim = &round->node.jobs[index];
+	const struct job *job = round->steps[index]->group.job;
+	const struct job *claimant = job_find_id(node->jobs, victim->notes.claimant.job);
+	AUTO_FREE char *claimant_name = name_other(node, job, victim->notes.claimant);
+	struct user_name user = owner_name(node, job);
+	const struct victim_names names = { claimant_name, user.text,
+					    queue_of(node->settings, job)->name,
+					    claimant ? claimant->priority : 0 };
+
+	return order_explain_preemption(&round->node, victim, &names);
 }
 
 static void warn(const struct node_snapshot *node, const struct round *round, size_t index,

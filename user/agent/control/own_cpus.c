@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-#include <math.h>
-
 #include "agent/control/frequency.h"
 #include "base/file.h"
 
@@ -50,24 +48,14 @@ static int choose_cpus(const struct node_snapshot *node, struct job *job, struct
 static int check_against_policies(const struct node_snapshot *node,
 				  const struct frequency_request *request, struct error *error)
 {
-	int r = error_set(error, -EOPNOTSUPP, "this node has no cpufreq driver, so leave it out");
+	int r = 0;
 
-	for (size_t i = 0; i < node->policy_count; i++) {
-		const struct cpufreq_policy *policy = &node->policies[i].kernel;
-		const char *governor = request->governor;
-		struct frequency_range range;
-
-		if (policy->count == 0)
-			continue;
-		/* Any driver can be pinned, which is all that userspace asks for. */
-		if (governor && !streq(governor, "userspace") && !cpufreq_offers(policy, governor))
-			return error_set(error, -EINVAL, "this node has no governor %s; it has: %s",
-					 governor, policy->governors ?: "none");
-		r = frequency_request_resolve(request, policy->table_khz, policy->count, &range,
-					      error);
-		if (r < 0)
-			break;
-	}
+	if (!fastest_policy(node))
+		return error_set(error, -EOPNOTSUPP,
+				 "this node has no cpufreq driver, so leave it out");
+	for (size_t i = 0; r == 0 && i < node->policy_count; i++)
+		if (policy_is_online(&node->policies[i]))
+			r = cpufreq_check_request(&node->policies[i].kernel, request, error);
 	return r;
 }
 

@@ -33,14 +33,6 @@ struct power_part {
 	bool steered; /* the interval before had another */
 };
 
-/* Since the agent started. The three parts add up to the total. */
-struct energy_totals {
-	double joules, idle_joules, system_joules, jobs_joules;
-	double settled_joules; /* charged to jobs that ended since the last reading */
-	double joules_per_cpu_second; /* the node's mean, for a job that has no rate of its own */
-	double unmetered_seconds;
-};
-
 struct power {
 	struct frequency *frequency;
 	char *basis; /* the settings under which the estimator has learned */

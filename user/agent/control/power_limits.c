@@ -88,24 +88,8 @@ static uint64_t lowest_ceiling(const struct power *power)
 
 char *power_describe_shedding(const struct power *power)
 {
-	static const char *const verbs[] = { "slowed", "throttled", "at its floor" };
-	struct ladder_mark mark = power->controller.mark;
-	size_t rung = (size_t)CLAMP(ceil(mark.rungs) - 1, RUNG_FREQUENCY, RUNG_FREEZE);
-
-	if (power->verdict.useless == ALL_LEVERS || (!mark.reaches_jobs && mark.rungs == 0))
-		return NULL;
-	if (!mark.reaches_jobs)
-		return lowest_ceiling(power) == NO_VALUE ? NULL :
-							   xstrdup("CPUs with no job are slowed");
-	if (mark.rungs <= SPARE_PART)
-		return xasprintf("priority %" PRId64 " keeps its speed, but not on CPUs that it "
-				 "leaves unused; any below it is at the floor",
-				 mark.priority);
-	if (power->verdict.useless & LEVER_QUOTA)
-		return xasprintf("priority %" PRId64 " and below are slowed; quotas save nothing",
-				 mark.priority);
-	return xasprintf("priority %" PRId64 " is %s, and any below it at the floor", mark.priority,
-			 verbs[rung]);
+	return power_describe_mark(power->controller.mark, power->verdict.useless,
+				   lowest_ceiling(power) != NO_VALUE);
 }
 
 static void announce_shedding(struct power *power, const struct node_snapshot *node,

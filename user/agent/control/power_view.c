@@ -2,6 +2,7 @@
 /* Describes the snapshot's CPUs and jobs to the power cap. */
 
 #include "agent/control/power.h"
+#include "policy/power/pooling.h"
 
 #define AFFINITY_READINGS 5
 
@@ -65,37 +66,6 @@ double power_end_interval(struct power *power, const struct node_snapshot *node)
 		job->power.seen_cpu_ns = job->group.usage.cpu_ns;
 	}
 	return interval_ns / NS_PER_SEC;
-}
-
-/* Joins policies into pools, each named by one of its members. */
-struct pooling {
-	struct power_policy *policies;
-	size_t *policy_of;
-	unsigned cpu_count;
-	struct cpumask shared; /* online, and no job's own */
-	bool shared_joined;
-};
-
-static size_t pool_of(struct power_policy *policies, size_t index)
-{
-	while (policies[index].pool != index)
-		index = policies[index].pool = policies[policies[index].pool].pool;
-	return index;
-}
-
-static size_t place(struct pooling *pooling, const struct cpumask *cpus, bool join)
-{
-	unsigned first = MIN(cpumask_next(cpus, 0), pooling->cpu_count - 1);
-	size_t pool = pool_of(pooling->policies, pooling->policy_of[first]);
-
-	if (!join || (cpus == &pooling->shared && pooling->shared_joined))
-		return pool;
-	pooling->shared_joined |= cpus == &pooling->shared;
-	for_each_cpu(cpu, cpus)
-		if (cpu < pooling->cpu_count)
-			pooling->policies[pool_of(pooling->policies, pooling->policy_of[cpu])]
-				.pool = pool;
-	return pool;
 }
 
 static void describe_parts(const struct power *power, const struct node_snapshot *node,
@@ -172,7 +142,7 @@ static struct power_job describe_job(const struct power *power, const struct nod
 		cpus = job->affinity;
 	else if (job->own_cpus && cpumask_parse(job->own_cpus, &own) == 0)
 		cpus = &own;
-	entry.pool = place(pooling, cpus, !capped || power_job_is_active(&entry));
+	entry.pool = pooling_place(pooling, cpus, !capped || power_job_is_active(&entry));
 	entry.size_cpus = MIN(cpumask_count(cpus), MAX(group->usage.tasks, 1));
 	if (group->request.cpus > 0 && !group->limits.has_own_cpus)
 		entry.size_cpus = MIN(entry.size_cpus, group->request.cpus);

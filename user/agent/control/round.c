@@ -77,7 +77,7 @@ static struct sched_job describe_step(const struct node_snapshot *node, struct s
 
 	/* A job that another program admitted holds only what is measured. */
 	if (job->source->is_launched)
-		entry.asked = asked_amount(&step->group.request);
+		entry.asked = request_amount(&step->group.request);
 	/* A page stops counting as the job's before its write ends and it is really free. */
 	if (step->group.limits.swapping_out)
 		entry.measured.of[RESOURCE_MEMORY] = schedule->resident_mib;

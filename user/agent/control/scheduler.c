@@ -58,8 +58,8 @@ static bool follow_freeze(const struct node_snapshot *node, struct step *step,
 static bool needs_capacity(const struct scheduler *scheduler, const struct node_snapshot *node,
 			   const struct step *step)
 {
-	struct amount whole = asked_amount(&step->group.job->group.request);
-	struct amount own = asked_amount(&step->group.request);
+	struct amount whole = request_amount(&step->group.job->group.request);
+	struct amount own = request_amount(&step->group.request);
 
 	if (step->group.step == 0)
 		return !amount_is_zero(whole) ||
@@ -187,16 +187,10 @@ static int refuse_growth(struct scheduler *scheduler, const struct node_snapshot
 			 format_amount(round.summary.spare, more).text);
 }
 
-/* What a step's job has asked for covers the step. */
 static struct request beyond_its_job(const struct group *group, struct request request)
 {
-	const struct request *whole = &group->job->group.request;
-
-	if (group->step != WHOLE_JOB && whole->mem_bytes)
-		request.mem_bytes = 0;
-	if (group->step != WHOLE_JOB && whole->cpus > 0)
-		request.cpus = 0;
-	return request;
+	return group->step == WHOLE_JOB ? request :
+					  request_beyond(request, &group->job->group.request);
 }
 
 int scheduler_check_request(struct scheduler *scheduler, const struct node_snapshot *node,

@@ -65,7 +65,6 @@ bool step_is_gated(const struct node_snapshot *node, struct step *step, struct e
 /* amounts.c: how much there is of each resource, and how much a job asks for and uses. */
 struct memory_outlook memory_outlook(const struct node_snapshot *node);
 struct amount node_capacity(const struct node_snapshot *node); /* watts aside */
-struct amount asked_amount(const struct request *request);
 struct amount admitted_amount(const struct node_snapshot *node, const struct request *request);
 struct amount measured_amount(uint64_t anon_bytes, double cpus);
 
@@ -81,10 +80,3 @@ void swap_out_step(const struct node_snapshot *node, struct step *step, int64_t 
 
 /* Takes back as much of a job's temporary swap limit as it no longer uses. */
 void shrink_extra_swap(struct job *job, struct actions *actions);
-
-/* explain.c. "waits for 2 CPUs, with 1 free; it is number 3 in line". The caller frees each. */
-char *explain_wait(const struct power *power, const struct node_snapshot *node,
-		   const struct round *round, size_t index);
-
-/* "for job 9 (urgent) of bob, which needs …": for whom a victim is preempted, and by what right. */
-char *explain_preemption(const struct node_snapshot *node, const struct round *round, size_t index);

@@ -34,11 +34,8 @@ struct helper {
 	int pidfd, fd;
 	sd_event_source *exit_source, *source;
 
-	char *output;
-	size_t output_sent, output_size;
+	struct bytes input, output;
 	int output_fd;
-	char input[REPORT_LIMIT_BYTES];
-	size_t input_size;
 };
 
 struct launch {
@@ -46,31 +43,19 @@ struct launch {
 	int pidfd, fd;
 };
 
-static void notify(struct helper *helper, void (*hook)(void *owner))
-{
-	if (hook)
-		hook(helper->owner);
-}
-
 static void flush_output(struct helper *helper)
 {
-	ssize_t n = send_with_fd(helper->fd, helper->output + helper->output_sent,
-				 helper->output_size - helper->output_sent, helper->output_fd,
-				 MSG_DONTWAIT);
+	struct bytes *output = &helper->output;
+	ssize_t n = send_with_fd(helper->fd, bytes_front(output), bytes_size(output),
+				 helper->output_fd, MSG_DONTWAIT);
 
 	if (n > 0) {
-		helper->output_sent += n;
+		bytes_consume(output, n);
 		close_and_reset(&helper->output_fd);
 	}
-	if (helper->output_sent == helper->output_size)
-		free(TAKE_PTR(helper->output));
-	sd_event_source_set_io_events(helper->source,
-				      helper->output ? EPOLLIN | EPOLLOUT : EPOLLIN);
-}
-
-bool helper_can_send(const struct helper *helper)
-{
-	return helper->source && !helper->stopping && !helper->output;
+	if (bytes_size(output) == 0)
+		bytes_clear(output);
+	sd_event_source_set_io_events(helper->source, EPOLLIN | (output->data ? EPOLLOUT : 0));
 }
 
 size_t helper_unread_bytes(const struct helper *helper)
@@ -81,11 +66,19 @@ size_t helper_unread_bytes(const struct helper *helper)
 	return bytes;
 }
 
+uint64_t helper_failures(const struct helper *helper)
+{
+	return helper->failures;
+}
+
+bool helper_can_send(const struct helper *helper)
+{
+	return helper->source && !helper->stopping && !bytes_size(&helper->output);
+}
+
 void helper_send(struct helper *helper, char *text, int fd)
 {
-	helper->output = text;
-	helper->output_sent = 0;
-	helper->output_size = strlen(text);
+	helper->output = (struct bytes){ text, 0, strlen(text), strlen(text) };
 	helper->output_fd = fd;
 	flush_output(helper);
 }
@@ -100,15 +93,15 @@ static void take_report(struct helper *helper, const char *line, size_t length)
 		agent_warn(helper->agent, helper->topic, "%s: %s", helper->topic, trouble);
 	else
 		agent_clear_warning(helper->agent, helper->topic);
-	if (helper->hooks->reported)
+	if (helper->hooks)
 		helper->hooks->reported(helper->owner, report);
 }
 
 static void read_reports(struct helper *helper)
 {
-	char *input = helper->input, *end;
-	ssize_t n = recv(helper->fd, input + helper->input_size,
-			 sizeof(helper->input) - helper->input_size, MSG_DONTWAIT);
+	struct bytes *input = &helper->input;
+	size_t room = REPORT_LIMIT_BYTES - bytes_size(input);
+	ssize_t n = recv(helper->fd, bytes_reserve(input, room), room, MSG_DONTWAIT);
 
 	if (n < 0 && errno == EAGAIN)
 		return;
@@ -118,11 +111,10 @@ static void read_reports(struct helper *helper)
 		timer_set(helper->timer, monotonic_ns() + PATIENCE_NS);
 		return;
 	}
-	helper->input_size += n;
-	while ((end = memchr(input, '\n', helper->input_size))) {
-		take_report(helper, input, end - input);
-		helper->input_size -= end + 1 - input;
-		memmove(input, end + 1, helper->input_size);
+	input->end += n;
+	for (const char *end; (end = bytes_find_newline(input));) {
+		take_report(helper, bytes_front(input), end - bytes_front(input));
+		bytes_consume(input, end + 1 - bytes_front(input));
 	}
 }
 
@@ -132,17 +124,17 @@ static int on_socket_ready(sd_event_source *source, int fd, uint32_t events, voi
 
 	if (events & ~EPOLLOUT)
 		read_reports(helper);
-	if (helper->source && helper->output) {
+	if (helper->source && bytes_size(&helper->output)) {
 		flush_output(helper);
 		if (helper_can_send(helper))
-			notify(helper, helper->hooks->can_send);
+			helper->hooks->can_send(helper->owner);
 	}
 	return 0;
 }
 
 static void drop_output(struct helper *helper)
 {
-	free(TAKE_PTR(helper->output));
+	bytes_clear(&helper->output);
 	close_and_reset(&helper->output_fd);
 	if (helper->source)
 		sd_event_source_set_io_events(helper->source, EPOLLIN);
@@ -155,7 +147,7 @@ static void release_process(struct helper *helper)
 	helper->exit_source = sd_event_source_disable_unref(helper->exit_source);
 	close_and_reset(&helper->fd);
 	close_and_reset(&helper->pidfd);
-	helper->input_size = 0;
+	bytes_clear(&helper->input);
 }
 
 static void plan_next_start(struct helper *helper)
@@ -175,7 +167,8 @@ static void plan_next_start(struct helper *helper)
 	}
 	helper->stopping = false;
 	timer_set(helper->timer, now + helper->pause_ns);
-	notify(helper, helper->hooks->ended);
+	if (helper->hooks)
+		helper->hooks->ended(helper->owner);
 }
 
 static int on_helper_exit(sd_event_source *source, int fd, uint32_t events, void *context)
@@ -240,8 +233,8 @@ static void launch_done(struct agent *agent, void *owner, void *data, int r,
 		on_helper_exit(NULL, -1, 0, helper);
 	} else if (helper->stopping) {
 		ask_to_stop(helper);
-	} else {
-		notify(helper, helper->hooks->can_send);
+	} else if (helper->hooks) {
+		helper->hooks->can_send(helper->owner);
 	}
 }
 
@@ -299,20 +292,14 @@ bool helper_is_healthy(const struct helper *helper)
 	return helper->command && !helper->failing;
 }
 
-uint64_t helper_failures(const struct helper *helper)
-{
-	return helper->failures;
-}
-
 struct helper *helper_new(struct agent *agent, const char *topic, const struct helper_hooks *hooks,
 			  void *owner)
 {
-	static const struct helper_hooks no_hooks;
 	struct helper *helper = xcalloc(1, sizeof(*helper));
 
 	helper->agent = agent;
 	helper->topic = topic;
-	helper->hooks = hooks ?: &no_hooks;
+	helper->hooks = hooks;
 	helper->owner = owner;
 	helper->pidfd = helper->fd = helper->output_fd = -1;
 	helper->timer = timer_new(agent, on_timer, helper);

@@ -6,7 +6,7 @@
 
 struct helper;
 
-/* Each may be NULL. */
+/* A helper that is sent nothing needs none. */
 struct helper_hooks {
 	void (*can_send)(void *owner); /* it has started, or has taken what was held up */
 	void (*reported)(void *owner, const json_t *report);

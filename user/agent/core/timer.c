@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/core/timer.h"
 
-#include "agent/core/loop_ops.h"
+#include "base/host_loop.h"
 
 struct timer {
 	sd_event_source *source;

@@ -6,8 +6,8 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
-#include "agent/core/loop_ops.h"
 #include "base/clock.h"
+#include "base/host_loop.h"
 
 static const unsigned thread_limits[LANE_COUNT] = {
 	[LANE_LAUNCH] = 8,

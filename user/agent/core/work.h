@@ -36,3 +36,12 @@ void work_start(struct agent *agent, struct work **slot, const struct work_steps
 
 /* `done` is not called, and nor is `run` unless it has begun. The slot may be empty. */
 void work_abandon(struct work **slot);
+
+/* A copy of a struct that ends in `char path[]`, with that path. free() frees it. */
+#define work_data_new(type, text, ...)                                     \
+	({                                                                 \
+		type *data_ = xcalloc(1, sizeof(type) + strlen(text) + 1); \
+		*data_ = (type){ __VA_ARGS__ };                            \
+		memcpy(data_->path, text, strlen(text) + 1);               \
+		data_;                                                     \
+	})

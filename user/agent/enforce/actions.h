@@ -61,3 +61,11 @@ void act_event(struct actions *actions, struct event event, const char *format, 
 
 /* In order, and empties the list. Returns how many failed, with the last one's error if wanted. */
 size_t actions_apply(struct agent *agent, struct actions *actions, struct error *error);
+
+/* Calls a decision, whose last parameter is the list, and carries that out. */
+#define decide_and_apply(agent, decision, ...)         \
+	({                                             \
+		struct actions actions_ = {};          \
+		decision(__VA_ARGS__, &actions_);      \
+		actions_apply(agent, &actions_, NULL); \
+	})

@@ -4,7 +4,6 @@
 #include "apply/cgroup.h"
 #include "apply/cgroup_memory.h"
 #include "base/file.h"
-#include "base/meminfo.h"
 #include "base/units.h"
 
 static void warn_of_gaps(struct agent *agent)
@@ -87,18 +86,6 @@ int all_jobs_prepare(struct agent *agent, struct error *error)
 	return r;
 }
 
-/* v2's root has no limit files, so another cgroup shows whether the kernel offers this one. */
-static bool accounts_swap(const struct agent *agent)
-{
-	const char *sample = cgroups_are_v1() ? cgroup_top() :
-		agent->all_jobs->cgroup	      ?:
-						CGROUP_ROOT "/init.scope";
-	uint64_t unused;
-
-	return cgroup_read_ceiling(sample, LIMIT_SWAP, &unused) == 0 ||
-		cgroup_read_ceiling(sample, LIMIT_MEMORY, &unused) < 0;
-}
-
 int all_jobs_open(struct agent *agent, struct error *error)
 {
 	int r = agent->node->under_systemd ? 0 : make_common_parent(agent, error);
@@ -106,6 +93,7 @@ int all_jobs_open(struct agent *agent, struct error *error)
 	if (r < 0)
 		return r;
 	agent->node->has_memory_controller = cgroup_has_controller(CGROUP_ROOT, "memory");
-	agent->node->has_swap_accounting = accounts_swap(agent);
+	agent->node->has_swap_accounting =
+		cgroup_accounts_swap(agent->all_jobs->cgroup ?: CGROUP_ROOT "/init.scope");
 	return 0;
 }

@@ -5,8 +5,6 @@
 #include "apply/rapl_limit.h"
 #include "base/units.h"
 
-#define LIMIT_PRECISION 0.01
-
 struct backstop {
 	struct rapl_zones packages;
 	double *limits_watts; /* 0: not set */
@@ -56,25 +54,6 @@ void backstop_clear(struct agent *agent)
 	}
 }
 
-static int set_limits(struct agent *agent, const double *limits_watts, struct error *error)
-{
-	struct backstop *backstop = agent->backstop;
-
-	for (size_t i = 0; i < backstop->packages.count; i++) {
-		double *held = &backstop->limits_watts[i];
-
-		if (fabs(limits_watts[i] - *held) > LIMIT_PRECISION * *held) {
-			int r = rapl_limit_set(agent->journal, backstop->packages.zones[i].dir,
-					       limits_watts[i], error);
-
-			if (r < 0)
-				return r;
-			*held = limits_watts[i];
-		}
-	}
-	return 0;
-}
-
 void backstop_follow(struct agent *agent, const struct power_verdict *verdict, double cap_watts,
 		     double node_watts)
 {
@@ -84,6 +63,7 @@ void backstop_follow(struct agent *agent, const struct power_verdict *verdict, d
 	AUTO_FREE double *watts = NULL;
 	struct error error;
 	double sum_watts;
+	int r = 0;
 
 	if (count == 0 || backstop->given_up || !agent->settings->power.backstop ||
 	    rapl_read(&backstop->packages, monotonic_ns(), &sum_watts, &error) < 0 ||
@@ -93,7 +73,10 @@ void backstop_follow(struct agent *agent, const struct power_verdict *verdict, d
 	for (size_t i = 0; i < count; i++)
 		watts[i] = backstop->packages.zones[i].watts;
 	power_backstop_limits(verdict, cap_watts, node_watts, watts, count);
-	if (set_limits(agent, watts, &error) < 0) {
+	for (size_t i = 0; r == 0 && i < count; i++)
+		r = rapl_limit_follow(agent->journal, backstop->packages.zones[i].dir, watts[i],
+				      &backstop->limits_watts[i], &error);
+	if (r < 0) {
 		backstop->given_up = true;
 		backstop_clear(agent);
 		event_record(agent, (struct event){ .type = "power_backstop" },

@@ -106,25 +106,17 @@ static void report_failure(struct agent *agent, struct group *group, const struc
 }
 
 struct ceilings_write {
-	char *cgroup;
 	struct limit_values wanted, written;
 	enum lowering lowering;
+	char path[];
 };
 
 static int write_ceilings(void *data, struct error *error)
 {
 	struct ceilings_write *write = data;
 
-	return cgroup_write_ceilings(write->cgroup, write->wanted, &write->written, write->lowering,
+	return cgroup_write_ceilings(write->path, write->wanted, &write->written, write->lowering,
 				     error);
-}
-
-static void free_write(void *data)
-{
-	struct ceilings_write *write = data;
-
-	free(write->cgroup);
-	free(write);
 }
 
 static void set_pending(struct agent *agent, struct group *group, bool pending)
@@ -203,7 +195,7 @@ static enum lowering choose_lowering(struct agent *agent, struct group *group,
 void cgroup_limits_write(struct agent *agent, struct group *group)
 {
 	static const struct work_steps steps = { LANE_MEMORY, write_ceilings, on_ceilings_written,
-						 free_write };
+						 free };
 	struct limit_values wanted = group_limits(group);
 	struct limits *limits = &group->limits;
 	struct ceilings_write *write;
@@ -223,9 +215,8 @@ void cgroup_limits_write(struct agent *agent, struct group *group)
 		set_pending(agent, group, false);
 		return;
 	}
-	write = xcalloc(1, sizeof(*write));
-	*write = (struct ceilings_write){ xstrdup(group->cgroup), wanted, limits->written,
-					  choose_lowering(agent, group, wanted) };
+	write = work_data_new(struct ceilings_write, group->cgroup, wanted, limits->written,
+			      choose_lowering(agent, group, wanted));
 	limits->force = false;
 	work_start(agent, &limits->work, &steps, group, write);
 }

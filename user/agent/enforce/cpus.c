@@ -3,19 +3,10 @@
 
 #include "agent/enforce/enforce.h"
 #include "apply/cgroup_cpu.h"
-#include "base/file.h"
 
 /* The kernel applies a limit from a work queue, and until then shows the old one. */
 #define WRITE_SHOWS_AFTER_NS (50 * NS_PER_MS)
 #define FORGET_AFTER_NS (500 * NS_PER_MS)
-
-static bool went_offline(const struct cpu_policy *policy)
-{
-	struct cpumask cpus = {};
-	int r = attribute_read_cpus(policy->kernel.dir, "affected_cpus", &cpus);
-
-	return r == -EBUSY || (r == 0 && cpumask_count(&cpus) == 0);
-}
 
 int policy_write(struct agent *agent, size_t index, const struct frequency_setting *setting,
 		 struct error *error)
@@ -27,7 +18,7 @@ int policy_write(struct agent *agent, size_t index, const struct frequency_setti
 	if (!cpufreq_is_changed(&policy->kernel, agent->journal))
 		cpufreq_audit(&policy->kernel);
 	r = cpufreq_apply(&policy->kernel, setting, agent->journal, error);
-	policy->failed = r < 0 && !went_offline(policy);
+	policy->failed = r < 0 && !cpufreq_went_offline(&policy->kernel);
 	agent->node->rescan_due |= r < 0 && !policy->failed;
 	if (r == 0) {
 		policy->applied = *setting;

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-#include <stdarg.h>
-
 #include "agent/enforce/enforce.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
-#include "apply/cgroup_list.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "measure/cgroup_list.h"
 
 #define FREEZE_TIMEOUT_NS (10 * NS_PER_SEC)
 
@@ -90,16 +88,12 @@ static bool was_thawed(struct agent *agent, const struct group *group, bool adop
 /* A step stands still when it or its job is frozen. */
 static void show_states(struct agent *agent, struct job *job, uint64_t now)
 {
-	if (group_is_active(&job->group))
-		group_set_state(&job->group, job->group.frozen ? STATE_SUSPENDED : STATE_RUNNING,
-				now);
-	for_each_step(step, job) {
-		bool frozen = job->group.frozen || step->group.frozen;
-
-		if (group_is_active(&step->group))
-			group_set_state(&step->group, frozen ? STATE_SUSPENDED : STATE_RUNNING,
+	for_each_group(group, job)
+		if (group_is_active(group))
+			group_set_state(group,
+					job->group.frozen || group->frozen ? STATE_SUSPENDED :
+									     STATE_RUNNING,
 					now);
-	}
 	if (job->group.request.cpu_freq)
 		agent->notify->cpus_changed(agent);
 	job_wake(job);

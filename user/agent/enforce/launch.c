@@ -110,14 +110,6 @@ static char *scope_of(const struct job *job)
 			 job->group.cgroup);
 }
 
-static bool is_in_scope(const struct step *step, const char *scope)
-{
-	AUTO_FREE char *place = NULL;
-
-	return cgroup_of_process((pid_t)step->leader.pid, "memory", &place) == 0 &&
-		cgroup_is_within(place, scope);
-}
-
 /* The scope's own files are systemd's, and it may not hold a process once it shares controllers. */
 static int enter_scope(void *data, struct error *error)
 {
@@ -156,7 +148,7 @@ static void on_scope_started(void *context, void *owner, const struct systemd_re
 
 	job_wake(step->group.job);
 	/* Whatever systemd says: the last agent may have asked for the same scope. */
-	if (is_in_scope(step, scope))
+	if (cgroup_holds(scope, (pid_t)step->leader.pid))
 		work_start(agent, &step->launch, &steps, step, placement_new(step, scope));
 	else
 		fail(agent, step,
@@ -174,7 +166,7 @@ static void start_scope(struct agent *agent, struct step *step)
 	snprintf(request.description, sizeof(request.description), "ballast job %" PRIu64, job->id);
 	if (process_has_exited(step->leader.pidfd))
 		fail(agent, step, &(struct error){ "the command's process is gone" });
-	else if (is_in_scope(step, scope))
+	else if (cgroup_holds(scope, (pid_t)step->leader.pid))
 		on_scope_started(agent, step, &request, 0, NULL);
 	else
 		host.systemd->call(agent->systemd, &step->scope_call, &request, on_scope_started,

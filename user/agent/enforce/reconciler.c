@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Compares each limit with the kernel's, by the table in apply/limit_table.c, and mends it. */
 
-#include "agent/core/loop_ops.h"
 #include "agent/core/work.h"
 #include "agent/enforce/enforce.h"
 #include "agent/enforce/slice_limits.h"
 #include "apply/cgroup_limit.h"
 #include "apply/cgroup_memory.h"
+#include "base/host_loop.h"
 
 #define ROUND_INTERVAL_NS NS_PER_SEC
 

@@ -5,24 +5,18 @@
 #include "base/file.h"
 
 struct reclaim {
-	char *cgroup;
 	uint64_t bytes, freed_bytes;
+	char path[];
 };
 
 static int run_reclaim(void *data, struct error *error)
 {
 	struct reclaim *reclaim = data;
-	uint64_t before = cgroup_use_bytes(reclaim->cgroup);
+	uint64_t before = cgroup_use_bytes(reclaim->path);
 
-	cgroup_reclaim(reclaim->cgroup, subtract_or_zero(before, reclaim->bytes));
-	reclaim->freed_bytes = subtract_or_zero(before, cgroup_use_bytes(reclaim->cgroup));
+	cgroup_reclaim(reclaim->path, subtract_or_zero(before, reclaim->bytes));
+	reclaim->freed_bytes = subtract_or_zero(before, cgroup_use_bytes(reclaim->path));
 	return 0;
-}
-
-static void free_reclaim(void *data)
-{
-	free(((struct reclaim *)data)->cgroup);
-	free(data);
 }
 
 static void note_progress(struct step *step, bool progress)
@@ -40,7 +34,7 @@ static void on_reclaimed(struct agent *agent, void *owner, void *data, int r,
 	struct step *step = owner;
 
 	step->group.limits.swapping_out = false;
-	journal_drop(agent->journal, reclaim->cgroup, limit_file(reclaim_limit()));
+	journal_drop(agent->journal, reclaim->path, limit_file(reclaim_limit()));
 	limits_apply(agent, &step->group);
 	sample_job(agent, step->group.job);
 	note_progress(step, progress);
@@ -68,20 +62,17 @@ static int protect_ceiling(struct agent *agent, const char *cgroup)
 
 void swap_out(struct agent *agent, struct step *step, uint64_t bytes)
 {
-	static const struct work_steps steps = { LANE_MEMORY, run_reclaim, on_reclaimed,
-						 free_reclaim };
+	static const struct work_steps steps = { LANE_MEMORY, run_reclaim, on_reclaimed, free };
 	struct group *group = &step->group;
-	struct reclaim *reclaim;
 
 	if (!swap_limit_is_written(group) || !swap_limit_is_written(&group->job->group) ||
 	    protect_ceiling(agent, group->cgroup) < 0) {
 		note_progress(step, false);
 		return;
 	}
-	reclaim = xcalloc(1, sizeof(*reclaim));
-	*reclaim = (struct reclaim){ xstrdup(group->cgroup), bytes, 0 };
 	group->limits.swapping_out = true;
-	work_start(agent, &group->limits.work, &steps, step, reclaim);
+	work_start(agent, &group->limits.work, &steps, step,
+		   work_data_new(struct reclaim, group->cgroup, .bytes = bytes));
 }
 
 void swap_out_adopt(struct agent *agent, struct step *step)

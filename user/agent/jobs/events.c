@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/jobs/events.h"
 
-#include "agent/core/event_log.h"
 #include "base/log.h"
+#include "history/event_log.h"
 
 #define MESSAGE_LIMIT_BYTES 1023
 
@@ -11,6 +11,8 @@ void event_record(struct agent *agent, struct event event, const char *format, .
 	const struct job *job = event.group ? event.group->job : NULL;
 	AUTO_FREE char *message = format_arguments(format);
 	AUTO_JSON json_t *object = json_object();
+	const struct kept_event *kept;
+	int r;
 
 	message[strnlen(message, MESSAGE_LIMIT_BYTES)] = '\0';
 	json_put_time(object, "time", realtime_ns());
@@ -24,7 +26,14 @@ void event_record(struct agent *agent, struct event event, const char *format, .
 		json_object_set_new(object, "to", event.to ?: json_null());
 	}
 	log_info("%s", message);
-	event_log_add(agent, object);
+	r = event_log_add(agent->events, object, &kept);
+	if (r < 0)
+		agent_warn(agent, "events",
+			   "cannot write %s/events.jsonl (%s), so a restart will lose events",
+			   agent->options.state_directory, strerror(-r));
+	else
+		agent_clear_warning(agent, "events");
+	agent->notify->event(agent, kept->uid, kept->line);
 	if (event.tell && job)
 		group_tell(agent, event.group, "%s", message);
 }

@@ -1,102 +1,204 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* One field to and from JSON. */
-
-#include "agent/jobs/fields.h"
+/* The fields of a job, in the order of its record. Stored keys are only ever added. */
 
 #include <math.h>
 
-#include "base/units.h"
+#include "agent/core/user_names.h"
+#include "agent/jobs/limits.h"
 
-#define INTEGER_LIMIT INT64_C(1000000000000)
+#define JOB(member) IN_JOB, .offset = offsetof(struct job, member)
+#define GROUP(member) IN_GROUP, .offset = offsetof(struct group, member)
+#define STEP(member) IN_STEP, .offset = offsetof(struct step, member)
+#define NANOSECONDS_LIMIT (INT64_C(1) << 62)
 
-void *field_in(const struct field *field, const struct group *group)
+static const char *const cause_names[] = { "none",	"priority", "share",
+					   "guarantee", "pressure", NULL };
+
+struct field_subject {
+	const struct agent *agent;
+	const struct group *group;
+};
+
+_Static_assert(COMM_SIZE == SHORT_NAME_BYTES, "oom_comm is a short name");
+
+static void show_id(json_t *record, const struct field_subject *of)
 {
-	const void *holder = group; /* a step starts with its group */
-
-	if (field->holder == IN_STEP && group->step == WHOLE_JOB)
-		return NULL;
-	if (field->holder == IN_JOB)
-		holder = group->job;
-	else if (field->holder == IN_SOURCE_DATA)
-		holder = group->job->source_data;
-	return (char *)holder + field->offset;
+	json_put_u64(record, "id", of->group->job->id);
+	if (of->group->step != WHOLE_JOB)
+		json_put_u64(record, "step", of->group->step);
 }
 
-static void put_real(json_t *object, const char *key, double value, bool shown)
+/* Every record has every source's fields, null where they are another's. */
+static void show_origin(json_t *record, const struct field_subject *of)
 {
-	if (shown || !isfinite(value))
-		json_put_real(object, key, value);
-	else
-		json_object_set_new(object, key, json_real(value));
-}
+	const struct job *job = of->group->job;
 
-void field_put(json_t *object, const struct field *field, const void *member, bool shown)
-{
-	const char *key = shown ? field->shown : field->stored, *dot = strchr(key, '.');
-	bool none_for_zero = shown && field->zero_is_none;
-	const uint64_t *amount = member;
-	const double *real = member;
-
-	if (dot) {
-		AUTO_FREE char *name = xasprintf("%.*s", (int)(dot - key), key);
-
-		if (!json_object_get(object, name))
-			json_object_set_new(object, name, json_object());
-		object = json_object_get(object, name);
-		key = dot + 1;
-	}
-	if (field->type == FIELD_TIME && shown)
-		json_put_time(object, key, *amount);
-	else if (field->type == FIELD_AMOUNT || field->type == FIELD_TIME)
-		json_put_u64(object, key, none_for_zero && !*amount ? NO_VALUE : *amount);
-	else if (field->type == FIELD_INTEGER)
-		json_put_int(object, key, *(const int64_t *)member);
-	else if (field->type == FIELD_REAL)
-		put_real(object, key, none_for_zero && *real == 0 ? NAN : *real, shown);
-	else if (field->type == FIELD_FLAG)
-		json_put_bool(object, key, *(const bool *)member);
-	else if (field->type == FIELD_CHOICE)
-		json_put_text(object, key, field->names[*(const unsigned *)member]);
-	else
-		json_put_text(object, key,
-			      field->type == FIELD_TEXT ? *(char *const *)member : member);
-}
-
-static int get_choice(const char *const *names, const char *name, unsigned *ret)
-{
-	for (unsigned i = 0; name && names[i]; i++) {
-		if (streq(names[i], name)) {
-			*ret = i;
-			return 0;
+	json_put_text(record, "user",
+		      job->owner_unknown ? NULL : user_name(of->agent->user_names, job->uid).text);
+	json_put_u64(record, "uid", job->owner_unknown ? NO_VALUE : job->uid);
+	json_put_text(record, "source", job->source->name);
+	for (const struct job_source *const *source = of->agent->sources; *source; source++) {
+		for (const struct field *field = (*source)->fields; field && field->type; field++) {
+			if (field->shown && *source == job->source)
+				field_put(record, field, field_in(field, of->group), true);
+			else if (field->shown)
+				json_put_text(record, field->shown, NULL);
 		}
 	}
-	return -EBADMSG;
 }
 
-int field_get(const json_t *stored, const struct field *field, void *member, struct error *error)
+static void show_elapsed(json_t *record, const struct field_subject *of)
 {
-	const char *key = field->stored, *text = json_get_text(stored, key);
-	double number = json_get_real(stored, key);
+	json_put_time(record, "elapsed_seconds", group_elapsed_ns(of->group, monotonic_ns()));
+}
 
-	if (!json_object_get(stored, key))
-		return 0;
-	if (field->type == FIELD_AMOUNT || field->type == FIELD_TIME) {
-		*(uint64_t *)member = json_get_u64(stored, key);
-	} else if (field->type == FIELD_INTEGER) {
-		if (fabs(number) <= (double)(field->limit ?: INTEGER_LIMIT))
-			*(int64_t *)member = json_get_int(stored, key);
-	} else if (field->type == FIELD_REAL) {
-		if (number >= 0 && number <= WATTS_LIMIT)
-			*(double *)member = number;
-	} else if (field->type == FIELD_FLAG) {
-		*(bool *)member = json_get_bool(stored, key);
-	} else if (field->type == FIELD_TEXT) {
-		free(*(char **)member);
-		*(char **)member = text ? xstrdup(text) : NULL;
-	} else if (field->type == FIELD_COMM) {
-		snprintf(member, COMM_SIZE, "%s", text ?: "");
-	} else if (get_choice(field->names, text, member) < 0) {
-		return error_set(error, -EBADMSG, "its %s is unknown", key);
+static void show_energy(json_t *record, const struct field_subject *of)
+{
+	json_put_real(record, "energy_joules",
+		      of->group->step == WHOLE_JOB ? of->group->job->energy_joules : NAN);
+}
+
+static void show_limits(json_t *record, const struct field_subject *of)
+{
+	struct limit_values wanted = group_limits(of->group);
+	AUTO_FREE char *reason = group_explain_limits(of->group);
+	json_t *limits = json_object();
+
+	json_put_u64(limits, "memory_max", wanted.of[LIMIT_MEMORY]);
+	json_put_u64(limits, "memory_high", wanted.of[LIMIT_HIGH]);
+	json_put_u64(limits, "swap_max", wanted.of[LIMIT_SWAP]);
+	json_object_set_new(record, "limits", limits);
+	json_put_bool(record, "limits_pending", of->group->limits.pending);
+	json_put_text(record, "limits_reason", reason);
+}
+
+static void show_schedule(json_t *record, const struct field_subject *of)
+{
+	static const struct schedule none;
+	const struct step *step = step_of(of->group);
+	const struct schedule *schedule = step ? &step->schedule : &none;
+	bool queued = step && (step_awaits_admission(step) || step_is_preempted(step));
+
+	json_put_u64(record, "place", queued && schedule->place ? schedule->place : NO_VALUE);
+	json_put_text(record, "waits_for", queued ? schedule->waits_for : NULL);
+	json_put_bool(record, "warned",
+		      of->group->state == STATE_RUNNING && schedule->notes.cause != CAUSE_NONE);
+	json_put_u64(record, "displaced_by", schedule->preempted_by ?: NO_VALUE);
+}
+
+const struct field job_fields[] = {
+	{ .type = FIELD_DERIVED, .show = show_id },
+	{ "name", "name", FIELD_TEXT, GROUP(name) },
+	{ .type = FIELD_DERIVED, .show = show_origin },
+	{ "queue", "queue", FIELD_TEXT, JOB(queue) },
+	{ "priority", "priority", FIELD_INTEGER, JOB(priority) },
+	{ "cgroup", "cgroup", FIELD_TEXT, GROUP(cgroup) },
+	{ "own_cpus", "own_cpus", FIELD_TEXT, JOB(own_cpus) },
+	{ "state", "state", FIELD_CHOICE, GROUP(state), .names = job_state_names },
+	{ "reason", "reason", FIELD_TEXT, GROUP(reason) },
+	{ "exit_code", "exit_code", FIELD_AMOUNT, GROUP(exit_code) },
+	{ "submit_time_ns", "submit_time", FIELD_TIME, GROUP(submit_time_ns) },
+	{ "start_time_ns", "start_time", FIELD_TIME, GROUP(start_time_ns) },
+	{ "end_time_ns", "end_time", FIELD_TIME, GROUP(end_time_ns) },
+	{ .type = FIELD_DERIVED, .show = show_elapsed },
+	{ "mem_bytes", "request.mem_bytes", FIELD_AMOUNT, GROUP(request.mem_bytes),
+	  .zero_is_none = true },
+	{ "cpus", "request.cpus", FIELD_REAL, GROUP(request.cpus), .zero_is_none = true },
+	{ "cpu_freq", "request.cpu_freq", FIELD_TEXT, GROUP(request.cpu_freq) },
+	{ "time_ns", "request.time_seconds", FIELD_TIME, GROUP(request.time_ns) },
+	{ "cpu_ns", "cpu_ns", FIELD_AMOUNT, GROUP(usage.cpu_ns) },
+	{ NULL, "cpu_load", FIELD_REAL, GROUP(cpu_load) },
+	{ "processes", "processes", FIELD_AMOUNT, GROUP(usage.processes) },
+	{ NULL, "tasks", FIELD_AMOUNT, GROUP(usage.tasks) },
+	{ NULL, "memory_bytes", FIELD_AMOUNT, GROUP(usage.memory_bytes) },
+	{ "memory_peak_bytes", "memory_peak_bytes", FIELD_AMOUNT, GROUP(usage.memory_peak_bytes) },
+	{ NULL, "anon_bytes", FIELD_AMOUNT, GROUP(usage.anon_bytes) },
+	{ "anon_peak_bytes", "anon_peak_bytes", FIELD_AMOUNT, GROUP(usage.anon_peak_bytes) },
+	{ NULL, "shmem_bytes", FIELD_AMOUNT, GROUP(usage.shmem_bytes) },
+	{ NULL, "cache_bytes", FIELD_AMOUNT, GROUP(usage.cache_bytes) },
+	{ NULL, "swap_bytes", FIELD_AMOUNT, GROUP(usage.swap_bytes) },
+	{ "swap_peak_bytes", "swap_peak_bytes", FIELD_AMOUNT, GROUP(usage.swap_peak_bytes) },
+	{ "oom_kills", "oom_kills", FIELD_AMOUNT, GROUP(usage.oom_kills) },
+	{ "incomplete", "incomplete", FIELD_FLAG, GROUP(usage.incomplete) },
+	{ .type = FIELD_DERIVED, .show = show_energy },
+	{ "energy_modelled", "energy_modelled", FIELD_FLAG, JOB(energy_modelled) },
+	{ "suspensions", "suspensions", FIELD_AMOUNT, GROUP(suspensions) },
+	{ "throttled_ns", "throttled_seconds", FIELD_TIME, GROUP(throttled_ns) },
+	{ .type = FIELD_DERIVED, .show = show_limits },
+	{ .type = FIELD_DERIVED, .show = show_schedule },
+	{ "protect", "protect", FIELD_FLAG, STEP(protect) },
+
+	{ "boot_id", NULL, FIELD_TEXT, JOB(boot_id) },
+	{ "boot_time_ns", NULL, FIELD_INTEGER, JOB(boot_time_ns), .limit = NANOSECONDS_LIMIT },
+	{ "uid", NULL, FIELD_AMOUNT, JOB(uid) },
+	{ "owner_unknown", NULL, FIELD_FLAG, JOB(owner_unknown) },
+	{ "parent_cgroup", NULL, FIELD_TEXT, JOB(parent_cgroup) },
+	{ "limited_by_administrator", NULL, FIELD_FLAG, JOB(limited_by_administrator) },
+	{ "slurm_cpus", NULL, FIELD_TEXT, JOB(managers_cpus) },
+	{ "energy_joules", NULL, FIELD_REAL, JOB(energy_joules) },
+	{ "charged_cpu_ns", NULL, FIELD_AMOUNT, JOB(power.charged_cpu_ns) },
+	{ "admitted_khz", NULL, FIELD_AMOUNT, JOB(power.admitted_khz) },
+	{ "admitted_cap_watts", NULL, FIELD_REAL, JOB(power.admitted_cap_watts) },
+	{ "next_step", NULL, FIELD_AMOUNT, JOB(next_step) },
+
+	{ "memory_max", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_max) },
+	{ "memory_high", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_high) },
+	{ "swap_max", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.swap_max) },
+	{ "memsw", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memsw) },
+	{ "limits_basis", NULL, FIELD_TEXT, GROUP(limits.basis) },
+	{ "extra_swap_bytes", NULL, FIELD_AMOUNT, GROUP(limits.extra_swap_bytes) },
+	{ "power_quota_cpus", NULL, FIELD_REAL, GROUP(limits.power_quota_cpus) },
+	{ "has_own_cpus", NULL, FIELD_FLAG, GROUP(limits.has_own_cpus) },
+	{ "high_lifted", NULL, FIELD_FLAG, GROUP(limits.high_lifted) },
+	{ "managers_memory_max", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_MEMORY]) },
+	{ "managers_memory_high", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_HIGH]) },
+	{ "managers_swap_max", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_SWAP]) },
+	{ "written_memory_max", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_MEMORY]) },
+	{ "written_memory_high", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_HIGH]) },
+	{ "written_swap_max", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_SWAP]) },
+	{ "reported_status", NULL, FIELD_AMOUNT, GROUP(reported_status) },
+	{ "ran_ns", NULL, FIELD_AMOUNT, GROUP(ran_ns) },
+	{ "running_since_ns", NULL, FIELD_AMOUNT, GROUP(running_since_ns) },
+	{ "holds", NULL, FIELD_AMOUNT, GROUP(holds) },
+	{ "frozen", NULL, FIELD_FLAG, GROUP(frozen) },
+	{ "verdict", NULL, FIELD_CHOICE, GROUP(verdict), .names = job_state_names },
+	{ "kill_at_ns", NULL, FIELD_AMOUNT, GROUP(kill_at_ns) },
+	{ "asked_to_leave", NULL, FIELD_FLAG, GROUP(sigterm_sent) },
+	{ "oom_pid", NULL, FIELD_AMOUNT, GROUP(usage.oom_pid) },
+	{ "oom_comm", NULL, FIELD_SHORT_NAME, GROUP(usage.oom_comm) },
+	{ "cpu_offset_ns", NULL, FIELD_INTEGER, GROUP(rates.cpu_offset_ns),
+	  .limit = NANOSECONDS_LIMIT },
+	{ "processes_offset", NULL, FIELD_INTEGER, GROUP(rates.processes_offset) },
+	{ "oom_kills_offset", NULL, FIELD_INTEGER, GROUP(rates.oom_kills_offset) },
+
+	{ "no_wait", NULL, FIELD_FLAG, STEP(no_wait) },
+	{ "oom_reported", NULL, FIELD_FLAG, STEP(oom_reported) },
+	{ "leader_pid", NULL, FIELD_AMOUNT, STEP(leader.pid) },
+	{ "leader_start_ticks", NULL, FIELD_AMOUNT, STEP(leader.start_ticks) },
+	{ "client_pid", NULL, FIELD_AMOUNT, STEP(client.pid) },
+	{ "client_start_ticks", NULL, FIELD_AMOUNT, STEP(client.start_ticks) },
+	{ "standing_since_ns", NULL, FIELD_AMOUNT, STEP(schedule.since_ns) },
+	{ "warn_signal", NULL, FIELD_AMOUNT, STEP(schedule.warn_signal) },
+	{ "preempted", NULL, FIELD_FLAG, STEP(schedule.preempted) },
+	{ "displaced_by", NULL, FIELD_AMOUNT, STEP(schedule.preempted_by) },
+	{ "anon_before_push_bytes", NULL, FIELD_AMOUNT, STEP(schedule.anon_before_swap_out_bytes) },
+	{ "cause", NULL, FIELD_CHOICE, STEP(schedule.notes.cause), .names = cause_names },
+	{ "claimant_job", NULL, FIELD_AMOUNT, STEP(schedule.notes.claimant.job) },
+	{ "claimant_step", NULL, FIELD_AMOUNT, STEP(schedule.notes.claimant.step) },
+	{ "warned_ns", NULL, FIELD_AMOUNT, STEP(schedule.notes.warned_ns) },
+	{ "owed", NULL, FIELD_FLAG, STEP(schedule.notes.owed) },
+	{},
+};
+
+json_t *group_record(const struct agent *agent, const struct group *group)
+{
+	json_t *record = json_object();
+
+	for (const struct field *field = job_fields; field->type; field++) {
+		if (field->show)
+			field->show(record, &(struct field_subject){ agent, group });
+		else if (field->shown && field_in(field, group))
+			field_put(record, field, field_in(field, group), true);
 	}
-	return 0;
+	return record;
 }

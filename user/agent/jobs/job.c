@@ -2,13 +2,11 @@
 #include "agent/jobs/job.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 #include "agent/core/work.h"
 #include "agent/jobs/source.h"
 #include "apply/cgroup.h"
 #include "apply/systemd.h"
-#include "base/clock.h"
 
 const char *const job_state_names[] = {
 	[STATE_WAITING] = "waiting",	 [STATE_RUNNING] = "running",
@@ -81,9 +79,7 @@ void job_free(struct job *job)
 	group_clear(&job->group);
 	free(job->boot_id);
 	free(job->queue);
-	for (const struct field *field = job->source->fields; field && field->type; field++)
-		if (field->type == FIELD_TEXT)
-			free(*(char **)((char *)job->source_data + field->offset));
+	fields_free(job->source->fields, job->source_data);
 	free(job->source_data);
 	free(job->managers_cpus);
 	free(job->allowed_cpus);
@@ -154,9 +150,8 @@ void job_follow_clock(struct job *job)
 
 	if (llabs(step_ns) < CLOCK_STEP_NS || job->of_earlier_boot)
 		return;
-	shift_times(&job->group, step_ns);
-	for_each_step(step, job)
-		shift_times(&step->group, step_ns);
+	for_each_group(group, job)
+		shift_times(group, step_ns);
 	job->boot_time_ns += step_ns;
 	job->unsaved = true;
 }

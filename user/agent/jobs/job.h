@@ -9,6 +9,7 @@
 #include "measure/probes.h"
 #include "policy/limits.h"
 #include "policy/preempt/live.h"
+#include "policy/request.h"
 
 enum job_state {
 	STATE_WAITING,
@@ -37,13 +38,6 @@ enum history_state {
 	HISTORY_LACKS,
 	HISTORY_MAY_HAVE, /* from an earlier helper; it is sent again to be sure */
 	HISTORY_SENT,
-};
-
-struct request {
-	uint64_t mem_bytes; /* whole MiB; 0: none */
-	double cpus; /* 0: none */
-	uint64_t time_ns; /* NO_VALUE: none */
-	char *cpu_freq; /* as typed; NULL: none */
 };
 
 /* What is wanted comes first. After changing any of that, call limits_apply(). */

@@ -43,10 +43,8 @@ void queues_keep(struct settings *settings, const json_t *to_keep)
 void queues_adopt(struct agent *agent)
 {
 	AUTO_FREE char *path = queues_path(agent);
-	AUTO_JSON json_t *stored = json_read_file(path);
-	const json_t *queues = json_get_int(stored, "version") == QUEUES_FORMAT_VERSION ?
-		json_object_get(stored, "queues") :
-		NULL;
+	AUTO_JSON json_t *stored = json_read_versioned(path, QUEUES_FORMAT_VERSION);
+	const json_t *queues = json_object_get(stored, "queues");
 
 	for_each_job(job, agent) {
 		const json_t *keys = job->queue ? json_object_get(queues, job->queue) : NULL;

@@ -137,41 +137,30 @@ static int load_job(struct agent *agent, uint64_t id, struct error *error)
 	return 0;
 }
 
-struct ids {
-	uint64_t *values;
-	size_t count;
-};
-
-static int list_ids(const char *directory, struct ids *ids)
+static int compare_names(const void *a, const void *b)
 {
-	AUTO_PATH_LIST struct path_list files = {};
-	int r = list_matching(directory, "*.json", &files);
-
-	for (size_t i = 0; i < files.count; i++) {
-		const char *name = basename(files.paths[i]);
-
-		if (streq(name + strspn(name, "0123456789"), ".json"))
-			ARRAY_APPEND(ids->values, ids->count, strtoull(name, NULL, 10));
-	}
-	return r;
+	return strverscmp(basename(*(char *const *)a), basename(*(char *const *)b));
 }
 
 static int load_jobs(struct agent *agent, struct error *error)
 {
 	const struct store *store = agent->store;
-	struct ids ids = {};
-	int r = list_ids(store->jobs_directory, &ids);
+	AUTO_PATH_LIST struct path_list files = {};
+	int r = list_matching(store->jobs_directory, "[0-9]*.json", &files);
 
 	if (r < 0 && r != -ENOENT)
 		return error_errno(error, r, "cannot read %s", store->jobs_directory);
-	list_ids(store->spill_directory, &ids);
-	if (ids.count)
-		qsort(ids.values, ids.count, sizeof(*ids.values), compare_u64);
+	list_matching(store->spill_directory, "[0-9]*.json", &files);
+	if (files.count)
+		qsort(files.paths, files.count, sizeof(*files.paths), compare_names);
 	r = 0;
-	for (size_t i = 0; r == 0 && i < ids.count; i++)
-		if (i == 0 || ids.values[i] != ids.values[i - 1])
-			r = load_job(agent, ids.values[i], error);
-	free(ids.values);
+	for (size_t i = 0; r == 0 && i < files.count; i++) {
+		char *rest;
+		uint64_t id = strtoull(basename(files.paths[i]), &rest, 10);
+
+		if (streq(rest, ".json") && !job_find_id(agent->jobs, id))
+			r = load_job(agent, id, error);
+	}
 	return r;
 }
 

@@ -6,7 +6,6 @@
 #include "base/json_file.h"
 #include "base/paths.h"
 #include "base/units.h"
-#include "policy/cluster/share.h"
 #include "policy/power/unattended.h"
 
 #define HANDOVER_FILE "grant.json" /* in the run directory, so a reboot ends it */
@@ -67,10 +66,9 @@ void cluster_hand_over(const struct agent *agent)
 static void take_over(struct share *share)
 {
 	AUTO_FREE char *path = run_path(HANDOVER_FILE);
-	AUTO_JSON json_t *stored = json_read_file(path);
+	AUTO_JSON json_t *stored = json_read_versioned(path, HANDOVER_VERSION);
 
-	if (host.files->unlink(path) < 0 || json_get_int(stored, "version") != HANDOVER_VERSION ||
-	    !(json_get_real(stored, "grant_watts") > 0))
+	if (host.files->unlink(path) < 0 || !(json_get_real(stored, "grant_watts") > 0))
 		return;
 	share->grant_watts = json_get_real(stored, "grant_watts");
 	share->expiry_ns =

@@ -22,8 +22,7 @@ size_t frequency_commit(struct agent *agent)
 
 	frequency_decide(agent->frequency, snapshot(agent), &actions);
 	failures = write_policies(agent, &actions);
-	frequency_announce_decisions(agent->frequency, agent->node, &actions);
-	actions_apply(agent, &actions, NULL);
+	decide_and_apply(agent, frequency_announce_decisions, agent->frequency, agent->node);
 	return failures;
 }
 
@@ -36,10 +35,7 @@ size_t frequency_force(struct agent *agent, uint64_t khz)
 
 static void write_cpusets(struct agent *agent)
 {
-	struct actions actions = {};
-
-	cpusets_decide(snapshot(agent), NULL, &actions);
-	if (actions_apply(agent, &actions, NULL) == 0)
+	if (decide_and_apply(agent, cpusets_decide, snapshot(agent), NULL) == 0)
 		agent_clear_warning(agent, "cpusets");
 }
 
@@ -86,8 +82,7 @@ static void on_interval(struct agent *agent, void *unused)
 		return;
 	frequency_govern(agent->frequency, agent->node, times, &actions);
 	write_policies(agent, &actions);
-	frequency_announce_steps(agent->frequency, agent->node, &actions);
-	actions_apply(agent, &actions, NULL);
+	decide_and_apply(agent, frequency_announce_steps, agent->frequency, agent->node);
 }
 
 /* Starts the governor afresh, or stops it, as soon as the loop runs. */
@@ -113,7 +108,6 @@ static bool is_ours(const struct agent *agent, size_t index)
 static void audit_some(struct agent *agent)
 {
 	struct frequency *frequency = agent->frequency;
-	struct actions actions = {};
 
 	for (size_t seen = 0, done = 0; seen < frequency->count && done < AUDITS_PER_TICK; seen++) {
 		size_t index = frequency->next_audit++ % frequency->count;
@@ -123,10 +117,9 @@ static void audit_some(struct agent *agent)
 			continue;
 		done++;
 		if (policy_audit(agent, index, &written))
-			frequency_announce_repair(frequency, snapshot(agent), index, &written,
-						  &actions);
+			decide_and_apply(agent, frequency_announce_repair, frequency,
+					 snapshot(agent), index, &written);
 	}
-	actions_apply(agent, &actions, NULL);
 }
 
 void frequency_follow_cpus(struct agent *agent, bool afresh)

@@ -82,12 +82,9 @@ static void forget_old_steps(struct job *job)
 
 static void read_final_usage(struct agent *agent, struct group *group)
 {
-	struct actions actions = {};
-
 	sample_throttling(group);
 	sample_job(agent, group->job);
-	report_ooms(snapshot(agent), group->job, &actions);
-	actions_apply(agent, &actions, NULL);
+	decide_and_apply(agent, report_ooms, snapshot(agent), group->job);
 }
 
 static void finish_step(struct agent *agent, struct step *step)

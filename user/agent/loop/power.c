@@ -61,10 +61,8 @@ static void on_reading(struct agent *agent, double watts)
 	struct power *power = agent->power;
 	double seconds = end_interval(agent);
 	AUTO_POWER_VIEW struct power_view view = take_view(agent);
-	struct actions actions = {};
 
-	power_take_reading(power, agent->node, &view, watts, seconds, &actions);
-	actions_apply(agent, &actions, NULL);
+	decide_and_apply(agent, power_take_reading, power, agent->node, &view, watts, seconds);
 	if (power->cap_watts > 0) {
 		steer(agent, &view);
 		follow_with_backstop(agent);
@@ -109,10 +107,8 @@ void power_take_cap(struct agent *agent, double share_watts, const char *who)
 	AUTO_POWER_VIEW struct power_view view = take_view(agent);
 	struct power *power = agent->power;
 	double from_watts = power->cap_watts;
-	struct actions actions = {};
 
-	power_choose_cap(power, agent->node, share_watts, who, &actions);
-	actions_apply(agent, &actions, NULL);
+	decide_and_apply(agent, power_choose_cap, power, agent->node, share_watts, who);
 	if (power->cap_watts != from_watts)
 		power_end_calibration(agent);
 	if (power->cap_watts == 0 || !agent->settings->power.backstop)

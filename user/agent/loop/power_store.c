@@ -14,28 +14,15 @@ static char *cap_path(const struct agent *agent)
 	return xasprintf("%s/" CAP_FILE, agent->options.state_directory);
 }
 
-static int write_file(const char *path, json_t *stored, enum durability durability)
-{
-	json_put_int(stored, "version", POWER_FORMAT_VERSION);
-	return json_write_file(path, stored, 0644, durability);
-}
-
-static json_t *read_file(const char *path)
-{
-	AUTO_JSON json_t *stored = json_read_file(path);
-
-	return json_get_int(stored, "version") == POWER_FORMAT_VERSION ? TAKE_PTR(stored) : NULL;
-}
-
 int power_save_cap(struct agent *agent, double commanded_watts, struct error *error)
 {
 	AUTO_FREE char *path = cap_path(agent);
-	AUTO_JSON json_t *stored = json_object();
+	AUTO_JSON json_t *stored = json_pack("{s:i}", "version", POWER_FORMAT_VERSION);
 	int r;
 
 	json_put_real(stored, "cap_watts", commanded_watts);
 	json_put_real(stored, "overridden_watts", agent->settings->power.cap_watts);
-	r = write_file(path, stored, SURVIVES_POWER_LOSS);
+	r = json_write_file(path, stored, 0644, SURVIVES_POWER_LOSS);
 	if (r < 0)
 		return error_errno(error, r, "cannot record the power cap in %s", path);
 	agent_clear_warning(agent, "power_store");
@@ -54,7 +41,8 @@ void power_save_shedding(struct agent *agent)
 {
 	struct power *power = agent->power;
 	AUTO_FREE char *path = run_path(SHEDDING_FILE);
-	AUTO_JSON json_t *stored = json_pack("{s:{}}", "ceilings_khz");
+	AUTO_JSON json_t *stored =
+		json_pack("{s:i, s:{}}", "version", POWER_FORMAT_VERSION, "ceilings_khz");
 
 	power->shedding_unsaved = false;
 	if (agent->options.observe)
@@ -66,14 +54,14 @@ void power_save_shedding(struct agent *agent)
 	json_put_bool(stored, "reaches_jobs", power->controller.mark.reaches_jobs);
 	json_put_int(stored, "priority", power->controller.mark.priority);
 	json_put_real(stored, "rungs", power->controller.mark.rungs);
-	write_file(path, stored, SURVIVES_CRASH);
+	json_write_file(path, stored, 0644, SURVIVES_CRASH);
 }
 
 static void load_shedding(struct agent *agent)
 {
 	struct power *power = agent->power;
 	AUTO_FREE char *path = run_path(SHEDDING_FILE);
-	AUTO_JSON json_t *stored = read_file(path);
+	AUTO_JSON json_t *stored = json_read_versioned(path, POWER_FORMAT_VERSION);
 
 	if (!stored)
 		return;
@@ -92,7 +80,7 @@ void power_load(struct agent *agent)
 {
 	struct power *power = agent->power;
 	AUTO_FREE char *path = cap_path(agent);
-	AUTO_JSON json_t *stored = read_file(path);
+	AUTO_JSON json_t *stored = json_read_versioned(path, POWER_FORMAT_VERSION);
 
 	if (json_get_real(stored, "cap_watts") >= 0) {
 		power->commanded_watts = json_get_real(stored, "cap_watts");

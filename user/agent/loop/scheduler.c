@@ -46,20 +46,14 @@ void scheduler_wake(struct agent *agent)
 
 void scheduler_tick(struct agent *agent)
 {
-	struct actions actions = {};
-
 	for_each_job(job, agent)
-		scheduler_follow_job(job, &actions);
-	actions_apply(agent, &actions, NULL);
+		decide_and_apply(agent, scheduler_follow_job, job);
 	scheduler_run(agent);
 }
 
 void scheduler_reload(struct agent *agent)
 {
-	struct actions actions = {};
-
-	scheduler_drop_impossible(snapshot(agent), &actions);
-	actions_apply(agent, &actions, NULL);
+	decide_and_apply(agent, scheduler_drop_impossible, snapshot(agent));
 	scheduler_wake(agent);
 }
 

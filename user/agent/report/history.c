@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-#include <math.h>
-#include <sys/socket.h>
-
 #include "agent/core/helper.h"
 #include "agent/report/report.h"
 #include "history/lines.h"

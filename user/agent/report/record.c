@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "agent/core/event_log.h"
 #include "agent/report/report.h"
+#include "history/event_log.h"
 
 json_t *record_of(struct agent *agent, const struct group *group)
 {

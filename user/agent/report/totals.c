@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-#include <math.h>
-#include <time.h>
-
-#include "agent/core/event_log.h"
 #include "agent/report/report.h"
 #include "base/file.h"
+#include "history/event_log.h"
 
 #define STATE_COUNT (STATE_CANCELLED + 1)
 

@@ -67,21 +67,9 @@ void sample_frequency_domains(struct agent *agent)
 {
 	struct node_snapshot *node = agent->node;
 
-	if (node->frequency_domains.count > 0)
-		return;
-	for (size_t i = 0; i < node->policy_count; i++) {
-		const struct cpumask *cpus = &node->policies[i].kernel.cpus;
-
-		islands_join(&node->frequency_domains, cpus);
-		for_each_cpu(cpu, cpus) {
-			AUTO_FREE char *name =
-				xasprintf("cpu%u/topology/thread_siblings_list", cpu);
-			struct cpumask core;
-
-			if (attribute_read_cpus(CPU_SYSFS_ROOT, name, &core) == 0)
-				islands_join(&node->frequency_domains, &core);
-		}
-	}
+	if (node->frequency_domains.count == 0)
+		for (size_t i = 0; i < node->policy_count; i++)
+			cpufreq_join_domains(&node->policies[i].kernel, &node->frequency_domains);
 }
 
 uint64_t *sample_cpu_frequencies(const struct agent *agent)

@@ -8,10 +8,10 @@
 
 struct reading {
 	enum meter_source source;
-	char *path;
 	uint64_t max_age_ns;
 	double watts;
 	void (*done)(struct agent *agent, double watts);
+	char path[];
 };
 
 double sample_meter_now(struct agent *agent)
@@ -45,15 +45,9 @@ static void on_read(struct agent *agent, void *owner, void *data, int r, const s
 	reading->done(agent, reading->watts);
 }
 
-static void free_reading(void *data)
-{
-	free(((struct reading *)data)->path);
-	free(data);
-}
-
 void sample_meter(struct agent *agent, void (*done)(struct agent *agent, double watts))
 {
-	static const struct work_steps steps = { LANE_OTHER, read_gauge, on_read, free_reading };
+	static const struct work_steps steps = { LANE_OTHER, read_gauge, on_read, free };
 	const struct meter *meter = &agent->node->meter;
 	struct reading *reading;
 
@@ -61,8 +55,7 @@ void sample_meter(struct agent *agent, void (*done)(struct agent *agent, double 
 		done(agent, sample_meter_now(agent));
 		return;
 	}
-	reading = xcalloc(1, sizeof(*reading));
-	*reading = (struct reading){ meter->source, xstrdup(meter->path),
-				     agent->settings->power.meter_timeout_ns, NAN, done };
+	reading = work_data_new(struct reading, meter->path, meter->source,
+				agent->settings->power.meter_timeout_ns, NAN, done);
 	work_start(agent, &agent->meter_reading, &steps, NULL, reading);
 }

@@ -7,8 +7,8 @@
 #include "apply/cgroup.h"
 #include "apply/cgroup_cpu.h"
 #include "apply/cgroup_memory.h"
-#include "base/file.h"
 #include "base/process.h"
+#include "measure/cgroup_list.h"
 
 #define LOCKED_READ_INTERVAL_NS NS_PER_SEC
 #define AFFINITY_THREADS_LIMIT 256
@@ -105,25 +105,6 @@ void sample_locked_memory(struct agent *agent)
 	}
 }
 
-/* Returns how many threads the cgroup has. */
-static uint64_t add_affinities(const char *cgroup, struct cpumask *cpus)
-{
-	AUTO_FREE char *list = NULL;
-	uint64_t count = 0;
-	char *rest = NULL;
-
-	if (attribute_read(cgroup, "cgroup.threads", &list) < 0)
-		return 0;
-	for (char *word = strtok_r(list, "\n", &rest); word && count < AFFINITY_THREADS_LIMIT;
-	     word = strtok_r(NULL, "\n", &rest), count++) {
-		struct cpumask allowed = { 0 };
-
-		host.processes->affinity((pid_t)strtol(word, NULL, 10), &allowed);
-		cpumask_add(cpus, &allowed);
-	}
-	return count;
-}
-
 void sample_affinity(struct job *job)
 {
 	struct cpumask cpus = { 0 };
@@ -134,7 +115,8 @@ void sample_affinity(struct job *job)
 		return;
 	for_each_step(step, job)
 		if (group_is_active(&step->group))
-			threads += add_affinities(step->group.cgroup, &cpus);
+			threads += cgroup_add_affinities(step->group.cgroup, AFFINITY_THREADS_LIMIT,
+							 &cpus);
 	if (threads < job->group.usage.tasks || cpumask_count(&cpus) == 0)
 		return;
 	job->affinity = xcalloc(1, sizeof(cpus));

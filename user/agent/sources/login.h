@@ -6,13 +6,6 @@
 #include "agent/sources/sources.h"
 #include "policy/user_limits.h"
 
-enum user_limit {
-	USER_MEMORY,
-	USER_CPUS,
-	USER_TASKS,
-	USER_LIMITS
-};
-
 struct login {
 	LIST_ENTRY(login) link;
 	struct job *job; /* NULL after logout, while the slice's limits are being put back */
@@ -31,6 +24,3 @@ struct login {
 
 /* Once a second: tells the user of their limits and of hitting one, or logs whom one would hit. */
 void login_give_notices(struct agent *agent, struct login *login, bool enforced, uint64_t now);
-
-/* "8G of memory, 4 CPUs and 2000 tasks", or NULL for none. The caller frees it. */
-char *describe_user_limits(const struct user_limits *limits);

@@ -17,31 +17,6 @@ static unsigned write_to_terminals(uid_t uid, const char *message)
 	return host.processes->write_terminals(uid, line);
 }
 
-static char *describe_limit(const struct user_limits *limits, enum user_limit kind)
-{
-	if (kind == USER_MEMORY && limits->mem_bytes)
-		return xasprintf("%s of memory", format_size(limits->mem_bytes).text);
-	if (kind == USER_CPUS && limits->millicpus)
-		return xasprintf("%g CPU%s", (double)limits->millicpus / 1000,
-				 limits->millicpus == 1000 ? "" : "s");
-	if (kind == USER_TASKS && limits->tasks)
-		return xasprintf("%" PRIu64 " tasks", limits->tasks);
-	return NULL;
-}
-
-char *describe_user_limits(const struct user_limits *limits)
-{
-	char *text = NULL;
-
-	for (enum user_limit kind = 0; kind < USER_LIMITS; kind++) {
-		AUTO_FREE char *part = describe_limit(limits, kind), *before = part ? text : NULL;
-
-		if (part)
-			text = xasprintf("%s%s%s", before ?: "", before ? ", " : "", part);
-	}
-	return text;
-}
-
 /* What the user would be held to less of, or NULL. The caller frees it. */
 static char *describe_excess(const struct login *login, enum user_limit kind)
 {
@@ -88,7 +63,7 @@ static char *describe_hit(struct login *login, enum user_limit kind)
 static void check_limit(struct agent *agent, struct login *login, enum user_limit kind,
 			bool enforced, uint64_t now)
 {
-	AUTO_FREE char *limit = describe_limit(&login->limits, kind);
+	AUTO_FREE char *limit = describe_user_limit(&login->limits, kind);
 	AUTO_FREE char *finding = !limit ? NULL :
 		enforced		 ? describe_hit(login, kind) :
 					   describe_excess(login, kind);

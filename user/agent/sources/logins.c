@@ -80,26 +80,6 @@ static void identify(struct agent *agent, struct logins *logins, struct login *l
 	work_start(agent, &login->lookup, &steps, login, lookup);
 }
 
-static struct limit_values slice_limits_of(const struct agent *agent,
-					   const struct user_limits *limits)
-{
-	struct ceilings ceilings = limits->mem_bytes ?
-		ceilings_for_request(agent->node, round_up_to_mib(limits->mem_bytes) * MIB) :
-		NO_CEILINGS;
-	struct limit_values values = NO_LIMITS;
-
-	if (limits->exempt || !is_enforcing(agent))
-		return values;
-	values.of[LIMIT_MEMORY] = ceilings.memory_max;
-	/* systemd has no swap limit for v1. */
-	if (agent->node->cgroup_mode == CGROUP_V2)
-		values.of[LIMIT_SWAP] = ceilings.swap_max;
-	values.of[LIMIT_QUOTA] = quota_for((double)limits->millicpus / 1000);
-	values.of[LIMIT_WEIGHT] = agent->settings->users.cpu_weight;
-	values.of[LIMIT_TASKS] = limits->tasks ?: NO_VALUE;
-	return values;
-}
-
 static void show_in_record(const struct agent *agent, struct login *login)
 {
 	AUTO_FREE char *description = describe_user_limits(&login->limits);
@@ -132,7 +112,7 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 	const struct user_rules *rules = &agent->settings->users;
 	const struct limits *in_force = &login->slice.group.limits;
 	struct user_limits limits;
-	struct limit_values wanted;
+	struct limit_values wanted = NO_LIMITS;
 
 	if (user_rules_limit_anyone(rules)) {
 		if (!login->lookup && now >= login->lookup_due_ns)
@@ -141,7 +121,11 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 			return;
 	}
 	limits = user_limits_for(rules, &login->identity);
-	wanted = slice_limits_of(agent, &limits);
+	if (is_enforcing(agent))
+		wanted = user_slice_limits(
+			rules, &limits,
+			ceilings_for_request(agent->node, round_up_to_mib(limits.mem_bytes) * MIB),
+			agent->node->cgroup_mode == CGROUP_V2);
 	if (memcmp(&limits, &login->limits, sizeof(limits)) != 0) {
 		login->limits = limits;
 		memset(login->quiet_until_ns, 0, sizeof(login->quiet_until_ns));

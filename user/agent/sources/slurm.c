@@ -3,12 +3,14 @@
 
 #include <signal.h>
 
-#include "apply/cgroup_list.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/units.h"
+#include "measure/cgroup_list.h"
+#include "measure/slurm_owner.h"
 #include "measure/slurm_path.h"
 
+#define SETUP_NS (2 * NS_PER_SEC)
 #define HOLDS_BY_PEOPLE (HOLD_OWNER | HOLD_ADMINISTRATOR)
 
 static struct group *slurm_group_at(struct agent *agent, const char *cgroup)
@@ -74,10 +76,27 @@ static int add_job(struct agent *agent, const char *cgroup, const struct slurm_p
 	return 0;
 }
 
+/* Learns what neither the path nor the plugin has told. */
 static void identify(struct agent *agent, struct group *step, bool has_ended)
 {
-	if (slurm_identify(agent, step, has_ended))
-		slurm_job_update(agent, step->job);
+	struct job *job = step->job;
+	uint64_t *id = &slurm_facts(job)->job_id, uid = NO_VALUE;
+
+	if (!job->owner_unknown && *id != NO_VALUE)
+		return;
+	if (job->owner_unknown)
+		uid = has_ended ? slurm_read_past_owner(agent->probes, group_id(step), step->name) :
+				  slurm_read_live_owner(step->cgroup, step->name);
+	/* Root may only be setting the task up. */
+	if (uid != NO_VALUE &&
+	    (uid != 0 || has_ended || group_elapsed_ns(step, monotonic_ns()) >= SETUP_NS)) {
+		job->uid = uid;
+		job->owner_unknown = false;
+		job->unsaved = true;
+		user_name_fetch(agent, uid);
+	}
+	if (*id == NO_VALUE && (*id = slurm_read_job_id(step->cgroup)) != NO_VALUE)
+		slurm_job_update(agent, job);
 }
 
 static int add_step(struct agent *agent, struct job *job, const char *cgroup, const char *name,

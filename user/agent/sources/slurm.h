@@ -27,6 +27,3 @@ static inline bool slurm_group_is_live(const struct group *group)
 
 /* Sets all that follows from its facts and the settings. */
 void slurm_job_update(struct agent *agent, struct job *job);
-
-/* slurm_owner.c learns what neither the path nor the plugin has told. Returns whether it did. */
-bool slurm_identify(struct agent *agent, const struct group *step, bool has_ended);

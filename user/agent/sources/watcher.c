@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The one watcher of the cgroup tree. It goes only where some source asks it to. */
 
-#include "agent/core/loop_ops.h"
 #include "agent/sources/sources.h"
 #include "base/file.h"
+#include "base/host_loop.h"
 
 struct directory {
 	LIST_ENTRY(directory) link;

@@ -56,3 +56,38 @@ struct power_split power_split(const struct power_estimator *estimator,
 	split.system_watts = MAX(split.system_watts, 0);
 	return split;
 }
+
+/* What a CPU-second would cost now, which must be known even while nothing runs. */
+static double mean_rate(const struct power_estimator *estimator,
+			const struct power_snapshot *snapshot)
+{
+	double watts = 0, weights = 0;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		double weight = policy->busy_cpus + 0.001 * policy->cpus;
+
+		watts += weight * power_cpu_watts(estimator, policy->khz);
+		weights += weight;
+	}
+	return weights > 0 ? watts / weights : 0;
+}
+
+void energy_add_interval(struct energy_totals *totals, const struct power_estimator *estimator,
+			 const struct power_snapshot *snapshot, struct power_split *split,
+			 const double *job_watts, double seconds)
+{
+	double from_system;
+
+	totals->joules_per_cpu_second = mean_rate(estimator, snapshot);
+	for (size_t i = 0; i < snapshot->job_count; i++)
+		totals->jobs_joules += job_watts[i] * seconds;
+	/* The last moments of jobs that have ended look like the system's in this interval. */
+	from_system = MIN(totals->settled_joules, split->system_watts * seconds);
+	split->system_watts -= from_system / seconds;
+	totals->joules += snapshot->watts * seconds;
+	totals->jobs_joules += totals->settled_joules;
+	totals->system_joules += split->system_watts * seconds;
+	totals->idle_joules += split->idle_watts * seconds - (totals->settled_joules - from_system);
+	totals->settled_joules = 0;
+}

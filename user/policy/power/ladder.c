@@ -297,3 +297,23 @@ struct power_terms ladder_foresee(const struct ladder *ladder,
 		foresee_policy(ladder, estimator, i, plan->ceilings_khz[i], &terms);
 	return terms;
 }
+
+char *power_describe_mark(struct ladder_mark mark, enum lever useless, bool has_ceilings)
+{
+	static const char *const verbs[] = { "slowed", "throttled", "at its floor" };
+	size_t rung = (size_t)CLAMP(ceil(mark.rungs) - 1, RUNG_FREQUENCY, RUNG_FREEZE);
+
+	if (useless == ALL_LEVERS || (!mark.reaches_jobs && mark.rungs == 0))
+		return NULL;
+	if (!mark.reaches_jobs)
+		return !has_ceilings ? NULL : xstrdup("CPUs with no job are slowed");
+	if (mark.rungs <= SPARE_PART)
+		return xasprintf("priority %" PRId64 " keeps its speed, but not on CPUs that it "
+				 "leaves unused; any below it is at the floor",
+				 mark.priority);
+	if (useless & LEVER_QUOTA)
+		return xasprintf("priority %" PRId64 " and below are slowed; quotas save nothing",
+				 mark.priority);
+	return xasprintf("priority %" PRId64 " is %s, and any below it at the floor", mark.priority,
+			 verbs[rung]);
+}

@@ -73,3 +73,6 @@ void ladder_plan(const struct ladder *ladder, double depth, enum lever levers,
 struct power_terms ladder_foresee(const struct ladder *ladder,
 				  const struct power_estimator *estimator,
 				  const struct power_plan *plan);
+
+/* "priority 5 is slowed, and any below it at the floor", or NULL. The caller frees it. */
+char *power_describe_mark(struct ladder_mark mark, enum lever useless, bool has_ceilings);

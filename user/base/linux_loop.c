@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "agent/core/loop_ops.h"
+#include "base/host_loop.h"
 
 #include <pthread.h>
 #include <signal.h>

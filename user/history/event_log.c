@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "agent/core/event_log.h"
+#include "history/event_log.h"
 
 #include <stdarg.h>
 
@@ -102,20 +102,13 @@ void event_log_close(struct event_log *events)
 	free(events);
 }
 
-void event_log_add(struct agent *agent, const json_t *event)
+int event_log_add(struct event_log *events, const json_t *event, const struct kept_event **ret)
 {
-	struct event_log *events = agent->events;
-	const struct kept_event *kept = keep(events, event);
 	const char *type = json_get_text(event, "type");
-	int r = events->path ? append_to_file(events, kept->line) : 0;
 
+	*ret = keep(events, event);
 	json_put_int(events->counts, type, json_get_int(events->counts, type) + 1);
-	if (r < 0)
-		agent_warn(agent, "events", "cannot write %s (%s), so a restart will lose events",
-			   events->path, strerror(-r));
-	else
-		agent_clear_warning(agent, "events");
-	agent->notify->event(agent, kept->uid, kept->line);
+	return events->path ? append_to_file(events, (*ret)->line) : 0;
 }
 
 const struct kept_event *event_log_at(const struct event_log *events, size_t index)

@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Whose a job of Slurm's is, and its number, from its processes. */
+#include "measure/slurm_owner.h"
 
-#include "agent/sources/slurm.h"
-#include "apply/cgroup_list.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "measure/cgroup_list.h"
 #include "measure/slurm_path.h"
 
-#define SETUP_NS (2 * NS_PER_SEC)
-
 /* Root's own process, so its title can be trusted. */
-static uint64_t read_job_id(const struct group *step)
+uint64_t slurm_read_job_id(const char *step_cgroup)
 {
-	AUTO_FREE char *cgroup = xasprintf("%s/../slurm", step->cgroup);
+	AUTO_FREE char *cgroup = xasprintf("%s/../slurm", step_cgroup);
 	AUTO_FREE pid_t *pids = NULL;
 	size_t count = cgroup_list_processes(cgroup, &pids);
 	uint64_t id = NO_VALUE;
@@ -29,16 +26,16 @@ static uint64_t read_job_id(const struct group *step)
 }
 
 /* A task is root's until it runs the user's command, and the extern step's placeholder for good. */
-static bool shows_owner(const struct group *step, uid_t uid, const char *comm)
+static bool shows_owner(const char *step, uid_t uid, const char *comm)
 {
-	return uid != 0 || (!streq(comm, "slurmstepd") && !streq(step->name, "extern"));
+	return uid != 0 || (!streq(comm, "slurmstepd") && !streq(step, "extern"));
 }
 
 /* The user of the step's oldest process, which slurmstepd started. */
-static uint64_t read_live_owner(const struct group *step)
+uint64_t slurm_read_live_owner(const char *step_cgroup, const char *step)
 {
 	AUTO_FREE pid_t *pids = NULL;
-	size_t count = cgroup_list_processes(step->cgroup, &pids);
+	size_t count = cgroup_list_processes(step_cgroup, &pids);
 	uint64_t uid = NO_VALUE, oldest_ticks = NO_VALUE;
 
 	for (size_t i = 0; i < count; i++) {
@@ -52,21 +49,20 @@ static uint64_t read_live_owner(const struct group *step)
 		oldest_ticks = facts.start_ticks;
 		uid = facts.real_uid;
 	}
-	/* Root may only be setting the task up. */
-	return uid == 0 && group_elapsed_ns(step, monotonic_ns()) < SETUP_NS ? NO_VALUE : uid;
+	return uid;
 }
 
 /* For a step that was over between two ticks: the user of the process that ended last. */
-static uint64_t read_past_owner(struct agent *agent, const struct group *step)
+uint64_t slurm_read_past_owner(struct probes *probes, struct group_id id, const char *step)
 {
 	uint64_t uid = NO_VALUE, latest_ns = 0;
 	struct task_reader *reader = NULL;
 	const struct task_row *row;
 
-	if (host.probes->task_reader_open(agent->probes, LIST_EXITED, step->job->id, &reader) < 0)
+	if (host.probes->task_reader_open(probes, LIST_EXITED, id.job, &reader) < 0)
 		return NO_VALUE;
 	while (host.probes->task_reader_next(reader, &row) > 0) {
-		if ((uint32_t)row->group.step != step->step || row->exit_ns < latest_ns ||
+		if ((uint32_t)row->group.step != id.step || row->exit_ns < latest_ns ||
 		    !shows_owner(step, row->uid, row->comm))
 			continue;
 		latest_ns = row->exit_ns;
@@ -74,22 +70,4 @@ static uint64_t read_past_owner(struct agent *agent, const struct group *step)
 	}
 	host.probes->task_reader_close(reader);
 	return uid;
-}
-
-bool slurm_identify(struct agent *agent, const struct group *step, bool has_ended)
-{
-	struct job *job = step->job;
-	uint64_t id = slurm_facts(job)->job_id == NO_VALUE ? read_job_id(step) : NO_VALUE;
-	uint64_t uid = NO_VALUE;
-
-	if (job->owner_unknown)
-		uid = has_ended ? read_past_owner(agent, step) : read_live_owner(step);
-	if (uid != NO_VALUE) {
-		job->uid = uid;
-		job->owner_unknown = false;
-		user_name_fetch(agent, uid);
-	}
-	if (id != NO_VALUE)
-		slurm_facts(job)->job_id = id;
-	return uid != NO_VALUE || id != NO_VALUE;
 }

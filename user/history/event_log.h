@@ -2,7 +2,8 @@
 #pragma once
 /* The latest events: in memory, and in a file for the next agent. */
 
-#include "agent/core/state.h"
+#include "base/json.h"
+#include "base/util.h"
 
 struct kept_event {
 	uint64_t job_id, uid; /* NO_VALUE for the node */
@@ -12,7 +13,9 @@ struct kept_event {
 /* With a NULL path, events last only as long as the agent. */
 struct event_log *event_log_open(const char *path);
 void event_log_close(struct event_log *events);
-void event_log_add(struct agent *agent, const json_t *event);
+
+/* It is kept even if the file cannot be written, which is the error. */
+int event_log_add(struct event_log *events, const json_t *event, const struct kept_event **ret);
 
 /* From the oldest that is kept; NULL after the last. */
 const struct kept_event *event_log_at(const struct event_log *events, size_t index);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "apply/cgroup_list.h"
+#include "measure/cgroup_list.h"
 
 #include "base/file.h"
 
@@ -20,5 +20,23 @@ size_t cgroup_list_processes(const char *cgroup, pid_t **ret)
 			ARRAY_APPEND(pids, count, pid);
 	}
 	*ret = pids;
+	return count;
+}
+
+uint64_t cgroup_add_affinities(const char *cgroup, uint64_t most, struct cpumask *cpus)
+{
+	AUTO_FREE char *list = NULL;
+	uint64_t count = 0;
+	char *rest = NULL;
+
+	if (attribute_read(cgroup, "cgroup.threads", &list) < 0)
+		return 0;
+	for (char *word = strtok_r(list, "\n", &rest); word && count < most;
+	     word = strtok_r(NULL, "\n", &rest), count++) {
+		struct cpumask allowed = { 0 };
+
+		host.processes->affinity((pid_t)strtol(word, NULL, 10), &allowed);
+		cpumask_add(cpus, &allowed);
+	}
 	return count;
 }

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/power/pooling.h"
+
+size_t pool_of(struct power_policy *policies, size_t index)
+{
+	while (policies[index].pool != index)
+		index = policies[index].pool = policies[policies[index].pool].pool;
+	return index;
+}
+
+size_t pooling_place(struct pooling *pooling, const struct cpumask *cpus, bool join)
+{
+	unsigned first = MIN(cpumask_next(cpus, 0), pooling->cpu_count - 1);
+	size_t pool = pool_of(pooling->policies, pooling->policy_of[first]);
+
+	if (!join || (cpus == &pooling->shared && pooling->shared_joined))
+		return pool;
+	pooling->shared_joined |= cpus == &pooling->shared;
+	for_each_cpu(cpu, cpus)
+		if (cpu < pooling->cpu_count)
+			pooling->policies[pool_of(pooling->policies, pooling->policy_of[cpu])]
+				.pool = pool;
+	return pool;
+}

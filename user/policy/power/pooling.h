@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* Which policies a job moves among. See docs/power.md. */
+
+#include "base/cpumask.h"
+#include "policy/power/snapshot.h"
+
+/* Joins policies into pools, each named by one of its members. */
+struct pooling {
+	struct power_policy *policies;
+	size_t *policy_of;
+	unsigned cpu_count;
+	struct cpumask shared; /* online, and no job's own */
+	bool shared_joined;
+};
+
+size_t pool_of(struct power_policy *policies, size_t index);
+
+/* The pool of the first of these CPUs, which with `join` becomes that of them all. */
+size_t pooling_place(struct pooling *pooling, const struct cpumask *cpus, bool join);

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What a job or a step asks for. See docs/jobs.md. */
+
+#include "policy/limits.h"
+#include "policy/preempt/resources.h"
+
+struct request {
+	uint64_t mem_bytes; /* whole MiB; 0: none */
+	double cpus; /* 0: none */
+	uint64_t time_ns; /* NO_VALUE: none */
+	char *cpu_freq; /* as typed; NULL: none */
+};
+
+struct amount request_amount(const struct request *request);
+
+/* No request at all is the largest. */
+bool request_exceeds(const struct request *new, const struct request *old);
+
+/* A step can have no more than what is around it. With `inherit`, no request takes that too. */
+void request_fit_inside(struct request *request, const struct request *outer, bool inherit);
+
+/* What a step needs besides what its job has asked for, which covers it. */
+struct request request_beyond(struct request request, const struct request *job);
