@@ -220,6 +220,29 @@ static void reboot(struct model *model)
 	reboot_node();
 }
 
+static void lift_a_quota(struct model *model)
+{
+	struct model_command *job = pick_command(model, true);
+	AUTO_FREE char *cgroup = NULL;
+
+	if (!job || job->run->process->held)
+		return;
+	cgroup = sim_path(job->run->process->cgroups[CPU]->parent->directory);
+	write_file(sim_text("%s/%s", cgroup, sim.machine.v1 ? "cpu.cfs_quota_us" : "cpu.max"),
+		   sim.machine.v1 ? "-1" : "max");
+}
+
+static void set_the_clock(struct model *model)
+{
+	step_clock(ONE_OF(model, -3600.0, 90.0));
+}
+
+static void kill_history(struct model *model)
+{
+	if (helper_process("ballast-history"))
+		send_signal(helper_process("ballast-history"), SIGKILL);
+}
+
 static void wait_a_while(struct model *model)
 {
 	pass_seconds(1);
@@ -232,21 +255,15 @@ void model_act(struct model *model)
 		int64_t weight;
 		bool needs_agent;
 	} actions[] = {
-		{ run_job, 50, false },
-		{ run_step, 10, false },
-		{ exit_command, 24, false },
-		{ kill_command_or_client, 6, false },
-		{ log_in_or_out, 6, false },
-		{ wait_a_while, 6, false },
-		{ reboot, 1, false },
-		{ stop_or_continue, 8, true },
-		{ suspend_or_resume, 14, true },
-		{ cancel, 10, true },
-		{ update, 16, true },
-		{ change_cap, 12, true },
-		{ reload, 10, true },
-		{ hand_over, 4, true },
-		{ stop, 12, true },
+		{ run_job, 50, false },	       { run_step, 10, false },
+		{ exit_command, 24, false },   { kill_command_or_client, 6, false },
+		{ log_in_or_out, 6, false },   { wait_a_while, 6, false },
+		{ reboot, 1, false },	       { lift_a_quota, 3, false },
+		{ set_the_clock, 2, false },   { kill_history, 2, true },
+		{ stop_or_continue, 8, true }, { suspend_or_resume, 14, true },
+		{ cancel, 10, true },	       { update, 16, true },
+		{ change_cap, 12, true },      { reload, 10, true },
+		{ hand_over, 4, true },	       { stop, 12, true },
 	};
 	int64_t total = 0;
 	size_t picked = 0;

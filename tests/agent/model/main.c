@@ -10,8 +10,9 @@
 #include "agent/model/model.h"
 
 #define DEFAULT_CRASHES 500
-#define FEWEST_STEPS 6
-#define MOST_STEPS 24
+#define FEWEST_STEPS 4
+#define MOST_STEPS 20
+#define HISTORY_SECONDS 60 /* for a helper that was killed to start again */
 #define FAILURES_SHOWN 3
 #define LINES_SHOWN 40
 
@@ -59,7 +60,7 @@ static void bring_agent_back(struct model *model)
 		end_trouble(model);
 		if (one_in(model, 4))
 			model_act(model);
-		if (one_in(model, 2))
+		if (!one_in(model, 4))
 			plan_crash(model);
 		start_agent(NULL);
 	}
@@ -99,6 +100,7 @@ static const struct model_command *let_commands_finish(struct model *model)
 static void drain(struct model *model)
 {
 	const struct model_command *stuck = NULL;
+	uint64_t until_ns;
 
 	faults.thread_delay_ns = 0;
 	if (model->shell)
@@ -122,6 +124,9 @@ static void drain(struct model *model)
 		return;
 	}
 	model_check(model);
+	until_ns = sim.now_ns + HISTORY_SECONDS * NS_PER_SEC;
+	while (!helper_process("ballast-history") && sim.now_ns < until_ns)
+		pass_seconds(1);
 	pass_seconds(0.5);
 	if (!model->broken)
 		model_check_stop(model, stop_agent());

@@ -178,6 +178,16 @@ static const char *requests_stand(struct model *model)
 	return NULL;
 }
 
+static bool has_frozen_part(const struct model_command *job)
+{
+	const struct sim_cgroup *whole = job->run->process->cgroups[FREEZER]->parent;
+
+	for_each_process(process)
+		if (sim_is_inside(process, whole) && sim_freeze_began_ns(process->cgroups[FREEZER]))
+			return true;
+	return false;
+}
+
 static const char *check_memory_limits(const struct model_command *job, const json_t *record)
 {
 	const struct sim_process *process = job->run->process;
@@ -196,7 +206,8 @@ static const char *check_memory_limits(const struct model_command *job, const js
 				job->name, job->size.mib, whole->memory_max,
 				MIN(own->memory_max, own->memory_high));
 	swap = sim.machine.v1 ? swap - whole->memory_max : swap;
-	if (swap && !whole->swap_bytes && !is_told_to_freeze(job))
+	/* Any step of a job may draw on its raised swap limit, for as long as it is preempted. */
+	if (swap && !whole->swap_bytes && !has_frozen_part(job))
 		return sim_text("%s has nothing in swap, and may still use it", job->name);
 	return NULL;
 }
