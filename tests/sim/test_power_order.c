@@ -176,7 +176,7 @@ static void quotas_that_save_nothing_are_undone(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(caps_watts); i++) {
 		run(story, caps_watts[i], 15);
 		assert_false(has_quota(story, LOW) || has_quota(story, HIGH));
-		assert_int_equal(story->ballast.verdict.useless, LEVER_QUOTA);
+		assert_int_equal(story->ballast.verdict.useless, ACTUATOR_QUOTA);
 		assert_between(story->node.watts, 100, MAX(caps_watts[i], 100));
 	}
 }
@@ -212,7 +212,7 @@ static void a_wrong_verdict_of_no_saving_is_overturned(void **state)
 	for (size_t i = 0; i < story->node.step_count; i++)
 		story->node.busy_watts[i] = 0;
 	run(story, 90, 40);
-	assert_int_equal(story->ballast.verdict.useless, ALL_LEVERS);
+	assert_int_equal(story->ballast.verdict.useless, ALL_ACTUATORS);
 	memcpy(story->node.busy_watts, truth.busy_watts, sizeof(truth.busy_watts));
 	run(story, 150, 15);
 	assert_between(story->node.watts, 100, 153);

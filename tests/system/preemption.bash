@@ -4,11 +4,11 @@
 # shellcheck disable=SC2034 # the tests use it
 QUICK=(SampleInterval=200ms RealMemory=100M '[queue default]' MinRunTime=0)
 
-# queue_job NAME [OPTION]...: as start_job, but it returns once the job is in line.
+# queue_job NAME [OPTION]...: as start_job, but it returns once the job is in the queue.
 queue_job() {
 	background ballast run --name "$@" -- workload ready "$WORK/$1.pid" sleep forever \
 		&>"$WORK/$1.out"
-	wait_for told "$1" "in line"
+	wait_for told "$1" "it is number"
 }
 
 told() {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Real jobs wait, are displaced and carry on, on every kernel.
+# Real jobs wait, are preempted and carry on, on every kernel.
 # guest: plain
 # guest: systemd kernels=5.10,backports matrix
 # guest: cgroup=v1 kernels=5.10,6.1 matrix
@@ -9,7 +9,7 @@
 load helpers
 load preemption
 
-@test "a checksum is displaced for CPUs, then for memory through swap, and comes out right" {
+@test "a checksum is preempted for CPUs, then for memory through swap, and comes out right" {
 	local cgroup low
 
 	# What is done to the victim is as by default: only the waits are shorter.
@@ -27,7 +27,7 @@ load preemption
 	kernel_has "$cgroup" memory.swap.current 0
 	wait_for told low "will be suspended in 200ms"
 	assert_matches "$(ballast show low)" \
-		"displaced for job [0-9]+ \(urgent\) of root, which needs 1 CPU and finds 0 CPUs free; its priority is 10 against 0"
+		"preempted for job [0-9]+ \(urgent\) of root, which needs 1 CPU and finds 0 CPUs free; its priority is 10 against 0"
 	run -1 ballast resume low
 	finish urgent
 	wait_for is_running low
@@ -46,11 +46,11 @@ load preemption
 	job_has low suspensions 2
 }
 
-@test "a job waits, saying for what; equal jobs never displace each other; the impossible is refused" {
+@test "a job waits, saying for what; equal jobs never preempt each other; the impossible is refused" {
 	start_agent "${QUICK[@]}" Grace=0 PassTime=1h
 	start_job first --cpus 1 --
 	queue_job large --cpus 2
-	told large "waits for 2 CPUs, with 1 CPU free; it is number 1 in line"
+	told large "waits for 2 CPUs, with 1 CPU free; it is number 1 in the queue"
 	ballast run --no-wait --cpus 1 true # a small one passes
 	ballast run --no-wait true
 	run -75 ballast run --no-wait --priority 10 --cpus 2 true
@@ -80,7 +80,7 @@ load preemption
 	assert_contains "$(events_of a2 suspend)" "alice holds 2 CPUs against a share of 1 CPU"
 	run -75 as_user bob ballast run --no-wait --cpus 1 true
 	background as_user bob ballast run --name b2 --cpus 1 sleep 100 &>"$WORK/b2.out"
-	wait_for told b2 "in line"
+	wait_for told b2 "it is number"
 	output_lacks suspended cat "$WORK/a1.out"
 
 	# Alice is at her share, so what Bob frees goes to his next job; then hers resumes.

@@ -257,7 +257,7 @@ ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) 
 	assert_contains "$output" 'spans several nodes'
 }
 
-@test "an urgent job displaces one of Slurm's, which is frozen even where the queue kills" {
+@test "an urgent job preempts one of Slurm's, which is frozen even where the queue kills" {
 	local task
 
 	start_agent $FAST '[slurm]' Enforce=suspend '[queue default]' Action=kill Grace=0 MinRunTime=0

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Who is displaced, and how: warnings, queues, steps, locked memory, overcommitment and watts.
+# Who is preempted, and how: warnings, queues, steps, locked memory, overcommitment and watts.
 # guest: plain sanitized kernels=6.1
 # guest: plain matrix
 # guest: systemd kernels=5.10,backports matrix
@@ -33,7 +33,7 @@ load preemption
 	low=$!
 	wait_for holds_memory low
 	queue_job urgent --priority 1 --mem 60M
-	assert_lacks "$(<"$WORK/urgent.out")" "room is being made"
+	assert_lacks "$(<"$WORK/urgent.out")" "other jobs are being preempted for it"
 	is_running low
 
 	reload_agent "${QUICK[@]}" Grace=100ms Action=auto
@@ -61,7 +61,7 @@ holds_memory() {
 	assert_contains "$(ballast status)" "lab holds"
 }
 
-@test "a step is displaced alone, and its protected command runs on" {
+@test "a step is preempted alone, and its protected command runs on" {
 	start_agent "${QUICK[@]}" Grace=0
 	start_job master --protect --cpus 2 --
 	start_job worker --job master --cpus 1 --
@@ -98,7 +98,7 @@ holds_memory() {
 	wait_for is_running low
 }
 
-@test "a job that waits for watts displaces a lower priority, and not an equal one" {
+@test "a job that waits for watts preempts a lower priority, and not an equal one" {
 	# Each busy CPU adds 100 W, at any frequency, and the cap has room for one.
 	mount -t tmpfs made-up /sys/devices/system/cpu/cpufreq
 	echo "Entity=any Type=Node IdleWatts=100 MaxWatts=300 DownWatts=0 PowerSaveWatts=0" \

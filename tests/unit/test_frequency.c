@@ -86,7 +86,7 @@ static void assert_settles(const char *request, uint64_t governor_khz, uint64_t 
 	struct frequency_demands demands = { table,	      3,	&only,
 					     request != NULL, NO_VALUE, governor_khz,
 					     ceiling_khz };
-	struct frequency_decision decision = frequency_settle(&demands);
+	struct frequency_decision decision = frequency_resolve(&demands);
 	AUTO_FREE char *text = frequency_setting_format(&decision.setting);
 
 	assert_string_equal(text, expected);
@@ -114,12 +114,12 @@ static void the_highest_priority_then_the_oldest_job_decides(void **state)
 					    claim(2, 5, "medium"), claim(4, 5, "low") };
 	struct frequency_demands demands = { table, 3, claims, 4, NO_VALUE, NO_VALUE, NO_VALUE };
 
-	assert_int_equal(frequency_settle(&demands).job, 2);
-	assert_int_equal(frequency_settle(&demands).setting.max_khz, 2000000);
+	assert_int_equal(frequency_resolve(&demands).job, 2);
+	assert_int_equal(frequency_resolve(&demands).setting.max_khz, 2000000);
 	demands.forced_khz = 2600000;
-	assert_int_equal(frequency_settle(&demands).setting.min_khz, 2600000);
+	assert_int_equal(frequency_resolve(&demands).setting.min_khz, 2600000);
 	demands.ceiling_khz = 1200000;
-	assert_int_equal(frequency_settle(&demands).setting.max_khz, 1200000);
+	assert_int_equal(frequency_resolve(&demands).setting.max_khz, 1200000);
 }
 
 static struct cpumask mask_of(const char *list)
@@ -135,7 +135,7 @@ static void assert_chooses(const char *sharing, const char *taken_list, const ch
 			   unsigned wanted, const char *expected)
 {
 	struct cpumask taken = mask_of(taken_list), barred = mask_of(barred_list), chosen = {};
-	CLEANUP(islands_free) struct islands islands = {};
+	CLEANUP(domains_free) struct frequency_domains domains = {};
 	AUTO_FREE char *copy = xstrdup(sharing);
 	AUTO_FREE char *text = NULL;
 	int r;
@@ -143,9 +143,9 @@ static void assert_chooses(const char *sharing, const char *taken_list, const ch
 	for (char *rest = copy; rest;) {
 		struct cpumask cpus = mask_of(strsep(&rest, " "));
 
-		islands_join(&islands, &cpus);
+		domains_join(&domains, &cpus);
 	}
-	r = islands_choose(&islands, &taken, &barred, wanted, &chosen);
+	r = domains_choose(&domains, &taken, &barred, wanted, &chosen);
 	text = cpumask_format(&chosen);
 	assert_string_equal(r == 0 ? text : r == -EAGAIN ? "waits" : "never", expected);
 }
@@ -163,12 +163,12 @@ static void jobs_get_whole_cores_and_policies(void **state)
 	assert_chooses("0 1 2 3", "", "1-3", 2, "never");
 }
 
-static void one_island_stays_shared_and_none_is_given_twice(void **state)
+static void one_domain_stays_shared_and_none_is_given_twice(void **state)
 {
 	struct random random = { 1 };
 
 	for (int run = 0; run < PROPERTY_RUNS; run++) {
-		CLEANUP(islands_free) struct islands islands = {};
+		CLEANUP(domains_free) struct frequency_domains domains = {};
 		struct cpumask all = {}, taken = {}, none = {}, chosen;
 		unsigned wanted = random_between(&random, 1, 6);
 
@@ -177,10 +177,10 @@ static void one_island_stays_shared_and_none_is_given_twice(void **state)
 
 			cpumask_set(&pair, random_between(&random, 0, 23));
 			cpumask_set(&pair, random_between(&random, 0, 23));
-			islands_join(&islands, &pair);
+			domains_join(&domains, &pair);
 			cpumask_add(&all, &pair);
 		}
-		while (islands_choose(&islands, &taken, &none, wanted, &chosen) == 0) {
+		while (domains_choose(&domains, &taken, &none, wanted, &chosen) == 0) {
 			assert_true(cpumask_count(&chosen) >= wanted);
 			assert_false(cpumask_intersects(&chosen, &taken));
 			cpumask_add(&taken, &chosen);
@@ -199,7 +199,7 @@ int main(void)
 		cmocka_unit_test(a_request_beats_the_governor_and_the_ceiling_beats_both),
 		cmocka_unit_test(the_highest_priority_then_the_oldest_job_decides),
 		cmocka_unit_test(jobs_get_whole_cores_and_policies),
-		cmocka_unit_test(one_island_stays_shared_and_none_is_given_twice),
+		cmocka_unit_test(one_domain_stays_shared_and_none_is_given_twice),
 	};
 
 	return cmocka_run_group_tests_name("frequency", tests, NULL, NULL);

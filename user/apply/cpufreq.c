@@ -291,15 +291,15 @@ int cpufreq_apply(struct cpufreq_policy *policy, const struct frequency_setting 
 	return r;
 }
 
-void cpufreq_join_domains(const struct cpufreq_policy *policy, struct islands *domains)
+void cpufreq_join_domains(const struct cpufreq_policy *policy, struct frequency_domains *domains)
 {
-	islands_join(domains, &policy->cpus);
+	domains_join(domains, &policy->cpus);
 	for_each_cpu(cpu, &policy->cpus) {
 		AUTO_FREE char *name = xasprintf("cpu%u/topology/thread_siblings_list", cpu);
 		struct cpumask core;
 
 		if (attribute_read_cpus(CPU_SYSFS_ROOT, name, &core) == 0)
-			islands_join(domains, &core);
+			domains_join(domains, &core);
 	}
 }
 

@@ -67,7 +67,7 @@ static void keep_under(uint64_t ceiling_khz, struct frequency_decision *decision
 		setting->mode = FREQUENCY_CAPPED;
 }
 
-struct frequency_decision frequency_settle(const struct frequency_demands *demands)
+struct frequency_decision frequency_resolve(const struct frequency_demands *demands)
 {
 	size_t fastest = demands->count - 1;
 	struct frequency_decision decision = {

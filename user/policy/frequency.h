@@ -55,7 +55,7 @@ struct frequency_decision {
  * A forced frequency comes first, then the request of the highest-priority job (of equals, the
  * oldest), then the load governor. Nothing passes the ceiling, unless the slowest entry does.
  */
-struct frequency_decision frequency_settle(const struct frequency_demands *demands);
+struct frequency_decision frequency_resolve(const struct frequency_demands *demands);
 
 bool frequency_setting_equal(const struct frequency_setting *a, const struct frequency_setting *b);
 

@@ -1,27 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "policy/own_cpus.h"
 
-void islands_join(struct islands *islands, const struct cpumask *cpus)
+void domains_join(struct frequency_domains *domains, const struct cpumask *cpus)
 {
 	struct cpumask joined = *cpus;
 	size_t kept = 0;
 
 	if (cpumask_count(cpus) == 0)
 		return;
-	for (size_t i = 0; i < islands->count; i++) {
-		if (cpumask_intersects(&islands->sets[i], cpus))
-			cpumask_add(&joined, &islands->sets[i]);
+	for (size_t i = 0; i < domains->count; i++) {
+		if (cpumask_intersects(&domains->sets[i], cpus))
+			cpumask_add(&joined, &domains->sets[i]);
 		else
-			islands->sets[kept++] = islands->sets[i];
+			domains->sets[kept++] = domains->sets[i];
 	}
-	islands->count = kept;
-	ARRAY_APPEND(islands->sets, islands->count, joined);
+	domains->count = kept;
+	ARRAY_APPEND(domains->sets, domains->count, joined);
 }
 
-void islands_free(struct islands *islands)
+void domains_free(struct frequency_domains *domains)
 {
-	free(islands->sets);
-	*islands = (struct islands){};
+	free(domains->sets);
+	*domains = (struct frequency_domains){};
 }
 
 /*
@@ -37,25 +37,25 @@ static bool fits_better(const struct cpumask *a, const struct cpumask *b, unsign
 	return size_a >= missing && size_b >= missing ? size_a < size_b : size_a > size_b;
 }
 
-static bool choose(const struct islands *islands, const struct cpumask *taken,
+static bool choose(const struct frequency_domains *domains, const struct cpumask *taken,
 		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret)
 {
 	struct cpumask chosen = {}, unavailable = *taken;
 	size_t shared = 0;
 
-	for (size_t i = 0; i < islands->count; i++)
-		shared += !cpumask_intersects(&islands->sets[i], taken);
+	for (size_t i = 0; i < domains->count; i++)
+		shared += !cpumask_intersects(&domains->sets[i], taken);
 	cpumask_add(&unavailable, barred);
 	for (; cpumask_count(&chosen) < wanted; shared--) {
 		unsigned missing = wanted - cpumask_count(&chosen);
 		const struct cpumask *best = NULL;
 
-		for (size_t i = 0; i < islands->count; i++) {
-			const struct cpumask *island = &islands->sets[i];
+		for (size_t i = 0; i < domains->count; i++) {
+			const struct cpumask *domain = &domains->sets[i];
 
-			if (!cpumask_intersects(island, &unavailable) &&
-			    (!best || fits_better(island, best, missing)))
-				best = island;
+			if (!cpumask_intersects(domain, &unavailable) &&
+			    (!best || fits_better(domain, best, missing)))
+				best = domain;
 		}
 		if (!best || shared == 1)
 			return false;
@@ -66,14 +66,14 @@ static bool choose(const struct islands *islands, const struct cpumask *taken,
 	return true;
 }
 
-int islands_choose(const struct islands *islands, const struct cpumask *taken,
+int domains_choose(const struct frequency_domains *domains, const struct cpumask *taken,
 		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret)
 {
 	struct cpumask none = {}, alone;
 
-	if (choose(islands, taken, barred, wanted, ret))
+	if (choose(domains, taken, barred, wanted, ret))
 		return 0;
-	return choose(islands, &none, barred, wanted, &alone) ? -EAGAIN : -ENOSPC;
+	return choose(domains, &none, barred, wanted, &alone) ? -EAGAIN : -ENOSPC;
 }
 
 size_t claims_on_cpus(const struct job_claim *claims, size_t count, const struct cpumask *cpus,

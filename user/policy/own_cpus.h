@@ -5,22 +5,23 @@
 #include "base/cpumask.h"
 #include "policy/frequency.h"
 
-/* An island is a smallest set of CPUs that shares neither a core nor a policy with any other. */
-struct islands {
+/* A frequency domain is a smallest set of CPUs that shares neither a core nor a policy with any
+ * other. */
+struct frequency_domains {
 	struct cpumask *sets;
 	size_t count;
 };
 
 /* Says that these CPUs share a core or a policy. */
-void islands_join(struct islands *islands, const struct cpumask *cpus);
-void islands_free(struct islands *islands);
+void domains_join(struct frequency_domains *domains, const struct cpumask *cpus);
+void domains_free(struct frequency_domains *domains);
 
 /*
- * Chooses islands with at least `wanted` CPUs, wasting few, and leaves one to be shared. `taken`
+ * Chooses domains with at least `wanted` CPUs, wasting few, and leaves one to be shared. `taken`
  * belongs to other jobs, and `barred` is of no use to this one. Returns -EAGAIN if the job must
  * wait, and -ENOSPC if it could not have them even alone.
  */
-int islands_choose(const struct islands *islands, const struct cpumask *taken,
+int domains_choose(const struct frequency_domains *domains, const struct cpumask *taken,
 		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret);
 
 struct job_claim {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-scene 'An urgent job displaces another, which loses nothing'
+scene 'An urgent job preempts another, which loses nothing'
 cp /etc/ballast/ballast.conf /run/demo.conf
 printf '[queue default]\nGrace=1s MinRunTime=0\n' >>/etc/ballast/ballast.conf
 kill -HUP "$(ballast status --json | json .pid)"

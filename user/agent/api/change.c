@@ -183,7 +183,7 @@ int handle_resume(struct call *call)
 	if (group->holds)
 		return error_set(
 			&call->error, -EPERM,
-			"%s made room for others, and resumes by itself when there is room again",
+			"%s is preempted, and resumes by itself when what it needs is free",
 			group_label(group).text);
 	return answer_when_steady(call, group);
 }

@@ -82,9 +82,9 @@ static void decide(struct policy_control *control, const struct node_snapshot *n
 		demands.claim_count = 0;
 		demands.governor_khz = NO_VALUE;
 	}
-	control->wanted = frequency_settle(&demands);
+	control->wanted = frequency_resolve(&demands);
 	demands.ceiling_khz = control->ceiling_khz;
-	setting = frequency_settle(&demands).setting;
+	setting = frequency_resolve(&demands).setting;
 	/* Outside a job's range, the governor would need idle steps to come back into it. */
 	if (control->wanted.follows_load)
 		control->governor.index =

@@ -127,7 +127,7 @@ static void preempt(const struct node_snapshot *node, const struct round *round,
 	step->schedule.since_ns = node->now_ns;
 	step->schedule.freezing = step->schedule.preempted = true;
 	act_with_text(actions, (struct action){ DO_HOLD, { held }, .holds = HOLD_PREEMPTION },
-		      "displaced %s", why);
+		      "preempted %s", why);
 }
 
 static void release(struct group *group, const char *why, struct actions *actions)
@@ -137,7 +137,7 @@ static void release(struct group *group, const char *why, struct actions *action
 	act_with_text(actions, (struct action){ DO_RELEASE, { group }, .holds = HOLD_PREEMPTION },
 		      "%s", why);
 	if (group->holds != HOLD_PREEMPTION)
-		group_set_reason(group, "no longer displaced, but still held by %s",
+		group_set_reason(group, "no longer preempted, but still held by %s",
 				 group->holds & HOLD_POWER ? "the power cap" : "ballast suspend");
 }
 
@@ -147,7 +147,7 @@ static void resume(struct scheduler *scheduler, const struct node_snapshot *node
 	AUTO_FREE char *why = xasprintf("it needs %s, and finds %s free",
 					format_amount(order->need, order->need).text,
 					format_amount(order->free, order->need).text);
-	const char *said = amount_is_zero(order->need) ? "there is room for it" : why;
+	const char *said = amount_is_zero(order->need) ? "what it needs is free" : why;
 
 	leave_queue(&step->schedule, node->now_ns);
 	step->schedule.preempted = step->schedule.swap_out_announced = false;
@@ -219,7 +219,7 @@ static void follow(struct scheduler *scheduler, const struct node_snapshot *node
 	else if (order->kind == ORDER_WITHDRAW)
 		act_event(actions,
 			  (struct event){ "preempt_withdrawn", step_or_job(step), .tell = true },
-			  "the warning to %s is withdrawn: nobody needs its room now",
+			  "the warning to %s is withdrawn: nobody needs its resources now",
 			  group_label(&step->group).text);
 	else if (order->wait != WAIT_NONE)
 		keep_waiting(scheduler->power, node, round, index, actions);

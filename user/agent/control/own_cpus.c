@@ -21,14 +21,14 @@ static int choose_cpus(const struct node_snapshot *node, struct job *job, struct
 		       struct error *error)
 {
 	struct cpumask taken = owned_cpus(node, true), barred = node->possible;
-	const struct islands *islands = &node->frequency_domains;
+	const struct frequency_domains *domains = &node->frequency_domains;
 	unsigned wanted = (unsigned)ceil(job->group.request.cpus);
 	AUTO_FREE char *list = cpumask_format(&taken);
 	int r;
 
 	/* The nearest cpuset above the job, such as its user's slice, may keep it from some. */
 	cpumask_remove(&barred, job->allowed_cpus ?: &node->possible);
-	r = islands_choose(islands, &taken, &barred, wanted, ret);
+	r = domains_choose(domains, &taken, &barred, wanted, ret);
 	if (r == -EAGAIN)
 		return error_set(error, r,
 				 "waits for a free frequency policy: it needs %u CPU%s of its own, "
@@ -40,8 +40,8 @@ static int choose_cpus(const struct node_snapshot *node, struct job *job, struct
 			"cannot have %u CPU%s of its own: whole cores and frequency policies "
 			"make %zu set%s of CPUs here, and one stays shared; ask for fewer "
 			"--cpus, or leave out --cpu-freq",
-			wanted, wanted == 1 ? "" : "s", islands->count,
-			islands->count == 1 ? "" : "s");
+			wanted, wanted == 1 ? "" : "s", domains->count,
+			domains->count == 1 ? "" : "s");
 	return 0;
 }
 

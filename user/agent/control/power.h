@@ -116,7 +116,7 @@ void power_follow_plan(struct power *power, const struct node_snapshot *node,
 		       const struct power_view *view, const struct power_plan *plan,
 		       struct actions *actions);
 
-/* "priority 5 is slowed, and any below it at the floor", or NULL. The caller frees it. */
+/* "priority 5 jobs are slowed, …", or NULL. The caller frees it. */
 char *power_describe_shedding(const struct power *power);
 
 /*

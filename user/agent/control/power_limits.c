@@ -43,9 +43,9 @@ static void announce_quota(const struct power *power, const struct node_snapshot
 	else
 		act_event(actions, event, "%s is no longer held back for power: %s",
 			  group_label(&job->group).text,
-			  power->verdict.useless & LEVER_QUOTA ? "that saved no watts" :
-				  power->cap_watts > 0	       ? "the cap has room for it" :
-								 "the cap is off");
+			  power->verdict.useless & ACTUATOR_QUOTA ? "that saved no watts" :
+				  power->cap_watts > 0		  ? "the cap allows it" :
+								    "the cap is off");
 	job->power.announced_quota_cpus = cpus;
 	job->power.announced_ns = node->now_ns;
 }
@@ -73,7 +73,7 @@ static bool limit_job(const struct power *power, const struct node_snapshot *nod
 	else if (refreeze)
 		act_with_text(actions,
 			      (struct action){ DO_RELEASE, { group }, .holds = HOLD_POWER },
-			      "the power cap has room for it");
+			      "the power cap allows it");
 	return requota || refreeze;
 }
 
@@ -97,7 +97,7 @@ static void announce_shedding(struct power *power, const struct node_snapshot *n
 {
 	struct ladder_mark mark = power->controller.mark, told = power->announced_mark;
 	bool same_stage = mark.reaches_jobs == told.reaches_jobs &&
-		mark.priority == told.priority && ceil(mark.rungs) == ceil(told.rungs);
+		mark.priority == told.priority && ceil(mark.stages) == ceil(told.stages);
 	uint64_t khz = lowest_ceiling(power);
 	AUTO_FREE char *state = NULL, *numbers = NULL;
 

@@ -29,7 +29,7 @@ static void hold_idle_job(struct job *job, struct actions *actions)
 	}
 	if (any && !(job->group.holds & HOLD_PREEMPTION))
 		act_with_text(actions, preempt(&job->group), "%s",
-			      reason ?: "all its steps are displaced");
+			      reason ?: "all its steps are preempted");
 }
 
 /* Returns whether its freeze is under way. */

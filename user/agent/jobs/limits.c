@@ -81,9 +81,9 @@ char *group_explain_limits(const struct group *group)
 		return TAKE_PTR(manager);
 	if (limits->pending)
 		pending = xasprintf(
-			"pending: it uses %s, so memory.max stays at %s until that falls; ",
+			"using %s, above the new %s limit, which is pending until usage drops; ",
 			format_size(group->usage.memory_bytes).text,
-			format_size(limits->written.of[LIMIT_MEMORY]).text);
+			format_size(group_limits(group).of[LIMIT_MEMORY]).text);
 	return xasprintf(
 		"%s%s%s%s%s", manager ?: "", manager ? "; by the rule, " : "", pending ?: "",
 		limits->high_lifted ? "memory.high was lifted after a stall; " : "", limits->basis);

@@ -53,7 +53,7 @@ void power_save_shedding(struct agent *agent)
 				     power->parts[i].ceiling_khz);
 	json_put_bool(stored, "reaches_jobs", power->controller.mark.reaches_jobs);
 	json_put_int(stored, "priority", power->controller.mark.priority);
-	json_put_real(stored, "rungs", power->controller.mark.rungs);
+	json_put_real(stored, "rungs", power->controller.mark.stages);
 	json_write_file(path, stored, 0644, SURVIVES_CRASH);
 }
 
@@ -71,7 +71,7 @@ static void load_shedding(struct agent *agent)
 	power->controller.mark = (struct ladder_mark){
 		.reaches_jobs = json_get_bool(stored, "reaches_jobs"),
 		.priority = json_get_int(stored, "priority"),
-		.rungs = fmin(fmax(json_get_real(stored, "rungs"), 0), RUNGS_PER_LEVEL),
+		.stages = fmin(fmax(json_get_real(stored, "rungs"), 0), STAGES_PER_LEVEL),
 	};
 	power_pass_ceilings(power, agent->node);
 }

@@ -18,7 +18,7 @@ static void scan(struct agent *agent)
 	struct cpumask numbers;
 	bool all_read = true;
 
-	islands_free(&agent->node->frequency_domains);
+	domains_free(&agent->node->frequency_domains);
 	cpufreq_list(CPU_SYSFS_ROOT, &numbers);
 	for_each_cpu(number, &numbers) {
 		struct cpu_policy *policy = find_or_add(agent->node, number);

@@ -151,7 +151,7 @@ void sample_close(struct agent *agent, bool keep_pins)
 		log_error("%s", error.text);
 	for (size_t i = 0; i < node->policy_count; i++)
 		cpufreq_free(&node->policies[i].kernel);
-	islands_free(&node->frequency_domains);
+	domains_free(&node->frequency_domains);
 	meter_close(&node->meter);
 	free(node->policies);
 	free(node->cpu_times);

@@ -51,7 +51,7 @@ struct node_snapshot {
 	struct cpu_load *cpu_loads;
 	struct cpu_policy *policies;
 	size_t policy_count, next_policy_to_read;
-	struct islands frequency_domains; /* empty until a job needs them */
+	struct frequency_domains frequency_domains; /* empty until a job needs them */
 	bool rescan_due;
 
 	struct meter meter;

@@ -12,7 +12,7 @@
 #define RETRIAL_RISE 0.03
 #define USELESS_SHARE 0.35 /* of the saving that was assumed */
 #define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
-#define DEPTH_PRECISION 0x1p-12 /* rungs */
+#define DEPTH_PRECISION 0x1p-12 /* stages */
 #define BACKSTOP_RATIO 1.02
 #define BACKSTOP_LEAST_SHARE 0.5 /* of what the package draws */
 #define EAGER_INTERVALS 4
@@ -25,7 +25,7 @@ struct search {
 	uint64_t *wanted_khz;
 	struct power_plan trial;
 	double cap_watts, margin_limit_watts;
-	enum lever levers;
+	enum actuator actuators;
 };
 
 /* A policy that stays well under its ceiling is held there by its governor or its hardware. */
@@ -55,7 +55,7 @@ static void search_start(struct search *search, const struct power_controller *c
 	search->trial.limits = xcalloc(snapshot->job_count, sizeof(struct power_limit));
 	search->cap_watts = rules->cap_watts;
 	search->margin_limit_watts = MARGIN_LIMIT * rules->cap_watts;
-	search->levers = ALL_LEVERS;
+	search->actuators = ALL_ACTUATORS;
 }
 
 static void search_free(struct search *search)
@@ -66,15 +66,15 @@ static void search_free(struct search *search)
 	free(search->trial.limits);
 }
 
-static struct power_terms terms_at(struct search *search, double depth, enum lever levers)
+static struct power_terms terms_at(struct search *search, double depth, enum actuator actuators)
 {
-	ladder_plan(&search->ladder, depth, levers, &search->trial);
+	ladder_plan(&search->ladder, depth, actuators, &search->trial);
 	return ladder_foresee(&search->ladder, search->estimator, &search->trial);
 }
 
 static struct power_estimate estimate_at(struct search *search, double depth)
 {
-	struct power_terms terms = terms_at(search, depth, search->levers);
+	struct power_terms terms = terms_at(search, depth, search->actuators);
 
 	return estimator_predict(search->estimator, &terms);
 }
@@ -122,7 +122,7 @@ static double next_depth(struct search *search, double depth)
 static void dare_when_calm(struct search *search, struct power_controller *controller, double depth)
 {
 	const struct power_estimator *estimator = search->estimator;
-	struct power_terms terms = terms_at(search, depth, ALL_LEVERS & ~controller->useless);
+	struct power_terms terms = terms_at(search, depth, ALL_ACTUATORS & ~controller->useless);
 	double room_watts = search->cap_watts - estimator_predict(estimator, &terms).watts;
 	bool calm = room_watts >= 0 &&
 		fabs(room_watts - controller->room_watts) < CALM_SHARE * search->cap_watts;
@@ -138,10 +138,10 @@ struct saving {
 	bool refuted; /* they show much less than was assumed, and perhaps none */
 };
 
-static struct saving saving_of(struct search *search, double depth, enum lever lever)
+static struct saving saving_of(struct search *search, double depth, enum actuator actuator)
 {
-	struct power_terms with = terms_at(search, depth, search->levers);
-	struct power_terms saved = terms_at(search, depth, search->levers & ~lever);
+	struct power_terms with = terms_at(search, depth, search->actuators);
+	struct power_terms saved = terms_at(search, depth, search->actuators & ~actuator);
 	struct power_estimate estimate;
 	double assumed_watts, likely_watts;
 	bool certain;
@@ -152,8 +152,9 @@ static struct saving saving_of(struct search *search, double depth, enum lever l
 	assumed_watts = estimator_assumed_watts(&saved);
 	certain = estimate.watts > 2 * estimate.deviation;
 	/* A lower frequency hardly ever saves nothing, so that takes a sure estimate. */
-	likely_watts = lever == LEVER_FREQUENCY ? MAX(estimate.watts, 0) + estimate.deviation :
-						  estimate.watts;
+	likely_watts = actuator == ACTUATOR_FREQUENCY ?
+		MAX(estimate.watts, 0) + estimate.deviation :
+		estimate.watts;
 	return (struct saving){
 		.certain = certain,
 		.refuted = !certain && assumed_watts > 0 &&
@@ -168,10 +169,10 @@ static struct saving saving_of(struct search *search, double depth, enum lever l
 static double try_quota_alone(struct search *search, double from, double to)
 {
 	double first = ladder_first_quota(&search->ladder);
-	double past = MIN(to, first + RUNGS_PER_LEVEL - RUNG_QUOTA), before_watts;
+	double past = MIN(to, first + STAGES_PER_LEVEL - STAGE_QUOTA), before_watts;
 
-	if (!(search->levers & LEVER_QUOTA) || from > first || to <= first ||
-	    saving_of(search, to, LEVER_QUOTA).certain)
+	if (!(search->actuators & ACTUATOR_QUOTA) || from > first || to <= first ||
+	    saving_of(search, to, ACTUATOR_QUOTA).certain)
 		return to;
 	before_watts = estimate_at(search, first).watts;
 	if (before_watts - estimate_at(search, past).watts < VISIBLE_SHARE * before_watts)
@@ -184,15 +185,16 @@ static double try_quota_alone(struct search *search, double from, double to)
 	return estimate_at(search, from).watts > before_watts ? first : past;
 }
 
-/* A lever is given up only after it has been held long enough for the meter to speak for it. */
+/* An actuator is given up only after it has been held long enough for the meter to speak for it. */
 static double choose_depth(struct search *search, struct power_controller *controller)
 {
-	static const enum lever levers[LEVER_COUNT] = { LEVER_QUOTA, LEVER_FREQUENCY };
+	static const enum actuator actuators[ACTUATOR_COUNT] = { ACTUATOR_QUOTA,
+								 ACTUATOR_FREQUENCY };
 	double from = ladder_depth(&search->ladder, controller->mark), to;
 
 	dare_when_calm(search, controller, from);
 	to = next_depth(search, from);
-	for (size_t i = 0; i < LEVER_COUNT; i++) {
+	for (size_t i = 0; i < ACTUATOR_COUNT; i++) {
 		unsigned *doubts = &controller->doubts[i];
 
 		/* A verdict that leaves the node over its cap is tried again as soon as the watts
@@ -203,9 +205,9 @@ static double choose_depth(struct search *search, struct power_controller *contr
 			*doubts = 0;
 		if (*doubts == TRIAL_INTERVALS)
 			controller->verdict_watts = search->ladder.snapshot->watts;
-		*doubts = to > 0 && saving_of(search, to, levers[i]).refuted ? *doubts + 1 : 0;
+		*doubts = to > 0 && saving_of(search, to, actuators[i]).refuted ? *doubts + 1 : 0;
 		if (*doubts > TRIAL_INTERVALS) {
-			search->levers &= ~levers[i];
+			search->actuators &= ~actuators[i];
 			to = next_depth(search, from);
 		}
 	}
@@ -289,7 +291,7 @@ struct power_verdict power_control(struct power_controller *controller,
 		verdict.planned_watts = estimate_at(&search, depth).watts;
 		controller->room_watts = rules->cap_watts - verdict.planned_watts;
 		lowest = estimate_at(&search, ladder_bottom(&search.ladder));
-		verdict.useless = controller->useless = ALL_LEVERS & ~search.levers;
+		verdict.useless = controller->useless = ALL_ACTUATORS & ~search.actuators;
 	}
 	verdict.floor_watts = lowest.watts;
 	/* It takes certainty to call a cap unreachable, but not to go on doing so. */
@@ -298,7 +300,7 @@ struct power_verdict power_control(struct power_controller *controller,
 		rules->cap_watts;
 	verdict.reachable =
 		rules->cap_watts == 0 || (estimator->started && !controller->out_of_reach);
-	ladder_plan(&search.ladder, depth, search.levers, ret);
+	ladder_plan(&search.ladder, depth, search.actuators, ret);
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
 		loosen_nothing(snapshot, ret);
 	controller->mark = ladder_mark(&search.ladder, depth);
@@ -351,8 +353,8 @@ struct power_demand power_demand(const struct power_controller *controller,
 	for (size_t level = search.ladder.level_count - 1; level > 0; level--) {
 		struct power_demand_level entry = {
 			.priority = search.ladder.priorities[level - 1],
-			.watts =
-				estimate_at(&search, (double)level * RUNGS_PER_LEVEL).watts - watts,
+			.watts = estimate_at(&search, (double)level * STAGES_PER_LEVEL).watts -
+				watts,
 		};
 
 		entry.watts = MAX(entry.watts, 0);

@@ -17,9 +17,9 @@ struct power_controller {
 	unsigned probes; /* made from where the node now stands */
 	double probed_room_watts, probed_cap_watts; /* that place */
 	bool out_of_reach;
-	enum lever useless; /* as last planned */
-	double verdict_watts; /* the reading when a lever was last given up */
-	unsigned doubts[LEVER_COUNT]; /* intervals on end in which each seemed to save nothing */
+	enum actuator useless; /* as last planned */
+	double verdict_watts; /* the reading when an actuator was last given up */
+	unsigned doubts[ACTUATOR_COUNT]; /* intervals on end in which each seemed to save nothing */
 	uint8_t *eager; /* by policy: intervals left in which it is taken to want its top speed */
 	size_t policy_count;
 };
@@ -29,7 +29,7 @@ struct power_verdict {
 	double floor_watts; /* with everything shed */
 	bool reachable; /* false only once the floor is known to be above the cap */
 	bool probing; /* the plan is a step up that may not fit: call estimator_doubt() */
-	enum lever useless; /* tried, and left alone because it saved nothing */
+	enum actuator useless; /* tried, and left alone because it saved nothing */
 };
 
 /*

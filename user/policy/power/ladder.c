@@ -152,9 +152,9 @@ void ladder_free(struct ladder *ladder)
 	free(ladder->job_seats);
 }
 
-static double depth_of(size_t level, enum rung rung)
+static double depth_of(size_t level, enum stage stage)
 {
-	return (double)(level * RUNGS_PER_LEVEL + rung);
+	return (double)(level * STAGES_PER_LEVEL + stage);
 }
 
 double ladder_first_quota(const struct ladder *ladder)
@@ -163,18 +163,18 @@ double ladder_first_quota(const struct ladder *ladder)
 
 	for (size_t i = 0; i < ladder->snapshot->job_count; i++)
 		if (ladder->job_seats[i].level > 0 && ladder->snapshot->jobs[i].may_throttle)
-			depth = MIN(depth, depth_of(ladder->job_seats[i].level, RUNG_QUOTA));
+			depth = MIN(depth, depth_of(ladder->job_seats[i].level, STAGE_QUOTA));
 	return depth;
 }
 
 struct ladder_mark ladder_mark(const struct ladder *ladder, double depth)
 {
-	size_t level = MIN((size_t)(depth / RUNGS_PER_LEVEL), ladder->level_count - 1);
+	size_t level = MIN((size_t)(depth / STAGES_PER_LEVEL), ladder->level_count - 1);
 
 	return (struct ladder_mark){
 		.reaches_jobs = level > 0,
 		.priority = level > 0 ? ladder->priorities[level - 1] : 0,
-		.rungs = depth - depth_of(level, 0),
+		.stages = depth - depth_of(level, 0),
 	};
 }
 
@@ -185,20 +185,20 @@ double ladder_depth(const struct ladder *ladder, struct ladder_mark mark)
 		level < ladder->level_count && ladder->priorities[level - 1] == mark.priority;
 
 	if (!mark.reaches_jobs)
-		return mark.rungs;
-	return depth_of(level, 0) + (remains ? mark.rungs : 0);
+		return mark.stages;
+	return depth_of(level, 0) + (remains ? mark.stages : 0);
 }
 
-/* How much of a rung lies above the depth, from 0 to 1. */
-static double progress(double depth, struct ladder_seat seat, enum rung rung)
+/* How much of a stage lies above the depth, from 0 to 1. */
+static double progress(double depth, struct ladder_seat seat, enum stage stage)
 {
-	return CLAMP(depth - depth_of(seat.level, rung), 0, 1);
+	return CLAMP(depth - depth_of(seat.level, stage), 0, 1);
 }
 
 static uint64_t ceiling_at(const struct power_policy *policy, struct ladder_seat seat, double depth)
 {
 	size_t top = policy->step_count - 1, steps_down;
-	double part = progress(depth, seat, RUNG_FREQUENCY);
+	double part = progress(depth, seat, STAGE_FREQUENCY);
 
 	if (policy->step_count == 0)
 		return NO_VALUE;
@@ -213,7 +213,7 @@ static struct power_limit limit_at(const struct ladder *ladder, size_t index, do
 	struct ladder_seat seat = ladder->job_seats[index];
 	struct power_limit limit = NO_POWER_LIMIT;
 	const struct ladder_pool *pool = &ladder->pools[job->pool];
-	double kept = 1 - progress(depth, seat, RUNG_QUOTA);
+	double kept = 1 - progress(depth, seat, STAGE_QUOTA);
 
 	if (seat.level == 0 || !job->may_throttle)
 		return limit;
@@ -224,20 +224,20 @@ static struct power_limit limit_at(const struct ladder *ladder, size_t index, do
 		limit.quota_cpus =
 			ladder->floor_cpus + kept * (job->size_cpus - ladder->floor_cpus);
 	/* Jobs come oldest first, and the youngest is frozen first. */
-	limit.frozen = job->may_freeze && progress(depth, seat, RUNG_FREEZE) > 1 - seat.turn;
+	limit.frozen = job->may_freeze && progress(depth, seat, STAGE_FREEZE) > 1 - seat.turn;
 	return limit;
 }
 
-void ladder_plan(const struct ladder *ladder, double depth, enum lever levers,
+void ladder_plan(const struct ladder *ladder, double depth, enum actuator actuators,
 		 struct power_plan *ret)
 {
 	const struct power_snapshot *snapshot = ladder->snapshot;
 
 	for (size_t i = 0; i < snapshot->policy_count; i++)
 		ret->ceilings_khz[i] = ceiling_at(&snapshot->policies[i], ladder->policy_seats[i],
-						  levers & LEVER_FREQUENCY ? depth : 0);
+						  actuators & ACTUATOR_FREQUENCY ? depth : 0);
 	for (size_t i = 0; i < snapshot->job_count; i++)
-		ret->limits[i] = limit_at(ladder, i, levers & LEVER_QUOTA ? depth : 0);
+		ret->limits[i] = limit_at(ladder, i, actuators & ACTUATOR_QUOTA ? depth : 0);
 }
 
 /* A job that is held back, by us or by its neighbours, is taken to want all that it could use. */
@@ -298,22 +298,28 @@ struct power_terms ladder_foresee(const struct ladder *ladder,
 	return terms;
 }
 
-char *power_describe_mark(struct ladder_mark mark, enum lever useless, bool has_ceilings)
+char *power_describe_mark(struct ladder_mark mark, enum actuator useless, bool has_ceilings)
 {
-	static const char *const verbs[] = { "slowed", "throttled", "at its floor" };
-	size_t rung = (size_t)CLAMP(ceil(mark.rungs) - 1, RUNG_FREQUENCY, RUNG_FREEZE);
+	static const char *const verbs[] = { "slowed", "throttled" };
+	size_t stage = (size_t)CLAMP(ceil(mark.stages) - 1, STAGE_FREQUENCY, STAGE_FREEZE);
 
-	if (useless == ALL_LEVERS || (!mark.reaches_jobs && mark.rungs == 0))
+	if (useless == ALL_ACTUATORS || (!mark.reaches_jobs && mark.stages == 0))
 		return NULL;
 	if (!mark.reaches_jobs)
 		return !has_ceilings ? NULL : xstrdup("CPUs with no job are slowed");
-	if (mark.rungs <= SPARE_PART)
-		return xasprintf("priority %" PRId64 " keeps its speed, but not on CPUs that it "
-				 "leaves unused; any below it is at the floor",
+	if (mark.stages <= SPARE_PART)
+		return xasprintf("priority %" PRId64
+				 " jobs keep their speed, but not on CPUs that they leave unused; "
+				 "any below them are throttled to the minimum",
 				 mark.priority);
-	if (useless & LEVER_QUOTA)
+	if (useless & ACTUATOR_QUOTA)
 		return xasprintf("priority %" PRId64 " and below are slowed; quotas save nothing",
 				 mark.priority);
-	return xasprintf("priority %" PRId64 " is %s, and any below it at the floor", mark.priority,
-			 verbs[rung]);
+	if (stage == STAGE_FREEZE)
+		return xasprintf("jobs of priority %" PRId64
+				 " and below are throttled to the minimum",
+				 mark.priority);
+	return xasprintf("priority %" PRId64
+			 " jobs are %s, and any below them are throttled to the minimum",
+			 mark.priority, verbs[stage]);
 }

@@ -1,22 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
 /*
- * The order in which power is shed. Each priority, lowest first, has three rungs: the frequency of
+ * The order in which power is shed. Each priority, lowest first, has three stages: the frequency of
  * the CPUs where it is the highest, its jobs' quotas, and freezing them. CPUs with no active job
- * come before all. A depth, counted in rungs, so stands for one whole plan, and going back up gives
- * back in the reverse order.
+ * come before all. A depth, counted in stages, so stands for one whole plan, and going back up
+ * gives back in the reverse order.
  */
 
 #include "policy/power/estimator.h"
 
-enum rung {
-	RUNG_FREQUENCY,
-	RUNG_QUOTA,
-	RUNG_FREEZE,
-	RUNGS_PER_LEVEL,
+enum stage {
+	STAGE_FREQUENCY,
+	STAGE_QUOTA,
+	STAGE_FREEZE,
+	STAGES_PER_LEVEL,
 };
 
-/* The first part of a frequency rung slows only the CPUs that the level's jobs leave unused. */
+/* The first part of a frequency stage slows only the CPUs that the level's jobs leave unused. */
 #define SPARE_PART 0.25
 
 /* The caller provides the arrays, which match the snapshot's. */
@@ -25,19 +25,19 @@ struct power_plan {
 	struct power_limit *limits;
 };
 
-enum lever {
-	LEVER_FREQUENCY = 1,
-	LEVER_QUOTA = 2, /* and freezing */
-	ALL_LEVERS = LEVER_FREQUENCY | LEVER_QUOTA,
+enum actuator {
+	ACTUATOR_FREQUENCY = 1,
+	ACTUATOR_QUOTA = 2, /* and freezing */
+	ALL_ACTUATORS = ACTUATOR_FREQUENCY | ACTUATOR_QUOTA,
 };
 
-#define LEVER_COUNT 2
+#define ACTUATOR_COUNT 2
 
 /* A depth that keeps its meaning while priorities come and go. */
 struct ladder_mark {
 	bool reaches_jobs;
 	int64_t priority;
-	double rungs; /* into that priority's level */
+	double stages; /* into that priority's level */
 };
 
 struct ladder {
@@ -57,7 +57,7 @@ void ladder_free(struct ladder *ladder);
 
 static inline double ladder_bottom(const struct ladder *ladder)
 {
-	return (double)ladder->level_count * RUNGS_PER_LEVEL;
+	return (double)ladder->level_count * STAGES_PER_LEVEL;
 }
 
 /* Where quotas begin; the bottom if no job can be given one. */
@@ -66,7 +66,7 @@ double ladder_first_quota(const struct ladder *ladder);
 struct ladder_mark ladder_mark(const struct ladder *ladder, double depth);
 double ladder_depth(const struct ladder *ladder, struct ladder_mark mark);
 
-void ladder_plan(const struct ladder *ladder, double depth, enum lever levers,
+void ladder_plan(const struct ladder *ladder, double depth, enum actuator actuators,
 		 struct power_plan *ret);
 
 /* The load and frequencies to expect under a plan. */
@@ -74,5 +74,5 @@ struct power_terms ladder_foresee(const struct ladder *ladder,
 				  const struct power_estimator *estimator,
 				  const struct power_plan *plan);
 
-/* "priority 5 is slowed, and any below it at the floor", or NULL. The caller frees it. */
-char *power_describe_mark(struct ladder_mark mark, enum lever useless, bool has_ceilings);
+/* "priority 5 jobs are slowed, …", or NULL. The caller frees it. */
+char *power_describe_mark(struct ladder_mark mark, enum actuator useless, bool has_ceilings);

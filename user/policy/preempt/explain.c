@@ -18,9 +18,9 @@ static char *describe_obstacle(const struct order *order, const char *other)
 	if (order->wait == WAIT_BEHIND)
 		return xasprintf("; %s is ahead of it and may not be passed", other);
 	if (order->wait == WAIT_MIN_RUN)
-		return xasprintf("; %s will make room after its MinRunTime", other);
+		return xasprintf("; %s can be preempted after its MinRunTime", other);
 	if (order->wait == WAIT_VICTIMS)
-		return xstrdup("; room is being made");
+		return xstrdup("; other jobs are being preempted for it");
 	if (order->wait == WAIT_HEADROOM)
 		return xstrdup("; real use would come too near the node's memory (MemoryMargin)");
 	return xstrdup("");
@@ -33,8 +33,9 @@ char *order_explain_wait(const struct live_node *node, const struct order *order
 	AUTO_FREE char *hindrance = describe_obstacle(order, obstacle);
 
 	if (lack)
-		return xasprintf("%s%s; it is number %zu in line", lack, hindrance, order->place);
-	return xasprintf("waits for %s, with %s free%s%s; it is number %zu in line",
+		return xasprintf("%s%s; it is number %zu in the queue", lack, hindrance,
+				 order->place);
+	return xasprintf("waits for %s, with %s free%s%s; it is number %zu in the queue",
 			 format_amount(order->need, order->need).text,
 			 format_amount(order->free, order->need).text, outside, hindrance,
 			 order->place);
@@ -60,6 +61,7 @@ char *order_explain_preemption(const struct live_node *node, const struct sched_
 			       const struct victim_names *names)
 {
 	const struct order *order = &victim->order;
+	struct amount lack = amount_subtract(order->claim, order->claim_free);
 	AUTO_FREE char *right = describe_right(victim, names);
 
 	if (victim->notes.cause == CAUSE_PRESSURE)
@@ -68,8 +70,9 @@ char *order_explain_preemption(const struct live_node *node, const struct sched_
 			"freed, and this is the least deserving, with priority %" PRId64 " and %s",
 			100 * node->memory_margin, format_amount(order->claim, order->claim).text,
 			victim->priority, format_amount(victim->measured, order->claim).text);
-	return xasprintf("for %s, which needs %s and finds %s free; %s; this one holds %s",
-			 names->claimant, format_amount(order->claim, order->claim).text,
-			 format_amount(order->claim_free, order->claim).text, right,
-			 format_amount(order->size, order->size).text);
+	return xasprintf(
+		"for %s, which needs %s and finds %s free; %s; this one holds %s", names->claimant,
+		format_amount(order->claim, order->claim).text,
+		format_amount(order->claim_free, amount_is_zero(lack) ? order->claim : lack).text,
+		right, format_amount(order->size, order->size).text);
 }

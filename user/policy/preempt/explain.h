@@ -5,8 +5,8 @@
 #include "policy/preempt/live.h"
 
 /*
- * "waits for 2 CPUs, with 1 free; it is number 3 in line". `obstacle` names the order's, and `lack`
- * replaces what it waits for, if that is no resource of the round's.
+ * "waits for 2 CPUs, with 1 free; it is number 3 in the queue". `obstacle` names the order's, and
+ * `lack` replaces what it waits for, if that is no resource of the round's.
  */
 char *order_explain_wait(const struct live_node *node, const struct order *order,
 			 const char *obstacle, const char *lack);

@@ -3,7 +3,7 @@
 
 #include "policy/preempt/live.h"
 
-/* A new step needs no admission, and a displaced one wants back what it had. */
+/* A new step needs no admission, and a preempted one wants back what it had. */
 static int64_t wanted_by(const struct sched_job *step, int resource)
 {
 	if (step->phase == PHASE_WAITING)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Who may be displaced for whom, the fewest of them that will do, and what happens to each. */
+/* Who may be preempted for whom, the fewest of them that will do, and what happens to each. */
 
 #include "policy/preempt/ledger.h"
 
