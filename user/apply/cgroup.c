@@ -128,11 +128,26 @@ static bool is_member(const char *cgroup, pid_t pid)
 	return cgroup_of_process(pid, "memory", &place) == 0 && streq(place, cgroup);
 }
 
+static void leave_joined(const char *cgroup, pid_t pid)
+{
+	for (const char *const *controller = hierarchies(); *controller; controller++) {
+		AUTO_FREE char *twin = cgroup_twin(cgroup, *controller), *place = NULL;
+
+		if (cgroup_of_process(pid, *controller, &place) == 0 &&
+		    (streq(place, twin) ||
+		     (streq(*controller, "cpuset") && streq(place, dirname(twin)))))
+			join(cgroup_top(), *controller, pid);
+	}
+}
+
 int cgroup_move(const char *cgroup, int pidfd, struct error *error)
 {
 	pid_t pid = process_pid(pidfd);
 	int r = pid < 0 ? pid : join_all(cgroup, pid);
 
+	/* Half moved, it would keep the cgroups that it has joined from being removed. */
+	if (r < 0 && pid > 0 && cgroups_are_v1())
+		leave_joined(cgroup, pid);
 	/*
 	 * The kernel moves by pid. If ours was reaped in between, its pid may have been a
 	 * stranger's by then, who must not share the job's fate.

@@ -61,8 +61,9 @@ static int check_update(struct call *call, struct group *group, const struct job
 		return error_set(&call->error, -EINVAL,
 				 "a step cannot have more than its job's --cpus %g",
 				 job->group.request.cpus);
-	return scheduler_check_request(call->agent->scheduler, snapshot(call->agent), group,
-				       request, &call->error);
+	return scheduler_check_request(snapshot(call->agent), group, request, &call->error) ?:
+		scheduler_check_growth(call->agent->scheduler, snapshot(call->agent), group,
+				       request, call->uid != job->uid, &call->error);
 }
 
 static void record_change(struct call *call, struct group *group, const char *what, json_t *from,

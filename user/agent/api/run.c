@@ -171,8 +171,8 @@ static int make_job(struct call *call, const struct applicant *from, struct step
 	grant(&job->group, &asked);
 	sample_allowed_cpus(agent, job);
 	r = frequency_check_job(snapshot(agent), job, &call->error) ?:
-		scheduler_check_request(call->agent->scheduler, snapshot(call->agent), &job->group,
-					&job->group.request, &call->error);
+		scheduler_check_request(snapshot(call->agent), &job->group, &job->group.request,
+					&call->error);
 	if (r < 0) {
 		job_free(job);
 		return r;
@@ -230,7 +230,7 @@ static int make_step(struct call *call, struct step *around, const struct applic
 	request_fit_inside(&asked.request, &job->group.request, false);
 	if (around && around->group.job == job)
 		request_fit_inside(&asked.request, &around->group.request, true);
-	r = scheduler_check_request(call->agent->scheduler, snapshot(call->agent),
+	r = scheduler_check_request(snapshot(call->agent),
 				    &(struct group){ .job = job, .step = job->next_step },
 				    &asked.request, &call->error);
 	if (r < 0)

@@ -165,21 +165,37 @@ static int refuse_impossible(const struct node_snapshot *node, const struct requ
 	return 0;
 }
 
-/* Growing takes only what is free: an update is no way around the queue. */
-static int refuse_growth(struct scheduler *scheduler, const struct node_snapshot *node,
-			 struct group *group, const struct request *request, struct error *error)
+static struct request beyond_its_job(const struct group *group, struct request request)
 {
-	struct amount old = admitted_amount(node, &group->request), more;
+	return group->step == WHOLE_JOB ? request :
+					  request_beyond(request, &group->job->group.request);
+}
+
+int scheduler_check_request(const struct node_snapshot *node, const struct group *group,
+			    const struct request *request, struct error *error)
+{
+	struct request own = beyond_its_job(group, *request);
+
+	return refuse_impossible(node, &own, error);
+}
+
+int scheduler_check_growth(struct scheduler *scheduler, const struct node_snapshot *node,
+			   const struct group *group, const struct request *request, bool imposed,
+			   struct error *error)
+{
+	struct request own = beyond_its_job(group, *request);
+	struct amount granted = admitted_amount(node, &group->request), used = NO_AMOUNT, more;
 	AUTO_ROUND struct round round = {};
 
-	if (!group->request.mem_bytes)
-		old.of[RESOURCE_MEMORY] = (int64_t)(known_bytes(group->usage.anon_bytes) / MIB);
-	if (group->request.cpus == 0 && group->cpu_load > 0)
-		old.of[RESOURCE_CPU] = (int64_t)(group->cpu_load * MILLI_CPUS) + MILLI_CPUS / 10;
-	more = amount_positive(amount_subtract(admitted_amount(node, request), old));
-	if (amount_is_zero(more))
+	/* A preempted job asks for its new size when it resumes. */
+	if (!group->cgroup || ((group->holds | group->job->group.holds) & HOLD_PREEMPTION))
 		return 0;
+	if (!group->request.mem_bytes)
+		used.of[RESOURCE_MEMORY] = (int64_t)(known_bytes(group->usage.anon_bytes) / MIB);
+	if (group->request.cpus == 0 && group->cpu_load > 0)
+		used.of[RESOURCE_CPU] = (int64_t)(group->cpu_load * MILLI_CPUS) + MILLI_CPUS / 10;
 	round_run(scheduler, node, memory_outlook(node), NULL, &round);
+	more = live_growth(&round.summary, admitted_amount(node, &own), granted, used, imposed);
 	if (amount_is_zero(amount_positive(amount_subtract(more, round.summary.spare))))
 		return 0;
 	return error_set(error, -EBUSY, "that takes %s more, and other jobs leave only %s",
@@ -187,33 +203,15 @@ static int refuse_growth(struct scheduler *scheduler, const struct node_snapshot
 			 format_amount(round.summary.spare, more).text);
 }
 
-static struct request beyond_its_job(const struct group *group, struct request request)
-{
-	return group->step == WHOLE_JOB ? request :
-					  request_beyond(request, &group->job->group.request);
-}
-
-int scheduler_check_request(struct scheduler *scheduler, const struct node_snapshot *node,
-			    struct group *group, const struct request *request, struct error *error)
-{
-	struct request own = beyond_its_job(group, *request);
-	int r = refuse_impossible(node, &own, error);
-
-	/* A preempted job asks for its new size when it resumes. */
-	if (r < 0 || !group->cgroup || ((group->holds | group->job->group.holds) & HOLD_PREEMPTION))
-		return r;
-	return refuse_growth(scheduler, node, group, &own, error);
-}
-
 void scheduler_drop_impossible(const struct node_snapshot *node, struct actions *actions)
 {
 	for_each_job(job, node) {
 		for_each_step(step, job) {
 			struct group *group = step_or_job(step);
-			struct request own = beyond_its_job(group, group->request);
 			struct error why;
 
-			if (step_awaits_admission(step) && refuse_impossible(node, &own, &why) < 0)
+			if (step_awaits_admission(step) &&
+			    scheduler_check_request(node, group, &group->request, &why) < 0)
 				act_with_text(actions,
 					      (struct action){ DO_TERMINATE,
 							       { group },

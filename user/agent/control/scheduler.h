@@ -41,10 +41,13 @@ uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapsho
 /* Once a tick. */
 void scheduler_follow_job(struct job *job, struct actions *actions);
 
-/* Whether a job or step may have this request instead of its own, or if it is new, at all. */
-int scheduler_check_request(struct scheduler *scheduler, const struct node_snapshot *node,
-			    struct group *group, const struct request *request,
-			    struct error *error);
+/* Whether the node could ever give a job or step this request. */
+int scheduler_check_request(const struct node_snapshot *node, const struct group *group,
+			    const struct request *request, struct error *error);
+/* Growing takes only what is free: an update is no way around the queue. */
+int scheduler_check_growth(struct scheduler *scheduler, const struct node_snapshot *node,
+			   const struct group *group, const struct request *request, bool imposed,
+			   struct error *error);
 
 /* Ends each waiting step that the present settings leave no way to run. */
 void scheduler_drop_impossible(const struct node_snapshot *node, struct actions *actions);

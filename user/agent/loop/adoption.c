@@ -28,10 +28,20 @@ static bool can_be_launched(const struct step *step)
 		!command->group.kill_at_ns && !process_has_exited(command->leader.pidfd);
 }
 
+/* An agent may die between recording an end and removing the cgroups. */
+static void clear_remains(struct agent *agent, const struct group *group)
+{
+	if (group->job->source->is_launched && group->cgroup && !group->job->of_earlier_boot)
+		launch_undo(agent, group);
+}
+
 static void adopt_step(struct agent *agent, struct step *step)
 {
-	if (group_is_over(&step->group))
+	if (group_is_over(&step->group)) {
+		if (step->group.step != 0)
+			clear_remains(agent, &step->group);
 		return;
+	}
 	step->leader.pidfd = process_reopen((pid_t)step->leader.pid, step->leader.start_ticks);
 	step->client.pidfd = process_reopen((pid_t)step->client.pid, step->client.start_ticks);
 	step_follow(agent, step);
@@ -58,19 +68,12 @@ static void lose_to_reboot(struct group *group)
 	group_set_reason(group, "was lost when the node restarted");
 }
 
-/* An agent may die between recording a job's end and removing its cgroups. */
-static void clear_remains(struct agent *agent, struct job *job)
-{
-	if (job->source->is_launched && job->group.cgroup && !job->of_earlier_boot)
-		launch_undo(agent, &job->group);
-}
-
 void jobs_adopt(struct agent *agent)
 {
 	struct job *finished;
 
 	TAILQ_FOREACH(finished, &agent->jobs->finished, link)
-		clear_remains(agent, finished);
+		clear_remains(agent, &finished->group);
 	for_each_job(job, agent) {
 		job_supervise(agent, job);
 		if (job->of_earlier_boot) {

@@ -198,6 +198,7 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 
 	ledger_open(node, &ledger);
 	summary.free = amount_positive(ledger.free);
+	summary.overdrawn = amount_subtract(summary.free, ledger.free);
 	summary.unused_mib = ledger.unused_mib;
 	for (size_t i = 0; ret_queue_use && i < node->queue_count; i++)
 		ret_queue_use[i] = ledger.queues[i].total.used;
@@ -218,4 +219,12 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 	summary.next_ns = ledger.next_ns;
 	ledger_close(&ledger);
 	return summary;
+}
+
+struct amount live_growth(const struct live_summary *summary, struct amount asked,
+			  struct amount granted, struct amount used, bool imposed)
+{
+	if (!imposed)
+		used = amount_positive(amount_subtract(used, summary->overdrawn));
+	return amount_positive(amount_subtract(asked, amount_add(granted, used)));
 }

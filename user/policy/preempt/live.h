@@ -112,6 +112,7 @@ struct live_node {
 struct live_summary {
 	struct amount free;
 	struct amount spare; /* of that, what the round has neither given nor kept for anybody */
+	struct amount overdrawn; /* by how much what jobs hold passes the capacity */
 	int64_t unused_mib; /* by measurement alone */
 	size_t waiter_count;
 	uint64_t next_ns; /* when a grace or a MinRunTime ends; NO_VALUE if none matters */
@@ -119,6 +120,14 @@ struct live_summary {
 
 /* Sets each job's order and updates its notes. ret_queue_use, unless NULL, is by queue. */
 struct live_summary live_round(struct live_node *node, struct amount *ret_queue_use);
+
+/*
+ * What a running job takes from the spare if it gets `asked` in place of `granted`. What it uses
+ * without a grant is its own already, unless others have been granted the same. Even that counts
+ * if the request is `imposed`, since a limit must never be refused to whoever reins a job in.
+ */
+struct amount live_growth(const struct live_summary *summary, struct amount asked,
+			  struct amount granted, struct amount used, bool imposed);
 
 /*
  * A round judges each waiter by the node as it found it. An earlier start in the same round may
