@@ -514,6 +514,50 @@ SCENARIO(step_is_not_launched_in_a_job_that_ended_while_the_agent_was_away)
 	assert_job("script", "cpu_ns", "2000000000");
 }
 
+static void run_a_job_with_a_step_on_v1(void)
+{
+	boot(.v1 = true);
+	start_agent("");
+	run(ALICE, "name=script cpus=2");
+	command = run(ALICE, "name=step job=script cpus=1.5");
+}
+
+static void assert_quota_can_be_lowered(void)
+{
+	ask(ALICE, "update job=script cpus=0.5");
+	assert_file(CGROUPS "/cpu/ballast/1/cpu.cfs_quota_us", "50000");
+}
+
+SCENARIO(crash_while_a_step_ends_leaves_no_quota_in_the_way_on_v1)
+{
+	crash_at_each_effect(run_a_job_with_a_step_on_v1, end_the_command,
+			     assert_quota_can_be_lowered);
+}
+
+SCENARIO(update_does_not_turn_use_into_a_grant_that_another_job_has)
+{
+	boot();
+	start_agent("");
+	command = run(ALICE, "name=unsized");
+	run(BOB, "name=whole cpus=2");
+	set_load(command->process, 2);
+	pass_seconds(3);
+	assert_refused(ask(ALICE, "update job=unsized cpus=1"), "other jobs leave");
+}
+
+SCENARIO(step_whose_move_fails_half_way_leaves_no_cgroup_on_v1)
+{
+	boot(.v1 = true, .systemd = true);
+	start_agent("");
+	command = run(ALICE, "name=script");
+	faults.thread_delay_ns = 20 * NS_PER_MS;
+	run(ALICE, "name=late job=script");
+	finish(command, 0);
+	pass_seconds(3);
+	assert_file(CGROUPS "/cpuset/user.slice/" ALICES_SLICE "/ballast-1.scope/cpuset.cpus",
+		    "absent");
+}
+
 /* Workers. */
 
 SCENARIO(stop_waits_for_a_write_to_a_slice)
