@@ -8,8 +8,6 @@ AGENT_TESTS := $(call programs,tests/agent/test_*.c)
 $(BUILD)/libagent.a: $(AGENT_OBJECTS)
 $(BUILD)/tests/agent/test_recorded: $(call objects,tests/agent/recorded)
 $(BUILD)/tests/agent/test_model: $(call objects,tests/agent/model)
-$(BUILD)/tests/agent/test_model: $(NODE_OBJECTS) $(BUILD)/libagent.a $(TEST_LIBRARY) $(LIBRARY)
-	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
 $(AGENT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/tests/agent/scenario.o $(NODE_OBJECTS) \
 	$(BUILD)/libagent.a $(TEST_LIBRARY) $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka

@@ -70,7 +70,7 @@ static void submit(struct model *model, uid_t uid, struct model_command command,
 			     work);
 }
 
-static void run_job(struct model *model)
+void model_run_job(struct model *model)
 {
 	struct model_command job = { .size = pick_size(model) };
 	uid_t uid = ONE_OF(model, ALICE, BOB);
@@ -117,17 +117,17 @@ static void kill_command_or_client(struct model *model)
 	send_signal(one_in(model, 3) ? command->run->client : command->run->process, SIGKILL);
 }
 
+/* Of the first job that waits. */
 static void stop_or_continue(struct model *model)
 {
-	struct model_command *job = pick_command(model, true);
-	const json_t *record = job ? model_record_of(model, job) : NULL;
+	for_each_command(job, model) {
+		const json_t *record = model_record_of(model, job);
 
-	if (job && job->stopped_while_waiting) {
-		job->stopped_while_waiting = false;
-		continue_command(job->run);
-	} else if (record && !json_get_text(record, "cgroup")) {
-		job->stopped_while_waiting = true;
-		press_ctrl_z(job->run);
+		if (!record || json_get_text(record, "cgroup"))
+			continue;
+		job->stopped_while_waiting = !job->stopped_while_waiting;
+		(job->stopped_while_waiting ? press_ctrl_z : continue_command)(job->run);
+		return;
 	}
 }
 
@@ -255,7 +255,7 @@ void model_act(struct model *model)
 		int64_t weight;
 		bool needs_agent;
 	} actions[] = {
-		{ run_job, 50, false },	       { run_step, 10, false },
+		{ model_run_job, 40, false },  { run_step, 10, false },
 		{ exit_command, 24, false },   { kill_command_or_client, 6, false },
 		{ log_in_or_out, 6, false },   { wait_a_while, 6, false },
 		{ reboot, 1, false },	       { lift_a_quota, 3, false },

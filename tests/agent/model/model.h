@@ -59,6 +59,7 @@ static inline bool one_in(struct model *model, int64_t count)
 /* actions.c */
 
 const char *model_pick_settings(struct model *model);
+void model_run_job(struct model *model);
 
 /* Something that a user, root or the node does. The agent may crash in it, or be away. */
 void model_act(struct model *model);

@@ -10,8 +10,9 @@
 #include "agent/model/model.h"
 
 #define DEFAULT_CRASHES 500
-#define FEWEST_STEPS 4
-#define MOST_STEPS 20
+#define FIRST_JOBS 3
+#define FEWEST_STEPS 2
+#define MOST_STEPS 16
 #define HISTORY_SECONDS 60 /* for a helper that was killed to start again */
 #define FAILURES_SHOWN 3
 #define LINES_SHOWN 40
@@ -33,6 +34,10 @@ static void boot_some_node(struct model *model)
 	sim_trace(">", "a node with cgroup %s%s%s", machine.v1 ? "v1" : "v2",
 		  machine.systemd ? ", systemd" : "", machine.old_kernel ? ", an old kernel" : "");
 	start_agent(model_pick_settings(model));
+	/* So that even a short life has jobs that contend. */
+	for (int i = 0; i < FIRST_JOBS; i++)
+		model_run_job(model);
+	model_check(model);
 }
 
 /* Most actions have a few effects, and some a few dozen. */
