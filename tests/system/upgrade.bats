@@ -179,16 +179,16 @@ scheduled_ns() {
 	old use_client older
 }
 
-@test "a running job keeps its CPU time where the maps have another layout" {
-	local cpu_ns
+@test "a running job keeps its totals where the maps have another layout" {
+	local cpu_ns totals
 
-	! is_v1 || skip "on v1 the time is lost with the maps"
 	start_old_agent
 	old start_job steady -- hold 20M free all burn 300ms storm 3
-	cpu_ns=$(job_field steady cpu_ns)
+	cpu_ns=$(job_field steady cpu_ns) totals=$(job_field steady processes anon_peak_bytes)
 	end_agent USR2 0
 	spoil_map_layout
 	start_new_agent
 	agent_logged 'have layout'
 	assert_near "$(job_field steady cpu_ns)" "$cpu_ns" 5
+	assert_equal "$(job_field steady processes anon_peak_bytes)" "$totals"
 }
