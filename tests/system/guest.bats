@@ -9,7 +9,7 @@ load churn
 @test "the guest has swap, P-states, a power meter and ordinary users" {
 	assert_contains "$(</proc/swaps)" /vda
 	file_is /sys/devices/system/cpu/cpu1/cpufreq/scaling_driver acpi-cpufreq
-	assert_between "$(cat /sys/class/hwmon/*/device/power1_average)" 72000000 160000000
+	assert_between "$(meter_microwatts)" 72000000 160000000
 	assert_equal "$(as_user alice id -u)" 2001
 	assert_equal "$(as_user bob workload say hello)" hello
 }

@@ -134,6 +134,16 @@ kernel_at_least() {
 	((major * 1000 + minor >= ${1%.*} * 1000 + ${1#*.}))
 }
 
+# The guest's ACPI meter. Newer kernels keep its file one level up.
+meter_microwatts() {
+	local file microwatts
+
+	for file in /sys/class/hwmon/hwmon*/{,device/}power1_average; do
+		[[ ! -f $file ]] || break
+	done
+	read -r microwatts <"$file" && echo "$microwatts"
+}
+
 has_systemd() {
 	[[ -d /run/systemd/system ]]
 }

@@ -43,12 +43,7 @@ pass_readings() {
 
 # From the kernel, not the agent.
 meter_between() {
-	local file
-
-	for file in /sys/class/hwmon/hwmon*/{,device/}power1_average; do
-		[[ ! -f $file ]] || break
-	done
-	assert_between $(($(<"$file") / 1000000)) "$1" "$2"
+	assert_between "$(meter_microwatts)" "$1 * 1000000" "$2 * 1000000 + 999999"
 }
 
 cpus_run_at() {

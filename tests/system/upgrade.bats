@@ -73,7 +73,7 @@ exits_with() {
 }
 
 meter_is_under_the_cap() {
-	assert_between "$(cat /sys/class/hwmon/*/device/power1_average)" 1 110000000
+	assert_between "$(meter_microwatts)" 1 110000000
 }
 
 runs_at_full_speed() {
