@@ -57,6 +57,7 @@ static void on_tick(struct agent *agent, void *unused)
 	uint64_t now = monotonic_ns();
 
 	notice_clock_step(agent);
+	reload_tick(agent);
 	sample_tick(agent);
 	for_each_job(job, agent)
 		decide_and_apply(agent, lift_stalls, agent->node, job);

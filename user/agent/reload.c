@@ -6,6 +6,9 @@
 #include "agent/loop/cluster.h"
 #include "agent/report/report.h"
 #include "agent/sources/sources.h"
+#include "config/queues.h"
+
+#define SLOW_RELOAD_NS (5 * NS_PER_SEC)
 
 int settings_read(void *data, struct error *error)
 {
@@ -56,6 +59,10 @@ static void take_settings(struct agent *agent, struct loaded_settings *loaded)
 
 	agent_clear_warning(agent, "settings");
 	agent->settings = TAKE_PTR(loaded->settings);
+	/* The directory server may be down just now. */
+	queues_inherit_ids(agent->settings, old);
+	if (!loaded->cluster_account && streq(old->cluster.user, agent->settings->cluster.user))
+		loaded->cluster_account = agent->cluster->account;
 	settings_put_in_force(agent, loaded);
 	removed = queues_describe_removed(agent);
 	event_record(agent, (struct event){ .type = "reload" }, "the settings are reloaded%s",
@@ -87,7 +94,8 @@ static void free_loaded(void *loaded)
 
 void agent_reload(struct agent *agent)
 {
-	static const struct work_steps steps = { LANE_OTHER, settings_read, on_read, free_loaded };
+	static const struct work_steps steps = { LANE_SETTINGS, settings_read, on_read,
+						 free_loaded };
 	struct loaded_settings *loaded;
 
 	agent->reload_again = agent->reload != NULL;
@@ -98,4 +106,18 @@ void agent_reload(struct agent *agent)
 	*loaded = (struct loaded_settings){ agent->options.config_path, queues_to_keep(agent),
 					    .meter_basis = xstrdup(power_basis(agent)) };
 	work_start(agent, &agent->reload, &steps, NULL, loaded);
+}
+
+void reload_tick(struct agent *agent)
+{
+	if (!agent->reload || monotonic_ns() < agent->reload_began_ns + SLOW_RELOAD_NS)
+		return;
+	agent_warn(
+		agent, "settings",
+		"the old settings stay while the new wait for the directory server or the meter");
+	/* The file may have been mended since. */
+	if (agent->reload_again) {
+		work_abandon(&agent->reload);
+		agent_reload(agent);
+	}
 }

@@ -20,3 +20,6 @@ void loaded_settings_clear(struct loaded_settings *loaded);
 
 /* Once agent->settings are those. */
 void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded);
+
+/* Deals with a reload that is stuck. */
+void reload_tick(struct agent *agent);

@@ -29,8 +29,9 @@ static bool look_up(const char *place, const char *name, bool group, uint64_t *r
 		*ret_id = number;
 		return true;
 	}
-	log_warning("%s: there is no %s \"%.64s\"; it is left out until a reload finds it", place,
-		    group ? "group" : "user", name);
+	log_warning("%s: there is no %s \"%.64s\"; unless it was known before, it is left out "
+		    "until a reload finds it",
+		    place, group ? "group" : "user", name);
 	return false;
 }
 
@@ -120,6 +121,36 @@ int queues_settle(struct settings *settings, const json_t *places, struct error 
 	for (size_t i = 0; r == 0 && i < settings->queue_count; i++)
 		r = queue_derive_rules(&settings->queues[i], places, error);
 	return r;
+}
+
+static bool same_list(const char *a, const char *b)
+{
+	return a && b && streq(a, b);
+}
+
+static void inherit_ids(struct queue_settings *queue, struct queue_settings *old)
+{
+	if (same_list(queue->users, old->users) && queue->member_count < old->member_count) {
+		free(queue->members);
+		queue->members = TAKE_PTR(old->members);
+		queue->member_count = old->member_count;
+		old->member_count = 0;
+	}
+	if (same_list(queue->weights, old->weights) &&
+	    queue->rules.weight_count < old->rules.weight_count) {
+		free(queue->rules.weights);
+		queue->rules.weights = TAKE_PTR(old->rules.weights);
+		queue->rules.weight_count = old->rules.weight_count;
+		old->rules.weight_count = 0;
+	}
+}
+
+void queues_inherit_ids(struct settings *settings, struct settings *old)
+{
+	for (size_t i = 0; i < settings->queue_count; i++)
+		for (size_t j = 0; j < old->queue_count; j++)
+			if (streq(settings->queues[i].name, old->queues[j].name))
+				inherit_ids(&settings->queues[i], &old->queues[j]);
 }
 
 void queues_release(struct settings *settings)

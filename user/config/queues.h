@@ -7,6 +7,9 @@
 
 /* `places` has "FILE:LINE" under "queue/NAME/KEY" for each key that was given. */
 int queues_settle(struct settings *settings, const json_t *places, struct error *error);
+/* Moves over the ids of an unchanged list of names, some of which were not found this time. */
+void queues_inherit_ids(struct settings *settings, struct settings *old);
+
 void queues_release(struct settings *settings);
 
 /* Whether the queue's Users let this user in. Root may use any queue. */

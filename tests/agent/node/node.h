@@ -67,6 +67,7 @@ struct sim_faults {
 	uint64_t thread_delay_ns; /* a worker thread runs that long after it is started */
 	bool no_threads; /* none can be started */
 	bool name_service_down, systemd_down, meter_down;
+	bool systemd_hangs; /* a call is neither carried out nor answered */
 	bool no_helpers; /* none can be started */
 	bool history_hangs, history_disk_full;
 	bool no_inotify;

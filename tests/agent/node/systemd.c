@@ -266,6 +266,8 @@ static void start_call(struct systemd *systemd, struct systemd_call **slot,
 		.systemd = systemd, .slot = slot, .request = *request, .done = done, .owner = owner
 	};
 	LIST_INSERT_HEAD(&systemd->calls, call, link);
+	if (faults.systemd_hangs)
+		return;
 	if (request->kind == SYSTEMD_START_SCOPE)
 		call->r = start_scope(request);
 	else if (request->kind == SYSTEMD_GET_PROPERTIES)

@@ -37,6 +37,7 @@ struct power {
 	struct frequency *frequency;
 	char *basis; /* the settings under which the estimator has learned */
 	unsigned failures; /* of the meter, on end */
+	bool first_reading_due; /* after a reload: until it comes, no job is admitted blind */
 	uint64_t readings;
 	double watts; /* the latest; NAN if it failed */
 

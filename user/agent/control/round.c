@@ -4,6 +4,15 @@
 #include "agent/control/scheduler.h"
 #include "base/units.h"
 
+/* After a stop of the agent a victim runs for a moment, until it is frozen again. */
+static bool is_preempted(const struct job *job)
+{
+	for_each_step(step, job)
+		if (group_is_active(&step->group) && !step->schedule.preempted)
+			return job->group.holds & HOLD_PREEMPTION;
+	return true;
+}
+
 bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason)
 {
 	struct job *job = step->group.job;
@@ -15,7 +24,7 @@ bool step_is_gated(const struct node_snapshot *node, struct step *step, struct e
 	if (step->group.step == 0)
 		return !own_cpus_are_free(node, job, ret_reason);
 	error_format(ret_reason, "waits for its job to run");
-	return job->group.state != STATE_RUNNING || job->group.holds & HOLD_PREEMPTION;
+	return job->group.state != STATE_RUNNING || is_preempted(job);
 }
 
 bool step_has_watts(const struct power *power, const struct node_snapshot *node, struct step *step,
@@ -26,6 +35,10 @@ bool step_has_watts(const struct power *power, const struct node_snapshot *node,
 	/* A new step draws on what its job was admitted for. */
 	if (step->group.step != 0 && !step->group.cgroup)
 		return true;
+	if (power->own_cap_watts > 0 && power->first_reading_due) {
+		error_format(ret_reason, "waits for a reading of the power meter");
+		return false;
+	}
 	fit = power_check_job(power, node, step->group.job);
 	if (!fit.fits)
 		power_explain_wait(power, node, &fit, ret_reason);

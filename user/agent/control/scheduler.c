@@ -55,15 +55,13 @@ static bool follow_freeze(const struct node_snapshot *node, struct step *step,
 	return schedule->freezing;
 }
 
-static bool needs_capacity(const struct scheduler *scheduler, const struct node_snapshot *node,
-			   const struct step *step)
+static bool needs_capacity(const struct scheduler *scheduler, const struct step *step)
 {
 	struct amount whole = request_amount(&step->group.job->group.request);
 	struct amount own = request_amount(&step->group.request);
 
 	if (step->group.step == 0)
-		return !amount_is_zero(whole) ||
-			isfinite(power_capacity_watts(scheduler->power, node));
+		return !amount_is_zero(whole) || scheduler->power->own_cap_watts > 0;
 	for (int i = 0; i < LIVE_RESOURCES; i++)
 		if (own.of[i] > 0 && whole.of[i] == 0)
 			return true;
@@ -89,7 +87,7 @@ struct pending_work scheduler_survey(struct scheduler *scheduler, const struct n
 		for_each_step(step, job) {
 			bool active = group_is_active(&step->group);
 
-			if (step_awaits_admission(step) && !needs_capacity(scheduler, node, step) &&
+			if (step_awaits_admission(step) && !needs_capacity(scheduler, step) &&
 			    !step_is_gated(node, step, &unused))
 				admit_step(scheduler, node, step, actions);
 			pending.contested |= step_awaits_admission(step) ||

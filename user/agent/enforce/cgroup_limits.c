@@ -18,9 +18,25 @@ struct limit_values cgroup_limits_wanted(const struct agent *agent, const struct
 	if (agent->node->cgroup_mode == CGROUP_V2 || *quota_us == NO_VALUE)
 		return wanted;
 	*quota_us = MIN(*quota_us, group_limits(&group->job->group).of[LIMIT_QUOTA]);
-	if (agent->node->under_systemd)
-		*quota_us = MIN(*quota_us, cgroup_outer_quota(group->job->group.cgroup));
+	*quota_us = MIN(*quota_us, group->job->outer_quota_us ?: NO_VALUE);
 	return wanted;
+}
+
+/* What the slice is about to get counts too, since v1 will not lower it below a job's. */
+void cgroup_limits_read_outer(const struct agent *agent, struct job *job)
+{
+	const struct job *login;
+	bool has_quota = false;
+
+	if (agent->node->cgroup_mode == CGROUP_V2 || !agent->node->under_systemd)
+		return;
+	for_each_group(group, job)
+		has_quota |= group_limits(group).of[LIMIT_QUOTA] != NO_VALUE;
+	if (!has_quota)
+		return;
+	login = job->parent_cgroup ? job_with_cgroup(agent->jobs, job->parent_cgroup) : NULL;
+	job->outer_quota_us = MIN(cgroup_outer_quota(job->group.cgroup),
+				  login ? login->group.limits.given.of[LIMIT_QUOTA] : NO_VALUE);
 }
 
 static int write_journalled(struct agent *agent, struct group *group, struct error *error)
@@ -46,6 +62,7 @@ int cgroup_limits_install(struct agent *agent, struct group *group, struct error
 	int r = cgroup_write_ceilings(group->cgroup, group_limits(group), &group->limits.written,
 				      LOWER_IF_IT_FITS, error);
 
+	cgroup_limits_read_outer(agent, group->job);
 	return r										?:
 		cgroup_set_swappiness(group->cgroup, agent->settings->memory.swappiness, error) ?:
 		write_journalled(agent, group, error);

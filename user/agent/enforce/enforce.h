@@ -22,6 +22,7 @@ void limits_adopt(struct agent *agent, struct group *group);
 void limits_forget(struct group *group);
 
 /* cgroup_limits.c is the reconciler's way to a cgroup. */
+void cgroup_limits_read_outer(const struct agent *agent, struct job *job);
 struct limit_values cgroup_limits_wanted(const struct agent *agent, const struct group *group);
 void cgroup_limits_write(struct agent *agent, struct group *group);
 

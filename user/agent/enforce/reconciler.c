@@ -24,6 +24,8 @@ void limits_apply(struct agent *agent, struct group *group)
 {
 	if (agent->options.observe)
 		return;
+	if (group->job)
+		cgroup_limits_read_outer(agent, group->job);
 	if (!group->job || group->step != WHOLE_JOB) {
 		cgroup_limits_write(agent, group);
 		return;

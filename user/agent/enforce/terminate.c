@@ -6,6 +6,7 @@
 #include "agent/enforce/enforce.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
+#include "apply/systemd.h"
 #include "base/process.h"
 
 static void set_verdict(struct group *group, enum job_state verdict, uint64_t grace_ns,
@@ -20,6 +21,9 @@ static void set_verdict(struct group *group, enum job_state verdict, uint64_t gr
 	group->kill_at_ns = group_is_active(group) ? now + grace_ns : now;
 	if (reason)
 		group_set_reason(group, "%s", reason);
+	/* A call that is still to be sent names a pid, which may soon be another's. */
+	if (group->step != WHOLE_JOB)
+		host.systemd->abandon(&step_of(group)->scope_call);
 	group->job->unsaved = true;
 	job_wake(group->job);
 }

@@ -194,6 +194,7 @@ struct job {
 	char *queue;
 	int64_t priority;
 	char *parent_cgroup; /* where it lives, or will */
+	uint64_t outer_quota_us; /* on v1, the lowest further out; 0: not read */
 	bool limited_by_administrator; /* so its owner may only lower what it asks for */
 
 	char *own_cpus; /* the list that it has to itself, for --cpu-freq; NULL: none */

@@ -62,6 +62,7 @@ static void on_reading(struct agent *agent, double watts)
 	double seconds = end_interval(agent);
 	AUTO_POWER_VIEW struct power_view view = take_view(agent);
 
+	power->first_reading_due = false;
 	decide_and_apply(agent, power_take_reading, power, agent->node, &view, watts, seconds);
 	if (power->cap_watts > 0) {
 		steer(agent, &view);
@@ -185,6 +186,7 @@ static void take_over_meter(struct agent *agent, struct opened_meter *opened)
 		(struct power_estimator){ .layout_is_meter = node->meter.source == METER_MODEL };
 	power->watts = NAN;
 	power->failures = 0;
+	power->first_reading_due = false;
 }
 
 static void on_first_interval(struct agent *agent, void *unused)
@@ -201,6 +203,7 @@ static void take_first_reading(struct agent *agent)
 	sample_tick(agent);
 	end_interval(agent);
 	if (agent->running) {
+		agent->power->first_reading_due = true;
 		timer_set(agent->meter_timer, monotonic_ns() + FIRST_INTERVAL_NS);
 		return;
 	}

@@ -13,8 +13,9 @@
 #define LOCKED_READ_INTERVAL_NS NS_PER_SEC
 #define AFFINITY_THREADS_LIMIT 256
 
-/* Up to so many waiters are read before every round, and more of them less often. */
-#define WAITERS_READ_AT_ONCE 32
+/* The head of the queue is read before every round, and the rest at this pace between them. */
+#define HEAD_OF_QUEUE 16
+#define WAITER_READ_NS (20 * NS_PER_MS)
 
 void sample_exits(struct agent *agent, struct job *job)
 {
@@ -67,18 +68,18 @@ void sample_allowed_cpus(struct agent *agent, struct job *job)
 
 void sample_waiters(struct agent *agent)
 {
-	uint64_t now = monotonic_ns(), waiters = 0, max_age_ns;
+	uint64_t now = monotonic_ns(), waiters = 0;
 
 	for_each_job(job, agent)
 		for_each_step(step, job)
 			waiters += step_awaits_admission(step);
 	if (waiters == 0)
 		return;
-	max_age_ns = waiters > WAITERS_READ_AT_ONCE ? waiters * NS_PER_MS : 0;
 	for_each_job(job, agent) {
 		for_each_step(step, job) {
 			if (!step_awaits_admission(step) ||
-			    now < step->seen.stopped_read_ns + max_age_ns)
+			    (step->schedule.place > HEAD_OF_QUEUE && !step->seen.stopped &&
+			     now < step->seen.stopped_read_ns + waiters * WAITER_READ_NS))
 				continue;
 			step->seen.stopped = process_is_stopped((pid_t)step->leader.pid) ||
 				process_is_stopped((pid_t)step->client.pid);

@@ -63,8 +63,9 @@ static void on_identified(struct agent *agent, void *owner, void *data, int r,
 	struct user_identity old = login->identity;
 
 	login->identified = true;
-	login->lookup_due_ns = lookup->identity.name ? NO_VALUE : monotonic_ns() + LOOKUP_RETRY_NS;
-	if (lookup->identity.name) {
+	login->lookup_due_ns =
+		lookup->identity.group_count ? NO_VALUE : monotonic_ns() + LOOKUP_RETRY_NS;
+	if (lookup->identity.group_count || (lookup->identity.name && !old.group_count)) {
 		login->identity = lookup->identity;
 		lookup->identity = old;
 	}
@@ -106,6 +107,17 @@ static void limit_slice(struct agent *agent, struct slice *slice, struct limit_v
 	slice_reconcile(agent, slice);
 }
 
+/* On v1 the jobs in a slice must come down before it can. */
+static void pass_quota_to_jobs(struct agent *agent, struct job *login, uint64_t quota_us)
+{
+	if (login->group.limits.given.of[LIMIT_QUOTA] == quota_us)
+		return;
+	login->group.limits.given.of[LIMIT_QUOTA] = quota_us;
+	for_each_job(job, agent)
+		if (job->uid == login->uid && job_has_limits(job) && group_is_live(&job->group))
+			limits_apply(agent, &job->group);
+}
+
 static void limit_user(struct agent *agent, struct logins *logins, struct login *login,
 		       uint64_t now)
 {
@@ -136,6 +148,7 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 	    (in_force->written.of[LIMIT_WEIGHT] != NO_VALUE && !in_force->pending &&
 	     memcmp(&wanted, &in_force->given, sizeof(wanted)) != 0))
 		login->greetings_left = GREETING_ATTEMPTS;
+	pass_quota_to_jobs(agent, login->job, wanted.of[LIMIT_QUOTA]);
 	limit_slice(agent, &login->slice, wanted, known_bytes(login->job->group.usage.anon_bytes));
 	show_in_record(agent, login);
 	login_give_notices(agent, login, is_enforcing(agent), now);
