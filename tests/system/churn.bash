@@ -132,7 +132,7 @@ witness_is_free() {
 	assert_equal "$(kernel_values "$WITNESS_CGROUP" frozen memory.max memory.high cpu.max)
 		$(kernel_values "$WITNESS_CGROUP/step_0" frozen memory.max memory.high cpu.max)" \
 		"0 $((30 << 20)) $((30 << 20)) $1 100000
-		0 $((30 << 20)) $((30 << 20)) max 100000"
+		0 $((30 << 20)) $((30 << 20)) $1 100000"
 }
 
 only_the_witness_is_left() {
