@@ -142,7 +142,8 @@ static const char *no_job_left_frozen(struct model *model)
 static const char *no_stopped_job_started(struct model *model)
 {
 	for_each_command(job, model)
-		if (job->stopped_while_waiting && job->run->cgroup)
+		if (job->stopped_while_waiting &&
+		    json_get_text(model_record_of(model, job), "cgroup"))
 			return sim_text("%s was started while it was stopped", job->name);
 	return NULL;
 }
