@@ -120,13 +120,9 @@ static int open_state(struct agent *agent, struct error *error)
 
 static void fetch_names(struct agent *agent)
 {
-	struct job *finished;
-
 	user_name_fetch(agent, 0);
-	for_each_job(job, agent)
+	for_each_known_job(job, agent->jobs)
 		user_name_fetch(agent, job->uid);
-	TAILQ_FOREACH(finished, &agent->jobs->finished, link)
-		user_name_fetch(agent, finished->uid);
 	workers_wait(agent, 1 << LANE_NAMES, NAME_PATIENCE_NS);
 }
 

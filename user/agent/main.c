@@ -173,8 +173,7 @@ int main(int argc, char **argv)
 		block_signals();
 		umask(022);
 		signal(SIGPIPE, SIG_IGN);
-		/* Locked memory should not stay behind after a burst, or be multiplied by threads.
-		 */
+		/* Locked memory must not outlast a burst, or be multiplied by threads. */
 		mallopt(M_ARENA_MAX, 1);
 		mallopt(M_MMAP_THRESHOLD, RETURNED_AT_ONCE_BYTES);
 		/* Each step takes a connection and two pidfds. */

@@ -49,7 +49,10 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 	history_reload(agent);
 	metrics_reload(agent);
 	timer_set(agent->tick,
-		  monotonic_ns() + MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4));
+		  monotonic_ns() +
+			  (agent->power->first_reading_due ?
+				   FIRST_INTERVAL_NS :
+				   MIN(agent->settings->sample_interval_ns, NS_PER_SEC / 4)));
 }
 
 static void take_settings(struct agent *agent, struct loaded_settings *loaded)

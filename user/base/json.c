@@ -11,6 +11,14 @@ static __attribute__((constructor)) void end_when_memory_runs_out(void)
 	json_set_alloc_funcs(xmalloc, free);
 }
 
+json_t *json_add_object(json_t *array)
+{
+	json_t *object = json_object();
+
+	json_array_append_new(array, object);
+	return object;
+}
+
 json_t *json_text(const char *text)
 {
 	AUTO_FREE char *valid = text ? text_valid_utf8(text) : NULL;

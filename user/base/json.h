@@ -20,6 +20,7 @@ void json_put_limit(json_t *object, const char *key, double value); /* only 0 ro
 void json_put_time(json_t *object, const char *key, uint64_t ns); /* as seconds, to the ms */
 void json_put_mw(json_t *object, const char *key, int64_t mw); /* as watts */
 void json_put_bool(json_t *object, const char *key, bool value);
+json_t *json_add_object(json_t *array); /* an empty one, which the array owns */
 json_t *json_text(const char *text);
 
 /* A field that is absent, null or of another type reads as NULL, NO_VALUE, 0, NAN or false. */

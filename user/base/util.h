@@ -99,6 +99,14 @@ static inline void closedir_on_exit(DIR **dir)
 		taken_;                             \
 	})
 
+/* Frees what the pointer held, once the new value has been worked out. */
+#define REPLACE_PTR(pointer, value)         \
+	({                                  \
+		__auto_type new_ = (value); \
+		free(pointer);              \
+		(pointer) = new_;           \
+	})
+
 static inline int take_fd(int *fd)
 {
 	int taken = *fd;

@@ -2,6 +2,8 @@
 #pragma once
 /* What the agent writes to ballast-history. Both come from one build, so this has no version. */
 
+#include "history/series.h"
+
 #define HISTORY_HELPER "ballast-history"
 
 /*
@@ -9,6 +11,9 @@
  * CPU nanoseconds and millijoules; its anonymous, charged and swapped bytes; and their three peaks.
  */
 #define SAMPLE_LINE "sample "
+
+void sample_line_print(FILE *out, uint64_t id, const struct sample *sample);
+uint64_t sample_line_parse(char *after_its_word, struct sample *ret); /* returns the id */
 
 /* A finished job, in JSON as `show` gives it. */
 #define JOB_LINE "job "

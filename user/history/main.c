@@ -51,16 +51,9 @@ static void report(struct service *service)
 
 static void take_sample(struct service *service, char *text)
 {
-	uint64_t id = strtoull(text, &text, 10);
 	struct sample sample;
+	uint64_t id = sample_line_parse(text, &sample);
 
-	sample.at_ms = strtoll(text, &text, 10);
-	sample.cpu_ns = strtoll(text, &text, 10);
-	sample.energy_mj = strtoll(text, &text, 10);
-	for (enum level level = 0; level < LEVEL_COUNT; level++)
-		sample.bytes[level] = strtoll(text, &text, 10);
-	for (enum level level = 0; level < LEVEL_COUNT; level++)
-		sample.peak_bytes[level] = strtoll(text, &text, 10);
 	recorder_sample(&service->recorder, id, &sample);
 }
 

@@ -49,3 +49,12 @@ uint64_t extra_swap_in_use(uint64_t swap_bytes, uint64_t swap_ceiling, uint64_t 
 {
 	return MIN(subtract_or_zero(swap_bytes, swap_ceiling), missing_bytes) / MIB * MIB;
 }
+
+bool reclaim_could_fit(struct limit_values wanted, uint64_t anon_bytes, uint64_t swap_bytes,
+		       uint64_t swap_free_bytes)
+{
+	uint64_t to_swap =
+		MIN(subtract_or_zero(wanted.of[LIMIT_SWAP], swap_bytes), swap_free_bytes);
+
+	return subtract_or_zero(anon_bytes, to_swap) <= wanted.of[LIMIT_MEMORY];
+}

@@ -55,3 +55,7 @@ uint64_t extra_swap_to_grant(uint64_t memory_bytes, uint64_t swap_bytes);
  * swap, so that also goes by how much less it has in memory than before.
  */
 uint64_t extra_swap_in_use(uint64_t swap_bytes, uint64_t swap_ceiling, uint64_t missing_bytes);
+
+/* Reclaim that cannot succeed would only strip the job of its cache, again and again. */
+bool reclaim_could_fit(struct limit_values wanted, uint64_t anon_bytes, uint64_t swap_bytes,
+		       uint64_t swap_free_bytes);

@@ -110,8 +110,7 @@ static void apply_update(struct call *call, struct group *group, const struct jo
 	if (asked->name != group->name) {
 		record_change(call, group, "name", json_text(group->name), json_text(asked->name),
 			      group->name, asked->name);
-		free(group->name);
-		group->name = xstrdup(asked->name);
+		REPLACE_PTR(group->name, xstrdup(asked->name));
 	}
 	if (old->mem_bytes != new->mem_bytes)
 		group->limits.high_lifted = false;

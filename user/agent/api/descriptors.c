@@ -15,8 +15,7 @@ struct closer {
 
 struct descriptors {
 	struct agent *agent;
-	/* The kernel drops unread descriptors inside our calls, and a signal ends their lingering.
-	 */
+	/* The kernel drops unread descriptors inside our calls; a signal ends the wait. */
 	timer_t interrupter;
 	struct closer closers[CLOSING_THREADS];
 };
@@ -58,11 +57,6 @@ static int close_unwanted(void *data, struct error *error)
 	return 0;
 }
 
-static void on_closed(struct agent *agent, void *owner, void *data, int r,
-		      const struct error *error)
-{
-}
-
 static struct closer *free_closer(struct descriptors *descriptors, uid_t uid)
 {
 	struct closer *found = NULL;
@@ -81,7 +75,7 @@ static struct closer *free_closer(struct descriptors *descriptors, uid_t uid)
 static void sort_out(struct descriptors *descriptors, struct closer *closer,
 		     const struct cmsghdr *header, int *pidfd)
 {
-	static const struct work_steps steps = { LANE_CLOSE, close_unwanted, on_closed, free };
+	static const struct work_steps steps = { LANE_CLOSE, close_unwanted, NULL, free };
 	struct unwanted passed = { { -1, -1 } };
 
 	memcpy(passed.fds, CMSG_DATA(header),

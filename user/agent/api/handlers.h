@@ -8,12 +8,12 @@
 #include "base/json_take.h"
 #include "base/units.h"
 
-/* One request. A handler returns 0 to send `result`, a negative errno to refuse, or CALL_ANSWERED.
- */
+/* A handler returns 0 to send `result`, a negative errno to refuse, or CALL_ANSWERED. */
 struct call {
 	struct agent *agent;
 	struct connection *connection;
 	uid_t uid;
+	bool sees_all; /* users' jobs, and not only their own */
 	const json_t *request;
 	json_t *result;
 	uint64_t retry_ns; /* if set, the result is worth making again by then, with more names */

@@ -58,12 +58,11 @@ void power_put_demand(json_t *reply, struct agent *agent, double most_watts)
 			power_demand(&power->controller, &power->estimator, &rules, &view.snapshot);
 	left_watts = fmax(most_watts - demand.floor_watts, 0);
 	for (size_t i = 0; i < demand.level_count; i++) {
-		json_t *level = json_object();
+		json_t *level = json_add_object(levels);
 
 		json_put_int(level, "priority", demand.levels[i].priority);
 		json_put_real(level, "watts", fmin(demand.levels[i].watts, left_watts));
 		left_watts = fmax(left_watts - demand.levels[i].watts, 0);
-		json_array_append_new(levels, level);
 	}
 	free(demand.levels);
 	json_put_real(reply, "floor_watts", demand.floor_watts);
@@ -113,7 +112,7 @@ static json_t *list_jobs(const struct call *call, const struct power_view *view)
 
 		if (!connection_may_see(call->connection, job->uid))
 			continue;
-		entry = json_object();
+		entry = json_add_object(list);
 		json_put_u64(entry, "id", job->id);
 		json_put_text(entry, "name", job->group.name);
 		json_put_int(entry, "priority", job->priority);
@@ -122,7 +121,6 @@ static json_t *list_jobs(const struct call *call, const struct power_view *view)
 		json_put_real(entry, "quota_cpus",
 			      seen->limit.quota_cpus == NO_QUOTA ? NAN : seen->limit.quota_cpus);
 		json_put_bool(entry, "frozen", seen->limit.frozen);
-		json_array_append_new(list, entry);
 	}
 	return list;
 }

@@ -46,12 +46,11 @@ static void put_cpus(json_t *status, struct agent *agent)
 
 		if (cpu >= agent->node->cpu_count)
 			break;
-		entry = json_object();
+		entry = json_add_object(cpus);
 		json_put_u64(entry, "cpu", cpu);
 		json_put_real(entry, "load", agent->node->cpu_loads[cpu].load);
 		json_put_real(entry, "nice", agent->node->cpu_loads[cpu].nice);
 		json_put_u64(entry, "khz", khz[cpu]);
-		json_array_append_new(cpus, entry);
 		sum += agent->node->cpu_loads[cpu].load;
 	}
 	json_put_real(status, "load",
@@ -112,18 +111,17 @@ static int compare_ids(const void *a, const void *b)
 
 int handle_jobs(struct call *call)
 {
-	struct job_list *lists[] = { &call->agent->jobs->live, &call->agent->jobs->finished };
-	size_t list_count = json_get_bool(call->request, "all") ? 2 : 1, count = 0;
+	bool all = json_get_bool(call->request, "all");
 	const char *source = json_get_text(call->request, "source");
 	AUTO_FREE struct job **jobs = NULL;
-	struct job *job;
+	size_t count = 0;
 
 	sample_jobs(call->agent);
-	for (size_t i = 0; i < list_count; i++)
-		TAILQ_FOREACH(job, lists[i], link)
-			if (connection_may_see(call->connection, job->uid) &&
-			    (!source || streq(source, job->source->name)))
-				ARRAY_APPEND(jobs, count, job);
+	for_each_known_job(job, call->agent->jobs)
+		if ((all || !group_is_over(&job->group)) &&
+		    connection_may_see(call->connection, job->uid) &&
+		    (!source || streq(source, job->source->name)))
+			ARRAY_APPEND(jobs, count, job);
 	if (jobs)
 		qsort(jobs, count, sizeof(struct job *), compare_ids);
 
@@ -192,8 +190,6 @@ int handle_events(struct call *call)
 
 int handle_totals(struct call *call)
 {
-	bool sees_all = call->uid == 0 || !call->agent->settings->private_data;
-
-	call->result = totals_record(call->agent, sees_all ? NO_VALUE : call->uid);
+	call->result = totals_record(call->agent, call->sees_all ? NO_VALUE : call->uid);
 	return 0;
 }

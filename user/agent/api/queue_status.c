@@ -17,27 +17,24 @@ static json_t *largest_outside(struct call *call)
 {
 	struct task_row largest[LARGEST_OUTSIDE] = { 0 };
 	json_t *list = json_array();
-	bool sees_all = connection_may_see(call->connection, (uid_t)-1);
 
-	tasks_largest_outside_jobs(call->agent->probes, sees_all ? NO_VALUE : call->uid, largest,
-				   LARGEST_OUTSIDE);
+	tasks_largest_outside_jobs(call->agent->probes, call->sees_all ? NO_VALUE : call->uid,
+				   largest, LARGEST_OUTSIDE);
 	for (const struct task_row *row = largest; row < largest + LARGEST_OUTSIDE && row->pid;
 	     row++) {
 		AUTO_FREE char *comm = xasprintf("%.*s", COMM_SIZE, row->comm);
-		json_t *entry = json_object();
+		json_t *entry = json_add_object(list);
 
 		json_put_u64(entry, "pid", row->pid);
 		json_put_text(entry, "comm", comm);
 		call->retry_ns = user_name_fetch(call->agent, row->uid) ?: call->retry_ns;
 		json_put_text(entry, "user", user_name(call->agent->user_names, row->uid).text);
 		json_put_u64(entry, "anon_bytes", row->memory.anon_bytes);
-		json_array_append_new(list, entry);
 	}
 	return list;
 }
 
-/* Finding the processes takes a walk of them all, so only when they take from what jobs may have.
- */
+/* Finding the processes takes a walk of them all, so only when they crowd jobs out. */
 static json_t *outside_record(struct call *call, const struct live_node *node)
 {
 	bool matters = node->machine_mib - node->outside_mib < node->capacity.of[RESOURCE_MEMORY];
@@ -65,14 +62,13 @@ static json_t *queue_records(const struct settings *settings, const struct live_
 
 		if (settings->queues[i].removed && !waiting[i] && amount_is_zero(use[i]))
 			continue;
-		record = json_object();
+		record = json_add_object(list);
 		json_put_text(record, "name", settings->queues[i].name);
 		json_object_set_new(
 			record, "guarantee",
 			amount_record(queue_guarantee(&node->queues[i], node->capacity)));
 		json_object_set_new(record, "held", amount_record(use[i]));
 		json_put_u64(record, "in_line", waiting[i]);
-		json_array_append_new(list, record);
 	}
 	return list;
 }

@@ -88,7 +88,8 @@ uint64_t request_serve(struct connection *connection, const char *line, size_t l
 {
 	uint64_t until_ns = wait_before_serving(connection);
 	AUTO_JSON json_t *request = until_ns ? NULL : json_loadb(line, length, 0, NULL);
-	struct call call = { connection->agent, connection, connection->uid, .request = request };
+	struct call call = { connection->agent, connection, connection->uid,
+			     connection_may_see(connection, 0), .request = request };
 	int r = until_ns ? CALL_ANSWERED : dispatch(&call);
 
 	if (call.retry_ns && !connection->was_parked)

@@ -36,8 +36,7 @@ static int identify(struct call *call, struct applicant *ret)
 	pid = process_pid(ret->leader.pidfd);
 	if (pid == -EBADF)
 		return error_set(&call->error, -EINVAL, "run needs a pidfd of the caller's child");
-	/* The pidfds are looked at last, to show that /proc described these two and no successors.
-	 */
+	/* The pidfds come last, to show that /proc described these two and no successors. */
 	if (pid < 0 || process_read(pid, &child) < 0 ||
 	    process_read(connection->pid, &parent) < 0 ||
 	    cgroup_of_process(pid, "memory", &ret->cgroup) < 0 ||
@@ -58,15 +57,11 @@ static int identify(struct call *call, struct applicant *ret)
 /* An agent that died before it could reply has stored the step, and the client asks again. */
 static struct step *find_earlier_request(struct agent *agent, const struct process *leader)
 {
-	const struct job_list *lists[] = { &agent->jobs->live, &agent->jobs->finished };
-	struct job *job;
-
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		TAILQ_FOREACH(job, lists[i], link)
-			for_each_step(step, job)
-				if (!job->of_earlier_boot && step->leader.pid == leader->pid &&
-				    step->leader.start_ticks == leader->start_ticks)
-					return step;
+	for_each_known_job(job, agent->jobs)
+		for_each_step(step, job)
+			if (!job->of_earlier_boot && step->leader.pid == leader->pid &&
+			    step->leader.start_ticks == leader->start_ticks)
+				return step;
 	return NULL;
 }
 

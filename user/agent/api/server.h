@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The socket: connections, their limits, and one request at a time from each. See docs/protocol.md.
- */
+/* The socket's connections and their limits. See docs/protocol.md. */
 
 #include "agent/jobs/job.h"
 #include "base/bytes.h"

@@ -76,10 +76,8 @@ static int read_allocation(struct call *call, struct allocation *ret)
 
 static void keep_text(char **field, const char *text)
 {
-	if (!text)
-		return;
-	free(*field);
-	*field = xstrdup(text);
+	if (text)
+		REPLACE_PTR(*field, xstrdup(text));
 }
 
 static void allocate(struct agent *agent, struct group *group, uint64_t mem_bytes, double cpus)

@@ -70,8 +70,7 @@ void frequency_announce_repair(struct frequency *frequency, const struct node_sn
 			       size_t index, const struct cpufreq_attributes *written,
 			       struct actions *actions);
 
-/* own_cpus.c. Refuses a new job's --cpu-freq if it is malformed, forbidden or could never be met.
- */
+/* own_cpus.c. Refuses a new job's --cpu-freq if it is malformed, forbidden or impossible. */
 int frequency_check_job(const struct node_snapshot *node, struct job *job, struct error *error);
 
 /* Whether a waiting job could have its CPUs now. If not, it says what the job "waits for …". */

@@ -120,8 +120,7 @@ uint64_t lifecycle_decide(const struct node_snapshot *node, struct job *job,
 bool step_has_ended(const struct node_snapshot *node, const struct step *step)
 {
 	const struct group *group = &step->group;
-	/* If the kernel skipped the hook on exit, the status comes with the command's last switch.
-	 */
+	/* If the kernel skipped the exit hook, the status comes with the last switch. */
 	bool status_may_come = group->job->source->is_launched && group_is_active(group) &&
 		node->now_ns <= group->ending_since_ns + STATUS_PATIENCE_NS &&
 		group->usage.leader_status == NO_VALUE && !group->usage.incomplete;

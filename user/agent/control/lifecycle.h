@@ -16,8 +16,7 @@ bool job_has_ended(struct job *job);
 /* Whether no change to it is under way. */
 bool job_is_steady(struct job *job);
 
-/* Sets its exit code and reason, by the group whose command decides, and returns its final state.
- */
+/* Sets its exit code and reason, by the group whose command decides. Returns its state. */
 enum job_state group_conclude(const struct node_snapshot *node, struct group *group,
 			      const struct group *command);
 

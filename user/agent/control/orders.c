@@ -165,8 +165,7 @@ static void keep_waiting(const struct power *power, const struct node_snapshot *
 	struct group *group = step_or_job(step);
 	struct action say = { DO_TELL, .group = group };
 
-	free(schedule->waits_for);
-	schedule->waits_for = explain_wait(power, node, round, index);
+	REPLACE_PTR(schedule->waits_for, explain_wait(power, node, round, index));
 	schedule->place = round->node.jobs[index].order.place;
 	if (!step_awaits_admission(step))
 		return;

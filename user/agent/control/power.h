@@ -8,6 +8,7 @@
 #include "policy/power/live_admission.h"
 
 #define METER_FAILURES_TO_WARN 3
+#define FIRST_INTERVAL_NS (100 * NS_PER_MS)
 
 /* A kind of hardware that draws watts, and sheds them by the step. To add one, see docs/code.md. */
 struct power_domain {
@@ -65,8 +66,7 @@ struct power {
 	uint64_t calibrating_until_ns; /* 0: not calibrating */
 };
 
-/* The snapshot as user/policy/power wants it. Parts that are offline are there too, with no CPUs.
- */
+/* The snapshot as user/policy/power wants it. An offline part is there, with no CPUs. */
 struct power_view {
 	struct power_snapshot snapshot;
 	struct power_policy *policies;

@@ -79,8 +79,7 @@ void power_follow_domains(struct power *power, const struct node_snapshot *node)
 	for (size_t i = 0; i < ARRAY_SIZE(domains); i++)
 		for (size_t index = 0; index < domains[i].count(node); index++)
 			ARRAY_APPEND(parts, count, part_of(power, &domains[i], index));
-	free(power->parts);
-	power->parts = parts;
+	REPLACE_PTR(power->parts, parts);
 	power->part_count = count;
 }
 

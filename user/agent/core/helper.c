@@ -297,11 +297,8 @@ struct helper *helper_new(struct agent *agent, const char *topic, const struct h
 {
 	struct helper *helper = xcalloc(1, sizeof(*helper));
 
-	helper->agent = agent;
-	helper->topic = topic;
-	helper->hooks = hooks;
-	helper->owner = owner;
-	helper->pidfd = helper->fd = helper->output_fd = -1;
+	*helper = (struct helper){ agent,	topic,	  hooks,	  owner,
+				   .pidfd = -1, .fd = -1, .output_fd = -1 };
 	helper->timer = timer_new(agent, on_timer, helper);
 	return helper;
 }

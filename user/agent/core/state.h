@@ -81,7 +81,7 @@ struct agent {
 	struct power *power;
 
 	/* loop */
-	struct timer *round_timer, *governor_timer, *meter_timer;
+	struct timer *round_timer, *governor_timer;
 	struct cluster *cluster;
 
 	/* sources, report and api */

@@ -79,10 +79,8 @@ static void on_answer(struct agent *agent, void *owner, void *data, int r,
 
 	entry->next_lookup_ns = monotonic_ns() + (answer->name ? REFRESH_NS : RETRY_NS);
 	entry->wait_until_ns = 0;
-	if (answer->name) {
-		free(entry->name);
-		entry->name = TAKE_PTR(answer->name);
-	}
+	if (answer->name)
+		REPLACE_PTR(entry->name, TAKE_PTR(answer->name));
 	agent->notify->answered(agent);
 }
 

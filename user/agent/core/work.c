@@ -79,10 +79,10 @@ static void report_finished(struct agent *agent)
 
 		next = STAILQ_NEXT(work, link);
 		workers->lanes[work->steps->lane].unreported--;
-		if (!work->abandoned) {
+		if (!work->abandoned)
 			*work->slot = NULL;
+		if (!work->abandoned && work->steps->done)
 			work->steps->done(agent, work->owner, work->data, work->r, &work->error);
-		}
 		work->steps->free(work->data);
 	}
 }

@@ -21,7 +21,7 @@ struct work_steps {
 	enum lane lane;
 	int (*run)(void *data, struct error *error); /* on a thread: it may touch only `data` */
 	void (*done)(struct agent *agent, void *owner, void *data, int r,
-		     const struct error *error);
+		     const struct error *error); /* may be NULL */
 	void (*free)(void *data);
 };
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* RAPL limits just above the cap, so that the hardware holds it between readings and after a crash.
- */
+/* RAPL limits just above the cap, which hold it between readings and after a crash. */
 #include "agent/enforce/enforce.h"
 #include "apply/rapl_limit.h"
 #include "base/units.h"

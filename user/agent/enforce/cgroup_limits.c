@@ -28,7 +28,8 @@ void cgroup_limits_read_outer(const struct agent *agent, struct job *job)
 	const struct job *login;
 	bool has_quota = false;
 
-	if (agent->node->cgroup_mode == CGROUP_V2 || !agent->node->under_systemd)
+	if (agent->node->cgroup_mode == CGROUP_V2 || !agent->node->under_systemd ||
+	    !job->group.cgroup)
 		return;
 	for_each_group(group, job)
 		has_quota |= group_limits(group).of[LIMIT_QUOTA] != NO_VALUE;
@@ -181,19 +182,6 @@ static void on_ceilings_written(struct agent *agent, void *owner, void *data, in
 	}
 }
 
-/* Reclaim that cannot succeed would only strip the job of its cache, again and again. */
-static bool reclaim_could_fit(struct agent *agent, const struct usage *usage,
-			      struct limit_values wanted)
-{
-	uint64_t to_swap = subtract_or_zero(wanted.of[LIMIT_SWAP], usage->swap_bytes);
-
-	if (usage->anon_bytes <= wanted.of[LIMIT_MEMORY])
-		return true;
-	sample_memory(agent);
-	to_swap = MIN(to_swap, agent->node->memory.swap_free_bytes);
-	return subtract_or_zero(usage->anon_bytes, to_swap) <= wanted.of[LIMIT_MEMORY];
-}
-
 static enum lowering choose_lowering(struct agent *agent, struct group *group,
 				     struct limit_values wanted)
 {
@@ -202,8 +190,11 @@ static enum lowering choose_lowering(struct agent *agent, struct group *group,
 
 	if (limits->force)
 		return LOWER_BY_FORCE;
+	if (group->usage.anon_bytes > wanted.of[LIMIT_MEMORY])
+		sample_memory(agent);
 	if ((limits->pending && now < limits->retry_ns) ||
-	    !reclaim_could_fit(agent, &group->usage, wanted))
+	    !reclaim_could_fit(wanted, group->usage.anon_bytes, group->usage.swap_bytes,
+			       agent->node->memory.swap_free_bytes))
 		return LOWER_IF_IT_FITS;
 	limits->retry_ns = now + RECLAIM_INTERVAL_NS;
 	return LOWER_BY_RECLAIM;

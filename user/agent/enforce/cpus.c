@@ -58,7 +58,6 @@ int cpuset_write(struct agent *agent, struct job *job, const char *list, struct 
 			   group_label(&job->group).text, error->text);
 	if (r < 0)
 		return r;
-	free(job->written_cpuset);
-	job->written_cpuset = xstrdup(list);
+	REPLACE_PTR(job->written_cpuset, xstrdup(list));
 	return 0;
 }

@@ -115,8 +115,7 @@ static int enter_scope(void *data, struct error *error)
 {
 	const struct placement *placement = data;
 	AUTO_FREE char *lobby = xasprintf("%s/launch", placement->cgroup);
-	/* v1 has no such rule, but its cpuset, which a crash may have left half made, takes none.
-	 */
+	/* v1 has no such rule, but a cpuset that a crash has left half made takes none. */
 	int r = cgroups_are_v1() ? cgroup_share_controllers(placement->cgroup, error) : 0;
 
 	return r					    ?:

@@ -5,8 +5,7 @@
 #include "agent/jobs/job.h"
 
 struct slice {
-	/* The owner sets limits.given, and usage.anon_bytes: the ceiling is not lowered below that.
-	 */
+	/* The owner sets limits.given, and usage.anon_bytes, below which no ceiling goes. */
 	struct group group;
 	uint64_t job; /* whose events these are; 0: the node's */
 	struct limit_values sent; /* in the call that is under way */

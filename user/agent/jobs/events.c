@@ -46,7 +46,6 @@ void group_tell(struct agent *agent, struct group *group, const char *format, ..
 	if (step && step->connection) {
 		agent->notify->notice(step, notice);
 	} else if (step) {
-		free(step->unsent_notice);
-		step->unsent_notice = TAKE_PTR(notice);
+		REPLACE_PTR(step->unsent_notice, TAKE_PTR(notice));
 	}
 }

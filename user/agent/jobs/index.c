@@ -66,15 +66,13 @@ struct job *job_find_id(const struct job_index *index, uint64_t id)
 
 struct job *job_find(const struct job_index *index, const char *reference)
 {
-	const struct job_list *lists[] = { &index->live, &index->finished };
-	struct job *found = NULL, *job;
+	struct job *found = NULL;
 
 	if (job_reference_is_id(reference))
 		return job_find_id(index, strtoull(reference, NULL, 10));
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		TAILQ_FOREACH(job, lists[i], link)
-			if (streq(job->group.name, reference) && (!found || job->id > found->id))
-				found = job;
+	for_each_known_job(job, index)
+		if (streq(job->group.name, reference) && (!found || job->id > found->id))
+			found = job;
 	return found;
 }
 

@@ -29,6 +29,13 @@ void job_index_forget(struct job_index *index, struct job *finished);
 
 /* By id or name, finished or not. Of several with the name, the newest. */
 struct job *job_find(const struct job_index *index, const char *reference);
+/* The live jobs, and then the finished. */
+#define for_each_known_job(job, index)                                                             \
+	for (struct job *job = TAILQ_FIRST(&(index)->live) ?: TAILQ_FIRST(&(index)->finished);     \
+	     job;                                                                                  \
+	     job = job == TAILQ_LAST(&(index)->live, job_list) ? TAILQ_FIRST(&(index)->finished) : \
+								 TAILQ_NEXT(job, link))
+
 struct job *job_find_id(const struct job_index *index, uint64_t id);
 
 /* These look among the live ones. */

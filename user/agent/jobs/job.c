@@ -178,10 +178,7 @@ void group_set_state(struct group *group, enum job_state state, uint64_t now)
 
 void group_set_reason(struct group *group, const char *format, ...)
 {
-	char *reason = format_arguments(format);
-
-	free(group->reason);
-	group->reason = reason;
+	REPLACE_PTR(group->reason, format_arguments(format));
 }
 
 void group_clear_reason(struct group *group)

@@ -17,8 +17,7 @@ struct job_source {
 	bool holds_manager;
 	/* Other jobs may lie inside it, and its figures then include theirs. */
 	bool holds_jobs;
-	/* Its manager sets frequencies too, so its CPUs are left alone without CONTROL_FREQUENCY.
-	 */
+	/* Its manager sets them too, so without CONTROL_FREQUENCY its CPUs are left alone. */
 	bool sets_frequency;
 
 	/* Each job's private data: its size, first value, and what of it is stored and shown. */
@@ -29,8 +28,7 @@ struct job_source {
 	/* NULL if the agent may do that to the job now, or else why not, to follow its label. */
 	const char *(*objection)(struct agent *agent, const struct job *job, enum control control);
 
-	/* Each of the rest may be NULL. `state` is what open() gave, after the jobs were adopted.
-	 */
+	/* Each of the rest may be NULL. open() gives `state`, after the jobs were adopted. */
 	int (*open)(struct agent *agent, void **ret_state, struct error *error);
 	void (*close)(void *state);
 	void (*reload)(struct agent *agent, void *state);

@@ -11,8 +11,7 @@
 
 struct store {
 	char *jobs_directory, *ids_path;
-	char *spill_directory; /* in memory: a job's file is there while the disk will not take it
-				*/
+	char *spill_directory; /* in memory, for the files that the disk will not take */
 	struct boot_id boot;
 	uint64_t reserved_id; /* no id above it has been given out */
 };

@@ -2,8 +2,6 @@
 #include "agent/core/work.h"
 #include "agent/loop/loop.h"
 
-#define FIRST_INTERVAL_NS (100 * NS_PER_MS)
-
 /* With no cap only the energy split needs frequencies, and reading one can interrupt its CPU. */
 #define UNCAPPED_READS_PER_INTERVAL 8
 
@@ -93,7 +91,8 @@ void power_tick(struct agent *agent)
 	if (node->tick_ns >= power->calibrating_until_ns)
 		power_end_calibration(agent);
 	if (node->meter.source == METER_NONE ||
-	    elapsed_ns < MAX(settings->interval_ns, node->meter.interval_ns))
+	    (elapsed_ns < MAX(settings->interval_ns, node->meter.interval_ns) &&
+	     !power->first_reading_due))
 		return;
 	if (!agent->meter_reading) {
 		sample_meter(agent, on_reading);
@@ -180,8 +179,7 @@ static void take_over_meter(struct agent *agent, struct opened_meter *opened)
 	if (node->meter.source == METER_NONE && strcasecmp(choice, "auto") != 0 &&
 	    strcasecmp(choice, "none") != 0)
 		agent_warn(agent, "power_meter", "%s", node->meter_trouble.text);
-	free(power->basis);
-	power->basis = TAKE_PTR(opened->basis);
+	REPLACE_PTR(power->basis, TAKE_PTR(opened->basis));
 	power->estimator =
 		(struct power_estimator){ .layout_is_meter = node->meter.source == METER_MODEL };
 	power->watts = NAN;
@@ -189,24 +187,14 @@ static void take_over_meter(struct agent *agent, struct opened_meter *opened)
 	power->first_reading_due = false;
 }
 
-static void on_first_interval(struct agent *agent, void *unused)
-{
-	if (agent->node->meter.source == METER_NONE || agent->meter_reading)
-		return;
-	sample_tick(agent);
-	sample_meter(agent, on_reading);
-}
-
 /* So that an agent that is ready knows its watts, and admits no job blind. */
 static void take_first_reading(struct agent *agent)
 {
 	sample_tick(agent);
 	end_interval(agent);
-	if (agent->running) {
-		agent->power->first_reading_due = true;
-		timer_set(agent->meter_timer, monotonic_ns() + FIRST_INTERVAL_NS);
+	agent->power->first_reading_due = true;
+	if (agent->running)
 		return;
-	}
 	host.wait(-1, FIRST_INTERVAL_NS);
 	sample_tick(agent);
 	on_reading(agent, sample_meter_now(agent));
@@ -243,7 +231,6 @@ void power_open(struct agent *agent)
 	power->commanded_watts = power->watts = NAN;
 	power->verdict = (struct power_verdict){ NAN, NAN, .reachable = true };
 	power->cpu_times = xcalloc(agent->node->cpu_count, sizeof(struct cpu_time));
-	agent->meter_timer = timer_new(agent, on_first_interval, NULL);
 	power_follow_domains(power, agent->node);
 	end_interval(agent);
 	if (agent->options.observe)
@@ -259,7 +246,6 @@ void power_close(struct agent *agent)
 	if (!power)
 		return;
 	work_abandon(&agent->meter_reading);
-	timer_free(agent->meter_timer);
 	backstop_close(agent);
 	power_controller_free(&power->controller);
 	free(power->basis);

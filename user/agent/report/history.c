@@ -153,23 +153,18 @@ void history_job_finished(struct agent *agent)
 static void print_sample(FILE *out, const struct job *job, uint64_t since_start_ns)
 {
 	const struct usage *usage = &job->group.usage;
-	/* NO_VALUE is -1. */
-	const int64_t values[] = {
-		(int64_t)job->id,
+	/* NO_VALUE is SERIES_UNKNOWN. */
+	const struct sample sample = {
 		(int64_t)(since_start_ns / NS_PER_MS),
 		(int64_t)usage->cpu_ns,
-		isnan(job->energy_joules) ? -1 : llround(job->energy_joules * 1000),
-		(int64_t)usage->anon_bytes,
-		(int64_t)usage->memory_bytes,
-		(int64_t)usage->swap_bytes,
-		(int64_t)usage->anon_peak_bytes,
-		(int64_t)usage->memory_peak_bytes,
-		(int64_t)usage->swap_peak_bytes,
+		isnan(job->energy_joules) ? SERIES_UNKNOWN : llround(job->energy_joules * 1000),
+		{ (int64_t)usage->anon_bytes, (int64_t)usage->memory_bytes,
+		  (int64_t)usage->swap_bytes },
+		{ (int64_t)usage->anon_peak_bytes, (int64_t)usage->memory_peak_bytes,
+		  (int64_t)usage->swap_peak_bytes }
 	};
 
-	fputs(SAMPLE_LINE, out);
-	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
-		fprintf(out, "%" PRId64 "%c", values[i], i + 1 < ARRAY_SIZE(values) ? ' ' : '\n');
+	sample_line_print(out, job->id, &sample);
 }
 
 /* Samples hold totals and peaks, so leaving some out only makes the series coarser. */

@@ -66,8 +66,7 @@ static void sample_cpu_loads(struct agent *agent)
 
 		node->cpu_loads[cpu] = (struct cpu_load){ fmin(busy + nice, 1), fmin(nice, 1) };
 	}
-	free(node->cpu_times);
-	node->cpu_times = TAKE_PTR(times);
+	REPLACE_PTR(node->cpu_times, TAKE_PTR(times));
 	node->tick_ns = node->jobs_sampled_ns = now;
 }
 

@@ -124,8 +124,7 @@ void usage_adopt(struct agent *agent, struct group *group, pid_t leader)
 	struct rates *rates = &group->rates;
 	struct error error;
 
-	/* A cgroup that is gone cannot be watched anew, but the pinned maps may have its figures.
-	 */
+	/* A cgroup that is gone cannot be watched, but the pinned maps may have its figures. */
 	if (usage_watch(agent, group, leader, false, &error) < 0)
 		usage->incomplete = true;
 	host.probes->sample(agent->probes, group->job->id);

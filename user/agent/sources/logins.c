@@ -91,12 +91,12 @@ static void show_in_record(const struct agent *agent, struct login *login)
 	limits->ceilings.swap_max = slice->given.of[LIMIT_SWAP];
 	limits->written.of[LIMIT_MEMORY] = slice->written.of[LIMIT_MEMORY];
 	limits->pending = slice->pending;
-	free(limits->basis);
-	limits->basis = xasprintf("%s by [users]%s",
-				  description		       ?:
-					  login->limits.exempt ? "exempt" :
-								 "none",
-				  description && !is_enforcing(agent) ? ", not enforced" : "");
+	REPLACE_PTR(limits->basis,
+		    xasprintf("%s by [users]%s",
+			      description		   ?:
+				      login->limits.exempt ? "exempt" :
+							     "none",
+			      description && !is_enforcing(agent) ? ", not enforced" : ""));
 }
 
 static void limit_slice(struct agent *agent, struct slice *slice, struct limit_values wanted,
@@ -210,8 +210,7 @@ static void leave_out_earlier_login(struct agent *agent, struct job *job)
 /* The name may come after the session does. */
 static void name_after_user(struct agent *agent, struct job *job)
 {
-	free(job->group.name);
-	job->group.name = job_name_for(owner_name(agent->node, job).text);
+	REPLACE_PTR(job->group.name, job_name_for(owner_name(agent->node, job).text));
 }
 
 /* Returns whether it is known now, or nothing to know. systemd also makes slices that are empty. */

@@ -47,10 +47,8 @@ static void read_cpus(struct job *job)
 {
 	AUTO_FREE char *cpus = NULL;
 
-	if (attribute_read(job->group.cgroup, "cpuset.cpus.effective", &cpus) < 0)
-		return;
-	free(job->managers_cpus);
-	job->managers_cpus = TAKE_PTR(cpus);
+	if (attribute_read(job->group.cgroup, "cpuset.cpus.effective", &cpus) == 0)
+		REPLACE_PTR(job->managers_cpus, TAKE_PTR(cpus));
 }
 
 static int add_job(struct agent *agent, const char *cgroup, const struct slurm_path *path,
@@ -244,8 +242,7 @@ static const char *objection(struct agent *agent, const struct job *job, enum co
 {
 	const struct slurm_facts *slurm = slurm_facts(job);
 
-	/* An observer works out frequencies, but would show ceilings and holds that are not there.
-	 */
+	/* An observer works out frequencies, but must show no ceiling or hold of its own. */
 	if (agent->options.observe && control != CONTROL_FREQUENCY)
 		return "is only observed";
 	if (control == CONTROL_REQUEST || control == CONTROL_END)

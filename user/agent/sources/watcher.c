@@ -15,7 +15,7 @@ struct directory {
 struct watcher {
 	LIST_HEAD(, directory) directories;
 	/* A watch begins at this one's priority, and closing a priority's inotify takes 3 ms. */
-	sd_event_source *anchor;
+	struct directory anchor;
 	bool search_due; /* something may have been missed */
 };
 
@@ -139,17 +139,12 @@ void watcher_tick(struct agent *agent)
 		agent_clear_warning(agent, "watcher");
 }
 
-static int on_nothing(sd_event_source *source, const struct inotify_event *event, void *context)
-{
-	return 0;
-}
-
 void watcher_open(struct agent *agent)
 {
 	agent->watcher = xcalloc(1, sizeof(*agent->watcher));
-	agent->watcher->search_due = true;
-	host.loop->watch(agent->loop, &agent->watcher->anchor, CGROUP_ROOT, IN_DELETE_SELF,
-			 on_nothing, NULL);
+	*agent->watcher = (struct watcher){ .anchor.agent = agent, .search_due = true };
+	host.loop->watch(agent->loop, &agent->watcher->anchor.watch, CGROUP_ROOT, IN_DELETE_SELF,
+			 on_change, &agent->watcher->anchor);
 	watcher_tick(agent);
 }
 
@@ -158,6 +153,6 @@ void watcher_close(struct agent *agent)
 	if (!agent->watcher)
 		return;
 	forget_directories(agent->watcher, CGROUP_ROOT);
-	sd_event_source_disable_unref(agent->watcher->anchor);
+	sd_event_source_disable_unref(agent->watcher->anchor.watch);
 	free(TAKE_PTR(agent->watcher));
 }
