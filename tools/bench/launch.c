@@ -8,7 +8,7 @@ static void compare(struct bench *bench, const char *title)
 {
 	char *const systemd_run[] = { "systemd-run", "--scope", "true", NULL };
 	char *const srun[] = { "srun", "true", NULL };
-	char *const *peer = systemd_is_running() ? systemd_run : srun;
+	char *const *peer = dbus_systemd.is_running() ? systemd_run : srun;
 	AUTO_FREE char *peer_name = xasprintf("%s, ms", peer[0]);
 	AUTO_FREE char *ratio_name = xasprintf("ballast run / %s", peer[0]);
 	struct samples peer_ms = {}, our_ms = {}, ratios = {};
@@ -41,7 +41,7 @@ void bench_launch(struct bench *bench)
 	pid_t agent = start_enforcer(bench), other;
 
 	compare(bench, "on an empty node");
-	if (systemd_is_running()) {
+	if (dbus_systemd.is_running()) {
 		other = start_program((char *[]){ ballast, "run", "sleep", "infinity", NULL });
 		compare(bench, "beside another");
 		stop_program(other);
