@@ -26,6 +26,8 @@ static void play(void **state)
 
 	played_through = false;
 	scenario->play();
+	if (blocking_call())
+		fail_msg("the event loop was held up by %s", blocking_call());
 	played_through = true;
 	if (after_each)
 		after_each(scenario->name);
