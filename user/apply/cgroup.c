@@ -27,15 +27,15 @@ static bool is_mounted(const char *controller)
 int cgroup_create(const char *cgroup, struct error *error)
 {
 	for (const char *const *controller = hierarchies(); *controller; controller++) {
-		AUTO_FREE char *twin = cgroup_twin(cgroup, *controller);
+		AUTO_FREE char *sibling = cgroup_sibling(cgroup, *controller);
 		int r;
 
 		/* A v1 cpuset cannot shrink below its children's, so only jobs get one. */
 		if (streq(*controller, "cpuset") || !is_mounted(*controller))
 			continue;
-		r = make_directories(twin, 0755);
+		r = make_directories(sibling, 0755);
 		if (r < 0)
-			return error_errno(error, r, "cannot create the cgroup %s", twin);
+			return error_errno(error, r, "cannot create the cgroup %s", sibling);
 	}
 	return 0;
 }
@@ -83,17 +83,17 @@ static int remove_directory(const char *cgroup, int unused)
 void cgroup_remove(struct journal *journal, const char *cgroup)
 {
 	for (const char *const *controller = hierarchies(); *controller; controller++) {
-		AUTO_FREE char *twin = cgroup_twin(cgroup, *controller);
+		AUTO_FREE char *sibling = cgroup_sibling(cgroup, *controller);
 
-		cgroup_visit(twin, remove_directory, 0);
-		journal_forget(journal, twin);
+		cgroup_visit(sibling, remove_directory, 0);
+		journal_forget(journal, sibling);
 	}
 }
 
-void cgroup_remove_our_twins(const char *cgroup)
+void cgroup_remove_our_siblings(const char *cgroup)
 {
-	AUTO_FREE char *cpuset = cgroup_twin(cgroup, "cpuset"),
-		       *freezer = cgroup_twin(cgroup, "freezer");
+	AUTO_FREE char *cpuset = cgroup_sibling(cgroup, "cpuset"),
+		       *freezer = cgroup_sibling(cgroup, "freezer");
 
 	if (!cgroups_are_v1())
 		return;
@@ -103,12 +103,12 @@ void cgroup_remove_our_twins(const char *cgroup)
 
 static int join(const char *cgroup, const char *controller, pid_t pid)
 {
-	AUTO_FREE char *twin = cgroup_twin(cgroup, controller);
-	bool uses_parents = streq(controller, "cpuset") && !path_exists(twin);
+	AUTO_FREE char *sibling = cgroup_sibling(cgroup, controller);
+	bool uses_parents = streq(controller, "cpuset") && !path_exists(sibling);
 
-	if (uses_parents && !path_exists(dirname(twin)))
+	if (uses_parents && !path_exists(dirname(sibling)))
 		return 0;
-	return attribute_write(twin, "cgroup.procs", "%d", pid);
+	return attribute_write(sibling, "cgroup.procs", "%d", pid);
 }
 
 static int join_all(const char *cgroup, pid_t pid)
@@ -131,11 +131,11 @@ static bool is_member(const char *cgroup, pid_t pid)
 static void leave_joined(const char *cgroup, pid_t pid)
 {
 	for (const char *const *controller = hierarchies(); *controller; controller++) {
-		AUTO_FREE char *twin = cgroup_twin(cgroup, *controller), *place = NULL;
+		AUTO_FREE char *sibling = cgroup_sibling(cgroup, *controller), *place = NULL;
 
 		if (cgroup_of_process(pid, *controller, &place) == 0 &&
-		    (streq(place, twin) ||
-		     (streq(*controller, "cpuset") && streq(place, dirname(twin)))))
+		    (streq(place, sibling) ||
+		     (streq(*controller, "cpuset") && streq(place, dirname(sibling)))))
 			join(cgroup_top(), *controller, pid);
 	}
 }
@@ -216,16 +216,16 @@ static const struct freezer *freezer(void)
 
 static int write_freeze(const char *cgroup, bool freeze)
 {
-	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
+	AUTO_FREE char *sibling = cgroup_sibling(cgroup, "freezer");
 
-	return attribute_write(twin, freezer()->file, "%s",
+	return attribute_write(sibling, freezer()->file, "%s",
 			       freeze ? freezer()->frozen : freezer()->thawed);
 }
 
 /* A frozen task cannot die on v1, so one that an ancestor keeps frozen has to leave. */
 static int leave_freezer(const char *cgroup, int unused)
 {
-	AUTO_FREE char *root = cgroup_twin(cgroup_top(), "freezer");
+	AUTO_FREE char *root = cgroup_sibling(cgroup_top(), "freezer");
 	AUTO_FREE char *members = NULL;
 	pid_t pid;
 
@@ -250,31 +250,32 @@ void cgroup_kill(const char *cgroup)
 
 int cgroup_set_freeze(struct journal *journal, const char *cgroup, bool freeze, struct error *error)
 {
-	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
+	AUTO_FREE char *sibling = cgroup_sibling(cgroup, "freezer");
 	const char *original =
 		cgroup_is_told_to_freeze(cgroup) ? freezer()->frozen : freezer()->thawed;
-	int r = freeze ? journal_remember_value(journal, twin, freezer()->file, original, error) :
-			 0;
+	int r = freeze ?
+		journal_remember_value(journal, sibling, freezer()->file, original, error) :
+		0;
 
 	if (r < 0)
 		return r;
 	r = write_freeze(cgroup, freeze);
-	return r < 0 ? error_errno(error, r, "cannot write %s/%s", twin, freezer()->file) : 0;
+	return r < 0 ? error_errno(error, r, "cannot write %s/%s", sibling, freezer()->file) : 0;
 }
 
 bool cgroup_is_told_to_freeze(const char *cgroup)
 {
-	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
+	AUTO_FREE char *sibling = cgroup_sibling(cgroup, "freezer");
 	uint64_t value = 0;
 
-	return attribute_read_u64(twin, freezer()->own_state, &value) == 0 && value;
+	return attribute_read_u64(sibling, freezer()->own_state, &value) == 0 && value;
 }
 
 bool cgroup_is_frozen(const char *cgroup)
 {
-	AUTO_FREE char *twin = cgroup_twin(cgroup, "freezer");
+	AUTO_FREE char *sibling = cgroup_sibling(cgroup, "freezer");
 
-	return cgroups_are_v1() ? cgroup_file_lists(twin, v1_freezer.file, v1_freezer.frozen) :
+	return cgroups_are_v1() ? cgroup_file_lists(sibling, v1_freezer.file, v1_freezer.frozen) :
 				  event_is_set(cgroup, "frozen");
 }
 
@@ -290,7 +291,7 @@ char *cgroup_find_limit_left(pid_t pid, const char *to)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		AUTO_FREE char *destination = cgroup_twin(to, kinds[i].controller);
+		AUTO_FREE char *destination = cgroup_sibling(to, kinds[i].controller);
 		AUTO_FREE char *level = NULL;
 
 		if (cgroup_of_process(pid, kinds[i].controller, &level) < 0)

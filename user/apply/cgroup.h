@@ -18,8 +18,8 @@ int cgroup_share_controllers(const char *cgroup, struct error *error);
 /* With everything under it, and with its entries in the journal. One that is gone is no error. */
 void cgroup_remove(struct journal *journal, const char *cgroup);
 
-/* For a cgroup of systemd's: the v1 twins that we made, and that it does not know of. */
-void cgroup_remove_our_twins(const char *cgroup);
+/* For a cgroup of systemd's: the v1 siblings that we made, and that it does not know of. */
+void cgroup_remove_our_siblings(const char *cgroup);
 
 /* Can block for tens of milliseconds. -ESRCH if the process ended, and then nothing has moved. */
 int cgroup_move(const char *cgroup, int pidfd, struct error *error);

@@ -36,7 +36,7 @@ int cgroup_write_quota(const char *dir, uint64_t quota_us)
 
 int cgroup_read_quota(const char *cgroup, uint64_t *ret_us)
 {
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu"), *text = NULL;
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpu"), *text = NULL;
 	int r = attribute_read(dir, limit_file(LIMIT_QUOTA), &text);
 	long long quota_us;
 	uint64_t period_us;
@@ -52,7 +52,7 @@ int cgroup_read_quota(const char *cgroup, uint64_t *ret_us)
 
 int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns)
 {
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpu");
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpu");
 	uint64_t us = 0;
 	int r;
 
@@ -75,7 +75,7 @@ const char *cgroup_quota_limit_file(const char *cgroup)
 void cgroup_read_allowed_cpus(const char *cgroup, struct cpumask *ret)
 {
 	const char *file = cgroups_are_v1() ? "cpuset.effective_cpus" : CPUSET ".effective";
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuset");
 
 	while (skip_prefix(dir, CGROUP_ROOT) && attribute_read_cpus(dir, file, ret) < 0)
 		*strrchr(dir, '/') = '\0';
@@ -98,7 +98,7 @@ static char *keep_to_parent(const char *dir, const char *list)
 int cgroup_set_cpus(struct journal *journal, const char *cgroup, const char *list,
 		    struct error *error)
 {
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuset");
 	AUTO_FREE char *fitted = cgroups_are_v1() ? keep_to_parent(dir, list) : NULL;
 	int r = journal_remember(journal, dir, CPUSET, error);
 
@@ -110,7 +110,7 @@ int cgroup_set_cpus(struct journal *journal, const char *cgroup, const char *lis
 
 bool cgroup_cpus_were_set(const struct journal *journal, const char *cgroup)
 {
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuset");
 
 	return journal_original(journal, dir, CPUSET) != NULL;
 }
@@ -143,7 +143,7 @@ static int create_cpuset(const char *dir)
 
 int cgroup_create_v1_cpuset(const char *cgroup, struct error *error)
 {
-	AUTO_FREE char *dir = cgroup_twin(cgroup, "cpuset");
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuset");
 	int r = create_cpuset(dir);
 
 	return r < 0 ? error_errno(error, r, "cannot create the cpuset %s", dir) : 0;

@@ -14,7 +14,7 @@ int cgroup_read_limit(const char *cgroup, enum limit limit, uint64_t *ret)
 		return cgroup_read_ceiling(cgroup, limit, ret);
 	if (limit == LIMIT_QUOTA)
 		return cgroup_read_quota(cgroup, ret);
-	dir = cgroup_twin(cgroup, limit_kinds[limit].controller);
+	dir = cgroup_sibling(cgroup, limit_kinds[limit].controller);
 	return limit_file(limit) ? attribute_read_u64(dir, limit_file(limit), ret) : -EOPNOTSUPP;
 }
 
@@ -29,7 +29,7 @@ int cgroup_check_limit(const char *cgroup, struct limit_values written, enum lim
 int cgroup_write_limit(struct journal *journal, const char *cgroup, enum limit limit,
 		       uint64_t value, struct error *error)
 {
-	AUTO_FREE char *dir = cgroup_twin(cgroup, limit_kinds[limit].controller);
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, limit_kinds[limit].controller);
 	const char *file = limit_file(limit);
 	int r = file ? journal_remember(journal, dir, file, error) : 0;
 
@@ -46,7 +46,7 @@ int cgroup_write_limit(struct journal *journal, const char *cgroup, enum limit l
 
 bool cgroup_limit_was_written(const struct journal *journal, const char *cgroup, enum limit limit)
 {
-	AUTO_FREE char *dir = cgroup_twin(cgroup, limit_kinds[limit].controller);
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, limit_kinds[limit].controller);
 
 	return limit_file(limit) && journal_original(journal, dir, limit_file(limit));
 }

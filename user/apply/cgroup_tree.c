@@ -72,7 +72,7 @@ bool cgroup_has_controller(const char *cgroup, const char *controller)
 	return is_filesystem(hierarchy, CGROUP_SUPER_MAGIC);
 }
 
-char *cgroup_twin(const char *cgroup, const char *controller)
+char *cgroup_sibling(const char *cgroup, const char *controller)
 {
 	const char *hierarchy = skip_prefix(cgroup, CGROUP_ROOT "/");
 

@@ -2,7 +2,7 @@
 #pragma once
 /*
  * How cgroups are mounted. A cgroup is named by its absolute path. On v1 and hybrid nodes that is
- * its path in the memory hierarchy, and it has a twin of the same name in each other one.
+ * its path in the memory hierarchy, and it has a sibling of the same name in each other one.
  */
 
 #include <sys/types.h>
@@ -30,7 +30,7 @@ const char *cgroup_top(void);
 bool cgroup_has_controller(const char *cgroup, const char *controller);
 
 /* The directory with that controller's files for this cgroup. The caller frees it. */
-char *cgroup_twin(const char *cgroup, const char *controller);
+char *cgroup_sibling(const char *cgroup, const char *controller);
 
 /* Where the process is for that controller; "memory" gives its cgroup's name. */
 int cgroup_of_process(pid_t pid, const char *controller, char **ret);

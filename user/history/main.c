@@ -34,19 +34,19 @@ static void report(struct service *service)
 {
 	struct recorder *recorder = &service->recorder;
 	AUTO_FREE char *set_aside = TAKE_PTR(recorder->set_aside);
-	json_t *news = json_object();
+	json_t *status = json_object();
 
-	json_put_text(news, "trouble", recorder->failing ? recorder->trouble.text : NULL);
-	json_put_text(news, "set_aside", set_aside);
-	json_put_bool(news, "send_again", recorder->began_afresh);
-	json_put_u64(news, "requests", service->requests);
-	json_put_u64(news, "jobs_done", service->jobs - recorder->unwritten_count);
-	json_put_u64(news, "unwritten", recorder->unwritten_count);
-	json_put_u64(news, "lost", recorder->lost);
-	json_put_u64(news, "bytes",
+	json_put_text(status, "trouble", recorder->failing ? recorder->trouble.text : NULL);
+	json_put_text(status, "set_aside", set_aside);
+	json_put_bool(status, "send_again", recorder->began_afresh);
+	json_put_u64(status, "requests", service->requests);
+	json_put_u64(status, "jobs_done", service->jobs - recorder->unwritten_count);
+	json_put_u64(status, "unwritten", recorder->unwritten_count);
+	json_put_u64(status, "lost", recorder->lost);
+	json_put_u64(status, "bytes",
 		     recorder->database ? database_size_bytes(recorder->database) : NO_VALUE);
 	recorder->began_afresh = false;
-	helper_report(news);
+	helper_report(status);
 }
 
 static void take_sample(struct service *service, char *text)

@@ -38,7 +38,7 @@ struct recorder {
 	struct error trouble;
 	bool damaged; /* so the next write sets it aside */
 	struct error damage;
-	char *set_aside; /* news for the agent: the caller takes these two */
+	char *set_aside; /* for the agent: the caller takes these two */
 	bool began_afresh;
 };
 

@@ -188,5 +188,5 @@ void launch_undo(struct agent *agent, const struct group *group)
 
 	cgroup_remove(agent->journal, group->cgroup);
 	if (group->step == WHOLE_JOB && agent->node->under_systemd)
-		cgroup_remove_our_twins(scope);
+		cgroup_remove_our_siblings(scope);
 }

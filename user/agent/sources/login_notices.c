@@ -38,7 +38,7 @@ static char *describe_hit(struct login *login, enum user_limit kind)
 {
 	struct group *group = &login->job->group;
 	uint64_t before = login->counts[kind], *count = &login->counts[kind];
-	AUTO_FREE char *pids = cgroup_twin(group->cgroup, "pids");
+	AUTO_FREE char *pids = cgroup_sibling(group->cgroup, "pids");
 
 	if (kind == USER_MEMORY) {
 		*count = group->usage.oom_kills;

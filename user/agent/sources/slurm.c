@@ -120,13 +120,13 @@ static int add_step(struct agent *agent, struct job *job, const char *cgroup, co
 }
 
 /* On v1 a job is in several hierarchies. Memory's tells the most, if Slurm uses it. */
-static bool has_twin_in_memory(const char *cgroup)
+static bool has_sibling_in_memory(const char *cgroup)
 {
 	const char *rest = skip_prefix(cgroup, CGROUP_ROOT "/freezer/");
-	AUTO_FREE char *twin =
+	AUTO_FREE char *sibling =
 		rest ? xasprintf(CGROUP_ROOT "/memory/%.*s", (int)strcspn(rest, "/"), rest) : NULL;
 
-	return twin && path_exists(twin);
+	return sibling && path_exists(sibling);
 }
 
 static int on_found(struct agent *agent, void *state, const char *cgroup, struct error *error)
@@ -136,7 +136,7 @@ static int on_found(struct agent *agent, void *state, const char *cgroup, struct
 	AUTO_FREE char *job_cgroup = NULL;
 	struct group *whole;
 
-	if (path.place == SLURM_ELSEWHERE || has_twin_in_memory(cgroup))
+	if (path.place == SLURM_ELSEWHERE || has_sibling_in_memory(cgroup))
 		return 0;
 	if (path.place == SLURM_ABOVE || slurm_group_at(agent, cgroup))
 		return has_more;

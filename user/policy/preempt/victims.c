@@ -350,8 +350,8 @@ static struct timing warn_together(struct trial *trial, struct timing when)
 	return when;
 }
 
-/* Books what the victims free, pushing no more to swap than is needed, and acts if it is time. */
-static void settle(struct trial *trial, bool act)
+/* Books what the victims free, swapping out no more than is needed, and acts if it is time. */
+static void book_victims(struct trial *trial, bool act)
 {
 	struct ledger *ledger = trial->ledger;
 	int64_t to_swap_out_mib =
@@ -413,7 +413,7 @@ enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct 
 	if (amounts_overlap(ledger->coming, waiter->need))
 		when = ledger->coming_when;
 	when = warn_together(&trial, when);
-	settle(&trial, when.ready_ns <= now_ns);
+	book_victims(&trial, when.ready_ns <= now_ns);
 	if (when.ready_ns <= now_ns)
 		waiter->job->notes.owed = true;
 	else
@@ -464,5 +464,5 @@ void relieve_pressure(struct ledger *ledger, int64_t lack_mib, int64_t margin_mi
 		stop_one(&trial);
 	for (size_t i = 0; i < trial.count; i++)
 		warn(&trial, &trial.picks[i]);
-	settle(&trial, true);
+	book_victims(&trial, true);
 }
