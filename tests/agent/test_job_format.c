@@ -69,7 +69,7 @@ static void fill(const struct field *field, void *member, unsigned serial)
 static void fill_all(const struct field *fields, struct group *group, unsigned *serial)
 {
 	for (const struct field *field = fields; field && field->type; field++)
-		if (field->stored && field_in(field, group))
+		if (field->stored && group_has_field(group, field))
 			fill(field, field_in(field, group), ++*serial);
 }
 
@@ -78,7 +78,7 @@ static void assert_same(const struct field *fields, const struct group *a, const
 	for (const struct field *field = fields; field && field->type; field++) {
 		const void *before = field_in(field, a), *after = field_in(field, b);
 
-		if (!field->stored || !before)
+		if (!field->stored || !group_has_field(a, field))
 			continue;
 		if (field->type == FIELD_TEXT ?
 			    !streq(*(char *const *)before, *(char *const *)after ?: "") :

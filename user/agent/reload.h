@@ -15,7 +15,7 @@ struct loaded_settings {
 	struct opened_meter meter;
 };
 
-int settings_read(void *loaded, struct error *error);
+int settings_read(void *data, struct error *error); /* into a struct loaded_settings */
 void loaded_settings_clear(struct loaded_settings *loaded);
 
 /* Once agent->settings are those. */

@@ -13,7 +13,7 @@
 #define SAMPLE_LINE "sample "
 
 void sample_line_print(FILE *out, uint64_t id, const struct sample *sample);
-uint64_t sample_line_parse(char *after_its_word, struct sample *ret); /* returns the id */
+uint64_t sample_line_parse(char *text, struct sample *ret); /* from the id, which it returns */
 
 /* A finished job, in JSON as `show` gives it. */
 #define JOB_LINE "job "

@@ -15,7 +15,7 @@ struct limit_values cgroup_limits_wanted(const struct agent *agent, const struct
 	uint64_t *quota_us = &wanted.of[LIMIT_QUOTA];
 
 	/* v1 refuses a quota above one that is further out, where v2 lets the lower count. */
-	if (agent->node->cgroup_mode == CGROUP_V2 || *quota_us == NO_VALUE)
+	if (agent->node->cgroup_mode == CGROUP_V2 || *quota_us == NO_VALUE || !group->job)
 		return wanted;
 	*quota_us = MIN(*quota_us, group_limits(&group->job->group).of[LIMIT_QUOTA]);
 	*quota_us = MIN(*quota_us, group->job->outer_quota_us ?: NO_VALUE);

@@ -197,7 +197,7 @@ json_t *group_record(const struct agent *agent, const struct group *group)
 	for (const struct field *field = job_fields; field->type; field++) {
 		if (field->show)
 			field->show(record, &(struct field_subject){ agent, group });
-		else if (field->shown && field_in(field, group))
+		else if (field->shown && group_has_field(group, field))
 			field_put(record, field, field_in(field, group), true);
 	}
 	return record;

@@ -15,13 +15,15 @@ enum field_holder {
 
 extern const struct field job_fields[];
 
-/* NULL if that group has no such field. */
+static inline bool group_has_field(const struct group *group, const struct field *field)
+{
+	return field->holder != IN_STEP || group->step != WHOLE_JOB;
+}
+
 static inline void *field_in(const struct field *field, const struct group *group)
 {
 	const void *holder = group; /* a step starts with its group */
 
-	if (field->holder == IN_STEP && group->step == WHOLE_JOB)
-		return NULL;
 	if (field->holder == IN_JOB)
 		holder = group->job;
 	else if (field->holder == IN_SOURCE_DATA)

@@ -3,13 +3,11 @@
 
 #include "apply/cgroup_tree.h"
 
-/* Where the field is, if it goes in that group's part of the file. */
-static void *stored_member(const struct field *field, const struct group *group)
+static bool is_stored_with(const struct group *group, const struct field *field)
 {
 	bool of_job = field->holder == IN_JOB || field->holder == IN_SOURCE_DATA;
 
-	return !field->stored || (of_job && group->step != WHOLE_JOB) ? NULL :
-									field_in(field, group);
+	return field->stored && (of_job ? group->step == WHOLE_JOB : group_has_field(group, field));
 }
 
 /* What a victim is due on resuming has a key for each resource. */
@@ -29,8 +27,8 @@ static void transfer_dues(json_t *stored, struct step *step, bool loading)
 static void put_fields(json_t *stored, const struct field *fields, const struct group *group)
 {
 	for (const struct field *field = fields; field && field->type; field++)
-		if (stored_member(field, group))
-			field_put(stored, field, stored_member(field, group), false);
+		if (is_stored_with(group, field))
+			field_put(stored, field, field_in(field, group), false);
 }
 
 json_t *job_to_stored(const struct job *job)
@@ -56,8 +54,8 @@ static int get_fields(const json_t *stored, const struct field *fields, struct g
 	int r = 0;
 
 	for (const struct field *field = fields; r == 0 && field && field->type; field++)
-		if (stored_member(field, group))
-			r = field_get(stored, field, stored_member(field, group), error);
+		if (is_stored_with(group, field))
+			r = field_get(stored, field, field_in(field, group), error);
 	return r;
 }
 

@@ -57,7 +57,7 @@ struct opened_meter {
 };
 
 /* `basis_in_use` is a copy of what power_basis() gave. */
-void opened_meter_make(const struct settings *settings, const char *basis_in_use,
+void opened_meter_make(const struct settings *all, const char *basis_in_use,
 		       struct opened_meter *ret);
 void opened_meter_clear(struct opened_meter *opened);
 const char *power_basis(const struct agent *agent);

@@ -27,12 +27,11 @@ struct power_fit {
 	const char *reason; /* if it does not */
 };
 
-/* What all jobs together may draw. The clocks of idle CPUs are left out: the cap sheds those first.
- */
+/* What all jobs together may draw, leaving out idle CPUs' clocks: the cap sheds those first. */
 double live_capacity_watts(const struct live_power *node);
 
 /* For a job with that --cpus, or 0, and that --cpu-freq, or NULL. */
-struct power_fit live_power_fit(const struct live_power *node, double cpus, const char *cpu_freq);
+struct power_fit live_power_fit(const struct live_power *live, double cpus, const char *cpu_freq);
 
 /* What the job asks the live round for, so that the round agrees with the rule. */
 int64_t power_fit_milliwatts(const struct power_fit *fit, int64_t free_mw);

@@ -23,7 +23,7 @@ const struct resource resources[LIVE_RESOURCES] = {
 	[RESOURCE_MEMORY] = { "mib", format_memory, .in_shares = true,
 			      .freed_by = FREED_BY_SWAP_OUT },
 	[RESOURCE_CPU] = { "millicpus", format_cpus, .in_shares = true },
-	[RESOURCE_WATTS] = { "milliwatts", format_power },
+	[RESOURCE_WATTS] = { "milliwatts", format_power, .freed_by = FREED_BY_FREEZE },
 };
 
 int shared_resource_count(void)
