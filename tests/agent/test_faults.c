@@ -545,6 +545,18 @@ SCENARIO(update_does_not_turn_use_into_a_grant_that_another_job_has)
 	assert_refused(ask(ALICE, "update job=unsized cpus=1"), "other jobs leave");
 }
 
+SCENARIO(root_can_always_limit_a_job_to_less_than_it_uses)
+{
+	boot();
+	start_agent("");
+	command = run(ALICE, "name=unsized");
+	run(BOB, "name=whole cpus=2");
+	set_load(command->process, 2);
+	pass_seconds(3);
+	assert_non_null(ask(ROOT, "update job=unsized cpus=1"));
+	assert_file(JOB_CGROUP(1) "/cpu.max", "100000 100000");
+}
+
 SCENARIO(step_whose_move_fails_half_way_leaves_no_cgroup_on_v1)
 {
 	boot(.v1 = true, .systemd = true);
@@ -556,6 +568,19 @@ SCENARIO(step_whose_move_fails_half_way_leaves_no_cgroup_on_v1)
 	pass_seconds(3);
 	assert_file(CGROUPS "/cpuset/user.slice/" ALICES_SLICE "/ballast-1.scope/cpuset.cpus",
 		    "absent");
+}
+
+SCENARIO(update_to_no_request_does_not_grant_what_steps_ask_for)
+{
+	boot(.cpus = 4);
+	start_agent("");
+	run(BOB, "name=other cpus=2");
+	run(ALICE, "name=script cpus=2");
+	run(ALICE, "name=one job=script cpus=1.5");
+	run(ALICE, "name=two job=script cpus=1.5");
+	assert_refused(ask(ALICE, "update job=script cpus=0"), "other jobs leave");
+	assert_non_null(ask(BOB, "update job=other cpus=1"));
+	assert_non_null(ask(ALICE, "update job=script cpus=0"));
 }
 
 /* Workers. */

@@ -52,7 +52,12 @@ hide_the_driver() {
 	wait_for runs_at 1 1200000
 	background taskset -c 1 workload burn 100s
 	wait_for runs_at 1 3000000
+	# On a slow host, the test and the agent would themselves keep CPU 0 busy.
+	taskset -pc 1 "$BASHPID"
+	taskset -pc 1 "$AGENT_PID"
 	wait_for runs_at 0 1200000
+	taskset -pc 0,1 "$BASHPID"
+	taskset -pc 0,1 "$AGENT_PID"
 	kill $!
 	wait_for runs_at 1 1200000
 

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "base/units.h"
+
 struct amount request_amount(const struct request *request)
 {
 	return (struct amount){ { (int64_t)(request->mem_bytes / MIB),
@@ -31,4 +33,35 @@ struct request request_beyond(struct request request, const struct request *job)
 	if (job->cpus > 0)
 		request.cpus = 0;
 	return request;
+}
+
+int request_check_size(const struct request *request, struct amount asked,
+		       const struct node_size *node, struct error *error)
+{
+	if (asked.of[RESOURCE_MEMORY] > node->capacity.of[RESOURCE_MEMORY])
+		return error_set(
+			error, -ENOSPC,
+			"--mem %s can never fit: this node has %s for jobs (RealMemory less "
+			"SystemReserve); ask for less",
+			format_size(request->mem_bytes).text, format_size(node->jobs_bytes).text);
+	if (request->mem_bytes > node->machine_bytes)
+		return error_set(error, -ENOSPC,
+				 "--mem %s can never fit: this machine has %s; ask for less",
+				 format_size(request->mem_bytes).text,
+				 format_size(node->machine_bytes).text);
+	if (asked.of[RESOURCE_CPU] > node->capacity.of[RESOURCE_CPU])
+		return error_set(error, -ENOSPC,
+				 "--cpus %g can never fit: this node has %" PRId64
+				 "; ask for fewer",
+				 request->cpus, node->capacity.of[RESOURCE_CPU] / MILLI_CPUS);
+	for (int i = RESOURCE_EXTRA; i < LIVE_RESOURCES; i++) {
+		struct amount only = NO_AMOUNT;
+
+		only.of[i] = asked.of[i];
+		if (asked.of[i] > node->capacity.of[i])
+			return error_set(error, -ENOSPC, "%s can never fit: this node has %s",
+					 format_amount(asked, only).text,
+					 format_amount(node->capacity, only).text);
+	}
+	return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 /* What a job or a step asks for. See docs/jobs.md. */
 
+#include "base/error.h"
 #include "policy/limits.h"
 #include "policy/preempt/resources.h"
 
@@ -22,3 +23,12 @@ void request_fit_inside(struct request *request, const struct request *outer, bo
 
 /* What a step needs besides what its job has asked for, which covers it. */
 struct request request_beyond(struct request request, const struct request *job);
+
+struct node_size {
+	struct amount capacity;
+	uint64_t jobs_bytes, machine_bytes; /* of memory, before any overcommit */
+};
+
+/* Refuses a request that would not fit the empty node. `asked` is what admitting it sets aside. */
+int request_check_size(const struct request *request, struct amount asked,
+		       const struct node_size *node, struct error *error);

@@ -138,31 +138,6 @@ void scheduler_follow_job(struct job *job, struct actions *actions)
 		shrink_extra_swap(job, actions);
 }
 
-static int refuse_impossible(const struct node_snapshot *node, const struct request *request,
-			     struct error *error)
-{
-	struct amount capacity = node_capacity(node), asked = admitted_amount(node, request);
-	uint64_t machine_bytes = node->memory.total_bytes;
-
-	if (asked.of[RESOURCE_MEMORY] > capacity.of[RESOURCE_MEMORY])
-		return error_set(
-			error, -ENOSPC,
-			"--mem %s can never fit: this node has %s for jobs (RealMemory less "
-			"SystemReserve); ask for less",
-			format_size(request->mem_bytes).text,
-			format_size(node->settings->real_mib * MIB).text);
-	if (request->mem_bytes > machine_bytes)
-		return error_set(
-			error, -ENOSPC, "--mem %s can never fit: this machine has %s; ask for less",
-			format_size(request->mem_bytes).text, format_size(machine_bytes).text);
-	if (asked.of[RESOURCE_CPU] > capacity.of[RESOURCE_CPU])
-		return error_set(error, -ENOSPC,
-				 "--cpus %g can never fit: this node has %" PRId64
-				 "; ask for fewer",
-				 request->cpus, capacity.of[RESOURCE_CPU] / MILLI_CPUS);
-	return 0;
-}
-
 static struct request beyond_its_job(const struct group *group, struct request request)
 {
 	return group->step == WHOLE_JOB ? request :
@@ -174,7 +149,24 @@ int scheduler_check_request(const struct node_snapshot *node, const struct group
 {
 	struct request own = beyond_its_job(group, *request);
 
-	return refuse_impossible(node, &own, error);
+	return request_check_size(&own, admitted_amount(node, &own),
+				  &(struct node_size){ node_capacity(node),
+						       node->settings->real_mib * MIB,
+						       node->memory.total_bytes },
+				  error);
+}
+
+/* Of what a job does not ask for as a whole, its steps hold their own requests. */
+static struct amount with_its_steps(const struct group *group, struct amount amount)
+{
+	struct amount steps = NO_AMOUNT;
+
+	for_each_step(step, group->job)
+		if (group->step == WHOLE_JOB && group_is_active(&step->group))
+			steps = amount_add(steps, request_amount(&step->group.request));
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		amount.of[i] = amount.of[i] ?: steps.of[i];
+	return amount;
 }
 
 int scheduler_check_growth(struct scheduler *scheduler, const struct node_snapshot *node,
@@ -182,7 +174,9 @@ int scheduler_check_growth(struct scheduler *scheduler, const struct node_snapsh
 			   struct error *error)
 {
 	struct request own = beyond_its_job(group, *request);
-	struct amount granted = admitted_amount(node, &group->request), used = NO_AMOUNT, more;
+	struct amount granted = with_its_steps(group, admitted_amount(node, &group->request));
+	struct amount asked = with_its_steps(group, admitted_amount(node, &own)), used = NO_AMOUNT,
+		      more;
 	AUTO_ROUND struct round round = {};
 
 	/* A preempted job asks for its new size when it resumes. */
@@ -193,7 +187,7 @@ int scheduler_check_growth(struct scheduler *scheduler, const struct node_snapsh
 	if (group->request.cpus == 0 && group->cpu_load > 0)
 		used.of[RESOURCE_CPU] = (int64_t)(group->cpu_load * MILLI_CPUS) + MILLI_CPUS / 10;
 	round_run(scheduler, node, memory_outlook(node), NULL, &round);
-	more = live_growth(&round.summary, admitted_amount(node, &own), granted, used, imposed);
+	more = live_growth(&round.summary, asked, granted, used, imposed);
 	if (amount_is_zero(amount_positive(amount_subtract(more, round.summary.spare))))
 		return 0;
 	return error_set(error, -EBUSY, "that takes %s more, and other jobs leave only %s",

@@ -224,6 +224,7 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 struct amount live_growth(const struct live_summary *summary, struct amount asked,
 			  struct amount granted, struct amount used, bool imposed)
 {
+	used = amount_positive(amount_subtract(used, granted));
 	if (!imposed)
 		used = amount_positive(amount_subtract(used, summary->overdrawn));
 	return amount_positive(amount_subtract(asked, amount_add(granted, used)));

@@ -123,7 +123,7 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 
 /*
  * What a running job takes from the spare if it gets `asked` in place of `granted`. What it uses
- * without a grant is its own already, unless others have been granted the same. Even that counts
+ * beyond its grant is its own already, unless others have been granted the same. Even that counts
  * if the request is `imposed`, since a limit must never be refused to whoever reins a job in.
  */
 struct amount live_growth(const struct live_summary *summary, struct amount asked,
