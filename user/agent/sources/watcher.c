@@ -14,7 +14,10 @@ struct directory {
 
 struct watcher {
 	LIST_HEAD(, directory) directories;
-	/* A watch begins at this one's priority, and closing a priority's inotify takes 3 ms. */
+	/*
+	 * A watch begins at this one's priority, and closing a priority's inotify takes 3 ms. It
+	 * must not be on a cgroup: sd-event spins on an event that only a moved watch asked for.
+	 */
 	struct directory anchor;
 	bool search_due; /* something may have been missed */
 };
@@ -143,8 +146,8 @@ void watcher_open(struct agent *agent)
 {
 	agent->watcher = xcalloc(1, sizeof(*agent->watcher));
 	*agent->watcher = (struct watcher){ .anchor.agent = agent, .search_due = true };
-	host.loop->watch(agent->loop, &agent->watcher->anchor.watch, CGROUP_ROOT, IN_DELETE_SELF,
-			 on_change, &agent->watcher->anchor);
+	host.loop->watch(agent->loop, &agent->watcher->anchor.watch, "/", IN_DELETE_SELF, on_change,
+			 &agent->watcher->anchor);
 	watcher_tick(agent);
 }
 
