@@ -10,6 +10,7 @@ load helpers
 
 	start_agent AllowedSwapSpace=50 '[slurm]' Enforce=yes
 	mkdir $top/memory/slurm_n1
+	echo 1 >$top/memory/slurm_n1/memory.use_hierarchy # as Slurm does; the default only from 5.11
 	mkdir -p $top/{freezer,memory}/$job/step_batch
 	echo 100M >$top/memory/$job/memory.limit_in_bytes
 	# shellcheck disable=SC2016 # for the inner shell
