@@ -95,7 +95,7 @@ hold_grant() {
 
 @test "a restart keeps the grant, a stop leaves the safe share in force, and restore lifts it" {
 	start_agent "${MEMBER[@]/=80/=100}"
-	start_job work -- fork 1 'then' burn 1000s
+	# A grant lasts 10 s, and beside a busy job an emulated restart can take that long.
 	hold_grant
 	restart_agent
 	cap_is 200
@@ -103,6 +103,7 @@ hold_grant() {
 	start_agent
 	cap_is 100
 
+	start_job work -- fork 1 'then' burn 1000s
 	hold_grant
 	wait_for cpus_run_at 3000000
 	stop_agent
