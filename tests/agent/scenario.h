@@ -36,5 +36,7 @@ int scenarios_run(int argc, char **argv, void (*then)(const char *name));
 /* The cgroup of a job that ballast run started, on v2 without systemd. */
 #define JOB_CGROUP(id) CGROUPS "/ballast/" #id
 
+#define ALICES_SLICE "user-2001.slice"
+
 /* Settings under which a job is preempted at once. */
 #define EAGER_QUEUE "[queue default] MaxUserPriority=10 Grace=0 MinRunTime=0\n"

@@ -1,22 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Faults that the agent has had, each with its neighbours of the same kind. */
 
-#include <math.h>
-
 #include "agent/scenario.h"
-
-#define ALICES_SLICE "user-2001.slice"
 
 static void restart_agent(void)
 {
 	stop_agent_for_handover();
 	start_agent(NULL);
-}
-
-static void assert_near(double actual, double expected)
-{
-	if (!(fabs(actual - expected) < 0.01))
-		fail_msg("%g is not %g", actual, expected);
 }
 
 /* A queue that a reload removes. */
@@ -86,6 +76,46 @@ SCENARIO(update_cannot_lift_the_time_limit_or_outgrow_the_node)
 	assert_refused(ask(ALICE, "update job=waiting time=0"), "MaxTime");
 	assert_refused(ask(ALICE, "update job=waiting cpus=3"), "never fit");
 	assert_refused(ask(ALICE, "update job=waiting mem=3G"), "never fit");
+}
+
+SCENARIO(update_does_not_turn_use_into_a_grant_that_another_job_has)
+{
+	struct sim_command *command;
+
+	boot();
+	start_agent("");
+	command = run(ALICE, "name=unsized");
+	run(BOB, "name=whole cpus=2");
+	set_load(command->process, 2);
+	pass_seconds(3);
+	assert_refused(ask(ALICE, "update job=unsized cpus=1"), "other jobs leave");
+}
+
+SCENARIO(root_can_always_limit_a_job_to_less_than_it_uses)
+{
+	struct sim_command *command;
+
+	boot();
+	start_agent("");
+	command = run(ALICE, "name=unsized");
+	run(BOB, "name=whole cpus=2");
+	set_load(command->process, 2);
+	pass_seconds(3);
+	assert_non_null(ask(ROOT, "update job=unsized cpus=1"));
+	assert_file(JOB_CGROUP(1) "/cpu.max", "100000 100000");
+}
+
+SCENARIO(update_to_no_request_does_not_grant_what_steps_ask_for)
+{
+	boot(.cpus = 4);
+	start_agent("");
+	run(BOB, "name=other cpus=2");
+	run(ALICE, "name=script cpus=2");
+	run(ALICE, "name=one job=script cpus=1.5");
+	run(ALICE, "name=two job=script cpus=1.5");
+	assert_refused(ask(ALICE, "update job=script cpus=0"), "other jobs leave");
+	assert_non_null(ask(BOB, "update job=other cpus=1"));
+	assert_non_null(ask(ALICE, "update job=script cpus=0"));
 }
 
 /* Ctrl-Z on a job that waits. */
@@ -186,7 +216,7 @@ static void stop_with_a_victim_frozen(void)
 	assert_int_equal(trace_count("nobody needs"), 0);
 	finish(urgent, 0);
 	pass_seconds(1);
-	assert_near(cpus_used(victim->process), 2);
+	assert_near(cpus_used(victim->process), 2, 0.01);
 }
 
 SCENARIO(victim_is_preempted_again_after_a_stop)
@@ -232,7 +262,7 @@ SCENARIO(slice_that_is_empty_for_a_moment_is_counted_once)
 	pass_seconds(1.5);
 	remove_slice(ALICE);
 	pass_seconds(2);
-	assert_near(cpu_seconds_of_logins(), 5);
+	assert_near(cpu_seconds_of_logins(), 5, 0.01);
 }
 
 SCENARIO(session_that_is_busy_from_its_start_is_complete)
@@ -242,7 +272,7 @@ SCENARIO(session_that_is_busy_from_its_start_is_complete)
 	pass_seconds(0.5);
 	set_load(log_user_in(ALICE), 2);
 	pass_seconds(3);
-	assert_near(cpu_seconds_of_logins(), 6);
+	assert_near(cpu_seconds_of_logins(), 6, 0.01);
 }
 
 /* Runtimes read the limits of their own cgroup. */
@@ -259,7 +289,7 @@ SCENARIO(command_sees_its_quota_in_its_own_cgroup)
 	assert_string_equal(read_file("%s/cpu.max", job->cgroup), "150000 100000");
 	restart_agent();
 	ask(ALICE, "update job=java cpus=0");
-	assert_near(cpus_used(job->process), 2);
+	assert_near(cpus_used(job->process), 2, 0.01);
 }
 
 /* On v1 no quota may be larger than one around it, and a frozen task cannot die. */
@@ -284,7 +314,7 @@ SCENARIO(v1_power_cap_holds_a_step_that_has_a_quota)
 	assert_true(cpus_used(step->process) <= 0.5);
 	ask(ROOT, "power_cap watts=0");
 	pass_seconds(2);
-	assert_near(cpus_used(step->process), 1.5);
+	assert_near(cpus_used(step->process), 1.5, 0.01);
 	assert_int_equal(trace_count("EINVAL"), 0);
 }
 
@@ -293,9 +323,9 @@ SCENARIO(v1_update_lowers_a_job_below_its_step)
 	struct sim_command *step = run_step_with_a_quota_on_v1();
 
 	ask(ALICE, "update job=script cpus=0.5");
-	assert_near(cpus_used(step->process), 0.5);
+	assert_near(cpus_used(step->process), 0.5, 0.01);
 	ask(ALICE, "update job=script cpus=2");
-	assert_near(cpus_used(step->process), 1.5);
+	assert_near(cpus_used(step->process), 1.5, 0.01);
 	assert_int_equal(trace_count("EINVAL"), 0);
 }
 
@@ -313,7 +343,22 @@ SCENARIO(v1_frozen_command_that_is_killed_ends)
 	assert_job("frozen", "exit_code", "137");
 }
 
-/* A swap limit that is raised for a while. */
+/* Swapping a victim out. */
+
+SCENARIO(swap_out_makes_room_under_systemd)
+{
+	struct sim_command *urgent;
+
+	boot(.systemd = true);
+	start_agent("RealMemory=1200M\n" EAGER_QUEUE);
+	run(BOB, "name=first mem=640M priority=9", .mib = 480);
+	run(BOB, "name=victim mem=256M", .mib = 192);
+	pass_seconds(2);
+	urgent = run(BOB, "name=urgent mem=512M priority=5", .mib = 384);
+	pass_seconds(0.2);
+	assert_non_null(urgent->cgroup);
+	assert_job("victim", "suspensions", "1");
+}
 
 SCENARIO(swap_limit_is_put_back_when_a_step_ends_during_its_swap_out)
 {
@@ -349,7 +394,7 @@ SCENARIO(job_follows_a_clock_that_was_stepped_while_the_agent_was_away)
 	step_clock(-3600);
 	start_agent(NULL);
 	pass_seconds(2);
-	assert_near(json_get_real(look("show job=steady"), "start_time"), start_time - 3600);
+	assert_near(json_get_real(look("show job=steady"), "start_time"), start_time - 3600, 0.01);
 }
 
 SCENARIO(finished_records_survive_a_restart)
@@ -368,267 +413,6 @@ SCENARIO(finished_records_survive_a_restart)
 	before = job_field("full", "");
 	restart_agent();
 	assert_string_equal(job_field("full", ""), before);
-}
-
-/* Nothing blocks the loop. */
-
-SCENARIO(reload_asks_the_name_service_on_a_worker)
-{
-	boot();
-	start_agent("");
-	reload_agent("[queue staff] Users=alice,@staff Weights=bob:2\n[cluster] SafeShare=100");
-	pass_seconds(1);
-	assert_non_null(run(ALICE, "queue=staff")->cgroup);
-	assert_null(blocking_call());
-}
-
-SCENARIO(reload_opens_the_meter_on_a_worker)
-{
-	boot(.acpi_meter = true);
-	start_agent("PowerMeter=none");
-	reload_agent("PowerMeter=acpi");
-	pass_seconds(3);
-	assert_near(json_get_real(look("power"), "watts"), 60);
-	assert_null(blocking_call());
-}
-
-SCENARIO(failed_name_look_up_is_tried_again)
-{
-	boot();
-	start_agent("");
-	faults.name_service_down = true;
-	run(ALICE, "name=early");
-	assert_job("early", "user", "2001");
-	faults.name_service_down = false;
-	pass_seconds(120);
-	look("show job=early");
-	assert_job("early", "user", "alice");
-}
-
-SCENARIO(failed_look_up_of_a_login_is_tried_again)
-{
-	boot(.systemd = true);
-	start_agent("[users] Enforce=yes Mem=1G\n[group staff] Mem=100M");
-	faults.name_service_down = true;
-	log_user_in(ALICE);
-	pass_seconds(2);
-	faults.name_service_down = false;
-	pass_seconds(120);
-	assert_int_equal(slice_property(ALICES_SLICE, "MemoryMax"), 100 * MIB);
-}
-
-/* Found by the model test. */
-
-SCENARIO(swap_out_makes_room_under_systemd)
-{
-	struct sim_command *urgent;
-
-	boot(.systemd = true);
-	start_agent("RealMemory=1200M\n" EAGER_QUEUE);
-	run(BOB, "name=first mem=640M priority=9", .mib = 480);
-	run(BOB, "name=victim mem=256M", .mib = 192);
-	pass_seconds(2);
-	urgent = run(BOB, "name=urgent mem=512M priority=5", .mib = 384);
-	pass_seconds(0.2);
-	assert_non_null(urgent->cgroup);
-	assert_job("victim", "suspensions", "1");
-}
-
-/* Has the agent crash at each effect of an action in turn, until the action has no more. */
-static void crash_at_each_effect(void (*prepare)(void), void (*act)(void), void (*verify)(void))
-{
-	for (unsigned nth = 1;; nth++) {
-		prepare();
-		crash_before_effect(nth);
-		act();
-		if (agent_is_running()) {
-			assert_true(nth > 1);
-			return;
-		}
-		start_agent(NULL);
-		pass_seconds(3);
-		verify();
-	}
-}
-
-static struct sim_command *command;
-
-static void start_on_v1_under_systemd(void)
-{
-	boot(.v1 = true, .systemd = true);
-	start_agent("");
-}
-
-static void run_a_job(void)
-{
-	command = run(ALICE, "name=only mem=100M cpus=1");
-}
-
-static void assert_one_job_runs(void)
-{
-	assert_non_null(command->cgroup);
-	assert_int_equal(json_array_size(look("jobs all source=run")), 1);
-}
-
-SCENARIO(crash_in_a_launch_on_v1_under_systemd_is_made_good)
-{
-	crash_at_each_effect(start_on_v1_under_systemd, run_a_job, assert_one_job_runs);
-}
-
-static void run_a_job_with_steps(void)
-{
-	boot();
-	start_agent("");
-	command = run(ALICE, "name=script");
-	run(ALICE, "name=one job=script");
-	run(ALICE, "name=two job=script");
-}
-
-static void end_the_command(void)
-{
-	finish(command, 0);
-}
-
-static void assert_no_job_is_left(void)
-{
-	assert_int_equal(json_array_size(look("jobs source=run")), 0);
-}
-
-SCENARIO(crash_while_a_job_ends_leaves_none_of_its_steps)
-{
-	crash_at_each_effect(run_a_job_with_steps, end_the_command, assert_no_job_is_left);
-}
-
-SCENARIO(step_is_not_launched_in_a_job_that_ended_while_the_agent_was_away)
-{
-	boot(.systemd = true);
-	start_agent("");
-	command = run(ALICE, "name=script mem=100M", .load = 1);
-	pass_seconds(2);
-	crash_after_effect(1);
-	run(ALICE, "name=late job=script");
-	finish(command, 0);
-	start_agent(NULL);
-	pass_seconds(3);
-	assert_int_equal(trace_count("step_1/cgroup.procs"), 0);
-	assert_job("script", "cpu_ns", "2000000000");
-}
-
-static void run_a_job_with_a_step_on_v1(void)
-{
-	boot(.v1 = true);
-	start_agent("");
-	run(ALICE, "name=script cpus=2");
-	command = run(ALICE, "name=step job=script cpus=1.5");
-}
-
-static void assert_quota_can_be_lowered(void)
-{
-	ask(ALICE, "update job=script cpus=0.5");
-	assert_file(CGROUPS "/cpu/ballast/1/cpu.cfs_quota_us", "50000");
-}
-
-SCENARIO(crash_while_a_step_ends_leaves_no_quota_in_the_way_on_v1)
-{
-	crash_at_each_effect(run_a_job_with_a_step_on_v1, end_the_command,
-			     assert_quota_can_be_lowered);
-}
-
-SCENARIO(update_does_not_turn_use_into_a_grant_that_another_job_has)
-{
-	boot();
-	start_agent("");
-	command = run(ALICE, "name=unsized");
-	run(BOB, "name=whole cpus=2");
-	set_load(command->process, 2);
-	pass_seconds(3);
-	assert_refused(ask(ALICE, "update job=unsized cpus=1"), "other jobs leave");
-}
-
-SCENARIO(root_can_always_limit_a_job_to_less_than_it_uses)
-{
-	boot();
-	start_agent("");
-	command = run(ALICE, "name=unsized");
-	run(BOB, "name=whole cpus=2");
-	set_load(command->process, 2);
-	pass_seconds(3);
-	assert_non_null(ask(ROOT, "update job=unsized cpus=1"));
-	assert_file(JOB_CGROUP(1) "/cpu.max", "100000 100000");
-}
-
-SCENARIO(step_whose_move_fails_half_way_leaves_no_cgroup_on_v1)
-{
-	boot(.v1 = true, .systemd = true);
-	start_agent("");
-	command = run(ALICE, "name=script");
-	faults.thread_delay_ns = 20 * NS_PER_MS;
-	run(ALICE, "name=late job=script");
-	finish(command, 0);
-	pass_seconds(3);
-	assert_file(CGROUPS "/cpuset/user.slice/" ALICES_SLICE "/ballast-1.scope/cpuset.cpus",
-		    "absent");
-}
-
-SCENARIO(update_to_no_request_does_not_grant_what_steps_ask_for)
-{
-	boot(.cpus = 4);
-	start_agent("");
-	run(BOB, "name=other cpus=2");
-	run(ALICE, "name=script cpus=2");
-	run(ALICE, "name=one job=script cpus=1.5");
-	run(ALICE, "name=two job=script cpus=1.5");
-	assert_refused(ask(ALICE, "update job=script cpus=0"), "other jobs leave");
-	assert_non_null(ask(BOB, "update job=other cpus=1"));
-	assert_non_null(ask(ALICE, "update job=script cpus=0"));
-}
-
-/* Workers. */
-
-SCENARIO(stop_waits_for_a_write_to_a_slice)
-{
-	/* Each part of the exchange with systemd is under way at one of these moments. */
-	for (int ms = 50; ms < 1000; ms += 100) {
-		boot(.systemd = true);
-		start_agent("[users] Enforce=yes Cpus=1");
-		faults.thread_delay_ns = 200 * NS_PER_MS;
-		log_user_in(ALICE);
-		pass_seconds(ms / 1000.0);
-		assert_true(stop_agent());
-		pass_seconds(1);
-		assert_int_equal(slice_property(ALICES_SLICE, "CPUQuotaPerSecUSec"), NO_VALUE);
-	}
-}
-
-SCENARIO(stop_waits_for_a_swap_out)
-{
-	struct sim_command *victim;
-
-	boot(.old_kernel = true);
-	start_agent(EAGER_QUEUE);
-	victim = run(ALICE, "name=victim mem=1G", .mib = 800);
-	ask(BOB, "status");
-	pass_seconds(1);
-	faults.thread_delay_ns = 100 * NS_PER_MS;
-	run(BOB, "name=urgent mem=1600M priority=5");
-	pass_seconds(0.17);
-	assert_true(stop_agent());
-	assert_false(is_frozen(victim->process));
-	assert_null(strstr(strstr(trace_so_far(), "cgroup.freeze 0"), "memory.high"));
-}
-
-SCENARIO(reload_of_many_jobs_takes_few_threads)
-{
-	boot();
-	start_agent("");
-	for (int i = 0; i < 200; i++)
-		run(ALICE, "mem=4M");
-	faults.thread_delay_ns = NS_PER_MS;
-	reload_agent("MinRAMSpace=40M");
-	pass_seconds(2);
-	assert_file(JOB_CGROUP(1) "/memory.max", "41943040");
-	assert_file(JOB_CGROUP(200) "/step_0/memory.max", "41943040");
-	assert_in_range(most_threads(), 1, 64);
 }
 
 int main(int argc, char **argv)

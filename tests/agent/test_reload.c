@@ -78,7 +78,7 @@ SCENARIO(v1_slice_is_lowered_below_a_job_inside_it)
 	assert_int_equal(trace_count("something else"), 0);
 	reload_agent("[users] Enforce=yes Cpus=2");
 	pass_seconds(5);
-	assert_float_equal(cpus_used(job->process), 1.5, 0.01);
+	assert_near(cpus_used(job->process), 1.5, 0.01);
 }
 
 SCENARIO(reload_keeps_the_accounts_that_it_cannot_look_up)

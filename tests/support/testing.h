@@ -2,6 +2,7 @@
 #pragma once
 /* cmocka, with the headers it needs first, and what several tests share. */
 
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -15,6 +16,16 @@
 	do {                                                                    \
 		if (!strstr(text, part))                                        \
 			fail_msg("\"%s\" does not contain \"%s\"", text, part); \
+	} while (0)
+
+/* In place of cmocka's assert_float_equal(), to which NaN equals anything. */
+#undef assert_float_equal
+#define assert_near(actual, expected, margin)                      \
+	do {                                                       \
+		const double got = (actual), wanted = (expected);  \
+                                                                   \
+		if (!(fabs(got - wanted) <= (margin)))             \
+			fail_msg("%.9g is not %.9g", got, wanted); \
 	} while (0)
 
 /* A seeded generator, so that a failure repeats: struct random random = { seed }. */

@@ -59,7 +59,7 @@ static void a_series_gives_rates_and_survives_a_clock_step(void **state)
 	series_add(&series, &(struct sample){ 500, 7 * NS_PER_SEC, -1, { GIB }, { -1, -1, -1 } });
 	points = series_to_json(&series);
 	assert_int_equal(json_array_size(points), 2);
-	assert_float_equal(json_get_real(json_array_get(points, 1), "cpu_load"), 3, 1e-6);
+	assert_near(json_get_real(json_array_get(points, 1), "cpu_load"), 3, 1e-6);
 	assert_int_equal(json_get_u64(json_array_get(points, 1), "anon_bytes"), GIB);
 	assert_true(json_is_null(json_object_get(json_array_get(points, 0), "watts")));
 	assert_true(json_is_null(json_object_get(json_array_get(points, 0), "swap_bytes")));

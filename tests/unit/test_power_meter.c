@@ -74,7 +74,7 @@ static void a_wrap_is_bridged(void **state)
 	meter = open_meter("auto", false);
 	now_ns = meter.rapl.zones[0].last_ns;
 	put_count("intel-rapl:0", 49000062);
-	assert_float_equal(rapl_after(&meter, &now_ns, 1), 50, 1e-6);
+	assert_near(rapl_after(&meter, &now_ns, 1), 50, 1e-6);
 	assert_string_equal(meter_scope(meter.source), "cpu");
 }
 
@@ -100,8 +100,7 @@ static void doubtful_samples_are_dropped_and_the_next_is_good(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		put_count("intel-rapl:0", steps[i].first_joules * 1000000);
 		put_count("intel-rapl:1", steps[i].second_joules * 1000000);
-		assert_float_equal(rapl_after(&meter, &now_ns, steps[i].seconds), steps[i].watts,
-				   1e-6);
+		assert_near(rapl_after(&meter, &now_ns, steps[i].seconds), steps[i].watts, 1e-6);
 	}
 }
 
@@ -128,10 +127,9 @@ static double sum_of_zones(size_t count)
 
 static void nothing_is_counted_twice(void **state)
 {
-	assert_float_equal(sum_of_zones(1), 1, 1e-6); /* mmio, for want of anything else */
-	assert_float_equal(sum_of_zones(7), 2 + 16 + 32 + 64,
-			   1e-6); /* two sockets and their dram */
-	assert_float_equal(sum_of_zones(8), 128, 1e-6); /* psys alone */
+	assert_near(sum_of_zones(1), 1, 1e-6); /* mmio, for want of anything else */
+	assert_near(sum_of_zones(7), 2 + 16 + 32 + 64, 1e-6); /* two sockets and their dram */
+	assert_near(sum_of_zones(8), 128, 1e-6); /* psys alone */
 }
 
 static void put_acpi(const char *dir, const char *name, const char *microwatts)
@@ -174,7 +172,7 @@ static void an_older_kernels_acpi_meter_is_found(void **state)
 	assert_int_equal(meter.interval_ns, 2 * NS_PER_SEC);
 	assert_string_equal(meter_scope(meter.source), "node");
 	assert_int_equal(meter_read_gauge(meter.source, meter.path, 0, &watts, &error), 0);
-	assert_float_equal(watts, 250.5, 1e-6);
+	assert_near(watts, 250.5, 1e-6);
 	put_acpi("hwmon3/device", "power_meter", "4294967295000");
 	assert_int_equal(meter_read_gauge(meter.source, meter.path, 0, &watts, &error), -ERANGE);
 }
@@ -212,7 +210,7 @@ static void a_file_of_watts_must_be_sound_fresh_and_roots(void **state)
 		put_file("watts", "%s", good[i]);
 		assert_int_equal(
 			meter_read_gauge(METER_FILE, "watts", 30 * NS_PER_SEC, &watts, &error), 0);
-		assert_float_equal(watts, 312.5, 1e-6);
+		assert_near(watts, 312.5, 1e-6);
 	}
 	assert_int_equal(utimensat(AT_FDCWD, "watts", long_ago, 0), 0);
 	assert_file_fails("stale");

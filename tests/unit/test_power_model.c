@@ -198,7 +198,7 @@ static void nodes_take_their_watts_from_their_cores(void **state)
 	/* a1's power is known; a0's is not, and must not count as 0. */
 	mark(layout, "a[0-1]", NODE_BUSY);
 	assert_figures(layout, 9, 280, 280, 170);
-	assert_float_equal(power_node_core_watts(&layout->model.nodes[0], 2500000), 14, 1e-6);
+	assert_near(power_node_core_watts(&layout->model.nodes[0], 2500000), 14, 1e-6);
 }
 
 static void a_projection_adds_cores_to_the_base(void **state)

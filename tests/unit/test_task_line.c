@@ -55,8 +55,8 @@ static void the_object_is_json_with_named_fields(void **state)
 	assert_string_equal(json_get_text(object, "comm"), "a\"\x1b\xef\xbf\xbd");
 	assert_int_equal(json_get_u64(object, "pid"), 12);
 	assert_true(json_is_null(json_object_get(object, "job")));
-	assert_float_equal(json_get_real(object, "cpu_load"), 1.05, 1e-9);
-	assert_float_equal(json_get_real(object, "exit_time"), 3.000001, 1e-9);
+	assert_near(json_get_real(object, "cpu_load"), 1.05, 1e-9);
+	assert_near(json_get_real(object, "exit_time"), 3.000001, 1e-9);
 }
 
 static void the_longest_task_fits(void **state)
