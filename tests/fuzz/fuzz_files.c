@@ -4,6 +4,8 @@
  * keys of "etcd", each with its value on one line.
  */
 
+#include "agent/jobs/format.h"
+#include "agent/sources/sources.h"
 #include "cluster/state.h"
 #include "config/scenario.h"
 #include "config/snapshot_file.h"
@@ -51,6 +53,33 @@ static json_t *final_record(uint64_t id)
 	return json_incref(record);
 }
 
+static struct job *load_job(const json_t *stored)
+{
+	struct job *job = NULL;
+	struct error error;
+
+	accepted(&error,
+		 job_from_stored(stored, job_sources, &(struct boot_id){ "this" }, &job, &error));
+	return job;
+}
+
+/* Whatever is accepted can be stored, and then comes back unchanged. */
+static void check_stored_again(const json_t *given)
+{
+	AUTO_JSON json_t *stored = NULL, *again = NULL;
+	struct job *job = load_job(given);
+
+	if (!job)
+		return;
+	stored = job_to_stored(job);
+	job_free(job);
+	job = load_job(stored);
+	check(job);
+	again = job_to_stored(job);
+	job_free(job);
+	check(json_equal(stored, again));
+}
+
 /* What a damaged file holds must not keep the agent from starting, since it would never start. */
 static void try_job(const char *text, size_t size)
 {
@@ -60,6 +89,7 @@ static void try_job(const char *text, size_t size)
 
 	if (!stored)
 		return;
+	check_stored_again(stored);
 	make_processes();
 	write_bytes(path, text, size);
 	given = read_file("%s", path);
