@@ -61,7 +61,7 @@ hold_grant() {
 	cluster cap 200
 	wait_for cpus_run_at 3000000
 	cluster cap 125 --wait 30s
-	assert_between "$(meter_microwatts)" 72000000 127999999
+	meter_between 72 127
 	wait_for cpus_run_at 2400000
 	wait_for cluster_has '.nodes[0].draw_watts' 120
 	assert_matches "$(ballast power)" "Cap +125 W.*share of the cluster's budget"
@@ -106,9 +106,11 @@ hold_grant() {
 	start_job work -- fork 1 'then' burn 1000s
 	hold_grant
 	wait_for cpus_run_at 3000000
+	wait_for meter_between 160 160
 	stop_agent
 	assert_between "$(<"${POLICY}0/scaling_max_freq")" 1200000 1800000
-	assert_between "$(meter_microwatts)" 72000000 100999999
+	assert_between "$(<"${POLICY}1/scaling_max_freq")" 1200000 1800000
+	wait_for meter_between 72 100
 	ballast restore
 	ceilings_are 3000000
 	wait_for cpus_run_at 3000000

@@ -144,6 +144,11 @@ meter_microwatts() {
 	read -r microwatts <"$file" && echo "$microwatts"
 }
 
+# meter_between LEAST MOST, in watts. The driver repeats a reading for 100 ms, so wait for a change.
+meter_between() {
+	assert_between "$(meter_microwatts)" "$1 * 1000000" "$2 * 1000000 + 999999"
+}
+
 has_systemd() {
 	[[ -d /run/systemd/system ]]
 }

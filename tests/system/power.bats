@@ -41,11 +41,6 @@ pass_readings() {
 	wait_for power_between readings "$(power_field readings) + $1" 1000000
 }
 
-# From the kernel, not the agent.
-meter_between() {
-	assert_between "$(meter_microwatts)" "$1 * 1000000" "$2 * 1000000 + 999999"
-}
-
 cpus_run_at() {
 	assert_equal "$(<"${POLICY}0/scaling_cur_freq") $(<"${POLICY}1/scaling_cur_freq")" "$1 $2"
 }
