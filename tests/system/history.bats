@@ -35,7 +35,7 @@ history_working() {
 	assert_equal "$(ballast status --json | json .history.working)" "$1"
 }
 
-# So that only history has it.
+# So that only history has it. A stop sends it there, provided that the helper has started.
 forget_job() {
 	stop_agent
 	rm "$STATE/jobs/$1.json"
@@ -116,6 +116,7 @@ forget_job() {
 
 @test "PrivateData hides others' history" {
 	start_agent PrivateData=yes
+	ballast history # which waits for the helper
 	as_user alice ballast run --name hers -- true
 	as_user bob ballast run --name his -- true
 	forget_job 1
