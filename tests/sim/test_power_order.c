@@ -204,6 +204,33 @@ static void ceilings_that_save_nothing_are_undone(void **state)
 	assert_between(story->node.watts, 215, 221);
 }
 
+/* The readings also fit a late meter, on a node where load saves watts and ceilings do not. */
+static void ceilings_stay_while_the_meters_lag_is_in_doubt(void **state)
+{
+	struct story *story = *state;
+	struct sim_node *node = &story->node;
+
+	memcpy(node->clock_watts, (double[]){ 0, 10, 24, 44 }, 4 * sizeof(double));
+	memset(node->busy_watts, 0, sizeof(node->busy_watts));
+	node->rest_watts = 72;
+	node->pools[0].policy_count = 2;
+	node->pool_count = node->job_count = 1;
+	node->jobs[LOW].size_cpus = 2;
+	node->jobs[LOW].demand_cpus = 0;
+	run(story, 0, 0);
+	node->jobs[LOW].demand_cpus = 1.2;
+	run(story, 0, 1);
+	node->jobs[LOW].demand_cpus = 2;
+	run(story, 50, 1);
+	/* A command sets the cap in the middle of an interval. */
+	node->seen_policies[0].steered = node->seen_policies[1].steered = false;
+	for (int i = 0; i < 40; i++) {
+		assert_between(node->watts, 72, 72);
+		run(story, 50, 1);
+	}
+	assert_int_equal(story->ballast.verdict.useless, ACTUATOR_QUOTA);
+}
+
 static void a_wrong_verdict_of_no_saving_is_overturned(void **state)
 {
 	struct story *story = *state;
@@ -328,6 +355,7 @@ int main(void)
 		story_test(quotas_that_save_nothing_are_undone),
 		story_test(a_coarse_step_that_just_fits_is_taken),
 		story_test(ceilings_that_save_nothing_are_undone),
+		story_test(ceilings_stay_while_the_meters_lag_is_in_doubt),
 		story_test(a_wrong_verdict_of_no_saving_is_overturned),
 		story_test(watts_that_no_cpu_explains_are_made_up_for),
 		story_test(a_failed_meter_loosens_nothing),

@@ -148,13 +148,16 @@ static struct saving saving_of(struct search *search, double depth, enum actuato
 
 	for (size_t i = 0; i < TERM_COUNT; i++)
 		saved.of[i] -= with.of[i];
-	estimate = estimator_weigh(search->estimator, &saved);
+	/* A lower frequency hardly ever saves nothing, so that must be sure, whatever the lag. */
+	if (actuator == ACTUATOR_FREQUENCY) {
+		estimate = estimator_weigh_highest(search->estimator, &saved);
+		likely_watts = MAX(estimate.watts, 0) + estimate.deviation;
+	} else {
+		estimate = estimator_weigh(search->estimator, &saved);
+		likely_watts = estimate.watts;
+	}
 	assumed_watts = estimator_assumed_watts(&saved);
 	certain = estimate.watts > 2 * estimate.deviation;
-	/* A lower frequency hardly ever saves nothing, so that takes a sure estimate. */
-	likely_watts = actuator == ACTUATOR_FREQUENCY ?
-		MAX(estimate.watts, 0) + estimate.deviation :
-		estimate.watts;
 	return (struct saving){
 		.certain = certain,
 		.refuted = !certain && assumed_watts > 0 &&

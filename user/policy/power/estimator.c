@@ -13,6 +13,7 @@
 #define MISS_MEMORY 0.7
 #define MEMORY_INTERVALS 1000.0
 #define LIKELIHOOD_RANGE 30.0 /* bounded, so that a change of lag is noticed */
+#define RULED_OUT (-7.0) /* a log likelihood: odds of a thousand to one against that lag */
 
 static const struct {
 	double weight;
@@ -379,13 +380,32 @@ struct power_estimate estimator_predict(const struct power_estimator *estimator,
 	return (struct power_estimate){ watts / total, sqrt(variance / total) };
 }
 
+static struct power_estimate weigh(const struct power_filter *filter,
+				   const struct power_terms *terms)
+{
+	return (struct power_estimate){ dot(filter->weights, terms),
+					sqrt(variance_at(filter, terms)) };
+}
+
 struct power_estimate estimator_weigh(const struct power_estimator *estimator,
 				      const struct power_terms *terms)
 {
-	const struct power_filter *filter = &estimator->filters[estimator->lag];
+	return weigh(&estimator->filters[estimator->lag], terms);
+}
 
-	return (struct power_estimate){ dot(filter->weights, terms),
-					sqrt(variance_at(filter, terms)) };
+struct power_estimate estimator_weigh_highest(const struct power_estimator *estimator,
+					      const struct power_terms *terms)
+{
+	struct power_estimate highest = estimator_weigh(estimator, terms);
+
+	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++) {
+		const struct power_filter *filter = &estimator->filters[lag];
+		struct power_estimate estimate = weigh(filter, terms);
+
+		if (filter->log_likelihood > RULED_OUT && estimate.watts > highest.watts)
+			highest = estimate;
+	}
+	return highest;
 }
 
 static double added_watts(const struct power_estimator *estimator, double cpus, double busy_cpus,

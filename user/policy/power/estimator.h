@@ -74,6 +74,10 @@ struct power_estimate estimator_weigh(const struct power_estimator *estimator,
 				      const struct power_terms *terms);
 double estimator_assumed_watts(const struct power_terms *terms);
 
+/* The same, by whichever filter gives the most, of those whose lag the readings still allow. */
+struct power_estimate estimator_weigh_highest(const struct power_estimator *estimator,
+					      const struct power_terms *terms);
+
 /* What a busy CPU draws, and an idle one, over one that rests at its slowest. Never negative. */
 double estimator_busy_watts(const struct power_estimator *estimator, uint64_t khz);
 double estimator_clock_watts(const struct power_estimator *estimator, uint64_t khz);
