@@ -15,7 +15,7 @@ __u64 found_cpu_ns;
 struct group_record found_record;
 __s64 found_anon_bytes, found_shmem_bytes, found_file_bytes;
 
-/* Runs on each CPU, before the hooks are attached. */
+/* Runs on each CPU, before the hooks are attached. Running it again changes nothing. */
 SEC("raw_tp")
 int locate_cpu(void *unused)
 {

@@ -286,8 +286,11 @@ static void remove_group(struct probes *probes, uint64_t number)
 		probes->groups[i].parent = parent;
 		run_request(probes, set_parent, probes->groups[i].number, parent, false);
 	}
-	if (record.tasks > 0)
+	if (record.tasks > 0) {
 		regroup_all_tasks(probes);
+		/* Waits out any hook that is still charging the group: they have interrupts off. */
+		run_on_each_cpu(probes, bpf->progs.locate_cpu);
+	}
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.jobs), &number);
 	if (parent)
 		run_request(probes, credit_group, parent, pending_cpu_ns(probes, number));

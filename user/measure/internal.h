@@ -51,6 +51,9 @@ int request_run(const struct bpf_program *program, const __u64 arguments[3]);
 /* Walks every task of the node, to track those that are not and put each in its group. */
 int regroup_all_tasks(struct probes *probes);
 
+/* Interrupts each online CPU in turn, so it is for rare occasions. */
+int run_on_each_cpu(const struct probes *probes, const struct bpf_program *program);
+
 #define LINKS_DIRECTORY "links"
 
 bool is_bpf_file_system(const char *path);

@@ -122,20 +122,7 @@ static int share_memory(struct probes *probes)
 	return probes->events ? 0 : -errno;
 }
 
-/* Only at start does the agent interrupt other CPUs. Offline ones catch up by themselves. */
-static int run_on_each_cpu(const struct probes *probes, const struct bpf_program *program)
-{
-	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
-		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
-		int r = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
-
-		if (r < 0 && r != -ENXIO)
-			return r;
-	}
-	return 0;
-}
-
-/* Hooks go on before the walk, so that no task falls between the two. */
+/* Hooks go on before the walk, so that no task falls between the two. Offline CPUs catch up. */
 static int start(struct probes *probes, struct error *error)
 {
 	int r = share_memory(probes);

@@ -12,6 +12,18 @@ int request_run(const struct bpf_program *program, const __u64 arguments[3])
 	return r < 0 ? r : (int)run.retval;
 }
 
+int run_on_each_cpu(const struct probes *probes, const struct bpf_program *program)
+{
+	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
+		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+		int r = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+
+		if (r < 0 && r != -ENXIO)
+			return r;
+	}
+	return 0;
+}
+
 int regroup_all_tasks(struct probes *probes)
 {
 	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(probes->bpf->links.regroup_all));
