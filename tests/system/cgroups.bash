@@ -15,7 +15,7 @@ own_cgroup() {
 		else
 			[[ $controllers ]] || echo "/sys/fs/cgroup$path"
 		fi
-	done <"/proc/$$/cgroup"
+	done <<<"$(<"/proc/$$/cgroup")"
 }
 
 # v1_file CGROUP NAME

@@ -7,7 +7,7 @@ stat_field() {
 
 	while read -r key value _; do
 		[[ $key != "$2" ]] || { echo "$value" && return; }
-	done <"$1"
+	done <<<"$(<"$1")" # read seeks after each line, and the kernel's text shifts meanwhile
 	fail "no $2 in $1"
 }
 

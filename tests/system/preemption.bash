@@ -22,7 +22,7 @@ kernel_says_frozen() {
 	while IFS=: read -r _ controllers path; do
 		[[ $controllers != memory ]] || cgroup=/memory$path
 		[[ $controllers ]] || cgroup=${cgroup:-$path}
-	done <"/proc/$(<"$WORK/$1.pid")/cgroup"
+	done <<<"$(<"/proc/$(<"$WORK/$1.pid")/cgroup")"
 	kernel_has "/sys/fs/cgroup$cgroup" frozen "$2"
 }
 
