@@ -415,6 +415,21 @@ SCENARIO(finished_records_survive_a_restart)
 	assert_string_equal(job_field("full", ""), before);
 }
 
+SCENARIO(policy_that_is_back_long_after_its_cpu_is_governed)
+{
+	boot();
+	start_agent("Governor=load");
+	pass_seconds(5);
+	assert_string_equal(read_file(POLICIES "/policy1/scaling_cur_freq"), "1200000");
+	set_cpu_online(1, false);
+	pass_seconds(3);
+	faults.policy_delay_ns = 5 * NS_PER_SEC;
+	set_cpu_online(1, true);
+	run(ALICE, "name=busy", .load = 64);
+	pass_seconds(12);
+	assert_string_equal(read_file(POLICIES "/policy1/scaling_cur_freq"), "3000000");
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

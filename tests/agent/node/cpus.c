@@ -56,11 +56,16 @@ static char *khz_text(uint64_t khz)
 	return xasprintf("%" PRIu64 "\n", khz);
 }
 
+static bool is_inactive(const struct sim_cpu *cpu)
+{
+	return cpu->offline || sim.now_ns < cpu->policy_back_ns;
+}
+
 static char *show_cpus(void *object)
 {
 	const struct sim_cpu *cpu = object;
 
-	return cpu->offline ? xstrdup("\n") : xasprintf("%u\n", cpu->number);
+	return is_inactive(cpu) ? xstrdup("\n") : xasprintf("%u\n", cpu->number);
 }
 
 static char *show_present(void *cpu)
@@ -95,7 +100,7 @@ static int store_governor(void *object, const char *text)
 {
 	struct sim_cpu *cpu = object;
 
-	if (cpu->offline)
+	if (is_inactive(cpu))
 		return -EBUSY;
 	for (size_t i = 0; i < ARRAY_SIZE(governors); i++) {
 		if (streq(text, governors[i])) {
@@ -110,8 +115,8 @@ static int store_governor(void *object, const char *text)
 /* Like older kernels, it refuses a minimum above the maximum. */
 static int store_limits(struct sim_cpu *cpu, uint64_t min_khz, uint64_t max_khz)
 {
-	if (cpu->offline || min_khz > max_khz)
-		return cpu->offline ? -EBUSY : -EINVAL;
+	if (is_inactive(cpu) || min_khz > max_khz)
+		return is_inactive(cpu) ? -EBUSY : -EINVAL;
 	cpu->min_khz = CLAMP(min_khz, LOWEST_KHZ, HIGHEST_KHZ);
 	cpu->max_khz = CLAMP(max_khz, LOWEST_KHZ, HIGHEST_KHZ);
 	return 0;
@@ -131,8 +136,8 @@ static int store_setspeed(void *object, const char *text)
 {
 	struct sim_cpu *cpu = object;
 
-	if (cpu->offline || !streq(cpu->governor, "userspace"))
-		return cpu->offline ? -EBUSY : -EINVAL;
+	if (is_inactive(cpu) || !streq(cpu->governor, "userspace"))
+		return is_inactive(cpu) ? -EBUSY : -EINVAL;
 	cpu->setspeed_khz = strtoull(text, NULL, 10);
 	return 0;
 }
@@ -187,5 +192,6 @@ void set_cpu_online(unsigned cpu, bool online)
 {
 	sim_trace(">", "CPU %u goes %s", cpu, online ? "online" : "offline");
 	sim_cpus[cpu].offline = !online;
+	sim_cpus[cpu].policy_back_ns = sim.now_ns + faults.policy_delay_ns;
 	list_cpus(CPU_DIRECTORY "/online");
 }

@@ -71,6 +71,7 @@ struct sim_faults {
 	bool no_helpers; /* none can be started */
 	bool history_hangs, history_disk_full;
 	bool no_inotify;
+	uint64_t policy_delay_ns; /* a cpufreq policy is back that long after its CPU */
 	bool maps_full;
 };
 

@@ -264,6 +264,7 @@ void sim_proc_add(struct sim_process *process);
 struct sim_cpu {
 	unsigned number;
 	bool offline;
+	uint64_t policy_back_ns;
 	const char *governor;
 	uint64_t min_khz, max_khz, setspeed_khz;
 	double busy, nice; /* just now; `busy` includes `nice` */

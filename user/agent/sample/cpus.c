@@ -33,6 +33,16 @@ static void scan(struct agent *agent)
 		agent_clear_warning(agent, "cpufreq");
 }
 
+static bool some_cpu_lacks_policy(const struct node_snapshot *node)
+{
+	struct cpumask lacking = node->online;
+
+	for (size_t i = 0; i < node->policy_count; i++)
+		if (policy_is_online(&node->policies[i]))
+			cpumask_remove(&lacking, &node->policies[i].kernel.cpus);
+	return cpumask_count(&lacking) > 0;
+}
+
 void sample_policies(struct agent *agent, bool afresh)
 {
 	struct node_snapshot *node = agent->node;
@@ -46,8 +56,12 @@ void sample_policies(struct agent *agent, bool afresh)
 	/* At boot, the driver's module can be loaded after the agent has started. */
 	if (afresh || plugged || had_none || node->rescan_due)
 		scan(agent);
-	/* Policies appear a moment after their CPUs, and one by one, so look twice. */
-	node->rescan_due = plugged || (had_none && node->policy_count > 0);
+	if (plugged || had_none)
+		node->ticks_lacking_policy = 0;
+	node->ticks_lacking_policy =
+		some_cpu_lacks_policy(node) ? node->ticks_lacking_policy + 1 : 0;
+	/* A policy follows its CPU after any delay, or never, so look again at doubling gaps. */
+	node->rescan_due = plugged || __builtin_popcountll(node->ticks_lacking_policy) == 1;
 }
 
 void sample_frequencies(struct agent *agent, size_t count)

@@ -53,6 +53,7 @@ struct node_snapshot {
 	size_t policy_count, next_policy_to_read;
 	struct frequency_domains frequency_domains; /* empty until a job needs them */
 	bool rescan_due;
+	uint64_t ticks_lacking_policy; /* on end, in which some online CPU had none */
 
 	struct meter meter;
 	struct error meter_trouble; /* why there is no meter, or no reading */
