@@ -41,6 +41,14 @@ SCENARIO(reload_admits_no_job_before_a_new_meter_is_read)
 	assert_still_waits_for_power(true, "OtherWatts=5 " TIGHT_CAP);
 }
 
+SCENARIO(job_that_cannot_wait_for_a_new_meter_is_told_why)
+{
+	boot(.acpi_meter = true);
+	start_agent("PowerCap=1000");
+	reload_agent("OtherWatts=5 PowerCap=1000");
+	assert_contains(run(ALICE, "no_wait")->refusal, "waits for a reading of the power meter");
+}
+
 SCENARIO(waiting_step_of_a_victim_does_not_start_after_a_stop)
 {
 	struct sim_command *step, *urgent;

@@ -227,6 +227,7 @@ pin() {
 	pass_readings 2
 	reload_agent PowerMeter=model PowerLayout="$WORK/layout" PowerInterval=1m PowerCap=270
 	wait_for power_between cap_watts 270 270
+	wait_for power_between watts 100 270 # the last reading for a minute
 	ballast resume high
 	run -75 ballast run --no-wait -- true
 	assert_contains "$output" power_not_available

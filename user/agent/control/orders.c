@@ -194,17 +194,29 @@ static void keep_notes(struct step *step, const struct sched_notes *new, struct 
 	*old = *new;
 }
 
+/* Returns whether it must wait after all, and then gives it the reason. */
+static bool veto_start(const struct power *power, const struct node_snapshot *node,
+		       const struct sched_job *entry, struct step *step)
+{
+	struct error for_power, for_gate;
+	bool has_watts = step_has_watts(power, node, step, &for_power);
+
+	if (!order_is_vetoed(entry, has_watts, step_is_gated(node, step, &for_gate)))
+		return false;
+	if (step_awaits_admission(step))
+		group_set_reason(step_or_job(step), "%s",
+				 has_watts ? for_gate.text : for_power.text);
+	return true;
+}
+
 static void follow(struct scheduler *scheduler, const struct node_snapshot *node,
 		   const struct round *round, size_t index, struct actions *actions)
 {
 	const struct sched_job *entry = &round->node.jobs[index];
 	const struct order *order = &entry->order;
 	struct step *step = round->steps[index];
-	struct error unused;
 
-	if (order->kind == ORDER_START &&
-	    order_is_vetoed(entry, step_has_watts(scheduler->power, node, step, &unused),
-			    step_is_gated(node, step, &unused)))
+	if (order->kind == ORDER_START && veto_start(scheduler->power, node, entry, step))
 		return;
 	keep_notes(step, &entry->notes, actions);
 	if (order->warn)
