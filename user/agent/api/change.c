@@ -7,11 +7,11 @@ static struct user_name caller_name(const struct call *call)
 	return user_name(call->agent->user_names, call->uid);
 }
 
-/* The job, or its step if the call names one. */
-static int find_target(struct call *call, enum control control, struct group **ret)
+int call_change(struct call *call, enum control control, change_handler *change)
 {
 	uint64_t number = 0;
 	struct job *job = NULL;
+	struct group *group;
 	struct step *step;
 	int r = call_own_job(call, control, &job) ?: call_amount(call, "step", WHOLE_JOB, &number);
 
@@ -21,14 +21,12 @@ static int find_target(struct call *call, enum control control, struct group **r
 	if (number && (!step || group_is_over(&step->group)))
 		return error_set(&call->error, -ENOENT, "%s has no live step %" PRIu64,
 				 group_label(&job->group).text, number);
-	*ret = number ? &step->group : &job->group;
-	return 0;
-}
-
-static int answer_when_steady(struct call *call, struct group *group)
-{
+	group = number ? &step->group : &job->group;
+	r = change(call, group);
+	if (r < 0)
+		return r;
 	connection_await(call->connection, group);
-	job_wake(group->job);
+	job_wake(job);
 	return CALL_ANSWERED;
 }
 
@@ -127,33 +125,22 @@ static void apply_update(struct call *call, struct group *group, const struct jo
 	scheduler_wake(call->agent);
 }
 
-int handle_update(struct call *call)
+int handle_update(struct call *call, struct group *group)
 {
-	struct group *group = NULL;
-	struct job_request asked;
-	bool had_memory;
-	int r = find_target(call, CONTROL_REQUEST, &group);
-
-	if (r < 0)
-		return r;
+	const struct queue_settings *queue = queue_of(call->agent->settings, group->job);
+	struct job_request asked = { group->request, group->name, group->job->priority };
 	/* A job from before there was a DefaultMem is not given one by some other update. */
-	had_memory = group->step == WHOLE_JOB && group->request.mem_bytes;
-	asked = (struct job_request){ group->request, group->name, group->job->priority };
-	r = job_request_take(call, queue_of(call->agent->settings, group->job), had_memory, &asked) ?:
-		check_update(call, group, &asked);
-	if (r < 0)
-		return r;
-	apply_update(call, group, &asked);
-	return answer_when_steady(call, group);
+	bool had_memory = group->step == WHOLE_JOB && group->request.mem_bytes;
+	int r = job_request_take(call, queue, had_memory, &asked);
+
+	r = r ?: check_update(call, group, &asked);
+	if (r >= 0)
+		apply_update(call, group, &asked);
+	return r;
 }
 
-int handle_suspend(struct call *call)
+int handle_suspend(struct call *call, struct group *group)
 {
-	struct group *group = NULL;
-	int r = find_target(call, CONTROL_SUSPEND, &group);
-
-	if (r < 0)
-		return r;
 	if (!group_is_active(group) || group_is_ending(group))
 		return error_set(&call->error, -EBUSY, "%s is %s, so there is nothing to suspend",
 				 group_label(group).text,
@@ -161,18 +148,14 @@ int handle_suspend(struct call *call)
 	group_hold(call->agent, group,
 		   call->uid == group->job->uid ? HOLD_OWNER : HOLD_ADMINISTRATOR,
 		   "by %s, until ballast resume %" PRIu64, caller_name(call).text, group->job->id);
-	return answer_when_steady(call, group);
+	return 0;
 }
 
-int handle_resume(struct call *call)
+int handle_resume(struct call *call, struct group *group)
 {
 	uint64_t releasable = HOLD_OWNER | (call->uid == 0 ? HOLD_ADMINISTRATOR : 0);
 	AUTO_FREE char *why = xasprintf("resumed by %s", caller_name(call).text);
-	struct group *group = NULL;
-	int r = find_target(call, CONTROL_SUSPEND, &group);
 
-	if (r < 0)
-		return r;
 	if (group->holds && !(group->holds & ~releasable))
 		power_book_job(call->agent->power, snapshot(call->agent), group->job);
 	group_release(call->agent, group, releasable, why);
@@ -185,17 +168,12 @@ int handle_resume(struct call *call)
 			&call->error, -EPERM,
 			"%s is preempted, and resumes by itself when what it needs is free",
 			group_label(group).text);
-	return answer_when_steady(call, group);
+	return 0;
 }
 
-int handle_cancel(struct call *call)
+int handle_cancel(struct call *call, struct group *group)
 {
-	struct group *group = NULL;
-	int r = find_target(call, CONTROL_END, &group);
-
-	if (r < 0)
-		return r;
 	group_terminate(call->agent, group, STATE_CANCELLED, call->agent->settings->kill_wait_ns,
 			"was cancelled by %s", caller_name(call).text);
-	return answer_when_steady(call, group);
+	return 0;
 }

@@ -75,11 +75,10 @@ int check_queue_member(struct call *call, const struct queue_settings *queue);
 int job_request_take(struct call *call, const struct queue_settings *queue, bool needs_memory,
 		     struct job_request *asked);
 
-/* change.c. Each replies once the kernel has done it. */
-int handle_update(struct call *call);
-int handle_suspend(struct call *call);
-int handle_resume(struct call *call);
-int handle_cancel(struct call *call);
+/* change.c: changes the job or step that the call names, and replies once the kernel has. */
+typedef int change_handler(struct call *call, struct group *group);
+change_handler handle_update, handle_suspend, handle_resume, handle_cancel;
+int call_change(struct call *call, enum control control, change_handler *change);
 
 /* power.c and grant.c */
 int handle_power(struct call *call);

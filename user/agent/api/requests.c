@@ -18,30 +18,32 @@ static const struct operation {
 	const char *name;
 	enum access access;
 	int (*handle)(struct call *call);
+	change_handler *change; /* in place of handle, for a job whose source permits the control */
+	enum control control;
 } operations[] = {
-	{ "status", READS, handle_status },
-	{ "jobs", READS, handle_jobs },
-	{ "show", READS, handle_show },
-	{ "events", READS, handle_events },
-	{ "history", READS, handle_history },
-	{ "report", READS, handle_report },
-	{ "totals", READS, handle_totals },
-	{ "tasks", READS, handle_tasks },
-	{ "cpus", READS, handle_cpus },
-	{ "run", CHANGES, handle_run },
-	{ "attach", CHANGES, handle_attach },
-	{ "interrupt", CHANGES, handle_interrupt },
-	{ "update", CHANGES, handle_update },
-	{ "suspend", CHANGES, handle_suspend },
-	{ "resume", CHANGES, handle_resume },
-	{ "cancel", CHANGES, handle_cancel },
-	{ "power", READS, handle_power },
-	{ "power_cap", ADMINISTERS, handle_power_cap },
-	{ "grant", CHANGES, handle_grant },
-	{ "power_calibrate", ADMINISTERS, handle_power_calibrate },
-	{ "slurm_frequency", INFORMS, handle_slurm_frequency },
-	{ "slurm_start", INFORMS, handle_slurm_start },
-	{ "slurm_end", INFORMS, handle_slurm_end },
+	{ "status", READS, .handle = handle_status },
+	{ "jobs", READS, .handle = handle_jobs },
+	{ "show", READS, .handle = handle_show },
+	{ "events", READS, .handle = handle_events },
+	{ "history", READS, .handle = handle_history },
+	{ "report", READS, .handle = handle_report },
+	{ "totals", READS, .handle = handle_totals },
+	{ "tasks", READS, .handle = handle_tasks },
+	{ "cpus", READS, .handle = handle_cpus },
+	{ "run", CHANGES, .handle = handle_run },
+	{ "attach", CHANGES, .handle = handle_attach },
+	{ "interrupt", CHANGES, .handle = handle_interrupt },
+	{ "update", CHANGES, .change = handle_update, .control = CONTROL_REQUEST },
+	{ "suspend", CHANGES, .change = handle_suspend, .control = CONTROL_SUSPEND },
+	{ "resume", CHANGES, .change = handle_resume, .control = CONTROL_SUSPEND },
+	{ "cancel", CHANGES, .change = handle_cancel, .control = CONTROL_END },
+	{ "power", READS, .handle = handle_power },
+	{ "power_cap", ADMINISTERS, .handle = handle_power_cap },
+	{ "grant", CHANGES, .handle = handle_grant },
+	{ "power_calibrate", ADMINISTERS, .handle = handle_power_calibrate },
+	{ "slurm_frequency", INFORMS, .handle = handle_slurm_frequency },
+	{ "slurm_start", INFORMS, .handle = handle_slurm_start },
+	{ "slurm_end", INFORMS, .handle = handle_slurm_end },
 };
 
 static int dispatch(struct call *call)
@@ -70,6 +72,8 @@ static int dispatch(struct call *call)
 			"the agent only observes; start ballastd without --observe to let it act");
 	if (operation->access >= ADMINISTERS && call->uid != 0)
 		return error_set(&call->error, -EPERM, "only root may do that");
+	if (operation->change)
+		return call_change(call, operation->control, operation->change);
 	return operation->handle(call);
 }
 
