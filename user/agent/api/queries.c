@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 #include "agent/api/handlers.h"
-#include "base/file.h"
 #include "history/event_log.h"
 #include "version.h"
 

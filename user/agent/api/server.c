@@ -8,7 +8,6 @@
 #include "agent/loop/cluster.h"
 #include "agent/report/report.h"
 #include "base/client.h"
-#include "base/file.h"
 #include "base/paths.h"
 #include "protocol.h"
 

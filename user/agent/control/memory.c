@@ -2,7 +2,6 @@
 
 #include "agent/control/lifecycle.h"
 #include "agent/jobs/limits.h"
-#include "apply/cgroup_memory.h"
 #include "base/units.h"
 #include "policy/stall.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 #include "agent/control/frequency.h"
-#include "base/file.h"
 
 static struct cpumask owned_cpus(const struct node_snapshot *node, bool with_lent)
 {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/control/scheduler.h"
 
-#include "base/units.h"
-
 #define ROUND_INTERVAL_NS NS_PER_SEC
 #define SWAP_OUT_POLL_NS (20 * NS_PER_MS)
 #define PRESSURE_POLL_NS (100 * NS_PER_MS)

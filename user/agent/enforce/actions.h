@@ -22,7 +22,6 @@ enum action_kind {
 	DO_KILL, /* group */
 	DO_FREQUENCY, /* policy, setting */
 	DO_CPUSET, /* group, text */
-	ACTION_KINDS,
 };
 
 struct action {

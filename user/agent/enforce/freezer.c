@@ -4,8 +4,6 @@
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
 #include "base/file.h"
-#include "base/units.h"
-#include "measure/cgroup_list.h"
 
 #define FREEZE_TIMEOUT_NS (10 * NS_PER_SEC)
 

@@ -5,7 +5,6 @@
 
 #include "agent/core/work.h"
 #include "agent/jobs/source.h"
-#include "apply/cgroup.h"
 #include "apply/systemd.h"
 
 const char *const job_state_names[] = {

@@ -2,11 +2,9 @@
 #include "agent/loop/cluster.h"
 
 #include "agent/loop/loop.h"
-#include "base/file.h"
 #include "base/json_file.h"
 #include "base/paths.h"
 #include "base/units.h"
-#include "policy/power/unattended.h"
 
 #define HANDOVER_FILE "grant.json" /* in the run directory, so a reboot ends it */
 #define HANDOVER_VERSION 1
