@@ -5,45 +5,7 @@
 # guest: plain matrix
 
 load helpers
-
-POLICY=/sys/devices/system/cpu/cpufreq/policy
-ZONE=/sys/class/powercap/intel-rapl
-FAST=SampleInterval=150ms
-
-use_governor() {
-	echo "$1" >"${POLICY}0/scaling_governor"
-	echo "$1" >"${POLICY}1/scaling_governor"
-}
-
-# So that an idle guest draws a steady 160 W.
-setup() {
-	use_governor performance
-}
-
-power_field() {
-	ballast power --json | json "$@"
-}
-
-power_has() {
-	assert_equal "$(power_field "$1")" "$2"
-}
-
-# power_between FIELD LOW HIGH, in whole units.
-power_between() {
-	local value
-
-	value=$(power_field "$1")
-	assert_between "${value%.*}" "$2" "$3"
-}
-
-# pass_readings N: waits until the agent has had that many more.
-pass_readings() {
-	wait_for power_between readings "$(power_field readings) + $1" 1000000
-}
-
-cpus_run_at() {
-	assert_equal "$(<"${POLICY}0/scaling_cur_freq") $(<"${POLICY}1/scaling_cur_freq")" "$1 $2"
-}
+load power
 
 # job_keeps NAME KHZ WATTS: for several readings, its CPU may run that fast and the meter says that.
 job_keeps() {
@@ -67,17 +29,8 @@ quota_between() {
 	assert_between $((100 * quota / period)) "$2" "$3"
 }
 
-# start_burner NAME [OPTION]...
-start_burner() {
-	start_job "$@" -- 'then' burn 1000s
-}
-
-pin() {
-	taskset -p -c "$2" "$(<"$WORK/$1.pid")" >/dev/null
-}
-
 @test "a cap is met, survives the agent, is lifted, and leaves the node as it was" {
-	start_agent $FAST
+	start_agent "$FAST"
 	assert_equal "$(power_field source scope cap_watts)" $'acpi\nnode\nnull'
 	wait_for power_between watts 160 160
 	run -1 as_user alice ballast power cap 100
@@ -101,7 +54,7 @@ pin() {
 	wait_for cpus_run_at 3000000 3000000
 	has_no_quota "$(job_field work cgroup)"
 
-	reload_agent $FAST PowerCap=0.085kW
+	reload_agent "$FAST" PowerCap=0.085kW
 	wait_for meter_between 72 85
 	stop_agent
 	wait_for meter_between 160 160
@@ -110,7 +63,7 @@ pin() {
 }
 
 @test "a cap under the floor is unreachable, and quotas that save nothing are undone" {
-	start_agent $FAST
+	start_agent "$FAST"
 	start_burner work
 	run -0 ballast power cap 50
 	assert_contains "$output" unreachable
@@ -128,7 +81,7 @@ pin() {
 }
 
 @test "jobs on separate CPUs are slowed lowest priority first, under the load governor too" {
-	start_agent $FAST Governor=load GovernorInterval=50ms
+	start_agent "$FAST" Governor=load GovernorInterval=50ms
 	start_burner low --priority 1
 	start_burner high --priority 5
 	pin low 0
@@ -147,7 +100,7 @@ pin() {
 
 @test "under the kernel's own governor, a cap holds and full speed returns" {
 	use_governor schedutil
-	start_agent $FAST
+	start_agent "$FAST"
 	start_burner one
 	start_burner two
 	wait_for meter_between 160 160
@@ -160,7 +113,7 @@ pin() {
 
 @test "under the kernel's own governor, a lone job gets the speed that an idle CPU leaves it" {
 	use_governor schedutil
-	start_agent $FAST
+	start_agent "$FAST"
 	start_burner work
 	ballast power cap 90
 	wait_for meter_between 72 90
@@ -180,7 +133,7 @@ pin() {
 		$'cpufreq\n160\n120\n2400000'
 	run -2 ballast plan power --layout "$WORK/layout" --cap 161
 
-	restart_agent $FAST PowerLayout="$WORK/layout" PowerCap=130
+	restart_agent "$FAST" PowerLayout="$WORK/layout" PowerCap=130
 	run -1 ballast power calibrate
 	pass_readings 6
 	start_burner fair --cpus 1 --cpu-freq low-high:performance
@@ -191,7 +144,7 @@ pin() {
 	ballast cancel fair
 	wait_for test -e "$WORK/ran"
 
-	reload_agent $FAST PowerLayout="$WORK/layout" PowerCap=160 PowerReserved=60
+	reload_agent "$FAST" PowerLayout="$WORK/layout" PowerCap=160 PowerReserved=60
 	wait_for power_between cap_watts 160 160
 	run -75 ballast run --no-wait --cpu-freq high -- true
 	assert_contains "$output" power_reserved
@@ -236,7 +189,7 @@ pin() {
 @test "jobs' joules, the system's and idle add up to what the meter gave" {
 	local began=$SECONDS long short total idle system
 
-	start_agent $FAST
+	start_agent "$FAST"
 	ballast run --name long -- workload burn 1s
 	ballast run --name short -- workload burn 250ms
 	pass_readings 2
@@ -248,80 +201,4 @@ pin() {
 	awk "BEGIN { parts = $long + $short + $idle + $system
 		exit !($short > 0 && $long > $short && parts > 0.99 * $total && parts < 1.01 * $total) }" ||
 		fail "$long + $short + $idle + $system against $total"
-}
-
-# Rewrites in place, so that a reader never finds the file empty.
-feed_counters() {
-	local socket count
-
-	while pause 0.01; do
-		printf -v count %012d $((${EPOCHREALTIME/./} * 50 % 1000000000))
-		for socket in 0 1; do
-			echo "$count" 1<>"$ZONE:$socket/energy_uj"
-		done
-	done
-}
-
-# Two sockets of 50 W each, whose counters wrap every 20 s, and no other meter.
-make_up_rapl() {
-	local socket
-
-	mount -t tmpfs made-up /sys/class
-	for socket in 0 1; do
-		mkdir -p "$ZONE:$socket"
-		echo "package-$socket" >"$ZONE:$socket/name"
-		echo 1000000000 >"$ZONE:$socket/max_energy_range_uj"
-		echo 0 >"$ZONE:$socket/energy_uj"
-		echo 125000000 >"$ZONE:$socket/constraint_0_power_limit_uw"
-		echo 0 >"$ZONE:$socket/enabled"
-	done
-	background feed_counters
-}
-
-limit_is() {
-	assert_equal "$(<"$ZONE:$1/constraint_0_power_limit_uw") $(<"$ZONE:$1/enabled")" "$2"
-}
-
-@test "on a made-up RAPL tree, limits back the cap up and are put back, and none is needed" {
-	make_up_rapl
-	start_agent SampleInterval=300ms OtherWatts=20
-	assert_equal "$(power_field source scope)" $'rapl\ncpu'
-	wait_for power_between watts 115 125
-	ballast power cap 200
-	wait_for file_is "$ZONE:1/enabled" 1
-	wait_for power_between backstop_watts 175 195
-	ballast power cap off
-	limit_is 0 "125000000 0"
-	limit_is 1 "125000000 0"
-
-	rm "$ZONE":?/constraint_0_power_limit_uw
-	ballast power cap 200
-	pass_readings 3
-	assert_equal "$(grep -c "no RAPL backstop" "$AGENT_LOG")" 1
-	wait_for power_between watts 115 125
-}
-
-@test "a file of watts that goes stale is unknown, not 0 W, and loosens nothing" {
-	echo 500 >"$WORK/watts"
-	start_agent $FAST PowerMeter="$WORK/watts" PowerMeterTimeout=1h
-	power_has source file
-	touch -d '2 hours ago' "$WORK/watts"
-	wait_for agent_logged "it is stale"
-	power_has watts null
-	ballast power cap 200
-	wait_for cpus_run_at 1200000 1200000
-	ballast power cap 5000
-	assert_equal "$(power_field 'ceilings|length')" 1
-	cpus_run_at 1200000 1200000
-	touch "$WORK/watts"
-	wait_for cpus_run_at 3000000 3000000
-}
-
-@test "with no meter a cap is refused, and a configured one is said to be unenforced" {
-	start_agent PowerMeter=none PowerCap=100
-	agent_logged "NOT ENFORCED"
-	assert_equal "$(power_field watts energy_joules reachable)" $'null\nnull\nfalse'
-	run -1 ballast power cap 90
-	run -1 ballast doctor --config "$AGENT_CONFIG"
-	assert_contains "$output" "PowerCap"
 }

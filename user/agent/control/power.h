@@ -113,6 +113,7 @@ struct power_view power_view(const struct power *power, const struct node_snapsh
 void power_view_free(struct power_view *view);
 
 /* power_limits.c */
+struct power_rules power_rules_of(const struct power *power, const struct node_snapshot *node);
 void power_follow_plan(struct power *power, const struct node_snapshot *node,
 		       const struct power_view *view, const struct power_plan *plan,
 		       struct actions *actions);
@@ -156,12 +157,6 @@ double energy_so_far(const struct power *power, const struct node_snapshot *node
 static inline bool has_cpu_time(const struct job *job)
 {
 	return group_is_active(&job->group) && job->group.usage.cpu_ns != NO_VALUE;
-}
-
-static inline struct power_rules power_rules_of(const struct power *power,
-						const struct node_snapshot *node)
-{
-	return (struct power_rules){ power->cap_watts, node->settings->power.floor_cpus };
 }
 
 /* While its cap is no higher than the one it was admitted under, a job keeps to that frequency. */

@@ -141,3 +141,9 @@ void power_follow_plan(struct power *power, const struct node_snapshot *node,
 	power->unannounced |= changed;
 	announce_shedding(power, node, actions);
 }
+
+struct power_rules power_rules_of(const struct power *power, const struct node_snapshot *node)
+{
+	return (struct power_rules){ .cap_watts = power->cap_watts,
+				     .floor_cpus = node->settings->power.floor_cpus };
+}
