@@ -141,6 +141,7 @@ demo shell:
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
 include tests/fuzz/rules.mk
+-include tests/system/module/rules.mk
 include tools/bench/rules.mk
 include tools/cluster/rules.mk
 include tools/lint.mk

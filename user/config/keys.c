@@ -123,6 +123,7 @@ static const struct key node_keys[] = {
 	{ "MaxSwapPercent", NODE(memory.max_swap_percent), VALUE_PERCENT, "100", SLURMS },
 	{ "MinRAMSpace", NODE(memory.min_ram_bytes), VALUE_SIZE, "30M", SLURMS },
 	{ "MemorySwappiness", NODE(memory.swappiness), VALUE_COUNT, RANGE(0, 100), SLURMS },
+	{ "ConstrainHugePages", NODE(constrain_huge_pages), VALUE_BOOLEAN, "no" },
 	{ "StallTimeout", NODE(stall_timeout_ns), VALUE_DURATION, "30s", RANGE(100 * NS_PER_MS, 0) },
 
 	{ "KillWait", NODE(kill_wait_ns), VALUE_DURATION, "10s", RANGE(0, 86400 * NS_PER_SEC) },
@@ -161,6 +162,7 @@ static const struct key node_keys[] = {
 	{ "PowerInterval", NODE(power.interval_ns), VALUE_DURATION, "0", RANGE(0, 600 * NS_PER_SEC) },
 	{ "PowerFloorCpus", NODE(power.floor_cpus), VALUE_NUMBER, "0.1", RANGE(0.01, 4096) },
 	{ "PowerFreeze", NODE(power.freeze), VALUE_BOOLEAN, "no" },
+	{ "PowerProbe", NODE(power.probe), VALUE_BOOLEAN, "no" },
 	{ "PowerBackstop", NODE(power.backstop), VALUE_BOOLEAN, "yes" },
 	{ "PowerStrategy", NODE(power.strategy), VALUE_CHOICE, "fair", WORDS("fair", "greedy") },
 	{},

@@ -13,6 +13,7 @@ struct power_settings {
 	uint64_t interval_ns; /* PowerInterval */
 	double floor_cpus; /* PowerFloorCpus */
 	bool freeze; /* PowerFreeze */
+	bool probe; /* PowerProbe */
 	bool backstop; /* PowerBackstop */
 	enum power_strategy strategy; /* PowerStrategy */
 	char *layout_path; /* PowerLayout; NULL: none */

@@ -117,6 +117,7 @@ struct settings {
 	uint64_t real_mib; /* RealMemory less SystemReserve: the R of the memory rules */
 	char *cgroup_conf; /* CgroupConf; NULL: none */
 	struct memory_rules memory;
+	bool constrain_huge_pages; /* ConstrainHugePages */
 	uint64_t stall_timeout_ns; /* StallTimeout */
 	uint64_t kill_wait_ns; /* KillWait: from SIGTERM to SIGKILL */
 	uint64_t sample_interval_ns; /* SampleInterval */
