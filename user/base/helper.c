@@ -12,7 +12,7 @@
 
 void helper_begin(void)
 {
-	syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+	syscall(__NR_close_range, STDERR_FILENO + 1, ~0U, 0); /* glibc 2.31 has no name for it */
 	attribute_write("/proc/self", "oom_score_adj", "0");
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN); /* a write that fails is reported, and tried again */

@@ -17,17 +17,18 @@ static int start_thread(void *(*function)(void *), void *argument)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
-	sigset_t blocked;
+	sigset_t blocked, before;
 	int r;
 
 	/* A signal here would fail a call with EINTR. The sanitizers report a crash on SIGSEGV. */
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGSEGV);
 	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &blocked);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_sigmask(SIG_BLOCK, &blocked, &before); /* for the thread to inherit */
 	r = pthread_create(&thread, &attributes, function, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return -r;
 }

@@ -7,6 +7,7 @@
 
 #include "agent/node/parts.h"
 #include "base/process.h"
+#include "base/signal_name.h"
 
 /* Above any real pid, since the agent knows its own and will not signal it. */
 #define FIRST_PID 5000000
@@ -170,7 +171,7 @@ static int signal_process(int pidfd, int number)
 	if (!process || process->exited)
 		return process ? -ESRCH : -EBADF;
 	if (number && sim_sure_effect()) {
-		sim_trace("signal", "%s to %s", sigabbrev_np(number) ?: "RT", process->name);
+		sim_trace("signal", "%s to %s", signal_name(number) ?: "RT", process->name);
 		sim_signal(process, number);
 	}
 	return 0;
@@ -229,7 +230,7 @@ void set_memory(struct sim_process *process, uint64_t mib)
 
 void send_signal(struct sim_process *process, int number)
 {
-	sim_trace(">", "someone sends %s to %s", sigabbrev_np(number), process->name);
+	sim_trace(">", "someone sends %s to %s", signal_name(number), process->name);
 	sim_signal(process, number);
 	sim_settle();
 }

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/process.h"
+#include "base/signal_name.h"
 #include "base/units.h"
 #include "policy/outcome.h"
 
@@ -171,7 +172,7 @@ enum job_state group_conclude(const struct node_snapshot *node, struct group *gr
 		break;
 	case OUTCOME_SIGNALLED:
 		group_set_reason(group, "was killed by SIG%s",
-				 sigabbrev_np(WTERMSIG(status)) ?: "RT");
+				 signal_name(WTERMSIG(status)) ?: "RT");
 		break;
 	case OUTCOME_FAILED:
 		group_set_reason(group, "exited with status %d", (int)WEXITSTATUS(status));

@@ -5,6 +5,7 @@
 #include "base/client.h"
 #include "base/job_name.h"
 #include "base/log.h"
+#include "base/signal_name.h"
 #include "cli/jobs/options.h"
 #include "cli/run/supervise.h"
 #include "policy/frequency_request.h"
@@ -24,7 +25,7 @@ static bool put_warn_signal(const struct arguments *arguments, json_t *request)
 	for (int number = 1; text && number <= SIGRTMAX; number++) {
 		AUTO_FREE char *digits = xasprintf("%d", number);
 
-		if (streq(name, digits) || strcasecmp(name, sigabbrev_np(number) ?: digits) == 0) {
+		if (streq(name, digits) || strcasecmp(name, signal_name(number) ?: digits) == 0) {
 			json_put_int(request, "warn_signal", number);
 			return true;
 		}
