@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "cluster/leader.h"
 #include "cluster/member.h"
 #include "cluster/records.h"
@@ -68,7 +69,7 @@ static int campaign_if_due(struct service *service, uint64_t *next_ns, struct er
 		return 0;
 	}
 	if (service->campaign_ns == 0)
-		service->campaign_ns = now_ns + arc4random_uniform(CAMPAIGN_SPREAD_NS);
+		service->campaign_ns = now_ns + random_below(CAMPAIGN_SPREAD_NS);
 	*next_ns = earlier(*next_ns, service->campaign_ns);
 	if (now_ns < service->campaign_ns)
 		return 0;
@@ -117,7 +118,7 @@ static void back_off(struct service *service, int r)
 		longest_ns = FIRST_PAUSE_NS;
 	service->pause_ns = CLAMP(2 * service->pause_ns, FIRST_PAUSE_NS, longest_ns);
 	service->retry_ns = monotonic_ns() + service->pause_ns / 2 +
-		arc4random_uniform(service->pause_ns / NS_PER_MS / 2) * NS_PER_MS;
+		random_below(service->pause_ns / NS_PER_MS / 2) * NS_PER_MS;
 }
 
 static void note_outcome(struct service *service, int r, const struct error *error)
