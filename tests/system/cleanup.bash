@@ -7,7 +7,7 @@ TEST_SECONDS=120 # a file may set another limit after loading the helpers
 [[ -p /run/guest/never ]] || mkfifo /run/guest/never
 if [[ ! ${BOOT_MOUNTS:-} ]]; then
 	BOOT_MOUNTS=$(</proc/self/mountinfo)
-	BOOT_GOVERNOR=$(</sys/devices/system/cpu/cpu0/cpufreq/scaling_governor)
+	BOOT_GOVERNOR=$(cat /sys/devices/system/cpu/cpu0/cpufreq/scaling_governor 2>/dev/null || true) # arm64 has none
 	export BOOT_MOUNTS BOOT_GOVERNOR
 fi
 
@@ -104,6 +104,7 @@ reset_cpus() {
 		echo 1 >"$online"
 	done
 	for policy in /sys/devices/system/cpu/cpufreq/policy*; do
+		[[ -d $policy ]] || continue
 		read -r khz <"$policy/cpuinfo_min_freq" && echo "$khz" >"$policy/scaling_min_freq"
 		read -r khz <"$policy/cpuinfo_max_freq" && echo "$khz" >"$policy/scaling_max_freq"
 		echo "$BOOT_GOVERNOR" >"$policy/scaling_governor"
@@ -115,6 +116,7 @@ reset_guest() {
 	undo_mounts
 	rm -rf /run/ballast /var/lib/ballast /etc/ballast /sys/fs/bpf/* "${WORK:?}"/*
 	[[ $(</proc/swaps) == */vda* ]] || swapon /dev/vda
+	[[ ! ${MODULES:-} ]] || unload_modules || return 1
 	reset_cpus
 	wait_for remove_cgroups
 }
@@ -127,6 +129,7 @@ clean_up() {
 	[[ ! -f $WORK/timed-out ]] || fail "the test took more than $TEST_SECONDS s" || status=1
 	thaw_cgroup_v1
 	wait_for kill_leftovers "${AGENT_PID:-}" || status=1
+	[[ ! -f $WORK/firmware-orders ]] || reset_firmware || status=1
 	if [[ ${AGENT_PID:-} && ${AGENT_PARENT:-} != "$$" ]]; then
 		is_alive "$AGENT_PID" || fail "the agent had died" || status=1
 		show_agent_log
