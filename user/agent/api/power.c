@@ -171,12 +171,14 @@ int handle_power_cap(struct call *call)
 static int check_calibration(struct call *call)
 {
 	const struct power *power = call->agent->power;
+	enum meter_source source = call->agent->node->meter.source;
+	bool metered =
+		!json_get_bool(call->request, "unmetered"); /* doctor --probe reads its own */
 
-	if (call->agent->node->meter.source == METER_NONE ||
-	    call->agent->node->meter.source == METER_MODEL)
+	if (metered && (source == METER_NONE || source == METER_MODEL))
 		return error_set(&call->error, -ENODEV,
 				 "calibration needs a real meter: ACPI's, RAPL or PowerMeter=FILE");
-	if (power->failures >= METER_FAILURES_TO_WARN)
+	if (metered && power->failures >= METER_FAILURES_TO_WARN)
 		return error_set(&call->error, -EIO, "the power meter has failed: %s",
 				 call->agent->node->meter_trouble.text);
 	if (call->agent->cluster->cap_watts > 0)
