@@ -9,6 +9,7 @@
 #include "base/host.h"
 
 #define FDINFO_LIMIT_BYTES (64 << 10)
+#define ID_IS_PIDFD 3 /* P_PIDFD, which glibc names only from 2.36 */
 
 static int open_pidfd(pid_t pid)
 {
@@ -60,7 +61,7 @@ static int reap_helper(int pidfd)
 {
 	siginfo_t end = {};
 
-	waitid(P_PIDFD, pidfd, &end, WEXITED | WNOHANG);
+	waitid(ID_IS_PIDFD, pidfd, &end, WEXITED | WNOHANG);
 	return end.si_status + (end.si_pid && end.si_code != CLD_EXITED ? 128 : 0);
 }
 
