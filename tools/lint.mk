@@ -45,6 +45,11 @@ build/lint/%.bpf.c.tidy: %.bpf.c $(BPF_SOURCES) .clang-tidy
 	$(call step,TIDY,$<)$(TIDY) $(BPF_FLAGS) -isystem vmlinux/$(BPF_ARCH)
 	@touch $@
 
+# Against the headers of the guest's 6.1.
+build/lint/tests/system/module/%.c.tidy: tests/system/module/%.c .clang-tidy
+	$(call step,TIDY,$<)$(TIDY) $$(tests/system/module/build 6.1 --flags)
+	@touch $@
+
 build/lint/%.c.tidy: %.c .clang-tidy | $(SKELETON)
 	$(call step,TIDY,$<)$(TIDY) $(PREPROCESS)
 	@$(CC) $(PREPROCESS) -MM -MP -MT $@ -MF $@.d $<
