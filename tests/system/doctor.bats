@@ -4,12 +4,8 @@
 # guest: plain matrix
 
 load helpers
+load doctor
 load terminal
-
-# finding CHECK: its result, message and remedy, from the last run.
-finding() {
-	json ".[check=$1].result" ".[check=$1].message" ".[check=$1].remedy" <<<"$output"
-}
 
 @test "doctor finds a sound node sound, as an ordinary user with no agent" {
 	run -0 as_user alice ballast doctor --json
@@ -36,6 +32,13 @@ finding() {
 	assert_matches "$(finding bpffs)" '^failed.*mount -t bpf'
 	assert_matches "$(finding cpufreq)" '^failed.*no driver.*acpi-cpufreq'
 	assert_matches "$(finding controllers)" '^failed.*NOT ENFORCED.*cgroup_disable=memory'
+}
+
+@test "a kernel before 5.10 is refused, though it has BTF" {
+	run -1 setarch --uname-2.6 ballast doctor --json
+	assert_matches "$(finding kernel)" '^failed.*Linux 2\.6.* is too old.*RHEL 9'
+	run -1 setarch --uname-2.6 ballastd
+	assert_matches "$output" 'Linux 2\.6.* is too old.*RHEL 9'
 }
 
 @test "doctor warns of an escape into swap, and of another writer of frequencies" {

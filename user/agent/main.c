@@ -8,12 +8,14 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/agent.h"
+#include "agent/sample/snapshot.h"
 #include "apply/cgroup_tree.h"
 #include "apply/systemd.h"
 #include "base/file.h"
 #include "base/host_loop.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "measure/kernel_support.h"
 #include "measure/probes.h"
 #include "protocol.h"
 #include "version.h"
@@ -154,6 +156,9 @@ static int run_agent(const struct agent_options *options)
 		return agent.settings ? EXIT_FAILURE : EXIT_USAGE;
 	}
 	withstand_memory_pressure(&agent);
+	if (!options->observe && agent.node->cgroup_mode == CGROUP_V2 &&
+	    kernel_check_pressure(&error) < 0)
+		log_warning("%s", error.text);
 	r = run_loop(&agent);
 	if (r < 0)
 		log_errno(r, "the event loop failed");

@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "measure/internal.h"
+#include "measure/kernel_support.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
 
 /* Each CPU takes this many entries of an LRU map at once. With none to take, it searches the rest.
@@ -19,11 +19,12 @@
 static int check_kernel(struct error *error)
 {
 	struct stat namespace;
+	int r = kernel_check_version(error) ?:
+		kernel_check_btf(error)	    ?:
+					      kernel_check_lockdown(error);
 
-	if (access(KERNEL_BTF, R_OK) < 0)
-		return error_set(error, -EOPNOTSUPP,
-				 "this kernel has no " KERNEL_BTF
-				 "; ballast needs Linux 5.10 or later with CONFIG_DEBUG_INFO_BTF");
+	if (r < 0)
+		return r;
 	if (stat("/proc/self/ns/pid", &namespace) == 0 &&
 	    namespace.st_ino != FIRST_PID_NAMESPACE_INODE)
 		return error_set(

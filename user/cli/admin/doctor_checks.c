@@ -12,18 +12,16 @@
 #include "base/meminfo.h"
 #include "base/paths.h"
 #include "command/view.h"
+#include "measure/kernel_support.h"
 #include "measure/meter.h"
 #include "protocol.h"
 
-#define OLDEST_KERNEL "5.10"
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define BPF_FILESYSTEM "/sys/fs/bpf"
 
 const char *const verdict_names[] = { "ok", "warning", "failed" };
 
-/* The remedy may be NULL if all is well, or if the message holds it. */
-static void PRINTF_LIKE(4) doctor_find(struct doctor *doctor, enum verdict verdict,
-				       const char *remedy, const char *format, ...)
+void doctor_find(struct doctor *doctor, enum verdict verdict, const char *remedy,
+		 const char *format, ...)
 {
 	json_t *finding = json_object();
 	AUTO_FREE char *message = NULL;
@@ -39,31 +37,26 @@ static void PRINTF_LIKE(4) doctor_find(struct doctor *doctor, enum verdict verdi
 	json_array_append_new(doctor->findings, finding);
 }
 
-#define doctor_ok(doctor, ...) doctor_find(doctor, VERDICT_OK, NULL, __VA_ARGS__)
-#define doctor_warn(doctor, remedy, ...) doctor_find(doctor, VERDICT_WARNING, remedy, __VA_ARGS__)
-#define doctor_fail(doctor, remedy, ...) doctor_find(doctor, VERDICT_FAILED, remedy, __VA_ARGS__)
-
 static void check_kernel(struct doctor *doctor)
 {
 	struct utsname names;
+	struct error error;
 
-	/* Distributions backport BPF, so an old version is a doubt and no more. */
 	uname(&names);
-	if (strverscmp(names.release, OLDEST_KERNEL) >= 0)
-		doctor_ok(doctor, "Linux %s", names.release);
+	if (kernel_check_version(&error) < 0 || kernel_check_lockdown(&error) < 0)
+		doctor_fail(doctor, NULL, "%s", error.text);
 	else
-		doctor_warn(doctor,
-			    "if the agent does not start, use Linux " OLDEST_KERNEL " or later",
-			    "Linux %s is older than any that ballast is tested on", names.release);
+		doctor_ok(doctor, "Linux %s", names.release);
 }
 
 static void check_btf(struct doctor *doctor)
 {
-	if (access(KERNEL_BTF, F_OK) == 0)
-		doctor_ok(doctor, "the kernel describes its types");
+	struct error error;
+
+	if (kernel_check_btf(&error) < 0)
+		doctor_fail(doctor, NULL, "%s", error.text);
 	else
-		doctor_fail(doctor, "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y",
-			    "there is no " KERNEL_BTF ", so the BPF programs cannot load");
+		doctor_ok(doctor, "the kernel describes its types");
 }
 
 static void check_bpffs(struct doctor *doctor)
@@ -144,12 +137,9 @@ static bool anything_matches(const char *pattern)
 /* The root cgroup has no such files. With no other to look at, the boot options must tell. */
 static bool swap_is_accounted(void)
 {
-	AUTO_FREE char *options = NULL;
-
 	if (anything_matches(CGROUP_ROOT "/*/memory.max"))
 		return anything_matches(CGROUP_ROOT "/*/memory.swap.max");
-	return attribute_read("/proc", "cmdline", &options) < 0 ||
-		!strstr(options, "swapaccount=0");
+	return !kernel_was_booted_with("swapaccount=0");
 }
 
 static void check_swap(struct doctor *doctor)
@@ -169,6 +159,19 @@ static void check_swap(struct doctor *doctor)
 	else
 		doctor_ok(doctor, "%s, %s", format_size(swap_bytes).text,
 			  rules->constrain_swap ? "constrained" : "as unconstrained as RAM");
+}
+
+/* cgroup v1 has no pressure figures to turn on. */
+static void check_pressure(struct doctor *doctor)
+{
+	struct error error;
+
+	if (access(CGROUP_ROOT "/cgroup.controllers", F_OK) < 0)
+		return;
+	if (kernel_check_pressure(&error) < 0)
+		doctor_warn(doctor, NULL, "%s", error.text);
+	else
+		doctor_ok(doctor, "the kernel says how long jobs wait for memory");
 }
 
 static void describe_driver(struct doctor *doctor, const struct cpufreq_policy *policy)
@@ -332,6 +335,7 @@ const struct check checks[] = {
 	{ "settings", .run = check_settings },
 	{ "controllers", .run = check_controllers, .needs_settings = true },
 	{ "swap", .run = check_swap, .needs_settings = true },
+	{ "pressure", .run = check_pressure },
 	{ "cpufreq", .run = check_cpufreq },
 	{ "writers", .run = check_frequency_writers },
 	{ "power", .run = check_power, .needs_settings = true },

@@ -32,3 +32,11 @@ struct check {
 
 extern const struct check checks[];
 extern const char *const verdict_names[];
+
+/* The remedy may be NULL if all is well, or if the message holds it. */
+void PRINTF_LIKE(4) doctor_find(struct doctor *doctor, enum verdict verdict, const char *remedy,
+				const char *format, ...);
+
+#define doctor_ok(doctor, ...) doctor_find(doctor, VERDICT_OK, NULL, __VA_ARGS__)
+#define doctor_warn(doctor, remedy, ...) doctor_find(doctor, VERDICT_WARNING, remedy, __VA_ARGS__)
+#define doctor_fail(doctor, remedy, ...) doctor_find(doctor, VERDICT_FAILED, remedy, __VA_ARGS__)
