@@ -195,7 +195,7 @@ ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) 
 	wait_for file_is "$ours/memory.high" "$high"
 	file_is "$ours/memory.max" "$max"
 	# Slurm 22.05 writes RAM and swap together as the swap limit. Each is rounded to a page.
-	assert_between "$(<"$ours/memory.swap.max")" 'memsw - max - 4096' 'memsw - max'
+	assert_between "$(<"$ours/memory.swap.max")" "memsw - max - $(getconf PAGESIZE)" 'memsw - max'
 
 	# As Slurm does when it launches a step of a job that has shrunk.
 	echo 200M >"$ours/memory.max"

@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "agent/node/errno_name.h"
 #include "agent/node/parts.h"
 
 static struct {
@@ -16,7 +17,7 @@ static struct {
 void fail_writes(const char *pattern, int number)
 {
 	if (pattern)
-		sim_trace(">", "writes to %s fail with %s", pattern, strerrorname_np(number));
+		sim_trace(">", "writes to %s fail with %s", pattern, errno_name(number));
 	else
 		sim_trace(">", "writes work again");
 	plan.failing_paths = pattern ? sim_text("%s", pattern) : NULL;

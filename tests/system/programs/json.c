@@ -20,6 +20,13 @@ static char *to_text(const json_t *value)
 	return json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_DIGITS);
 }
 
+static const json_t *field_of(const json_t *object, const char *key, size_t length)
+{
+	AUTO_FREE char *whole = xasprintf("%.*s", (int)length, key);
+
+	return json_object_get(object, whole);
+}
+
 static bool item_matches(const json_t *array, size_t index, const char *selector)
 {
 	const char *equals = strchr(selector, '=');
@@ -32,8 +39,7 @@ static bool item_matches(const json_t *array, size_t index, const char *selector
 		return (long)index == (wanted < 0 ? wanted + (long)json_array_size(array) : wanted);
 	}
 
-	const json_t *field =
-		json_object_getn(json_array_get(array, index), selector, equals - selector);
+	const json_t *field = field_of(json_array_get(array, index), selector, equals - selector);
 	AUTO_FREE char *text = field ? to_text(field) : NULL;
 
 	return text && streq(text, equals + 1);
@@ -66,8 +72,7 @@ static size_t select_path(const json_t *value, const char *path)
 	if (*path) {
 		size_t length = strcspn(path, ".[|");
 
-		return length ? select_path(json_object_getn(value, path, length), path + length) :
-				0;
+		return length ? select_path(field_of(value, path, length), path + length) : 0;
 	}
 
 	AUTO_FREE char *text = to_text(value);

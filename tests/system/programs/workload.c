@@ -18,7 +18,6 @@
 
 #include "base/units.h"
 
-#define PAGE_BYTES 4096
 #define EXIT_BROKEN 120 /* unlike any status that a test expects */
 
 struct region {
@@ -102,7 +101,9 @@ static void spin(struct workload *workload, const char *time)
 
 static void write_pages(const struct region *region)
 {
-	for (size_t offset = 0; offset < region->bytes; offset += PAGE_BYTES)
+	size_t page_bytes = getpagesize();
+
+	for (size_t offset = 0; offset < region->bytes; offset += page_bytes)
 		region->start[offset] = 1;
 }
 
