@@ -18,9 +18,16 @@ BUILD := build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 endif
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+# A newer compiler's warnings must not stop a release build. For any other goal they are errors.
+RELEASE_GOALS := all manuals install uninstall deb rpm portable clean demo shell build/%
+WERROR ?= $(if $(filter-out $(RELEASE_GOALS),$(MAKECMDGOALS)),1)
+export WERROR
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror) -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wundef -Wno-unused-parameter
-PREPROCESS := -std=gnu11 -D_GNU_SOURCE -Iuser -Iinclude -Itests -isystem $(BUILD)/generated
+# gcc 10 takes some designated initializers for positional ones.
+WARNINGS += $(if $(filter 10 10.%,$(shell $(CC) -dumpversion 2>/dev/null)),-Wno-missing-field-initializers)
+PREPROCESS := -std=gnu11 -D_GNU_SOURCE -include include/glibc.h -Iuser -Iinclude -Itests -isystem $(BUILD)/generated
 COMPILE = $(CC) $(PREPROCESS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) \
 	-ffunction-sections -fdata-sections -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed,--gc-sections,-z,relro,-z,now
@@ -29,6 +36,8 @@ LIBS := -lbpf -lsystemd -ljansson -lncursesw -ltinfo -lsqlite3 -lz -lmicrohttpd 
 # Starts a recipe: one short line in place of the command, which V=1 shows.
 SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 step = $(if $(V),,@)mkdir -p $(@D) && $(if $(V)$(SILENT),,printf '  %-6s%s\n' $(1) $(or $(2),$@) && )
+# Ends a compiler's recipe. What was compiled without -Werror is marked, and compiled again when that is on.
+mark = && $(if $(WERROR),rm -f,touch) $@.lenient
 PARALLEL = --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
@@ -45,16 +54,23 @@ TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 .SECONDARY:
 all: $(PROGRAMS)
 
+.PHONY: again
+ifneq ($(WERROR),)
+$(basename $(shell find $(BUILD) -name '*.lenient' 2>/dev/null)): again
+endif
+
+include bpf/libbpf.mk
 -include bpf/rules.mk
 include user/slurm/rules.mk
 
 # Names every missing package at once, before a compiler can stumble over the first.
-build/checked: tools/packages
-	@CC='$(CC)' tools/setup --check build
+build/checked: tools/packages tools/check-versions
+	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' tools/setup --check build
+	@CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' tools/check-versions
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/%.o: %.c | build/checked
-	$(call step,CC,$<)$(COMPILE) -c -o $@ $<
+	$(call step,CC,$<)$(COMPILE) -c -o $@ $< $(mark)
 
 $(LIBRARY): $(call objects,user/base user/config user/policy user/policy/* user/measure user/apply)
 $(LIBRARY): $(filter-out %/main.o,$(call objects,user/command user/history user/metrics))
@@ -95,16 +111,17 @@ unit: $(UNIT_TESTS)
 host: all test-programs
 	@BALLAST_BUILD=$(BUILD) bats --print-output-on-failure $(if $(HOST),tests/host/$(HOST).bats,tests/host)
 
-KERNELS ?= 5.10 6.1 6.12 backports
+KERNELS ?= 5.10 6.1 6.12 backports $(if $(MATRIX),6.1-arm64 6.12-arm64-16k)
 KERNEL ?= 6.1
 GUESTS ?= 2
+MATRIX = $(if $(filter check,$@),,$(or $(EXTRA),$(filter matrix,$@)))
 
 .PHONY: check matrix
 check test matrix:
-	@tools/setup build test fuzz deb rpm $(if $(filter check,$@),,guest)
+	@tools/setup build test fuzz deb rpm $(if $(filter check,$@),,guest) $(if $(MATRIX),platforms)
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
 	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) BALLAST_RESUME=$(RESUME) BALLAST_ONLY='$(value ONLY)' \
-		tools/test $(if $(filter check,$@),check,$(if $(EXTRA),matrix,$@) $(KERNELS))
+		tools/test $(if $(filter check,$@),check,$(if $(MATRIX),matrix,$@) $(KERNELS))
 
 # What tests/system/upgrade.bats upgrades from. Unoptimised, which halves the time to build it.
 FIRST_RELEASE := 2a7a586

@@ -3,19 +3,20 @@
 
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
-BPF_ARCH ?= $(patsubst aarch64,arm64,$(shell uname -m))
+BPF_ARCH ?= $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))))
 
 # Version 2 of the instruction set, because Linux 5.10 has no atomics beyond addition. The last
 # directory has <asm/types.h>, which is the same on both architectures.
-BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter \
-	-fdebug-prefix-map='$(CURDIR)'=. -Iinclude -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Wno-unused-parameter \
+	-fdebug-prefix-map='$(CURDIR)'=. -Iinclude $(LIBBPF_FLAGS) -idirafter /usr/include/$(shell uname -m)-linux-gnu
 BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h) include/maps.h
 SKELETON := $(BUILD)/generated/ballast.skel.h
 
-# Linking drops the DWARF and keeps the BTF.
-$(BUILD)/bpf/%/ballast.bpf.o: $(BPF_SOURCES) vmlinux/%/vmlinux.h | build/checked
+# Linking drops the DWARF and keeps the BTF. A bpftool from before Linux 5.13 cannot, which costs only space.
+BPF_LINK = $(if $(findstring gen object,$(shell $(BPFTOOL) gen help 2>&1)),$(BPFTOOL) gen object $@ $@.debug,cp $@.debug $@)
+$(BUILD)/bpf/%/ballast.bpf.o: $(BPF_SOURCES) vmlinux/%/vmlinux.h $(LIBBPF_ARCHIVE) | build/checked
 	$(call step,BPF)$(CLANG) $(BPF_FLAGS) -isystem vmlinux/$* -c -o $@.debug bpf/ballast.bpf.c && \
-		$(BPFTOOL) gen object $@ $@.debug
+		$(BPF_LINK) $(mark)
 
 $(SKELETON): $(BUILD)/bpf/$(BPF_ARCH)/ballast.bpf.o
 	$(call step,GEN)$(BPFTOOL) gen skeleton $< name ballast_bpf >$@.new && mv $@.new $@

@@ -8,8 +8,8 @@ Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  bpftool clang gcc make scdoc systemd-rpm-macros
-BuildRequires:  jansson-devel libbpf-devel libcurl-devel libmicrohttpd-devel ncurses-devel
-BuildRequires:  sqlite-devel systemd-devel zlib-devel
+BuildRequires:  jansson-devel libbpf-devel >= 1.0 libcurl-devel libmicrohttpd-devel ncurses-devel
+BuildRequires:  elfutils-libelf-devel glibc-devel sqlite-devel systemd-devel zlib-devel
 
 %{!?_unitdir:%global _unitdir %{_prefix}/lib/systemd/system}
 

@@ -8,5 +8,5 @@ all: $(SPANK_PLUGIN)
 
 $(SPANK_PLUGIN): user/slurm/spank_ballast.c user/base/util.h include/protocol.h
 	$(call step,CC,$<)$(CC) $(PREPROCESS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) \
-		-fPIC -shared -Wl,-z,relro -o $@ $<
+		-fPIC -shared -Wl,-z,relro -o $@ $< $(mark)
 endif
