@@ -15,13 +15,13 @@ runs() {
 	done
 }
 
-@test "make test runs every file but the soak, and the core on every kernel" {
+@test "make test runs every file but the soak and the portable tarball, and the core on every kernel" {
 	local file kernel
 
 	runs >planned
 	for file in "$ROOT"/tests/system/*.bats; do
 		file=$(basename "$file" .bats)
-		[[ $file == soak ]] || grep -q ": $file$" planned || fail "no guest runs $file"
+		[[ $file == soak || $file == portable ]] || grep -q ": $file$" planned || fail "no guest runs $file"
 	done
 	for kernel in "${KERNELS[@]}"; do
 		for file in measure memory preemption run; do
@@ -40,6 +40,21 @@ runs() {
 		grep -q "systemd: $file$" matrix
 		grep -q "cgroup=v1: $file$" matrix
 	done
+}
+
+@test "only the matrix has arm64 and other userlands, and Debian 13 gets every file that needs systemd" {
+	local file kernel KERNELS=("${KERNELS[@]}" 6.1-arm64 6.12-arm64-16k)
+
+	runs >planned
+	run -1 grep -E 'arm64|userland' planned
+	runs --matrix >matrix
+	for kernel in 6.1-arm64 6.12-arm64-16k; do
+		assert_equal "$(sed -n "s/^$kernel plain: //p" matrix | sort | xargs)" 'measure memory preemption restart run'
+	done
+	grep -qx '5.10 systemd userland=debian11: portable' matrix
+	while read -r file; do
+		grep -qx "6.12 systemd userland=debian13: $file" matrix || fail "$file does not run on Debian 13"
+	done < <(sed -n 's/.* systemd: //p' matrix)
 }
 
 @test "a kernel of your own gets every file but the soak" {

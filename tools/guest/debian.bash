@@ -4,7 +4,8 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ballast-guest
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-declare -A suites=([5.10]=bullseye [6.1]=bookworm [6.12]=trixie [backports]=trixie-backports)
+declare -A suites=([5.10]=bullseye [6.1]=bookworm [6.12]=trixie [backports]=trixie-backports
+	[6.1-arm64]=bookworm [6.12-arm64-16k]=trixie)
 
 # apt reads its own sources, whichever of the two formats they are in.
 debian_mirror() {
@@ -18,7 +19,7 @@ debian_mirror() {
 	echo "$mirror"
 }
 
-# open_suite SUITE [ARCH]: reads its package lists into this directory, so that the machine's stay as
+# open_suite SUITE [ARCH [deb-src]]: reads its package lists into this directory, so that the machine's stay as
 # they are and root is not needed. The functions below then use that suite.
 open_suite() {
 	local suite=$1 arch=${2:-amd64} mirror
@@ -30,7 +31,7 @@ open_suite() {
 		-oAcquire::Retries=3 -oAPT::Architecture="$arch" -oAPT::Sandbox::User="$(id -un)")
 	echo "guest: downloading from Debian $suite at $mirror" >&2
 	mkdir -p lists/partial
-	echo "deb [arch=$arch signed-by=$keyring] $mirror $suite main" >sources.list
+	echo "${3:-deb} [arch=$arch signed-by=$keyring] $mirror $suite main" >sources.list
 	apt-get -qq "${apt_options[@]}" --error-on=any update ||
 		die "cannot read $suite from $mirror; name another mirror in BALLAST_MIRROR"
 }
