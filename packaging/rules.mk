@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# make install, uninstall, deb and rpm.
+# make install, uninstall, deb, rpm and portable.
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
@@ -12,17 +12,19 @@ HELPERS := $(filter %-history %-metrics %-restore,$(PROGRAMS))
 UNITS := $(notdir $(wildcard packaging/*.service))
 CONFIG := $(DESTDIR)/etc/ballast/ballast.conf
 
-.PHONY: install uninstall manuals deb rpm
+.PHONY: install uninstall manuals deb rpm portable
 all: manuals
 manuals: $(MANUALS)
 
 # The pages are made from --help and from the manual, so that they cannot fall behind either.
+# A build for another architecture takes the help from the native one.
+HELP_FROM ?= $(BUILD)
 scdoc = >$@.scd && scdoc <$@.scd >$@.new && mv $@.new $@
 $(BUILD)/man/ballast.conf.5: docs/settings.md packaging/man/from-markdown.awk | build/checked
 	$(call step,MAN)awk -v version=$(VERSION) -f packaging/man/from-markdown.awk $< $(scdoc)
-$(BUILD)/man/%.1: $(BUILD)/% packaging/man/from-help
+$(BUILD)/man/%.1: $(HELP_FROM)/% packaging/man/from-help
 	$(call step,MAN)packaging/man/from-help $< 1 $(VERSION) $(scdoc)
-$(BUILD)/man/%.8: $(BUILD)/% packaging/man/from-help
+$(BUILD)/man/%.8: $(HELP_FROM)/% packaging/man/from-help
 	$(call step,MAN)packaging/man/from-help $< 8 $(VERSION) $(scdoc)
 
 install: all
@@ -53,13 +55,19 @@ uninstall:
 deb rpm: %: build/packages/%.made
 build/packages/%.made: $(shell find Makefile README.md bpf docs include packaging user vmlinux -type f)
 	@tools/setup build $*
-	@MAKEFLAGS= packaging/build-package $* $(VERSION)
+	@MAKEFLAGS= WERROR= packaging/build-package $* $(VERSION)
 	@touch $@
+
+# make portable [ARCH=arm64]
+ARCH := $(patsubst x86_64,amd64,$(BPF_ARCH))
+portable:
+	@tools/setup build portable $(if $(filter-out $(BPF_ARCH),$(ARCH:amd64=x86_64)),cross)
+	@MAKEFLAGS= WERROR= packaging/portable/build $(ARCH) $(VERSION)
 
 # For the tests: what is committed, cloned and built in a directory that is then removed.
 .PHONY: fresh-clone
 fresh-clone: build/packages/fresh-clone.tar
 build/packages/fresh-clone.tar: $(wildcard .git/logs/HEAD)
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir -p build/packages; \
-		git clone --quiet . $$work/ballast; MAKEFLAGS= make -s -j$$(nproc) -C $$work/ballast; \
+		git clone --quiet . $$work/ballast; MAKEFLAGS= WERROR= make -s -j$$(nproc) -C $$work/ballast; \
 		tar -C $$work --exclude=.git --exclude=obj --exclude='*.a' -cf build/packages/fresh-clone.tar ballast
