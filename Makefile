@@ -59,7 +59,7 @@ ifneq ($(WERROR),)
 $(basename $(shell find $(BUILD) -name '*.lenient' 2>/dev/null)): again
 endif
 
-include bpf/libbpf.mk
+include packaging/libbpf.mk
 -include bpf/rules.mk
 include user/slurm/rules.mk
 
