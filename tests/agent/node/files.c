@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 
+#include "agent/node/errno_name.h"
 #include "agent/node/parts.h"
 
 static struct sim_file root = { .name = "", .is_directory = true };
@@ -318,7 +319,7 @@ static int write_attribute(const char *path, const char *line)
 	read_whole(path, SIZE_MAX, &after, NULL);
 	if (r < 0 || !before || !after || !streq(before, after))
 		sim_trace("write", "%s %s%s%s", shortened(path), text, r < 0 ? " fails with " : "",
-			  r < 0 ? strerrorname_np(-r) : "");
+			  r < 0 ? errno_name(-r) : "");
 	return r;
 }
 
