@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "measure/meter.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/units.h"
+#include <math.h>
 
-#define BLANKS " \t\r\n"
-#define FILE_LIMIT_BYTES 255
-#define NODE_WATTS_LIMIT 1e6 /* firmware that does not know answers 0xffffffff mW */
+#include "base/clock.h"
+#include "base/units.h"
+#include "measure/meter_acpi.h"
+#include "measure/meter_file.h"
+
+#define CRAY_FILE "/cray/pm_counters/power"
+#define INTERVAL_CHECK_NS (5 * NS_PER_SEC) /* each is a call to the board's controller */
 
 const char *meter_source_name(enum meter_source source)
 {
@@ -16,163 +18,201 @@ const char *meter_source_name(enum meter_source source)
 	return names[source];
 }
 
-const char *meter_scope(enum meter_source source)
+const char *meter_scope(const struct meter *meter)
 {
-	if (source == METER_NONE)
+	if (meter->source == METER_NONE)
 		return NULL;
-	return source == METER_RAPL ? "cpu" : "node";
+	return meter->whole_node ? "node" : "cpu";
 }
 
-/* Whoever can write the file can slow every job, or lift the cap. */
-static int check_file(const struct stat *status, uint64_t max_age_ns, struct error *error)
+/* The time is by the blade controller's clock, so only its moving counts. */
+static int read_file_of_watts(struct meter *meter, uint64_t max_age_ns, double *ret_watts,
+			      struct error *error)
 {
-	int64_t age_ns;
+	const char *path = meter->files.paths[0];
+	struct file_reading reading;
+	int r = meter_file_read(path, max_age_ns, &reading, error);
 
-	if (!S_ISREG(status->st_mode))
-		return error_set(error, -EINVAL, "it is not a regular file");
-	if ((status->st_uid != 0 && status->st_uid != geteuid()) ||
-	    status->st_mode & (S_IWGRP | S_IWOTH))
-		return error_set(error, -EPERM, "root must own it, and nobody else may write it");
-	age_ns = (int64_t)(realtime_ns() - status->st_mtim.tv_sec * NS_PER_SEC -
-			   status->st_mtim.tv_nsec);
-	if ((uint64_t)llabs(age_ns) > max_age_ns)
-		return error_set(error, -ESTALE,
-				 "it is stale: nothing has written it within PowerMeterTimeout, %s",
-				 format_duration(max_age_ns).text);
+	if (r < 0)
+		return r;
+	if (reading.stamp == 0 || reading.stamp != meter->stamp)
+		meter->stamp_ns = monotonic_ns();
+	else if (monotonic_ns() - meter->stamp_ns > max_age_ns)
+		return error_set(
+			error, -ESTALE,
+			"%s: it is stale: its time has not moved within PowerMeterTimeout, %s",
+			path, format_duration(max_age_ns).text);
+	meter->stamp = reading.stamp;
+	*ret_watts = reading.watts;
 	return 0;
 }
 
-/* A number, perhaps with a unit after it, among any blanks. */
-static int parse_reading(char *text, double *ret_watts, struct error *error)
+static int read_acpi(struct meter *meter, double *ret_watts, struct error *error)
 {
-	char *rest = NULL, *number = strtok_r(text + strspn(text, "\xef\xbb\xbf"), BLANKS, &rest);
-	const char *unit = number ? strtok_r(NULL, BLANKS, &rest) : NULL;
-	bool plain = !unit || strcasecmp(unit, "W") == 0 || strcasecmp(unit, "Watts") == 0;
+	double watts = 0;
 
-	if (!number || !plain || (unit && strtok_r(NULL, BLANKS, &rest)))
-		return error_set(error, -EINVAL, "it must hold one number of watts");
-	return parse_watts(number, ret_watts, error);
+	for (size_t i = 0; i < meter->files.count; i++) {
+		struct file_reading reading;
+		int r = meter_attribute_read(meter->files.paths[i], &reading, error);
+
+		if (r < 0)
+			return r;
+		watts += reading.watts;
+	}
+	if (monotonic_ns() - meter->interval_read_ns >= INTERVAL_CHECK_NS) {
+		meter->interval_ns = meter_acpi_interval_ns(meter);
+		meter->interval_read_ns = monotonic_ns();
+	}
+	*ret_watts = watts;
+	return 0;
 }
 
-static int read_gauge(enum meter_source source, const char *path, uint64_t max_age_ns,
-		      double *ret_watts, struct error *error)
+int meter_read(struct meter *meter, uint64_t max_age_ns, double *ret_watts, struct error *error)
 {
-	char text[FILE_LIMIT_BYTES + 2] = "";
-	struct stat status;
-	ssize_t size = host.files->peek(path, &status, text, sizeof(text) - 1);
-	int r;
-
-	if (size < 0)
-		return error_errno(error, (int)size, "cannot open or read it");
-	r = source == METER_FILE ? check_file(&status, max_age_ns, error) : 0;
-	if (r < 0)
-		return r;
-	if (size > FILE_LIMIT_BYTES)
-		return error_set(error, -EFBIG, "it is longer than %d bytes", FILE_LIMIT_BYTES);
-	return parse_reading(text, ret_watts, error);
+	switch (meter->source) {
+	case METER_FILE:
+		return read_file_of_watts(meter, max_age_ns, ret_watts, error);
+	case METER_ACPI:
+		return read_acpi(meter, ret_watts, error);
+	case METER_RAPL:
+		return rapl_read(&meter->rapl, monotonic_ns(), ret_watts, error);
+	default:
+		return error_set(error, -ENODEV, "%s is no meter that can be read", meter->name);
+	}
 }
 
 int meter_read_gauge(enum meter_source source, const char *path, uint64_t max_age_ns,
 		     double *ret_watts, struct error *error)
 {
-	double watts = 0;
-	int r = read_gauge(source, path, max_age_ns, &watts, error);
+	struct meter meter = { source, .files = { (char **)&path, 1 } };
 
-	if (source == METER_ACPI)
-		watts /= 1e6;
-	if (r == 0 && (watts == 0 || watts > NODE_WATTS_LIMIT))
-		r = error_set(error, -ERANGE, "it says %g W, which no running node draws", watts);
-	if (r < 0)
-		error_prefix(error, "%s: ", path);
+	return meter_read(&meter, max_age_ns, ret_watts, error);
+}
+
+static void add_file(struct meter_list *list, const char *name, const char *path)
+{
+	struct meter meter = { METER_FILE, .whole_node = true, .first_watts = NAN };
+
+	snprintf(meter.name, sizeof(meter.name), "%s", name);
+	ARRAY_APPEND(meter.files.paths, meter.files.count, xstrdup(path));
+	meter.path = meter.files.paths[0];
+	ARRAY_APPEND(list->meters, list->count, meter);
+}
+
+static void list_cray(const struct meter_options *options, struct meter_list *list)
+{
+	AUTO_FREE char *path = xasprintf("%s" CRAY_FILE, options->sysfs_root);
+	struct file_reading reading;
+	struct error ignored;
+
+	if (meter_file_read(path, NO_VALUE, &reading, &ignored) == 0)
+		add_file(list, "Cray's pm_counters", path);
+}
+
+static void list_rapl(const struct meter_options *options, struct meter_list *list,
+		      struct error *error)
+{
+	struct meter meter = { METER_RAPL, "RAPL", .first_watts = NAN,
+			       .rapl = rapl_find(options->sysfs_root, RAPL_WHOLE) };
+	double watts;
+
+	if (meter.rapl.count == 0)
+		error_format(error, "there is no RAPL; try modprobe intel_rapl_msr");
+	else if (meter_read(&meter, 0, &watts, error) != -EAGAIN)
+		meter_close(&meter);
 	else
-		*ret_watts = watts;
-	return r;
+		ARRAY_APPEND(list->meters, list->count, meter);
 }
 
-/* GPUs have a power1_average too, so the name decides. */
-static int try_acpi(const char *dir, struct meter *ret, struct error *error)
+static void list_model(const struct meter_options *options, struct meter_list *list,
+		       struct error *error)
 {
-	AUTO_FREE char *name = NULL, *path = xasprintf("%s/power1_average", dir);
-	uint64_t interval_ms = 0;
-	double watts;
+	struct meter meter = { METER_MODEL, "the layout", .whole_node = true, .first_watts = NAN };
 
-	if (attribute_read(dir, "name", &name) < 0 || !streq(name, "power_meter") ||
-	    !path_exists(path) || meter_read_gauge(METER_ACPI, path, 0, &watts, error) < 0)
-		return -ENODEV;
-	attribute_read_u64(dir, "power1_average_interval", &interval_ms);
-	*ret = (struct meter){ METER_ACPI, TAKE_PTR(path), .interval_ns = interval_ms * NS_PER_MS };
-	return 0;
+	if (options->has_layout)
+		ARRAY_APPEND(list->meters, list->count, meter);
+	else
+		error_format(error, "PowerMeter=model needs PowerLayout=");
 }
 
-static int open_acpi(const struct meter_options *options, struct meter *ret, struct error *error)
+struct meter_list meter_list(const struct meter_options *options, struct error *error)
 {
-	AUTO_FREE char *class = xasprintf("%s/class/hwmon", options->sysfs_root);
-	AUTO_PATH_LIST struct path_list dirs = {};
+	const char *choice = options->choice;
+	bool all = strcasecmp(choice, "auto") == 0;
+	struct meter_list list = {};
 
-	error_format(error, "there is no ACPI power meter; try modprobe acpi_power_meter");
-	list_matching(class, "hwmon*", &dirs);
-	for (size_t i = 0; i < dirs.count; i++) {
-		AUTO_FREE char *older = xasprintf("%s/device", dirs.paths[i]);
-
-		if (try_acpi(dirs.paths[i], ret, error) == 0 || try_acpi(older, ret, error) == 0)
-			return 0;
-	}
-	return -ENODEV;
+	error_format(error, "PowerMeter=none turns metering off");
+	if (*choice == '/')
+		add_file(&list, "a file of watts", choice);
+	if (all)
+		list_cray(options, &list);
+	if (all || strcasecmp(choice, "acpi") == 0)
+		meter_acpi_list(options->sysfs_root, &list, error);
+	if (all || strcasecmp(choice, "rapl") == 0)
+		list_rapl(options, &list, error);
+	if (all || strcasecmp(choice, "model") == 0)
+		list_model(options, &list, error);
+	if (all)
+		error_format(error,
+			     "this node has no working power meter; load acpi_power_meter or "
+			     "intel_rapl_msr, or set PowerMeter=FILE or PowerLayout=");
+	return list;
 }
 
-static int open_rapl(const struct meter_options *options, struct meter *ret, struct error *error)
+void meter_list_add_witnesses(struct meter_list *list, const struct meter_options *options)
 {
-	struct rapl_zones zones = rapl_find(options->sysfs_root, RAPL_WHOLE);
-	double watts;
+	enum meter_source last = list->count ? list->meters[list->count - 1].source : METER_NONE;
+	struct error ignored;
 
-	if (zones.count == 0)
-		return error_set(error, -ENODEV, "there is no RAPL; try modprobe intel_rapl_msr");
-	if (rapl_read(&zones, monotonic_ns(), &watts, error) != -EAGAIN) {
-		rapl_free(&zones);
-		return -ENODEV;
-	}
-	*ret = (struct meter){ METER_RAPL, .rapl = zones };
-	return 0;
+	if (strcasecmp(options->choice, "auto") == 0 || last == METER_NONE || last == METER_MODEL)
+		return;
+	if (last != METER_RAPL)
+		list_rapl(options, list, &ignored);
+	list_model(options, list, &ignored);
 }
 
-static int open_model(const struct meter_options *options, struct meter *ret, struct error *error)
+void meter_list_free(struct meter_list *list)
 {
-	if (!options->has_layout)
-		return error_set(error, -ENODEV, "PowerMeter=model needs PowerLayout=");
-	ret->source = METER_MODEL;
-	return 0;
+	for (size_t i = 0; i < list->count; i++)
+		meter_close(&list->meters[i]);
+	free(list->meters);
+	*list = (struct meter_list){};
+}
+
+bool meter_opened(const struct meter *meter)
+{
+	return meter->source != METER_ACPI || !isnan(meter->first_watts);
 }
 
 int meter_open(const struct meter_options *options, struct meter *ret, struct error *error)
 {
-	static const struct {
-		enum meter_source source;
-		int (*open)(const struct meter_options *, struct meter *, struct error *);
-	} kinds[] = { { METER_ACPI, open_acpi },
-		      { METER_RAPL, open_rapl },
-		      { METER_MODEL, open_model } };
+	CLEANUP(meter_list_free) struct meter_list list = meter_list(options, error);
 
 	*ret = (struct meter){ .source = METER_NONE };
-	if (*options->choice == '/') {
-		*ret = (struct meter){ METER_FILE, .path = xstrdup(options->choice) };
+	for (size_t i = 0; i < list.count; i++) {
+		if (!meter_opened(&list.meters[i]))
+			continue;
+		*ret = list.meters[i];
+		list.meters[i] = (struct meter){ .source = METER_NONE };
 		return 0;
 	}
-	if (strcasecmp(options->choice, "none") == 0)
-		return error_set(error, -ENODEV, "PowerMeter=none turns metering off");
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (strcasecmp(options->choice, meter_source_name(kinds[i].source)) == 0)
-			return kinds[i].open(options, ret, error);
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (kinds[i].open(options, ret, error) == 0)
-			return 0;
-	return error_set(error, -ENODEV,
-			 "this node has no working power meter; load acpi_power_meter or "
-			 "intel_rapl_msr, or set PowerMeter=FILE or PowerLayout=");
+	return -ENODEV;
+}
+
+struct meter meter_copy(const struct meter *meter)
+{
+	struct meter copy = *meter;
+
+	copy.files = (struct path_list){};
+	copy.rapl = (struct rapl_zones){};
+	for (size_t i = 0; i < meter->files.count; i++)
+		ARRAY_APPEND(copy.files.paths, copy.files.count, xstrdup(meter->files.paths[i]));
+	return copy;
 }
 
 void meter_close(struct meter *meter)
 {
-	free(meter->path);
+	path_list_free(&meter->files);
 	rapl_free(&meter->rapl);
 	*meter = (struct meter){ .source = METER_NONE };
 }

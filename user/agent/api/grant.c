@@ -27,7 +27,7 @@ static int check_grantor(struct call *call)
 static int check_meter(struct call *call)
 {
 	const struct node_snapshot *node = call->agent->node;
-	const char *scope = meter_scope(node->meter.source);
+	const char *scope = meter_scope(&node->meter);
 
 	if (!scope)
 		return error_set(&call->error, -EINVAL, "the node has no power meter: %s",

@@ -18,7 +18,7 @@ json_t *power_summary(struct agent *agent)
 
 	json_put_real(summary, "watts", power->watts);
 	json_put_text(summary, "source", meter_source_name(agent->node->meter.source));
-	json_put_text(summary, "scope", meter_scope(agent->node->meter.source));
+	json_put_text(summary, "scope", meter_scope(&agent->node->meter));
 	json_put_bool(summary, "modelled", agent->node->meter.source == METER_MODEL);
 	json_put_text(summary, "trouble",
 		      isnan(power->watts) ? agent->node->meter_trouble.text : NULL);

@@ -7,11 +7,10 @@
 #include "agent/sample/sample.h"
 
 struct reading {
-	enum meter_source source;
+	struct meter meter;
 	uint64_t max_age_ns;
 	double watts;
 	void (*done)(struct agent *agent, double watts);
-	char path[];
 };
 
 double sample_meter_now(struct agent *agent)
@@ -19,12 +18,9 @@ double sample_meter_now(struct agent *agent)
 	struct node_snapshot *node = agent->node;
 	double watts = NAN;
 
-	if (node->meter.source == METER_RAPL)
-		rapl_read(&node->meter.rapl, monotonic_ns(), &watts, &node->meter_trouble);
-	else if (node->meter.path)
-		meter_read_gauge(node->meter.source, node->meter.path,
-				 agent->settings->power.meter_timeout_ns, &watts,
-				 &node->meter_trouble);
+	if (node->meter.source != METER_MODEL)
+		meter_read(&node->meter, agent->settings->power.meter_timeout_ns, &watts,
+			   &node->meter_trouble);
 	return watts;
 }
 
@@ -32,8 +28,7 @@ static int read_gauge(void *data, struct error *error)
 {
 	struct reading *reading = data;
 
-	return meter_read_gauge(reading->source, reading->path, reading->max_age_ns,
-				&reading->watts, error);
+	return meter_read(&reading->meter, reading->max_age_ns, &reading->watts, error);
 }
 
 static void on_read(struct agent *agent, void *owner, void *data, int r, const struct error *error)
@@ -45,17 +40,24 @@ static void on_read(struct agent *agent, void *owner, void *data, int r, const s
 	reading->done(agent, reading->watts);
 }
 
+static void free_reading(void *data)
+{
+	meter_close(&((struct reading *)data)->meter);
+	free(data);
+}
+
 void sample_meter(struct agent *agent, void (*done)(struct agent *agent, double watts))
 {
-	static const struct work_steps steps = { LANE_OTHER, read_gauge, on_read, free };
+	static const struct work_steps steps = { LANE_OTHER, read_gauge, on_read, free_reading };
 	const struct meter *meter = &agent->node->meter;
 	struct reading *reading;
 
-	if (!meter->path) {
+	if (meter->files.count == 0) {
 		done(agent, sample_meter_now(agent));
 		return;
 	}
-	reading = work_data_new(struct reading, meter->path, meter->source,
-				agent->settings->power.meter_timeout_ns, NAN, done);
+	reading = xmalloc(sizeof(*reading));
+	*reading = (struct reading){ meter_copy(meter), agent->settings->power.meter_timeout_ns,
+				     NAN, done };
 	work_start(agent, &agent->meter_reading, &steps, NULL, reading);
 }

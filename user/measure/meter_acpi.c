@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "measure/meter_acpi.h"
+
+#include <math.h>
+
+#include "measure/meter_file.h"
+
+#define ATTRIBUTE "/power1_average"
+#define INTERVAL_LIMIT_MS (3600 * UINT64_C(1000))
+
+/* A socket's meters lie one inside another, as in "Module Power Socket 0" on Grace Hopper. */
+enum level {
+	LEVEL_NONE, /* not a socket's */
+	LEVEL_RAIL, /* CPU, SysIO, DRAM: side by side */
+	LEVEL_SOCKET, /* Grace, Total: the rails, memory and regulators */
+	LEVEL_MODULE, /* that and the GPUs */
+};
+
+struct device {
+	char *path;
+	char *label; /* power1_oem_info */
+	char *measures; /* the devices that its _PMD names */
+	double watts; /* NAN if it gave none */
+	enum level level;
+	unsigned long socket;
+	bool used;
+};
+
+struct devices {
+	struct device *at;
+	size_t count;
+};
+
+static void devices_free(struct devices *devices)
+{
+	for (size_t i = 0; i < devices->count; i++) {
+		free(devices->at[i].path);
+		free(devices->at[i].label);
+		free(devices->at[i].measures);
+	}
+	free(devices->at);
+}
+
+static void classify(struct device *device)
+{
+	static const char *const rails[] = { "CPU", "SysIO", "SoC ", "DRAM" };
+	const char *number = strcasestr(device->label, "socket");
+
+	if (!number)
+		return;
+	device->socket = strtoul(number + strcspn(number, "0123456789"), NULL, 10);
+	device->level = strcasestr(device->label, "Module") ? LEVEL_MODULE : LEVEL_SOCKET;
+	for (size_t i = 0; i < ARRAY_SIZE(rails); i++)
+		if (strcasestr(device->label, rails[i]))
+			device->level = LEVEL_RAIL;
+}
+
+/* The links stay with the ACPI device, wherever a kernel puts the attributes. */
+static char *measured_devices(const char *hwmon)
+{
+	static const char *const places[] = { "device/measures", "device/firmware_node/measures" };
+	AUTO_PATH_LIST struct path_list links = {};
+	char *names = xstrdup("");
+
+	for (size_t i = 0; i < ARRAY_SIZE(places) && links.count == 0; i++) {
+		AUTO_FREE char *dir = xasprintf("%s/%s", hwmon, places[i]);
+
+		list_matching(dir, "*", &links);
+	}
+	for (size_t i = 0; i < links.count; i++)
+		REPLACE_PTR(names, xasprintf("%s%s", names, strrchr(links.paths[i], '/')));
+	return names;
+}
+
+/* GPUs have a power1_average too, so the name decides. */
+static bool add_device(const char *hwmon, const char *dir, struct devices *devices,
+		       struct error *error)
+{
+	AUTO_FREE char *name = NULL, *path = xasprintf("%s" ATTRIBUTE, dir);
+	struct file_reading reading = { .watts = NAN };
+	struct device device = {};
+
+	if (attribute_read(dir, "name", &name) < 0)
+		attribute_read(hwmon, "name", &name);
+	if (!name || !streq(name, "power_meter") || !path_exists(path))
+		return false;
+	meter_attribute_read(path, &reading, error);
+	device = (struct device){ TAKE_PTR(path), NULL, measured_devices(hwmon),
+				  .watts = reading.watts };
+	if (attribute_read(dir, "power1_oem_info", &device.label) < 0)
+		device.label = xstrdup("");
+	classify(&device);
+	ARRAY_APPEND(devices->at, devices->count, device);
+	return true;
+}
+
+static void add_part(struct meter *meter, const struct device *device)
+{
+	ARRAY_APPEND(meter->files.paths, meter->files.count, xstrdup(device->path));
+	meter->first_watts += device->watts;
+}
+
+static bool is_twin(const struct device *a, const struct device *b)
+{
+	return streq(a->label, b->label) && streq(a->measures, b->measures);
+}
+
+/* As "PSU 1" and "PSU 2" are. One that measures the whole system bus is no part of a smaller. */
+static bool is_sibling(const struct device *a, const struct device *b)
+{
+	const char *left = a->label, *right = b->label;
+
+	for (;; left++, right++) {
+		left += strspn(left, "0123456789");
+		right += strspn(right, "0123456789");
+		if (*left != *right || !*left)
+			break;
+	}
+	return *left == *right && a->level == b->level &&
+		!strstr(a->measures, "LNXSYBUS") == !strstr(b->measures, "LNXSYBUS");
+}
+
+/* A twin measures the same thing again, and so begins a sum of its own. */
+static bool is_next_part(const struct devices *devices, size_t first, size_t index)
+{
+	for (size_t i = first; i < index; i++)
+		if (is_twin(&devices->at[i], &devices->at[index]))
+			return false;
+	return !devices->at[index].used && is_sibling(&devices->at[first], &devices->at[index]);
+}
+
+/* The first device with its siblings. One that reads nothing is an empty bay, unless all are. */
+static struct meter sum_of_siblings(struct devices *devices, size_t first)
+{
+	const struct device *eldest = &devices->at[first];
+	struct meter meter = { .source = METER_ACPI };
+	bool any_works = false;
+
+	meter.whole_node = !strcasestr(eldest->label, "CPU") &&
+		!strstr(eldest->measures, "LNXCPU") && !strstr(eldest->measures, "ACPI0007");
+	for (size_t i = first; i < devices->count; i++)
+		any_works |= is_next_part(devices, first, i) && !isnan(devices->at[i].watts);
+	for (size_t i = first; i < devices->count; i++) {
+		if (!is_next_part(devices, first, i))
+			continue;
+		if (!any_works || !isnan(devices->at[i].watts))
+			add_part(&meter, &devices->at[i]);
+		devices->at[i].used = true;
+	}
+	return meter;
+}
+
+/* Of two meters of one socket, whether the first is taken in place of the second. */
+static bool replaces(const struct device *a, const struct device *b)
+{
+	if (a->level == LEVEL_RAIL && b->level == LEVEL_RAIL && !streq(a->label, b->label))
+		return isnan(b->watts) && !isnan(a->watts);
+	if (isnan(a->watts) != isnan(b->watts))
+		return isnan(b->watts);
+	if (a->level != b->level)
+		return a->level > b->level;
+	return a->watts > b->watts || (!(a->watts < b->watts) && a < b);
+}
+
+static bool is_replaced(const struct devices *devices, const struct device *device, enum level top)
+{
+	for (const struct device *other = devices->at; other < devices->at + devices->count;
+	     other++)
+		if (other->level != LEVEL_NONE && other->level <= top &&
+		    other->socket == device->socket && replaces(other, device))
+			return true;
+	return false;
+}
+
+/* Of each socket, the widest meter that works, at up to that level. */
+static void add_sum_of_sockets(const struct devices *devices, enum level top,
+			       struct meter_list *list)
+{
+	struct meter meter = { .source = METER_ACPI };
+	enum level widest = LEVEL_NONE;
+
+	for (size_t i = 0; i < devices->count; i++) {
+		const struct device *device = &devices->at[i];
+
+		if (device->level == LEVEL_NONE || device->level > top ||
+		    is_replaced(devices, device, top))
+			continue;
+		add_part(&meter, device);
+		widest = MAX(widest, device->level);
+	}
+	if (widest == LEVEL_NONE || (top == LEVEL_MODULE && widest != top)) {
+		path_list_free(&meter.files);
+		return;
+	}
+	snprintf(meter.name, sizeof(meter.name), "the sum of the ACPI %s meters",
+		 top == LEVEL_MODULE ? "module" : "socket");
+	ARRAY_APPEND(list->meters, list->count, meter);
+}
+
+/* A part never reads more than its whole. */
+static bool is_wider(const struct meter *a, const struct meter *b)
+{
+	if (a->whole_node != b->whole_node)
+		return a->whole_node;
+	return a->first_watts > 1.1 * b->first_watts;
+}
+
+static void add_other_sums(struct devices *devices, struct meter_list *list)
+{
+	size_t first = list->count;
+
+	for (size_t i = 0; i < devices->count; i++) {
+		struct meter meter;
+		size_t place = list->count;
+
+		if (devices->at[i].used || devices->at[i].level != LEVEL_NONE)
+			continue;
+		meter = sum_of_siblings(devices, i);
+		snprintf(meter.name, sizeof(meter.name), "%s",
+			 meter.files.count > 1 ? "the sum of the ACPI power meters" :
+						 "the ACPI power meter");
+		if (place > first)
+			snprintf(meter.name, sizeof(meter.name), "ACPI power meter %zu",
+				 place - first + 1);
+		ARRAY_APPEND(list->meters, list->count, meter);
+		for (; place > first && is_wider(&meter, &list->meters[place - 1]); place--)
+			list->meters[place] = list->meters[place - 1];
+		list->meters[place] = meter;
+	}
+}
+
+void meter_acpi_list(const char *sysfs_root, struct meter_list *list, struct error *error)
+{
+	AUTO_FREE char *class = xasprintf("%s/class/hwmon", sysfs_root);
+	CLEANUP(devices_free) struct devices devices = {};
+	AUTO_PATH_LIST struct path_list dirs = {};
+	size_t first = list->count;
+
+	error_format(error, "there is no ACPI power meter; try modprobe acpi_power_meter");
+	list_matching(class, "hwmon*", &dirs);
+	for (size_t i = 0; i < dirs.count; i++) {
+		AUTO_FREE char *older = xasprintf("%s/device", dirs.paths[i]);
+
+		if (!add_device(dirs.paths[i], dirs.paths[i], &devices, error))
+			add_device(dirs.paths[i], older, &devices, error);
+	}
+	add_other_sums(&devices, list);
+	add_sum_of_sockets(&devices, LEVEL_MODULE, list);
+	add_sum_of_sockets(&devices, LEVEL_SOCKET, list);
+	for (size_t i = first; i < list->count; i++)
+		list->meters[i].interval_ns = meter_acpi_interval_ns(&list->meters[i]);
+}
+
+uint64_t meter_acpi_interval_ns(const struct meter *meter)
+{
+	uint64_t longest_ms = 0;
+
+	for (size_t i = 0; i < meter->files.count; i++) {
+		const char *path = meter->files.paths[i];
+		AUTO_FREE char *dir =
+			xasprintf("%.*s", (int)(strlen(path) - strlen(ATTRIBUTE)), path);
+		uint64_t interval_ms = 0;
+
+		/* Firmware that does not know answers 0xffffffff. */
+		if (attribute_read_u64(dir, "power1_average_interval", &interval_ms) == 0 &&
+		    interval_ms <= INTERVAL_LIMIT_MS)
+			longest_ms = MAX(longest_ms, interval_ms);
+	}
+	return longest_ms * NS_PER_MS;
+}
