@@ -7,9 +7,19 @@
 
 #define LIKELY_ZONE_WATTS 500.0 /* what a zone is taken to be able to draw, until it draws more */
 #define IMPOSSIBLE_ZONE_WATTS 20000.0
+#define MIRROR_SLACK_UJ UINT64_C(1000000) /* a few updates of a counter */
+
+/* intel-rapl:0:1 is in intel-rapl:0. */
+static char *parent_name(const char *dir)
+{
+	AUTO_FREE char *parent = xasprintf("%.*s", (int)(strrchr(dir, ':') - dir), dir);
+	char *name;
+
+	return attribute_read(parent, "name", &name) < 0 ? xstrdup("") : name;
+}
 
 /* Cores and uncore are left out: their package counts them. */
-static bool read_zone(const char *dir, struct rapl_zone *ret)
+static bool read_zone(const char *dir, unsigned kinds, struct rapl_zone *ret)
 {
 	AUTO_FREE char *name = NULL;
 
@@ -24,6 +34,10 @@ static bool read_zone(const char *dir, struct rapl_zone *ret)
 		ret->kind = RAPL_PSYS;
 	else
 		return false;
+	if (!(kinds & 1U << ret->kind))
+		return false;
+	ret->dir = xstrdup(dir);
+	ret->package = ret->kind == RAPL_DRAM ? parent_name(dir) : TAKE_PTR(name);
 	if (attribute_read_u64(dir, "max_energy_range_uj", &ret->range_uj) < 0 || !ret->range_uj)
 		ret->range_uj = NO_VALUE;
 	return true;
@@ -40,14 +54,80 @@ static struct rapl_zones find_zones(const char *sysfs_root, const char *interfac
 	for (size_t i = 0; i < dirs.count; i++) {
 		struct rapl_zone zone;
 
-		if (!read_zone(dirs.paths[i], &zone) || !(kinds & 1U << zone.kind))
+		if (!read_zone(dirs.paths[i], kinds, &zone))
 			continue;
-		zone.dir = xstrdup(dirs.paths[i]);
 		ARRAY_APPEND(found.zones, found.count, zone);
 		if (zone.kind == RAPL_PSYS)
 			break; /* another would be the same platform again */
 	}
 	return found;
+}
+
+static bool are_dies_of_one_package(const struct rapl_zone *a, const struct rapl_zone *b)
+{
+	const char *die = strstr(a->package, "-die-");
+
+	return a->kind == b->kind && die &&
+		strncmp(a->package, b->package, die - a->package + strlen("-die-")) == 0;
+}
+
+static uint64_t counted_uj(uint64_t from_uj, uint64_t to_uj, uint64_t range_uj)
+{
+	return to_uj - from_uj + (to_uj < from_uj && range_uj != NO_VALUE ? range_uj : 0);
+}
+
+/*
+ * A mirror's count lies between the other's just before and just after, however long the reads
+ * take. Returns 1 if it does, 0 if not, and a negative errno if the counts say nothing.
+ */
+static int shows_same_count(const struct rapl_zone *other, const struct rapl_zone *zone)
+{
+	uint64_t before_uj, count_uj, after_uj, range_uj = other->range_uj;
+	int r = attribute_read_u64(other->dir, "energy_uj", &before_uj) ?:
+		attribute_read_u64(zone->dir, "energy_uj", &count_uj)	?:
+		attribute_read_u64(other->dir, "energy_uj", &after_uj);
+
+	if (r < 0)
+		return r;
+	if (count_uj == 0 && after_uj == 0)
+		return -ENODATA;
+	return counted_uj(count_uj, before_uj, range_uj) <= MIRROR_SLACK_UJ ||
+		counted_uj(before_uj, count_uj, range_uj) <=
+		counted_uj(before_uj, after_uj, range_uj) + MIRROR_SLACK_UJ;
+}
+
+/* Soon after boot two counters can agree by chance. Once seen apart, they are two for good. */
+static void check_mirror(struct rapl_zones *zones, struct rapl_zone *zone)
+{
+	for (; &zones->zones[zone->original] < zone; zone->original++) {
+		const struct rapl_zone *other = &zones->zones[zone->original];
+		int r = are_dies_of_one_package(other, zone) ? shows_same_count(other, zone) : 0;
+
+		if (r >= 0)
+			zone->is_mirror = r;
+		if (r != 0)
+			return;
+	}
+}
+
+static void find_mirrors(struct rapl_zones *zones)
+{
+	zones->doubled[0] = '\0';
+	for (size_t i = 0; i < zones->count; i++) {
+		struct rapl_zone *zone = &zones->zones[i];
+
+		check_mirror(zones, zone);
+		if (zone->is_mirror && !zones->doubled[0])
+			snprintf(zones->doubled, sizeof(zones->doubled),
+				 "%s mirrors the %scounter of %s, and is not added", zone->package,
+				 zone->kind == RAPL_DRAM ? "dram " : "",
+				 zones->zones[zone->original].package);
+	}
+}
+
+const char *rapl_doubled(const struct rapl_zones *zones)
+{
+	return zones->doubled[0] ? zones->doubled : NULL;
 }
 
 struct rapl_zones rapl_find(const char *sysfs_root, enum rapl_selection selection)
@@ -60,13 +140,18 @@ struct rapl_zones rapl_find(const char *sysfs_root, enum rapl_selection selectio
 	if (found.count == 0)
 		found = find_zones(sysfs_root, "intel-rapl", parts);
 	/* The same packages, seen another way: of use only alone. */
-	return found.count > 0 ? found : find_zones(sysfs_root, "intel-rapl-mmio", parts);
+	if (found.count == 0)
+		found = find_zones(sysfs_root, "intel-rapl-mmio", parts);
+	find_mirrors(&found);
+	return found;
 }
 
 void rapl_free(struct rapl_zones *zones)
 {
-	for (size_t i = 0; i < zones->count; i++)
+	for (size_t i = 0; i < zones->count; i++) {
 		free(zones->zones[i].dir);
+		free(zones->zones[i].package);
+	}
 	free(zones->zones);
 	*zones = (struct rapl_zones){ 0 };
 }
@@ -76,18 +161,15 @@ static const char *take_step(struct rapl_zone *zone, uint64_t count_uj, uint64_t
 {
 	double seconds = (double)(now_ns - zone->last_ns) / NS_PER_SEC;
 	double most_uj = MAX(LIKELY_ZONE_WATTS, 2 * zone->peak_watts) * seconds * 1e6;
-	uint64_t step_uj = count_uj - zone->last_uj;
+	uint64_t step_uj = counted_uj(zone->last_uj, count_uj, zone->range_uj);
 	double watts;
 
 	if (zone->last_uj == NO_VALUE || seconds == 0)
 		return "has been read only once";
 	if (zone->range_uj != NO_VALUE && most_uj >= (double)zone->range_uj)
 		return "was last read so long ago that it may have wrapped unseen";
-	if (count_uj < zone->last_uj) {
-		if (zone->range_uj == NO_VALUE)
-			return "stepped back, and its range is unknown";
-		step_uj += zone->range_uj;
-	}
+	if (count_uj < zone->last_uj && zone->range_uj == NO_VALUE)
+		return "stepped back, and its range is unknown";
 	watts = (double)step_uj / 1e6 / seconds;
 	if (watts > IMPOSSIBLE_ZONE_WATTS)
 		return "was reset";
@@ -120,10 +202,12 @@ int rapl_read(struct rapl_zones *zones, uint64_t now_ns, double *ret_watts, stru
 	int r = 0;
 
 	/* Every zone is read whatever fails, so that the next sample has a start. */
-	for (size_t i = 0; i < zones->count; i++) {
+	for (size_t i = 0; i < zones->count; i++)
 		r = read_counter(&zones->zones[i], now_ns, error) ?: r;
-		watts += zones->zones[i].watts;
-	}
+	find_mirrors(zones);
+	for (size_t i = 0; i < zones->count; i++)
+		if (!zones->zones[i].is_mirror)
+			watts += zones->zones[i].watts;
 	if (r == 0 && watts == 0)
 		return error_set(error, -EAGAIN, "RAPL counts no energy");
 	if (r == 0)

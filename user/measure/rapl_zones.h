@@ -12,17 +12,22 @@ enum rapl_kind {
 
 struct rapl_zone {
 	char *dir;
+	char *package; /* its own name or, for dram, its parent's: package-0, package-0-die-1 */
 	enum rapl_kind kind;
 	uint64_t range_uj; /* where the counter wraps; NO_VALUE: unknown */
 
 	uint64_t last_uj, last_ns; /* last_uj is NO_VALUE until there is a count to start from */
 	double watts; /* over its last interval; NAN if that was dropped */
 	double peak_watts;
+
+	bool is_mirror; /* it shows the counter of zones[original], and is not added */
+	size_t original; /* the zones before that one are known to have other counters */
 };
 
 struct rapl_zones {
 	struct rapl_zone *zones;
 	size_t count;
+	char doubled[160];
 };
 
 enum rapl_selection {
@@ -33,6 +38,9 @@ enum rapl_selection {
 /* There may be none. */
 struct rapl_zones rapl_find(const char *sysfs_root, enum rapl_selection selection);
 void rapl_free(struct rapl_zones *zones);
+
+/* Names a counter that shows twice and is added once, as of the last look; or NULL. */
+const char *rapl_doubled(const struct rapl_zones *zones);
 
 /* The zones' mean power since the last call. -EAGAIN if the sample cannot be trusted. */
 int rapl_read(struct rapl_zones *zones, uint64_t now_ns, double *ret_watts, struct error *error);
