@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The orders that the guest's ACPI table takes, on which other files rely.
+# guest: plain kernels=5.10
 # guest: plain matrix
 
 load helpers
