@@ -19,7 +19,7 @@ $(BUILD)/bpf/%/ballast.bpf.o: $(BPF_SOURCES) vmlinux/%/vmlinux.h $(LIBBPF_ARCHIV
 		$(BPF_LINK) $(mark)
 
 $(SKELETON): $(BUILD)/bpf/$(BPF_ARCH)/ballast.bpf.o
-	$(call step,GEN)$(BPFTOOL) gen skeleton $< name ballast_bpf >$@.new && mv $@.new $@
+	$(call step,GEN)$(BPFTOOL) gen skeleton $< >$@.new && mv $@.new $@
 
 # Dependency files leave out system headers, which the skeleton counts as.
 $(call objects,user/measure): $(SKELETON)
