@@ -184,7 +184,7 @@ static void try_scenario(const char *text, size_t size)
 }
 
 /* No network code is linked, so there are no keys until the input gives them. */
-int etcd_read(struct gateway *gateway, struct etcd_keys keys, etcd_visitor *visit, void *context,
+int etcd_read(struct login *login, struct etcd_keys keys, etcd_visitor *visit, void *context,
 	      int64_t *ret_revision, struct error *error)
 {
 	return 0;

@@ -51,14 +51,14 @@ simulator() {
 	[[ ! $answer ]] || echo "$answer"
 }
 
-# make_certificate NAME AUTHORITY, where an authority is its own.
+# make_certificate NAME AUTHORITY [OPTION OF OPENSSL]..., where an authority is its own.
 make_certificate() {
 	local signing=(-CA "$SITE/$2.crt" -CAkey "$SITE/$2.key" -addext subjectAltName=IP:127.0.0.1
 		-addext basicConstraints=CA:FALSE)
 
 	[[ $1 != "$2" ]] || signing=()
 	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj "/O=$1" \
-		-keyout "$SITE/$1.key" -out "$SITE/$1.crt" "${signing[@]}" 2>/dev/null
+		-keyout "$SITE/$1.key" -out "$SITE/$1.crt" "${signing[@]}" "${@:3}" 2>/dev/null
 	chmod 644 "$SITE/$1.key"
 }
 
@@ -73,10 +73,11 @@ write_settings() {
 	} >"$SITE/$1.conf"
 }
 
-# start_etcd MEMBER...: 0, 1 or 2
+# start_etcd MEMBER...: 0, 1 or 2, with $MORE_ETCD_OPTIONS.
 start_etcd() {
-	local member ports peers=() scheme tls=() url
+	local member more ports peers=() scheme tls=() url
 
+	read -ra more <<<"${MORE_ETCD_OPTIONS:-}"
 	read -ra ports < <(simulator ports)
 	scheme=$(<"$SITE/scheme")
 	[[ $scheme == http ]] || tls=(--cert-file "$SITE/etcd.crt" --key-file "$SITE/etcd.key"
@@ -90,15 +91,13 @@ start_etcd() {
 			--listen-client-urls "$url,http://127.0.0.1:${ports[member + 6]}" \
 			--advertise-client-urls "$url" \
 			--listen-peer-urls "${peers[member]}" --initial-advertise-peer-urls "${peers[member]}" \
-			--logger zap --log-level error \
+			--logger zap --log-level error "${more[@]}" \
 			--initial-cluster "e0=${peers[0]},e1=${peers[1]},e2=${peers[2]}"
 	done
 }
 
-# start_site http|https LAYOUT: the simulator and etcd.
-start_site() {
-	local ports
-
+# start_simulator http|https LAYOUT
+start_simulator() {
 	export WAIT_DIRECTORY=$SITE
 	chmod 755 "$SITE"
 	mkdir "$SITE/pids" "$SITE/logs"
@@ -112,6 +111,13 @@ start_site() {
 		make_certificate node ca
 	fi
 	wait_for test -p "$SITE/orders"
+}
+
+# start_site http|https LAYOUT: the simulator and etcd.
+start_site() {
+	local ports
+
+	start_simulator "$@"
 	start_etcd 0 1 2
 	read -ra ports < <(simulator ports)
 	write_settings direct "${ports[@]:0:3}"
@@ -142,8 +148,12 @@ start_members() {
 	done
 }
 
+# As the administrator, once a test has made one.
 cluster() {
-	ballast cluster "$@" --config "$SITE/direct.conf"
+	local config=$SITE/admin.conf
+
+	[[ -e $config ]] || config=$SITE/direct.conf
+	ballast cluster "$@" --config "$config"
 }
 
 # status_of PATH...: fields of the status.
@@ -168,6 +178,67 @@ caps_are() {
 
 	read -r least most _ < <(simulator caps "$1")
 	assert_between "$least" "$2" "${3:-$2}" && assert_between "$most" "$2" "${3:-$2}"
+}
+
+# want HOSTLIST: of $ALL, only these have important work.
+want() {
+	simulator demand "$ALL" 0 290
+	simulator demand "$1" 9 290
+}
+
+# Within the fiftieth by which a grant may stay under its due.
+served() {
+	wait_for caps_are "$1" 392 400
+}
+
+leader_is_not() {
+	local leader
+
+	leader=$(status_of .leader) && [[ $leader != null && $leader != "$1" ]]
+}
+
+# start_hook NODES CONFIG: Slurm's hook for a job of 26 hours, with made-up Slurm commands. What it
+# tells scontrol goes to $SITE/comments.
+start_hook() {
+	mkdir "$SITE/slurm"
+	# shellcheck disable=SC2016 # for the made-up commands
+	printf '#!/bin/bash\n%s\n' '[[ $* == *%l ]] && echo 1-02:00:00 || echo CONFIGURING' >"$SITE/slurm/squeue"
+	printf '#!/bin/sh\necho "$*" >>%s\n' "$SITE/comments" >"$SITE/slurm/scontrol"
+	chmod +x "$SITE"/slurm/*
+	PATH=$SITE/slurm:$PATH SLURM_JOB_ID=7 SLURM_JOB_NODELIST=$1 \
+		start hook "$SOURCE_ROOT/packaging/slurm/wait-for-power" --config "$2"
+}
+
+# For a teardown: the caps never added up to more than a budget, and no sanitizer spoke.
+check_site() {
+	local violations
+
+	simulator churn 0
+	read -r _ _ violations < <(simulator counts)
+	[[ ${BATS_TEST_COMPLETED:-} ]] || { cluster status; tail -n 5 "$SITE"/logs/[ns]*; } || true
+	assert_equal "$violations" 0 || return
+	run -1 grep -r 'Sanitizer\|runtime error' "$SITE/logs"
+}
+
+# etcd_call USER PATH JSON: prints the answer of member 0. USER is a password file's name in
+# $SITE/passwords, such as node-n01, or "nobody".
+etcd_call() {
+	local ports name=ballast/default/${1/-//} token='' url
+
+	read -ra ports < <(simulator ports)
+	url=http://127.0.0.1:${ports[6]}/v3
+	[[ $1 != root ]] || name=root
+	if [[ $1 != nobody ]]; then
+		token=$(curl -sS --noproxy '*' "$url/auth/authenticate" -d @- \
+			<<<"{\"name\":\"$name\",\"password\":\"$(<"$SITE/passwords/$1.password")\"}" |
+			json .token) || return
+	fi
+	curl -sS --noproxy '*' -H "Authorization:$token" "$url/$2" -d "$3"
+}
+
+# etcd_key KEY: as the gateway writes it.
+etcd_key() {
+	printf '"%s"' "$(printf '/ballast/default/%s' "$1" | base64 -w 0)"
 }
 
 now_ms() {

@@ -24,24 +24,7 @@ teardown_file() {
 }
 
 teardown() {
-	local violations
-
-	simulator churn 0
-	read -r _ _ violations < <(simulator counts)
-	[[ ${BATS_TEST_COMPLETED:-} ]] || { cluster status; tail -n 5 "$SITE"/logs/[ns]*; } || true
-	assert_equal "$violations" 0 || return
-	run -1 grep -r 'Sanitizer\|runtime error' "$SITE/logs"
-}
-
-# want HOSTLIST: only these have important work.
-want() {
-	simulator demand "$ALL" 0 290
-	simulator demand "$1" 9 290
-}
-
-# Within the fiftieth by which a grant may stay under its due.
-served() {
-	wait_for caps_are "$1" 392 400
+	check_site
 }
 
 # lower CENTER WATTS: once confirmed, it is checked like any other limit.
@@ -64,12 +47,6 @@ status_shows() {
 
 trapped_is() {
 	assert_matches "$(simulator trapped)" "$1"
-}
-
-leader_is_not() {
-	local leader
-
-	leader=$(status_of .leader) && [[ $leader != null && $leader != "$1" ]]
 }
 
 @test "a node that has never reported counts its maximum, and none is raised before there is a budget" {
@@ -163,14 +140,8 @@ leader_is_not() {
 @test "with made-up Slurm commands, the hook waits for as long as admit says so" {
 	local hook
 
-	mkdir "$SITE/slurm"
-	# shellcheck disable=SC2016 # for the made-up commands
-	printf '#!/bin/bash\n%s\n' '[[ $* == *%l ]] && echo 1-02:00:00 || echo CONFIGURING' >"$SITE/slurm/squeue"
-	printf '#!/bin/sh\necho "$*" >>%s\n' "$SITE/comments" >"$SITE/slurm/scontrol"
-	chmod +x "$SITE"/slurm/*
 	cluster reserve 1kW --from +26h --to +1h
-	PATH=$SITE/slurm:$PATH SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n20 \
-		start hook "$SOURCE_ROOT/packaging/slurm/wait-for-power" --config "$SITE/direct.conf"
+	start_hook n20 "$SITE/direct.conf"
 	hook=$(<"$SITE/pids/hook")
 	simulator demand "$ALL" 0 0
 	wait_for grep -q 'JobId=7 AdminComment=The job waits (power_reserved)' "$SITE/comments"

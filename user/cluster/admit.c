@@ -88,7 +88,7 @@ static int run_admit(const struct arguments *arguments)
 	    (strategy && power_strategy_parse(strategy, &request.strategy, &error) < 0))
 		return report_failure(-EINVAL, &error);
 	request.cpus = (double)cpus;
-	r = session_open(&session, arguments, &error);
+	r = session_open(&session, arguments, ROLE_READER, &error);
 	if (r == 0)
 		r = select_nodes(site, option_text(arguments, "nodes"), &error);
 	if (r == 0)

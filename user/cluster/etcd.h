@@ -2,7 +2,7 @@
 #pragma once
 /* etcd's reads, watches, transactions and leases. Keys are relative to the cluster's prefix. */
 
-#include "cluster/gateway.h"
+#include "cluster/login.h"
 
 #define ETCD_OPERATIONS_LIMIT 128 /* in a transaction, by etcd's default */
 
@@ -22,18 +22,17 @@ struct etcd_keys {
 #define ETCD_LAST_KEY "~"
 
 /* A consistent view, no older than the call. Gives its revision. */
-int etcd_read(struct gateway *gateway, struct etcd_keys keys, etcd_visitor *visit, void *context,
+int etcd_read(struct login *login, struct etcd_keys keys, etcd_visitor *visit, void *context,
 	      int64_t *ret_revision, struct error *error);
 
-void etcd_watch(struct gateway *gateway, struct transfer *watch, struct etcd_keys keys,
+void etcd_watch(struct login *login, struct transfer *watch, struct etcd_keys keys,
 		int64_t after_revision);
 
 /* Visits the changes that have arrived, in order. False if the watch is over, or never began. */
-bool etcd_deliver(struct gateway *gateway, struct transfer *watch, etcd_visitor *visit,
-		  void *context);
+bool etcd_deliver(struct login *login, struct transfer *watch, etcd_visitor *visit, void *context);
 
 struct etcd_transaction {
-	struct gateway *gateway;
+	struct login *login;
 	json_t *conditions, *operations;
 };
 
@@ -43,7 +42,7 @@ enum etcd_field {
 	ETCD_LEASE,
 };
 
-struct etcd_transaction etcd_begin(struct gateway *gateway);
+struct etcd_transaction etcd_begin(struct login *login);
 
 /* Each field of an absent key is 0. */
 void etcd_require(struct etcd_transaction *transaction, const char *key, enum etcd_field field,
@@ -61,7 +60,7 @@ struct etcd_lease {
 };
 
 /* Takes a lease, or renews it if that is due. -ESTALE if it has run out, and is now none. */
-int etcd_keep_lease(struct gateway *gateway, struct etcd_lease *lease, struct error *error);
+int etcd_keep_lease(struct login *login, struct etcd_lease *lease, struct error *error);
 
 /* Deletes its keys now, if etcd can be reached. */
-void etcd_drop_lease(struct gateway *gateway, struct etcd_lease *lease);
+void etcd_drop_lease(struct login *login, struct etcd_lease *lease);

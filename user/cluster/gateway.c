@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cluster/gateway.h"
 
+#include "cluster/remedy.h"
+
 #define PROBE_SECONDS 10L
 #define ANSWER_LIMIT_BYTES (64 * MIB)
 
@@ -12,9 +14,21 @@ static int check_readable(const char *key, const char *path, struct error *error
 	return -EINVAL;
 }
 
+/* For messages: a URL may begin with USER:PASSWORD@. */
+static char *without_password(const char *url)
+{
+	const char *at = strrchr(url, '@'), *slashes = strstr(url, "//");
+
+	if (!at)
+		return xstrdup(url);
+	return xasprintf("%.*s%s", slashes && slashes < at ? (int)(slashes + 2 - url) : 0, url,
+			 at + 1);
+}
+
 static int add_endpoint(struct gateway *gateway, char *url, struct error *error)
 {
 	const struct cluster_settings *settings = gateway->settings;
+	AUTO_FREE char *shown = without_password(url);
 	size_t length = strlen(url);
 
 	if (length > 0 && url[length - 1] == '/')
@@ -22,11 +36,11 @@ static int add_endpoint(struct gateway *gateway, char *url, struct error *error)
 	if (skip_prefix(url, "http://") && (settings->ca_file || settings->cert_file))
 		return error_set(error, -EINVAL,
 				 "Endpoints: %s would not use the certificates; write https://",
-				 url);
+				 shown);
 	if (!skip_prefix(url, "http://") && !skip_prefix(url, "https://"))
 		return error_set(error, -EINVAL,
 				 "Endpoints: \"%.128s\" is not a URL such as https://etcd1:2379",
-				 url);
+				 shown);
 	ARRAY_APPEND(gateway->endpoints, gateway->endpoint_count, xstrdup(url));
 	return 0;
 }
@@ -73,6 +87,7 @@ static size_t receive(char *data, size_t one, size_t size, void *context)
 	transfer->received = xreallocarray(transfer->received, transfer->size + size + 1, 1);
 	memcpy(transfer->received + transfer->size, data, size);
 	transfer->size += size;
+	transfer->received[transfer->size] = '\0';
 	return size;
 }
 
@@ -84,18 +99,26 @@ static void set_credentials(CURL *handle, const struct cluster_settings *setting
 	}
 	curl_easy_setopt(handle, CURLOPT_SSLCERT, settings->cert_file);
 	curl_easy_setopt(handle, CURLOPT_SSLKEY, settings->key_file);
+	curl_easy_setopt(handle, CURLOPT_KEYPASSWD, ""); /* or OpenSSL would ask at every call */
 }
 
-static void start(struct gateway *gateway, struct transfer *transfer, const char *path,
-		  const json_t *body, long timeout_ms)
+static void start(struct gateway *gateway, struct transfer *transfer,
+		  struct gateway_request request, long timeout_ms)
 {
-	AUTO_FREE char *url = xasprintf("%s/v3/%s", gateway->endpoints[gateway->current], path);
-	AUTO_FREE char *text = json_line(body);
+	AUTO_FREE char *url =
+		xasprintf("%s/v3/%s", gateway->endpoints[gateway->current], request.path);
+	AUTO_FREE char *text = json_line(request.body);
 	CURL *handle = curl_easy_init();
 
 	*transfer = (struct transfer){ .handle = handle, .outcome = CURLE_FAILED_INIT };
 	if (!handle)
 		return;
+	if (request.token) {
+		AUTO_FREE char *header = xasprintf("Authorization: %s", request.token);
+
+		transfer->headers = curl_slist_append(NULL, header);
+		curl_easy_setopt(handle, CURLOPT_HTTPHEADER, transfer->headers);
+	}
 	curl_easy_setopt(handle, CURLOPT_URL, url);
 	curl_easy_setopt(handle, CURLOPT_COPYPOSTFIELDS, text);
 	curl_easy_setopt(handle, CURLOPT_PROXY, ""); /* whatever the environment says */
@@ -118,11 +141,19 @@ static void start(struct gateway *gateway, struct transfer *transfer, const char
 
 static void finish(struct gateway *gateway, struct transfer *transfer)
 {
+	curl_off_t handshake_us = 0;
+	long connections = 0;
+
 	if (!transfer->handle)
 		return;
 	curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &transfer->status);
+	curl_easy_getinfo(transfer->handle, CURLINFO_NUM_CONNECTS, &connections);
+	curl_easy_getinfo(transfer->handle, CURLINFO_APPCONNECT_TIME_T, &handshake_us);
+	transfer->new_connection = connections > 0;
+	transfer->handshake_done = handshake_us > 0;
 	curl_multi_remove_handle(gateway->multi, transfer->handle);
 	curl_easy_cleanup(TAKE_PTR(transfer->handle));
+	curl_slist_free_all(TAKE_PTR(transfer->headers));
 }
 
 void gateway_wait(struct gateway *gateway, int fd, uint64_t timeout_ns)
@@ -142,61 +173,117 @@ void gateway_wait(struct gateway *gateway, int fd, uint64_t timeout_ns)
 	}
 }
 
-static int call_once(struct gateway *gateway, const char *path, const json_t *body, json_t **ret,
-		     struct error *error)
+/* Where etcd puts it depends on its version, and on whether the answer is a stream. */
+static const char *refusal_in(const json_t *answer)
 {
-	const char *endpoint = gateway->endpoints[gateway->current];
-	AUTO_JSON json_t *answer = NULL;
-	struct transfer transfer;
-	const json_t *refusal;
+	const json_t *inner = json_object_get(answer, "error");
 
-	start(gateway, &transfer, path, body, (long)(gateway->timeout_ns / NS_PER_MS));
-	while (transfer.handle)
-		gateway_wait(gateway, -1, NS_PER_SEC);
-	answer = json_loadb(transfer.received ?: "", transfer.size, JSON_DISABLE_EOF_CHECK, NULL);
-	refusal = json_object_get(answer, "error");
-	if (transfer.outcome != CURLE_OK)
-		error_format(error, "%s",
-			     *transfer.reason ? transfer.reason :
-						curl_easy_strerror(transfer.outcome));
-	else if (refusal)
-		error_format(error, "%s",
-			     json_string_value(refusal)		       ?:
-				     json_get_text(refusal, "message") ?:
-									 "?");
-	else if (transfer.status != 200 || !json_is_object(answer))
-		error_format(error, "HTTP status %ld: %.*s", transfer.status,
-			     (int)MIN(transfer.size, 200), transfer.received ?: "");
-	else
-		*ret = TAKE_PTR(answer);
-	free(transfer.received);
-	if (*ret)
-		return 0;
-	error_prefix(error, "etcd at %s: ", endpoint);
-	gateway->current = (gateway->current + 1) % gateway->endpoint_count;
+	if (!inner)
+		return json_get_text(answer, "message");
+	return json_string_value(inner) ?: json_get_text(inner, "message") ?: "?";
+}
+
+static int refusal_code(const char *refusal)
+{
+	static const struct {
+		const char *words;
+		int code;
+	} codes[] = {
+		{ "user name is empty", -EKEYEXPIRED },
+		{ "invalid auth token", -EKEYEXPIRED },
+		/* Any change to a user or a role outdates every JWT. */
+		{ "revision of auth store is old", -EKEYEXPIRED },
+		{ "revision in header is old", -EKEYEXPIRED },
+		{ "authentication failed", -EKEYREJECTED },
+		{ "permission denied", -EACCES },
+		{ "authentication is not enabled", -ENOTSUP },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+		if (strstr(refusal, codes[i].words))
+			return codes[i].code;
 	return -ECOMM;
 }
 
-int gateway_call(struct gateway *gateway, const char *path, json_t *body, json_t **ret,
+static int judge(const struct transfer *transfer, const json_t *answer,
+		 struct gateway_request request, struct error *error)
+{
+	const char *refusal = refusal_in(answer),
+		   *password = json_get_text(request.body, "password");
+	const char *text = transfer->received ?: "";
+
+	if (transfer->outcome != CURLE_OK)
+		return error_set(
+			error, transfer->outcome == CURLE_OPERATION_TIMEDOUT ? -ETIMEDOUT : -ECOMM,
+			"%s",
+			*transfer->reason ? transfer->reason :
+					    curl_easy_strerror(transfer->outcome));
+	if (refusal)
+		return error_set(error, refusal_code(refusal), "%.300s", refusal);
+	if (transfer->status == 200 && json_is_object(answer))
+		return 0;
+	/* What answers in etcd's place may quote the request. */
+	if (password && strstr(text, "password"))
+		return error_set(error, -ECOMM, "HTTP status %ld", transfer->status);
+	return error_set(error, -ECOMM, "HTTP status %ld: %.*s", transfer->status,
+			 (int)MIN(strcspn(text, "\r\n"), 200), text);
+}
+
+static bool is_refusal(int r)
+{
+	return r < 0 && r != -ECOMM && r != -ETIMEDOUT;
+}
+
+static int call_once(struct gateway *gateway, struct gateway_request request, json_t **ret,
+		     bool *ret_connected, struct error *error)
+{
+	AUTO_FREE char *endpoint = without_password(gateway->endpoints[gateway->current]);
+	AUTO_JSON json_t *answer = NULL;
+	struct transfer transfer;
+	const char *remedy;
+	int r;
+
+	start(gateway, &transfer, request, (long)(gateway->timeout_ns / NS_PER_MS));
+	while (transfer.handle)
+		gateway_wait(gateway, -1, NS_PER_SEC);
+	answer = json_loadb(transfer.received ?: "", transfer.size, JSON_DISABLE_EOF_CHECK, NULL);
+	r = judge(&transfer, answer, request, error);
+	free(TAKE_PTR(transfer.received));
+	*ret_connected = transfer.new_connection || transfer.status;
+	if (r == 0)
+		*ret = TAKE_PTR(answer);
+	if (r == 0 || is_refusal(r))
+		return r;
+	remedy = remedy_for(gateway->settings, endpoint, &transfer, error->text);
+	gateway->current = (gateway->current + 1) % gateway->endpoint_count;
+	return error_set(error, r, "etcd at %s: %s%s%s", endpoint, error->text, remedy ? "; " : "",
+			 remedy ?: "");
+}
+
+int gateway_call(struct gateway *gateway, struct gateway_request request, json_t **ret,
 		 struct error *error)
 {
 	size_t attempts = gateway->persistent ? gateway->endpoint_count : 1;
+	bool connected, ever_connected = false;
+	struct error latest;
 	int r;
 
 	*ret = NULL;
-	do
-		r = call_once(gateway, path, body, ret, error);
-	while (r < 0 && --attempts > 0);
-	json_decref(body);
+	do {
+		r = call_once(gateway, request, ret, &connected, &latest);
+		/* A member that is down must not hide what is wrong with the others. */
+		if (r < 0 && (connected || !ever_connected))
+			*error = latest;
+		ever_connected |= connected;
+	} while (r < 0 && !is_refusal(r) && --attempts > 0);
 	return r;
 }
 
-void gateway_stream(struct gateway *gateway, struct transfer *transfer, const char *path,
-		    json_t *body)
+void gateway_stream(struct gateway *gateway, struct transfer *transfer,
+		    struct gateway_request request)
 {
 	gateway_stop(gateway, transfer);
-	start(gateway, transfer, path, body, 0);
-	json_decref(body);
+	start(gateway, transfer, request, 0);
 }
 
 void gateway_stop(struct gateway *gateway, struct transfer *transfer)

@@ -16,6 +16,8 @@ struct transfer {
 	size_t size;
 	CURLcode outcome;
 	long status;
+	bool new_connection, handshake_done;
+	struct curl_slist *headers;
 	char reason[CURL_ERROR_SIZE];
 };
 
@@ -34,13 +36,26 @@ int gateway_open(struct gateway *gateway, const struct cluster_settings *setting
 		 struct error *error);
 void gateway_close(struct gateway *gateway);
 
-/* Takes over the body. After a failure, whose request may yet take effect, the endpoint changes. */
-int gateway_call(struct gateway *gateway, const char *path, json_t *body, json_t **ret,
+struct gateway_request {
+	const char *path; /* after /v3/ */
+	const json_t *body;
+	const char *token; /* NULL: none */
+};
+
+/*
+ * These are etcd's refusals, after which nothing has changed:
+ *   -EKEYEXPIRED   the token is missing or no longer good
+ *   -EKEYREJECTED  the user or the password is wrong
+ *   -EACCES        the user lacks a permission
+ *   -ENOTSUP       authentication is off
+ * After -ETIMEDOUT or -ECOMM the request may yet take effect, and the endpoint changes.
+ */
+int gateway_call(struct gateway *gateway, struct gateway_request request, json_t **ret,
 		 struct error *error);
 
-/* Takes over the body. The transfer must stay where it is until it is stopped. */
-void gateway_stream(struct gateway *gateway, struct transfer *transfer, const char *path,
-		    json_t *body);
+/* The transfer must stay where it is until it is stopped. */
+void gateway_stream(struct gateway *gateway, struct transfer *transfer,
+		    struct gateway_request request);
 void gateway_stop(struct gateway *gateway, struct transfer *transfer);
 
 static inline bool transfer_has_message(const struct transfer *transfer)

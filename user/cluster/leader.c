@@ -14,18 +14,18 @@
 
 int leader_campaign(struct leader *leader, struct error *error)
 {
-	struct gateway *gateway = &leader->session->gateway;
+	struct login *login = leader->login;
 	struct etcd_transaction transaction;
 	json_t *record;
 	int r;
 
 	leader->lease = (struct etcd_lease){ .life_ns = LEADER_LEASE_NS };
-	r = etcd_keep_lease(gateway, &leader->lease, error);
+	r = etcd_keep_lease(login, &leader->lease, error);
 	if (r < 0)
 		return r;
 	record = record_new();
 	json_put_text(record, "node", leader->node);
-	transaction = etcd_begin(gateway);
+	transaction = etcd_begin(login);
 	etcd_require(&transaction, LEADER_KEY, ETCD_CREATED, 0);
 	etcd_put(&transaction, LEADER_KEY, record, leader->lease.id);
 	r = etcd_commit(&transaction, &leader->term, error);
@@ -38,12 +38,14 @@ void leader_resign(struct leader *leader)
 {
 	if (leader->term) {
 		log_info("no longer leading");
-		etcd_drop_lease(&leader->session->gateway, &leader->lease);
+		etcd_drop_lease(leader->login, &leader->lease);
 	}
 	gateway_stop(&leader->session->gateway, &leader->watch);
 	free(leader->awaited_ns);
 	free(leader->trouble);
-	*leader = (struct leader){ .session = leader->session, .node = leader->node };
+	*leader = (struct leader){ .session = leader->session,
+				   .login = leader->login,
+				   .node = leader->node };
 }
 
 /*
@@ -54,7 +56,7 @@ static int store_batch(struct leader *leader, const size_t *nodes, size_t count,
 		       struct error *error)
 {
 	struct cluster_state *state = &leader->session->state;
-	struct etcd_transaction transaction = etcd_begin(&leader->session->gateway);
+	struct etcd_transaction transaction = etcd_begin(leader->login);
 
 	etcd_require(&transaction, LEADER_KEY, ETCD_CREATED, leader->term);
 	etcd_require(&transaction, ORDERS_KEY, ETCD_MODIFIED, state->orders_modified);
@@ -79,7 +81,7 @@ static int store_changes(struct leader *leader, const struct ledger_entry *befor
 
 	for (size_t done = 0, batch; r == 0 && done < count; done += batch) {
 		batch = MIN(count - done, ETCD_OPERATIONS_LIMIT - 1);
-		r = etcd_keep_lease(&leader->session->gateway, &leader->lease, error) ?:
+		r = etcd_keep_lease(leader->login, &leader->lease, error) ?:
 			store_batch(leader, changed + done, batch, error);
 	}
 	return r;
@@ -147,17 +149,19 @@ static int run_round(struct leader *leader, struct error *error)
 
 static int keep_state_current(struct leader *leader, struct error *error)
 {
-	struct gateway *gateway = &leader->session->gateway;
+	struct login *login = leader->login;
 	struct cluster_state *state = &leader->session->state;
+	int r;
 
-	if (etcd_deliver(gateway, &leader->watch, state_take, state))
+	if (etcd_deliver(login, &leader->watch, state_take, state))
 		return 0;
-	if (state_read(state, gateway, error) < 0)
-		return -ECOMM;
+	r = state_read(state, login, error);
+	if (r < 0)
+		return r;
 	if (state->leader_created != leader->term)
-		etcd_drop_lease(gateway, &leader->lease);
+		etcd_drop_lease(login, &leader->lease);
 	else
-		etcd_watch(gateway, &leader->watch, (struct etcd_keys){ ORDERS_KEY, ETCD_LAST_KEY },
+		etcd_watch(login, &leader->watch, (struct etcd_keys){ ORDERS_KEY, ETCD_LAST_KEY },
 			   state->revision);
 	return 0;
 }
@@ -171,15 +175,14 @@ static uint64_t next_round_ns(const struct leader *leader)
 
 int leader_work(struct leader *leader, uint64_t *next_ns, struct error *error)
 {
-	struct gateway *gateway = &leader->session->gateway;
-	int r = etcd_keep_lease(gateway, &leader->lease, error) ?:
-								  keep_state_current(leader, error);
+	struct login *login = leader->login;
+	int r = etcd_keep_lease(login, &leader->lease, error) ?: keep_state_current(leader, error);
 
 	if (r == 0 && leader->lease.id && monotonic_ns() >= next_round_ns(leader))
 		r = run_round(leader, error);
 	/* Our copy of the ledger may now differ from etcd's. */
 	if (r < 0)
-		gateway_stop(gateway, &leader->watch);
+		gateway_stop(login->gateway, &leader->watch);
 	if (!leader->lease.id)
 		leader_resign(leader);
 	else

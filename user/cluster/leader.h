@@ -6,6 +6,7 @@
 
 struct leader {
 	struct session *session;
+	struct login *login;
 	const char *node;
 	struct etcd_lease lease;
 	int64_t term; /* the revision that created our leader key; 0: we do not lead */

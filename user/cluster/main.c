@@ -9,11 +9,11 @@
 #include "version.h"
 
 extern const struct command status_command, cap_command, reserve_command, unreserve_command,
-	declare_command, admit_command, serve_command;
+	declare_command, admit_command, roles_command, serve_command;
 
 static const struct command *const commands[] = {
 	&status_command,  &cap_command,	  &reserve_command, &unreserve_command,
-	&declare_command, &admit_command, &serve_command,
+	&declare_command, &admit_command, &roles_command,   &serve_command,
 };
 
 static const char *last_word(const struct command *command)

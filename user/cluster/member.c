@@ -22,20 +22,22 @@ static void take_entry(const struct etcd_record *record, void *context)
 
 int member_listen(struct member *member, struct error *error)
 {
-	struct gateway *gateway = &member->session->gateway;
+	struct login *login = member->login;
 	AUTO_FREE char *key = xasprintf(GRANT_KEYS "%s", member->node);
 	struct etcd_keys keys = { .first = key };
 	struct ledger_entry entry = {};
 	int64_t revision;
-	int r = etcd_keep_lease(gateway, &member->lease, error);
+	int r = member->denied && member->lease.id ? 0 :
+						     etcd_keep_lease(login, &member->lease, error);
 
 	member->owns_report &= r != -ESTALE;
-	if (r < 0 || etcd_deliver(gateway, &member->watch, take_entry, &member->entry))
+	if (r < 0 || etcd_deliver(login, &member->watch, take_entry, &member->entry))
 		return r;
-	if (etcd_read(gateway, keys, take_entry, &entry, &revision, error) < 0)
-		return -ECOMM;
+	r = etcd_read(login, keys, take_entry, &entry, &revision, error);
+	if (r < 0)
+		return r;
 	member->entry = entry;
-	etcd_watch(gateway, &member->watch, keys, revision);
+	etcd_watch(login, &member->watch, keys, revision);
 	return 0;
 }
 
@@ -168,7 +170,7 @@ static json_t *current_record(const struct member *member)
 
 static int write_report(struct member *member, int64_t expected_lease, struct error *error)
 {
-	struct etcd_transaction transaction = etcd_begin(&member->session->gateway);
+	struct etcd_transaction transaction = etcd_begin(member->login);
 	AUTO_FREE char *key = xasprintf(REPORT_KEYS "%s", member->node);
 
 	etcd_require(&transaction, key, ETCD_LEASE, expected_lease);
@@ -212,7 +214,7 @@ void member_close(struct member *member)
 {
 	client_close(&member->agent);
 	gateway_stop(&member->session->gateway, &member->watch);
-	etcd_drop_lease(&member->session->gateway, &member->lease);
+	etcd_drop_lease(member->login, &member->lease);
 	free(member->trouble);
 	free(member->sent_problem);
 }

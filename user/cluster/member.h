@@ -7,6 +7,7 @@
 
 struct member {
 	struct session *session;
+	struct login *login;
 	const char *node;
 	bool leaving; /* it asks for nothing, so that it is charged only its safe share once gone */
 
@@ -14,6 +15,7 @@ struct member {
 	struct transfer watch;
 	struct ledger_entry entry;
 	bool owns_report; /* no other process goes by this node's name */
+	bool denied; /* by etcd, so the report cannot be kept true, and is left to expire */
 
 	struct client agent;
 	uint64_t asked_ns, asked_serial, answered_ns;

@@ -52,7 +52,7 @@ static int try_change(struct session *session, orders_edit *edit, void *context,
 		return -EINVAL;
 	if (check_budgets(&state->site, rooms_before, error) < 0)
 		return -EINVAL;
-	transaction = etcd_begin(&session->gateway);
+	transaction = etcd_begin(session->login);
 	etcd_require(&transaction, ORDERS_KEY, ETCD_MODIFIED, state->orders_modified);
 	etcd_put(&transaction, ORDERS_KEY, json_incref(state->orders), 0);
 	/* A write that timed out may have landed, so it is not repeated. */
@@ -102,7 +102,7 @@ int orders_change(const struct arguments *arguments, orders_edit *edit, void *co
 
 	if (!option_duration(arguments, "wait", &wait_ns))
 		return EXIT_USAGE;
-	r = session_open(&session, arguments, &error);
+	r = session_open(&session, arguments, ROLE_ADMIN, &error);
 	if (r < 0)
 		return report_failure(r, &error);
 	do

@@ -7,6 +7,8 @@
 
 #define RECORD_VERSION 1
 
+#define KEY_PREFIX "/ballast/%s/" /* with the cluster's name; the keys below follow it */
+
 /* The leader watches from ORDERS_KEY on, so what it writes itself sorts before that. */
 #define GRANT_KEYS "grants/"
 #define LEADER_KEY "leader"

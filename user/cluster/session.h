@@ -14,12 +14,26 @@ struct session {
 	struct settings *all_settings;
 	const struct cluster_settings *settings;
 	const char *layout_path;
+	char *node; /* this machine's name */
 	struct gateway gateway;
+	struct login logins[ROLE_COUNT];
+	struct login *login; /* the one that a command uses */
 	struct cluster_state state;
 };
 
-/* Gives up root first. After a failure too, session_close() frees what there is. */
-int session_open(struct session *session, const struct arguments *arguments, struct error *error);
+/*
+ * Reads the settings and the layout. A NULL node is named after the host. After a failure too,
+ * session_close() frees what there is.
+ */
+int session_load(struct session *session, const char *path, const char *node, struct error *error);
+
+/* Read passwords before this, so that one can be kept from the account that root becomes. */
+int session_give_up_root(const struct session *session, struct error *error);
+int session_open_gateway(struct session *session, struct error *error);
+
+/* All of those, for a command. For ROLE_READER any role's password will do, since all can read. */
+int session_open(struct session *session, const struct arguments *arguments, enum cluster_role role,
+		 struct error *error);
 void session_close(struct session *session);
 #define AUTO_SESSION CLEANUP(session_close)
 

@@ -72,7 +72,7 @@ void state_take(const struct etcd_record *record, void *context)
 	}
 }
 
-int state_read(struct cluster_state *state, struct gateway *gateway, struct error *error)
+int state_read(struct cluster_state *state, struct login *login, struct error *error)
 {
 	const struct cluster *cluster = &state->site.cluster;
 
@@ -84,7 +84,7 @@ int state_read(struct cluster_state *state, struct gateway *gateway, struct erro
 	replace(&state->leader, NULL);
 	json_object_clear(state->problems);
 	state->leader_created = state->ledger_modified = state->orders_modified = 0;
-	return etcd_read(gateway, (struct etcd_keys){ "", ETCD_LAST_KEY }, state_take, state,
+	return etcd_read(login, (struct etcd_keys){ "", ETCD_LAST_KEY }, state_take, state,
 			 &state->revision, error);
 }
 

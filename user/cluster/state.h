@@ -19,7 +19,7 @@ int state_open(struct cluster_state *state, const char *layout_path, struct erro
 void state_close(struct cluster_state *state);
 
 /* Replaces all that was known. */
-int state_read(struct cluster_state *state, struct gateway *gateway, struct error *error);
+int state_read(struct cluster_state *state, struct login *login, struct error *error);
 
 /* An etcd_visitor, whose context is the state. */
 void state_take(const struct etcd_record *record, void *context);

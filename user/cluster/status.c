@@ -100,7 +100,7 @@ static int run_status(const struct arguments *arguments)
 {
 	AUTO_SESSION struct session session;
 	struct error error;
-	int r = session_open(&session, arguments, &error);
+	int r = session_open(&session, arguments, ROLE_READER, &error);
 
 	if (r < 0)
 		return report_failure(r, &error);
@@ -109,6 +109,10 @@ static int run_status(const struct arguments *arguments)
 		log_warning("%s", error.text);
 	else if (r < 0)
 		return report_failure(r, &error);
+	if (!session.state.leader && session.login->token)
+		log_warning(
+			"no node leads; only one with a CoordinatorPasswordFile can, and its log "
+			"says why it does not");
 	show_cluster(&session.state, true, option_given(arguments, "json"));
 	return EXIT_SUCCESS;
 }

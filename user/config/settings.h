@@ -83,6 +83,15 @@ struct slurm_class {
 	int64_t priority; /* Priority */
 };
 
+/* What an etcd user may do in a cluster. */
+enum cluster_role {
+	ROLE_NODE,
+	ROLE_COORDINATOR,
+	ROLE_ADMIN,
+	ROLE_READER,
+	ROLE_COUNT,
+};
+
 /* [cluster]. The agent reads only the first two. */
 struct cluster_settings {
 	double safe_watts; /* SafeShare; 0: the node is no member */
@@ -91,6 +100,7 @@ struct cluster_settings {
 	char *endpoints; /* Endpoints */
 	char *layout; /* Layout */
 	char *ca_file, *cert_file, *key_file; /* CAFile, CertFile, KeyFile */
+	char *password_files[ROLE_COUNT]; /* NodePasswordFile and the like; NULL: none */
 	bool candidate; /* Candidate */
 	uint64_t node_timeout_ns; /* NodeTimeout */
 	uint64_t reservation_lead_ns; /* ReservationLead */

@@ -25,8 +25,8 @@ const struct command cluster_command = {
 	.operands = "COMMAND",
 	.runs_program = true,
 	.summary = "Set and show one power budget for many nodes",
-	.details = "The commands are status, cap, reserve, unreserve, declare and admit. Each has "
-		   "--help.",
+	.details = "The commands are status, cap, reserve, unreserve, declare, admit and roles.\n"
+		   "Each has --help.",
 	.example = "sudo ballast cluster cap 120kW",
 	.run = hand_over,
 };
