@@ -31,7 +31,7 @@ PREPROCESS := -std=gnu11 -D_GNU_SOURCE -include include/glibc.h -Iuser -Iinclude
 COMPILE = $(CC) $(PREPROCESS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) \
 	-ffunction-sections -fdata-sections -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed,--gc-sections,-z,relro,-z,now
-LIBS := -lbpf -lsystemd -ljansson -lncursesw -ltinfo -lsqlite3 -lz -lmicrohttpd -lm -pthread
+LIBS := -lbpf -lsystemd -ljansson -lncursesw -ltinfo -lsqlite3 -lz -lmicrohttpd -lm -lrt -pthread
 
 # Starts a recipe: one short line in place of the command, which V=1 shows.
 SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))

@@ -19,16 +19,16 @@ jobs:
       - run: tools/setup build lint
       - run: make -s lint
 
-  kernel:
+  matrix:
     runs-on: ubuntu-latest
     container:
       image: debian:12
       options: --device /dev/kvm
-    timeout-minutes: 40
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
-        kernel: ['5.10', '6.1', '6.12', backports]
+        stages: [host, '5.10', '6.1', '6.12', backports, 6.1-arm64, 6.12-arm64-16k]
     steps:
       # Without git, the checkout would not be a repository that the install test can clone.
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
@@ -36,9 +36,9 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0 # the upgrade test builds the first release
-      - run: make -s matrix KERNELS=${{ matrix.kernel }}
+      - run: make -s matrix ONLY='^${{ matrix.stages }}[ :]'
       - if: failure()
         uses: actions/upload-artifact@v4
         with:
-          name: results-${{ matrix.kernel }}
+          name: results-${{ matrix.stages }}
           path: build/test-results
