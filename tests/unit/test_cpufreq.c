@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "apply/cpufreq.h"
+#include "apply/cpufreq_write.h"
 
 #define DIR0 "cpu/cpufreq/policy0"
 
@@ -142,8 +142,10 @@ static void nothing_is_written_again_until_an_audit_finds_it_changed(void **stat
 	put_file(DIR0 "/scaling_setspeed", "<unsupported>\n");
 	pin(&node, 1200000);
 	assert_attribute(DIR0, "scaling_setspeed", "<unsupported>");
-	assert_int_equal(cpufreq_audit(&node.policy), 0);
-	pin(&node, 1200000);
+	assert_true(cpufreq_audit(
+		&node.policy,
+		&(struct frequency_setting){ FREQUENCY_PINNED, 1200000, 1200000, NULL },
+		node.journal, &(struct cpufreq_repair){}));
 	assert_attribute(DIR0, "scaling_governor", "userspace");
 	assert_attribute(DIR0, "scaling_setspeed", "1200000");
 }
@@ -188,6 +190,73 @@ static void offline_policies_are_listed_without_a_table(void **state)
 	assert_int_equal(node.policy.count, 0);
 }
 
+static void make_cppc_tree(void)
+{
+	make_pstate_tree();
+	put_file(DIR0 "/scaling_driver", "cppc_cpufreq\n");
+	put_file(DIR0 "/cpuinfo_min_freq", "81000\n");
+	put_file("cpu/cpu0/acpi_cppc/lowest_perf", "1\n");
+	put_file("cpu/cpu0/acpi_cppc/lowest_nonlinear_perf", "13\n");
+	put_file("cpu/cpu0/acpi_cppc/nominal_perf", "31\n");
+	put_file("cpu/cpu0/acpi_cppc/nominal_freq", "3081\n");
+}
+
+static uint64_t slowest_with(const char *path, const char *text)
+{
+	CLEANUP(stop) struct node node = {};
+
+	make_cppc_tree();
+	put_file(path, "%s", text);
+	start(&node);
+	assert_int_equal(cpufreq_top_khz(&node.policy), 3050000);
+	return node.policy.table_khz[0];
+}
+
+static void the_table_starts_at_the_lowest_efficient_frequency(void **state)
+{
+	assert_int_equal(slowest_with(DIR0 "/cpuinfo_min_freq", "81000\n"), 1281000);
+	assert_int_equal(slowest_with("cpu/cpu0/acpi_cppc/nominal_freq", "0\n"), 13 * 81000);
+	assert_int_equal(slowest_with("cpu/cpu0/acpi_cppc/lowest_nonlinear_perf", "1\n"), 400000);
+	assert_int_equal(slowest_with("cpu/cpu0/acpi_cppc/lowest_nonlinear_perf", "99\n"), 400000);
+	assert_int_equal(slowest_with("cpu/cpu0/acpi_cppc/lowest_perf", "junk\n"), 400000);
+	assert_int_equal(slowest_with(DIR0 "/scaling_driver", "intel_pstate\n"), 400000);
+	assert_int_equal(slowest_with(DIR0 "/amd_pstate_lowest_nonlinear_freq", "1807000\n"),
+			 1807000);
+	assert_int_equal(slowest_with(DIR0 "/amd_pstate_lowest_nonlinear_freq", "9000000\n"),
+			 400000);
+}
+
+static void assert_top_moves(struct node *node, const char *path, const char *text, uint64_t khz)
+{
+	assert_false(cpufreq_top_has_moved("cpu", &node->policy));
+	put_file(path, "%s", text);
+	assert_true(cpufreq_top_has_moved("cpu", &node->policy));
+	start(node);
+	assert_int_equal(cpufreq_top_khz(&node->policy), khz);
+}
+
+static void the_table_follows_no_turbo_where_cpuinfo_does_not(void **state)
+{
+	CLEANUP(stop) struct node node = {};
+
+	make_pstate_tree();
+	put_file(DIR0 "/base_frequency", "2100000\n");
+	start(&node);
+	assert_top_moves(&node, "cpu/intel_pstate/no_turbo", "1\n", 2100000);
+	assert_top_moves(&node, "cpu/intel_pstate/no_turbo", "0\n", 3050000);
+}
+
+static void entries_that_are_listed_apart_count_while_boost_is_on(void **state)
+{
+	CLEANUP(stop) struct node node = {};
+
+	make_acpi_tree();
+	put_file(DIR0 "/scaling_boost_frequencies", "3400000 \n");
+	start(&node);
+	assert_top_moves(&node, "cpu/cpufreq/boost", "1\n", 3400000);
+	assert_top_moves(&node, DIR0 "/boost", "0\n", 3050000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -199,6 +268,9 @@ int main(void)
 		scratch_test(the_minimum_never_passes_the_maximum),
 		scratch_test(nothing_is_written_that_the_journal_cannot_record),
 		scratch_test(offline_policies_are_listed_without_a_table),
+		scratch_test(the_table_starts_at_the_lowest_efficient_frequency),
+		scratch_test(the_table_follows_no_turbo_where_cpuinfo_does_not),
+		scratch_test(entries_that_are_listed_apart_count_while_boost_is_on),
 	};
 
 	return cmocka_run_group_tests_name("cpufreq", tests, NULL, NULL);

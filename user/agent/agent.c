@@ -56,6 +56,8 @@ static void on_tick(struct agent *agent, void *unused)
 {
 	uint64_t now = monotonic_ns();
 
+	if (sample_frequencies_before_tick(agent, agent->power->cap_watts > 0))
+		return;
 	notice_clock_step(agent);
 	reload_tick(agent);
 	sample_tick(agent);
@@ -179,8 +181,23 @@ void agent_start(struct agent *agent)
 		     agent->options.observe ? "observing" : "ready", agent->node->name);
 }
 
-static void report_restored(const char *path, const char *from, const char *to, int r, void *agent)
+/* A big node has a thousand such values, which would push every other event out of the log. */
+#define FREQUENCY_RESTORE_EVENTS 16
+
+struct restoration {
+	struct agent *agent;
+	size_t frequency_values;
+};
+
+static void report_restored(const char *path, const char *from, const char *to, int r,
+			    void *context)
 {
+	struct restoration *restoration = context;
+	struct agent *agent = restoration->agent;
+
+	if (r == 0 && skip_prefix(path, CPU_SYSFS_ROOT) &&
+	    ++restoration->frequency_values > FREQUENCY_RESTORE_EVENTS)
+		return;
 	if (r < 0)
 		event_record(agent, (struct event){ .type = "error" },
 			     "cannot put %s back to %s: %s", path, to, strerror(-r));
@@ -194,8 +211,12 @@ static void report_restored(const char *path, const char *from, const char *to, 
 /* Returns whether everything is as it was before the agent. */
 static bool restore_node(struct agent *agent)
 {
-	journal_filter *kept = cluster_stop(agent);
+	struct restoration restoration = { .agent = agent };
+	journal_filter *kept;
+	size_t failures;
 
+	agent->frequency->stopping = true;
+	kept = cluster_stop(agent);
 	for_each_job(job, agent)
 		for_each_group(group, job)
 			group_release(agent, group, group->holds, "the agent is stopping");
@@ -203,7 +224,12 @@ static bool restore_node(struct agent *agent)
 	agent->keep_pins = !TAILQ_EMPTY(&agent->jobs->live);
 	if (agent->all_jobs->cgroup && !agent->keep_pins)
 		cgroup_remove(agent->journal, agent->all_jobs->cgroup);
-	return journal_restore_except(agent->journal, kept, report_restored, agent) == 0;
+	failures = journal_restore_except(agent->journal, kept, report_restored, &restoration);
+	if (restoration.frequency_values > FREQUENCY_RESTORE_EVENTS)
+		event_record(agent, (struct event){ .type = "restore" },
+			     "%zu more values under " CPU_SYSFS_ROOT " are put back",
+			     restoration.frequency_values - FREQUENCY_RESTORE_EVENTS);
+	return failures == 0;
 }
 
 /* Or a write could land after the restore, or under the next agent. */

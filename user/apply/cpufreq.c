@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/cpufreq.h"
 
+#include "apply/cpufreq_request.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "policy/frequency_table.h"
 
-#define GOVERNOR "scaling_governor"
-#define MIN_FREQ "scaling_min_freq"
-#define MAX_FREQ "scaling_max_freq"
-#define SETSPEED "scaling_setspeed"
-#define USERSPACE "userspace"
+#define KHZ_PER_MHZ 1000
+
+/* Firmware may offer a few tens of MHz, where a server saves nothing and can barely answer. */
+#define USEFUL_KHZ 400000
+#define SERVER_KHZ 1600000
 
 void cpufreq_list(const char *root, struct cpumask *ret_numbers)
 {
@@ -27,57 +28,167 @@ void cpufreq_list(const char *root, struct cpumask *ret_numbers)
 	}
 }
 
-static void read_listed_table(struct cpufreq_policy *policy)
+/* 0 if it cannot be read. */
+static uint64_t number_in(const char *dir, const char *name)
+{
+	uint64_t value;
+
+	return attribute_read_u64(dir, name, &value) < 0 || value > KHZ_LIMIT ? 0 : value;
+}
+
+static bool append_list(struct cpufreq_policy *policy, const char *name)
 {
 	AUTO_FREE char *text = NULL;
+	size_t before = policy->count;
 	char *next;
 
-	if (attribute_read(policy->dir, "scaling_available_frequencies", &text) < 0)
-		return;
+	if (attribute_read(policy->dir, name, &text) < 0)
+		return false;
 	next = text;
 	for (uint64_t khz; (khz = strtoull(next, &next, 10)) > 0 && khz <= KHZ_LIMIT;)
 		ARRAY_APPEND(policy->table_khz, policy->count, khz);
-	if (policy->count > 0)
-		policy->count = frequency_table_sort(policy->table_khz, policy->count);
+	return policy->count > before;
 }
 
-static int derive_table(struct cpufreq_policy *policy)
+static enum listed_boost read_listed_boost(const char *root, const struct cpufreq_policy *policy)
 {
-	uint64_t min_khz, max_khz = 0;
+	AUTO_FREE char *list = NULL;
+	uint64_t on;
+
+	if (attribute_read(policy->dir, "scaling_boost_frequencies", &list) < 0 || !*list)
+		return BOOST_UNLISTED;
+	if (attribute_read_u64(policy->dir, "boost", &on) < 0)
+		on = number_in(root, "cpufreq/boost");
+	return on ? BOOST_ON : BOOST_OFF;
+}
+
+static uint64_t read_top(const char *root, const struct cpufreq_policy *policy)
+{
+	uint64_t khz = number_in(policy->dir, "cpuinfo_max_freq");
+
+	/* Some kernels leave cpuinfo_max_freq as it is while turbo is off. */
+	if (number_in(root, "intel_pstate/no_turbo"))
+		return MIN(khz, number_in(policy->dir, "base_frequency") ?: khz);
+	return khz;
+}
+
+/* CPPC counts in units of performance, which map to MHz along a line through two known points. */
+static uint64_t read_cppc_efficient(const char *root, const struct cpufreq_policy *policy)
+{
+	AUTO_FREE char *dir = xasprintf("%s/cpu%u/acpi_cppc", root, cpumask_next(&policy->cpus, 0));
+	uint64_t lowest = number_in(dir, "lowest_perf"), nominal = number_in(dir, "nominal_perf");
+	uint64_t efficient = number_in(dir, "lowest_nonlinear_perf");
+	uint64_t lowest_khz = number_in(policy->dir, "cpuinfo_min_freq");
+	uint64_t nominal_khz = number_in(dir, "nominal_freq") * KHZ_PER_MHZ;
+
+	if (lowest == 0 || efficient <= lowest || efficient > nominal)
+		return 0;
+	if (nominal_khz <= lowest_khz)
+		return lowest_khz * efficient / lowest;
+	return lowest_khz + (nominal_khz - lowest_khz) * (efficient - lowest) / (nominal - lowest);
+}
+
+/* Below it the voltage falls no further, so the same work costs more energy. */
+static uint64_t read_efficient(const char *root, const struct cpufreq_policy *policy)
+{
+	uint64_t khz = number_in(policy->dir, "amd_pstate_lowest_nonlinear_freq");
+	AUTO_FREE char *driver = NULL;
+
+	/* Intel's drivers have acpi_cppc too, but do not go by it. */
+	attribute_read(policy->dir, "scaling_driver", &driver);
+	if (khz == 0 && !skip_prefix(driver ?: "", "intel_"))
+		khz = read_cppc_efficient(root, policy);
+	return khz;
+}
+
+static int derive_table(const char *root, struct cpufreq_policy *policy)
+{
+	uint64_t min_khz, max_khz = policy->turbo_khz;
 	int r = attribute_read_u64(policy->dir, "cpuinfo_min_freq", &min_khz);
 
-	if (r == 0)
-		r = attribute_read_u64(policy->dir, "cpuinfo_max_freq", &max_khz);
-	if (r < 0)
-		return r;
-	if (max_khz == 0 || max_khz > KHZ_LIMIT)
-		return -ERANGE;
+	if (r < 0 || max_khz == 0)
+		return r ?: -ERANGE;
+	/* Once only, since each of those files can be a call to the firmware. */
+	if (policy->efficient_khz == 0)
+		policy->efficient_khz = MAX(read_efficient(root, policy), 1);
+	if (policy->efficient_khz < max_khz)
+		min_khz = MAX(min_khz, policy->efficient_khz);
+	if (max_khz >= SERVER_KHZ)
+		min_khz = MAX(min_khz, USEFUL_KHZ);
 	policy->count = frequency_table_derive(min_khz, max_khz, &policy->table_khz);
 	return 0;
 }
 
-static void set_governor(struct cpufreq_attributes *attributes, const char *governor)
+static int read_table(const char *root, struct cpufreq_policy *policy)
 {
-	snprintf(attributes->governor, sizeof(attributes->governor), "%s", governor);
+	policy->turbo_khz = read_top(root, policy);
+	policy->unlimited_khz = NO_MAX_KHZ;
+	if (!append_list(policy, "scaling_available_frequencies"))
+		return derive_table(root, policy);
+	policy->boost = read_listed_boost(root, policy);
+	if (policy->boost == BOOST_ON)
+		append_list(policy, "scaling_boost_frequencies");
+	policy->count = frequency_table_sort(policy->table_khz, policy->count);
+	if (policy->boost == BOOST_UNLISTED)
+		policy->unlimited_khz = MAX(policy->turbo_khz, cpufreq_top_khz(policy));
+	return 0;
+}
+
+bool cpufreq_top_has_moved(const char *root, const struct cpufreq_policy *policy)
+{
+	uint64_t khz = read_top(root, policy);
+
+	return (khz && khz != policy->turbo_khz) ||
+		(policy->boost != BOOST_UNLISTED &&
+		 read_listed_boost(root, policy) != policy->boost);
 }
 
 static int read_attributes(const char *dir, struct cpufreq_attributes *ret)
 {
-	struct cpufreq_attributes attributes = { .setspeed_khz = NO_VALUE };
+	struct cpufreq_attributes attributes = {};
 	AUTO_FREE char *governor = NULL;
-	int r = attribute_read(dir, GOVERNOR, &governor);
+	int r = attribute_read(dir, GOVERNOR_FILE, &governor);
 
 	if (r == 0)
-		r = attribute_read_u64(dir, MIN_FREQ, &attributes.min_khz);
+		r = attribute_read_u64(dir, MIN_FREQ_FILE, &attributes.min_khz);
 	if (r == 0)
-		r = attribute_read_u64(dir, MAX_FREQ, &attributes.max_khz);
+		r = attribute_read_u64(dir, MAX_FREQ_FILE, &attributes.max_khz);
 	if (r < 0)
 		return r;
-	set_governor(&attributes, governor);
-	if (streq(governor, USERSPACE))
-		attribute_read_u64(dir, SETSPEED, &attributes.setspeed_khz);
+	cpufreq_name_governor(&attributes, governor);
+	if (streq(governor, USERSPACE_GOVERNOR))
+		attribute_read_u64(dir, SETSPEED_FILE, &attributes.setspeed_khz);
 	*ret = attributes;
 	return 0;
+}
+
+int cpufreq_read_again(struct cpufreq_policy *policy)
+{
+	int r = read_attributes(policy->dir, &policy->read);
+	uint64_t max_khz = policy->read.max_khz, bios_khz;
+
+	if (r < 0)
+		return r;
+	bios_khz = max_khz < cpufreq_top_khz(policy) ? number_in(policy->dir, "bios_limit") : 0;
+	policy->firmware_says_so = bios_khz && bios_khz <= max_khz;
+	if (policy->firmware_says_so)
+		policy->limit_khz = max_khz;
+	else if (max_khz > policy->limit_khz || max_khz >= cpufreq_top_khz(policy))
+		policy->limit_khz = NO_VALUE;
+	return 0;
+}
+
+void cpufreq_watch(const char *root, struct cpufreq_policy *policy)
+{
+	uint64_t max_khz = number_in(policy->dir, MAX_FREQ_FILE);
+	AUTO_FREE char *cooling = xasprintf("cpu%u/firmware_node/thermal_cooling/cur_state",
+					    cpumask_next(&policy->cpus, 0));
+
+	if (max_khz > policy->own_max_khz)
+		policy->own_max_khz = NO_VALUE;
+	if (max_khz && max_khz < cpufreq_top_khz(policy) &&
+	    max_khz < number_in(policy->dir, "bios_limit") && !number_in(root, cooling))
+		policy->own_max_khz = max_khz;
 }
 
 void cpufreq_free(struct cpufreq_policy *policy)
@@ -91,23 +202,28 @@ void cpufreq_free(struct cpufreq_policy *policy)
 int cpufreq_read(const char *root, unsigned number, struct cpufreq_policy *policy,
 		 struct error *error)
 {
+	struct cpufreq_policy kept = {
+		.dir = xasprintf("%s/cpufreq/policy%u", root, number),
+		.efficient_khz = policy->efficient_khz,
+		.limit_khz = policy->limit_khz ?: NO_VALUE,
+		.own_max_khz = policy->own_max_khz ?: NO_VALUE,
+		.in_doubt = true,
+	};
 	int r;
 
 	cpufreq_free(policy);
-	policy->dir = xasprintf("%s/cpufreq/policy%u", root, number);
-	policy->in_doubt = true;
+	*policy = kept;
 	/* With all its CPUs offline, the list is empty on older kernels and busy on newer. */
 	r = attribute_read_cpus(policy->dir, "affected_cpus", &policy->cpus);
 	if (r == -EBUSY || (r == 0 && cpumask_count(&policy->cpus) == 0))
 		return 0;
-	if (r == 0)
-		r = read_attributes(policy->dir, &policy->held);
-	if (r == 0)
-		read_listed_table(policy);
-	if (r == 0 && policy->count == 0)
-		r = derive_table(policy);
-	if (r < 0)
+	r = r ?: read_table(root, policy);
+	r = r ?: cpufreq_read_again(policy);
+	if (r < 0) {
+		policy->count = 0;
 		return error_errno(error, r, "cannot read the frequencies of %s", policy->dir);
+	}
+	policy->held = policy->read;
 	attribute_read(policy->dir, "scaling_available_governors", &policy->governors);
 	return 0;
 }
@@ -124,10 +240,31 @@ bool cpufreq_offers(const struct cpufreq_policy *policy, const char *governor)
 	return false;
 }
 
-/*
- * Older x86 kernels sleep 10 ms in each read of scaling_cur_freq to measure that CPU, unless it was
- * measured lately. Opening /proc/cpuinfo measures them all in one such sleep.
- */
+/* The kernel prints just this for such a driver, whichever governors it has. */
+bool cpufreq_is_autonomous(const struct cpufreq_policy *policy)
+{
+	return streq(policy->governors ?: "", "performance powersave");
+}
+
+struct cpufreq_speed cpufreq_measure(const char *dir)
+{
+	uint64_t khz = number_in(dir, "scaling_cur_freq");
+
+	return khz ? (struct cpufreq_speed){ khz, khz } : cpufreq_infer(dir);
+}
+
+struct cpufreq_speed cpufreq_infer(const char *dir)
+{
+	struct cpufreq_attributes now;
+	uint64_t khz;
+
+	if (read_attributes(dir, &now) < 0)
+		return (struct cpufreq_speed){ NO_VALUE, NO_VALUE };
+	khz = now.min_khz == now.max_khz ? now.max_khz : now.setspeed_khz;
+	return (struct cpufreq_speed){ khz, MIN(khz, now.max_khz) };
+}
+
+/* Opening /proc/cpuinfo measures all the busy CPUs in one sleep. */
 void cpufreq_prepare_present(void)
 {
 	host.files->peek("/proc/cpuinfo", &(struct stat){}, NULL, 0);
@@ -135,160 +272,7 @@ void cpufreq_prepare_present(void)
 
 uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy)
 {
-	uint64_t khz;
-
-	return attribute_read_u64(policy->dir, "scaling_cur_freq", &khz) < 0 ? NO_VALUE : khz;
-}
-
-bool cpufreq_is_changed(const struct cpufreq_policy *policy, const struct journal *journal)
-{
-	return journal_original(journal, policy->dir, GOVERNOR) ||
-		journal_original(journal, policy->dir, MIN_FREQ);
-}
-
-int cpufreq_audit(struct cpufreq_policy *policy)
-{
-	struct cpufreq_attributes before = policy->held, *now = &policy->held;
-	int r = read_attributes(policy->dir, now);
-
-	policy->in_doubt |= !streq(now->governor, before.governor) ||
-		now->min_khz != before.min_khz || now->max_khz != before.max_khz ||
-		now->setspeed_khz != before.setspeed_khz;
-	return r;
-}
-
-static void take_original(const struct cpufreq_policy *policy, const struct journal *journal,
-			  const char *name, uint64_t *khz)
-{
-	const char *text = journal_original(journal, policy->dir, name);
-
-	if (text)
-		*khz = strtoull(text, NULL, 10);
-}
-
-/* What is not in the journal is still as the administrator has it. */
-static struct cpufreq_attributes originals(const struct cpufreq_policy *policy,
-					   const struct journal *journal)
-{
-	const char *governor = journal_original(journal, policy->dir, GOVERNOR);
-	struct cpufreq_attributes original = policy->held;
-
-	if (governor) {
-		set_governor(&original, governor);
-		original.setspeed_khz = NO_VALUE;
-	}
-	take_original(policy, journal, MIN_FREQ, &original.min_khz);
-	take_original(policy, journal, MAX_FREQ, &original.max_khz);
-	take_original(policy, journal, SETSPEED, &original.setspeed_khz);
-	return original;
-}
-
-static struct cpufreq_attributes attributes_for(const struct cpufreq_policy *policy,
-						const struct frequency_setting *setting,
-						const struct journal *journal)
-{
-	struct cpufreq_attributes wanted = originals(policy, journal);
-
-	if (setting->mode == FREQUENCY_UNTOUCHED)
-		return wanted;
-	if (setting->mode == FREQUENCY_CAPPED) {
-		wanted.min_khz = MIN(wanted.min_khz, setting->max_khz);
-		wanted.max_khz = MIN(wanted.max_khz, setting->max_khz);
-	} else if (setting->mode == FREQUENCY_PINNED && cpufreq_offers(policy, USERSPACE)) {
-		set_governor(&wanted, USERSPACE);
-		wanted.setspeed_khz = setting->max_khz;
-		wanted.min_khz = MIN(wanted.min_khz, setting->min_khz);
-		wanted.max_khz = MAX(wanted.max_khz, setting->max_khz);
-	} else {
-		wanted.min_khz = setting->min_khz;
-		wanted.max_khz = setting->max_khz;
-	}
-	if (setting->governor) {
-		set_governor(&wanted, setting->governor);
-		wanted.setspeed_khz = NO_VALUE;
-	}
-	return wanted;
-}
-
-static int write_khz(const struct cpufreq_policy *policy, const char *name, uint64_t khz,
-		     uint64_t *held_khz, struct error *error)
-{
-	int r;
-
-	if (khz == *held_khz && !policy->in_doubt)
-		return 0;
-	r = attribute_write(policy->dir, name, "%" PRIu64, khz);
-	if (r < 0)
-		return error_errno(error, r, "cannot write %" PRIu64 " to %s/%s", khz, policy->dir,
-				   name);
-	*held_khz = khz;
-	return 0;
-}
-
-/* Some kernels refuse a minimum above the maximum, even for a moment. */
-static int write_limits(struct cpufreq_policy *policy, const struct cpufreq_attributes *wanted,
-			struct error *error)
-{
-	struct cpufreq_attributes *held = &policy->held;
-
-	if (wanted->min_khz > held->max_khz)
-		return write_khz(policy, MAX_FREQ, wanted->max_khz, &held->max_khz, error) ?:
-			write_khz(policy, MIN_FREQ, wanted->min_khz, &held->min_khz, error);
-	return write_khz(policy, MIN_FREQ, wanted->min_khz, &held->min_khz, error) ?:
-		write_khz(policy, MAX_FREQ, wanted->max_khz, &held->max_khz, error);
-}
-
-static int write_governor(struct cpufreq_policy *policy, const struct cpufreq_attributes *wanted,
-			  struct error *error)
-{
-	struct cpufreq_attributes *held = &policy->held;
-
-	if (!streq(wanted->governor, held->governor)) {
-		int r = attribute_write(policy->dir, GOVERNOR, "%s", wanted->governor);
-
-		if (r < 0)
-			return error_errno(error, r, "cannot write %s to %s/" GOVERNOR,
-					   wanted->governor, policy->dir);
-		set_governor(held, wanted->governor);
-		held->setspeed_khz = NO_VALUE;
-	}
-	if (wanted->setspeed_khz == NO_VALUE)
-		return 0;
-	return write_khz(policy, SETSPEED, wanted->setspeed_khz, &held->setspeed_khz, error);
-}
-
-/* Each of a pair changes how the other reads, so both are recorded before either is written. */
-static int remember(const struct cpufreq_policy *policy, const struct cpufreq_attributes *wanted,
-		    struct journal *journal, struct error *error)
-{
-	const struct cpufreq_attributes *held = &policy->held;
-	bool changes_governor = !streq(wanted->governor, held->governor) ||
-		wanted->setspeed_khz != held->setspeed_khz;
-	int r = 0;
-
-	if (changes_governor && !journal_original(journal, policy->dir, GOVERNOR)) {
-		if (held->setspeed_khz != NO_VALUE)
-			r = journal_remember(journal, policy->dir, SETSPEED, error);
-		r = r ?: journal_remember(journal, policy->dir, GOVERNOR, error);
-	}
-	if (r == 0 && (wanted->min_khz != held->min_khz || wanted->max_khz != held->max_khz))
-		r = journal_remember(journal, policy->dir, MAX_FREQ, error) ?:
-			journal_remember(journal, policy->dir, MIN_FREQ, error);
-	return r;
-}
-
-int cpufreq_apply(struct cpufreq_policy *policy, const struct frequency_setting *setting,
-		  struct journal *journal, struct error *error)
-{
-	struct cpufreq_attributes wanted = attributes_for(policy, setting, journal);
-	int r = remember(policy, &wanted, journal, error);
-
-	if (r == 0 && journal_original(journal, policy->dir, MIN_FREQ))
-		r = write_limits(policy, &wanted, error);
-	if (r == 0 && journal_original(journal, policy->dir, GOVERNOR))
-		r = write_governor(policy, &wanted, error);
-	policy->in_doubt = r < 0;
-	return r;
+	return number_in(policy->dir, "scaling_cur_freq") ?: NO_VALUE;
 }
 
 void cpufreq_join_domains(const struct cpufreq_policy *policy, struct frequency_domains *domains)
@@ -328,7 +312,7 @@ int cpufreq_check_request(const struct cpufreq_policy *policy,
 	struct frequency_range range;
 
 	/* Any driver can be pinned, which is all that userspace asks for. */
-	if (governor && !streq(governor, "userspace") && !cpufreq_offers(policy, governor))
+	if (governor && !streq(governor, USERSPACE_GOVERNOR) && !cpufreq_offers(policy, governor))
 		return error_set(error, -EINVAL, "this node has no governor %s; it has: %s",
 				 governor, policy->governors ?: "none");
 	return frequency_request_resolve(request, policy->table_khz, policy->count, &range, error);

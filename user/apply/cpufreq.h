@@ -1,19 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The kernel's cpufreq policies. `root` is CPU_SYSFS_ROOT, or a made-up tree like it. */
+/* Reading the kernel's cpufreq policies. `root` is CPU_SYSFS_ROOT, or a made-up tree like it. */
 
-#include "apply/journal.h"
 #include "base/cpumask.h"
+#include "base/error.h"
 #include "policy/frequency.h"
 #include "policy/own_cpus.h"
 
 #define CPU_SYSFS_ROOT "/sys/devices/system/cpu"
 #define GOVERNOR_NAME_SIZE 32
+#define USERSPACE_GOVERNOR "userspace"
 
 struct cpufreq_attributes {
 	char governor[GOVERNOR_NAME_SIZE];
 	uint64_t min_khz, max_khz;
 	uint64_t setspeed_khz; /* NO_VALUE unless the governor is userspace */
+};
+
+/* Some drivers list entries apart that they offer only while boost is on. */
+enum listed_boost {
+	BOOST_UNLISTED,
+	BOOST_OFF,
+	BOOST_ON
 };
 
 struct cpufreq_policy {
@@ -22,10 +30,32 @@ struct cpufreq_policy {
 	uint64_t *table_khz;
 	size_t count; /* 0 while no CPU of it is online */
 	char *governors; /* on offer, separated by spaces */
+	uint64_t turbo_khz; /* the top that the driver gave when the table was made */
+	enum listed_boost boost;
+	uint64_t efficient_khz; /* the least that is worth running at; 0: not read yet */
+	uint64_t unlimited_khz; /* the request that sets no maximum */
 
-	struct cpufreq_attributes held; /* as last read or written */
+	struct cpufreq_attributes read; /* what it showed last */
+	uint64_t limit_khz; /* the firmware's or a thermal one, as last seen; NO_VALUE: none */
+	bool firmware_says_so; /* bios_limit accounts for read.max_khz */
+	uint64_t own_max_khz; /* the administrator's, when last it showed; NO_VALUE: none known */
+
+	struct cpufreq_attributes held; /* as last written, and the rest as last read */
 	bool in_doubt; /* so that the next apply writes even what seems to be in place */
+	bool write_failed; /* perhaps since someone has changed the governor */
+	bool verified; /* `read` is what `held` gives, however unlike it */
 };
+
+static inline uint64_t cpufreq_top_khz(const struct cpufreq_policy *policy)
+{
+	return policy->table_khz[policy->count - 1];
+}
+
+static inline void cpufreq_name_governor(struct cpufreq_attributes *attributes, const char *name)
+{
+	snprintf(attributes->governor, sizeof(attributes->governor), "%s", name);
+	attributes->setspeed_khz = NO_VALUE;
+}
 
 /* The N of each policyN, none if there is no cpufreq driver. */
 void cpufreq_list(const char *root, struct cpumask *ret_numbers);
@@ -35,32 +65,38 @@ int cpufreq_read(const char *root, unsigned number, struct cpufreq_policy *polic
 		 struct error *error);
 void cpufreq_free(struct cpufreq_policy *policy);
 
+/* For an online policy: updates `read`, and what that tells of its limits. */
+int cpufreq_read_again(struct cpufreq_policy *policy);
+
+/* For one that is not ours: notes the administrator's maximum, which firmware may later hide. */
+void cpufreq_watch(const char *root, struct cpufreq_policy *policy);
+
+/* Whether its table is out of date, since turbo was switched on or off. */
+bool cpufreq_top_has_moved(const char *root, const struct cpufreq_policy *policy);
+
+/* Whether the driver chooses frequencies by itself, and so stores none to be read. */
+bool cpufreq_is_autonomous(const struct cpufreq_policy *policy);
+
 bool cpufreq_offers(const struct cpufreq_policy *policy, const char *governor);
 
 /* Whether it could follow that --cpu-freq. */
 int cpufreq_check_request(const struct cpufreq_policy *policy,
 			  const struct frequency_request *request, struct error *error);
 
-/* Call it before reading the present frequency of many policies. */
+struct cpufreq_speed {
+	uint64_t khz; /* NO_VALUE: unknown */
+	uint64_t busy_khz; /* the same, or failing that the most that its limits allow */
+};
+
+/* Before Linux 5.19 this can interrupt the CPU twice, and sleep for 10 ms. */
+struct cpufreq_speed cpufreq_measure(const char *dir);
+
+/* From its attributes alone, which tell only where they leave one frequency. */
+struct cpufreq_speed cpufreq_infer(const char *dir);
+
+/* For a program that may wait, and interrupt every CPU: the first makes many reads quicker. */
 void cpufreq_prepare_present(void);
-
-/* What the kernel says it runs at, or NO_VALUE. */
 uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy);
-
-/*
- * Journals and writes what differs, and makes no system call if nothing does. An untouched setting
- * writes the originals back, but leaves them in the journal: limits take effect later, and one that
- * was read again at once could be taken for an original. journal_forget() them a while after.
- * Audit a policy that was left untouched for long before changing it.
- */
-int cpufreq_apply(struct cpufreq_policy *policy, const struct frequency_setting *setting,
-		  struct journal *journal, struct error *error);
-
-/* Whether the journal holds an original of it. */
-bool cpufreq_is_changed(const struct cpufreq_policy *policy, const struct journal *journal);
-
-/* Reads the attributes again, so that the next apply mends what another writer has changed. */
-int cpufreq_audit(struct cpufreq_policy *policy);
 
 /* Whether a failure to write is only a CPU going offline. */
 bool cpufreq_went_offline(const struct cpufreq_policy *policy);

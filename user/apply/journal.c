@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/journal.h"
 
+#include "apply/cpufreq_request.h"
 #include "apply/journal_file.h"
+#include "apply/rapl_constraints.h"
 #include "apply/systemd.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "protocol.h"
 
 #define SPARE_RECORDS 1024 /* of dead records, before compacting is worth it */
+#define SPARE_BYTES (16 * MIB)
 #define RESTORE_PASSES 3
 
 /* The mirror is written first and removed if it falls behind, so where it exists, it is right. */
@@ -57,14 +60,24 @@ static int append(struct journal *journal, enum journal_sign sign,
 	return settle_copies(journal, results);
 }
 
+static void compact_if_due(struct journal *journal)
+{
+	const struct journal_file *mirror = &journal->copies[MIRROR];
+	const struct journal_file *on_disk = &journal->copies[ON_DISK];
+	size_t records = MAX(mirror->records, on_disk->records);
+
+	if (records > 2 * journal->entries.count + SPARE_RECORDS ||
+	    (records > 2 * journal->entries.count &&
+	     MAX(mirror->size_bytes, on_disk->size_bytes) > SPARE_BYTES))
+		rewrite(journal);
+}
+
 /* If the record is lost, the original is only put back once more. */
 static void drop(struct journal *journal, struct journal_entry *entry)
 {
 	append(journal, ENTRY_DROPPED, entry);
 	journal_entries_drop(&journal->entries, entry);
-	if (MAX(journal->copies[MIRROR].records, journal->copies[ON_DISK].records) >
-	    2 * journal->entries.count + SPARE_RECORDS)
-		rewrite(journal);
+	compact_if_due(journal);
 }
 
 static int load(struct journal *journal, struct error *error)
@@ -181,22 +194,31 @@ int journal_remember(struct journal *journal, const char *dir, const char *name,
 int journal_remember_value(struct journal *journal, const char *dir, const char *name,
 			   const char *original, struct error *error)
 {
-	struct journal_entry *entry;
-	int r;
-
 	if (journal_original(journal, dir, name))
 		return 0;
-	entry = journal_entries_put(&journal->entries, dir, name, original);
-	r = append(journal, ENTRY_MADE, entry);
+	return journal_replace_value(journal, dir, name, original, error);
+}
+
+int journal_replace_value(struct journal *journal, const char *dir, const char *name,
+			  const char *original, struct error *error)
+{
+	const char *recorded = journal_original(journal, dir, name);
+	AUTO_FREE char *before = recorded ? xstrdup(recorded) : NULL;
+	struct journal_entry *entry = journal_entries_put(&journal->entries, dir, name, original);
+	int r = append(journal, ENTRY_MADE, entry);
+
 	if (r < 0)
 		r = rewrite(journal);
-	if (r < 0) {
-		journal_entries_drop(&journal->entries, entry);
-		return error_errno(error, r,
-				   "%s/%s is left alone, since %s cannot record its value", dir,
-				   name, journal->copies[ON_DISK].path);
+	if (r == 0) {
+		compact_if_due(journal);
+		return 0;
 	}
-	return 0;
+	if (before)
+		journal_entries_put(&journal->entries, dir, name, before);
+	else
+		journal_entries_drop(&journal->entries, entry);
+	return error_errno(error, r, "%s/%s is left alone, since %s cannot record its value", dir,
+			   name, journal->copies[ON_DISK].path);
 }
 
 void journal_drop(struct journal *journal, const char *dir, const char *name)
@@ -263,9 +285,13 @@ static int write_original(const struct journal_entry *entry)
 {
 	AUTO_FREE char *every_cpu = NULL;
 	const char *slice = slice_of(entry);
-	int r = slice ? set_slice_property(slice, entry->original) :
-			attribute_write(entry->dir, entry->name, "%s", entry->original);
+	int r;
 
+	if (slice)
+		return set_slice_property(slice, entry->original);
+	if (cpufreq_is_no_max(entry->name, entry->original))
+		return cpufreq_lift_max(entry->dir);
+	r = attribute_write(entry->dir, entry->name, "%s", entry->original);
 	/* A cpuset that has tasks cannot be emptied again. Naming every CPU means the same. */
 	if (r == -ENOSPC && streq(entry->name, "cpuset.cpus") && !*entry->original &&
 	    attribute_read("/sys/devices/system/cpu", "possible", &every_cpu) == 0)
@@ -273,23 +299,34 @@ static int write_original(const struct journal_entry *entry)
 	return r;
 }
 
+/* As a person would put it. The caller frees it. */
+static char *describe_original(const struct journal_entry *entry)
+{
+	char *top = NULL;
+
+	if (slice_of(entry) && strtoull(entry->original, NULL, 10) == UINT64_MAX)
+		return xstrdup("none");
+	if (cpufreq_is_no_max(entry->name, entry->original))
+		attribute_read(entry->dir, "cpuinfo_max_freq", &top);
+	return top ?: xstrdup(entry->original);
+}
+
 /* Returns whether the entry is done with. Only a last try reports a failure. */
 static bool restore_entry(struct journal *journal, struct journal_entry *entry, bool last_try,
 			  journal_report *report, void *context)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", entry->dir, entry->name);
-	AUTO_FREE char *present = NULL;
-	bool is_no_limit = slice_of(entry) && strtoull(entry->original, NULL, 10) == UINT64_MAX;
+	AUTO_FREE char *present = NULL, *original = describe_original(entry);
 	bool vanished;
 	int r;
 
 	attribute_read(entry->dir, entry->name, &present);
-	r = write_original(entry);
+	r = streq(entry->name, RAPL_ENABLED) ? rapl_restore_enabled(&journal->entries, entry) :
+					       write_original(entry);
 	vanished = r == -ENOENT || r == -ENODEV;
-	if (report && !vanished &&
-	    (r < 0 ? last_try : !present || !streq(present, entry->original)))
-		report(slice_of(entry) ?: path, present ?: "unknown",
-		       is_no_limit ? "none" : entry->original, r, context);
+	if (report && !vanished && r <= 0 &&
+	    (r < 0 ? last_try : !present || !streq(present, original)))
+		report(slice_of(entry) ?: path, present ?: "unknown", original, r, context);
 	if (r < 0 && !vanished)
 		return false;
 	drop(journal, entry);

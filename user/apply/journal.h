@@ -47,6 +47,10 @@ int journal_remember(struct journal *journal, const char *dir, const char *name,
 int journal_remember_value(struct journal *journal, const char *dir, const char *name,
 			   const char *original, struct error *error);
 
+/* The same, but it replaces what was recorded. If that fails, the old entry stands. */
+int journal_replace_value(struct journal *journal, const char *dir, const char *name,
+			  const char *original, struct error *error);
+
 /* What was recorded for DIR/NAME, or NULL. It is valid until the entry is restored or forgotten. */
 const char *journal_original(const struct journal *journal, const char *dir, const char *name);
 

@@ -36,7 +36,7 @@ static json_t *memory_status(struct agent *agent)
 
 static void put_cpus(json_t *status, struct agent *agent)
 {
-	AUTO_FREE uint64_t *khz = sample_cpu_frequencies(agent);
+	AUTO_FREE uint64_t *khz = cpu_frequencies(snapshot(agent));
 	json_t *cpus = json_array();
 	double sum = 0;
 
@@ -79,6 +79,7 @@ int handle_status(struct call *call)
 
 	sample_memory(agent);
 	frequency_follow_cpus(agent, false);
+	call->retry_ns = sample_all_frequencies(agent);
 	json_put_text(status, "node", agent->node->name);
 	json_put_text(status, "version", BALLAST_VERSION);
 	json_put_int(status, "pid", getpid());

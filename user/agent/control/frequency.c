@@ -14,7 +14,7 @@ static struct claims claims_gather(const struct frequency *frequency,
 {
 	struct claims claims = {};
 
-	if (node->now_ns < frequency->hands_off_until_ns)
+	if (node->now_ns < frequency->hands_off_until_ns || frequency->stopping)
 		claims.left_alone = node->possible;
 	for_each_job(job, node) {
 		struct frequency_claim claim = { .job = job->id, .priority = job->priority };
@@ -57,6 +57,7 @@ void frequency_follow_policies(struct frequency *frequency, const struct node_sn
 		if (count > 0 && count != control->step_count)
 			control->governor = governor_start(count);
 		control->step_count = count;
+		control->deferred &= count > 0;
 	}
 }
 
@@ -85,6 +86,9 @@ static void decide(struct policy_control *control, const struct node_snapshot *n
 	control->wanted = frequency_resolve(&demands);
 	demands.ceiling_khz = control->ceiling_khz;
 	setting = frequency_resolve(&demands).setting;
+	/* A calibration needs every policy at once, and changing a governor is slow. */
+	if (control->wanted.decider == DECIDED_BY_FORCE)
+		setting.mode = FREQUENCY_BOUNDED;
 	/* Outside a job's range, the governor would need idle steps to come back into it. */
 	if (control->wanted.follows_load)
 		control->governor.index =
@@ -92,6 +96,8 @@ static void decide(struct policy_control *control, const struct node_snapshot *n
 			      control->wanted.range.fastest);
 	if (kernel->in_doubt || !frequency_setting_equal(&setting, &policy->applied))
 		act(actions, (struct action){ DO_FREQUENCY, .policy = index, .setting = setting });
+	else
+		control->deferred = false;
 }
 
 void frequency_decide(struct frequency *frequency, const struct node_snapshot *node,

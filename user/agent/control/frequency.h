@@ -6,6 +6,7 @@
 
 #include "agent/enforce/actions.h"
 #include "agent/sample/snapshot.h"
+#include "apply/cpufreq_write.h"
 #include "policy/backoff.h"
 #include "policy/governor.h"
 
@@ -20,6 +21,8 @@ struct policy_control {
 	uint64_t ceiling_khz, forced_khz;
 	struct frequency_decision wanted; /* before the ceiling */
 	struct frequency_decision announced; /* by the latest event */
+	bool deferred; /* its write waits for another turn of the loop */
+	uint64_t announced_top_khz, announced_limit_khz; /* 0: none */
 	bool inherited; /* as an earlier agent set it, and not yet announced */
 };
 
@@ -29,8 +32,12 @@ struct frequency {
 	uint64_t hands_off_until_ns; /* a manager is setting frequencies, on CPUs not yet known */
 	struct cpu_time *times; /* at the governor's last look */
 	uint64_t times_ns; /* 0: there are none */
-	struct backoff step_events, repair_events;
-	size_t next_audit;
+	struct backoff step_events, repair_events, limit_events;
+	size_t next_audit, next_write;
+	struct timer *backlog_timer;
+	uint64_t *placing; /* the jobs whose launch waits for deferred writes */
+	size_t placing_count;
+	bool stopping; /* only ceilings can outlast the agent */
 	bool failed_lately; /* a write, since the last tick */
 	struct error failure; /* the latest */
 };
@@ -67,8 +74,12 @@ void frequency_announce_decisions(struct frequency *frequency, const struct node
 void frequency_announce_steps(struct frequency *frequency, const struct node_snapshot *node,
 			      struct actions *actions);
 void frequency_announce_repair(struct frequency *frequency, const struct node_snapshot *node,
-			       size_t index, const struct cpufreq_attributes *written,
+			       size_t index, const struct cpufreq_repair *repair,
 			       struct actions *actions);
+void frequency_announce_limit(struct frequency *frequency, const struct node_snapshot *node,
+			      size_t index, struct actions *actions);
+void frequency_announce_tops(struct frequency *frequency, const struct node_snapshot *node,
+			     struct actions *actions);
 
 /* own_cpus.c. Refuses a new job's --cpu-freq if it is malformed, forbidden or impossible. */
 int frequency_check_job(const struct node_snapshot *node, struct job *job, struct error *error);

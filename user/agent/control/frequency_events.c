@@ -11,19 +11,28 @@ struct change {
 	char *from_text, *to_text;
 };
 
-static char *subject(const struct node_snapshot *node, const struct cpumask *cpus)
+static char *name_cpus(const struct cpumask *cpus)
 {
 	AUTO_FREE char *list = cpumask_format(cpus);
 
-	return xasprintf("%s CPU%s %s", node->observing ? "would set" : "set",
-			 cpumask_count(cpus) > 1 ? "s" : "", list);
+	return xasprintf("CPU%s %s", cpumask_count(cpus) > 1 ? "s" : "", list);
+}
+
+static char *subject(const struct node_snapshot *node, const struct cpumask *cpus)
+{
+	AUTO_FREE char *name = name_cpus(cpus);
+
+	return xasprintf("%s %s", node->observing ? "would set" : "set", name);
+}
+
+static bool has_new_decider(const struct policy_control *control)
+{
+	return control->inherited || !frequency_same_decider(&control->announced, &control->wanted);
 }
 
 static bool has_changed(const struct policy_control *control, const struct cpufreq_policy *kernel)
 {
-	return kernel->count > 0 && !kernel->in_doubt &&
-		(control->inherited ||
-		 !frequency_same_decider(&control->announced, &control->wanted));
+	return kernel->count > 0 && !kernel->in_doubt && has_new_decider(control);
 }
 
 static struct change take_change(struct policy_control *policy, const struct cpu_policy *seen)
@@ -101,6 +110,9 @@ void frequency_announce_decisions(struct frequency *frequency, const struct node
 	AUTO_FREE struct change *changes = NULL;
 	size_t count = 0;
 
+	for (size_t i = 0; i < frequency->count; i++)
+		if (frequency->policies[i].deferred && has_new_decider(&frequency->policies[i]))
+			return;
 	for (size_t i = 0; i < frequency->count; i++) {
 		struct policy_control *policy = &frequency->policies[i];
 		struct change change;
@@ -159,13 +171,13 @@ void frequency_announce_steps(struct frequency *frequency, const struct node_sna
 }
 
 void frequency_announce_repair(struct frequency *frequency, const struct node_snapshot *node,
-			       size_t index, const struct cpufreq_attributes *written,
+			       size_t index, const struct cpufreq_repair *repair,
 			       struct actions *actions)
 {
 	const struct cpu_policy *policy = &node->policies[index];
 	AUTO_FREE char *cpus = subject(node, &policy->kernel.cpus);
-	AUTO_FREE char *from = cpufreq_attributes_format(&policy->kernel.held);
-	AUTO_FREE char *to = cpufreq_attributes_format(written);
+	AUTO_FREE char *from = cpufreq_attributes_format(&repair->found);
+	AUTO_FREE char *to = cpufreq_attributes_format(&repair->mended);
 	AUTO_FREE char *skipped = NULL;
 
 	if (!backoff_is_due(&frequency->repair_events, node->now_ns))
@@ -176,7 +188,70 @@ void frequency_announce_repair(struct frequency *frequency, const struct node_sn
 				  .what = "frequency",
 				  .from = json_text(from),
 				  .to = json_text(to) },
-		  "%s from %s back to %s: firmware or another program had changed it (see "
-		  "ballast doctor)%s",
+		  "%s from %s back to %s: another program had changed it (see ballast doctor)%s",
 		  cpus, from, to, skipped);
+}
+
+void frequency_announce_limit(struct frequency *frequency, const struct node_snapshot *node,
+			      size_t index, struct actions *actions)
+{
+	const struct cpufreq_policy *kernel = &node->policies[index].kernel;
+	uint64_t *announced_khz = &frequency->policies[index].announced_limit_khz;
+	uint64_t from_khz = *announced_khz ?: NO_VALUE, to_khz = kernel->limit_khz;
+	AUTO_FREE char *cpus = NULL, *skipped = NULL;
+
+	*announced_khz = to_khz;
+	if (from_khz == to_khz || !backoff_is_due(&frequency->limit_events, node->now_ns))
+		return;
+	cpus = name_cpus(&kernel->cpus);
+	skipped = backoff_take_skipped(&frequency->limit_events, "changes");
+	act_event(actions,
+		  (struct event){ .type = "frequency",
+				  .what = "limit_khz",
+				  .from = event_value(from_khz),
+				  .to = event_value(to_khz) },
+		  "%s %s %sheld to %s by firmware or a thermal limit%s", cpus,
+		  cpumask_count(&kernel->cpus) > 1 ? "are" : "is",
+		  to_khz == NO_VALUE ? "no longer " : "",
+		  format_khz(to_khz == NO_VALUE ? from_khz : to_khz).text, skipped);
+}
+
+/* Of that policy, and of the later ones whose top has moved alike. */
+static void announce_top(struct frequency *frequency, const struct node_snapshot *node,
+			 size_t first, struct actions *actions)
+{
+	uint64_t from_khz = frequency->policies[first].announced_top_khz;
+	uint64_t to_khz = cpufreq_top_khz(&node->policies[first].kernel);
+	AUTO_FREE char *name = NULL;
+	struct cpumask cpus = {};
+
+	for (size_t i = first; i < frequency->count; i++) {
+		const struct cpufreq_policy *kernel = &node->policies[i].kernel;
+
+		if (kernel->count > 0 && frequency->policies[i].announced_top_khz == from_khz &&
+		    cpufreq_top_khz(kernel) == to_khz) {
+			cpumask_add(&cpus, &kernel->cpus);
+			frequency->policies[i].announced_top_khz = to_khz;
+		}
+	}
+	name = name_cpus(&cpus);
+	if (from_khz)
+		act_event(actions,
+			  (struct event){ .type = "frequency",
+					  .what = "top_khz",
+					  .from = event_value(from_khz),
+					  .to = event_value(to_khz) },
+			  "the top frequency of %s is now %s, not %s: turbo has been switched %s",
+			  name, format_khz(to_khz).text, format_khz(from_khz).text,
+			  to_khz > from_khz ? "on" : "off");
+}
+
+void frequency_announce_tops(struct frequency *frequency, const struct node_snapshot *node,
+			     struct actions *actions)
+{
+	for (size_t i = 0; i < frequency->count; i++)
+		if (policy_is_online(&node->policies[i]) &&
+		    cpufreq_top_khz(&node->policies[i].kernel) !=
+			    frequency->policies[i].announced_top_khz)
+			announce_top(frequency, node, i, actions);
 }

@@ -19,7 +19,9 @@ static const struct cpumask *describe_policy(const struct frequency *frequency,
 	ret->table_khz = policy->kernel.table_khz;
 	ret->step_count = policy->kernel.count;
 	ret->top_khz = frequency_wanted_khz(frequency, node, index);
-	ret->khz = policy->present_khz;
+	/* A reading from before the last write says nothing of now. */
+	if (policy->speed_ns >= policy->applied_ns)
+		ret->khz = policy->speed.busy_khz;
 	return &policy->kernel.cpus;
 }
 

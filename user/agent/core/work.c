@@ -10,8 +10,13 @@
 #include "base/host_loop.h"
 
 static const unsigned thread_limits[LANE_COUNT] = {
-	[LANE_LAUNCH] = 8,   [LANE_MEMORY] = 16, [LANE_NAMES] = 4,
-	[LANE_SETTINGS] = 4, [LANE_OTHER] = 8,	 [LANE_CLOSE] = CLOSING_THREADS,
+	[LANE_LAUNCH] = 8,
+	[LANE_MEMORY] = 16,
+	[LANE_NAMES] = 4,
+	[LANE_SETTINGS] = 4,
+	[LANE_OTHER] = 8,
+	[LANE_CLOSE] = CLOSING_THREADS,
+	[LANE_FREQUENCY] = FREQUENCY_THREADS,
 };
 
 struct work {

@@ -10,11 +10,13 @@ enum lane {
 	LANE_MEMORY,
 	LANE_NAMES,
 	LANE_SETTINGS,
+	LANE_FREQUENCY,
 	LANE_OTHER,
 	LANE_CLOSE,
 	LANE_COUNT,
 };
 
+#define FREQUENCY_THREADS 16
 #define CLOSING_THREADS 256 /* only as many start as there are users who stall one */
 
 struct work_steps {

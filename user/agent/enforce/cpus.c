@@ -12,12 +12,8 @@ int policy_write(struct agent *agent, size_t index, const struct frequency_setti
 		 struct error *error)
 {
 	struct cpu_policy *policy = &agent->node->policies[index];
-	int r;
+	int r = cpufreq_apply(&policy->kernel, setting, agent->journal, error);
 
-	/* The administrator may have changed a policy that was not ours. */
-	if (!cpufreq_is_changed(&policy->kernel, agent->journal))
-		cpufreq_audit(&policy->kernel);
-	r = cpufreq_apply(&policy->kernel, setting, agent->journal, error);
 	policy->failed = r < 0 && !cpufreq_went_offline(&policy->kernel);
 	agent->node->rescan_due |= r < 0 && !policy->failed;
 	if (r == 0) {
@@ -27,25 +23,26 @@ int policy_write(struct agent *agent, size_t index, const struct frequency_setti
 	return policy->failed ? r : 0;
 }
 
-bool policy_audit(struct agent *agent, size_t index, struct cpufreq_attributes *ret_written)
+bool policy_audit(struct agent *agent, size_t index, struct cpufreq_repair *ret)
 {
 	struct cpu_policy *policy = &agent->node->policies[index];
 	struct cpufreq_policy *kernel = &policy->kernel;
 	uint64_t age_ns = subtract_or_zero(monotonic_ns(), policy->applied_ns);
-	bool was_in_doubt = kernel->in_doubt, was_disputed = policy->disputed;
 
-	*ret_written = kernel->held;
-	if (policy->applied.mode == FREQUENCY_UNTOUCHED && !was_in_doubt) {
+	/* One that is in doubt is about to be written anyway. */
+	if (kernel->in_doubt || age_ns < WRITE_SHOWS_AFTER_NS)
+		return false;
+	if (policy->applied.mode == FREQUENCY_UNTOUCHED) {
 		if (age_ns >= FORGET_AFTER_NS)
 			journal_forget(agent->journal, kernel->dir);
 		return false;
 	}
-	if ((age_ns < WRITE_SHOWS_AFTER_NS && !was_in_doubt) || cpufreq_audit(kernel) < 0)
+	/* Switching turbo moves the limits, and on some drivers replaces the request too. */
+	if (cpufreq_top_has_moved(CPU_SYSFS_ROOT, kernel)) {
+		agent->node->rescan_due = true;
 		return false;
-	policy->disputed = kernel->in_doubt;
-	/* Firmware can hold a limit down for hours, which is worth saying only once. */
-	return !streq(ret_written->governor, kernel->held.governor) ||
-		(kernel->in_doubt && !was_in_doubt && !was_disputed);
+	}
+	return cpufreq_audit(kernel, &policy->applied, agent->journal, ret);
 }
 
 int cpuset_write(struct agent *agent, struct job *job, const char *list, struct error *error)

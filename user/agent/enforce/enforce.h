@@ -5,6 +5,7 @@
 #include "agent/jobs/events.h"
 #include "agent/jobs/limits.h"
 #include "agent/sample/sample.h"
+#include "apply/cpufreq_write.h"
 #include "policy/power/control.h"
 
 /* reconciler.c keeps each group's limits at what group_limits() gives, in cgroups and slices. */
@@ -86,8 +87,8 @@ int policy_write(struct agent *agent, size_t index, const struct frequency_setti
 		 struct error *error);
 int cpuset_write(struct agent *agent, struct job *job, const char *list, struct error *error);
 
-/* Reads the policy again. Returns whether it has newly been changed from what was `written`. */
-bool policy_audit(struct agent *agent, size_t index, struct cpufreq_attributes *ret_written);
+/* Puts the policy right if it has to. Returns whether another program had changed it. */
+bool policy_audit(struct agent *agent, size_t index, struct cpufreq_repair *ret);
 
 /* backstop.c sets RAPL limits just above the cap, which hold between readings and after a crash. */
 void backstop_open(struct agent *agent);

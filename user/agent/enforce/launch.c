@@ -97,6 +97,8 @@ static void set_up_and_move(struct agent *agent, struct step *step)
 
 	if (step->group.step == 0)
 		r = all_jobs_prepare(agent, &error) ?: set_up_group(agent, &job->group, 0, &error);
+	if (r == -EINPROGRESS)
+		return;
 	if (r < 0 || set_up_group(agent, &step->group, (pid_t)step->leader.pid, &error) < 0)
 		fail(agent, step, &error);
 	else

@@ -3,11 +3,47 @@
 
 #define AUDITS_PER_TICK 16
 
-static size_t write_policies(struct agent *agent, struct actions *actions)
+/*
+ * Leaving a kernel governor waits for an RCU grace period, and a write to some drivers for the
+ * firmware. What is left after this long waits for another turn of the loop.
+ */
+#define WRITING_NS (20 * NS_PER_MS)
+#define LEAST_WRITES 4
+#define BACKLOG_PAUSE_NS NS_PER_MS
+
+/* Each action is a write to a policy, in order. It goes on from where it last ran out of time. */
+static size_t write_policies(struct agent *agent, struct actions *actions, bool only_deferred)
 {
 	struct frequency *frequency = agent->frequency;
-	size_t failures = actions_apply(agent, actions, &frequency->failure);
+	AUTO_FREE struct action *list = TAKE_PTR(actions->list);
+	uint64_t until_ns = frequency->stopping ? NO_VALUE : monotonic_ns() + WRITING_NS;
+	size_t first = 0, written = 0, failures = 0;
+	/* Whoever asks, the loop turns between two such spells. */
+	bool is_late = !frequency->stopping && timer_due_ns(frequency->backlog_timer) != NO_VALUE;
 
+	while (first < actions->count && list[first].policy < frequency->next_write)
+		first++;
+	if (!is_late)
+		frequency->next_write = 0;
+	for (size_t i = 0; i < actions->count; i++) {
+		const struct action *action = &list[(first + i) % actions->count];
+		struct policy_control *control = &frequency->policies[action->policy];
+		struct actions one = {};
+
+		if (only_deferred && !control->deferred)
+			continue;
+		if (!is_late && written >= LEAST_WRITES && monotonic_ns() >= until_ns) {
+			is_late = true;
+			frequency->next_write = action->policy;
+			timer_set(frequency->backlog_timer, monotonic_ns() + BACKLOG_PAUSE_NS);
+		}
+		control->deferred = is_late;
+		if (is_late)
+			continue;
+		act(&one, *action);
+		failures += actions_apply(agent, &one, &frequency->failure);
+		written++;
+	}
 	if (failures && !frequency->failed_lately)
 		agent_warn(agent, "frequency", "%s; ballast doctor may say why",
 			   frequency->failure.text);
@@ -15,15 +51,52 @@ static size_t write_policies(struct agent *agent, struct actions *actions)
 	return failures;
 }
 
-size_t frequency_commit(struct agent *agent)
+static size_t commit(struct agent *agent, bool only_deferred)
 {
 	struct actions actions = {};
 	size_t failures;
 
 	frequency_decide(agent->frequency, snapshot(agent), &actions);
-	failures = write_policies(agent, &actions);
+	if (actions.count > 0)
+		sample_frequencies_changed(agent);
+	failures = write_policies(agent, &actions, only_deferred);
 	decide_and_apply(agent, frequency_announce_decisions, agent->frequency, agent->node);
 	return failures;
+}
+
+size_t frequency_commit(struct agent *agent)
+{
+	return commit(agent, false);
+}
+
+static bool awaits_writes(const struct frequency *frequency, uint64_t job)
+{
+	for (size_t i = 0; i < frequency->count; i++)
+		if (frequency->policies[i].deferred && frequency->policies[i].wanted.job == job)
+			return true;
+	return false;
+}
+
+static void on_backlog(struct agent *agent, void *unused)
+{
+	struct frequency *frequency = agent->frequency;
+	AUTO_FREE uint64_t *placing = TAKE_PTR(frequency->placing);
+	size_t count = frequency->placing_count;
+
+	frequency->placing_count = 0;
+	commit(agent, true);
+	for (size_t i = 0; i < count; i++) {
+		struct job *job = job_find_id(agent->jobs, placing[i]);
+		struct step *command = job ? job_main_step(job) : NULL;
+
+		if (!command || !group_is_launching(&command->group) ||
+		    group_is_ending(&command->group) || group_is_ending(&job->group))
+			continue;
+		if (awaits_writes(frequency, job->id))
+			ARRAY_APPEND(frequency->placing, frequency->placing_count, job->id);
+		else
+			launch_step(agent, command);
+	}
 }
 
 size_t frequency_force(struct agent *agent, uint64_t khz)
@@ -50,7 +123,7 @@ void frequency_cpus_changed(struct agent *agent)
 
 int frequency_place_job(struct agent *agent, struct job *job, struct error *error)
 {
-	const struct frequency *frequency = agent->frequency;
+	struct frequency *frequency = agent->frequency;
 	struct actions actions = {};
 
 	if (wants_own_cpus(job) && !job->own_cpus)
@@ -60,7 +133,12 @@ int frequency_place_job(struct agent *agent, struct job *job, struct error *erro
 		return -EIO;
 	if (!job->group.request.cpu_freq)
 		return 0;
+	frequency_follow_cpus(agent, false);
 	frequency_cpus_changed(agent);
+	if (awaits_writes(frequency, job->id)) {
+		ARRAY_APPEND(frequency->placing, frequency->placing_count, job->id);
+		return -EINPROGRESS;
+	}
 	for (size_t i = 0; i < frequency->count; i++)
 		if (frequency->policies[i].wanted.job == job->id && agent->node->policies[i].failed)
 			return error_set(error, -EIO, "%s", frequency->failure.text);
@@ -81,7 +159,7 @@ static void on_interval(struct agent *agent, void *unused)
 	if (host.probes->read_cpus(agent->probes, times) < 0)
 		return;
 	frequency_govern(agent->frequency, agent->node, times, &actions);
-	write_policies(agent, &actions);
+	write_policies(agent, &actions, false);
 	decide_and_apply(agent, frequency_announce_steps, agent->frequency, agent->node);
 }
 
@@ -111,14 +189,16 @@ static void audit_some(struct agent *agent)
 
 	for (size_t seen = 0, done = 0; seen < frequency->count && done < AUDITS_PER_TICK; seen++) {
 		size_t index = frequency->next_audit++ % frequency->count;
-		struct cpufreq_attributes written;
+		struct cpufreq_repair repair;
 
 		if (!policy_is_online(&agent->node->policies[index]) || !is_ours(agent, index))
 			continue;
 		done++;
-		if (policy_audit(agent, index, &written))
+		if (policy_audit(agent, index, &repair))
 			decide_and_apply(agent, frequency_announce_repair, frequency,
-					 snapshot(agent), index, &written);
+					 snapshot(agent), index, &repair);
+		decide_and_apply(agent, frequency_announce_limit, frequency, snapshot(agent),
+				 index);
 	}
 }
 
@@ -128,6 +208,7 @@ void frequency_follow_cpus(struct agent *agent, bool afresh)
 
 	sample_policies(agent, afresh);
 	frequency_follow_policies(agent->frequency, agent->node);
+	decide_and_apply(agent, frequency_announce_tops, agent->frequency, agent->node);
 	power_follow_domains(agent->power, agent->node);
 	if (afresh || (had_none && agent->frequency->count > 0))
 		restart_governor(agent);
@@ -151,6 +232,8 @@ void frequency_open(struct agent *agent)
 
 	frequency->times = xcalloc(agent->node->cpu_count, sizeof(*frequency->times));
 	agent->governor_timer = timer_new(agent, on_interval, NULL);
+	frequency->backlog_timer = timer_new(agent, on_backlog, NULL);
+	sample_frequencies_open(agent);
 	frequency_follow_policies(frequency, agent->node);
 	for (size_t i = 0; i < frequency->count; i++)
 		frequency->policies[i].inherited = is_ours(agent, i);
@@ -163,6 +246,9 @@ void frequency_close(struct agent *agent)
 	if (!frequency)
 		return;
 	timer_free(agent->governor_timer);
+	timer_free(frequency->backlog_timer);
+	sample_frequencies_close(agent);
+	free(frequency->placing);
 	free(frequency->policies);
 	free(frequency->times);
 }

@@ -38,11 +38,15 @@ void frequency_tick(struct agent *agent);
 /* Follows CPU hot-plug. `afresh`, as after a reload, it also starts the governor again. */
 void frequency_follow_cpus(struct agent *agent, bool afresh);
 
-/* Writes what has changed. Returns how many policies could not be written. */
+/* Writes what has changed, or on a big node begins to. Returns how many policies could not be
+ * written. */
 size_t frequency_commit(struct agent *agent);
 void frequency_cpus_changed(struct agent *agent);
 
-/* For a job whose cgroup is new and empty: its CPUs and its frequency are in place on return. */
+/*
+ * For a job whose cgroup is new and empty: its CPUs and its frequency are in place on return. After
+ * -EINPROGRESS, it is launched again when they are.
+ */
 int frequency_place_job(struct agent *agent, struct job *job, struct error *error);
 
 /* For a calibration, which NO_VALUE ends. Returns as frequency_commit(). */

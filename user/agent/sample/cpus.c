@@ -2,7 +2,9 @@
 /* The CPUs that are online, and their cpufreq policies. */
 
 #include "agent/sample/sample.h"
+#include "apply/cpufreq_write.h"
 #include "base/file.h"
+#include "base/kernel_release.h"
 
 static struct cpu_policy *find_or_add(struct node_snapshot *node, unsigned number)
 {
@@ -11,6 +13,12 @@ static struct cpu_policy *find_or_add(struct node_snapshot *node, unsigned numbe
 			return &node->policies[i];
 	ARRAY_APPEND(node->policies, node->policy_count, (struct cpu_policy){ .number = number });
 	return &node->policies[node->policy_count - 1];
+}
+
+static void watch_if_not_ours(const struct agent *agent, struct cpufreq_policy *kernel)
+{
+	if (kernel->count > 0 && agent->journal && !cpufreq_is_changed(kernel, agent->journal))
+		cpufreq_watch(CPU_SYSFS_ROOT, kernel);
 }
 
 static void scan(struct agent *agent)
@@ -28,6 +36,7 @@ static void scan(struct agent *agent)
 			agent_warn(agent, "cpufreq", "%s; that policy is left alone", error.text);
 			all_read = false;
 		}
+		watch_if_not_ours(agent, &policy->kernel);
 	}
 	if (all_read)
 		agent_clear_warning(agent, "cpufreq");
@@ -43,6 +52,33 @@ static bool some_cpu_lacks_policy(const struct node_snapshot *node)
 	return cpumask_count(&lacking) > 0;
 }
 
+static void read_cpu_roles(struct node_snapshot *node)
+{
+	attribute_read_cpus(CPU_SYSFS_ROOT, "possible", &node->possible);
+	attribute_read_cpus(CPU_SYSFS_ROOT, "nohz_full", &node->tickless);
+	/* Those kernels send an interrupt for each read, except to a tickless CPU. */
+	if (kernel_is_before("5.19"))
+		attribute_read_cpus(CPU_SYSFS_ROOT, "isolated", &node->undisturbed);
+	cpumask_remove(&node->undisturbed, &node->tickless);
+}
+
+/* Turbo is mostly switched for the whole node, so one policy each time is enough to notice it. */
+static void watch_next_policy(struct agent *agent)
+{
+	struct node_snapshot *node = agent->node;
+
+	for (size_t seen = 0; seen < node->policy_count; seen++) {
+		struct cpufreq_policy *kernel =
+			&node->policies[node->next_policy_to_watch++ % node->policy_count].kernel;
+
+		if (kernel->count == 0)
+			continue;
+		node->rescan_due |= cpufreq_top_has_moved(CPU_SYSFS_ROOT, kernel);
+		watch_if_not_ours(agent, kernel);
+		return;
+	}
+}
+
 void sample_policies(struct agent *agent, bool afresh)
 {
 	struct node_snapshot *node = agent->node;
@@ -50,7 +86,8 @@ void sample_policies(struct agent *agent, bool afresh)
 	bool had_none = node->policy_count == 0, plugged;
 
 	if (afresh)
-		attribute_read_cpus(CPU_SYSFS_ROOT, "possible", &node->possible);
+		read_cpu_roles(node);
+	watch_next_policy(agent);
 	attribute_read_cpus(CPU_SYSFS_ROOT, "online", &node->online);
 	plugged = !cpumask_equal(&before, &node->online);
 	/* At boot, the driver's module can be loaded after the agent has started. */
@@ -64,19 +101,6 @@ void sample_policies(struct agent *agent, bool afresh)
 	node->rescan_due = plugged || __builtin_popcountll(node->ticks_lacking_policy) == 1;
 }
 
-void sample_frequencies(struct agent *agent, size_t count)
-{
-	struct node_snapshot *node = agent->node;
-
-	for (count = MIN(count, node->policy_count); count > 0; count--) {
-		struct cpu_policy *policy =
-			&node->policies[node->next_policy_to_read++ % node->policy_count];
-
-		if (policy_is_online(policy))
-			policy->present_khz = cpufreq_present_khz(&policy->kernel);
-	}
-}
-
 void sample_frequency_domains(struct agent *agent)
 {
 	struct node_snapshot *node = agent->node;
@@ -84,22 +108,4 @@ void sample_frequency_domains(struct agent *agent)
 	if (node->frequency_domains.count == 0)
 		for (size_t i = 0; i < node->policy_count; i++)
 			cpufreq_join_domains(&node->policies[i].kernel, &node->frequency_domains);
-}
-
-uint64_t *sample_cpu_frequencies(const struct agent *agent)
-{
-	const struct node_snapshot *node = agent->node;
-	uint64_t *khz = xcalloc(CPUS_LIMIT, sizeof(*khz));
-
-	for (unsigned cpu = 0; cpu < CPUS_LIMIT; cpu++)
-		khz[cpu] = NO_VALUE;
-	if (node->policy_count > 1)
-		cpufreq_prepare_present();
-	for (size_t i = 0; i < node->policy_count; i++) {
-		uint64_t present_khz = cpufreq_present_khz(&node->policies[i].kernel);
-
-		for_each_cpu(cpu, &node->policies[i].kernel.cpus)
-			khz[cpu] = present_khz;
-	}
-	return khz;
 }

@@ -55,15 +55,26 @@ void sample_allowed_cpus(struct agent *agent, struct job *job);
 void sample_locked_memory(struct agent *agent);
 void sample_affinity(struct job *job);
 
-/* cpus.c. Follows hot-plug, or with `afresh` reads every policy again. */
+/* cpus.c. Follows hot-plug and turbo, or with `afresh` reads every policy again. */
 void sample_policies(struct agent *agent, bool afresh);
-
-/* Reads what that many policies run at, in turn. */
-void sample_frequencies(struct agent *agent, size_t count);
 void sample_frequency_domains(struct agent *agent);
 
-/* What each CPU runs at, or NO_VALUE, in an array by CPU number. The caller frees it. */
-uint64_t *sample_cpu_frequencies(const struct agent *agent);
+/* frequencies.c */
+void sample_frequencies_open(struct agent *agent);
+void sample_frequencies_close(struct agent *agent);
+
+/* As an interval ends: has that many policies read, in turn, just before the next one does. */
+void sample_frequencies(struct agent *agent, size_t count);
+
+/* Starts that, if it is due. True: the tick is to wait, and has been set for when they are in. */
+bool sample_frequencies_before_tick(struct agent *agent, bool all);
+
+/* Has them all read, unless they just were. Returns until when that is worth waiting for, or 0. */
+uint64_t sample_all_frequencies(struct agent *agent);
+void sample_frequencies_changed(struct agent *agent);
+
+/* What each CPU was lately seen to run at, or NO_VALUE, by CPU number. The caller frees it. */
+uint64_t *cpu_frequencies(const struct node_snapshot *node);
 
 /* meter.c. A reading is NAN, with meter_trouble set, if it failed. */
 double sample_meter_now(struct agent *agent);

@@ -19,11 +19,11 @@ struct cpu_load {
 struct cpu_policy {
 	unsigned number; /* the kernel's */
 	struct cpufreq_policy kernel;
-	uint64_t present_khz; /* as last read; 0: never; NO_VALUE: it could not be */
+	struct cpufreq_speed speed;
+	uint64_t speed_ns; /* when that was read; 0: never */
 	struct frequency_setting applied;
 	uint64_t applied_ns;
 	bool failed; /* the last write did */
-	bool disputed; /* the last audit did not find what was applied */
 };
 
 struct node_snapshot {
@@ -47,10 +47,13 @@ struct node_snapshot {
 
 	unsigned cpu_count; /* the highest possible number, plus one */
 	struct cpumask possible, online;
+	struct cpumask tickless; /* nohz_full */
+	struct cpumask undisturbed; /* isolated, where reading a frequency would interrupt them */
 	struct cpu_time *cpu_times; /* at the last tick; by CPU number, like cpu_loads */
 	struct cpu_load *cpu_loads;
 	struct cpu_policy *policies;
-	size_t policy_count, next_policy_to_read;
+	size_t policy_count, next_policy_to_watch;
+	struct frequency_sweeps *sweeps;
 	struct frequency_domains frequency_domains; /* empty until a job needs them */
 	bool rescan_due;
 	uint64_t ticks_lacking_policy; /* on end, in which some online CPU had none */

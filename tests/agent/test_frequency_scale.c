@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Frequencies that are slow to read or to set, or cannot be read. */
+
+#include "agent/node/cpus.h"
+#include "agent/scenario.h"
+#include "base/clock.h"
+
+#define SWITCH_NS (20 * NS_PER_MS)
+
+/* 0 if it is unknown. */
+static uint64_t shown_khz(unsigned cpu)
+{
+	return json_get_int(json_array_get(json_object_get(look("status"), "cpus"), cpu), "khz");
+}
+
+/* Any scenario fails if the loop reads scaling_cur_freq on such a kernel. */
+SCENARIO(cap_steers_by_frequencies_that_are_slow_to_read)
+{
+	boot(.acpi_meter = true);
+	use_driver(.release = "5.15.0-91-generic");
+	start_agent("PowerCap=120");
+	run(ALICE, "name=burner", .load = 2);
+	faults.thread_delay_ns = 300 * NS_PER_MS;
+	pass_seconds(3);
+	assert_int_equal(true_khz(0), 1800000);
+	assert_int_equal(true_khz(1), 1800000);
+}
+
+SCENARIO(status_waits_for_workers_that_share_the_slow_reads)
+{
+	boot(.cpus = 64);
+	use_driver(.release = "5.15.0-91-generic");
+	start_agent("");
+	spawn(ALICE, "burner", .load = 40);
+	pass_seconds(1);
+	faults.thread_delay_ns = 300 * NS_PER_MS;
+	for (unsigned cpu = 0; cpu < 64; cpu++)
+		assert_int_equal(shown_khz(cpu), cpu < 40 ? 3000000 : 1200000);
+	assert_true(most_threads() > 1);
+	assert_in_range(frequency_reads(0), 1, 2);
+}
+
+SCENARIO(status_shows_a_frequency_that_was_just_set)
+{
+	boot();
+	start_agent("");
+	assert_int_equal(shown_khz(1), 1200000);
+	run(ALICE, "name=own cpus=1 cpu_freq=highm1");
+	assert_int_equal(shown_khz(1), 2400000);
+}
+
+SCENARIO(status_is_answered_though_no_read_returns)
+{
+	uint64_t asked_ns;
+
+	boot();
+	start_agent("");
+	assert_int_equal(shown_khz(1), 1200000);
+	pass_seconds(60);
+	faults.thread_delay_ns = 3600 * NS_PER_SEC;
+	asked_ns = monotonic_ns();
+	assert_int_equal(shown_khz(1), 0);
+	assert_true(monotonic_ns() - asked_ns <= NS_PER_SEC);
+}
+
+SCENARIO(busy_tickless_cpu_is_unknown_unless_it_is_pinned)
+{
+	boot();
+	use_driver(.kind = INTEL_PSTATE, .nohz_full = 2);
+	start_agent("");
+	spawn(ALICE, "burner", .load = 2);
+	pass_seconds(2);
+	assert_int_equal(shown_khz(0), 3000000);
+	assert_int_equal(shown_khz(1), 0);
+	run(ALICE, "name=own cpus=1 cpu_freq=2GHz");
+	assert_int_equal(shown_khz(1), 2000000);
+}
+
+SCENARIO(tickless_cpu_under_a_kernel_governor_shows_what_that_set)
+{
+	boot();
+	use_driver(.nohz_full = 2);
+	start_agent("");
+	spawn(ALICE, "burner", .load = 2);
+	pass_seconds(2);
+	assert_int_equal(shown_khz(1), 3000000);
+}
+
+/* Each of the two draws 60 W. */
+SCENARIO(job_on_a_tickless_cpu_is_charged_as_on_any_other)
+{
+	boot(.acpi_meter = true);
+	use_driver(.kind = INTEL_PSTATE, .nohz_full = 2);
+	start_agent("");
+	run(ALICE, "name=own cpus=1 cpu_freq=low-high", .load = 1);
+	run(BOB, "name=other", .load = 1);
+	pass_seconds(30);
+	assert_near(strtod(job_field("own", "energy_joules"), NULL), 30 * 60, 90);
+	assert_near(strtod(job_field("other", "energy_joules"), NULL), 30 * 60, 90);
+}
+
+SCENARIO(isolated_cpu_is_not_read_where_that_would_interrupt_it)
+{
+	for (int old = 0; old < 2; old++) {
+		boot(.acpi_meter = true);
+		use_driver(.isolated = 2, .release = old ? "5.10.0-32-amd64" : "5.19.0");
+		start_agent("PowerCap=500");
+		spawn(ALICE, "burner", .load = 2);
+		pass_seconds(5);
+		assert_int_equal(shown_khz(1), old ? 0 : 3000000);
+		run(ALICE, "name=own cpus=1 cpu_freq=highm1");
+		assert_int_equal(shown_khz(1), 2400000);
+		assert_int_equal(frequency_reads(1) == 0, old);
+	}
+}
+
+static void boot_with_slow_switches(bool systemd)
+{
+	boot(.cpus = 64, .systemd = systemd);
+	use_driver(.switch_ns = SWITCH_NS);
+	start_agent("");
+}
+
+static unsigned count_taken(void)
+{
+	unsigned count = 0;
+
+	for (unsigned cpu = 0; cpu < 64; cpu++)
+		count += streq(read_file(POLICIES "/policy%u/scaling_governor", cpu), "userspace");
+	return count;
+}
+
+SCENARIO(requests_are_served_while_governors_are_switched)
+{
+	unsigned before = 0, answers = 0;
+
+	boot_with_slow_switches(false);
+	reload_agent("Governor=load");
+	for (unsigned taken; (taken = count_taken()) < 64; before = taken) {
+		assert_true(taken - before <= 6);
+		assert_non_null(look("jobs"));
+		assert_true(++answers < 1000);
+		pass_seconds(0.001);
+	}
+	assert_true(answers > 10);
+	pass_seconds(1);
+	assert_int_equal(trace_count("from the kernel's choice"), 1);
+}
+
+SCENARIO(job_starts_only_when_all_its_cpus_are_set)
+{
+	for (int systemd = 0; systemd < 2; systemd++) {
+		struct sim_command *own;
+
+		boot_with_slow_switches(systemd);
+		own = run(ALICE, "name=own cpus=48 cpu_freq=low");
+		assert_in_range(count_taken(), 1, 6);
+		for (int turns = 0; !own->cgroup; turns++) {
+			assert_true(turns < 1000);
+			pass_seconds(0.001);
+		}
+		assert_int_equal(count_taken(), 48);
+	}
+}
+
+SCENARIO(job_can_be_cancelled_or_adopted_while_its_cpus_are_being_set)
+{
+	struct sim_command *own;
+
+	boot_with_slow_switches(false);
+	own = run(ALICE, "name=own cpus=48 cpu_freq=low");
+	ask(ALICE, "cancel job=own");
+	pass_seconds(3);
+	assert_null(own->cgroup);
+	assert_int_equal(count_taken(), 0);
+
+	own = run(ALICE, "name=again cpus=48 cpu_freq=low");
+	kill_agent();
+	start_agent(NULL);
+	pass_seconds(3);
+	assert_non_null(own->cgroup);
+	assert_int_equal(count_taken(), 48);
+}
+
+SCENARIO(stop_on_a_big_node_is_told_in_a_few_events)
+{
+	boot(.cpus = 64);
+	use_driver(.kind = INTEL_PSTATE);
+	start_agent("Governor=load");
+	pass_seconds(10);
+	assert_true(stop_agent());
+	assert_in_range(trace_count("put back"), 1, 20);
+	assert_file(POLICIES "/policy63/scaling_max_freq", "3000000");
+}
+
+int main(int argc, char **argv)
+{
+	return scenarios_run(argc, argv, NULL);
+}
