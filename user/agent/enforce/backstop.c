@@ -6,7 +6,7 @@
 
 struct backstop {
 	struct rapl_zones packages;
-	double *limits_watts; /* 0: not set */
+	struct rapl_limit *limits; /* one for each of those */
 	bool given_up; /* for want of limits that can be written */
 };
 
@@ -15,7 +15,7 @@ void backstop_open(struct agent *agent)
 	struct backstop *backstop = agent->backstop = xcalloc(1, sizeof(*backstop));
 
 	backstop->packages = rapl_find(SYSFS_ROOT, RAPL_PACKAGES);
-	backstop->limits_watts = xcalloc(backstop->packages.count, sizeof(double));
+	backstop->limits = xcalloc(backstop->packages.count, sizeof(struct rapl_limit));
 }
 
 void backstop_close(struct agent *agent)
@@ -25,7 +25,7 @@ void backstop_close(struct agent *agent)
 	if (!backstop)
 		return;
 	rapl_free(&backstop->packages);
-	free(backstop->limits_watts);
+	free(backstop->limits);
 }
 
 double backstop_watts(const struct agent *agent)
@@ -33,7 +33,7 @@ double backstop_watts(const struct agent *agent)
 	double watts = 0;
 
 	for (size_t i = 0; agent->backstop && i < agent->backstop->packages.count; i++)
-		watts += agent->backstop->limits_watts[i];
+		watts += agent->backstop->limits[i].watts;
 	return watts;
 }
 
@@ -47,10 +47,43 @@ void backstop_clear(struct agent *agent)
 		event_record(agent, (struct event){ .type = "power_backstop" },
 			     "the RAPL limits are put back as they were");
 	for (size_t i = 0; backstop && i < backstop->packages.count; i++) {
-		backstop->limits_watts[i] = 0;
+		backstop->limits[i] = (struct rapl_limit){ 0 };
 		if (rapl_limit_clear(agent->journal, backstop->packages.zones[i].dir, &error) < 0)
 			event_record(agent, (struct event){ .type = "error" }, "%s", error.text);
 	}
+}
+
+/* A die that mirrors another has that one's limit too, so it gets no share of its own. */
+static int set_limits(struct agent *agent, const struct power_verdict *verdict, double cap_watts,
+		      double node_watts, struct error *error)
+{
+	struct backstop *backstop = agent->backstop;
+	const struct rapl_zone *zones = backstop->packages.zones;
+	AUTO_FREE double *watts = xcalloc(backstop->packages.count, sizeof(double));
+	size_t count = 0;
+	int r = 0;
+
+	for (size_t i = 0; i < backstop->packages.count; i++)
+		if (!zones[i].is_mirror)
+			watts[count++] = zones[i].watts;
+	power_backstop_limits(verdict, cap_watts, node_watts, watts, count);
+	for (size_t i = 0, next = 0; r == 0 && i < backstop->packages.count; i++)
+		if (!zones[i].is_mirror)
+			r = rapl_limit_follow(agent->journal, zones[i].dir, watts[next++],
+					      &backstop->limits[i], error);
+	return r;
+}
+
+static void announce(struct agent *agent, double cap_watts)
+{
+	const char *caveat = NULL;
+
+	for (size_t i = 0; i < agent->backstop->packages.count; i++)
+		caveat = caveat ?: agent->backstop->limits[i].caveat;
+	event_record(agent, (struct event){ .type = "power_backstop" },
+		     "RAPL limits of %s in all back up the cap of %s%s%s",
+		     format_watts(backstop_watts(agent)).text, format_watts(cap_watts).text,
+		     caveat ? "; " : "", caveat ?: "");
 }
 
 void backstop_follow(struct agent *agent, const struct power_verdict *verdict, double cap_watts,
@@ -59,32 +92,20 @@ void backstop_follow(struct agent *agent, const struct power_verdict *verdict, d
 	struct backstop *backstop = agent->backstop;
 	size_t count = backstop ? backstop->packages.count : 0;
 	bool was_set = backstop_watts(agent) > 0;
-	AUTO_FREE double *watts = NULL;
 	struct error error;
 	double sum_watts;
-	int r = 0;
 
 	if (count == 0 || backstop->given_up || !agent->settings->power.backstop ||
 	    rapl_read(&backstop->packages, monotonic_ns(), &sum_watts, &error) < 0 ||
 	    isnan(node_watts))
 		return;
-	watts = xcalloc(count, sizeof(double));
-	for (size_t i = 0; i < count; i++)
-		watts[i] = backstop->packages.zones[i].watts;
-	power_backstop_limits(verdict, cap_watts, node_watts, watts, count);
-	for (size_t i = 0; r == 0 && i < count; i++)
-		r = rapl_limit_follow(agent->journal, backstop->packages.zones[i].dir, watts[i],
-				      &backstop->limits_watts[i], &error);
-	if (r < 0) {
+	if (set_limits(agent, verdict, cap_watts, node_watts, &error) < 0) {
 		backstop->given_up = true;
 		backstop_clear(agent);
 		event_record(agent, (struct event){ .type = "power_backstop" },
 			     "the power cap has no RAPL backstop, and works without one: %s",
 			     error.text);
 	} else if (!was_set) {
-		event_record(agent, (struct event){ .type = "power_backstop" },
-			     "RAPL limits of %s in all back up the cap of %s",
-			     format_watts(backstop_watts(agent)).text,
-			     format_watts(cap_watts).text);
+		announce(agent, cap_watts);
 	}
 }
