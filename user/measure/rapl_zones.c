@@ -82,7 +82,7 @@ static uint64_t counted_uj(uint64_t from_uj, uint64_t to_uj, uint64_t range_uj)
  */
 static int shows_same_count(const struct rapl_zone *other, const struct rapl_zone *zone)
 {
-	uint64_t before_uj, count_uj, after_uj, range_uj = other->range_uj;
+	uint64_t before_uj = 0, count_uj = 0, after_uj = 0, range_uj = other->range_uj;
 	int r = attribute_read_u64(other->dir, "energy_uj", &before_uj) ?:
 		attribute_read_u64(zone->dir, "energy_uj", &count_uj)	?:
 		attribute_read_u64(other->dir, "energy_uj", &after_uj);
