@@ -17,11 +17,13 @@
 #define AGENT_LOCK "agent.lock"
 #define OBSERVER_SOCKET "observer.sock"
 #define OBSERVER_LOCK "observer.lock"
+#define PROBE_DIRECTORY "probe" /* the run and state directory of doctor --probe's own agent */
 
 /* In the state directory. */
 #define JOURNAL_FILE "journal"
 #define JOURNAL_MIRROR_FILE "journal.mirror" /* in the run directory */
 #define HISTORY_FILE "history.db"
+#define POWER_CAP_FILE "power-cap.json"
 
 #define REQUEST_LIMIT_BYTES 65536
 #define JOB_NAME_LIMIT_BYTES 256

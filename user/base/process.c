@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "base/process.h"
 
+#include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -82,6 +84,25 @@ bool process_has_pending(pid_t pid, int number)
 		pending |= line ? strtoull(line + strlen(keys[i]), NULL, 16) : 0;
 	}
 	return pending >> (number - 1) & 1;
+}
+
+pid_t fork_tied(int death_signal)
+{
+	pid_t parent = getpid(), pid = fork();
+
+	if (pid == 0 && (prctl(PR_SET_PDEATHSIG, death_signal) < 0 || getppid() != parent))
+		_exit(EXIT_FAILURE);
+	return pid;
+}
+
+void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close_and_reset(&fd);
 }
 
 void raise_descriptor_limit(rlim_t least)

@@ -48,5 +48,11 @@ bool process_is_stopped(pid_t pid);
 /* Whether the signal has been sent and not yet acted on, as with a frozen process. */
 bool process_has_pending(pid_t pid, int number);
 
+/* fork(), and the child gets that signal when this thread ends. */
+pid_t fork_tied(int death_signal);
+
+/* So that none of ours takes the place of a closed one. A program that we run finds it closed. */
+void occupy_standard_descriptors(void);
+
 /* This process's own: to its hard limit, or to `least` if that is more and it may. */
 void raise_descriptor_limit(rlim_t least);

@@ -39,6 +39,25 @@ static void report_attribute(const char *path, const char *from, const char *to,
 	}
 }
 
+/* Left if doctor --probe was killed together with the agent that it had started. */
+static size_t restore_after_probe(struct restoration *restoration)
+{
+	AUTO_FREE char *path = run_path(PROBE_DIRECTORY "/" JOURNAL_FILE);
+	struct journal *journal;
+	struct error error;
+	size_t failures;
+
+	if (access(path, F_OK) < 0)
+		return 0;
+	if (journal_open(path, NULL, &journal, &error) < 0) {
+		log_error("%s", error.text);
+		return 1;
+	}
+	failures = journal_restore(journal, NULL, report_attribute, restoration);
+	journal_close(journal);
+	return failures;
+}
+
 static int restore_journal(const char *state_directory, const struct arguments *arguments,
 			   struct error *error)
 {
@@ -58,6 +77,7 @@ static int restore_journal(const char *state_directory, const struct arguments *
 		failures += journal_restore(journal, JOURNAL_SLICE_CEILINGS, report_attribute,
 					    &restoration);
 	journal_close(journal);
+	failures += restore_after_probe(&restoration);
 	if (as_json)
 		print_json(outcome);
 	else if (failures == 0 && json_array_size(restoration.restored) == 0)

@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The agent holds each frequency and reads the meter; this process makes the load. */
 #include <math.h>
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
 
-#include "base/cpumask.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "cli/power/stimulus.h"
 #include "command/view.h"
 #include "policy/power/estimator.h"
+#include "policy/probe_verdicts.h"
 
 #define POLL_US 100000
 #define IDLE_LOAD_LIMIT 0.25
-#define FULL_LOAD_LEAST 0.75
 #define BAR_WIDTH 30
 
 struct calibration {
@@ -28,12 +25,6 @@ struct calibration {
 	double *loaded_watts; /* by step */
 };
 
-struct load {
-	pthread_t *threads;
-	size_t count;
-	atomic_bool stop;
-};
-
 static void calibration_free(struct calibration *calibration)
 {
 	client_close(&calibration->client);
@@ -41,66 +32,11 @@ static void calibration_free(struct calibration *calibration)
 	free(calibration->loaded_watts);
 }
 
-/* Independent multiply-adds keep a core's units about as busy as compiled code does. */
-static void *burn(void *context)
-{
-	struct load *load = context;
-	volatile double sink;
-	double values[8] = { 1, 2, 3, 4, 5, 6, 7, 8 };
-
-	while (!atomic_load_explicit(&load->stop, memory_order_relaxed)) {
-		for (size_t i = 0; i < 1000 * ARRAY_SIZE(values); i++)
-			values[i % ARRAY_SIZE(values)] =
-				values[i % ARRAY_SIZE(values)] * 0.999 + 1.7;
-		sink = values[0] + values[7];
-	}
-	(void)sink;
-	return NULL;
-}
-
-static int load_start(struct load *load, const struct cpumask *cpus, struct error *error)
-{
-	for_each_cpu(cpu, cpus) {
-		struct cpumask only = { 0 };
-		pthread_t thread;
-		int r = pthread_create(&thread, NULL, burn, load);
-
-		cpumask_set(&only, cpu);
-		if (r == 0) {
-			ARRAY_APPEND(load->threads, load->count, thread);
-			r = pthread_setaffinity_np(thread, sizeof(only), (cpu_set_t *)&only);
-		}
-		if (r != 0)
-			return error_set(
-				error, -EIO,
-				"cannot load CPU %u: %s; run this outside any cpuset or task limit",
-				cpu, strerror(r));
-	}
-	return 0;
-}
-
-static void load_stop(struct load *load)
-{
-	load->stop = true;
-	for (size_t i = 0; i < load->count; i++)
-		pthread_join(load->threads[i], NULL);
-	free(load->threads);
-}
-
 static uint64_t step_khz(const struct calibration *calibration, size_t step)
 {
 	const json_t *khz = json_array_get(json_object_get(calibration->node, "table_khz"), step);
 
 	return khz ? (uint64_t)json_integer_value(khz) : NO_VALUE;
-}
-
-/* Holds the CPUs at that frequency for a few seconds more; NO_VALUE lets go. */
-static int hold(struct calibration *calibration, uint64_t khz, json_t **ret, struct error *error)
-{
-	AUTO_JSON json_t *request = request_new("power_calibrate");
-
-	json_put_u64(request, "khz", khz);
-	return client_call(&calibration->client, request, ret, error);
 }
 
 /* A bar that redraws itself on a terminal, and elsewhere a line for each point. */
@@ -132,7 +68,7 @@ static int measure(struct calibration *calibration, size_t step, bool loaded, do
 	for (int64_t taken = -(METER_LAG_LIMIT + 1); taken < calibration->readings;
 	     usleep(POLL_US)) {
 		AUTO_JSON json_t *state = NULL;
-		int r = hold(calibration, khz, &state, error);
+		int r = hold_frequency(&calibration->client, khz, AGENTS_METER, &state, error);
 		double reading =
 			json_get_real(state, "watts") - json_get_real(state, "other_watts");
 		uint64_t before = seen;
@@ -242,14 +178,14 @@ static int run_calibration(const struct arguments *arguments)
 		return EXIT_USAGE;
 	if (path && access(path, F_OK) == 0)
 		return usage_error(arguments, "%s exists; remove it, or name another file", path);
-	r = hold(&calibration, NO_VALUE, &calibration.node, &error);
+	r = hold_frequency(&calibration.client, NO_VALUE, AGENTS_METER, &calibration.node, &error);
 	if (r == 0 && cpumask_parse(field_text(calibration.node, "cpus"), &calibration.cpus) < 0)
 		r = error_set(&error, -EIO, "the agent names no CPUs");
 	if (r < 0)
 		return report_failure(r, &error);
 	calibration.step_count = json_array_size(json_object_get(calibration.node, "table_khz"));
 	r = sweep(&calibration, &error);
-	hold(&calibration, NO_VALUE, &released, &ignored);
+	hold_frequency(&calibration.client, NO_VALUE, AGENTS_METER, &released, &ignored);
 	return r < 0 ? report_failure(r, &error) : deliver(&calibration, path);
 }
 

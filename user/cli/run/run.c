@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include <fcntl.h>
 #include <signal.h>
 
 #include "base/client.h"
 #include "base/job_name.h"
 #include "base/log.h"
 #include "base/signal_name.h"
+#include "base/process.h"
 #include "cli/jobs/options.h"
 #include "cli/run/supervise.h"
 #include "policy/frequency_request.h"
@@ -53,18 +53,6 @@ static bool build_request(const struct arguments *arguments, json_t *request)
 	json_put_bool(request, "protect", option_given(arguments, "protect"));
 	json_put_bool(request, "no_wait", option_given(arguments, "no-wait"));
 	return put_warn_signal(arguments, request) && put_job_options(arguments, request);
-}
-
-/* Our own descriptors must not take the place of closed standard ones, yet the command finds those
- * closed. */
-static void occupy_standard_descriptors(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	close_and_reset(&fd);
 }
 
 static int run(const struct arguments *arguments)
