@@ -3,8 +3,6 @@
 
 #include "agent/node/cpus.h"
 #include "agent/scenario.h"
-#include "apply/journal.h"
-#include "protocol.h"
 
 #define MIN_FREQ POLICIES "/policy1/scaling_min_freq"
 #define MAX_FREQ POLICIES "/policy1/scaling_max_freq"
@@ -51,18 +49,6 @@ static void take(struct trial *trial)
 	pass_seconds(5);
 }
 
-/* What ballast restore does. */
-static void restore(void)
-{
-	AUTO_JOURNAL_PATHS struct journal_paths paths = journal_paths_in(STATE_DIRECTORY);
-	struct journal *journal;
-	struct error error;
-
-	assert_int_equal(journal_open(paths.file, paths.mirror, &journal, &error), 0);
-	assert_int_equal(journal_restore(journal, NULL, NULL, NULL), 0);
-	journal_close(journal);
-}
-
 static void give_back(struct trial *trial)
 {
 	if (trial->ending == STOP)
@@ -70,7 +56,7 @@ static void give_back(struct trial *trial)
 	else if (trial->ending != RELEASE)
 		kill_agent();
 	if (trial->ending == CRASH_AND_RESTORE)
-		restore();
+		restore_without_agent();
 	if (trial->ending == CRASH_AND_RETURN) {
 		start_agent(NULL);
 		pass_seconds(3);
@@ -315,7 +301,7 @@ SCENARIO(crash_at_any_point_of_taking_a_cpu_keeps_the_administrators_limits)
 			assert_true(nth > 5);
 			return;
 		}
-		restore();
+		restore_without_agent();
 		assert_limits("1800000", "2400000");
 	}
 }

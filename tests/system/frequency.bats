@@ -1,23 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# On the guest's real acpi-cpufreq (1.2, 1.8, 2.4 and 3 GHz), and on made-up trees where it says so.
+# On the guest's real acpi-cpufreq (1.2, 1.8, 2.4 and 3 GHz).
 # guest: plain kernels=5.10
 # guest: plain matrix
 
 load helpers
-
-CPUS=/sys/devices/system/cpu
-POLICY=$CPUS/cpufreq/policy
-FAST=(GovernorInterval=50ms SampleInterval=100ms)
-
-# runs_at CPU KHZ: what the driver last set.
-runs_at() {
-	file_is "$POLICY$1/scaling_cur_freq" "$2"
-}
-
-# policy_is N "GOVERNOR MIN MAX"
-policy_is() {
-	assert_equal "$(<"$POLICY$1/scaling_governor") $(<"$POLICY$1/scaling_min_freq") $(<"$POLICY$1/scaling_max_freq")" "$2"
-}
+load firmware
+load frequency
 
 is_as_at_boot() {
 	policy_is "$1" "$BOOT_GOVERNOR 1200000 3000000"
@@ -26,21 +14,6 @@ is_as_at_boot() {
 # job_is_on JOB CPUS
 job_is_on() {
 	assert_contains "$(<"/proc/$(<"$WORK/$1.pid")/status")" $'Cpus_allowed_list:\t'"$2"$'\n'
-}
-
-# made_up_policy N "CPUS": as intel_pstate has it, with no list and no userspace governor.
-made_up_policy() {
-	local dir=$POLICY$1
-
-	mkdir "$dir"
-	echo "$2" >"$dir/affected_cpus"
-	echo 800000 >"$dir/cpuinfo_min_freq"
-	echo 1250000 >"$dir/cpuinfo_max_freq"
-	echo performance powersave >"$dir/scaling_available_governors"
-	echo powersave >"$dir/scaling_governor"
-	echo 800000 >"$dir/scaling_min_freq"
-	echo 1250000 >"$dir/scaling_max_freq"
-	echo '<unsupported>' >"$dir/scaling_setspeed"
 }
 
 hide_the_driver() {
@@ -192,42 +165,44 @@ hide_the_driver() {
 	[[ ! -e /var/lib/ballast/journal ]]
 }
 
-@test "made-up pstate tree: steps are derived, and a shared policy follows its busiest CPU" {
-	hide_the_driver
-	made_up_policy 0 "0 1"
-	start_agent Governor=load "${FAST[@]}"
-	wait_for policy_is 0 "powersave 800000 800000"
-	background taskset -c 1 workload burn 100s
-	wait_for policy_is 0 "powersave 1250000 1250000"
-	kill $!
-
-	run -0 ballast run --cpu-freq highm1 -- cat "${POLICY}0/scaling_max_freq"
-	assert_equal "$output" 1200000
-	run -125 ballast run --cpus 1 --cpu-freq low -- true
-	assert_contains "$output" "one stays shared"
-	run -125 ballast run --cpu-freq ondemand -- true
-	assert_contains "$output" "it has: performance powersave"
-	stop_agent
-	policy_is 0 "powersave 800000 1250000"
+@test "a firmware limit is not kept, and an administrator's limits are" {
+	echo 2400000 >"${POLICY}0/scaling_max_freq"
+	echo 2400000 >"${POLICY}1/scaling_min_freq"
+	firmware_limit_cpu 1 2
+	wait_for policy_is 1 "$BOOT_GOVERNOR 1800000 1800000"
+	start_agent "${FAST[@]}"
+	for ending in release stop restore; do
+		start_job "$ending" --cpu-freq low-low:performance -- say hello
+		wait_for policy_is 0 "performance 1200000 1200000"
+		wait_for policy_is 1 "performance 1200000 1200000"
+		case $ending in
+		release) ballast cancel release ;;
+		stop) stop_agent ;;
+		restore) kill_agent && ballast restore ;;
+		esac
+		firmware_lift_limit 1
+		wait_for policy_is 0 "$BOOT_GOVERNOR 1200000 2400000"
+		wait_for policy_is 1 "$BOOT_GOVERNOR 2400000 3000000"
+		firmware_limit_cpu 1 2
+		wait_for file_is "${POLICY}1/scaling_max_freq" 1800000
+		[[ $ending != stop ]] || { start_agent && ballast cancel stop; }
+	done
 }
 
-@test "made-up pstate tree: a core is not split, and a failed write is no step" {
-	hide_the_driver
-	made_up_policy 0 0
-	made_up_policy 1 1
-	echo 0-1 >"$WORK/siblings"
-	mount --bind "$WORK/siblings" $CPUS/cpu1/topology/thread_siblings_list
-	mount -o remount,ro $CPUS/cpufreq
-	start_agent Governor=load Performance=1 "${FAST[@]}"
-	wait_for agent_logged "Read-only file system"
-	run -125 ballast run --cpus 1 --cpu-freq low -- true
-	assert_contains "$output" "make 1 set of CPUs"
-	run -125 ballast run --cpu-freq 1GHz -- true
-	assert_contains "$output" "Read-only file system"
-
-	mount -o remount,rw $CPUS/cpufreq
-	wait_for policy_is 1 "powersave 800000 800000"
-	agent_logged "from 1.25GHz to 1.2GHz: load"
+@test "a firmware limit that comes and goes under a job is told, and blamed on no program" {
+	start_agent "${FAST[@]}"
+	start_job own --cpus 1 --cpu-freq high -- say hello
+	firmware_limit_cpu 1 2
+	wait_for agent_logged "CPU 1 is held to 1.8GHz by firmware"
+	runs_at 1 1800000
+	firmware_lift_limit 1
+	wait_for runs_at 1 3000000
+	echo 1800000 >"${POLICY}1/scaling_max_freq"
+	wait_for agent_logged "another program had changed it"
+	runs_at 1 3000000
+	assert_equal "$(grep -c 'another program' "$AGENT_LOG")" 1
+	ballast cancel own
+	wait_for policy_is 1 "$BOOT_GOVERNOR 1200000 1800000"
 }
 
 @test "with no driver, the governor warns and requests are refused, until one is loaded" {

@@ -104,7 +104,7 @@ int cgroup_set_cpus(struct journal *journal, const char *cgroup, const char *lis
 
 	if (r < 0)
 		return r;
-	r = attribute_write(dir, CPUSET, "%s", fitted ?: list);
+	r = journal_write_cpuset(journal, dir, fitted ?: list);
 	return r < 0 ? error_errno(error, r, "cannot write %s to %s/" CPUSET, list, dir) : 0;
 }
 

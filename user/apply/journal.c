@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "apply/journal.h"
 
+#include "apply/affinity.h"
 #include "apply/cpufreq_request.h"
 #include "apply/journal_file.h"
 #include "apply/rapl_constraints.h"
@@ -12,6 +13,10 @@
 #define SPARE_RECORDS 1024 /* of dead records, before compacting is worth it */
 #define SPARE_BYTES (16 * MIB)
 #define RESTORE_PASSES 3
+
+#define CPUSET "cpuset.cpus"
+#define AFFINITY "@affinity" /* no file, but a record that goes with the entry for CPUSET */
+#define AFFINITY_LIMIT_BYTES MIB
 
 /* The mirror is written first and removed if it falls behind, so where it exists, it is right. */
 enum copy {
@@ -136,7 +141,8 @@ static size_t list_to_restore(const struct journal *journal, const char *dir,
 	size_t listed = journal_entries_list(&journal->entries, dir, ret), count = 0;
 
 	for (size_t i = 0; i < listed; i++)
-		if (dir || !skip_prefix((*ret)[i]->dir, JOURNAL_SLICE_CEILINGS))
+		if ((dir || !skip_prefix((*ret)[i]->dir, JOURNAL_SLICE_CEILINGS)) &&
+		    !streq((*ret)[i]->name, AFFINITY))
 			(*ret)[count++] = (*ret)[i];
 	return count;
 }
@@ -229,6 +235,29 @@ void journal_drop(struct journal *journal, const char *dir, const char *name)
 		drop(journal, entry);
 }
 
+/* The cpuset matters more than the pins, so a record that cannot be kept stops nothing. */
+static void keep_affinity(struct journal *journal, const char *dir, const char *record)
+{
+	struct error ignored;
+
+	if (!record || strlen(record) > AFFINITY_LIMIT_BYTES ||
+	    journal_replace_value(journal, dir, AFFINITY, record, &ignored) < 0)
+		journal_drop(journal, dir, AFFINITY);
+}
+
+int journal_write_cpuset(struct journal *journal, const char *dir, const char *list)
+{
+	AUTO_FREE char *before = affinity_save(dir, journal_original(journal, dir, AFFINITY));
+	AUTO_FREE char *after = NULL;
+	int r;
+
+	keep_affinity(journal, dir, before);
+	r = attribute_write(dir, CPUSET, "%s", list);
+	after = affinity_restore(dir, before);
+	keep_affinity(journal, dir, after);
+	return r;
+}
+
 void journal_forget(struct journal *journal, const char *dir)
 {
 	AUTO_FREE struct journal_entry **list = NULL;
@@ -281,22 +310,32 @@ static const char *slice_of(const struct journal_entry *entry)
 		skip_prefix(entry->dir, JOURNAL_SLICE_CEILINGS "/");
 }
 
-static int write_original(const struct journal_entry *entry)
+static int restore_cpuset(struct journal *journal, const struct journal_entry *entry)
 {
 	AUTO_FREE char *every_cpu = NULL;
-	const char *slice = slice_of(entry);
-	int r;
+	int r = journal_write_cpuset(journal, entry->dir, entry->original);
 
-	if (slice)
-		return set_slice_property(slice, entry->original);
+	/* A cpuset that has tasks cannot be emptied again. Naming every CPU means the same. */
+	if (r == -ENOSPC && !*entry->original &&
+	    attribute_read("/sys/devices/system/cpu", "possible", &every_cpu) == 0)
+		r = journal_write_cpuset(journal, entry->dir, every_cpu);
+	if (r == 0)
+		journal_drop(journal, entry->dir, AFFINITY);
+	return r;
+}
+
+/* More than 0: it is done with, and there is nothing to report. */
+static int write_original(struct journal *journal, const struct journal_entry *entry)
+{
+	if (slice_of(entry))
+		return set_slice_property(slice_of(entry), entry->original);
 	if (cpufreq_is_no_max(entry->name, entry->original))
 		return cpufreq_lift_max(entry->dir);
-	r = attribute_write(entry->dir, entry->name, "%s", entry->original);
-	/* A cpuset that has tasks cannot be emptied again. Naming every CPU means the same. */
-	if (r == -ENOSPC && streq(entry->name, "cpuset.cpus") && !*entry->original &&
-	    attribute_read("/sys/devices/system/cpu", "possible", &every_cpu) == 0)
-		return attribute_write(entry->dir, entry->name, "%s", every_cpu);
-	return r;
+	if (streq(entry->name, RAPL_ENABLED))
+		return rapl_restore_enabled(&journal->entries, entry);
+	if (streq(entry->name, CPUSET))
+		return restore_cpuset(journal, entry);
+	return attribute_write(entry->dir, entry->name, "%s", entry->original);
 }
 
 /* As a person would put it. The caller frees it. */
@@ -321,8 +360,7 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 	int r;
 
 	attribute_read(entry->dir, entry->name, &present);
-	r = streq(entry->name, RAPL_ENABLED) ? rapl_restore_enabled(&journal->entries, entry) :
-					       write_original(entry);
+	r = write_original(journal, entry);
 	vanished = r == -ENOENT || r == -ENODEV;
 	if (report && !vanished && r <= 0 &&
 	    (r < 0 ? last_try : !present || !streq(present, original)))

@@ -54,6 +54,9 @@ int journal_replace_value(struct journal *journal, const char *dir, const char *
 /* What was recorded for DIR/NAME, or NULL. It is valid until the entry is restored or forgotten. */
 const char *journal_original(const struct journal *journal, const char *dir, const char *name);
 
+/* Writes a cpuset.cpus that has an entry, so that no thread loses its pin even in a crash. */
+int journal_write_cpuset(struct journal *journal, const char *dir, const char *list);
+
 /* Drops the entries under a directory that is gone, such as a job's cgroup. */
 void journal_forget(struct journal *journal, const char *dir);
 

@@ -51,6 +51,7 @@ struct host_processes {
 	/* Signal 0 succeeds for as long as the pid is that process's own, even as a zombie. */
 	int (*signal)(int pidfd, int number);
 	int (*affinity)(pid_t tid, struct cpumask *ret);
+	int (*set_affinity)(pid_t tid, const struct cpumask *cpus);
 	/* As helper_spawn() in helper.h. */
 	int (*spawn_helper)(char *const *argv, int *ret_pidfd, struct error *error);
 	/* Collects a helper that has ended, and returns its exit code. */

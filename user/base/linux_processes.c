@@ -42,6 +42,11 @@ static int read_affinity(pid_t tid, struct cpumask *ret)
 	return sched_getaffinity(tid, sizeof(*ret), (cpu_set_t *)ret) < 0 ? -errno : 0;
 }
 
+static int set_affinity(pid_t tid, const struct cpumask *cpus)
+{
+	return sched_setaffinity(tid, sizeof(*cpus), (const cpu_set_t *)cpus) < 0 ? -errno : 0;
+}
+
 static int spawn_helper(char *const *argv, int *ret_pidfd, struct error *error)
 {
 	pid_t pid = 0;
@@ -91,6 +96,7 @@ const struct host_processes linux_processes = {
 	.pid = pid_of,
 	.signal = send_signal,
 	.affinity = read_affinity,
+	.set_affinity = set_affinity,
 	.spawn_helper = spawn_helper,
 	.reap_helper = reap_helper,
 	.write_terminals = write_terminals,

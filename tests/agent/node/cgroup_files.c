@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "agent/node/parts.h"
+#include "agent/node/affinity.h"
 
 #define V1_UNLIMITED (INT64_MAX / SIM_PAGE_BYTES * SIM_PAGE_BYTES)
 #define BIT(controller) (1U << (controller))
@@ -316,6 +316,8 @@ static int store_cpus(void *object, const char *text)
 		return -ENOSPC;
 	if (sim.machine.v1 && cgroup->parent && (cpus.words[0] & ~cgroup->parent->cpus))
 		return -EACCES;
+	if (cgroup->cpus != cpus.words[0])
+		sim_cpuset_changed(cgroup);
 	cgroup->cpus = cpus.words[0];
 	return 0;
 }

@@ -4,6 +4,8 @@
 #include "agent/node/cpus.h"
 
 #include "agent/node/parts.h"
+#include "apply/journal.h"
+#include "protocol.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
 #define OS_RELEASE "/proc/sys/kernel/osrelease"
@@ -345,4 +347,18 @@ unsigned frequency_reads(unsigned cpu)
 unsigned policy_writes(unsigned cpu)
 {
 	return requests[cpu].writes;
+}
+
+void restore_without_agent(void)
+{
+	AUTO_JOURNAL_PATHS struct journal_paths paths = journal_paths_in(STATE_DIRECTORY);
+	struct journal *journal;
+	struct error error;
+
+	sim_trace(">", "ballast restore");
+	if (journal_open(paths.file, paths.mirror, &journal, &error) < 0)
+		sim_fail("%s", error.text);
+	if (journal_restore(journal, NULL, NULL, NULL) > 0)
+		sim_fail("not everything is put back");
+	journal_close(journal);
 }

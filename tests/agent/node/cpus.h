@@ -33,3 +33,10 @@ uint64_t true_khz(unsigned cpu);
 /* Since the boot, by anyone. */
 unsigned frequency_reads(unsigned cpu); /* of scaling_cur_freq */
 unsigned policy_writes(unsigned cpu);
+
+/* With lists such as "0-1,3". A kernel before 6.2 forgets a pin when the cpuset changes. */
+void taskset(const struct sim_process *process, const char *list);
+const char *affinity_of(const struct sim_process *process);
+
+/* What ballast restore does, which must succeed. */
+void restore_without_agent(void);

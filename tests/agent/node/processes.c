@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "agent/node/parts.h"
+#include "agent/node/affinity.h"
 #include "base/process.h"
 #include "base/signal_name.h"
 
@@ -34,6 +34,7 @@ struct sim_process *sim_fork(uid_t uid, const char *name, struct sim_work work)
 		if (!process->cgroups[each])
 			sim_join(process, parent ? parent->cgroups[each] : sim_root_cgroup(each));
 	TAILQ_INSERT_TAIL(&sim_living, process, link);
+	sim_inherit_affinity(process, parent);
 	sim_proc_add(process);
 	return process;
 }
@@ -147,6 +148,7 @@ void sim_processes_clear(void)
 	while (!TAILQ_EMPTY(&sim_living))
 		sim_exit(TAILQ_FIRST(&sim_living), SIGKILL);
 	TAILQ_INIT(&sim_dead);
+	sim_affinity_clear();
 	forks = 0;
 }
 
@@ -183,7 +185,7 @@ static int affinity(pid_t tid, struct cpumask *ret)
 
 	if (!process)
 		return -ESRCH;
-	*ret = (struct cpumask){ { sim_allowed_cpus(process->cgroups[CPUSET]) } };
+	*ret = (struct cpumask){ { sim_affinity(process) } };
 	return 0;
 }
 
@@ -199,6 +201,7 @@ const struct host_processes sim_processes = {
 	.pid = pid_of,
 	.signal = signal_process,
 	.affinity = affinity,
+	.set_affinity = sim_set_affinity,
 	.spawn_helper = sim_spawn_helper,
 	.reap_helper = reap_helper,
 	.write_terminals = sim_write_terminals,
