@@ -23,7 +23,7 @@ int settings_read(void *data, struct error *error)
 	if (loaded->settings->cluster.safe_watts > 0)
 		host.accounts->find_id(loaded->settings->cluster.user, false,
 				       &loaded->cluster_account);
-	opened_meter_make(loaded->settings, loaded->meter_basis ?: "", &loaded->meter);
+	opened_meters_make(loaded->settings, loaded->meter_basis ?: "", &loaded->meters);
 	return 0;
 }
 
@@ -32,7 +32,7 @@ void loaded_settings_clear(struct loaded_settings *loaded)
 	json_decref(loaded->queues_to_keep);
 	free(loaded->meter_basis);
 	settings_free(loaded->settings);
-	opened_meter_clear(&loaded->meter);
+	opened_meters_clear(&loaded->meters);
 }
 
 void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
@@ -44,7 +44,8 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 		all_jobs_reload(agent);
 	frequency_follow_cpus(agent, true);
 	cluster_reload(agent, loaded->cluster_account);
-	power_reload(agent, &loaded->meter, agent->cluster->cap_watts);
+	meters_take_over(agent, &loaded->meters);
+	power_reload(agent, agent->cluster->cap_watts);
 	scheduler_reload(agent);
 	history_reload(agent);
 	metrics_reload(agent);
@@ -107,7 +108,7 @@ void agent_reload(struct agent *agent)
 		return;
 	loaded = xcalloc(1, sizeof(*loaded));
 	*loaded = (struct loaded_settings){ agent->options.config_path, queues_to_keep(agent),
-					    .meter_basis = xstrdup(power_basis(agent)) };
+					    .meter_basis = xstrdup(meters_basis(agent)) };
 	work_start(agent, &agent->reload, &steps, NULL, loaded);
 }
 

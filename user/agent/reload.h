@@ -3,6 +3,7 @@
 /* Reads the settings, and puts them in force. */
 
 #include "agent/loop/loop.h"
+#include "agent/loop/meters.h"
 
 /* With all that it takes the name service or a meter to find out, which can be slow. */
 struct loaded_settings {
@@ -12,7 +13,7 @@ struct loaded_settings {
 
 	struct settings *settings;
 	uint64_t cluster_account;
-	struct opened_meter meter;
+	struct opened_meters meters;
 };
 
 int settings_read(void *data, struct error *error); /* into a struct loaded_settings */

@@ -81,21 +81,12 @@ int meter_read(struct meter *meter, uint64_t max_age_ns, double *ret_watts, stru
 	}
 }
 
-int meter_read_gauge(enum meter_source source, const char *path, uint64_t max_age_ns,
-		     double *ret_watts, struct error *error)
-{
-	struct meter meter = { source, .files = { (char **)&path, 1 } };
-
-	return meter_read(&meter, max_age_ns, ret_watts, error);
-}
-
 static void add_file(struct meter_list *list, const char *name, const char *path)
 {
 	struct meter meter = { METER_FILE, .whole_node = true, .first_watts = NAN };
 
 	snprintf(meter.name, sizeof(meter.name), "%s", name);
 	ARRAY_APPEND(meter.files.paths, meter.files.count, xstrdup(path));
-	meter.path = meter.files.paths[0];
 	ARRAY_APPEND(list->meters, list->count, meter);
 }
 

@@ -21,7 +21,6 @@ struct meter {
 	char name[METER_NAME_BYTES]; /* for people, unique on the node, with no user's text */
 	bool whole_node;
 	struct path_list files; /* of watts, or ACPI's attributes: their sum is the reading */
-	char *path; /* the first */
 	uint64_t interval_ns; /* it claims to have nothing new to say sooner */
 	uint64_t interval_read_ns;
 	uint64_t stamp, stamp_ns; /* Cray's time of the reading, and when that last moved */
@@ -70,6 +69,3 @@ const char *meter_scope(const struct meter *meter); /* node or cpu */
  * one, is -ERANGE. Threads may each read a meter of their own.
  */
 int meter_read(struct meter *meter, uint64_t max_age_ns, double *ret_watts, struct error *error);
-
-int meter_read_gauge(enum meter_source source, const char *path, uint64_t max_age_ns,
-		     double *ret_watts, struct error *error);

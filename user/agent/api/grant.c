@@ -26,12 +26,12 @@ static int check_grantor(struct call *call)
 
 static int check_meter(struct call *call)
 {
-	const struct node_snapshot *node = call->agent->node;
-	const char *scope = meter_scope(&node->meter);
+	const struct power_meters *meters = &call->agent->power->meters;
+	const char *scope = power_meter_scope(meters);
 
 	if (!scope)
 		return error_set(&call->error, -EINVAL, "the node has no power meter: %s",
-				 node->meter_trouble.text);
+				 power_meter_trouble(meters).text);
 	if (streq(scope, "cpu") && call->agent->settings->power.other_watts == 0)
 		return error_set(
 			&call->error, -EINVAL,

@@ -14,14 +14,22 @@ json_t *power_summary(struct agent *agent)
 {
 	const struct power *power = agent->power;
 	AUTO_FREE char *shedding = power_describe_shedding(power);
+	const struct power_meters *meters = &power->meters;
+	const struct meter *used = power_meter_used(meters);
+	struct error note = power_meter_note(meters);
 	json_t *summary = json_object();
 
 	json_put_real(summary, "watts", power->watts);
-	json_put_text(summary, "source", meter_source_name(agent->node->meter.source));
-	json_put_text(summary, "scope", meter_scope(&agent->node->meter));
-	json_put_bool(summary, "modelled", agent->node->meter.source == METER_MODEL);
+	json_put_text(summary, "source", meter_source_name(used->source));
+	json_put_text(summary, "scope", power_meter_scope(meters));
+	json_put_bool(summary, "modelled", meters->panel.choice.modelled);
 	json_put_text(summary, "trouble",
-		      isnan(power->watts) ? agent->node->meter_trouble.text : NULL);
+		      isnan(power->watts) ? power_meter_trouble(meters).text : NULL);
+	json_put_text(summary, "meter", power_has_meter(meters) ? used->name : NULL);
+	json_put_text(summary, "meter_note", *note.text ? note.text : NULL);
+	json_put_real(summary, "added_watts", meters->panel.choice.added_watts);
+	json_object_set_new(summary, "meters", power_meters_report(meters));
+	json_put_real(summary, "modelled_joules", power->readings ? power->modelled_joules : NAN);
 	json_put_real(summary, "cap_watts", power->cap_watts > 0 ? power->cap_watts : NAN);
 	json_put_bool(summary, "reachable", power->verdict.reachable);
 	json_put_text(summary, "shedding", shedding);
@@ -156,9 +164,9 @@ int handle_power_cap(struct call *call)
 		return r;
 	if (isnan(watts))
 		return error_set(&call->error, -EINVAL, "the request names no watts; 0 is off");
-	if (watts > 0 && call->agent->node->meter.source == METER_NONE)
+	if (watts > 0 && !power_has_meter(&power->meters))
 		return error_set(&call->error, -ENODEV, "a cap needs a meter: %s",
-				 call->agent->node->meter_trouble.text);
+				 power_meter_trouble(&power->meters).text);
 	r = power_save_cap(call->agent, watts, &call->error);
 	if (r < 0)
 		return r;
@@ -171,16 +179,16 @@ int handle_power_cap(struct call *call)
 static int check_calibration(struct call *call)
 {
 	const struct power *power = call->agent->power;
-	enum meter_source source = call->agent->node->meter.source;
+	enum meter_source source = power_meter_used(&power->meters)->source;
 	bool metered =
 		!json_get_bool(call->request, "unmetered"); /* doctor --probe reads its own */
 
 	if (metered && (source == METER_NONE || source == METER_MODEL))
 		return error_set(&call->error, -ENODEV,
 				 "calibration needs a real meter: ACPI's, RAPL or PowerMeter=FILE");
-	if (metered && power->failures >= METER_FAILURES_TO_WARN)
+	if (metered && power_meter_is_broken(&power->meters))
 		return error_set(&call->error, -EIO, "the power meter has failed: %s",
-				 call->agent->node->meter_trouble.text);
+				 power_meter_trouble(&power->meters).text);
 	if (call->agent->cluster->cap_watts > 0)
 		return error_set(&call->error, -EBUSY,
 				 "calibration draws full power, which a cluster's member may not; "

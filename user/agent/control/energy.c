@@ -2,10 +2,10 @@
 /* Keeps the joules: the node's, and each job's. */
 #include "agent/control/power.h"
 
-static void charge(const struct node_snapshot *node, struct job *job, double joules)
+static void charge(const struct power *power, struct job *job, double joules)
 {
 	job->energy_joules = (isnan(job->energy_joules) ? 0 : job->energy_joules) + joules;
-	job->energy_modelled |= node->meter.source == METER_MODEL;
+	job->energy_modelled |= power->meters.panel.choice.modelled;
 }
 
 /* CPU time that no reading covered costs what the job's other time does. */
@@ -17,12 +17,11 @@ static double owed_up_to(const struct power *power, const struct job *job, uint6
 	return rate * (double)subtract_or_zero(cpu_ns, job->power.charged_cpu_ns) / NS_PER_SEC;
 }
 
-static double charge_up_to(const struct power *power, const struct node_snapshot *node,
-			   struct job *job, uint64_t cpu_ns)
+static double charge_up_to(const struct power *power, struct job *job, uint64_t cpu_ns)
 {
 	double joules = owed_up_to(power, job, cpu_ns);
 
-	charge(node, job, joules);
+	charge(power, job, joules);
 	job->power.charged_cpu_ns = MAX(job->power.charged_cpu_ns, cpu_ns);
 	return joules;
 }
@@ -47,8 +46,7 @@ void energy_discount_inner(const struct node_snapshot *node, const struct job *o
 	}
 }
 
-static void account_job(const struct power *power, const struct node_snapshot *node,
-			struct job *job, double watts, double seconds)
+static void account_job(const struct power *power, struct job *job, double watts, double seconds)
 {
 	struct job_power *account = &job->power;
 	uint64_t interval_cpu_ns = (uint64_t)(account->busy_cpus * seconds * NS_PER_SEC);
@@ -57,13 +55,12 @@ static void account_job(const struct power *power, const struct node_snapshot *n
 	if (account->busy_cpus > 0)
 		account->joules_per_cpu_second = watts / account->busy_cpus;
 	/* There is a backlog after the meter has failed or the agent has been away. */
-	charge_up_to(power, node, job, subtract_or_zero(account->seen_cpu_ns, interval_cpu_ns));
-	charge(node, job, watts * seconds);
+	charge_up_to(power, job, subtract_or_zero(account->seen_cpu_ns, interval_cpu_ns));
+	charge(power, job, watts * seconds);
 	account->charged_cpu_ns = account->seen_cpu_ns;
 }
 
-void energy_account(struct power *power, const struct node_snapshot *node,
-		    const struct power_view *view, double seconds)
+void energy_account(struct power *power, const struct power_view *view, double seconds)
 {
 	AUTO_FREE double *job_watts = xcalloc(view->snapshot.job_count, sizeof(double));
 
@@ -71,17 +68,19 @@ void energy_account(struct power *power, const struct node_snapshot *node,
 		power->energy.unmetered_seconds += seconds;
 		return;
 	}
+	if (power->meters.panel.choice.modelled)
+		power->modelled_joules += power->watts * seconds;
 	power->split = power_split(&power->estimator, &view->snapshot, job_watts);
 	energy_add_interval(&power->energy, &power->estimator, &view->snapshot, &power->split,
 			    job_watts, seconds);
 	for (size_t i = 0; i < view->snapshot.job_count; i++)
-		account_job(power, node, view->jobs[i], job_watts[i], seconds);
+		account_job(power, view->jobs[i], job_watts[i], seconds);
 }
 
 double energy_so_far(const struct power *power, const struct node_snapshot *node,
 		     const struct job *job)
 {
-	if (power->readings == 0 || node->meter.source == METER_NONE)
+	if (power->readings == 0 || !power_has_meter(&power->meters))
 		return NAN;
 	return fmax(job->energy_joules, 0) + owed_up_to(power, job, job->group.usage.cpu_ns);
 }
@@ -90,10 +89,10 @@ void energy_close_job(struct power *power, const struct node_snapshot *node, str
 {
 	uint64_t cpu_ns = job->group.usage.cpu_ns;
 
-	if (power->readings == 0 || node->meter.source == METER_NONE || !job->group.cgroup ||
+	if (power->readings == 0 || !power_has_meter(&power->meters) || !job->group.cgroup ||
 	    cpu_ns == NO_VALUE)
 		return;
 	energy_discount_inner(node, job);
-	charge_up_to(power, node, job, job->power.seen_cpu_ns);
-	power->energy.settled_joules += charge_up_to(power, node, job, cpu_ns);
+	charge_up_to(power, job, job->power.seen_cpu_ns);
+	power->energy.settled_joules += charge_up_to(power, job, cpu_ns);
 }

@@ -44,9 +44,12 @@ void power_steer(struct power *power, const struct node_snapshot *node,
 	CLEANUP(plan_free) struct power_plan plan = plan_new(view);
 	struct power_rules rules = power_rules_of(power, node);
 	bool was_reachable = power->verdict.reachable || isnan(power->verdict.floor_watts);
+	struct power_snapshot snapshot = view->snapshot;
 
-	power->verdict = power_control(&power->controller, &power->estimator, &rules,
-				       &view->snapshot, &plan);
+	if (!power->meters.panel.choice.may_loosen)
+		snapshot.watts = NAN;
+	power->verdict =
+		power_control(&power->controller, &power->estimator, &rules, &snapshot, &plan);
 	if (power->verdict.probing)
 		estimator_doubt(&power->estimator);
 	if (power->verdict.useless)
@@ -64,44 +67,41 @@ bool power_steer_unattended(struct power *power, const struct node_snapshot *nod
 
 	power->verdict.planned_watts =
 		power_plan_unattended(&power->estimator, &rules, &view->snapshot, &plan);
+	for (size_t i = 0; !power->meters.panel.choice.may_loosen && i < power->part_count; i++)
+		plan.ceilings_khz[i] = MIN(plan.ceilings_khz[i], power->parts[i].ceiling_khz);
 	power_follow_plan(power, node, view, &plan, actions);
 	for (size_t i = 0; i < view->snapshot.job_count; i++)
 		by_quota |= plan.limits[i].quota_cpus != NO_QUOTA;
 	return by_quota;
 }
 
-static void note_reading(struct power *power, const struct node_snapshot *node, double watts,
-			 struct actions *actions)
+void power_forget_model(struct power *power, const struct settings *settings)
 {
-	power->watts = watts + node->settings->power.other_watts;
-	if (isnan(watts)) {
-		if (++power->failures != METER_FAILURES_TO_WARN)
-			return;
-		act_warn(actions, "power_meter", "the power meter has failed: %s",
-			 node->meter_trouble.text);
-		act_event(actions, (struct event){ .type = "power_meter" },
-			  "the power meter has failed, so no limit is loosened until it works");
-		return;
-	}
-	if (power->failures >= METER_FAILURES_TO_WARN) {
-		act_clear_warning(actions, "power_meter");
-		act_event(actions, (struct event){ .type = "power_meter" },
-			  "the power meter works again");
-	}
-	power->failures = 0;
-	power->readings++;
+	const struct meter_panel *panel = &power->meters.panel;
+
+	power->estimator = (struct power_estimator){
+		.layout = settings->power.layout,
+		.layout_is_meter =
+			panel->count > 0 && panel->meters[panel->choice.primary].is_model,
+	};
 }
 
 void power_take_reading(struct power *power, const struct node_snapshot *node,
-			struct power_view *view, double watts, double seconds,
-			struct actions *actions)
+			struct power_view *view, double seconds, struct actions *actions)
 {
-	if (node->meter.source == METER_MODEL)
-		watts = power_modelled_watts(node->settings->power.layout, &view->snapshot);
-	note_reading(power, node, watts, actions);
-	view->snapshot.watts = power->watts;
+	const struct meter_choice *choice = &power->meters.panel.choice;
+	double other_watts = node->settings->power.other_watts;
+
+	power_meters_judge(&power->meters, node, &view->snapshot, seconds, power->knows_speeds,
+			   actions);
+	if (choice->starts_anew)
+		power_forget_model(power, node->settings);
+	view->snapshot.watts = choice->steering_watts + other_watts;
 	estimator_observe(&power->estimator, &view->snapshot);
-	energy_account(power, node, view, seconds);
+	view->snapshot.watts = power->watts =
+		power->estimator.started ? choice->watts + other_watts : NAN;
+	power->readings += !isnan(power->watts);
+	energy_account(power, view, seconds);
 }
 
 static json_t *cap_value(double watts)
@@ -131,9 +131,9 @@ void power_choose_cap(struct power *power, const struct node_snapshot *node, dou
 		power->cap_reading = power->readings;
 		power->verdict.reachable = true;
 	}
-	if (watts > 0 && node->meter.source == METER_NONE)
+	if (watts > 0 && !power_has_meter(&power->meters))
 		act_warn(actions, "power_cap", "a power cap is set but NOT ENFORCED: %s",
-			 node->meter_trouble.text);
+			 power_meter_trouble(&power->meters).text);
 	else
 		act_clear_warning(actions, "power_cap");
 }

@@ -3,11 +3,11 @@
 /* The live power cap, admission under it, and each job's energy. See docs/power.md. */
 
 #include "agent/control/frequency.h"
+#include "agent/control/power_meters.h"
 #include "policy/power/control.h"
 #include "policy/power/energy.h"
 #include "policy/power/live_admission.h"
 
-#define METER_FAILURES_TO_WARN 3
 #define FIRST_INTERVAL_NS (100 * NS_PER_MS)
 
 /* A kind of hardware that draws watts, and sheds them by the step. To add one, see docs/code.md. */
@@ -37,7 +37,11 @@ struct power_part {
 struct power {
 	struct frequency *frequency;
 	char *basis; /* the settings under which the estimator has learned */
-	unsigned failures; /* of the meter, on end */
+	struct power_meters meters;
+	json_t *saved_meters; /* as last stored */
+	uint64_t meters_saved_ns;
+	bool awaits_meter; /* the interval ends when it answers */
+	bool knows_speeds, will_know_speeds; /* of every part, as the last one ended and the next */
 	bool first_reading_due; /* after a reload: until it comes, no job is admitted blind */
 	uint64_t readings;
 	double watts; /* the latest; NAN if it failed */
@@ -49,6 +53,7 @@ struct power {
 	struct power_estimator estimator;
 	struct power_split split;
 	struct energy_totals energy;
+	double modelled_joules; /* the part of it that no trusted meter measured */
 
 	double commanded_watts; /* by `power cap`; NAN: PowerCap decides */
 	double overridden_watts; /* the PowerCap that the command replaced */
@@ -76,10 +81,11 @@ struct power_view {
 
 #define AUTO_POWER_VIEW CLEANUP(power_view_free)
 
-/* power.c. Learns from a reading, which is NAN if it failed, and shares out the energy. */
+/* power.c. Learns from the meters' readings, and shares out the energy. */
 void power_take_reading(struct power *power, const struct node_snapshot *node,
-			struct power_view *view, double watts, double seconds,
-			struct actions *actions);
+			struct power_view *view, double seconds, struct actions *actions);
+
+void power_forget_model(struct power *power, const struct settings *settings);
 
 /* Takes the lowest of the caps that apply, `share_watts` being a cluster's or 0. */
 void power_choose_cap(struct power *power, const struct node_snapshot *node, double share_watts,
@@ -144,8 +150,7 @@ void power_admit_job(const struct power *power, const struct node_snapshot *node
 
 /* energy.c. Takes a job's newest CPU time, or with NULL each one's, off a slice around it. */
 void energy_discount_inner(const struct node_snapshot *node, const struct job *only);
-void energy_account(struct power *power, const struct node_snapshot *node,
-		    const struct power_view *view, double seconds);
+void energy_account(struct power *power, const struct power_view *view, double seconds);
 
 /* Once a job's final CPU time is known: charges it for the time since the last reading. */
 void energy_close_job(struct power *power, const struct node_snapshot *node, struct job *job);

@@ -52,24 +52,10 @@ int frequency_place_job(struct agent *agent, struct job *job, struct error *erro
 /* For a calibration, which NO_VALUE ends. Returns as frequency_commit(). */
 size_t frequency_force(struct agent *agent, uint64_t khz);
 
-/* power.c. A meter is opened beside the loop, since that can take seconds, and then taken over. */
-struct opened_meter {
-	char *basis; /* the settings that it is for */
-	bool is_new; /* or else the one in use stays */
-	struct meter meter;
-	struct error trouble; /* if there is none */
-};
-
-/* `basis_in_use` is a copy of what power_basis() gave. */
-void opened_meter_make(const struct settings *all, const char *basis_in_use,
-		       struct opened_meter *ret);
-void opened_meter_clear(struct opened_meter *opened);
-const char *power_basis(const struct agent *agent);
-
-/* The limits of an earlier agent stay in force. */
+/* power.c. The limits of an earlier agent stay in force. */
 void power_open(struct agent *agent);
 void power_close(struct agent *agent);
-void power_reload(struct agent *agent, struct opened_meter *opened, double share_watts);
+void power_reload(struct agent *agent, double share_watts);
 void power_tick(struct agent *agent);
 
 /* After a cap has changed, `share_watts` being the cluster's or 0: acts on it at once. */

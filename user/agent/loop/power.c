@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/core/work.h"
 #include "agent/loop/loop.h"
+#include "agent/loop/meters.h"
 
 /* With no cap only the energy split needs frequencies, and reading one can interrupt its CPU. */
 #define UNCAPPED_READS_PER_INTERVAL 8
@@ -45,23 +46,27 @@ static void follow_with_backstop(struct agent *agent)
 
 static double end_interval(struct agent *agent)
 {
-	const struct power *power = agent->power;
+	struct power *power = agent->power;
 	bool reads_all = power->cap_watts > 0 || power->calibrating_until_ns ||
-		agent->node->meter.source == METER_MODEL ||
+		power_meter_used(&power->meters)->source == METER_MODEL ||
 		power->readings < power->cap_reading + 2;
 
+	power->knows_speeds = power->will_know_speeds || !agent->running;
+	power->will_know_speeds = reads_all || agent->node->policy_count <= UNCAPPED_READS_PER_INTERVAL;
 	sample_frequencies(agent, reads_all ? SIZE_MAX : UNCAPPED_READS_PER_INTERVAL);
 	return power_end_interval(agent->power, snapshot(agent));
 }
 
-static void on_reading(struct agent *agent, double watts)
+static void on_reading(struct agent *agent)
 {
 	struct power *power = agent->power;
 	double seconds = end_interval(agent);
 	AUTO_POWER_VIEW struct power_view view = take_view(agent);
 
-	power->first_reading_due = false;
-	decide_and_apply(agent, power_take_reading, power, agent->node, &view, watts, seconds);
+	power->first_reading_due = power->awaits_meter = false;
+	sample_meter_counters(&power->meters.node);
+	decide_and_apply(agent, power_take_reading, power, agent->node, &view, seconds);
+	meters_save(agent);
 	if (power->cap_watts > 0) {
 		steer(agent, &view);
 		follow_with_backstop(agent);
@@ -81,25 +86,45 @@ void power_end_calibration(struct agent *agent)
 	agent->power->calibrating_until_ns = 0;
 }
 
+static void on_meter_answer(struct agent *agent)
+{
+	if (agent->power->awaits_meter)
+		on_reading(agent);
+}
+
+/* A meter that does not steer is read at leisure, and so is one that keeps a stand-in waiting. */
+static bool is_worth_awaiting(const struct power *power, uint64_t interval_ns)
+{
+	const struct meter_panel *panel = &power->meters.panel;
+
+	if (power_meter_used(&power->meters)->files.count == 0)
+		return false;
+	for (size_t i = 0; i < panel->count; i++)
+		if (!panel->named && panel->meters[i].difference.learned &&
+		    power->meters.node.list.meters[i].files.count == 0 &&
+		    monotonic_ns() - power->meters.node.asked_ns > METER_USUAL_LAG * interval_ns)
+			return false;
+	return true;
+}
+
 void power_tick(struct agent *agent)
 {
-	const struct power_settings *settings = &agent->settings->power;
-	struct node_snapshot *node = agent->node;
-	const struct power *power = agent->power;
-	uint64_t elapsed_ns = subtract_or_zero(node->tick_ns, power->interval_start_ns);
+	const struct settings *settings = agent->settings;
+	struct power *power = agent->power;
+	uint64_t elapsed_ns = subtract_or_zero(agent->node->tick_ns, power->interval_start_ns);
+	uint64_t interval_ns =
+		MAX(settings->power.interval_ns, power_meter_used(&power->meters)->interval_ns);
 
-	if (node->tick_ns >= power->calibrating_until_ns)
+	if (agent->node->tick_ns >= power->calibrating_until_ns)
 		power_end_calibration(agent);
-	if (node->meter.source == METER_NONE ||
-	    (elapsed_ns < MAX(settings->interval_ns, node->meter.interval_ns) &&
-	     !power->first_reading_due))
+	if (!power_has_meter(&power->meters) ||
+	    (elapsed_ns < interval_ns && !power->first_reading_due))
 		return;
-	if (!agent->meter_reading) {
-		sample_meter(agent, on_reading);
-	} else if (elapsed_ns > settings->meter_timeout_ns || power->failures > 0) {
-		error_format(&node->meter_trouble, "it does not answer");
-		on_reading(agent, NAN);
-	}
+	power->awaits_meter = sample_meter_files(agent, &power->meters.node, on_meter_answer) &&
+		(power->first_reading_due ||
+		 is_worth_awaiting(power, MAX(interval_ns, settings->sample_interval_ns)));
+	if (!power->awaits_meter)
+		on_reading(agent);
 }
 
 void power_take_cap(struct agent *agent, double share_watts, const char *who)
@@ -134,59 +159,6 @@ bool power_leave_unattended(struct agent *agent)
 	return by_quota;
 }
 
-/* What was learned holds for as long as a real meter and the layout stay the same. */
-const char *power_basis(const struct agent *agent)
-{
-	enum meter_source source = agent->node->meter.source;
-
-	return source == METER_NONE || source == METER_MODEL ? "" : agent->power->basis;
-}
-
-void opened_meter_make(const struct settings *all, const char *basis_in_use,
-		       struct opened_meter *ret)
-{
-	const struct power_settings *settings = &all->power;
-	const struct power_node *layout = settings->layout ?: &(struct power_node){ 0 };
-	struct meter_options options = { SYSFS_ROOT, settings->meter, settings->layout != NULL };
-
-	ret->basis = xasprintf("%s %g %" PRId64 " %" PRId64 " %zu", settings->meter,
-			       settings->other_watts, layout->idle_mw, layout->max_mw,
-			       layout->step_count);
-	ret->is_new = !streq(ret->basis, basis_in_use);
-	if (ret->is_new)
-		meter_open(&options, &ret->meter, &ret->trouble);
-}
-
-void opened_meter_clear(struct opened_meter *opened)
-{
-	free(opened->basis);
-	meter_close(&opened->meter);
-}
-
-static void take_over_meter(struct agent *agent, struct opened_meter *opened)
-{
-	const char *choice = agent->settings->power.meter;
-	struct node_snapshot *node = agent->node;
-	struct power *power = agent->power;
-
-	work_abandon(&agent->meter_reading);
-	meter_close(&node->meter);
-	node->meter = opened->meter;
-	node->meter_trouble = opened->trouble;
-	opened->meter = (struct meter){};
-	agent_clear_warning(agent, "power_meter");
-	/* Having no meter is no fault, unless one was asked for. */
-	if (node->meter.source == METER_NONE && strcasecmp(choice, "auto") != 0 &&
-	    strcasecmp(choice, "none") != 0)
-		agent_warn(agent, "power_meter", "%s", node->meter_trouble.text);
-	REPLACE_PTR(power->basis, TAKE_PTR(opened->basis));
-	power->estimator =
-		(struct power_estimator){ .layout_is_meter = node->meter.source == METER_MODEL };
-	power->watts = NAN;
-	power->failures = 0;
-	power->first_reading_due = false;
-}
-
 /* So that an agent that is ready knows its watts, and admits no job blind. */
 static void take_first_reading(struct agent *agent)
 {
@@ -197,18 +169,17 @@ static void take_first_reading(struct agent *agent)
 		return;
 	host.wait(-1, FIRST_INTERVAL_NS);
 	sample_tick(agent);
-	on_reading(agent, sample_meter_now(agent));
+	sample_meter_files_now(agent, &agent->power->meters.node);
+	on_reading(agent);
 }
 
-void power_reload(struct agent *agent, struct opened_meter *opened, double share_watts)
+void power_reload(struct agent *agent, double share_watts)
 {
 	struct power *power = agent->power;
 	struct error error;
 
-	if (opened->is_new)
-		take_over_meter(agent, opened);
 	power->estimator.layout = agent->settings->power.layout;
-	if (agent->node->meter.source != METER_NONE && !power->estimator.started)
+	if (power_has_meter(&power->meters) && !power->estimator.started)
 		take_first_reading(agent);
 	/* The latest word counts, and a new PowerCap is later than the command. */
 	if (!isnan(power->commanded_watts) &&
@@ -248,6 +219,8 @@ void power_close(struct agent *agent)
 	work_abandon(&agent->meter_reading);
 	backstop_close(agent);
 	power_controller_free(&power->controller);
+	power_meters_free(&power->meters);
+	json_decref(power->saved_meters);
 	free(power->basis);
 	free(power->cpu_times);
 	free(power->parts);

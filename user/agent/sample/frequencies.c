@@ -159,7 +159,7 @@ void sample_frequencies(struct agent *agent, size_t count)
 {
 	struct node_snapshot *node = agent->node;
 
-	if (node->meter.source == METER_NONE)
+	if (!node->has_meter)
 		return;
 	if (!agent->running)
 		read_while_starting(node);
@@ -172,7 +172,7 @@ bool sample_frequencies_before_tick(struct agent *agent, bool all)
 	struct frequency_sweeps *sweeps = agent->node->sweeps;
 	uint64_t now = monotonic_ns(), until_ns;
 
-	if (sweeps->holds_tick || agent->node->meter.source == METER_NONE ||
+	if (sweeps->holds_tick || !agent->node->has_meter ||
 	    now < sweeps->ordered_ns + agent->settings->power.interval_ns)
 		return sweeps->holds_tick = false;
 	start_sweep(agent, all ? SIZE_MAX : sweeps->ordered);

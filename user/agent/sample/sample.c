@@ -151,7 +151,6 @@ void sample_close(struct agent *agent, bool keep_pins)
 	for (size_t i = 0; i < node->policy_count; i++)
 		cpufreq_free(&node->policies[i].kernel);
 	domains_free(&node->frequency_domains);
-	meter_close(&node->meter);
 	free(node->policies);
 	free(node->cpu_times);
 	free(node->cpu_loads);

@@ -75,9 +75,3 @@ void sample_frequencies_changed(struct agent *agent);
 
 /* What each CPU was lately seen to run at, or NO_VALUE, by CPU number. The caller frees it. */
 uint64_t *cpu_frequencies(const struct node_snapshot *node);
-
-/* meter.c. A reading is NAN, with meter_trouble set, if it failed. */
-double sample_meter_now(struct agent *agent);
-
-/* Firmware answers through the BMC, which can take seconds, so this calls back later. */
-void sample_meter(struct agent *agent, void (*done)(struct agent *agent, double watts));

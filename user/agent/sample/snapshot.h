@@ -38,7 +38,7 @@ struct node_snapshot {
 	int64_t boot_time_ns;
 	bool observing, under_systemd;
 	enum cgroup_mode cgroup_mode;
-	bool has_memory_controller, has_swap_accounting;
+	bool has_memory_controller, has_swap_accounting, has_meter;
 	bool has_cpu_controller, has_cpuset_controller; /* as of the last request */
 
 	uint64_t tick_ns; /* of the last tick */
@@ -57,9 +57,6 @@ struct node_snapshot {
 	struct frequency_domains frequency_domains; /* empty until a job needs them */
 	bool rescan_due;
 	uint64_t ticks_lacking_policy; /* on end, in which some online CPU had none */
-
-	struct meter meter;
-	struct error meter_trouble; /* why there is no meter, or no reading */
 };
 
 static inline bool policy_is_online(const struct cpu_policy *policy)

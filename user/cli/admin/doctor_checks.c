@@ -249,6 +249,25 @@ static void check_frequency_writers(struct doctor *doctor)
 		doctor_ok(doctor, "no known daemon competes for the frequencies");
 }
 
+/* A meter is judged over time, so only a running agent has verdicts. */
+static void check_verdicts(struct doctor *doctor, const json_t *power)
+{
+	const json_t *meter;
+	size_t i;
+
+	json_array_foreach(json_object_get(power, "meters"), i, meter) {
+		bool ok = json_get_bool(meter, "ok");
+
+		if (json_get_text(meter, "fault"))
+			doctor_find(doctor, ok ? VERDICT_OK : VERDICT_WARNING,
+				    ok ? NULL :
+					 "ballast power says what steers; ballast doctor --probe "
+					 "tests each meter",
+				    "%s, %s: %s", field_text(meter, "name"),
+				    field_text(meter, "fault"), field_text(meter, "reason"));
+	}
+}
+
 /* RAPL's counters are root's alone, so a running agent is believed over our own look. */
 static void check_power(struct doctor *doctor)
 {
@@ -256,17 +275,18 @@ static void check_power(struct doctor *doctor)
 	const json_t *power = json_object_get(doctor->status, "power");
 	struct meter_options options = { SYSFS_ROOT, settings->meter, settings->layout != NULL };
 	bool capped = settings->cap_watts > 0 || json_get_real(power, "cap_watts") > 0;
-	const char *source = json_get_text(power, "source");
+	const char *source = json_get_text(power, "source"), *scope = json_get_text(power, "scope");
+	const char *trouble = json_get_text(power, "trouble");
 	CLEANUP(meter_close) struct meter meter;
 	struct error error;
 	double watts;
 	int r = meter_open(&options, &meter, &error);
 
 	if (meter.source == METER_FILE)
-		r = meter_read_gauge(meter.source, meter.path, settings->meter_timeout_ns, &watts,
-				     &error);
-	if (source && !json_get_text(power, "trouble"))
-		r = 0;
+		r = meter_read(&meter, settings->meter_timeout_ns, &watts, &error);
+	if (source)
+		r = trouble ? error_set(&error, -EIO, "%s", trouble) : 0;
+	scope = scope ?: meter_scope(&meter);
 	source = source ?: meter_source_name(meter.source);
 	if (r < 0 && capped)
 		doctor_fail(doctor, NULL, "PowerCap cannot be kept: %s", error.text);
@@ -274,15 +294,19 @@ static void check_power(struct doctor *doctor)
 		doctor_ok(doctor, "%s", error.text);
 	else if (r < 0)
 		doctor_warn(doctor,
-			    geteuid() ? "only root can read RAPL; run doctor as root" : NULL,
+			    geteuid() && !trouble ? "only root can read RAPL; run doctor as root" :
+						    NULL,
 			    "watts and energy are unknown: %s", error.text);
-	else if (streq(source, "rapl") && capped && settings->other_watts == 0)
+	else if (streq(scope, "cpu") && capped && settings->other_watts == 0)
 		doctor_warn(doctor, "set OtherWatts= to what the rest of the node draws",
-			    "RAPL sees only CPUs and memory, so the cap covers only those");
+			    "%s, so the cap covers only those",
+			    streq(source, "rapl") ? "RAPL sees only CPUs and memory" :
+						    "the meters see only the sockets");
 	else if (streq(source, "model"))
 		doctor_ok(doctor, "watts are modelled from the layout, not measured");
-	else
+	else if (!json_get_text(power, "meter_note"))
 		doctor_ok(doctor, "the %s meter works", source);
+	check_verdicts(doctor, power);
 }
 
 static void check_journal(struct doctor *doctor)

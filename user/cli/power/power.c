@@ -13,19 +13,37 @@ static struct short_text field_joules(const json_t *record, const char *key)
 	return format_joules(json_get_real(record, key));
 }
 
-static const char *name_meter(const json_t *power)
+static char *describe_meter(const json_t *power)
 {
-	static const char *const names[][2] = {
-		{ "acpi", "the ACPI power meter (whole node)" },
-		{ "rapl", "RAPL (CPUs and memory only)" },
-		{ "file", "a file of watts (whole node)" },
-		{ "model", "the layout and CPU load (modelled, not measured)" },
-	};
+	const char *source = field_text(power, "source");
+	const char *name = json_get_text(power, "meter") ?: source;
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (streq(field_text(power, "source"), names[i][0]))
-			return names[i][1];
-	return field_text(power, "source");
+	if (streq(source, "model"))
+		return xstrdup("the layout and CPU load (modelled, not measured)");
+	if (json_get_bool(power, "modelled"))
+		return xasprintf("%s (modelled)", name);
+	if (streq(source, "rapl"))
+		return xstrdup("RAPL (CPUs and memory only)");
+	return xasprintf("%s (%s)", name,
+			 streq(field_text(power, "scope"), "node") ?
+				 "whole node" :
+				 "no fans, disks or power supply");
+}
+
+/* The meter in use has its own line, and the note explains the one that it stands in for. */
+static void print_faults(const json_t *power)
+{
+	const char *note = json_get_text(power, "meter_note");
+	const json_t *meter;
+	size_t i;
+
+	if (note)
+		print_field("", "%s", note);
+	json_array_foreach(json_object_get(power, "meters"), i, meter)
+		if (json_get_text(meter, "fault") &&
+		    !(note && skip_prefix(note, field_text(meter, "name"))))
+			print_field("", "%s, %s: %s", field_text(meter, "name"),
+				    field_text(meter, "fault"), field_text(meter, "reason"));
 }
 
 static char *describe_cap(const json_t *power)
@@ -70,11 +88,14 @@ static void print_draw(const json_t *power)
 
 static void print_meter(const json_t *power)
 {
+	AUTO_FREE char *meter = describe_meter(power);
+
 	if (json_get_real(power, "other_watts") > 0)
-		print_field("Meter", "%s, plus OtherWatts of %s", name_meter(power),
+		print_field("Meter", "%s, plus OtherWatts of %s", meter,
 			    field_watts(power, "other_watts").text);
 	else
-		print_field("Meter", "%s", name_meter(power));
+		print_field("Meter", "%s", meter);
+	print_faults(power);
 	if (isnan(json_get_real(power, "energy_joules")))
 		return;
 	print_field("Range", "about %s with everything shed, %s at full load",
@@ -83,6 +104,10 @@ static void print_meter(const json_t *power)
 		"Energy", "%s since the agent started: jobs %s, system %s, idle %s",
 		field_joules(power, "energy_joules").text, field_joules(power, "jobs_joules").text,
 		field_joules(power, "system_joules").text, field_joules(power, "idle_joules").text);
+	if (json_get_real(power, "modelled_joules") > 0 &&
+	    !streq(field_text(power, "source"), "model"))
+		print_field("", "%s of it is modelled",
+			    field_joules(power, "modelled_joules").text);
 	if (json_get_real(power, "unmetered_seconds") >= 1)
 		print_field("", "the meter missed %s",
 			    field_seconds(power, "unmetered_seconds").text);
