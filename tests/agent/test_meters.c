@@ -232,7 +232,8 @@ SCENARIO(rapl_stands_in_for_a_meter_that_hangs)
 {
 	struct sim_command *job;
 
-	boot(.acpi_meter = true, .rapl = true);
+	/* Frequencies are read by threads too, and would hang with it. */
+	boot(.acpi_meter = true, .rapl = true, .no_cpufreq = true);
 	job = start_and_learn("PowerCap=145 PowerBackstop=no");
 	faults.thread_delay_ns = 100 * NS_PER_SEC;
 	hold_load(job, 2, 8);

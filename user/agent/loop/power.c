@@ -52,7 +52,8 @@ static double end_interval(struct agent *agent)
 		power->readings < power->cap_reading + 2;
 
 	power->knows_speeds = power->will_know_speeds || !agent->running;
-	power->will_know_speeds = reads_all || agent->node->policy_count <= UNCAPPED_READS_PER_INTERVAL;
+	power->will_know_speeds =
+		reads_all || agent->node->policy_count <= UNCAPPED_READS_PER_INTERVAL;
 	sample_frequencies(agent, reads_all ? SIZE_MAX : UNCAPPED_READS_PER_INTERVAL);
 	return power_end_interval(agent->power, snapshot(agent));
 }
