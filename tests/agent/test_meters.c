@@ -236,8 +236,9 @@ SCENARIO(rapl_stands_in_for_a_meter_that_hangs)
 	boot(.acpi_meter = true, .rapl = true, .no_cpufreq = true);
 	job = start_and_learn("PowerCap=145 PowerBackstop=no");
 	faults.thread_delay_ns = 100 * NS_PER_SEC;
-	hold_load(job, 2, 8);
-	assert_draws(92, 145);
+	spawn(ALICE, "outside", .load = 1);
+	hold_load(job, 1, 8);
+	assert_draws(121, 145);
 	pass_seconds(30);
 	assert_fault(0, "failed");
 	assert_contains(warning(), "it does not answer");

@@ -4,14 +4,14 @@
 #include "base/file.h"
 #include "base/json_file.h"
 #include "base/paths.h"
+#include "protocol.h"
 
 #define POWER_FORMAT_VERSION 1
-#define CAP_FILE "power-cap.json" /* in the state directory */
 #define SHEDDING_FILE "power-shedding.json" /* in the run directory, so a reboot ends it */
 
 static char *cap_path(const struct agent *agent)
 {
-	return xasprintf("%s/" CAP_FILE, agent->options.state_directory);
+	return xasprintf("%s/" POWER_CAP_FILE, agent->options.state_directory);
 }
 
 int power_save_cap(struct agent *agent, double commanded_watts, struct error *error)
