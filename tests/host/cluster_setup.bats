@@ -100,7 +100,7 @@ save() {
 	refused 1 "$bare Endpoints=$PEER" 'check that this is the client port'
 	refused 1 "$bare Endpoints=$PLAIN/v3" 'client URL has no path'
 	refused 1 "$bare Endpoints=${TLS/https/http}" 'write https://'
-	refused 1 "Endpoints=${PLAIN/http/https}" 'if that port does not speak TLS'
+	refused 1 "Endpoints=${PLAIN/http/https}" 'that port does not speak TLS'
 	refused 1 "Endpoints=${TLS/127.0.0.1/localhost}" 'add that name to the subjectAltName'
 	refused 1 "Endpoints=https://me:secret@127.0.0.1:${PORTS[1]}" "etcd at https://127.0.0.1:${PORTS[1]}: "
 	refused 2 "Endpoints=me:secret@127.0.0.1:${PORTS[1]}" "\"127.0.0.1:${PORTS[1]}\" is not a URL"

@@ -61,11 +61,11 @@ static const char *remedy_for_hang_up(const struct cluster_settings *settings, c
 	if (!transfer->new_connection || transfer->status)
 		return NULL;
 	if (skip_prefix(endpoint, "http://"))
-		return "if that port speaks TLS, write https:// in Endpoints";
+		return "unless etcd has just stopped, that port speaks TLS: write https:// in "
+		       "Endpoints";
 	if (!transfer->handshake_done && !strstr(message, "alert"))
-		return "if that port does not speak TLS, start etcd with --cert-file and an "
-		       "https:// "
-		       "client URL";
+		return "unless etcd has just stopped, that port does not speak TLS: give etcd "
+		       "--cert-file and an https:// client URL";
 	if (!settings->cert_file)
 		return "etcd probably wants a client certificate: set CertFile and KeyFile";
 	return "etcd probably refuses CertFile: it must be in date, allow clientAuth, and come "
