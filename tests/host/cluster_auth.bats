@@ -204,6 +204,20 @@ outlives_tokens() {
 	served n3
 }
 
+@test "a leader whose own password is refused resigns, and goes silent" {
+	local leader
+
+	wait_for leader_is_not none
+	leader=$(status_of .leader)
+	: >"$SITE/logs/$leader"
+	etcd_call root auth/user/changepw "{\"name\":\"ballast/default/node/$leader\",\"password\":\"other\"}"
+	want "$leader"
+	wait_for logged "$leader" 'no longer leading'
+	wait_for status_has ".nodes[name=$leader].state" silent
+	output_matches '0 made, 1 changed' cluster roles --apply "$SITE/passwords"
+	served "$leader"
+}
+
 @test "the members restart one by one with JWTs, which are renewed as they run out or roles change" {
 	local member
 

@@ -208,8 +208,8 @@ static int refusal_code(const char *refusal)
 static int judge(const struct transfer *transfer, const json_t *answer,
 		 struct gateway_request request, struct error *error)
 {
-	const char *refusal = refusal_in(answer),
-		   *password = json_get_text(request.body, "password");
+	const char *refusal = refusal_in(answer);
+	const char *password = json_get_text(request.body, "password");
 	const char *text = transfer->received ?: "";
 
 	if (transfer->outcome != CURLE_OK)

@@ -17,6 +17,7 @@ struct login {
 /* Fails as password_read() does. With no file there is nothing to read. */
 int login_read_password(struct login *login, struct error *error);
 void login_close(struct login *login);
+#define AUTO_LOGIN CLEANUP(login_close)
 
 /* Gets a token now, unless there is one or none is needed. Fails as login_call() does. */
 int login_connect(struct login *login, struct error *error);

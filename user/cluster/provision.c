@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "cluster/password.h"
 
+#define USERS_BETWEEN_NOTES 500 /* thousands take minutes */
+
 /* Whether etcd has authentication on. If so, root is logged in. */
 static int log_in_as_root(struct login *root, bool *ret_on, struct error *error)
 {
@@ -40,9 +42,8 @@ static int gather_passwords(struct account_plan *plan, const char *directory, st
 			return -EINVAL;
 		if (r < 0 && it->exists && streq(it->name, ROOT_USER))
 			return error_set(error, -EINVAL,
-					 "etcd has a user " ROOT_USER
-					 " already; put its password in %s",
-					 path);
+					 "etcd has a user %s already; put its password in %s",
+					 it->name, path);
 	}
 	r = make_directories(directory, 0700);
 	if (r < 0)
@@ -67,6 +68,8 @@ static int set_accounts(struct login *root, const struct account_plan *plan,
 		if (plan->accounts[i].permissions)
 			r = account_set_role(root, &plan->accounts[i], &changed[i], error);
 	for (size_t i = 0; r == 0 && i < plan->count; i++) {
+		if (i > 0 && i % USERS_BETWEEN_NOTES == 0)
+			log_info("%zu of %zu users are done", i, plan->count);
 		r = account_set_user(root, &plan->accounts[i], &changed[i], error);
 		if (!plan->accounts[i].exists)
 			outcome->made++;
@@ -107,11 +110,10 @@ int provision(struct gateway *gateway, struct account_plan *plan, const char *di
 	      bool enable, struct provision_outcome *outcome, struct error *error)
 {
 	AUTO_FREE char *root_file = xasprintf("%s/" ROOT_FILE, directory);
-	CLEANUP(login_close)
-	struct login root = { .gateway = gateway,
-			      .user = xstrdup(ROOT_USER),
-			      .setting = "--apply",
-			      .password_file = root_file };
+	AUTO_LOGIN struct login root = { .gateway = gateway,
+					 .user = xstrdup(ROOT_USER),
+					 .setting = "--apply",
+					 .password_file = root_file };
 	AUTO_JSON json_t *answer = NULL;
 	int r = log_in_as_root(&root, &outcome->authentication, error);
 

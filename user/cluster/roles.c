@@ -29,16 +29,16 @@ static void plan_account(struct account_plan *plan, const char *cluster, enum cl
 		     });
 }
 
-/* With a slash, one cluster's keys could lie among another's, and a file outside its directory. */
+/* With a slash, one cluster's keys could lie among another's. etcdctl splits a user at a colon. */
 static int check_name(const char *kind, const char *name, struct error *error)
 {
 	AUTO_FREE char *printable = text_printable(name);
 
-	if (streq(printable, name) && !strchr(name, '/'))
+	if (streq(printable, name) && !strpbrk(name, "/:"))
 		return 0;
 	return error_set(error, -EINVAL,
-			 "the %s \"%.64s\" cannot have roles: name it in UTF-8, with no slash or "
-			 "control character",
+			 "the %s \"%.64s\" cannot have roles: name it in UTF-8, with no slash, "
+			 "colon or control character",
 			 kind, name);
 }
 

@@ -102,6 +102,8 @@ static int listen_to_etcd(struct service *service, struct error *error)
 	r = service->is_member ? member_listen(&service->member, error) : 0;
 	if (r == 0)
 		r = watch_leader(service, error);
+	if (r == -EACCES)
+		leader_resign(&service->leader);
 	/* Counting from the first failure leaves time to try another endpoint. */
 	if (was_well || (r == 0 && service->led))
 		service->heard_ns = monotonic_ns();
