@@ -82,9 +82,10 @@ save() {
 }
 
 @test "a gateway that is off, as under --config-file on 3.4, is named, even if another member is down" {
-	local line='enable-grpc-gateway: false'
+	local line='enable-grpc-gateway: false' version
 
-	[[ $(etcd --version) != *'etcd Version: 3.4.'* ]] || line=''
+	version=$(etcd --version)
+	[[ $version != *'etcd Version: 3.4.'* ]] || line=''
 	start_lone_etcd etcd "$line"
 	refused 1 '' '404.*--config-file needs "enable-grpc-gateway: true"'
 	for _ in {1..5}; do # the first to be tried is picked by chance
