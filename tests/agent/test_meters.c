@@ -211,6 +211,44 @@ SCENARIO(a_restart_forgets_neither_the_difference_nor_the_verdict)
 	}
 }
 
+SCENARIO(rapl_stands_in_for_a_meter_that_is_gone_after_a_restart)
+{
+	boot(.acpi_meter = true, .rapl = true);
+	start_and_learn("");
+	stop_agent();
+	write_file(ACPI_METER "/name", NULL);
+	start_agent(NULL);
+	assert_near(power_number("watts"), 60, 1);
+	assert_modelled(true);
+	pass_seconds(5);
+	assert_contains(warning(), "it is gone");
+	write_file(ACPI_METER "/name", "power_meter");
+	reload_agent("");
+	pass_seconds(2);
+	assert_power("source", "acpi");
+	assert_string_equal(warning(), "none");
+}
+
+SCENARIO(a_damaged_store_of_differences_is_ignored)
+{
+	static const char *const texts[] = {
+		"{",
+		"[]",
+		"{\"version\":2,\"primary\":\"x\",\"differences_watts\":{\"RAPL\":9}}",
+		"{\"version\":1,\"primary\":7,\"differences_watts\":3}",
+		"{\"version\":1,\"primary\":\"the ACPI power "
+		"meter\",\"differences_watts\":{\"RAPL\":1e99}}",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		boot(.acpi_meter = true, .rapl = true);
+		write_file("/var/lib/ballast/power-meters.json", texts[i]);
+		start_agent("");
+		assert_power("source", "acpi");
+		assert_true(isnan(json_get_real(meter_entry(1), "difference_watts")));
+	}
+}
+
 SCENARIO(a_meter_that_never_worked_leaves_rapl_as_it_is_until_it_does)
 {
 	boot(.acpi_meter = true, .rapl = true);

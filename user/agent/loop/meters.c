@@ -12,11 +12,13 @@
 /* What was learned holds for as long as a real meter and the layout stay the same. */
 const char *meters_basis(const struct agent *agent)
 {
-	const struct meter_panel *panel = &agent->power->meters.panel;
+	const struct power_meters *meters = &agent->power->meters;
+	const struct meter *primary;
 
-	if (panel->count == 0 || panel->meters[panel->choice.primary].is_model)
+	if (!power_has_meter(meters))
 		return "";
-	return agent->power->basis;
+	primary = &meters->node.list.meters[meters->panel.choice.primary];
+	return primary->source == METER_RAPL || primary->files.count > 0 ? agent->power->basis : "";
 }
 
 void opened_meters_make(const struct settings *all, const char *basis_in_use,
@@ -51,12 +53,29 @@ static bool has_stand_ins(const struct agent *agent)
 	return !agent->options.observe && !panel->named && panel->count > 1;
 }
 
+/* The driver fails to bind if the board's controller is down as the node boots. */
+static void recall_absent_primary(struct node_meters *meters, const json_t *stored)
+{
+	const json_t *differences = json_object_get(stored, "differences_watts");
+	const char *name = json_get_text(stored, "primary");
+	bool has_stand_in = false;
+
+	for (size_t i = 0; name && i < meters->list.count; i++) {
+		const struct meter *meter = &meters->list.meters[i];
+
+		if (streq(meter->name, name) ||
+		    (meter->whole_node && meter->source != METER_MODEL && meter_opened(meter)))
+			return;
+		has_stand_in |= !meter->whole_node && json_get_real(differences, meter->name) > 0;
+	}
+	if (has_stand_in)
+		node_meters_add_absent(meters, name, json_get_bool(stored, "whole_node"));
+}
+
 /* A restart must not turn a node whose meter has died into one that never had any. */
-static void load(struct agent *agent)
+static void recall(struct agent *agent, json_t *stored)
 {
 	struct power_meters *meters = &agent->power->meters;
-	AUTO_FREE char *path = store_path(agent);
-	AUTO_JSON json_t *stored = json_read_versioned(path, METERS_FORMAT_VERSION);
 	const json_t *differences = json_object_get(stored, "differences_watts");
 	double stuck_watts = json_get_real(stored, "stuck_watts");
 	struct meter_panel *panel = &meters->panel;
@@ -78,7 +97,7 @@ static void load(struct agent *agent)
 		if (fabs(watts) <= WATTS_LIMIT)
 			panel->meters[i].difference = meter_difference_known(watts);
 	}
-	agent->power->saved_meters = TAKE_PTR(stored);
+	agent->power->saved_meters = json_incref(stored);
 }
 
 static json_t *describe(const struct power_meters *meters)
@@ -90,6 +109,7 @@ static json_t *describe(const struct power_meters *meters)
 				   meters->node.list.meters[panel->choice.primary].name,
 				   "differences_watts", differences);
 
+	json_put_bool(stored, "whole_node", panel->meters[panel->choice.primary].whole_node);
 	/* Without a stand-in, the next agent would have nothing at all to start from. */
 	if (primary->stuck && panel->choice.used != panel->choice.primary)
 		json_put_real(stored, "stuck_watts", primary->repeats.run.watts);
@@ -143,15 +163,20 @@ void meters_take_over(struct agent *agent, struct opened_meters *opened)
 	const char *choice = agent->settings->power.meter;
 	bool named = strcasecmp(choice, "auto") != 0;
 	struct power *power = agent->power;
+	AUTO_FREE char *path = store_path(agent);
+	AUTO_JSON json_t *stored = NULL;
 
 	if (!opened->is_new)
 		return;
+	if (!named && !agent->options.observe)
+		stored = json_read_versioned(path, METERS_FORMAT_VERSION);
+	recall_absent_primary(&opened->meters, stored);
 	work_abandon(&agent->meter_reading);
 	power_meters_start(&power->meters, &opened->meters, named);
 	agent->node->has_meter = power_has_meter(&power->meters);
 	json_decref(TAKE_PTR(power->saved_meters));
 	if (has_stand_ins(agent))
-		load(agent);
+		recall(agent, stored);
 	agent_clear_warning(agent, "power_meter");
 	/* Having no meter is no fault, unless one was asked for. */
 	if (!power_has_meter(&power->meters) && named && strcasecmp(choice, "none") != 0)

@@ -8,6 +8,7 @@
 
 static struct power_view take_view(struct agent *agent)
 {
+	sample_frequency_domains(agent);
 	for_each_job(job, agent)
 		if (power_wants_affinity(agent->power, job))
 			sample_affinity(job);

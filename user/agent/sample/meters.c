@@ -32,6 +32,21 @@ struct node_meters node_meters_open(const struct settings *settings)
 	return meters;
 }
 
+void node_meters_add_absent(struct node_meters *meters, const char *name, bool whole_node)
+{
+	struct meter absent = { METER_ACPI, .whole_node = whole_node, .first_watts = NAN };
+	size_t count = meters->list.count;
+
+	snprintf(absent.name, sizeof(absent.name), "%s", name);
+	ARRAY_APPEND(meters->list.meters, meters->list.count, absent);
+	memmove(meters->list.meters + 1, meters->list.meters, count * sizeof(absent));
+	meters->list.meters[0] = absent;
+	meters->readings = xreallocarray(meters->readings, count + 1, sizeof(*meters->readings));
+	meters->readings[count] = meters->readings[0];
+	error_format(&meters->readings[0].trouble,
+		     "it is gone; load its driver and reload, or name another in PowerMeter=");
+}
+
 void node_meters_close(struct node_meters *meters)
 {
 	meter_list_free(&meters->list);
@@ -121,9 +136,11 @@ bool sample_meter_files(struct agent *agent, struct node_meters *meters,
 	static const struct work_steps steps = { LANE_OTHER, run_request, on_answer, free_request };
 	size_t count = meters->list.count;
 	struct request *request;
+	bool any = false;
 
-	/* Those that are files come first. */
-	if (count == 0 || !is_file(meters, 0))
+	for (size_t i = 0; i < count; i++)
+		any |= is_file(meters, i);
+	if (!any)
 		return false;
 	if (agent->meter_reading)
 		return await_answer(agent, meters);

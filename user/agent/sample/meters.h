@@ -20,6 +20,9 @@ struct node_meters {
 
 /* It blocks. */
 struct node_meters node_meters_open(const struct settings *settings);
+
+/* Puts first an ACPI meter that the node no longer lists, and that gives no reading. */
+void node_meters_add_absent(struct node_meters *meters, const char *name, bool whole_node);
 void node_meters_close(struct node_meters *meters);
 
 /* The meters that are files, ACPI's among them. It blocks. */
