@@ -98,8 +98,9 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 
 # Tests start these two all the time, and under emulation the dynamic linker doubles that cost.
-$(addprefix $(BUILD)/tests/system/programs/,json workload): LIBS := -static -ljansson -lm
+$(addprefix $(BUILD)/tests/system/programs/,json workload): LIBS := -static -ljansson -lm -pthread
 $(filter %-test,$(TEST_PROGRAMS)): LIBS += -lcmocka
+$(BUILD)/tests/system/programs/terminal: LIBS += -lutil
 
 export BALLAST_CASES ?= $(realpath ../shared/cases)
 

@@ -53,16 +53,19 @@ uninstall:
 		$(foreach page,$(notdir $(MANUALS)),share/man/man$(subst .,,$(suffix $(page)))/$(page)))
 
 deb rpm: %: build/packages/%.made
-build/packages/%.made: $(shell find Makefile README.md bpf docs include packaging user vmlinux -type f)
+PACKAGED := $(shell find Makefile README.md bpf docs include packaging user vmlinux -type f)
+build/packages/%.made: $(PACKAGED)
 	@tools/setup build $*
 	@MAKEFLAGS= WERROR= packaging/build-package $* $(VERSION)
 	@touch $@
 
 # make portable [ARCH=arm64]
 ARCH := $(patsubst x86_64,amd64,$(BPF_ARCH))
-portable:
+portable: build/packages/portable-$(ARCH).made
+build/packages/portable-$(ARCH).made: $(PACKAGED)
 	@tools/setup build portable $(if $(filter-out $(BPF_ARCH),$(ARCH:amd64=x86_64)),cross)
 	@MAKEFLAGS= WERROR= packaging/portable/build $(ARCH) $(VERSION)
+	@touch $@
 
 # For the tests: what is committed, cloned and built in a directory that is then removed.
 .PHONY: fresh-clone

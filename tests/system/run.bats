@@ -156,7 +156,10 @@ setup_file() {
 
 # None is pending, and it sleeps in poll again.
 has_taken_signals() {
-	is_gone "$1" || { grep -q '^ShdPnd:\s0*$' "/proc/$1/status" && grep -q '^7 ' "/proc/$1/syscall"; }
+	local poll=7
+
+	[[ $HOSTTYPE != aarch64 ]] || poll=73 # ppoll
+	is_gone "$1" || { grep -q '^ShdPnd:\s0*$' "/proc/$1/status" && grep -q "^$poll " "/proc/$1/syscall"; }
 }
 
 # outlives_signals NAME CLIENT SIGNAL...: the frozen job is sent them, and then runs to its end.
