@@ -20,9 +20,9 @@ bats_error_trap() {
 	BATS_DEBUG_LAST_STACK_TRACE_IS_VALID=1
 }
 
-# In place of bats's, which starts a program twice in each test.
+# In place of bats's, which starts a program twice in each test. Later releases name a variable.
 get_mills_since_epoch() {
-	echo $((${EPOCHREALTIME//[^0-9]/} / 1000))
+	printf ${1:+-v "$1"} %d $((${EPOCHREALTIME//[^0-9]/} / 1000))
 }
 
 # The process that runs setup_file() traces already. That of a test begins just before setup().
