@@ -22,7 +22,9 @@ bats_error_trap() {
 
 # In place of bats's, which starts a program twice in each test. Later releases name a variable.
 get_mills_since_epoch() {
-	printf ${1:+-v "$1"} %d $((${EPOCHREALTIME//[^0-9]/} / 1000))
+	local now=$((${EPOCHREALTIME//[^0-9]/} / 1000))
+
+	if (($#)); then printf -v "$1" %d "$now"; else echo "$now"; fi
 }
 
 # The process that runs setup_file() traces already. That of a test begins just before setup().
