@@ -146,6 +146,7 @@ SCENARIO(a_meter_that_dies_alone_is_noticed_by_load_or_by_frequency)
 	struct sim_command *job;
 
 	boot(.acpi_meter = true);
+	use_governor("performance");
 	job = start_and_learn("");
 	meter_quirks.dead = true;
 	hold_load(job, 2, 15);
@@ -236,8 +237,8 @@ SCENARIO(a_damaged_store_of_differences_is_ignored)
 		"[]",
 		"{\"version\":2,\"primary\":\"x\",\"differences_watts\":{\"RAPL\":9}}",
 		"{\"version\":1,\"primary\":7,\"differences_watts\":3}",
-		"{\"version\":1,\"primary\":\"the ACPI power "
-		"meter\",\"differences_watts\":{\"RAPL\":1e99}}",
+		("{\"version\":1,\"primary\":\"the ACPI power "
+		 "meter\",\"differences_watts\":{\"RAPL\":1e99}}"),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {

@@ -283,7 +283,7 @@ static void report_meter(const struct power_meters *meters, size_t index, json_t
 		      verdict->fault == METER_SOUND || !judged->has_worked ||
 			      (verdict->fault == METER_SLOW && index != choice->used));
 	json_put_real(entry, "difference_watts",
-		      judged->difference.learned ? judged->difference.watts : NAN);
+		      judged->difference.learned ? meter_difference_watts(judged) : NAN);
 }
 
 json_t *power_meters_report(const struct power_meters *meters)

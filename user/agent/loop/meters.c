@@ -66,7 +66,7 @@ static void recall_absent_primary(struct node_meters *meters, const json_t *stor
 		if (streq(meter->name, name) ||
 		    (meter->whole_node && meter->source != METER_MODEL && meter_opened(meter)))
 			return;
-		has_stand_in |= !meter->whole_node && json_get_real(differences, meter->name) > 0;
+		has_stand_in |= !meter->whole_node && json_object_get(differences, meter->name);
 	}
 	if (has_stand_in)
 		node_meters_add_absent(meters, name, json_get_bool(stored, "whole_node"));
@@ -92,10 +92,13 @@ static void recall(struct agent *agent, json_t *stored)
 	if (stuck_watts > 0)
 		meter_judge_resume_stuck(&panel->meters[primary].judge, stuck_watts);
 	for (size_t i = primary + 1; i < panel->count; i++) {
-		double watts = json_get_real(differences, meters->node.list.meters[i].name);
+		const char *name = meters->node.list.meters[i].name;
+		double watts = json_get_real(differences, name);
+		double loss = json_get_real(json_object_get(stored, "losses"), name);
 
 		if (fabs(watts) <= WATTS_LIMIT)
-			panel->meters[i].difference = meter_difference_known(watts);
+			panel->meters[i].difference =
+				meter_difference_known(watts, fabs(loss) < 1 ? loss : 0);
 	}
 	agent->power->saved_meters = json_incref(stored);
 }
@@ -104,19 +107,23 @@ static json_t *describe(const struct power_meters *meters)
 {
 	const struct meter_panel *panel = &meters->panel;
 	const struct meter_judge *primary = &panel->meters[panel->choice.primary].judge;
-	json_t *differences = json_object();
-	json_t *stored = json_pack("{s:i, s:s, s:o}", "version", METERS_FORMAT_VERSION, "primary",
-				   meters->node.list.meters[panel->choice.primary].name,
-				   "differences_watts", differences);
+	json_t *differences = json_object(), *losses = json_object();
+	json_t *stored = json_pack("{s:i, s:s, s:o, s:o}", "version", METERS_FORMAT_VERSION,
+				   "primary", meters->node.list.meters[panel->choice.primary].name,
+				   "differences_watts", differences, "losses", losses);
 
 	json_put_bool(stored, "whole_node", panel->meters[panel->choice.primary].whole_node);
 	/* Without a stand-in, the next agent would have nothing at all to start from. */
 	if (primary->stuck && panel->choice.used != panel->choice.primary)
 		json_put_real(stored, "stuck_watts", primary->repeats.run.watts);
-	for (size_t i = panel->choice.primary + 1; i < panel->count; i++)
-		if (panel->meters[i].difference.learned)
-			json_put_real(differences, meters->node.list.meters[i].name,
-				      panel->meters[i].difference.watts);
+	for (size_t i = panel->choice.primary + 1; i < panel->count; i++) {
+		const struct meter_difference *difference = &panel->meters[i].difference;
+
+		if (!difference->learned)
+			continue;
+		json_put_real(differences, meters->node.list.meters[i].name, difference->watts);
+		json_put_real(losses, meters->node.list.meters[i].name, difference->loss);
+	}
 	return stored;
 }
 

@@ -64,6 +64,8 @@ static void sentence(struct judged_meter *meter, enum meter_fault fault, double 
 static void judge_meter(struct meter_panel *panel, size_t index, const struct interval *interval)
 {
 	struct judged_meter *meter = &panel->meters[index], *reference = reference_of(panel, index);
+	bool has_reference =
+		reference && !isnan(reference->watts) && reference->judge.trust == READING_GOOD;
 	struct meter_evidence evidence = {
 		.watts = meter->watts,
 		.seconds = interval->seconds,
@@ -71,12 +73,12 @@ static void judge_meter(struct meter_panel *panel, size_t index, const struct in
 		.claimed_seconds = meter->claimed_seconds,
 		.whole_node = meter->whole_node,
 		.witness = interval->witness,
-		.reference = reference && !isnan(reference->watts) ? &reference->history : NULL,
+		.reference = has_reference ? &reference->history : NULL,
 		.model_watts = interval->model_watts,
 	};
 	bool exceeds = meter->exceeds_seconds >= EXCEEDS_SECONDS;
 
-	if (reference && !reference->is_model)
+	if (has_reference && !reference->is_model)
 		evidence.witness.watts = reference->watts;
 	meter_judge_observe(&meter->judge, &evidence);
 	if (reference && meter->judge.reference_is_doubled)
@@ -109,14 +111,15 @@ static void judge_all(struct meter_panel *panel, const struct interval *interval
 	}
 }
 
-struct meter_difference meter_difference_known(double watts)
+struct meter_difference meter_difference_known(double watts, double loss)
 {
-	return (struct meter_difference){ watts, 1 + pow(LEARNED * watts, 2), .learned = true };
+	return (struct meter_difference){ watts, loss, 1 + pow(LEARNED * watts, 2),
+					  .learned = true };
 }
 
 /* A Kalman filter of one value. A reading counts for less the more the node moved around it. */
 static void learn_difference(struct judged_meter *other, const struct judged_meter *primary,
-			     const struct interval *interval)
+			     bool is_reference, const struct interval *interval)
 {
 	const struct meter_judge *judge = &primary->judge;
 	const struct meter_run *run = &judge->repeats.run;
@@ -141,7 +144,12 @@ static void learn_difference(struct judged_meter *other, const struct judged_met
 		difference->variance += pow(DRIFT * primary->watts, 2) * difference->seconds;
 		gain = difference->variance / (difference->variance + variance);
 	}
-	difference->watts += gain * (primary->watts - span.mean - difference->watts);
+	if (is_reference && judge->steps.honest_steps > 0) {
+		difference->watts -= (judge->steps.loss - difference->loss) * span.mean;
+		difference->loss = judge->steps.loss;
+	}
+	difference->watts +=
+		gain * (primary->watts - (1 + difference->loss) * span.mean - difference->watts);
 	difference->variance = gain * variance;
 	difference->seconds = 0;
 	difference->learned |= covered && judge->repeats.changes > 0 &&
@@ -157,7 +165,8 @@ static void unlearn_differences(struct meter_panel *panel, size_t index)
 	for (size_t i = 0; i < panel->count; i++)
 		panel->meters[i].difference = (struct meter_difference){};
 	if (reference && honest->watts > 0)
-		reference->difference = meter_difference_known(honest->watts - honest->reference);
+		reference->difference =
+			meter_difference_known(honest->watts - honest->reference, 0);
 }
 
 static bool can_stand_in(const struct judged_meter *meter)
@@ -201,7 +210,7 @@ static double added_watts(const struct judged_meter *primary, const struct judge
 	/* The model is of the whole node, and so takes away what a narrower primary never saw. */
 	if (meter->is_model && !primary->whole_node)
 		return fmax(meter->difference.watts, -0.9 * meter->watts);
-	return fmax(meter->difference.watts, 0);
+	return fmax(meter_difference_watts(meter), 0);
 }
 
 static struct meter_choice stand_in(const struct meter_panel *panel, size_t index, size_t other,
@@ -291,7 +300,10 @@ void meter_panel_observe(struct meter_panel *panel, struct meter_witness node, d
 	if (anew)
 		unlearn_differences(panel, index);
 	for (size_t i = index + 1; i < panel->count; i++)
-		learn_difference(&panel->meters[i], &panel->meters[index], &interval);
+		learn_difference(&panel->meters[i], &panel->meters[index],
+				 &panel->meters[i] == reference_of(panel, index) &&
+					 !panel->meters[i].is_model,
+				 &interval);
 	panel->choice = choose(panel, index);
 	panel->choice.starts_anew = anew && !isnan(panel->choice.steering_watts) &&
 		(index != before.primary || panel->choice.used != before.used);

@@ -10,7 +10,8 @@
 
 /* What the primary reads over another meter. */
 struct meter_difference {
-	double watts, variance; /* a variance of 0: not even a guess */
+	double watts, loss; /* a constant, and a share of the other's reading */
+	double variance; /* 0: there is not even a guess */
 	double seconds; /* since it was last measured */
 	bool learned; /* from a primary that was seen to live */
 };
@@ -55,4 +56,10 @@ void meter_panel_observe(struct meter_panel *panel, struct meter_witness node, d
 			 double interval_seconds);
 
 /* A difference that an earlier agent learned. */
-struct meter_difference meter_difference_known(double watts);
+struct meter_difference meter_difference_known(double watts, double loss);
+
+/* At the meter's latest reading. */
+static inline double meter_difference_watts(const struct judged_meter *meter)
+{
+	return meter->difference.watts + meter->difference.loss * meter->watts;
+}

@@ -35,7 +35,7 @@ static double lag_seconds(const struct meter_judge *judge, const struct meter_ev
 static void compare(struct meter_judge *judge, const struct meter_evidence *now)
 {
 	/* One that shows a mean for a whole period is two periods behind at the end of it. */
-	double seconds = lag_seconds(judge, now) + judge->period_seconds;
+	double seconds = lag_seconds(judge, now) + judge->period_seconds + now->interval_seconds;
 	struct meter_span span = meter_history_span(now->reference, seconds);
 	bool is_model = isnan(now->witness.watts), covered = span.seconds >= 0.99 * seconds;
 	bool below = !is_model && covered && now->watts < BELOW * span.least;

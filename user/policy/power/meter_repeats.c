@@ -4,10 +4,12 @@
 /* Shares of the CPUs' full power, or of the reading. */
 #define STIR 0.03
 #define LEAST_MOVE 0.1
+#define LEAST_MEASURED_MOVE 0.04 /* by a meter of the CPUs, which beside GPUs draw little */
 #define FIRST_MOVE 0.35 /* the most that is asked for while the resolution is a guess */
 #define MOST_MOVE 0.6 /* and ever: round readings can look coarser than they are */
 
 #define RESOLUTION_STEPS 3 /* a move must be worth that many */
+#define LEAST_CPU_SHARE 0.3 /* of the lowest reading: what full load adds at least */
 #define CHANGES_TO_KNOW_RESOLUTION 4
 #define CALM_READINGS 3
 #define RESTLESS_READINGS 8
@@ -39,27 +41,35 @@ static bool is_near(const struct meter_witness *a, const struct meter_witness *b
 		!(fabs(a->watts - b->watts) > STIR * watts);
 }
 
-/* Only what this meter is known to follow counts, and any meter follows both together. */
+/*
+ * A meter of the CPUs knows best. Without one, only what this meter is known to follow counts, and
+ * any meter follows load and clock together.
+ */
 static double distance(const struct meter_repeats *repeats, const struct meter_witness *from,
 		       const struct meter_witness *to)
 {
 	double work = to->work - from->work, clock = to->clock - from->clock;
-	double share = work * clock > 0 ? fmin(fabs(work), fabs(clock)) : 0;
 
+	if (!isnan(to->watts - from->watts))
+		return fabs(to->watts - from->watts) / repeats->run.watts;
 	if (repeats->follows_work)
-		share = fabs(work);
-	else if (repeats->clock_answers >= CLOCK_ANSWERS)
-		share = fabs(clock);
-	return fmax(share, fabs(to->watts - from->watts) / repeats->run.watts);
+		return fabs(work);
+	if (repeats->clock_answers >= CLOCK_ANSWERS)
+		return fabs(clock);
+	return work * clock > 0 ? fmin(fabs(work), fabs(clock)) : 0;
 }
 
 static bool is_large(const struct meter_repeats *repeats, double share)
 {
-	double needed =
-		RESOLUTION_STEPS * (double)repeats->resolution_mw / 1000 / repeats->run.watts;
+	bool measured = !isnan(repeats->last.watts);
+	double scale_watts = repeats->run.watts;
 
+	/* Some jobs keep a CPU busy with few watts, and the CPUs may be little of the node. */
+	if (repeats->follows_work && !measured)
+		scale_watts = LEAST_CPU_SHARE * repeats->least_watts;
 	return share >=
-		CLAMP(needed, LEAST_MOVE,
+		CLAMP(RESOLUTION_STEPS * (double)repeats->resolution_mw / 1000 / scale_watts,
+		      measured ? LEAST_MEASURED_MOVE : LEAST_MOVE,
 		      repeats->changes < CHANGES_TO_KNOW_RESOLUTION ? FIRST_MOVE : MOST_MOVE);
 }
 
@@ -155,6 +165,7 @@ void meter_repeats_observe(struct meter_repeats *repeats, double watts, double s
 	if (isnan(run->anchor.watts))
 		run->anchor.watts = now.watts;
 	run->readings++;
+	repeats->least_watts = first ? watts : fmin(repeats->least_watts, watts);
 	repeats->resolution_mw =
 		common_divisor(repeats->resolution_mw, (uint64_t)llround(watts * 1000));
 	repeats->calm_readings = calm ? repeats->calm_readings + 1 : 0;

@@ -30,6 +30,7 @@ struct meter_repeats {
 	struct meter_witness last;
 	unsigned changes;
 	uint64_t resolution_mw; /* divides every reading */
+	double least_watts;
 	double lengths[METER_RUNS_KEPT]; /* of the last whole runs, in seconds */
 	double waits[METER_RUNS_KEPT]; /* for which the last large moves went unanswered */
 	unsigned wait_count;

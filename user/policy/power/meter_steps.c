@@ -11,11 +11,15 @@
 #define LEAST_DOUBLE 1.75
 #define MOST_DOUBLE 2.3
 #define MOST_DOUBLE_GAIN 2.7 /* fans and regulators add to a step */
+#define LEAST_HONEST_GAIN 0.9
+#define MOST_HONEST_GAIN 1.5
+#define STEPS_REMEMBERED 8
 #define DOUBLINGS 2
+#define DOUBLINGS_AMONG_OTHER_LOADS 6
 #define FOLLOWED 0.4 /* of a step */
 #define LEAST_GAIN 0.01
 #define GROWTH 1.15
-#define CREEPING_CHANGES 4 /* a coarse meter grows too, but in a leap or two */
+#define CREEPING_CHANGES 4 /* for each retreat, and one more: noise goes both ways */
 #define WINDOW_LIMIT_SECONDS 600
 
 static bool is_double(double ratio)
@@ -44,10 +48,24 @@ static void weigh_doubling(struct meter_steps *steps, const struct meter_compari
 		steps->doublings = 1;
 		steps->honest = steps->rest;
 	} else if (stepped || fabs(rise) >= LEAP * now->watts) {
+		steps->has_other_loads |= !meter_steps_are_doubled(steps) &&
+			fabs(rise - step) > (MOST_HONEST_GAIN - 1) * fabs(step) + REST * now->watts;
 		forget_doublings(steps);
 	}
 	if (stepped || fabs(rise) >= LEAP * now->watts)
 		steps->earlier_reference = steps->rest.reference;
+}
+
+static void learn_loss(struct meter_steps *steps, const struct meter_comparison *now)
+{
+	double step = now->reference - steps->rest.reference;
+	double gain = (now->watts - steps->rest.watts) / step;
+
+	if (now->reference_is_model || fabs(step) < STEP * now->watts || gain < LEAST_HONEST_GAIN ||
+	    gain > MOST_HONEST_GAIN)
+		return;
+	steps->honest_steps = MIN(steps->honest_steps + 1, STEPS_REMEMBERED);
+	steps->loss += (gain - 1 - steps->loss) / steps->honest_steps;
 }
 
 /* A rolling mean creeps after a step. Returns whether the meter may still be doing so. */
@@ -58,8 +76,9 @@ static bool is_creeping(struct meter_steps *steps, const struct meter_comparison
 	double waited = steps->behind_seconds + now->seconds, first_gain = steps->first_gain;
 
 	if (steps->behind_seconds == 0)
-		steps->behind_changes = 0;
-	steps->behind_changes += now->watts != steps->last_watts;
+		steps->advances = steps->retreats = 0;
+	steps->advances += (now->watts - steps->last_watts) * step > 0;
+	steps->retreats += (now->watts - steps->last_watts) * step < 0;
 	steps->behind_seconds = steps->first_gain = 0;
 	if (now->reference_is_model || fabs(step) < CLEAR_STEP * steps->rest.watts || gain < -REST)
 		return false;
@@ -72,11 +91,12 @@ static bool is_creeping(struct meter_steps *steps, const struct meter_comparison
 	if (first_gain == 0) {
 		steps->window_seconds = 0;
 	} else if (gain >= GROWTH * first_gain && gain < 2 * FOLLOWED &&
-		   steps->behind_changes >= CREEPING_CHANGES) {
+		   steps->advances >= CREEPING_CHANGES * (1 + steps->retreats)) {
 		steps->window_seconds = fmin(SUPPLY_LOSS * waited / gain, WINDOW_LIMIT_SECONDS);
 		steps->rest = (struct meter_point){};
 		return true;
 	} else {
+		steps->has_other_loads = true;
 		steps->rest = (struct meter_point){ now->reference, now->watts };
 	}
 	return false;
@@ -92,12 +112,15 @@ void meter_steps_observe(struct meter_steps *steps, const struct meter_compariso
 	steps->last_watts = now->watts;
 	if (!rests)
 		return;
-	if (steps->rest.watts > 0)
+	if (steps->rest.watts > 0) {
 		weigh_doubling(steps, now);
+		learn_loss(steps, now);
+	}
 	steps->rest = (struct meter_point){ now->reference, now->watts };
 }
 
 bool meter_steps_are_doubled(const struct meter_steps *steps)
 {
-	return steps->doublings >= DOUBLINGS;
+	return steps->doublings >=
+		(steps->has_other_loads ? DOUBLINGS_AMONG_OTHER_LOADS : DOUBLINGS);
 }

@@ -16,10 +16,14 @@ struct meter_steps {
 	struct meter_point rest; /* where both last rested */
 	double earlier_reference; /* the level before that */
 	double last_watts;
+	double loss; /* watts that it adds to each of the reference's: regulators, fans, the supply
+		      */
+	unsigned honest_steps;
 	unsigned doublings; /* on end */
+	bool has_other_loads; /* it has made a step that neither honesty nor doubling explains */
 	struct meter_point honest; /* before it leapt to twice that, if it did */
 	double behind_seconds; /* since a step that it has hardly followed */
-	unsigned behind_changes; /* of its reading, in that time */
+	unsigned advances, retreats; /* of its reading, in that time */
 	double first_gain; /* how far it had followed when its time was first up; 0: not yet */
 	double window_seconds; /* over which it seems to average; 0: it keeps up */
 };
