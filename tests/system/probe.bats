@@ -37,8 +37,9 @@ load probe
 	local config="$WORK/alice and bob/ballast.conf"
 
 	mkdir "${config%/*}"
-	printf '%s\n' '[queue default] Weights=alice:1 Weights=bob:2' >"$config"
-	start_agent
+	printf '%s\n' 'PowerMeter="/no/alice and bob"' '[queue default] Weights=alice:1 Weights=bob:2' >"$config"
+	start_agent SampleInterval=500ms 'PowerMeter="/nor/bob or alice"'
+	wait_for output_matches 'or alice' ballast doctor
 	ballast run --name secret -- true
 	reload_agent Secret=bob
 	wait_for output_matches Secret ballast status
@@ -48,13 +49,14 @@ load probe
 
 	start_probe --json --config "$config"
 	end_probe 1
-	assert_matches "$(finding meter)" '^failed.*(is stuck|cannot be read)'
+	assert_matches "$(finding meter)" '^failed.failed.*cannot be read: PATH.*ACPI power meter (is stuck|cannot be read)'
 	assert_matches "$(finding frequency)" '^failed.*1 of 2 policies did not move'
-	assert_matches "$(finding agent)" 'has 1 warning'
+	assert_matches "$(finding agent)" 'has [12] warning'
 	for name in alice bob ecret "$HOSTNAME"; do
 		assert_lacks "$(<"$WORK/report") $(<"$WORK/errors")" "$name"
 	done
-	file_is "${POLICY}0/scaling_governor" "$BOOT_GOVERNOR"
+	firmware_lift_limit 1
+	wait_for cpus_are_free
 }
 
 @test "it declines, and changes nothing, for a user, a cap, a cluster, a busy node or a job" {

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # doctor --probe on rarer nodes, and cut short in rarer ways.
-# guest: plain kernels=6.1 matrix
+# guest: plain kernels=6.12
+# make: test-modules
 
 load helpers
 load firmware
+load module
 load probe
 
 @test "beside an observer it skips a meter that averages for too long, and says so in its text" {

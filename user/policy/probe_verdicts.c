@@ -83,7 +83,8 @@ struct probe_verdict judge_peak(const struct job_measurement *job)
 	return verdict(result, result == PROBE_OK ? NULL : REPORT_IT,
 		       "a spike of %s, held for %s, was recorded as %s (%+.1f%%)%s",
 		       format_size(job->spike_bytes).text, seconds_text(job->spike_seconds).text,
-		       format_size(job->peak_bytes).text, 100 * error,
+		       format_size(job->peak_bytes).text,
+		       round(1000 * error) / 10 + 0.0, /* never -0.0 */
 		       job->incomplete ? ", and marked incomplete" : "");
 }
 

@@ -22,8 +22,8 @@ static void gather_silently(struct doctor *doctor)
 
 void gather_facts_without_names(struct doctor *doctor)
 {
-	json_t *warnings, *power;
-	size_t count;
+	json_t *warnings, *power, *meter;
+	size_t count, i;
 
 	gather_silently(doctor);
 	error_format(&doctor->settings_error,
@@ -40,6 +40,10 @@ void gather_facts_without_names(struct doctor *doctor)
 	power = json_object_get(doctor->status, "power");
 	if (json_get_text(power, "trouble"))
 		json_put_text(power, "trouble", "see ballast power");
+	/* The agent's file of watts need not be the one in the settings that were read here. */
+	json_array_foreach(json_object_get(power, "meters"), i, meter)
+		if (strchr(json_get_text(meter, "reason") ?: "", '/'))
+			json_put_text(meter, "reason", "see ballast power");
 }
 
 static void replace_all(char **text, const char *old)
