@@ -182,6 +182,16 @@ SCENARIO(job_can_be_cancelled_or_adopted_while_its_cpus_are_being_set)
 	assert_int_equal(count_taken(), 48);
 }
 
+SCENARIO(slurm_hears_back_only_when_every_cpu_is_handed_back)
+{
+	boot_with_slow_switches(false);
+	reload_agent("Governor=load\n[slurm] Enforce=frequency");
+	pass_seconds(3);
+	assert_int_equal(count_taken(), 64);
+	ask(ROOT, "slurm_frequency");
+	assert_int_equal(count_taken(), 0);
+}
+
 SCENARIO(stop_on_a_big_node_is_told_in_a_few_events)
 {
 	boot(.cpus = 64);

@@ -3,6 +3,7 @@
 
 CPUS=/sys/devices/system/cpu
 POLICY=$CPUS/cpufreq/policy
+# shellcheck disable=SC2034 # the tests use it
 FAST=(GovernorInterval=50ms SampleInterval=100ms)
 
 # runs_at CPU KHZ: what the driver last set.

@@ -38,11 +38,11 @@ hide_the_driver() {
 	wait_for file_is "${POLICY}1/scaling_governor" userspace
 	wait_for runs_at 1 1200000
 
-	echo 0 >$CPUS/cpu1/online
+	echo 0 >"$CPUS/cpu1/online"
 	background workload burn 100s
 	wait_for runs_at 0 3000000
 	kill $!
-	echo 1 >$CPUS/cpu1/online
+	echo 1 >"$CPUS/cpu1/online"
 	background taskset -c 1 workload burn 100s
 	wait_for runs_at 1 3000000
 	kill $!
@@ -211,6 +211,6 @@ hide_the_driver() {
 	agent_logged "no cpufreq driver"
 	run -125 ballast run --cpu-freq low -- true
 	assert_contains "$output" "no cpufreq driver"
-	umount $CPUS/cpufreq
+	umount "$CPUS/cpufreq"
 	wait_for file_is "${POLICY}1/scaling_governor" userspace
 }

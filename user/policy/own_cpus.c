@@ -11,8 +11,8 @@ void domains_join(struct frequency_domains *domains, const struct cpumask *cpus)
 	for (size_t i = 0; i < domains->count; i++) {
 		if (cpumask_intersects(&domains->sets[i], cpus))
 			cpumask_add(&joined, &domains->sets[i]);
-		else
-			domains->sets[kept++] = domains->sets[i];
+		else if (kept++ != i)
+			domains->sets[kept - 1] = domains->sets[i];
 	}
 	domains->count = kept;
 	ARRAY_APPEND(domains->sets, domains->count, joined);
@@ -24,43 +24,51 @@ void domains_free(struct frequency_domains *domains)
 	*domains = (struct frequency_domains){};
 }
 
+/* Counted once, since a mask is long and a choice on a big node compares many. */
+struct candidate {
+	const struct cpumask *cpus;
+	unsigned size, first;
+};
+
 /*
  * The smallest that covers what is missing, or else the largest. Of equals the last, since
  * interrupts and system work gather on CPU 0.
  */
-static bool fits_better(const struct cpumask *a, const struct cpumask *b, unsigned missing)
+static bool fits_better(const struct candidate *a, const struct candidate *b, unsigned missing)
 {
-	unsigned size_a = cpumask_count(a), size_b = cpumask_count(b);
-
-	if (size_a == size_b)
-		return cpumask_next(a, 0) > cpumask_next(b, 0);
-	return size_a >= missing && size_b >= missing ? size_a < size_b : size_a > size_b;
+	if (a->size == b->size)
+		return a->first > b->first;
+	return a->size >= missing && b->size >= missing ? a->size < b->size : a->size > b->size;
 }
 
 static bool choose(const struct frequency_domains *domains, const struct cpumask *taken,
 		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret)
 {
-	struct cpumask chosen = {}, unavailable = *taken;
-	size_t shared = 0;
+	AUTO_FREE struct candidate *candidates = xcalloc(domains->count, sizeof(*candidates));
+	struct cpumask chosen = {};
+	size_t shared = 0, count = 0;
 
-	for (size_t i = 0; i < domains->count; i++)
-		shared += !cpumask_intersects(&domains->sets[i], taken);
-	cpumask_add(&unavailable, barred);
-	for (; cpumask_count(&chosen) < wanted; shared--) {
-		unsigned missing = wanted - cpumask_count(&chosen);
-		const struct cpumask *best = NULL;
+	for (size_t i = 0; i < domains->count; i++) {
+		const struct cpumask *cpus = &domains->sets[i];
 
-		for (size_t i = 0; i < domains->count; i++) {
-			const struct cpumask *domain = &domains->sets[i];
+		if (cpumask_intersects(cpus, taken))
+			continue;
+		shared++;
+		if (!cpumask_intersects(cpus, barred))
+			candidates[count++] = (struct candidate){ cpus, cpumask_count(cpus),
+								  cpumask_next(cpus, 0) };
+	}
+	for (unsigned missing = wanted; missing > 0; shared--) {
+		struct candidate *best = candidates;
 
-			if (!cpumask_intersects(domain, &unavailable) &&
-			    (!best || fits_better(domain, best, missing)))
-				best = domain;
-		}
-		if (!best || shared == 1)
+		if (count == 0 || shared == 1)
 			return false;
-		cpumask_add(&chosen, best);
-		cpumask_add(&unavailable, best);
+		for (size_t i = 1; i < count; i++)
+			if (fits_better(&candidates[i], best, missing))
+				best = &candidates[i];
+		cpumask_add(&chosen, best->cpus);
+		missing -= MIN(missing, best->size);
+		*best = candidates[--count];
 	}
 	*ret = chosen;
 	return true;

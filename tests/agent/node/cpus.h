@@ -21,7 +21,7 @@ struct sim_driver {
 
 /* After boot(), and before the agent starts. */
 #define use_driver(...) sim_use_driver((struct sim_driver){ __VA_ARGS__ })
-void sim_use_driver(struct sim_driver driver);
+void sim_use_driver(struct sim_driver chosen);
 
 /* 0 lifts it. A thermal limit does not show in bios_limit. */
 void set_firmware_limit(unsigned cpu, uint64_t khz);

@@ -30,10 +30,6 @@ static uint get_ms;
 module_param(get_ms, uint, 0644);
 MODULE_PARM_DESC(get_ms, "how long a read of the frequency takes");
 
-static uint gets[64], gets_count = ARRAY_SIZE(gets);
-module_param_array(gets, uint, &gets_count, 0444);
-MODULE_PARM_DESC(gets, "how often each CPU's frequency has been read");
-
 /* All but `cppc` are kept for the first CPU of each policy. */
 struct cpu_state {
 	uint min_khz, max_khz;
@@ -125,10 +121,8 @@ static uint get(uint cpu)
 {
 	uint ms = READ_ONCE(get_ms);
 
-	if (cpu < ARRAY_SIZE(gets))
-		gets[cpu]++;
 	/* From Linux 5.19 the core calls this with a spinlock held. */
-	if (ms && irqs_disabled())
+	if (ms && LINUX_VERSION_CODE >= KERNEL_VERSION(5, 19, 0))
 		mdelay(ms);
 	else if (ms)
 		msleep(ms);

@@ -74,12 +74,14 @@ int handle_status(struct call *call)
 {
 	struct agent *agent = call->agent;
 	AUTO_FREE char *hash = xasprintf("%016" PRIx64, agent->settings->hash);
-	json_t *status = call->result = json_object(), *warnings = json_array(), *warning;
+	json_t *status = call->result = json_object(), *warnings, *warning;
 	const char *topic;
 
 	sample_memory(agent);
 	frequency_follow_cpus(agent, false);
 	call->retry_ns = sample_all_frequencies(agent);
+	if (call->retry_ns && !call->connection->was_parked)
+		return 0;
 	json_put_text(status, "node", agent->node->name);
 	json_put_text(status, "version", BALLAST_VERSION);
 	json_put_int(status, "pid", getpid());
@@ -96,6 +98,7 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "health", health_status(agent));
 	json_object_set_new(status, "history", history_status(agent->history));
 	json_put_bool(status, "private_data", agent->settings->private_data);
+	warnings = json_array();
 	json_object_foreach(agent->warnings, topic, warning)
 		json_array_append(warnings, warning);
 	json_object_set_new(status, "warnings", warnings);

@@ -16,10 +16,13 @@ static size_t write_policies(struct agent *agent, struct actions *actions, bool 
 {
 	struct frequency *frequency = agent->frequency;
 	AUTO_FREE struct action *list = TAKE_PTR(actions->list);
-	uint64_t until_ns = frequency->stopping ? NO_VALUE : monotonic_ns() + WRITING_NS;
+	/* Handing policies back is quick, and at a stop or for Slurm it cannot be left for later.
+	 */
+	bool all_now = frequency->stopping || agent->node->now_ns < frequency->hands_off_until_ns;
+	uint64_t until_ns = all_now ? NO_VALUE : monotonic_ns() + WRITING_NS;
 	size_t first = 0, written = 0, failures = 0;
 	/* Whoever asks, the loop turns between two such spells. */
-	bool is_late = !frequency->stopping && timer_due_ns(frequency->backlog_timer) != NO_VALUE;
+	bool is_late = !all_now && timer_due_ns(frequency->backlog_timer) != NO_VALUE;
 
 	while (first < actions->count && list[first].policy < frequency->next_write)
 		first++;
