@@ -268,6 +268,24 @@ SCENARIO(another_programs_limit_is_undone_even_under_the_firmwares)
 	}
 }
 
+/* Only bios_limit shows that at once. */
+SCENARIO(another_programs_limit_is_undone_though_it_replaces_an_equal_one_of_the_firmwares)
+{
+	for (enum sim_driver_kind kind = 0; kind < 3; kind++) {
+		boot();
+		use_driver(.kind = kind);
+		start_agent("");
+		run(ALICE, "name=own cpus=1 cpu_freq=low-high", .load = 1);
+		set_firmware_limit(1, 1800000);
+		pass_seconds(2);
+		write_file(MAX_FREQ, "1800000");
+		set_firmware_limit(1, 0);
+		pass_seconds(kind == ACPI_CPUFREQ ? 2 : 300);
+		assert_int_equal(true_khz(1), 3000000);
+		assert_int_equal(trace_count(BLAME), 1);
+	}
+}
+
 SCENARIO(failed_write_neither_keeps_the_firmwares_limit_nor_loses_the_administrators)
 {
 	for (int own = 0; own < 2; own++) {

@@ -196,7 +196,8 @@ hide_the_driver() {
 	wait_for agent_logged "CPU 1 is held to 1.8GHz by firmware"
 	runs_at 1 1800000
 	firmware_lift_limit 1
-	wait_for runs_at 1 3000000
+	wait_for agent_logged "CPU 1 is no longer held"
+	runs_at 1 3000000
 	echo 1800000 >"${POLICY}1/scaling_max_freq"
 	wait_for agent_logged "another program had changed it"
 	runs_at 1 3000000

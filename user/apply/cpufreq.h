@@ -43,6 +43,7 @@ struct cpufreq_policy {
 	struct cpufreq_attributes held; /* as last written, and the rest as last read */
 	bool in_doubt; /* so that the next apply writes even what seems to be in place */
 	bool write_failed; /* perhaps since someone has changed the governor */
+	unsigned audits_under_limit;
 	bool verified; /* `read` is what `held` gives, however unlike it */
 };
 

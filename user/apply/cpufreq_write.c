@@ -4,6 +4,8 @@
 #include "apply/cpufreq_request.h"
 #include "base/file.h"
 
+#define AUDITS_PER_RETEST 256
+
 static bool is_journalled(const struct cpufreq_policy *policy, const struct journal *journal,
 			  const char *name)
 {
@@ -359,17 +361,26 @@ static bool needs_more(const struct cpufreq_policy *policy, const struct frequen
 	return needs.governor || needs.min || needs.max;
 }
 
+/* A limit that is taken for the kernel's may by now be another program's, at the same frequency. */
+static bool limit_needs_retest(struct cpufreq_policy *policy, uint64_t last_limit_khz)
+{
+	if (policy->limit_khz == NO_VALUE)
+		return last_limit_khz != NO_VALUE && policy->read.max_khz <= last_limit_khz;
+	return !policy->firmware_says_so && ++policy->audits_under_limit % AUDITS_PER_RETEST == 0;
+}
+
 bool cpufreq_audit(struct cpufreq_policy *policy, const struct frequency_setting *setting,
 		   struct journal *journal, struct cpufreq_repair *ret)
 {
 	struct cpufreq_attributes held = policy->held, last = policy->read;
 	bool was_hidden = max_is_the_kernels(policy) || min_is_hidden(policy, journal);
+	uint64_t last_limit_khz = policy->limit_khz;
 	bool has_come_to_light;
 	struct error ignored; /* the policy stays in doubt, and the next apply says why */
 
 	if (refresh(policy, journal, &ignored) < 0)
 		return false;
-	if (!needs_more(policy, setting, journal) &&
+	if (!limit_needs_retest(policy, last_limit_khz) && !needs_more(policy, setting, journal) &&
 	    (reads_as_held(policy, &held) ||
 	     (policy->verified && attributes_equal(&last, &policy->read))))
 		return false;

@@ -72,6 +72,7 @@ static int init_policy(struct cpufreq_policy *policy)
 
 	for (cpu = first; cpu < first + share && cpu < nr_cpu_ids; cpu++)
 		cpumask_set_cpu(cpu, policy->cpus);
+	policy->policy = CPUFREQ_POLICY_POWERSAVE;
 	policy->min = policy->cpuinfo.min_freq = min_khz;
 	policy->cpuinfo.max_freq = driver.boost_enabled ? turbo_khz : base_khz;
 	/* Older kernels make this the first request, which must leave room for turbo. */
