@@ -16,7 +16,21 @@ static bool one_in(struct random *random, int odds)
 	return random_between(random, 1, odds) == 1;
 }
 
-static void draw_curve(struct sim_node *node, unsigned cpus)
+/* The top entry goes on along the same curve, to 15 to 40% above base. */
+static void add_turbo(struct sim_node *node, double fixed_watts, double exponent, bool own_entry)
+{
+	size_t base = node->step_count - 1, top = base + own_entry;
+	double ratio = random_real(&node->random, 1.15, 1.4), cost = pow(ratio, exponent);
+
+	node->step_count = top + 1;
+	node->turbo_khz = llround(ratio * (double)node->table_khz[base]);
+	node->table_khz[top] = node->table_khz[base] + (own_entry ? 1000 : 0);
+	node->busy_watts[top] = fixed_watts + cost * (node->busy_watts[base] - fixed_watts);
+	node->clock_watts[top] = cost * node->clock_watts[base];
+	node->hides_turbo = own_entry && one_in(&node->random, 2);
+}
+
+static void draw_curve(struct sim_node *node, unsigned cpus, enum sim_hardship hardships)
 {
 	struct random *random = &node->random;
 	double cpu_watts = random_real(random, 3, 15), exponent = random_real(random, 1.8, 3.2);
@@ -40,6 +54,8 @@ static void draw_curve(struct sim_node *node, unsigned cpus)
 		node->busy_watts[i] = cpu_watts * (fixed + (1 - fixed) * pow(ratio, exponent));
 		node->clock_watts[i] = i > 0 ? cpu_watts * clock * pow(speed, exponent) : 0;
 	}
+	if (node->step_count > 1 && hardships & (SIM_INTEL_TURBO | SIM_AMD_BOOST))
+		add_turbo(node, cpu_watts * fixed, exponent, hardships & SIM_INTEL_TURBO);
 }
 
 static void add_job(struct sim_node *node, size_t pool, double size_cpus)
@@ -74,31 +90,17 @@ static void draw_jobs(struct sim_node *node, unsigned cpus)
 					       CLAMP(3 * shared_cpus / sharers, 1, shared_cpus)));
 }
 
-void sim_node_draw(struct sim_node *node, uint64_t seed)
-{
-	struct random *random = &node->random;
-	unsigned cpus;
-
-	*node = (struct sim_node){ .random = { seed } };
-	cpus = 2 * (unsigned)lround(exp2(random_real(random, 0, 7)));
-	/* A policy is a CPU, a core of two, or a socket. */
-	node->cpus_per_policy =
-		one_in(random, 5) ? cpus / 2 : (unsigned)random_between(random, 1, 2);
-	draw_curve(node, cpus);
-	draw_jobs(node, cpus);
-	node->has_layout = !one_in(random, 3);
-	node->meter_noise = random_real(random, 0, METER_NOISE);
-	node->meter_lag = random_between(random, 0, METER_LAG_LIMIT);
-	sim_node_prepare(node, MODEL_ERROR);
-}
-
 /* Rest, the slow end and the fast end are each wrong by their own amount. */
-static void misdescribe(struct sim_node *node, unsigned cpus, double model_error)
+static void misdescribe(struct sim_node *node, double model_error, bool wholly)
 {
-	double errors[3];
+	unsigned cpus = node->snapshot.policy_count * node->cpus_per_policy;
+	double errors[3], share = sim_thread_share(node, node->pools, node->pools[0].cpus);
 
-	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
-		errors[i] = 1 + random_real(&node->random, -model_error, model_error);
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+		double error = random_real(&node->random, -model_error, model_error);
+
+		errors[i] = 1 + (wholly ? copysign(model_error, error) : error);
+	}
 	node->layout = (struct power_node){
 		.idle_mw = watts_to_mw(node->rest_watts * errors[0]),
 		.cores = cpus,
@@ -111,7 +113,8 @@ static void misdescribe(struct sim_node *node, unsigned cpus, double model_error
 			(errors[2] - errors[1]) * (double)i / (double)MAX(node->step_count - 1, 1);
 
 		node->layout.max_mw = node->layout_step_mw[i] = node->layout.idle_mw +
-			watts_to_mw(cpus * (node->busy_watts[i] + node->clock_watts[i]) * error);
+			watts_to_mw(cpus * (share * node->busy_watts[i] + node->clock_watts[i]) *
+				    error);
 	}
 }
 
@@ -128,6 +131,7 @@ void sim_node_prepare(struct sim_node *node, double model_error)
 				.table_khz = node->table_khz,
 				.step_count = node->step_count > 1 ? node->step_count : 0,
 				.cpus = node->cpus_per_policy,
+				.one_core = node->sibling_share > 0 && node->step_count > 1,
 				.pool = pool,
 				.top_khz = node->table_khz[node->step_count - 1],
 				.ceiling_khz = NO_VALUE,
@@ -138,7 +142,83 @@ void sim_node_prepare(struct sim_node *node, double model_error)
 		node->limits[i] = NO_POWER_LIMIT;
 	node->snapshot = (struct power_snapshot){ node->seen_policies, count, node->seen_jobs,
 						  node->job_count, NAN };
-	misdescribe(node, count * node->cpus_per_policy, model_error);
+	misdescribe(node, model_error, false);
+}
+
+/* The layout is from a data sheet, which ends at the base frequency. */
+static void leave_turbo_out_of_layout(struct sim_node *node, bool own_entry)
+{
+	struct power_node *layout = &node->layout;
+	size_t top = node->step_count - 1;
+	double ratio = (double)node->table_khz[top] / (double)node->turbo_khz;
+
+	if (own_entry)
+		layout->step_count--;
+	else
+		layout->step_mw[top] =
+			MAX(layout->step_mw[top - 1],
+			    layout->idle_mw +
+				    llround(ratio * ratio *
+					    (double)(layout->max_mw - layout->idle_mw)));
+	layout->max_mw = layout->step_mw[layout->step_count - 1];
+}
+
+void sim_node_draw(struct sim_node *node, uint64_t seed, enum sim_hardship hardships)
+{
+	struct random *random = &node->random;
+	unsigned cpus;
+
+	*node = (struct sim_node){ .random = { seed } };
+	cpus = 2 * (unsigned)lround(exp2(random_real(random, 0, 7)));
+	/* A policy is a CPU, a core of two, or a socket. */
+	node->cpus_per_policy =
+		one_in(random, 5) ? cpus / 2 : (unsigned)random_between(random, 1, 2);
+	if (hardships & SIM_SHARED_CORES) {
+		node->cpus_per_policy = 2;
+		node->sibling_share = random_real(random, 0.15, 0.4);
+	}
+	draw_curve(node, cpus, hardships);
+	draw_jobs(node, cpus);
+	node->has_layout = !one_in(random, 3) || hardships & SIM_WRONG_MODEL;
+	node->meter_noise = random_real(random, 0, METER_NOISE);
+	node->meter_lag = random_between(random, 0, METER_LAG_LIMIT);
+	sim_node_prepare(node, MODEL_ERROR);
+	if (hardships & SIM_WRONG_MODEL)
+		misdescribe(node, MODEL_ERROR, true);
+	if (node->turbo_khz && one_in(random, 2))
+		leave_turbo_out_of_layout(node, hardships & SIM_INTEL_TURBO);
+	if (hardships & SIM_SLOW_METER)
+		node->meter_window = random_between(random, 2, SIM_HISTORY - METER_LAG_LIMIT);
+}
+
+size_t sim_step(const struct sim_node *node, uint64_t khz)
+{
+	size_t step = node->step_count - 1;
+
+	while (step > 0 && node->table_khz[step - 1] >= khz)
+		step--;
+	return step;
+}
+
+static uint64_t real_khz(const struct sim_node *node, size_t step)
+{
+	return node->turbo_khz && step == node->step_count - 1 ? node->turbo_khz :
+								 node->table_khz[step];
+}
+
+double sim_speed(const struct sim_node *node, size_t step)
+{
+	return (double)real_khz(node, step) / (double)real_khz(node, node->step_count - 1);
+}
+
+/* The scheduler gives a core its second thread only when every core has one. */
+double sim_thread_share(const struct sim_node *node, const struct sim_pool *pool, double busy_cpus)
+{
+	double cores = pool->cpus / 2;
+
+	if (node->sibling_share == 0 || busy_cpus <= cores)
+		return 1;
+	return (cores + node->sibling_share * (busy_cpus - cores)) / busy_cpus;
 }
 
 /* Jobs that want more than their pool has get it in proportion. Returns the pool's busy CPUs. */
@@ -164,17 +244,20 @@ static double share_pool(const struct sim_node *node, size_t index,
 static double uniform_watts(const struct sim_node *node, size_t step, double quota_cpus)
 {
 	struct power_limit limits[SIM_JOBS_LIMIT];
-	double cpus[SIM_JOBS_LIMIT] = { 0 }, watts = node->rest_watts;
+	double cpus[SIM_JOBS_LIMIT] = { 0 }, shares[SIM_POOLS_LIMIT] = { 0 };
+	double watts = node->rest_watts;
 
 	for (size_t i = 0; i < SIM_JOBS_LIMIT; i++)
 		limits[i] = (struct power_limit){ .quota_cpus = quota_cpus };
 	for (size_t i = 0; i < node->pool_count; i++) {
-		share_pool(node, i, limits, cpus);
+		shares[i] =
+			sim_thread_share(node, &node->pools[i], share_pool(node, i, limits, cpus));
 		watts += node->pools[i].cpus * node->clock_watts[step] +
-			node->pools[i].system_cpus * node->busy_watts[step];
+			shares[i] * node->pools[i].system_cpus * node->busy_watts[step];
 	}
 	for (size_t i = 0; i < node->job_count; i++)
-		watts += cpus[i] * node->jobs[i].intensity * node->busy_watts[step];
+		watts += shares[node->jobs[i].pool] * cpus[i] * node->jobs[i].intensity *
+			node->busy_watts[step];
 	return watts;
 }
 
@@ -190,13 +273,15 @@ double sim_node_free_watts(const struct sim_node *node)
 
 static double read_meter(struct sim_node *node)
 {
-	size_t size = ARRAY_SIZE(node->recent_watts), now = node->intervals++;
+	size_t now = node->intervals++, window = MAX(node->meter_window, 1);
+	double sum = 0;
 	double noise = node->noise_is_normal ? random_normal(&node->random) :
 					       random_real(&node->random, -1, 1);
 
-	node->recent_watts[now % size] = node->watts;
-	return node->recent_watts[subtract_or_zero(now, node->meter_lag) % size] *
-		(1 + node->meter_noise * noise);
+	node->recent_watts[now % SIM_HISTORY] = node->watts;
+	for (size_t age = node->meter_lag; age < node->meter_lag + window; age++)
+		sum += node->recent_watts[subtract_or_zero(now, age) % SIM_HISTORY];
+	return sum / (double)window * (1 + node->meter_noise * noise);
 }
 
 /* How much of a load falls on the policy that is in this place in the line for it. */
@@ -205,6 +290,9 @@ static double load_on(const struct sim_node *node, const struct sim_pool *pool, 
 {
 	if (!node->packs_load)
 		return cpus / (double)pool->policy_count;
+	if (node->sibling_share > 0)
+		return CLAMP(cpus - (double)place, 0, 1) +
+			CLAMP(cpus - (double)(pool->policy_count + place), 0, 1);
 	return CLAMP(cpus - (double)(place * node->cpus_per_policy), 0, node->cpus_per_policy);
 }
 
@@ -212,11 +300,19 @@ static size_t governed_step(const struct sim_node *node, double busy_cpus, uint6
 {
 	double wanted_khz =
 		GOVERNOR_HEADROOM * busy_cpus * (double)node->table_khz[node->step_count - 1];
-	size_t step = power_node_step(&node->layout, ceiling_khz);
+	size_t step = sim_step(node, ceiling_khz);
 
 	while (node->has_governor && step > 0 && (double)node->table_khz[step - 1] >= wanted_khz)
 		step--;
 	return step;
+}
+
+static double read_load(struct sim_node *node, double busy_cpus, double most_cpus)
+{
+	if (node->load_noise == 0)
+		return busy_cpus;
+	return fmin(fmax(busy_cpus + node->load_noise * random_real(&node->random, -1, 1), 0),
+		    most_cpus);
 }
 
 /* Returns the step that it ran at, which need not be the one that is read. */
@@ -232,8 +328,8 @@ static size_t run_policy(struct sim_node *node, size_t index, double busy_cpus)
 	policy->last_khz = policy->khz;
 	policy->steered = policy->ceiling_khz != node->ceilings_khz[index];
 	policy->ceiling_khz = node->ceilings_khz[index];
-	policy->khz = node->table_khz[seen];
-	policy->busy_cpus = busy_cpus;
+	policy->khz = node->hides_turbo ? node->table_khz[seen] : real_khz(node, seen);
+	policy->busy_cpus = read_load(node, busy_cpus, policy->cpus);
 	return step;
 }
 
@@ -242,9 +338,14 @@ void sim_node_run_interval(struct sim_node *node)
 {
 	double cpus[SIM_JOBS_LIMIT] = { 0 }, jobs_cpus[SIM_POOLS_LIMIT] = { 0 };
 	double cpu_watts[SIM_POOLS_LIMIT] = { 0 }, speed[SIM_POOLS_LIMIT] = { 0 };
+	double shares[SIM_POOLS_LIMIT] = { 0 };
 
-	for (size_t i = 0; i < node->pool_count; i++)
-		jobs_cpus[i] = share_pool(node, i, node->limits, cpus) - node->pools[i].system_cpus;
+	for (size_t i = 0; i < node->pool_count; i++) {
+		double busy_cpus = share_pool(node, i, node->limits, cpus);
+
+		jobs_cpus[i] = busy_cpus - node->pools[i].system_cpus;
+		shares[i] = sim_thread_share(node, &node->pools[i], busy_cpus);
+	}
 	node->watts = node->rest_watts;
 	for (size_t i = 0; i < node->snapshot.policy_count; i++) {
 		const struct power_policy *policy = &node->seen_policies[i];
@@ -253,14 +354,14 @@ void sim_node_run_interval(struct sim_node *node)
 		double jobs = load_on(node, pool, place, jobs_cpus[policy->pool]);
 		double system =
 			load_on(node, pool, pool->policy_count - 1 - place, pool->system_cpus);
-		double part = jobs > 0 ? jobs / jobs_cpus[policy->pool] : 0;
+		double share = shares[policy->pool];
+		double part = jobs > 0 ? share * jobs / jobs_cpus[policy->pool] : 0;
 		size_t step = run_policy(node, i, jobs + system);
 
 		cpu_watts[policy->pool] += part * node->busy_watts[step];
-		speed[policy->pool] +=
-			part * (double)node->table_khz[step] / (double)policy->top_khz;
-		node->watts +=
-			policy->cpus * node->clock_watts[step] + system * node->busy_watts[step];
+		speed[policy->pool] += part * sim_speed(node, step);
+		node->watts += policy->cpus * node->clock_watts[step] +
+			share * system * node->busy_watts[step];
 	}
 	for (size_t i = 0; i < node->job_count; i++) {
 		const struct sim_job *job = &node->jobs[i];
@@ -272,7 +373,7 @@ void sim_node_run_interval(struct sim_node *node)
 			.priority = job->priority,
 			.pool = job->pool,
 			.size_cpus = job->size_cpus,
-			.busy_cpus = cpus[i],
+			.busy_cpus = read_load(node, cpus[i], INFINITY),
 			.may_throttle = true,
 			.limit = node->limits[i],
 		};
@@ -282,7 +383,7 @@ void sim_node_run_interval(struct sim_node *node)
 
 void sim_ballast_steer(struct sim_ballast *ballast, struct sim_node *node, double cap_watts)
 {
-	struct power_rules rules = { cap_watts, SIM_FLOOR_CPUS };
+	struct power_rules rules = { cap_watts, SIM_FLOOR_CPUS, ballast->may_probe };
 	struct power_plan plan = { node->ceilings_khz, node->limits };
 
 	for (size_t i = 0; i < node->job_count; i++)

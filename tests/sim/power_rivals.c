@@ -5,8 +5,12 @@
 
 #define UNIFORM_RAISE_BELOW 0.95
 
+#define STRICT_RATIO 1000
+#define PRIORITIES 3
+
 struct outcome {
 	double work, watts;
+	double by_priority[PRIORITIES]; /* the work, unweighted */
 };
 
 static double worth(const struct sim_job *job, double ratio)
@@ -27,17 +31,34 @@ double sim_weighted_work(const struct sim_node *node, double ratio)
 	return work;
 }
 
+static struct outcome better(struct outcome one, struct outcome other, double price)
+{
+	return other.work - price * other.watts > one.work - price * one.watts ? other : one;
+}
+
+static void add(struct outcome *sum, double times, const struct outcome *part)
+{
+	sum->work += times * part->work;
+	sum->watts += times * part->watts;
+	for (size_t i = 0; i < PRIORITIES; i++)
+		sum->by_priority[i] += times * part->by_priority[i];
+}
+
+static struct outcome scaled(struct outcome outcome, double times)
+{
+	struct outcome sum = { 0 };
+
+	add(&sum, times, &outcome);
+	return sum;
+}
+
 /* One pool at one step, if a watt costs `price`: each job its floor, then the best buys first. */
 static struct outcome fill_pool(const struct sim_node *node, size_t index, size_t step,
 				double price, double ratio)
 {
 	const struct sim_pool *pool = &node->pools[index];
-	double speed =
-		(double)node->table_khz[step] / (double)node->table_khz[node->step_count - 1];
-	double room = pool->cpus - pool->system_cpus;
-	struct outcome sum = {
-		0, pool->cpus * node->clock_watts[step] + pool->system_cpus * node->busy_watts[step]
-	};
+	double speed = sim_speed(node, step), busy_cpus = pool->system_cpus;
+	struct outcome sum = { .watts = pool->system_cpus * node->busy_watts[step] }, best;
 	struct offer {
 		double cpus, gain;
 		struct outcome each;
@@ -51,61 +72,71 @@ static struct outcome fill_pool(const struct sim_node *node, size_t index, size_
 
 		if (job->pool != index)
 			continue;
-		offer.each = (struct outcome){ worth(job, ratio) * speed,
-					       job->intensity * node->busy_watts[step] };
+		offer.each = (struct outcome){ .work = worth(job, ratio) * speed,
+					       .watts = job->intensity * node->busy_watts[step] };
+		offer.each.by_priority[job->priority] = speed;
 		offer.gain = offer.each.work - price * offer.each.watts;
-		sum.work += least * offer.each.work;
-		sum.watts += least * offer.each.watts;
-		room -= least;
+		add(&sum, least, &offer.each);
+		busy_cpus += least;
 		for (count++; place > 0 && offers[place - 1].gain < offer.gain; place--)
 			offers[place] = offers[place - 1];
 		offers[place] = offer;
 	}
+	best = scaled(sum, sim_thread_share(node, pool, busy_cpus));
+	/* Where cores are shared, it may pay to stop after any job, or when each core has a thread.
+	 */
 	for (size_t i = 0; i < count && offers[i].gain > 0; i++) {
-		double cpus = MIN(offers[i].cpus, room);
+		for (int threads = 1; threads <= 2; threads++) {
+			double cpus =
+				CLAMP(threads * pool->cpus / 2 - busy_cpus, 0, offers[i].cpus);
 
-		sum.work += cpus * offers[i].each.work;
-		sum.watts += cpus * offers[i].each.watts;
-		room -= cpus;
+			add(&sum, cpus, &offers[i].each);
+			offers[i].cpus -= cpus;
+			busy_cpus += cpus;
+			best = better(best, scaled(sum, sim_thread_share(node, pool, busy_cpus)),
+				      price);
+		}
 	}
-	return sum;
+	best.watts += pool->cpus * node->clock_watts[step];
+	return best;
 }
 
 static struct outcome best_at_price(const struct sim_node *node, double price, double ratio)
 {
-	struct outcome sum = { 0, node->rest_watts };
+	struct outcome sum = { .watts = node->rest_watts };
 
 	for (size_t pool = 0; pool < node->pool_count; pool++) {
 		struct outcome best = fill_pool(node, pool, 0, price, ratio);
 
-		for (size_t step = 1; step < node->step_count; step++) {
-			struct outcome other = fill_pool(node, pool, step, price, ratio);
-
-			if (other.work - price * other.watts > best.work - price * best.watts)
-				best = other;
-		}
-		sum.work += best.work;
-		sum.watts += best.watts;
+		for (size_t step = 1; step < node->step_count; step++)
+			best = better(best, fill_pool(node, pool, step, price, ratio), price);
+		add(&sum, 1, &best);
 	}
 	return sum;
 }
 
 /* Walks the concave hull of work against watts until two neighbouring corners bracket the cap. */
-double sim_oracle_work(const struct sim_node *node, double cap_watts, double ratio)
+static struct outcome best_under(const struct sim_node *node, double cap_watts, double ratio)
 {
 	struct outcome over = best_at_price(node, 0, ratio),
-		       under = best_at_price(node, 1e9, ratio);
+		       under = best_at_price(node, 1e13, ratio);
 
 	if (over.watts <= cap_watts)
-		return over.work;
+		return over;
 	if (under.watts >= cap_watts)
-		return under.work;
+		return under;
 	for (;;) {
 		double price = (over.work - under.work) / (over.watts - under.watts);
 		struct outcome corner = best_at_price(node, price, ratio);
 
-		if (corner.work - under.work - price * (corner.watts - under.watts) < 1e-6)
-			return under.work + price * (cap_watts - under.watts);
+		if (corner.work - under.work - price * (corner.watts - under.watts) <
+		    1e-9 * over.work) {
+			double part = (cap_watts - under.watts) / (over.watts - under.watts);
+
+			under = scaled(under, 1 - part);
+			add(&under, part, &over);
+			return under;
+		}
 		if (corner.watts > cap_watts)
 			over = corner;
 		else
@@ -113,9 +144,24 @@ double sim_oracle_work(const struct sim_node *node, double cap_watts, double rat
 	}
 }
 
+double sim_oracle_work(const struct sim_node *node, double cap_watts, double ratio)
+{
+	return best_under(node, cap_watts, ratio).work;
+}
+
+double sim_strict_oracle_work(const struct sim_node *node, double cap_watts, double ratio)
+{
+	struct outcome best = best_under(node, cap_watts, STRICT_RATIO);
+	double work = 0;
+
+	for (size_t i = PRIORITIES; i-- > 0;)
+		work = ratio * work + best.by_priority[i];
+	return work;
+}
+
 void sim_uniform_steer(struct sim_node *node, double cap_watts)
 {
-	size_t step = power_node_step(&node->layout, node->ceilings_khz[0]);
+	size_t step = sim_step(node, node->ceilings_khz[0]);
 
 	if (cap_watts == 0)
 		step = node->step_count - 1;

@@ -14,6 +14,10 @@ double sim_weighted_work(const struct sim_node *node, double ratio);
  */
 double sim_oracle_work(const struct sim_node *node, double cap_watts, double ratio);
 
+/* The same, for an oracle that gives no priority anything until those above it have all they want.
+ */
+double sim_strict_oracle_work(const struct sim_node *node, double cap_watts, double ratio);
+
 /* One frequency for all CPUs: a step down when over the cap, a step up when well under it. */
 void sim_uniform_steer(struct sim_node *node, double cap_watts);
 

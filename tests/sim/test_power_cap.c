@@ -6,6 +6,7 @@
 #include "sim/power_rivals.h"
 
 #define NODES 500
+#define HARD_NODES 60 /* of each kind; every other one has a governor */
 #define WARM_UP_INTERVALS 5
 #define PHASES 6
 #define PHASE_INTERVALS 30
@@ -30,12 +31,13 @@ struct score {
 	bool settled; /* after every step */
 	double worst_mean; /* over the cap, as a ratio to it */
 	double work[ARRAY_SIZE(ratios)];
+	double lawful_work;
 };
 
 /* One seed's history, which each contender goes through on its own copy of the node. */
 struct trial {
 	struct random script;
-	struct sim_node nodes[CONTENDERS];
+	struct sim_node nodes[CONTENDERS + 1]; /* the last has no cap */
 	struct sim_ballast ballast;
 	bool running[SIM_JOBS_LIMIT];
 	double loads[SIM_JOBS_LIMIT]; /* of each job's size */
@@ -43,6 +45,7 @@ struct trial {
 
 	struct score scores[CONTENDERS];
 	double oracle_work[ARRAY_SIZE(ratios)];
+	double lawful_work;
 };
 
 struct summary {
@@ -50,7 +53,25 @@ struct summary {
 	double worst_mean;
 	double work[ARRAY_SIZE(ratios)]; /* sums of each run's share of the oracle's */
 	double least_work;
-	size_t near_oracle;
+	double lawful_work, least_lawful_work; /* the same, of the lawful oracle's */
+};
+
+/* A kind of node, and the least that ballast must reach on it, in percent. */
+struct kind {
+	const char *name;
+	bool governed;
+	enum sim_hardship hardships;
+	double settled, work, least_work, lawful_work, least_lawful_work;
+};
+
+static const struct kind kinds[] = {
+	{ "plain", false, 0, 98.8, 96.5, 75, 97.8, 85 },
+	{ "under a governor", true, 0, 98, 96, 64, 97.8, 85 },
+	{ "Intel's turbo", false, SIM_INTEL_TURBO, 95, 95, 80, 97, 80 },
+	{ "AMD's boost", false, SIM_AMD_BOOST, 95, 95, 70, 97, 80 },
+	{ "shared cores", false, SIM_SHARED_CORES, 95, 94, 70, 95, 80 },
+	{ "a model 30% wrong", false, SIM_WRONG_MODEL, 95, 95, 70, 97, 85 },
+	{ "a slow meter", false, SIM_SLOW_METER, 95, 95, 70, 97, 85 },
 };
 
 static void set_demand(struct trial *trial, double jitter)
@@ -58,7 +79,7 @@ static void set_demand(struct trial *trial, double jitter)
 	for (size_t i = 0; i < trial->nodes[0].job_count; i++) {
 		double load = trial->loads[i] * (1 + random_real(&trial->script, -jitter, jitter));
 
-		for (size_t c = 0; c < CONTENDERS; c++)
+		for (size_t c = 0; c <= CONTENDERS; c++)
 			trial->nodes[c].jobs[i].demand_cpus =
 				MIN(load, 1) * trial->nodes[c].jobs[i].size_cpus;
 	}
@@ -91,7 +112,7 @@ static void run_interval(struct trial *trial)
 	sim_uniform_steer(&trial->nodes[UNIFORM], trial->cap_watts);
 	set_demand(trial, LOAD_JITTER);
 	sim_admission_steer(&trial->nodes[ADMISSION], trial->cap_watts, trial->running);
-	for (size_t c = 0; c < CONTENDERS; c++)
+	for (size_t c = 0; c <= CONTENDERS; c++)
 		sim_node_run_interval(&trial->nodes[c]);
 }
 
@@ -106,11 +127,30 @@ static void score_work(struct trial *trial, const double *oracle_work)
 	}
 }
 
-static void score_watts(struct score *score, const double *over, size_t first, size_t count)
+/*
+ * The oracle also gains by what a cap must not do: slowing an urgent job for many lesser ones, and
+ * throttling or outrunning the governor on a node that is under its cap anyway. This one does not.
+ */
+static void score_lawful_work(struct trial *trial, double strict_work)
 {
-	for (size_t i = first; i < count; i++)
+	const struct sim_node *uncapped = &trial->nodes[CONTENDERS];
+	double best = uncapped->watts <= trial->cap_watts ? sim_weighted_work(uncapped, ratios[0]) :
+							    strict_work;
+
+	trial->lawful_work += best;
+	for (size_t c = 0; c < CONTENDERS; c++)
+		trial->scores[c].lawful_work +=
+			MIN(sim_weighted_work(&trial->nodes[c], ratios[0]), best);
+}
+
+static void score_watts(struct score *score, const struct sim_node *node, const double *over,
+			size_t count)
+{
+	size_t averaging = subtract_or_zero(node->meter_window, 1);
+
+	for (size_t i = node->meter_lag + averaging + SETTLE_READINGS - 1; i < count; i++)
 		score->settled &= over[i] <= 1.02;
-	for (size_t i = STEADY_AFTER; i + MEAN_INTERVALS <= count; i++) {
+	for (size_t i = STEADY_AFTER + averaging; i + MEAN_INTERVALS <= count; i++) {
 		double sum = 0;
 
 		for (size_t j = i; j < i + MEAN_INTERVALS; j++)
@@ -125,19 +165,21 @@ static void hold(struct trial *trial, size_t intervals)
 	const struct sim_node *node = &trial->nodes[BALLAST];
 	bool judged = trial->cap_watts >= sim_node_floor_watts(node);
 	double over[CONTENDERS][PHASE_INTERVALS], oracle_work[ARRAY_SIZE(ratios)];
+	double strict_work = judged ? sim_strict_oracle_work(node, trial->cap_watts, ratios[0]) : 0;
 
 	for (size_t r = 0; judged && r < ARRAY_SIZE(ratios); r++)
 		oracle_work[r] = sim_oracle_work(node, trial->cap_watts, ratios[r]);
 	for (size_t i = 0; i < intervals; i++) {
 		run_interval(trial);
-		for (size_t c = 0; judged && c < CONTENDERS; c++)
+		if (!judged)
+			continue;
+		for (size_t c = 0; c < CONTENDERS; c++)
 			over[c][i] = trial->nodes[c].watts / trial->cap_watts;
-		if (judged)
-			score_work(trial, oracle_work);
+		score_work(trial, oracle_work);
+		score_lawful_work(trial, strict_work);
 	}
 	for (size_t c = 0; judged && c < CONTENDERS; c++)
-		score_watts(&trial->scores[c], over[c], node->meter_lag + SETTLE_READINGS - 1,
-			    intervals);
+		score_watts(&trial->scores[c], node, over[c], intervals);
 }
 
 static void run_bursts(struct trial *trial)
@@ -151,18 +193,21 @@ static void run_bursts(struct trial *trial)
 	}
 }
 
-static void run_trial(struct trial *trial, uint64_t seed, bool governed)
+static void run_trial(struct trial *trial, uint64_t seed, const struct kind *kind)
 {
+	bool governed = kind->hardships ? seed % 2 : kind->governed;
+
 	*trial = (struct trial){ .script = { ~seed } };
-	for (size_t c = 0; c < CONTENDERS; c++) {
-		sim_node_draw(&trial->nodes[c], seed);
+	for (size_t c = 0; c <= CONTENDERS; c++) {
+		sim_node_draw(&trial->nodes[c], seed, kind->hardships);
 		trial->nodes[c].noise_is_normal = getenv("BALLAST_SIM_NORMAL_NOISE");
 		trial->nodes[c].packs_load = trial->nodes[c].has_governor = governed;
 		trial->nodes[c].stray_odds = governed ? STRAY_ODDS : 0;
-		trial->scores[c].settled = true;
 	}
-	step_load(trial, 100);
 	for (size_t c = 0; c < CONTENDERS; c++)
+		trial->scores[c].settled = true;
+	step_load(trial, 100);
+	for (size_t c = 0; c <= CONTENDERS; c++)
 		sim_node_run_interval(&trial->nodes[c]);
 	hold(trial, WARM_UP_INTERVALS);
 	for (int phase = 0; phase < PHASES; phase++) {
@@ -188,9 +233,13 @@ static void summarise(struct summary *summary, const struct trial *trial, enum c
 {
 	const struct score *score = &trial->scores[contender];
 	double work = share_of_oracle(trial, contender, 0);
+	double lawful = trial->lawful_work > 0 ? score->lawful_work / trial->lawful_work : 1;
 
-	summary->least_work = summary->runs++ ? MIN(summary->least_work, work) : work;
-	summary->near_oracle += work >= 0.95;
+	summary->least_work = summary->runs ? MIN(summary->least_work, work) : work;
+	summary->least_lawful_work =
+		summary->runs ? MIN(summary->least_lawful_work, lawful) : lawful;
+	summary->lawful_work += lawful;
+	summary->runs++;
 	summary->settled += score->settled;
 	summary->steady += score->worst_mean <= 1.01;
 	summary->worst_mean = MAX(summary->worst_mean, score->worst_mean);
@@ -202,83 +251,66 @@ static void print_summaries(const struct summary *summaries)
 {
 	static const char *const names[] = { "ballast", "uniform frequency", "admission alone" };
 
-	printf("%-18s %8s %8s %11s %8s %8s %8s %9s %10s\n", "", "settled", "steady", "worst mean",
-	       "work x4", "work x2", "work x10", "runs>=95%", "worst run");
+	printf("%-18s %8s %8s %11s %8s %8s %8s %10s %8s %10s\n", "", "settled", "steady",
+	       "worst mean", "work x4", "work x2", "work x10", "worst run", "lawful", "worst run");
 	for (size_t c = 0; c < CONTENDERS; c++) {
 		const struct summary *summary = &summaries[c];
 		double each = 100 / (double)summary->runs;
 
-		printf("%-18s %7.1f%% %7.1f%% %+10.2f%% %7.1f%% %7.1f%% %7.1f%% %8.1f%% %9.1f%%\n",
+		printf("%-18s %7.1f%% %7.1f%% %+10.2f%% %7.1f%% %7.1f%% %7.1f%% %9.1f%% %7.1f%% "
+		       "%9.1f%%\n",
 		       names[c], each * (double)summary->settled, each * (double)summary->steady,
 		       100 * (summary->worst_mean - 1), each * summary->work[0],
-		       each * summary->work[1], each * summary->work[2],
-		       each * (double)summary->near_oracle, 100 * summary->least_work);
+		       each * summary->work[1], each * summary->work[2], 100 * summary->least_work,
+		       each * summary->lawful_work, 100 * summary->least_lawful_work);
 	}
 }
 
-static int run_all(void **state, bool governed)
+static uint64_t number_from(const char *variable, uint64_t fallback)
 {
-	struct summary *summaries = xcalloc(CONTENDERS, sizeof(*summaries));
-	AUTO_FREE struct trial *trial = xcalloc(1, sizeof(*trial));
-	uint64_t nodes = strtoull(getenv("BALLAST_SIM_NODES") ?: "0", NULL, 10) ?: NODES;
+	return strtoull(getenv(variable) ?: "0", NULL, 10) ?: fallback;
+}
 
-	for (uint64_t seed = 1; seed <= nodes; seed++) {
-		run_trial(trial, seed, governed);
+#define assert_percent(share, least)                                                        \
+	do {                                                                                \
+		if (!(100 * (share) >= (least)))                                            \
+			fail_msg("%s is %.2f%%, under %g%%", #share, 100 * (share), least); \
+	} while (0)
+
+static void the_cap_holds_and_wastes_little(void **state)
+{
+	const struct kind *kind = *state;
+	struct summary summaries[CONTENDERS] = { 0 }, *ballast = &summaries[BALLAST];
+	AUTO_FREE struct trial *trial = xcalloc(1, sizeof(*trial));
+	uint64_t nodes = number_from("BALLAST_SIM_NODES", kind->hardships ? HARD_NODES : NODES);
+	uint64_t first = number_from("BALLAST_SIM_SEED", 1);
+	double runs = (double)nodes;
+
+	for (uint64_t seed = first; seed < first + nodes; seed++) {
+		run_trial(trial, seed, kind);
 		for (size_t c = 0; c < CONTENDERS; c++)
 			summarise(&summaries[c], trial, c);
 	}
 	print_summaries(summaries);
-	*state = summaries;
-	return 0;
+	assert_percent((double)ballast->settled / runs, kind->settled);
+	assert_int_equal(ballast->steady, nodes);
+	assert_percent(ballast->work[0] / runs, kind->work);
+	assert_percent(ballast->least_work, kind->least_work);
+	assert_percent(ballast->lawful_work / runs, kind->lawful_work);
+	assert_percent(ballast->least_lawful_work, kind->least_lawful_work);
+	assert_true(ballast->work[0] > summaries[UNIFORM].work[0]);
+	assert_true(ballast->work[0] > summaries[ADMISSION].work[0]);
 }
 
-static int run_at_ceilings(void **state)
+int main(int argc, char **argv)
 {
-	return run_all(state, false);
-}
+	struct CMUnitTest tests[ARRAY_SIZE(kinds)];
 
-static int run_under_a_governor(void **state)
-{
-	return run_all(state, true);
-}
-
-static int free_all(void **state)
-{
-	free(*state);
-	return 0;
-}
-
-static void steps_settle_within_three_readings(void **state)
-{
-	const struct summary *ballast = *state;
-
-	assert_true(100 * ballast->settled >= 95 * ballast->runs);
-}
-
-static void the_steady_mean_is_never_a_percent_over(void **state)
-{
-	const struct summary *ballast = *state;
-
-	assert_int_equal(ballast->steady, ballast->runs);
-}
-
-static void work_is_near_the_oracles_and_above_the_baselines(void **state)
-{
-	const struct summary *summaries = *state;
-
-	assert_true(summaries[BALLAST].work[0] >= 0.95 * (double)summaries[BALLAST].runs);
-	assert_true(summaries[BALLAST].work[0] > summaries[UNIFORM].work[0]);
-	assert_true(summaries[BALLAST].work[0] > summaries[ADMISSION].work[0]);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(steps_settle_within_three_readings),
-		cmocka_unit_test(the_steady_mean_is_never_a_percent_over),
-		cmocka_unit_test(work_is_near_the_oracles_and_above_the_baselines),
-	};
-
-	return cmocka_run_group_tests(tests, run_at_ceilings, free_all) +
-		cmocka_run_group_tests(tests, run_under_a_governor, free_all);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		tests[i] = (struct CMUnitTest){ .name = kinds[i].name,
+						.test_func = the_cap_holds_and_wastes_little,
+						.initial_state = (void *)&kinds[i] };
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

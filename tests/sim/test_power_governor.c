@@ -133,7 +133,7 @@ static void a_misled_model_leaves_no_step_unused(void **state)
 /* 106 W fits, and the next step is 120 W. */
 static void a_step_that_does_not_fit_is_tried_briefly_and_ever_less_often(void **state)
 {
-	AUTO_STORY struct story story = { .node = guest(2) };
+	AUTO_STORY struct story story = { .node = guest(2), .ballast.may_probe = true };
 	int tries = 0, last = 0, gap = 0;
 
 	story.node.jobs[0].size_cpus = 2;
@@ -150,6 +150,21 @@ static void a_step_that_does_not_fit_is_tried_briefly_and_ever_less_often(void *
 		tries++;
 	}
 	assert_in_range(tries, 1, 4);
+}
+
+static void by_default_such_a_step_is_never_tried(void **state)
+{
+	for (uint64_t seed = 1; seed <= 10; seed++) {
+		AUTO_STORY struct story story = { .node = guest(seed) };
+
+		story.node.jobs[0].size_cpus = 2;
+		start_restlessly(&story);
+		story.node.jobs[0].demand_cpus = 2;
+		for (int i = 0; i < 1000; i++) {
+			step(&story, 115);
+			assert_true(i < HELD_INTERVALS || story.node.watts <= 115);
+		}
+	}
 }
 
 /* Idle CPUs that cost little stay as fast as the busy ones, since a thread may move to them. */
@@ -178,6 +193,7 @@ int main(void)
 		cmocka_unit_test(the_systems_cpu_is_slowed_before_the_jobs),
 		cmocka_unit_test(a_misled_model_leaves_no_step_unused),
 		cmocka_unit_test(a_step_that_does_not_fit_is_tried_briefly_and_ever_less_often),
+		cmocka_unit_test(by_default_such_a_step_is_never_tried),
 		cmocka_unit_test(cheap_idle_cpus_are_not_held_down),
 	};
 

@@ -193,6 +193,91 @@ static void a_coarse_step_that_just_fits_is_taken(void **state)
 	assert_between(story->node.watts, 228, 228);
 }
 
+/* The higher job's next step would add 32 W to 148 W. */
+static void what_a_coarse_step_leaves_goes_to_the_next_priority(void **state)
+{
+	struct story *story = *state;
+
+	story->node.cpus_per_policy = 4;
+	story->node.pools[0].policy_count = story->node.pools[1].policy_count = 1;
+	run(story, 158, 15);
+	assert_between(speed(story, HIGH), 0.7999, 0.8001);
+	assert_between(story->node.seen_jobs[LOW].busy_cpus, 2.2, 2.5);
+	assert_between(story->node.watts, 156, 158);
+}
+
+static void a_wasteful_slowest_step_is_traded_for_a_quota(void **state)
+{
+	struct story *story = *state;
+
+	story->node.busy_watts[0] = 6.5;
+	story->node.jobs[LOW].demand_cpus = 0;
+	story->node.has_layout = true;
+	run(story, 120, 20);
+	assert_int_equal(story->node.ceilings_khz[7], 1800000);
+	assert_between(story->node.watts, 118, 120);
+}
+
+static void full_cpus_go_to_the_higher_job_only_while_the_cap_binds(void **state)
+{
+	struct story *story = *state;
+
+	story->node.jobs[2] = (struct sim_job){ 1, LOW, 4, 1, 4 };
+	story->node.job_count = 3;
+	run(story, 240, 10);
+	assert_between(speed(story, HIGH), 0.97, 1);
+	run(story, 265, 10);
+	assert_false(has_quota(story, LOW) || has_quota(story, 2));
+}
+
+static void turbo_is_priced_before_it_is_tried(void **state)
+{
+	struct story *story = *state;
+	struct sim_node *node = &story->node;
+
+	node->table_khz[node->step_count] = TOP_KHZ + 1000;
+	node->busy_watts[node->step_count++] = 34;
+	node->turbo_khz = 3700000;
+	node->hides_turbo = true;
+	node->jobs[LOW].demand_cpus = node->jobs[HIGH].demand_cpus = 0;
+	run(story, 150, 5);
+	node->jobs[HIGH].demand_cpus = 4;
+	run(story, 150, 15);
+	for (int i = 0; i < 50; i++) {
+		run(story, 190, 1);
+		assert_between(node->watts, 100, 190);
+	}
+	assert_between(node->watts, 180, 190);
+	assert_true(estimator_table_watts(&story->ballast.estimator, TOP_KHZ + 1000) >
+		    1.3 * estimator_table_watts(&story->ballast.estimator, TOP_KHZ));
+}
+
+static void set_step_count(struct sim_node *node, size_t count)
+{
+	node->step_count = count;
+	for (size_t i = 0; i < node->snapshot.policy_count; i++) {
+		node->seen_policies[i].step_count = count;
+		node->seen_policies[i].top_khz = node->table_khz[count - 1];
+	}
+}
+
+static void tables_may_grow_and_shrink(void **state)
+{
+	struct story *story = *state;
+
+	story->node.step_count = 2;
+	run(story, 145, 15);
+	set_step_count(&story->node, 4);
+	run(story, 145, 8);
+	assert_between(story->node.watts, 140, 145);
+	run(story, 230, 10);
+	assert_between(story->node.watts, 221, 230);
+	assert_between(speed(story, HIGH), 1, 1);
+	set_step_count(&story->node, 2);
+	run(story, 150, 10);
+	assert_between(story->node.watts, 145, 150);
+}
+
 static void ceilings_that_save_nothing_are_undone(void **state)
 {
 	struct story *story = *state;
@@ -276,7 +361,7 @@ static void a_failed_meter_loosens_nothing(void **state)
 static void demand_is_told_by_priority(void **state)
 {
 	struct story *story = *state;
-	struct power_rules rules = { 150, SIM_FLOOR_CPUS };
+	struct power_rules rules = { .cap_watts = 150, .floor_cpus = SIM_FLOOR_CPUS };
 	struct power_demand demand;
 
 	story->node.has_layout = true;
@@ -320,7 +405,7 @@ static void the_parts_add_up_to_the_meter_on_any_node(void **state)
 
 		power_controller_free(&story->ballast.controller);
 		story->ballast = (struct sim_ballast){ 0 };
-		sim_node_draw(node, seed);
+		sim_node_draw(node, seed, 0);
 		sim_node_run_interval(node);
 		for (int interval = 0; interval < 10; interval++) {
 			double job_watts[SIM_JOBS_LIMIT], sum;
@@ -354,6 +439,11 @@ int main(void)
 		story_test(freezing_is_only_by_choice_and_lowest_first),
 		story_test(quotas_that_save_nothing_are_undone),
 		story_test(a_coarse_step_that_just_fits_is_taken),
+		story_test(what_a_coarse_step_leaves_goes_to_the_next_priority),
+		story_test(a_wasteful_slowest_step_is_traded_for_a_quota),
+		story_test(full_cpus_go_to_the_higher_job_only_while_the_cap_binds),
+		story_test(turbo_is_priced_before_it_is_tried),
+		story_test(tables_may_grow_and_shrink),
 		story_test(ceilings_that_save_nothing_are_undone),
 		story_test(ceilings_stay_while_the_meters_lag_is_in_doubt),
 		story_test(a_wrong_verdict_of_no_saving_is_overturned),

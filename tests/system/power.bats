@@ -20,6 +20,12 @@ job_keeps() {
 	done
 }
 
+# settled_on KHZ KHZ WATTS: and neither of the jobs low and high has a quota.
+settled_on() {
+	cpus_run_at "$1" "$2" && meter_between "$3" "$3" &&
+		has_no_quota "$(job_field low cgroup)" && has_no_quota "$(job_field high cgroup)"
+}
+
 # quota_between CGROUP LOW HIGH, in hundredths of a CPU.
 quota_between() {
 	local quota period
@@ -42,8 +48,8 @@ quota_between() {
 	wait_for meter_between 92 110
 	assert_contains "$(ballast status)" "(acpi), cap 110 W"
 	kill_agent
-	# Lifted ceilings would give 160 W. The agent may have died while it tried a step up.
-	meter_between 72 140
+	# Lifted ceilings would give 160 W.
+	meter_between 72 110
 	start_agent
 	power_between cap_watts 110 110
 	pass_readings 3
@@ -88,14 +94,29 @@ quota_between() {
 	pin high 1
 	wait_for cpus_run_at 3000000 3000000
 	ballast power cap 130
-	# A step that the model overrates is tried only after 30 calm readings.
-	wait_for -t 60 cpus_run_at 1800000 3000000
+	wait_for cpus_run_at 1800000 3000000
 	ballast power cap 100
-	wait_for -t 60 cpus_run_at 1200000 2400000
+	wait_for cpus_run_at 1200000 2400000
 	ballast update low --priority 9
-	wait_for -t 60 cpus_run_at 2400000 1200000
+	wait_for cpus_run_at 2400000 1200000
 	ballast power cap off
 	wait_for cpus_run_at 3000000 3000000
+}
+
+@test "each cap settles on the best step that fits, and the urgent job comes first" {
+	start_agent "$FAST"
+	start_burner low --priority 1
+	start_burner high --priority 5
+	pin low 0
+	pin high 1
+	ballast power cap 120
+	wait_for settled_on 1200000 3000000 116
+	ballast power cap 110
+	wait_for settled_on 1800000 2400000 106
+	ballast power cap 145
+	wait_for settled_on 2400000 3000000 140
+	ballast power cap 85
+	wait_for settled_on 1200000 1800000 82
 }
 
 @test "under the kernel's own governor, a cap holds and full speed returns" {
@@ -118,7 +139,7 @@ quota_between() {
 	ballast power cap 90
 	wait_for meter_between 72 90
 	ballast power cap 120
-	wait_for -t 60 job_keeps work 3000000 116
+	wait_for job_keeps work 3000000 116
 }
 
 @test "calibration writes the node's layout, by which jobs start slower, or wait and then start" {

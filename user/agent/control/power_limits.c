@@ -88,8 +88,14 @@ static uint64_t lowest_ceiling(const struct power *power)
 
 char *power_describe_shedding(const struct power *power)
 {
-	return power_describe_mark(power->controller.mark, power->verdict.useless,
-				   lowest_ceiling(power) != NO_VALUE);
+	struct ladder_mark mark = power->controller.mark, below = power->controller.rest.marks[0];
+
+	if (power->cap_watts > 0 && !power->verdict.useless && mark.stages > SPARE_PART &&
+	    mark.reaches_jobs && below.reaches_jobs && below.priority < mark.priority)
+		return xasprintf("priority %" PRId64 " jobs are slowed, "
+				 "and those below them get the watts that are left",
+				 mark.priority);
+	return power_describe_mark(mark, power->verdict.useless, lowest_ceiling(power) != NO_VALUE);
 }
 
 static void announce_shedding(struct power *power, const struct node_snapshot *node,
@@ -130,8 +136,11 @@ void power_follow_plan(struct power *power, const struct node_snapshot *node,
 	bool changed = false;
 
 	for (size_t i = 0; i < power->part_count; i++) {
-		changed |= power->parts[i].ceiling_khz != plan->ceilings_khz[i];
-		power->parts[i].ceiling_khz = plan->ceilings_khz[i];
+		const struct power_policy *leader = view->policies[i].leader;
+		uint64_t khz = plan->ceilings_khz[leader ? (size_t)(leader - view->policies) : i];
+
+		changed |= power->parts[i].ceiling_khz != khz;
+		power->parts[i].ceiling_khz = khz;
 	}
 	power_pass_ceilings(power, node);
 	for (size_t i = 0; i < view->snapshot.job_count; i++)
@@ -144,6 +153,12 @@ void power_follow_plan(struct power *power, const struct node_snapshot *node,
 
 struct power_rules power_rules_of(const struct power *power, const struct node_snapshot *node)
 {
-	return (struct power_rules){ .cap_watts = power->cap_watts,
-				     .floor_cpus = node->settings->power.floor_cpus };
+	const struct settings *settings = node->settings;
+
+	return (struct power_rules){
+		.cap_watts = power->cap_watts,
+		.floor_cpus = settings->power.floor_cpus,
+		/* A cluster's budget holds only if no member ever passes its share. */
+		.may_probe = settings->power.probe && settings->cluster.safe_watts == 0,
+	};
 }

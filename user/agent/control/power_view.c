@@ -101,6 +101,23 @@ static void describe_parts(const struct power *power, const struct node_snapshot
 	}
 }
 
+/* A frequency domain with several policies is a core, with a policy for each thread. */
+static void merge_cores(const struct node_snapshot *node, struct pooling *pooling)
+{
+	for (size_t i = 0; i < node->frequency_domains.count; i++) {
+		const struct cpumask *cpus = &node->frequency_domains.sets[i];
+		size_t leader = pooling->policy_of[MIN(cpumask_next(cpus, 0), node->cpu_count - 1)];
+
+		for_each_cpu(cpu, cpus) {
+			size_t part = pooling->policy_of[MIN(cpu, node->cpu_count - 1)];
+
+			if (part != leader && pooling->policies[part].step_count > 0 &&
+			    pooling->policies[leader].step_count > 0)
+				pooling_merge_siblings(pooling->policies, leader, part);
+		}
+	}
+}
+
 static struct power_job entry_of(const struct job *job)
 {
 	const struct group *group = &job->group;
@@ -157,6 +174,7 @@ struct power_view power_view(const struct power *power, const struct node_snapsh
 	size_t count = 0;
 
 	describe_parts(power, node, &pooling);
+	merge_cores(node, &pooling);
 	for_each_job(job, node) {
 		size_t index = count;
 

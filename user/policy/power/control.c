@@ -1,32 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "policy/power/control.h"
 
-#define MARGIN_DEVIATIONS 1.5
-#define MARGIN_LIMIT 0.06 /* of the cap */
-#define DEAD_BAND 0.002 /* of the cap: less room than this is not given back */
+#include "policy/power/contention.h"
+
 #define CALM_SHARE 0.02 /* of the cap: what load, cap or estimate may move in an interval */
 #define CALM_INTERVALS 5
-#define PROBE_INTERVALS 30
-#define PROBE_LEAST_ROOM 0.03 /* of the cap */
-#define PROBE_EXCESS_LIMIT 0.10 /* of the cap */
+#define DARING 0.005 /* of the cap: what each calm interval takes off an untried step's margin */
+#define TRIAL_CALM_INTERVALS 10
+#define TRIAL_LEAST_ROOM 0.03 /* of the cap */
+#define TRIAL_EXCESS_LIMIT 0.10 /* of the cap */
 #define RETRIAL_RISE 0.03
 #define USELESS_SHARE 0.35 /* of the saving that was assumed */
 #define VISIBLE_SHARE 0.02 /* of the reading: a meter shows no less */
-#define DEPTH_PRECISION 0x1p-12 /* stages */
 #define BACKSTOP_RATIO 1.02
 #define BACKSTOP_LEAST_SHARE 0.5 /* of what the package draws */
 #define EAGER_INTERVALS 4
-#define TRIAL_INTERVALS (METER_LAG_LIMIT + 2)
-
-/* One interval's decision. */
-struct search {
-	const struct power_estimator *estimator;
-	struct ladder ladder;
-	uint64_t *wanted_khz;
-	struct power_plan trial;
-	double cap_watts, margin_limit_watts;
-	enum actuator actuators;
-};
+#define VERDICT_INTERVALS (METER_LAG_LIMIT + 2)
 
 /* A policy that stays well under its ceiling is held there by its governor or its hardware. */
 static uint64_t wanted_khz(const struct power_policy *policy, bool eager)
@@ -39,7 +28,7 @@ static uint64_t wanted_khz(const struct power_policy *policy, bool eager)
 	return MAX(policy->khz, MIN(policy->last_khz, policy->top_khz));
 }
 
-static void search_start(struct search *search, const struct power_controller *controller,
+static void start_search(struct search *search, const struct power_controller *controller,
 			 const struct power_rules *rules, const struct power_snapshot *snapshot)
 {
 	search->wanted_khz = xcalloc(snapshot->policy_count, sizeof(uint64_t));
@@ -47,102 +36,40 @@ static void search_start(struct search *search, const struct power_controller *c
 		search->wanted_khz[i] =
 			wanted_khz(&snapshot->policies[i],
 				   i < controller->policy_count && controller->eager[i] > 0);
-	search->ladder = (struct ladder){ .snapshot = snapshot,
-					  .wanted_khz = search->wanted_khz,
-					  .floor_cpus = rules->floor_cpus };
-	ladder_build(&search->ladder, search->estimator);
-	search->trial.ceilings_khz = xcalloc(snapshot->policy_count, sizeof(uint64_t));
-	search->trial.limits = xcalloc(snapshot->job_count, sizeof(struct power_limit));
-	search->cap_watts = rules->cap_watts;
-	search->margin_limit_watts = MARGIN_LIMIT * rules->cap_watts;
-	search->actuators = ALL_ACTUATORS;
-}
-
-static void search_free(struct search *search)
-{
-	ladder_free(&search->ladder);
-	free(search->wanted_khz);
-	free(search->trial.ceilings_khz);
-	free(search->trial.limits);
-}
-
-static struct power_terms terms_at(struct search *search, double depth, enum actuator actuators)
-{
-	ladder_plan(&search->ladder, depth, actuators, &search->trial);
-	return ladder_foresee(&search->ladder, search->estimator, &search->trial);
-}
-
-static struct power_estimate estimate_at(struct search *search, double depth)
-{
-	struct power_terms terms = terms_at(search, depth, search->actuators);
-
-	return estimator_predict(search->estimator, &terms);
-}
-
-/* The less sure the estimate, the further under the cap it must lie. */
-static double excess_at(struct search *search, double depth)
-{
-	struct power_estimate estimate = estimate_at(search, depth);
-	double margin = MIN(MARGIN_DEVIATIONS * estimate.deviation, search->margin_limit_watts);
-
-	return estimate.watts + margin - search->cap_watts;
-}
-
-/* The least depth in the range that leaves this much room; its end if none does. */
-static double least_depth(struct search *search, double from, double to, double room_watts)
-{
-	if (excess_at(search, from) <= -room_watts)
-		return from;
-	while (to - from > DEPTH_PRECISION) {
-		double middle = (from + to) / 2;
-
-		if (excess_at(search, middle) <= -room_watts)
-			to = middle;
-		else
-			from = middle;
-	}
-	return to;
-}
-
-static double next_depth(struct search *search, double depth)
-{
-	double band_watts = DEAD_BAND * search->cap_watts, excess = excess_at(search, depth);
-
-	if (excess > 0)
-		return least_depth(search, depth, ladder_bottom(&search->ladder), 0);
-	if (excess_at(search, 0) <= 0)
-		return 0;
-	return excess > -band_watts ? depth : least_depth(search, 0, depth, band_watts);
+	search_start(search, snapshot, rules->cap_watts, rules->floor_cpus);
 }
 
 /*
  * Where steps are coarse, the margin for an untried one could keep a node a step too slow for ever.
- * So a node that has been calm for a while needs only the margin of the point where it stands.
+ * So while a node stays calm, that margin shrinks to the one of the point where it stands.
  */
 static void dare_when_calm(struct search *search, struct power_controller *controller, double depth)
 {
 	const struct power_estimator *estimator = search->estimator;
-	struct power_terms terms = terms_at(search, depth, ALL_ACTUATORS & ~controller->useless);
+	struct power_terms terms =
+		search_terms(search, depth, ALL_ACTUATORS & ~controller->useless);
 	double room_watts = search->cap_watts - estimator_predict(estimator, &terms).watts;
 	bool calm = room_watts >= 0 &&
 		fabs(room_watts - controller->room_watts) < CALM_SHARE * search->cap_watts;
 
 	controller->calm_intervals = calm ? controller->calm_intervals + 1 : 0;
-	if (controller->calm_intervals >= CALM_INTERVALS)
-		search->margin_limit_watts = MARGIN_DEVIATIONS *
-			estimator_weigh(estimator, &estimator->recent[estimator->lag]).deviation;
+	if (controller->calm_intervals < CALM_INTERVALS)
+		return;
+	search->least_margin_watts = MARGIN_DEVIATIONS * estimator_metered(estimator).deviation;
+	search->daring_watts = DARING * controller->calm_intervals * search->cap_watts;
 }
 
 struct saving {
-	bool certain; /* the readings show that there is one */
+	double assumed_watts;
+	bool certain; /* the readings show that there is one, by every filter that they allow */
 	bool refuted; /* they show much less than was assumed, and perhaps none */
 };
 
 static struct saving saving_of(struct search *search, double depth, enum actuator actuator)
 {
-	struct power_terms with = terms_at(search, depth, search->actuators);
-	struct power_terms saved = terms_at(search, depth, search->actuators & ~actuator);
-	struct power_estimate estimate;
+	struct power_terms with = search_terms(search, depth, search->actuators);
+	struct power_terms saved = search_terms(search, depth, search->actuators & ~actuator);
+	struct power_estimate estimate, lowest;
 	double assumed_watts, likely_watts;
 	bool certain;
 
@@ -156,36 +83,15 @@ static struct saving saving_of(struct search *search, double depth, enum actuato
 		estimate = estimator_weigh(search->estimator, &saved);
 		likely_watts = estimate.watts;
 	}
-	assumed_watts = estimator_assumed_watts(&saved);
+	assumed_watts = power_assumed_watts(&saved);
+	lowest = estimator_weigh_lowest(search->estimator, &saved);
 	certain = estimate.watts > 2 * estimate.deviation;
 	return (struct saving){
-		.certain = certain,
+		.assumed_watts = assumed_watts,
+		.certain = certain && lowest.watts > lowest.deviation,
 		.refuted = !certain && assumed_watts > 0 &&
 			likely_watts < USELESS_SHARE * assumed_watts,
 	};
-}
-
-/*
- * Until quotas are known to save anything, the first one gets an interval to itself, so that the
- * meter can tell its effect from that of the frequencies.
- */
-static double try_quota_alone(struct search *search, double from, double to)
-{
-	double first = ladder_first_quota(&search->ladder);
-	double past = MIN(to, first + STAGES_PER_LEVEL - STAGE_QUOTA), before_watts;
-
-	if (!(search->actuators & ACTUATOR_QUOTA) || from > first || to <= first ||
-	    saving_of(search, to, ACTUATOR_QUOTA).certain)
-		return to;
-	before_watts = estimate_at(search, first).watts;
-	if (before_watts - estimate_at(search, past).watts < VISIBLE_SHARE * before_watts)
-		return to;
-	/* A trial may put off a fall in watts, but is not worth a rise. */
-	if (before_watts >
-	    estimator_predict(search->estimator, &search->estimator->recent[0]).watts *
-		    (1 + VISIBLE_SHARE))
-		return to;
-	return estimate_at(search, from).watts > before_watts ? first : past;
 }
 
 /* An actuator is given up only after it has been held long enough for the meter to speak for it. */
@@ -196,55 +102,132 @@ static double choose_depth(struct search *search, struct power_controller *contr
 	double from = ladder_depth(&search->ladder, controller->mark), to;
 
 	dare_when_calm(search, controller, from);
-	to = next_depth(search, from);
+	to = search_next_depth(search, from);
 	for (size_t i = 0; i < ACTUATOR_COUNT; i++) {
 		unsigned *doubts = &controller->doubts[i];
 
 		/* A verdict that leaves the node over its cap is tried again as soon as the watts
 		 * move. */
-		if (*doubts > TRIAL_INTERVALS &&
+		if (*doubts > VERDICT_INTERVALS &&
 		    search->ladder.snapshot->watts >
 			    (1 + RETRIAL_RISE) * MAX(controller->verdict_watts, search->cap_watts))
 			*doubts = 0;
-		if (*doubts == TRIAL_INTERVALS)
+		if (*doubts == VERDICT_INTERVALS)
 			controller->verdict_watts = search->ladder.snapshot->watts;
 		*doubts = to > 0 && saving_of(search, to, actuators[i]).refuted ? *doubts + 1 : 0;
-		if (*doubts > TRIAL_INTERVALS) {
+		if (*doubts > VERDICT_INTERVALS) {
 			search->actuators &= ~actuators[i];
-			to = next_depth(search, from);
+			to = search_next_depth(search, from);
 		}
 	}
-	return try_quota_alone(search, from, to);
+	return to;
+}
+
+/* The depth of the next step up, which is not foreseen to fit. */
+static double step_up(struct search *search, double depth)
+{
+	double least = search_least_depth(search, 0, depth, DEAD_BAND * search->cap_watts);
+
+	return MAX(least - DEPTH_PRECISION, 0);
+}
+
+/* Each trial from the same place waits four times as long, and a trusted model skips the first. */
+static bool is_trial_due(const struct search *search, struct power_controller *controller,
+			 double room_watts)
+{
+	const struct power_estimator *estimator = search->estimator;
+	double near_watts = CALM_SHARE * search->cap_watts;
+	bool trusted = estimator->foretold_a_step || !estimator->may_be_misled;
+
+	if (fabs(room_watts - controller->trial_room_watts) > near_watts ||
+	    fabs(search->cap_watts - controller->trial_cap_watts) > near_watts)
+		controller->trials = 0;
+	controller->trial_room_watts = room_watts;
+	controller->trial_cap_watts = search->cap_watts;
+	controller->trials = MAX(controller->trials, trusted);
+	return room_watts >= TRIAL_LEAST_ROOM * search->cap_watts &&
+		controller->calm_intervals >=
+		ldexp(TRIAL_CALM_INTERVALS, 2 * (int)controller->trials);
 }
 
 /*
- * A model that overrates the next step never takes it, and so never learns better. After a long
- * calm with much room, the step gets one interval, if the room more than makes up for what it may
- * pass the cap by. Each trial from the same place waits four times as long.
+ * A model that overrates the next step never takes it, and so never learns better. So after a calm
+ * with much room, a model that may have been misled starts afresh, and the level that is being shed
+ * goes a step down for an interval, to show the slope. With may_probe, later trials go the step up,
+ * if the room more than makes up for what it may pass the cap by.
  */
-static bool probe(struct search *search, struct power_controller *controller, double *depth)
+static bool try_a_step(struct search *search, struct power_controller *controller, bool may_probe,
+		       double *depth)
 {
-	double cap_watts = search->cap_watts, near_watts = CALM_SHARE * cap_watts;
-	double room_watts = cap_watts - estimate_at(search, *depth).watts, step;
+	double cap_watts = search->cap_watts, room_watts, excess_limit_watts, up;
+	double level_end = ceil(*depth / STAGES_PER_LEVEL) * STAGES_PER_LEVEL - DEPTH_PRECISION;
+	struct power_estimate above;
 
-	if (*depth == 0 || controller->calm_intervals < PROBE_INTERVALS ||
-	    room_watts < PROBE_LEAST_ROOM * cap_watts || !search->estimator->may_be_misled ||
+	if (*depth == 0 || controller->calm_intervals < TRIAL_CALM_INTERVALS ||
 	    isnan(search->ladder.snapshot->watts))
 		return false;
-	if (fabs(room_watts - controller->probed_room_watts) > near_watts ||
-	    fabs(cap_watts - controller->probed_cap_watts) > near_watts)
-		controller->probes = 0;
-	if (controller->calm_intervals < ldexp(PROBE_INTERVALS, 2 * (int)controller->probes))
+	room_watts = cap_watts - search_estimate(search, *depth).watts;
+	if (!is_trial_due(search, controller, room_watts))
 		return false;
-	step = MAX(least_depth(search, 0, *depth, DEAD_BAND * cap_watts) - DEPTH_PRECISION, 0);
-	if (estimate_at(search, step).watts - cap_watts >
-	    MIN(room_watts, PROBE_EXCESS_LIMIT * cap_watts))
+	up = step_up(search, *depth);
+	above = search_estimate(search, up);
+	excess_limit_watts = MIN(room_watts, TRIAL_EXCESS_LIMIT * cap_watts);
+	if (may_probe && controller->trials > 0 && above.watts - cap_watts <= excess_limit_watts)
+		*depth = up;
+	else if (search->estimator->may_be_misled &&
+		 above.watts - 2 * above.deviation - cap_watts <= room_watts)
+		*depth = search_least_depth(search, *depth, MAX(level_end, *depth),
+					    room_watts + TRIAL_LEAST_ROOM * cap_watts);
+	else
 		return false;
-	controller->probes++;
-	controller->probed_room_watts = room_watts;
-	controller->probed_cap_watts = cap_watts;
-	*depth = step;
+	controller->trials++;
+	controller->calm_intervals = 0;
 	return true;
+}
+
+/* Whatever is shed, the CPU time that is left goes to the highest priorities. */
+static void settle_contention(struct search *search)
+{
+	struct ladder *ladder = &search->ladder;
+
+	if (search_estimate(search, 0).watts <= search->cap_watts)
+		return;
+	ladder->contention_cpus = xcalloc(ladder->snapshot->job_count, sizeof(double));
+	contention_quotas(ladder->snapshot, ladder->floor_cpus, ladder->contention_cpus);
+}
+
+static bool has_quotas(const struct power_snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->job_count; i++)
+		if (snapshot->jobs[i].limit.quota_cpus != NO_QUOTA ||
+		    snapshot->jobs[i].limit.frozen)
+			return true;
+	return false;
+}
+
+/*
+ * Until quotas are known to save anything, new ceilings get a reading to themselves, so that the
+ * meter can tell the two apart. One that a command set in the middle of an interval needs the next.
+ */
+static bool quotas_should_wait(const struct power_controller *controller,
+			       const struct power_snapshot *snapshot, struct saving saving,
+			       const struct power_plan *plan)
+{
+	bool falls = false, unsteered = false;
+
+	if (saving.certain || !(saving.assumed_watts > VISIBLE_SHARE * snapshot->watts) ||
+	    has_quotas(snapshot))
+		return false;
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+
+		if (plan->ceilings_khz[i] > MAX(policy->ceiling_khz, policy->khz) &&
+		    policy->ceiling_khz != NO_VALUE)
+			return false;
+		falls |= plan->ceilings_khz[i] < MIN(policy->ceiling_khz, policy->khz);
+		unsteered |= policy->ceiling_khz < policy->last_khz && !policy->steered;
+	}
+	return controller->quota_waits == 0 ? falls : controller->quota_waits == 1 && unsteered;
 }
 
 static void loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan)
@@ -285,15 +268,21 @@ struct power_verdict power_control(struct power_controller *controller,
 	CLEANUP(search_free) struct search search = { .estimator = estimator };
 	struct power_verdict verdict = { .planned_watts = NAN };
 	struct power_estimate lowest = { NAN, NAN };
+	struct saving by_quota = { 0 };
 	double depth = 0;
 
-	search_start(&search, controller, rules, snapshot);
+	start_search(&search, controller, rules, snapshot);
 	if (rules->cap_watts > 0 && estimator->started) {
+		settle_contention(&search);
 		depth = choose_depth(&search, controller);
-		verdict.probing = probe(&search, controller, &depth);
-		verdict.planned_watts = estimate_at(&search, depth).watts;
-		controller->room_watts = rules->cap_watts - verdict.planned_watts;
-		lowest = estimate_at(&search, ladder_bottom(&search.ladder));
+		verdict.probing = try_a_step(&search, controller, rules->may_probe, &depth);
+		controller->room_watts = rules->cap_watts - search_estimate(&search, depth).watts;
+		if (depth > 0)
+			by_quota = saving_of(&search, depth, ACTUATOR_QUOTA);
+		lowest = search_estimate(&search, ladder_bottom(&search.ladder));
+		verdict.planned_watts = verdict.probing ?
+			search_estimate(&search, depth).watts :
+			search_use_rest(&search, depth, &controller->rest).watts;
 		verdict.useless = controller->useless = ALL_ACTUATORS & ~search.actuators;
 	}
 	verdict.floor_watts = lowest.watts;
@@ -303,7 +292,13 @@ struct power_verdict power_control(struct power_controller *controller,
 		rules->cap_watts;
 	verdict.reachable =
 		rules->cap_watts == 0 || (estimator->started && !controller->out_of_reach);
-	ladder_plan(&search.ladder, depth, search.actuators, ret);
+	ladder_plan(&search.ladder, search.actuators, ret);
+	if (quotas_should_wait(controller, snapshot, by_quota, ret)) {
+		ladder_plan(&search.ladder, ACTUATOR_FREQUENCY, ret);
+		controller->quota_waits++;
+	} else {
+		controller->quota_waits = 0;
+	}
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
 		loosen_nothing(snapshot, ret);
 	controller->mark = ladder_mark(&search.ladder, depth);
@@ -351,12 +346,12 @@ struct power_demand power_demand(const struct power_controller *controller,
 	struct power_demand demand = { .max_watts = full_load_watts(estimator, snapshot) };
 	double watts;
 
-	search_start(&search, controller, rules, snapshot);
-	watts = demand.floor_watts = estimate_at(&search, ladder_bottom(&search.ladder)).watts;
+	start_search(&search, controller, rules, snapshot);
+	watts = demand.floor_watts = search_estimate(&search, ladder_bottom(&search.ladder)).watts;
 	for (size_t level = search.ladder.level_count - 1; level > 0; level--) {
 		struct power_demand_level entry = {
 			.priority = search.ladder.priorities[level - 1],
-			.watts = estimate_at(&search, (double)level * STAGES_PER_LEVEL).watts -
+			.watts = search_estimate(&search, (double)level * STAGES_PER_LEVEL).watts -
 				watts,
 		};
 

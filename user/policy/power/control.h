@@ -2,20 +2,23 @@
 #pragma once
 /* The live cap: sheds as little as keeps the foreseen watts under it. See docs/power.md. */
 
-#include "policy/power/ladder.h"
+#include "policy/power/search.h"
 
 struct power_rules {
 	double cap_watts; /* 0: none */
 	double floor_cpus; /* no quota is less */
+	bool may_probe; /* pass the cap on purpose, to learn whether a step up fits */
 };
 
 /* All zeros is a controller that sheds nothing. */
 struct power_controller {
 	struct ladder_mark mark;
+	struct search_rest rest;
 	double room_watts; /* under the cap, as last planned */
 	unsigned calm_intervals;
-	unsigned probes; /* made from where the node now stands */
-	double probed_room_watts, probed_cap_watts; /* that place */
+	unsigned quota_waits; /* plans on end whose quotas were put off */
+	unsigned trials; /* made from where the node now stands */
+	double trial_room_watts, trial_cap_watts; /* that place */
 	bool out_of_reach;
 	enum actuator useless; /* as last planned */
 	double verdict_watts; /* the reading when an actuator was last given up */
@@ -28,7 +31,8 @@ struct power_verdict {
 	double planned_watts; /* foreseen under the plan */
 	double floor_watts; /* with everything shed */
 	bool reachable; /* false only once the floor is known to be above the cap */
-	bool probing; /* the plan is a step up that may not fit: call estimator_doubt() */
+	bool probing; /* the plan is a trial, of a step down or with may_probe up: call
+			 estimator_doubt() */
 	enum actuator useless; /* tried, and left alone because it saved nothing */
 };
 

@@ -12,7 +12,7 @@ struct pool_cost {
 double power_cpu_watts(const struct power_estimator *estimator, uint64_t khz)
 {
 	return MAX(estimator_busy_watts(estimator, khz),
-		   LEAST_SHARE_OF_ASSUMED * estimator->cpu_watts);
+		   LEAST_SHARE_OF_ASSUMED * estimator->curve.cpu_watts);
 }
 
 struct power_split power_split(const struct power_estimator *estimator,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "policy/power/estimator.h"
 
-#define TYPICAL_IDLE_SHARE 0.35 /* of a server's full power */
 #define CHANGE_ERROR 0.10 /* of any change: jobs differ in what a busy CPU draws */
+#define CLOCK_CHANGE_ERROR 0.02
 #define DRIFT 0.001 /* of the reading, each interval: fans, temperature */
 #define FIRST_NOISE 0.012
 #define LEAST_NOISE 0.002
@@ -10,18 +10,50 @@
 #define SURPRISE 4.0 /* deviations */
 #define BLUR_MEMORY 0.5 /* a governor that moved lately may also have moved and come back */
 #define MISLEADING_BLUR 0.02 /* of the reading */
+#define TELLING_STEP 0.05 /* of the reading */
+#define FORETOLD_WELL 0.05 /* of the step */
 #define MISS_MEMORY 0.7
 #define MEMORY_INTERVALS 1000.0
-#define LIKELIHOOD_RANGE 30.0 /* bounded, so that a change of lag is noticed */
-#define RULED_OUT (-7.0) /* a log likelihood: odds of a thousand to one against that lag */
+#define LIKELIHOOD_RANGE 30.0 /* bounded, so that a change in the meter is noticed */
+#define RARE (-3.0) /* a log likelihood: odds of twenty to one against */
+#define HEAD_START 1.0 /* of the likeliest filter, when learning starts afresh */
+#define RULED_OUT (-7.0) /* a log likelihood: odds of a thousand to one against */
 
-static const struct {
-	double weight;
-	double deviation_with_layout, deviation_without;
-} priors[TERM_COUNT] = {
-	[TERM_IDLE] = { 1, 0.3, 0.7 },	      [TERM_BUSY] = { 1, 0.3, 0.7 },
-	[TERM_BUSY_SLOW] = { 0, 0.08, 0.12 }, [TERM_BUSY_MIDDLE] = { 0, 0.04, 0.06 },
-	[TERM_CLOCK] = { 0.05, 0.15, 0.3 },
+struct power_prior {
+	double weight, deviation;
+};
+
+static const struct power_prior without_layout[TERM_COUNT] = {
+	[TERM_IDLE] = { 1, 0.7 },
+	[TERM_BUSY] = { 1, 0.7 },
+	[TERM_BUSY_SLOW] = { 0, 0.12 },
+	[TERM_BUSY_MIDDLE] = { 0, 0.06 },
+	[TERM_CLOCK] = { TYPICAL_CLOCK_WEIGHT, 0.3 },
+	[TERM_TURBO] = { 0, 0.4 },
+	[TERM_LONE] = { 0, 0.15 },
+};
+
+static const struct power_prior with_layout[TERM_COUNT] = {
+	[TERM_IDLE] = { 1, 0.3 },
+	[TERM_BUSY] = { 1, 0.3 },
+	[TERM_BUSY_SLOW] = { 0, 0.08 },
+	[TERM_BUSY_MIDDLE] = { 0, 0.04 },
+	[TERM_CLOCK] = { TYPICAL_CLOCK_WEIGHT, 0.15 },
+	[TERM_TURBO] = { 0, 0.4 },
+	[TERM_LONE] = { 0, 0.15 },
+};
+
+/* Where idle CPUs poll, watts follow frequency alone. */
+static const struct power_prior sleepless[TERM_COUNT] = {
+	[TERM_IDLE] = { 1, 0.7 },
+	[TERM_CLOCK] = { 0.8, 0.7 },
+	[TERM_CLOCK_MIDDLE] = { 0, 0.02 },
+	[TERM_TURBO] = { 0, 0.4 },
+};
+
+static const struct power_prior modelled[TERM_COUNT] = {
+	[TERM_IDLE] = { 1, 0.3 },
+	[TERM_BUSY] = { 1, 0 },
 };
 
 static double square(double value)
@@ -29,46 +61,25 @@ static double square(double value)
 	return value * value;
 }
 
-static double prior_variance(const struct power_estimator *estimator, size_t term)
-{
-	if (estimator->layout_is_meter && term != TERM_IDLE)
-		return 0;
-	return square(estimator->layout ? priors[term].deviation_with_layout :
-					  priors[term].deviation_without);
-}
-
-static double assumed_cpu_watts(const struct power_estimator *estimator, uint64_t khz)
-{
-	double ratio;
-
-	if (estimator->fastest_khz == 0)
-		return estimator->cpu_watts;
-	if (estimator->layout && estimator->layout->step_count > 0)
-		return estimator->cores_per_cpu * power_node_core_watts(estimator->layout, khz);
-	/* Switching power goes with frequency times the square of a voltage that rises with it. */
-	ratio = (double)khz / (double)estimator->fastest_khz;
-	return estimator->cpu_watts * (0.1 + 0.2 * ratio + 0.7 * ratio * ratio * ratio);
-}
-
 struct power_terms estimator_rest(const struct power_estimator *estimator)
 {
-	return (struct power_terms){ .of[TERM_IDLE] = estimator->idle_watts };
+	return (struct power_terms){ .of[TERM_IDLE] = estimator->curve.idle_watts };
+}
+
+void estimator_add_load(const struct power_estimator *estimator, struct power_terms *terms,
+			struct power_load load)
+{
+	if (!estimator->layout_is_meter) {
+		curve_add(&estimator->curve, estimator->layout, terms, load);
+		return;
+	}
+	terms->of[TERM_BUSY] += load.busy_cpus * estimator_table_watts(estimator, load.khz);
 }
 
 void estimator_add(const struct power_estimator *estimator, struct power_terms *terms, double cpus,
 		   double busy_cpus, uint64_t khz)
 {
-	uint64_t span_khz = estimator->fastest_khz - estimator->slowest_khz;
-	double scale = estimator->cpu_watts, speed;
-
-	khz = CLAMP(khz, estimator->slowest_khz, estimator->fastest_khz);
-	terms->of[TERM_BUSY] += busy_cpus * assumed_cpu_watts(estimator, khz);
-	if (span_khz == 0)
-		return;
-	speed = (double)(khz - estimator->slowest_khz) / (double)span_khz;
-	terms->of[TERM_BUSY_SLOW] += busy_cpus * scale * (1 - speed);
-	terms->of[TERM_BUSY_MIDDLE] += busy_cpus * scale * 4 * speed * (1 - speed);
-	terms->of[TERM_CLOCK] += cpus * scale * speed * (1 + speed) / 2;
+	estimator_add_load(estimator, terms, (struct power_load){ cpus, busy_cpus, .khz = khz });
 }
 
 static struct power_terms terms_of(const struct power_estimator *estimator,
@@ -79,7 +90,7 @@ static struct power_terms terms_of(const struct power_estimator *estimator,
 	for (size_t i = 0; i < snapshot->policy_count; i++) {
 		const struct power_policy *policy = &snapshot->policies[i];
 
-		estimator_add(estimator, &terms, policy->cpus, policy->busy_cpus, policy->khz);
+		estimator_add_load(estimator, &terms, power_load_of(policy, policy->khz));
 	}
 	return terms;
 }
@@ -107,100 +118,80 @@ static double change_to(const struct power_filter *filter, const struct power_te
 	return dot(filter->weights, terms) - dot(filter->weights, &filter->last);
 }
 
-double estimator_assumed_watts(const struct power_terms *terms)
+/* How far off the change from the filter's last reading may be, however well it has learned. */
+static double change_variance(const struct power_filter *filter, const struct power_terms *terms)
 {
-	double sum = 0;
+	double clock =
+		filter->weights[TERM_CLOCK] * (terms->of[TERM_CLOCK] - filter->last.of[TERM_CLOCK]);
 
-	for (size_t i = 0; i < TERM_COUNT; i++)
-		sum += priors[i].weight * terms->of[i];
-	return sum;
+	return square(CHANGE_ERROR * (change_to(filter, terms) - clock)) +
+		square(CLOCK_CHANGE_ERROR * clock);
 }
 
-static unsigned count_cpus(const struct power_snapshot *snapshot)
+/* There is a filter for each lag and window, and for each lag one more, for a sleepless node. */
+static void start_filter(struct power_estimator *estimator, size_t index)
 {
-	unsigned cpus = 0;
+	struct power_filter *filter = &estimator->filters[index];
 
-	for (size_t i = 0; i < snapshot->policy_count; i++)
-		cpus += snapshot->policies[i].cpus;
-	return MAX(cpus, 1);
-}
-
-/* The CPUs of a core share what it draws; an entry that has no cores counts as one. */
-static double cores_per_cpu(const struct power_node *layout, const struct power_snapshot *snapshot)
-{
-	return (double)MAX(layout->cores, 1) / count_cpus(snapshot);
-}
-
-double power_modelled_watts(const struct power_node *layout, const struct power_snapshot *snapshot)
-{
-	double watts = mw_to_watts(layout->idle_mw);
-	double cores = cores_per_cpu(layout, snapshot);
-
-	for (size_t i = 0; i < snapshot->policy_count; i++) {
-		const struct power_policy *policy = &snapshot->policies[i];
-
-		watts += policy->busy_cpus * cores *
-			power_node_core_watts(layout, policy->step_count ? policy->khz : NO_VALUE);
+	*filter = (struct power_filter){
+		.lag = index % (METER_LAG_LIMIT + 1),
+		.window = index / (METER_LAG_LIMIT + 1) + 1,
+		.priors = estimator->layout ? with_layout : without_layout,
+		.last = estimator->recent[0],
+	};
+	if (filter->window > 1)
+		filter->log_likelihood = RARE;
+	if (filter->window > METER_WINDOW_LIMIT) {
+		filter->window = 1;
+		filter->priors = sleepless;
 	}
-	return watts;
-}
-
-static void find_frequency_span(struct power_estimator *estimator,
-				const struct power_snapshot *snapshot)
-{
-	for (size_t i = 0; i < snapshot->policy_count; i++) {
-		const struct power_policy *policy = &snapshot->policies[i];
-
-		if (policy->step_count == 0)
-			continue;
-		estimator->slowest_khz =
-			MIN(estimator->slowest_khz ?: NO_VALUE, policy->table_khz[0]);
-		estimator->fastest_khz =
-			MAX(estimator->fastest_khz, policy->table_khz[policy->step_count - 1]);
+	if (estimator->layout_is_meter)
+		filter->priors = modelled;
+	for (size_t i = 0; i < TERM_COUNT; i++) {
+		filter->weights[i] = filter->priors[i].weight;
+		filter->covariance[i][i] = square(filter->priors[i].deviation);
 	}
 }
 
-static void assume_scale(struct power_estimator *estimator, const struct power_snapshot *snapshot)
+static void start_filters(struct power_estimator *estimator)
 {
-	const struct power_node *layout = estimator->layout;
-	unsigned cpus = count_cpus(snapshot);
-	struct power_terms terms;
-	double scale;
-
-	if (layout) {
-		estimator->idle_watts = MAX(mw_to_watts(layout->idle_mw), 1);
-		estimator->cores_per_cpu = cores_per_cpu(layout, snapshot);
-		estimator->cpu_watts =
-			estimator->cores_per_cpu * power_node_core_watts(layout, NO_VALUE);
-		return;
-	}
-	estimator->idle_watts = TYPICAL_IDLE_SHARE;
-	estimator->cpu_watts = (1 - TYPICAL_IDLE_SHARE) / cpus;
-	terms = terms_of(estimator, snapshot);
-	scale = MAX(snapshot->watts, 1) / estimator_assumed_watts(&terms);
-	estimator->idle_watts *= scale;
-	estimator->cpu_watts *= scale;
+	for (size_t i = 0; i < FILTER_COUNT; i++)
+		start_filter(estimator, i);
+	estimator->likeliest = 0;
+	estimator->may_be_misled = false;
 }
 
 static void start(struct power_estimator *estimator, const struct power_snapshot *snapshot)
 {
-	find_frequency_span(estimator, snapshot);
-	assume_scale(estimator, snapshot);
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++) {
-		struct power_filter *filter = &estimator->filters[lag];
+	struct power_terms terms;
 
-		filter->last = estimator->recent[lag] = terms_of(estimator, snapshot);
-		for (size_t i = 0; i < TERM_COUNT; i++) {
-			filter->weights[i] = priors[i].weight;
-			filter->covariance[i][i] = prior_variance(estimator, i);
-		}
-		if (estimator->layout_is_meter)
-			filter->weights[TERM_CLOCK] = 0;
+	curve_scale(&estimator->curve, estimator->layout, snapshot);
+	terms = terms_of(estimator, snapshot);
+	for (size_t age = 0; age < METER_HISTORY; age++) {
+		estimator->recent[age] = terms;
+		estimator->blurs[age] = 0;
 	}
+	start_filters(estimator);
 	estimator->noise = square(FIRST_NOISE);
 	estimator->noise_samples = 2;
 	estimator->last_watts = NAN;
 	estimator->started = true;
+}
+
+/* What is behind the newest reading, if the meter has that timing. Returns its blur. */
+static double metered_terms(const struct power_estimator *estimator,
+			    const struct power_filter *filter, struct power_terms *ret)
+{
+	size_t lag = filter->lag, window = filter->window;
+	double blur = 0;
+
+	*ret = (struct power_terms){ 0 };
+	for (size_t age = lag; age < lag + window; age++) {
+		for (size_t i = 0; i < TERM_COUNT; i++)
+			ret->of[i] += estimator->recent[age].of[i] / (double)window;
+		blur += estimator->blurs[age] / (double)window;
+	}
+	return blur;
 }
 
 /* Grows less sure of each slope, but not of the watts at the present load and frequency. */
@@ -210,9 +201,9 @@ static void loosen_slopes(const struct power_estimator *estimator, struct power_
 	double(*covariance)[TERM_COUNT] = filter->covariance;
 
 	for (size_t i = TERM_IDLE + 1; i < TERM_COUNT; i++) {
-		double room = MAX(prior_variance(estimator, i) - covariance[i][i], 0);
+		double room = MAX(square(filter->priors[i].deviation) - covariance[i][i], 0);
 		double added = room * share;
-		double offset = -filter->last.of[i] / estimator->idle_watts;
+		double offset = -filter->last.of[i] / estimator->curve.idle_watts;
 
 		covariance[i][i] += added;
 		covariance[i][TERM_IDLE] += added * offset;
@@ -247,18 +238,20 @@ static void keep_clock_positive(struct power_filter *filter)
 		filter->weights[i] -= weight * covariance[i] / covariance[TERM_CLOCK];
 }
 
-static void update(struct power_estimator *estimator, size_t lag, double watts)
+static void update(struct power_estimator *estimator, size_t index, double watts)
 {
-	struct power_filter *filter = &estimator->filters[lag];
-	const struct power_terms *terms = &estimator->recent[lag];
+	struct power_filter *filter = &estimator->filters[index];
+	struct power_terms metered, *terms = &metered;
+	double blur = metered_terms(estimator, filter, terms);
 	double *idle_variance = &filter->covariance[TERM_IDLE][TERM_IDLE];
 	double change = change_to(filter, terms), miss = watts - dot(filter->weights, terms);
 	double level = MAX(watts, 1), variance;
-	double noise = estimator->noise * square(level) + estimator->blurs[lag];
+	double noise = estimator->noise * square(level) + blur;
 
 	loosen_slopes(estimator, filter, 1 / MEMORY_INTERVALS);
-	*idle_variance += (square(CHANGE_ERROR * change) + square(DRIFT * level)) /
-		square(estimator->idle_watts);
+	*idle_variance +=
+		(change_variance(filter, terms) * (double)filter->window + square(DRIFT * level)) /
+		square(estimator->curve.idle_watts);
 	variance = variance_at(filter, terms) + noise;
 	filter->log_likelihood -=
 		(MIN(square(miss) / variance, square(SURPRISE)) + log(variance)) / 2;
@@ -270,28 +263,30 @@ static void update(struct power_estimator *estimator, size_t lag, double watts)
 	if (fabs(filter->recent_miss) > SURPRISE && fabs(change) < fabs(miss) / 4) {
 		/* If load or frequency did move that much, it is the slopes that were learned
 		 * wrong. */
-		if (fabs(estimator_assumed_watts(terms) - estimator_assumed_watts(&filter->last)) >
+		if (fabs(power_assumed_watts(terms) - power_assumed_watts(&filter->last)) >
 		    fabs(miss) / 4) {
 			loosen_slopes(estimator, filter, 1);
 			variance = variance_at(filter, terms) + noise;
 		} else {
-			*idle_variance += square(miss / estimator->idle_watts);
+			*idle_variance += square(miss / estimator->curve.idle_watts);
 			variance += square(miss);
 		}
 		filter->recent_miss = 0;
 	}
 	correct(filter, terms, miss, variance);
-	if (estimator->blurs[lag] > square(LEAST_NOISE * level))
+	if (blur > square(LEAST_NOISE * level))
 		keep_clock_positive(filter);
 }
 
 /* Two readings of an unchanged node differ only by the meter's noise. */
 static void learn_noise(struct power_estimator *estimator, double watts)
 {
-	double change =
-		change_to(&estimator->filters[estimator->lag], &estimator->recent[estimator->lag]);
-	double sample = square((watts - estimator->last_watts - change) / MAX(watts, 1)) / 2;
+	struct power_terms terms;
+	double change, sample;
 
+	metered_terms(estimator, &estimator->filters[estimator->likeliest], &terms);
+	change = change_to(&estimator->filters[estimator->likeliest], &terms);
+	sample = square((watts - estimator->last_watts - change) / MAX(watts, 1)) / 2;
 	if (!isnan(sample) && fabs(change) < 0.01 * watts) {
 		estimator->noise_samples = MIN(estimator->noise_samples + 1, NOISE_SAMPLES_LIMIT);
 		estimator->noise += (MIN(sample, 6 * estimator->noise) - estimator->noise) /
@@ -301,26 +296,27 @@ static void learn_noise(struct power_estimator *estimator, double watts)
 	estimator->last_watts = watts;
 }
 
-static void choose_lag(struct power_estimator *estimator)
+static void choose_filter(struct power_estimator *estimator)
 {
 	struct power_filter *filters = estimator->filters;
 	double best;
 
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++)
-		if (filters[lag].log_likelihood > filters[estimator->lag].log_likelihood)
-			estimator->lag = lag;
-	best = filters[estimator->lag].log_likelihood;
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++)
-		filters[lag].log_likelihood =
-			MAX(filters[lag].log_likelihood - best, -LIKELIHOOD_RANGE);
+	for (size_t i = 0; i < FILTER_COUNT; i++)
+		if (filters[i].log_likelihood > filters[estimator->likeliest].log_likelihood)
+			estimator->likeliest = i;
+	best = filters[estimator->likeliest].log_likelihood;
+	for (size_t i = 0; i < FILTER_COUNT; i++)
+		filters[i].log_likelihood =
+			MAX(filters[i].log_likelihood - best, -LIKELIHOOD_RANGE);
 }
 
 /*
  * A frequency is read at one instant. If a governor has moved it since the last, nothing says which
- * of the two the meter saw, and a filter that trusted either would be sure of a wrong slope.
+ * of the two the meter saw, and a filter that trusted either would be sure of a wrong slope. So
+ * it is when a command sets a ceiling in mid-interval, but that blurs only the one reading.
  */
 static double blur_of(const struct power_estimator *estimator,
-		      const struct power_snapshot *snapshot)
+		      const struct power_snapshot *snapshot, bool with_commands)
 {
 	double together = 0, apart = 0;
 
@@ -330,7 +326,7 @@ static double blur_of(const struct power_estimator *estimator,
 		struct power_estimate effect;
 
 		if (policy->last_khz == 0 || policy->last_khz == policy->khz ||
-		    (policy->steered && power_policy_is_flat_out(policy)))
+		    ((policy->steered || !with_commands) && power_policy_is_flat_out(policy)))
 			continue;
 		estimator_add(estimator, &moved, policy->cpus, policy->busy_cpus, policy->khz);
 		estimator_add(estimator, &moved, -(double)policy->cpus, -policy->busy_cpus,
@@ -342,24 +338,55 @@ static double blur_of(const struct power_estimator *estimator,
 	return estimator->layout_is_meter ? 0 : MAX(square(together), apart);
 }
 
+static bool is_governed(const struct power_snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		if (snapshot->policies[i].step_count > 0 &&
+		    !power_policy_is_flat_out(&snapshot->policies[i]))
+			return true;
+	return false;
+}
+
+/* A governor's moves may mislead the model; it is less suspect once it has foretold a step well. */
+static void judge_model(struct power_estimator *estimator, const struct power_snapshot *snapshot)
+{
+	const struct power_filter *filter = &estimator->filters[estimator->likeliest];
+	struct power_terms terms;
+	double blur = metered_terms(estimator, filter, &terms), change = change_to(filter, &terms);
+	double watts = snapshot->watts, visible = square(MISLEADING_BLUR * watts);
+
+	if (estimator->last_blur > visible ||
+	    (estimator->blurs[0] > visible && is_governed(snapshot))) {
+		estimator->may_be_misled = true;
+		estimator->foretold_a_step = false;
+	} else if (blur < visible && fabs(change) > TELLING_STEP * watts &&
+		   fabs(watts - dot(filter->weights, &terms)) < FORETOLD_WELL * fabs(change)) {
+		estimator->foretold_a_step = true;
+	}
+}
+
 void estimator_observe(struct power_estimator *estimator, const struct power_snapshot *snapshot)
 {
-	if (!estimator->started && (estimator->layout || !isnan(snapshot->watts)))
+	bool can_start = estimator->layout || !isnan(snapshot->watts);
+
+	/* What was learned along one curve says little of a longer one. */
+	if (can_start && (curve_follow_tables(&estimator->curve, snapshot) || !estimator->started))
 		start(estimator, snapshot);
 	if (!estimator->started)
 		return;
 	memmove(&estimator->recent[1], &estimator->recent[0],
-		METER_LAG_LIMIT * sizeof(estimator->recent[0]));
-	memmove(&estimator->blurs[1], &estimator->blurs[0], METER_LAG_LIMIT * sizeof(double));
+		(METER_HISTORY - 1) * sizeof(estimator->recent[0]));
+	memmove(&estimator->blurs[1], &estimator->blurs[0], (METER_HISTORY - 1) * sizeof(double));
 	estimator->recent[0] = terms_of(estimator, snapshot);
-	estimator->blurs[0] = MAX(blur_of(estimator, snapshot), BLUR_MEMORY * estimator->blurs[1]);
+	estimator->blurs[0] = MAX(blur_of(estimator, snapshot, true), estimator->last_blur);
+	estimator->last_blur = BLUR_MEMORY * blur_of(estimator, snapshot, false);
 	if (isnan(snapshot->watts))
 		return;
-	estimator->may_be_misled |= estimator->blurs[0] > square(MISLEADING_BLUR * snapshot->watts);
+	judge_model(estimator, snapshot);
 	learn_noise(estimator, snapshot->watts);
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++)
-		update(estimator, lag, snapshot->watts);
-	choose_lag(estimator);
+	for (size_t i = 0; i < FILTER_COUNT; i++)
+		update(estimator, i, snapshot->watts);
+	choose_filter(estimator);
 }
 
 struct power_estimate estimator_predict(const struct power_estimator *estimator,
@@ -367,15 +394,16 @@ struct power_estimate estimator_predict(const struct power_estimator *estimator,
 {
 	double total = 0, watts = 0, variance = 0;
 
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++) {
-		const struct power_filter *filter = &estimator->filters[lag];
-		double belief = exp(filter->log_likelihood);
+	for (size_t i = 0; i < FILTER_COUNT; i++) {
+		const struct power_filter *filter = &estimator->filters[i];
+		double belief;
 
+		if (filter->log_likelihood < RULED_OUT)
+			continue;
+		belief = exp(filter->log_likelihood);
 		total += belief;
 		watts += belief * dot(filter->weights, terms);
-		variance += belief *
-			(variance_at(filter, terms) +
-			 square(CHANGE_ERROR * change_to(filter, terms)));
+		variance += belief * (variance_at(filter, terms) + change_variance(filter, terms));
 	}
 	return (struct power_estimate){ watts / total, sqrt(variance / total) };
 }
@@ -390,22 +418,40 @@ static struct power_estimate weigh(const struct power_filter *filter,
 struct power_estimate estimator_weigh(const struct power_estimator *estimator,
 				      const struct power_terms *terms)
 {
-	return weigh(&estimator->filters[estimator->lag], terms);
+	return weigh(&estimator->filters[estimator->likeliest], terms);
+}
+
+static struct power_estimate weigh_extreme(const struct power_estimator *estimator,
+					   const struct power_terms *terms, double sign)
+{
+	struct power_estimate extreme = estimator_weigh(estimator, terms);
+
+	for (size_t i = 0; i < FILTER_COUNT; i++) {
+		const struct power_filter *filter = &estimator->filters[i];
+		struct power_estimate estimate = weigh(filter, terms);
+
+		if (filter->log_likelihood > RULED_OUT &&
+		    sign * estimate.watts > sign * extreme.watts)
+			extreme = estimate;
+	}
+	return extreme;
+}
+
+struct power_estimate estimator_weigh_lowest(const struct power_estimator *estimator,
+					     const struct power_terms *terms)
+{
+	return weigh_extreme(estimator, terms, -1);
 }
 
 struct power_estimate estimator_weigh_highest(const struct power_estimator *estimator,
 					      const struct power_terms *terms)
 {
-	struct power_estimate highest = estimator_weigh(estimator, terms);
+	return weigh_extreme(estimator, terms, 1);
+}
 
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++) {
-		const struct power_filter *filter = &estimator->filters[lag];
-		struct power_estimate estimate = weigh(filter, terms);
-
-		if (filter->log_likelihood > RULED_OUT && estimate.watts > highest.watts)
-			highest = estimate;
-	}
-	return highest;
+struct power_estimate estimator_metered(const struct power_estimator *estimator)
+{
+	return estimator_weigh(estimator, &estimator->filters[estimator->likeliest].last);
 }
 
 static double added_watts(const struct power_estimator *estimator, double cpus, double busy_cpus,
@@ -414,7 +460,7 @@ static double added_watts(const struct power_estimator *estimator, double cpus, 
 	struct power_terms terms = { 0 };
 
 	estimator_add(estimator, &terms, cpus, busy_cpus, khz);
-	return MAX(dot(estimator->filters[estimator->lag].weights, &terms), 0);
+	return MAX(dot(estimator->filters[estimator->likeliest].weights, &terms), 0);
 }
 
 double estimator_clock_watts(const struct power_estimator *estimator, uint64_t khz)
@@ -431,26 +477,44 @@ double estimator_table_watts(const struct power_estimator *estimator, uint64_t k
 {
 	if (!estimator->layout)
 		return estimator_busy_watts(estimator, khz);
-	return assumed_cpu_watts(estimator, MIN(khz, estimator->fastest_khz));
+	if (khz == NO_VALUE)
+		khz = estimator->curve.fastest_khz ?: NO_VALUE;
+	return estimator->curve.cores_per_cpu * power_node_core_watts(estimator->layout, khz);
 }
 
 void estimator_doubt(struct power_estimator *estimator)
 {
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++)
-		loosen_slopes(estimator, &estimator->filters[lag], 1);
+	const struct power_terms *terms = &estimator->recent[0];
+	struct power_estimate now = estimator_predict(estimator, terms);
+	size_t likeliest = estimator->likeliest;
+
+	start_filters(estimator);
+	estimator->filters[likeliest].log_likelihood = HEAD_START;
+	estimator->likeliest = likeliest;
+	for (size_t i = 0; i < FILTER_COUNT; i++) {
+		struct power_filter *filter = &estimator->filters[i];
+
+		correct(filter, terms, now.watts - dot(filter->weights, terms),
+			variance_at(filter, terms) + square(now.deviation));
+	}
 }
 
 void estimator_forget(struct power_estimator *estimator)
 {
-	for (size_t lag = 0; lag <= METER_LAG_LIMIT; lag++) {
-		struct power_filter *filter = &estimator->filters[lag];
+	for (size_t index = 0; index < FILTER_COUNT; index++) {
+		struct power_filter *filter = &estimator->filters[index];
 
+		/* Its one slope is what steps up are judged by, and it is sure about load anyway.
+		 */
+		if (filter->priors == sleepless)
+			continue;
 		for (size_t i = TERM_IDLE + 1; i < TERM_COUNT; i++) {
-			double step = (priors[i].weight - filter->weights[i]) / MEMORY_INTERVALS;
+			double step =
+				(filter->priors[i].weight - filter->weights[i]) / MEMORY_INTERVALS;
 
 			filter->weights[i] += step;
 			filter->weights[TERM_IDLE] -=
-				step * filter->last.of[i] / estimator->idle_watts;
+				step * filter->last.of[i] / estimator->curve.idle_watts;
 		}
 	}
 }

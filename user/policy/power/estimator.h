@@ -3,30 +3,22 @@
 /*
  * Learns what a node draws at any load and frequency. Watts are a weighted sum of a few terms, and
  * a Kalman filter follows the weights. It starts from the node's layout entry, or from a typical
- * server scaled to the first reading. A meter may answer late, so one filter runs for each lag, and
- * the one that foretells the readings best is believed. See docs/power.md.
+ * server scaled to the first reading. A meter may answer late, or with a mean, so one filter runs
+ * for each such timing, and each is believed as far as it foretells the readings. See
+ * docs/power.md.
  */
 
-#include "policy/power/model.h"
-#include "policy/power/snapshot.h"
+#include "policy/power/curve.h"
 
 #define METER_LAG_LIMIT 2 /* intervals */
-
-enum power_term {
-	TERM_IDLE, /* the node at rest, at its slowest */
-	TERM_BUSY, /* busy CPUs, along the assumed curve */
-	TERM_BUSY_SLOW, /* bends that curve at its slow end */
-	TERM_BUSY_MIDDLE, /* and in its middle */
-	TERM_CLOCK, /* what speed costs whether a CPU is busy or not */
-	TERM_COUNT,
-};
-
-/* Each in watts, before weighting. */
-struct power_terms {
-	double of[TERM_COUNT];
-};
+#define METER_WINDOW_LIMIT 6 /* intervals that a reading may be the mean of */
+#define METER_HISTORY (METER_LAG_LIMIT + METER_WINDOW_LIMIT)
+#define FILTER_COUNT ((METER_LAG_LIMIT + 1) * (METER_WINDOW_LIMIT + 1))
 
 struct power_filter {
+	size_t lag,
+		window; /* a reading is the mean of `window` intervals that ended `lag` before */
+	const struct power_prior *priors; /* by term */
 	double weights[TERM_COUNT];
 	double covariance[TERM_COUNT][TERM_COUNT];
 	struct power_terms last; /* behind its latest reading */
@@ -38,15 +30,15 @@ struct power_estimator {
 	const struct power_node *layout; /* may be NULL */
 	bool layout_is_meter; /* the readings are modelled, so there is no curve to learn */
 	bool started;
-	double idle_watts, cpu_watts; /* assumed: at rest, and for a busy CPU at its fastest */
-	double cores_per_cpu; /* of the layout */
-	uint64_t slowest_khz, fastest_khz;
+	struct power_curve curve;
 
-	struct power_terms recent[METER_LAG_LIMIT + 1]; /* the newest first */
-	double blurs[METER_LAG_LIMIT + 1]; /* of each: the variance that unsure frequencies add */
-	struct power_filter filters[METER_LAG_LIMIT + 1]; /* by lag */
-	size_t lag; /* the likeliest */
+	struct power_terms recent[METER_HISTORY]; /* the newest first */
+	double blurs[METER_HISTORY]; /* of each: the variance that unsure frequencies add */
+	struct power_filter filters[FILTER_COUNT];
+	double last_blur; /* the newest one's own, without what it remembers */
+	size_t likeliest; /* of them */
 	bool may_be_misled; /* it has learned from readings with much blur */
+	bool foretold_a_step; /* since the last of those */
 	double last_watts;
 	double noise; /* the meter's variance, relative to its reading */
 	unsigned noise_samples;
@@ -64,19 +56,24 @@ void estimator_observe(struct power_estimator *estimator, const struct power_sna
 struct power_terms estimator_rest(const struct power_estimator *estimator);
 void estimator_add(const struct power_estimator *estimator, struct power_terms *terms, double cpus,
 		   double busy_cpus, uint64_t khz);
+void estimator_add_load(const struct power_estimator *estimator, struct power_terms *terms,
+			struct power_load load);
 
 struct power_estimate estimator_predict(const struct power_estimator *estimator,
 					const struct power_terms *terms);
 
-/* What the terms, or a difference of them, come to by the likeliest filter; and as first assumed.
- */
+/* What the terms, or a difference of them, come to by the likeliest filter. */
 struct power_estimate estimator_weigh(const struct power_estimator *estimator,
 				      const struct power_terms *terms);
-double estimator_assumed_watts(const struct power_terms *terms);
 
-/* The same, by whichever filter gives the most, of those whose lag the readings still allow. */
+/* The same, by whichever filter gives the least or most, of those that the readings still allow. */
+struct power_estimate estimator_weigh_lowest(const struct power_estimator *estimator,
+					     const struct power_terms *terms);
 struct power_estimate estimator_weigh_highest(const struct power_estimator *estimator,
 					      const struct power_terms *terms);
+
+/* What the latest reading was of, without the meter's noise. */
+struct power_estimate estimator_metered(const struct power_estimator *estimator);
 
 /* What a busy CPU draws, and an idle one, over one that rests at its slowest. Never negative. */
 double estimator_busy_watts(const struct power_estimator *estimator, uint64_t khz);
@@ -86,11 +83,8 @@ double estimator_clock_watts(const struct power_estimator *estimator, uint64_t k
  */
 double estimator_table_watts(const struct power_estimator *estimator, uint64_t khz);
 
-/* Leaves the slopes to the next readings to decide. */
+/* Keeps only what the node draws now, and leaves the rest to the next readings to decide. */
 void estimator_doubt(struct power_estimator *estimator);
 
 /* Moves a little back toward the first assumption, so that no verdict stands for ever. */
 void estimator_forget(struct power_estimator *estimator);
-
-/* The layout's own figure for the snapshot: what stands in for a missing meter. */
-double power_modelled_watts(const struct power_node *layout, const struct power_snapshot *snapshot);

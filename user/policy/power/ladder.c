@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "policy/power/ladder.h"
 
-#define SATURATED 0.98
+#include "policy/power/contention.h"
+
 #define RISING_CPUS 0.25 /* a policy that is this busy is the first to get more load */
 #define SEATED_CPUS 0.75 /* a policy that is this busy has a thread that keeps to it */
 #define UNSEATED_CPUS 0.1 /* with a hundredth of the jobs' load: the counts differ by this much */
@@ -113,6 +114,8 @@ void ladder_build(struct ladder *ladder, const struct power_estimator *estimator
 	const struct power_snapshot *snapshot = ladder->snapshot;
 
 	list_priorities(ladder);
+	ladder->open_levels = ladder->level_count;
+	ladder->levels = xcalloc(ladder->level_count, sizeof(struct ladder_level));
 	ladder->pools = xcalloc(snapshot->policy_count, sizeof(struct ladder_pool));
 	ladder->policy_seats = xcalloc(snapshot->policy_count, sizeof(struct ladder_seat));
 	ladder->job_seats = xcalloc(snapshot->job_count, sizeof(struct ladder_seat));
@@ -130,6 +133,8 @@ void ladder_build(struct ladder *ladder, const struct power_estimator *estimator
 		const struct power_policy *policy = &snapshot->policies[i];
 		struct ladder_pool *pool = &ladder->pools[policy->pool];
 
+		if (policy->cpus == 0)
+			continue;
 		pool->cpus += policy->cpus;
 		pool->busy_cpus += policy->busy_cpus;
 		pool->system_cpus += policy->busy_cpus;
@@ -147,6 +152,8 @@ void ladder_build(struct ladder *ladder, const struct power_estimator *estimator
 void ladder_free(struct ladder *ladder)
 {
 	free(ladder->priorities);
+	free(ladder->levels);
+	free(ladder->contention_cpus);
 	free(ladder->pools);
 	free(ladder->policy_seats);
 	free(ladder->job_seats);
@@ -155,16 +162,6 @@ void ladder_free(struct ladder *ladder)
 static double depth_of(size_t level, enum stage stage)
 {
 	return (double)(level * STAGES_PER_LEVEL + stage);
-}
-
-double ladder_first_quota(const struct ladder *ladder)
-{
-	double depth = ladder_bottom(ladder);
-
-	for (size_t i = 0; i < ladder->snapshot->job_count; i++)
-		if (ladder->job_seats[i].level > 0 && ladder->snapshot->jobs[i].may_throttle)
-			depth = MIN(depth, depth_of(ladder->job_seats[i].level, STAGE_QUOTA));
-	return depth;
 }
 
 struct ladder_mark ladder_mark(const struct ladder *ladder, double depth)
@@ -189,16 +186,20 @@ double ladder_depth(const struct ladder *ladder, struct ladder_mark mark)
 	return depth_of(level, 0) + (remains ? mark.stages : 0);
 }
 
-/* How much of a stage lies above the depth, from 0 to 1. */
-static double progress(double depth, struct ladder_seat seat, enum stage stage)
+void ladder_move(struct ladder *ladder, double depth)
 {
-	return CLAMP(depth - depth_of(seat.level, stage), 0, 1);
+	for (size_t level = 0; level < ladder->open_levels; level++)
+		for (enum stage stage = 0; stage < STAGES_PER_LEVEL; stage++)
+			ladder->levels[level].progress[stage] =
+				CLAMP(depth - depth_of(level, stage), 0, 1);
 }
 
-static uint64_t ceiling_at(const struct power_policy *policy, struct ladder_seat seat, double depth)
+static uint64_t ceiling_of(const struct ladder *ladder, size_t index)
 {
+	const struct power_policy *policy = &ladder->snapshot->policies[index];
+	struct ladder_seat seat = ladder->policy_seats[index];
 	size_t top = policy->step_count - 1, steps_down;
-	double part = progress(depth, seat, STAGE_FREQUENCY);
+	double part = ladder->levels[seat.level].progress[STAGE_FREQUENCY];
 
 	if (policy->step_count == 0)
 		return NO_VALUE;
@@ -207,13 +208,14 @@ static uint64_t ceiling_at(const struct power_policy *policy, struct ladder_seat
 	return steps_down == 0 ? NO_VALUE : policy->table_khz[top - steps_down];
 }
 
-static struct power_limit limit_at(const struct ladder *ladder, size_t index, double depth)
+static struct power_limit limit_of(const struct ladder *ladder, size_t index)
 {
 	const struct power_job *job = &ladder->snapshot->jobs[index];
 	struct ladder_seat seat = ladder->job_seats[index];
 	struct power_limit limit = NO_POWER_LIMIT;
 	const struct ladder_pool *pool = &ladder->pools[job->pool];
-	double kept = 1 - progress(depth, seat, STAGE_QUOTA);
+	const double *progress = ladder->levels[seat.level].progress;
+	double kept = 1 - progress[STAGE_QUOTA];
 
 	if (seat.level == 0 || !job->may_throttle)
 		return limit;
@@ -223,21 +225,20 @@ static struct power_limit limit_at(const struct ladder *ladder, size_t index, do
 	if (kept < 1 && job->size_cpus > ladder->floor_cpus)
 		limit.quota_cpus =
 			ladder->floor_cpus + kept * (job->size_cpus - ladder->floor_cpus);
+	if (ladder->contention_cpus)
+		limit.quota_cpus = MIN(limit.quota_cpus, ladder->contention_cpus[index]);
 	/* Jobs come oldest first, and the youngest is frozen first. */
-	limit.frozen = job->may_freeze && progress(depth, seat, STAGE_FREEZE) > 1 - seat.turn;
+	limit.frozen = job->may_freeze && progress[STAGE_FREEZE] > 1 - seat.turn;
 	return limit;
 }
 
-void ladder_plan(const struct ladder *ladder, double depth, enum actuator actuators,
-		 struct power_plan *ret)
+void ladder_plan(const struct ladder *ladder, enum actuator actuators, struct power_plan *ret)
 {
-	const struct power_snapshot *snapshot = ladder->snapshot;
-
-	for (size_t i = 0; i < snapshot->policy_count; i++)
-		ret->ceilings_khz[i] = ceiling_at(&snapshot->policies[i], ladder->policy_seats[i],
-						  actuators & ACTUATOR_FREQUENCY ? depth : 0);
-	for (size_t i = 0; i < snapshot->job_count; i++)
-		ret->limits[i] = limit_at(ladder, i, actuators & ACTUATOR_QUOTA ? depth : 0);
+	for (size_t i = 0; i < ladder->snapshot->policy_count; i++)
+		ret->ceilings_khz[i] =
+			actuators & ACTUATOR_FREQUENCY ? ceiling_of(ladder, i) : NO_VALUE;
+	for (size_t i = 0; i < ladder->snapshot->job_count; i++)
+		ret->limits[i] = actuators & ACTUATOR_QUOTA ? limit_of(ladder, i) : NO_POWER_LIMIT;
 }
 
 /* A job that is held back, by us or by its neighbours, is taken to want all that it could use. */
@@ -256,12 +257,37 @@ static double foreseen_cpus(const struct power_job *job, const struct ladder_poo
 	return MIN(job->busy_cpus, allowed);
 }
 
+/* Neighbours mostly run at one frequency, and are priced together. */
+struct tally {
+	const struct power_estimator *estimator;
+	struct power_terms terms;
+	struct power_load pending;
+};
+
+static void tally_flush(struct tally *tally)
+{
+	if (tally->pending.cpus > 0)
+		estimator_add_load(tally->estimator, &tally->terms, tally->pending);
+	tally->pending = (struct power_load){ 0 };
+}
+
+static void tally_add(struct tally *tally, double share, struct power_load load)
+{
+	if (load.khz != tally->pending.khz)
+		tally_flush(tally);
+	tally->pending.khz = load.khz;
+	tally->pending.cpus += share * load.cpus;
+	tally->pending.busy_cpus += share * load.busy_cpus;
+	tally->pending.lone_cpus += share * load.lone_cpus;
+}
+
 /*
  * Load leaves each policy in proportion to what it has, and arrives in proportion to its room. A
- * governor speeds up the CPUs that it fills, however slowly they have run.
+ * governor speeds up the CPUs that it fills, however slowly they have run. Threads spread over the
+ * pool's cores before they share any.
  */
-static void foresee_policy(const struct ladder *ladder, const struct power_estimator *estimator,
-			   size_t index, uint64_t ceiling_khz, struct power_terms *terms)
+static void foresee_policy(const struct ladder *ladder, size_t index, uint64_t ceiling_khz,
+			   struct tally *tally)
 {
 	const struct power_policy *policy = &ladder->snapshot->policies[index];
 	const struct ladder_pool *pool = &ladder->pools[policy->pool];
@@ -269,12 +295,17 @@ static void foresee_policy(const struct ladder *ladder, const struct power_estim
 	double busy_cpus = policy->busy_cpus * (change < 0 ? 1 + change / pool->busy_cpus : 1);
 	double filled = change > 0 ? change / (pool->cpus - pool->busy_cpus) : 0;
 	bool speeds_up = filled > 0 && policy->busy_cpus > RISING_CPUS;
+	uint64_t khz = MIN(speeds_up ? policy->top_khz : ladder->wanted_khz[index], ceiling_khz);
+	double mean_cpus = (pool->busy_cpus + change) * policy->cpus / pool->cpus, lone = 0;
 
-	estimator_add(estimator, terms, (1 - filled) * policy->cpus, (1 - filled) * busy_cpus,
-		      MIN(speeds_up ? policy->top_khz : ladder->wanted_khz[index], ceiling_khz));
+	if (mean_cpus > 0)
+		lone = power_lone_cpus(policy, mean_cpus) / mean_cpus;
+	tally_add(tally, 1 - filled,
+		  (struct power_load){ policy->cpus, busy_cpus, lone * busy_cpus, khz });
 	if (filled > 0)
-		estimator_add(estimator, terms, filled * policy->cpus, filled * policy->cpus,
-			      MIN(policy->top_khz, ceiling_khz));
+		tally_add(tally, filled,
+			  (struct power_load){ policy->cpus, policy->cpus, lone * policy->cpus,
+					       MIN(policy->top_khz, ceiling_khz) });
 }
 
 struct power_terms ladder_foresee(const struct ladder *ladder,
@@ -282,7 +313,7 @@ struct power_terms ladder_foresee(const struct ladder *ladder,
 				  const struct power_plan *plan)
 {
 	const struct power_snapshot *snapshot = ladder->snapshot;
-	struct power_terms terms = estimator_rest(estimator);
+	struct tally tally = { .estimator = estimator, .terms = estimator_rest(estimator) };
 
 	for (size_t i = 0; i < snapshot->policy_count; i++)
 		ladder->pools[i].foreseen_cpus = ladder->pools[i].system_cpus;
@@ -294,8 +325,42 @@ struct power_terms ladder_foresee(const struct ladder *ladder,
 				foreseen_cpus(&snapshot->jobs[i], pool, plan->limits[i]);
 	}
 	for (size_t i = 0; i < snapshot->policy_count; i++)
-		foresee_policy(ladder, estimator, i, plan->ceilings_khz[i], &terms);
-	return terms;
+		if (snapshot->policies[i].cpus > 0)
+			foresee_policy(ladder, i, plan->ceilings_khz[i], &tally);
+	tally_flush(&tally);
+	return tally.terms;
+}
+
+double ladder_work(const struct ladder *ladder, const struct power_estimator *estimator,
+		   const struct power_plan *plan, size_t level)
+{
+	const struct power_snapshot *snapshot = ladder->snapshot;
+	AUTO_FREE struct {
+		double cpus, khz;
+	} *speeds = xcalloc(snapshot->policy_count, sizeof(*speeds));
+	double work = 0;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		uint64_t top_khz = MIN(policy->top_khz, plan->ceilings_khz[i]);
+
+		if (policy->cpus == 0 || ladder->policy_seats[i].spare)
+			continue;
+		speeds[policy->pool].cpus += policy->cpus;
+		speeds[policy->pool].khz +=
+			policy->cpus * (double)curve_real_khz(&estimator->curve, top_khz);
+	}
+	for (size_t i = 0; i < snapshot->job_count; i++) {
+		const struct power_job *job = &snapshot->jobs[i];
+		const struct ladder_pool *pool = &ladder->pools[job->pool];
+
+		if (ladder->job_seats[i].level != level || speeds[job->pool].cpus == 0)
+			continue;
+		work += foreseen_cpus(job, pool, plan->limits[i]) * pool->cpus /
+			MAX(pool->foreseen_cpus, pool->cpus) * speeds[job->pool].khz /
+			speeds[job->pool].cpus;
+	}
+	return work;
 }
 
 char *power_describe_mark(struct ladder_mark mark, enum actuator useless, bool has_ceilings)

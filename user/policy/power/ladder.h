@@ -40,6 +40,11 @@ struct ladder_mark {
 	double stages; /* into that priority's level */
 };
 
+/* How much of each of its stages a level has been through, from 0 to 1. */
+struct ladder_level {
+	double progress[STAGES_PER_LEVEL];
+};
+
 struct ladder {
 	const struct power_snapshot *snapshot;
 	const uint64_t *wanted_khz; /* by policy: what it would run at with no ceiling */
@@ -47,6 +52,9 @@ struct ladder {
 
 	int64_t *priorities; /* ascending, of level 1 and up */
 	size_t level_count;
+	struct ladder_level *levels; /* where each stands: see ladder_move() */
+	size_t open_levels; /* the lowest, which a move concerns; the others stay */
+	double *contention_cpus; /* by job: see contention.h; NULL: nobody gives way */
 	struct ladder_pool *pools;
 	struct ladder_seat *policy_seats, *job_seats;
 };
@@ -57,17 +65,18 @@ void ladder_free(struct ladder *ladder);
 
 static inline double ladder_bottom(const struct ladder *ladder)
 {
-	return (double)ladder->level_count * STAGES_PER_LEVEL;
+	return (double)ladder->open_levels * STAGES_PER_LEVEL;
 }
-
-/* Where quotas begin; the bottom if no job can be given one. */
-double ladder_first_quota(const struct ladder *ladder);
 
 struct ladder_mark ladder_mark(const struct ladder *ladder, double depth);
 double ladder_depth(const struct ladder *ladder, struct ladder_mark mark);
 
-void ladder_plan(const struct ladder *ladder, double depth, enum actuator actuators,
-		 struct power_plan *ret);
+void ladder_move(struct ladder *ladder, double depth);
+void ladder_plan(const struct ladder *ladder, enum actuator actuators, struct power_plan *ret);
+
+/* What a level's jobs would get done under the plan last foreseen, in CPUs times kHz. */
+double ladder_work(const struct ladder *ladder, const struct power_estimator *estimator,
+		   const struct power_plan *plan, size_t level);
 
 /* The load and frequencies to expect under a plan. */
 struct power_terms ladder_foresee(const struct ladder *ladder,

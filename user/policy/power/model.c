@@ -34,11 +34,22 @@ struct power_figures power_model_figures(const struct power_model *model)
 	return sum;
 }
 
+/* A table that gives turbo the watts of base has copied them, and only MaxWatts can know better. */
+static int64_t step_mw(const struct power_node *node, size_t step)
+{
+	if (step == ANY_STEP)
+		return node->max_mw;
+	if (step > 0 && is_turbo_entry(node->step_khz[step], node->step_khz[step - 1]) &&
+	    node->step_mw[step] <= node->step_mw[step - 1])
+		return MAX(node->max_mw, node->step_mw[step - 1]);
+	return node->step_mw[step];
+}
+
 int64_t power_node_projected(const struct power_model *model, const struct power_node *node,
 			     double cpus, size_t step)
 {
 	int64_t base = node->state == NODE_BUSY ? power_node_current(model, node) : node->idle_mw;
-	int64_t added = (step == ANY_STEP ? node->max_mw : node->step_mw[step]) - node->idle_mw;
+	int64_t added = step_mw(node, step) - node->idle_mw;
 
 	if (!model->has_frequencies || node->cores == 0)
 		return node->max_mw;
@@ -58,14 +69,49 @@ size_t power_node_step(const struct power_node *node, uint64_t khz)
 	return step;
 }
 
+/* Switching power goes with frequency times the square of a voltage that rises with it. */
+double power_typical_cost(double ratio)
+{
+	return 0.1 + 0.2 * ratio + 0.7 * ratio * ratio * ratio;
+}
+
+static double added_watts(const struct power_node *node, int64_t busy_mw)
+{
+	return mw_to_watts(busy_mw - node->idle_mw) / (double)MAX(node->cores, 1);
+}
+
+/* Above the last step that the table prices: by the typical curve, or by MaxWatts if it is more. */
+static double turbo_watts(const struct power_node *node, size_t base, uint64_t khz)
+{
+	bool is_entry = is_turbo_entry(khz, node->step_khz[base]);
+	double ratio = is_entry ? TYPICAL_TURBO : (double)khz / (double)node->step_khz[base];
+	double watts = added_watts(node, node->step_mw[base]) * power_typical_cost(ratio);
+
+	if (node->max_mw <= node->step_mw[base])
+		return watts;
+	return MIN(is_entry ? INFINITY : watts, added_watts(node, node->max_mw));
+}
+
 double power_node_core_watts(const struct power_node *node, uint64_t khz)
 {
 	size_t step = power_node_step(node, khz);
-	double busy_watts = mw_to_watts(step == ANY_STEP ? node->max_mw : node->step_mw[step]);
+	const uint64_t *steps_khz = node->step_khz;
+	double watts;
 
-	if (step != ANY_STEP && step > 0 && khz < node->step_khz[step])
-		busy_watts -= mw_to_watts(node->step_mw[step] - node->step_mw[step - 1]) *
-			(double)(node->step_khz[step] - khz) /
-			(double)(node->step_khz[step] - node->step_khz[step - 1]);
-	return (busy_watts - mw_to_watts(node->idle_mw)) / (double)MAX(node->cores, 1);
+	if (step == ANY_STEP)
+		return added_watts(node, node->max_mw);
+	if (khz == NO_VALUE)
+		khz = steps_khz[step];
+	watts = added_watts(node, node->step_mw[step]);
+	if (step > 0 && is_turbo_entry(steps_khz[step], steps_khz[step - 1]))
+		return node->step_mw[step] > node->step_mw[step - 1] && khz >= steps_khz[step] ?
+			watts :
+			turbo_watts(node, step - 1, khz);
+	if (khz > steps_khz[step])
+		return turbo_watts(node, step, khz);
+	if (step == 0)
+		return watts;
+	return watts -
+		(watts - added_watts(node, node->step_mw[step - 1])) *
+		(double)(steps_khz[step] - khz) / (double)(steps_khz[step] - steps_khz[step - 1]);
 }

@@ -52,8 +52,19 @@ int64_t power_node_projected(const struct power_model *model, const struct power
 /* The slowest step that is at least that fast, or else the fastest. ANY_STEP without a table. */
 size_t power_node_step(const struct power_node *node, uint64_t khz);
 
-/* What one more busy core adds at any frequency, between the table's entries too. */
+/* What one more busy core adds at any frequency: between the table's entries, and above them. */
 double power_node_core_watts(const struct power_node *node, uint64_t khz);
+
+/* What a typical server's busy core adds at this multiple of its base frequency, over base. */
+double power_typical_cost(double ratio);
+
+/* acpi-cpufreq lists Intel's whole turbo range as one entry, 1 MHz above base. */
+static inline bool is_turbo_entry(uint64_t khz, uint64_t base_khz)
+{
+	return khz == base_khz + 1000;
+}
+
+#define TYPICAL_TURBO 1.25 /* what such an entry runs at, over base */
 
 static inline double mw_to_watts(int64_t mw)
 {

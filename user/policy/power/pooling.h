@@ -14,6 +14,12 @@ struct pooling {
 	bool shared_joined;
 };
 
+/*
+ * The threads of a core run at the highest frequency of their policies, so these count as one. The
+ * leader takes the sibling's CPUs and load, and the sibling is to follow its ceiling.
+ */
+void pooling_merge_siblings(struct power_policy *policies, size_t leader, size_t sibling);
+
 size_t pool_of(struct power_policy *policies, size_t index);
 
 /* The pool of the first of these CPUs, which with `join` becomes that of them all. */

@@ -13,6 +13,8 @@ struct power_policy {
 	const uint64_t *table_khz; /* ascending */
 	size_t step_count;
 	unsigned cpus;
+	bool one_core; /* they are the threads of one core */
+	const struct power_policy *leader; /* which has taken its CPUs over; see pooling.h */
 	size_t pool; /* policies among which some job moves are one pool; below policy_count */
 
 	double busy_cpus;
