@@ -4,7 +4,7 @@
 
 static long ceiling_khz(unsigned cpu)
 {
-	return atol(read_file(POLICIES "/policy%u/scaling_max_freq", cpu));
+	return strtol(read_file(POLICIES "/policy%u/scaling_max_freq", cpu), NULL, 10);
 }
 
 /* Under 155 W, both CPUs fit at 2.4 GHz, which is 140 W. One at 3 GHz makes 160 W. */

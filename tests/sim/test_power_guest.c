@@ -166,7 +166,7 @@ static void every_cap_settles_on_the_best_step_that_fits(void **state)
 	for (const struct mix *mix = mixes; mix < mixes + ARRAY_SIZE(mixes); mix++) {
 		for (int run = 0; run < SEEDS * 100; run++) {
 			CLEANUP(story_free) struct story story = { .mix = mix };
-			double cap_watts = 66 + run / SEEDS;
+			double cap_watts = 66 + floor((double)run / SEEDS);
 
 			begin(&story, ++seed);
 			for (int i = 0; i < CAPS_IN_A_ROW; i++) {

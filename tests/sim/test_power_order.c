@@ -269,6 +269,7 @@ static void tables_may_grow_and_shrink(void **state)
 	run(story, 145, 15);
 	set_step_count(&story->node, 4);
 	run(story, 145, 8);
+	assert_int_equal(story->ballast.estimator.curve.fastest_khz, TOP_KHZ);
 	assert_between(story->node.watts, 140, 145);
 	run(story, 230, 10);
 	assert_between(story->node.watts, 221, 230);
