@@ -60,6 +60,7 @@ wrap_loses_no_reading() {
 	start_agent "${ON_RAPL[@]}"
 	assert_equal "$(power_field source scope)" $'rapl\ncpu'
 	wait_for power_between watts 74 77
+	assert_contains "$(ballast power)" "package-0-die-1 mirrors the counter of package-0-die-0"
 	ballast power cap 100
 	wait_for limit_between 0 0 90 98
 	wait_for power_between backstop_watts 90 98
@@ -71,6 +72,7 @@ wrap_loses_no_reading() {
 	load_zones dies=2 dram=1 idle_watts=128
 	start_agent
 	wait_for power_between watts 133 138
+	assert_lacks "$(ballast power)" mirrors
 }
 
 @test "a counter that wraps loses no reading" {

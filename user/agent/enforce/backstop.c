@@ -3,6 +3,7 @@
 #include "agent/enforce/enforce.h"
 #include "apply/rapl_limit.h"
 #include "base/units.h"
+#include "measure/meter.h"
 
 struct backstop {
 	struct rapl_zones packages;

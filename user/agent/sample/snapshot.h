@@ -7,7 +7,6 @@
 #include "apply/cgroup_tree.h"
 #include "apply/cpufreq.h"
 #include "base/meminfo.h"
-#include "measure/meter.h"
 #include "policy/own_cpus.h"
 
 /* Shares of the last tick, from 0 to 1; NAN before the first. `load` includes `nice`. */
