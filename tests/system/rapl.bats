@@ -72,7 +72,7 @@ wrap_loses_no_reading() {
 	load_zones dies=2 dram=1 idle_watts=128
 	start_agent
 	wait_for power_between watts 133 138
-	assert_lacks "$(ballast power)" mirrors
+	output_lacks mirrors ballast power
 }
 
 @test "a counter that wraps loses no reading" {
