@@ -123,3 +123,19 @@ load probe
 	assert_matches "$(finding probe)" '^failed.*its agent cannot start: .*BTF'
 	assert_equal "$(node_state)" "$before"
 }
+
+@test "it steps a pstate-like driver, and finds that RAPL's counter stands still" {
+	local before
+
+	load_module test_cpufreq
+	load_module test_rapl
+	set_module test_rapl stuck=1
+	remove_board_meter
+	before=$(node_state)
+
+	start_probe --json
+	end_probe 1
+	assert_matches "$(finding frequency)" '^ok'
+	assert_matches "$(finding meter)" '^failed.*RAPL cannot be read.*stands still'
+	assert_equal "$(node_state)" "$before"
+}
