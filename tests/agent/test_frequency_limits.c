@@ -252,6 +252,19 @@ SCENARIO(firmware_limit_is_neither_fought_nor_blamed_on_a_program)
 	in_every_way(try_limit_that_comes_later);
 }
 
+SCENARIO(limit_that_flaps_is_seldom_told_but_its_end_always_is)
+{
+	boot();
+	start_agent("SampleInterval=100ms");
+	run(ALICE, "name=own cpus=1 cpu_freq=high");
+	for (int flips = 1; flips <= 200; flips++) {
+		set_firmware_limit(1, flips % 2 ? 1800000 : 0);
+		pass_seconds(0.2);
+	}
+	assert_in_range(trace_count("is held to"), 1, 6);
+	assert_int_equal(trace_count("is no longer held to"), trace_count("is held to"));
+}
+
 SCENARIO(another_programs_limit_is_undone_even_under_the_firmwares)
 {
 	for (unsigned i = 0; i < 3 * 2; i++) {

@@ -99,18 +99,14 @@ load_driver() {
 	wait_for policy_is 1 "powersave 81000 1600000"
 }
 
-is_asleep_in_a_read() {
-	grep -qx msleep /proc/"$AGENT_PID"/task/*/wchan
-}
-
 @test "the agent serves requests while a read of the frequency sleeps" {
 	! kernel_at_least 5.19 || skip "such a read cannot sleep"
 	load_driver
 	start_agent "${FAST[@]}"
-	set_module test_cpufreq get_ms=8000
-	background ballast status
-	wait_for is_asleep_in_a_read
+	set_module test_cpufreq get_ms=20000
+	wait_for file_is /sys/module/test_cpufreq/parameters/asleep Y
+	timeout 10 ballast status
+	file_is /sys/module/test_cpufreq/parameters/asleep Y
 	set_module test_cpufreq get_ms=0
-	ballast jobs
-	is_asleep_in_a_read
+	wait_for output_is 1600000 shown_khz 1
 }

@@ -13,9 +13,3 @@ size_t frequency_table_derive(uint64_t min_khz, uint64_t max_khz, uint64_t **ret
 
 /* The index of the fastest entry that is not above `khz`, or failing that of the slowest. */
 size_t frequency_table_floor(const uint64_t *table_khz, size_t count, uint64_t khz);
-
-/* acpi-cpufreq lists Intel's whole turbo range as one entry, 1 MHz above the base frequency. */
-static inline bool frequency_table_ends_in_turbo(const uint64_t *table_khz, size_t count)
-{
-	return count > 1 && table_khz[count - 1] - table_khz[count - 2] == 1000;
-}

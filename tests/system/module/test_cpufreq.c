@@ -30,6 +30,10 @@ static uint get_ms;
 module_param(get_ms, uint, 0644);
 MODULE_PARM_DESC(get_ms, "how long a read of the frequency takes");
 
+static bool asleep;
+module_param(asleep, bool, 0444);
+MODULE_PARM_DESC(asleep, "a read is sleeping, until get_ms has passed or is set to 0");
+
 /* All but `cppc` are kept for the first CPU of each policy. */
 struct cpu_state {
 	uint min_khz, max_khz;
@@ -117,6 +121,16 @@ static int set_boost(struct cpufreq_policy *policy, int on)
 	return 0;
 }
 
+static void sleep_in_get(uint ms)
+{
+	unsigned long until = jiffies + msecs_to_jiffies(ms);
+
+	WRITE_ONCE(asleep, true);
+	while (READ_ONCE(get_ms) && time_before(jiffies, until))
+		msleep(10);
+	WRITE_ONCE(asleep, false);
+}
+
 /* For a CPU with no tick the kernel has no measurement, and intel_pstate gives the minimum. */
 static uint get(uint cpu)
 {
@@ -126,7 +140,7 @@ static uint get(uint cpu)
 	if (ms && LINUX_VERSION_CODE >= KERNEL_VERSION(5, 19, 0))
 		mdelay(ms);
 	else if (ms)
-		msleep(ms);
+		sleep_in_get(ms);
 	return tick_nohz_full_cpu(cpu) ? READ_ONCE(state_of(cpu)->min_khz) :
 					 READ_ONCE(state_of(cpu)->max_khz);
 }

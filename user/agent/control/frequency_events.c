@@ -196,15 +196,19 @@ void frequency_announce_limit(struct frequency *frequency, const struct node_sna
 			      size_t index, struct actions *actions)
 {
 	const struct cpufreq_policy *kernel = &node->policies[index].kernel;
-	uint64_t *announced_khz = &frequency->policies[index].announced_limit_khz;
-	uint64_t from_khz = *announced_khz ?: NO_VALUE, to_khz = kernel->limit_khz;
+	struct policy_control *control = &frequency->policies[index];
+	uint64_t from_khz = control->announced_limit_khz ?: NO_VALUE, to_khz = kernel->limit_khz;
+	bool is_new = to_khz != control->seen_limit_khz && to_khz != from_khz;
 	AUTO_FREE char *cpus = NULL, *skipped = NULL;
 
-	*announced_khz = to_khz;
-	if (from_khz == to_khz || !backoff_is_due(&frequency->limit_events, node->now_ns))
+	control->seen_limit_khz = to_khz;
+	/* The end of a limit that was told is always told. */
+	if (!is_new ||
+	    (to_khz != NO_VALUE && !backoff_is_due(&frequency->limit_events, node->now_ns)))
 		return;
+	control->announced_limit_khz = to_khz;
 	cpus = name_cpus(&kernel->cpus);
-	skipped = backoff_take_skipped(&frequency->limit_events, "changes");
+	skipped = backoff_take_skipped(&frequency->limit_events, "limits");
 	act_event(actions,
 		  (struct event){ .type = "frequency",
 				  .what = "limit_khz",
