@@ -21,7 +21,14 @@
 #include "maps.h"
 
 #define VERIFIED_ONCE __attribute__((noinline))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define CHOOSE(a, order, b)            \
+	({                             \
+		typeof(a) a_ = (a);    \
+		typeof(b) b_ = (b);    \
+		a_ order b_ ? a_ : b_; \
+	})
+#define MIN(a, b) CHOOSE(a, <, b)
+#define MAX(a, b) CHOOSE(a, >, b)
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
 
@@ -59,6 +66,9 @@ MAP(jobs, HASH, struct group_key, struct group_record, 0, 0);
 MAP(cgroups, HASH, struct cgroup_key, struct group_key, 0, 0);
 MAP(leaders, HASH, __u32, struct group_key, 0, 0);
 MAP(exits, LRU_HASH, __u32, struct task_row, 0, 0);
+MAP(job_memory, HASH, struct group_key, struct memory_record, 0, 0);
+MAP(tallies, LRU_HASH, struct tally_key, struct memcg_tally, 0, 0);
+MAP(huge_mappers, HASH, __u32, struct huge_mapper, 0, 0);
 
 /* Each event is a group_key. Totals are in the maps, so a lost event only delays news. */
 struct {

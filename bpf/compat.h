@@ -85,24 +85,20 @@ static __always_inline bool memcg_totals_lag(void)
 	return !HAS_FIELD(mem_cgroup___5_10, vmstats);
 }
 
-/* The totals were an array, then a struct inside the memory cgroup, and since 6.1 one apart. */
-static __always_inline __u64 memcg_totals(__u64 memcg)
+/* Where totals lag, they were a struct inside the memory cgroup, and since 6.1 are one apart. */
+static __always_inline __u64 memcg_vmstats(__u64 memcg)
 {
-	if (!memcg_totals_lag())
-		return FIELD_ADDRESS(mem_cgroup___5_10, memcg, vmstats);
 	if (HAS_FIELD(mem_cgroup___5_13, vmstats))
 		return FIELD_ADDRESS(mem_cgroup___5_13, memcg, vmstats);
 	return (__u64)READ(mem_cgroup, memcg, vmstats);
 }
 
-/* A statistic of a memory cgroup and its descendants, as of the last flush. */
-static __always_inline __s64 memcg_flushed(__u64 memcg, __u64 index)
+/* The array of statistics of a memory cgroup and its descendants, as of the last flush. */
+static __always_inline __u64 memcg_totals(__u64 memcg)
 {
-	__u64 totals = memcg_totals(memcg);
-
-	if (memcg_totals_lag())
-		totals += OFFSET(memcg_vmstats, state);
-	return read_word(totals + index * sizeof(long));
+	if (!memcg_totals_lag())
+		return FIELD_ADDRESS(mem_cgroup___5_10, memcg, vmstats);
+	return FIELD_ADDRESS(memcg_vmstats, memcg_vmstats(memcg), state);
 }
 
 /*
@@ -127,4 +123,43 @@ static __always_inline __u64 memcg_among(__u64 controllers)
 {
 	return read_word(controllers +
 			 bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id) * sizeof(long));
+}
+
+/* A kernel may be built without huge pages, or without their controller. */
+static __always_inline __s64 mm_huge_pages(__u64 mm)
+{
+	if (!HAS_FIELD(mm_struct, hugetlb_usage))
+		return 0;
+	return READ(mm_struct, mm, hugetlb_usage.counter);
+}
+
+static __always_inline bool has_hugetlb_controller(void)
+{
+	return bpf_core_enum_value_exists(enum cgroup_subsys_id, hugetlb_cgrp_id);
+}
+
+static __always_inline __u64 hugetlb_among(__u64 controllers)
+{
+	if (!has_hugetlb_controller())
+		return 0;
+	return read_word(controllers +
+			 bpf_core_enum_value(enum cgroup_subsys_id, hugetlb_cgrp_id) *
+				 sizeof(long));
+}
+
+/* There is a counter for each size of page: two on x86, and four on arm64. */
+#define HUGETLB_SIZES_LIMIT 4
+
+static __always_inline __u32 hugetlb_sizes(void)
+{
+	if (!has_hugetlb_controller())
+		return 0;
+	return bpf_core_field_size(((struct hugetlb_cgroup *)0)->hugepage) /
+		bpf_core_type_size(struct page_counter);
+}
+
+static __always_inline __u64 hugetlb_counter(__u64 css, __u64 size)
+{
+	return FIELD_ADDRESS(hugetlb_cgroup, css, hugepage) +
+		size * bpf_core_type_size(struct page_counter);
 }

@@ -15,6 +15,11 @@ static __always_inline struct group_record *find_group(__u64 group)
 	return group ? bpf_map_lookup_elem(&jobs, &group) : NULL;
 }
 
+static __always_inline struct memory_record *find_memory(__u64 group)
+{
+	return bpf_map_lookup_elem(&job_memory, &group);
+}
+
 /* Visits a group and those around it, innermost first, leaving each one's number in `group`. */
 #define for_each_enclosing(record, group)                                                \
 	for (int depth_ = 0; depth_ < GROUP_DEPTH_LIMIT && (record = find_group(group)); \

@@ -84,7 +84,7 @@ VERIFIED_ONCE int end_task(__u64 task, __u32 row_use)
 	add_tasks(group_number(record->group), -1);
 	if (!is_last)
 		return 0;
-	keep_peaks(group_number(record->group));
+	forget_huge_mapper(record->pid);
 	return keep_exit_row(task, row_use);
 }
 
@@ -191,9 +191,12 @@ int on_exit(__u64 *arguments)
 	__u64 task = arguments[0];
 	struct task_record *record = find_task(task);
 
-	/* Newer kernels come here before they free the memory. */
-	if (record && is_last_thread(task) && READ(task_struct, task, mm))
-		follow_memory(group_number(record->group), bpf_ktime_get_ns());
+	/*
+	 * The cgroup may be removed before the last switch, and its own peaks with it. Newer
+	 * kernels come here before they free the memory.
+	 */
+	if (record && record->group.job && is_last_thread(task))
+		follow_memory(task_memcg(task), group_number(record->group));
 	end_task(task, ROW_FOR_EXIT);
 	return 0;
 }
@@ -224,10 +227,10 @@ int on_oom_kill(__u64 *arguments)
 		return 0;
 	victim->oom_killed = true;
 	group = group_number(victim->group);
+	follow_memory(task_memcg(victim->address), group);
 	for_each_enclosing(record, group) {
 		if (record->oom_pid == victim->pid) /* another thread of the same process */
 			continue;
-		scan_memory(group);
 		record->oom_pid = victim->pid;
 		read_comm(record->oom_comm,
 			  (__u64)READ(task_struct, victim->address, group_leader));

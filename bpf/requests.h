@@ -6,6 +6,7 @@
  */
 
 #include "hooks.h"
+#include "recount.h"
 
 /* Answers, for the agent to read. */
 struct cgroup_key found_cgroup;
@@ -13,7 +14,8 @@ __u64 found_cgroup_address;
 __u64 found_group;
 __u64 found_cpu_ns;
 struct group_record found_record;
-__s64 found_anon_bytes, found_shmem_bytes, found_file_bytes;
+struct memory_record found_memory;
+struct memory_stats found_stats;
 
 /* Runs on each CPU, before the hooks are attached. Running it again changes nothing. */
 SEC("raw_tp")
@@ -67,11 +69,14 @@ SEC("raw_tp")
 int set_parent(__u64 *arguments)
 {
 	struct group_record *record = find_group(arguments[0]), *parent = find_group(arguments[1]);
+	struct memory_record *inner = find_memory(arguments[0]), *outer = find_memory(arguments[1]);
 
-	if (!record)
+	if (!record || !inner)
 		return -ENOENT;
 	record->parent = group_key_of(arguments[1]);
-	if (parent && arguments[2]) {
+	if (parent && outer && arguments[2]) {
+		atomic_add(&outer->mapped_huge_pages, inner->mapped_huge_pages);
+		atomic_add(&outer->huge_mappers, inner->huge_mappers);
 		atomic_add(&parent->tasks, record->tasks);
 		atomic_add(&parent->processes, record->processes);
 	}
@@ -109,21 +114,23 @@ int regroup(__u64 *arguments)
 	return 0;
 }
 
-/*
- * Takes a group, and whether it has been idle: then only its charge can tell of a change. Finds its
- * record, even if the scan fails.
- */
+/* Takes a group, and whether it has been idle. Finds its records, even if the sample fails. */
 SEC("raw_tp")
 int scan_group(__u64 *arguments)
 {
+	struct memory_record *memory = find_memory(arguments[0]);
 	struct group_record *record = find_group(arguments[0]);
-	int r = 0;
+	int r;
 
-	if (!record)
+	if (!record || !memory)
 		return -ENOENT;
-	if (!arguments[1] || charge_has_changed(record))
-		r = scan_memory(arguments[0]);
+	r = sample_memory(arguments[0], arguments[1]);
+	if (cgroup_exists(record))
+		record_huge_pages(arguments[0], memory->huge_mappers ? node_huge_pages() : 0);
+	else
+		memory->hugetlb_bytes = 0;
 	found_record = *record;
+	found_memory = *memory;
 	return r;
 }
 
@@ -147,17 +154,12 @@ int find_uncharged(__u64 *arguments)
 SEC("raw_tp")
 int find_own_memory(void *unused)
 {
-	__u64 memcg = task_memcg(bpf_get_current_task()), cpu = bpf_get_smp_processor_id(), counts;
-	struct stat_indexes index = memcg_stat_indexes();
+	__u64 memcg = task_memcg(bpf_get_current_task()), counts;
 
-	if (!memcg_totals_lag() || !memcg || cpu >= MAPS_CPUS_LIMIT)
+	if (!memcg_totals_lag() || !memcg)
 		return -EOPNOTSUPP;
-	counts = FIELD_ADDRESS(memcg_vmstats_percpu, READ(mem_cgroup, memcg, vmstats_percpu),
-			       state) +
-		cpu_offsets[cpu];
-	found_anon_bytes = read_word(counts + index.anon * sizeof(long)) * page_bytes;
-	found_shmem_bytes = read_word(counts + index.shmem * sizeof(long)) * page_bytes;
-	found_file_bytes = read_word(counts + index.file * sizeof(long)) * page_bytes;
+	counts = (__u64)READ(mem_cgroup, memcg, vmstats_percpu) + learn_cpu_offset();
+	found_stats = read_stats(FIELD_ADDRESS(memcg_vmstats_percpu, counts, state));
 	return 0;
 }
 

@@ -5,6 +5,7 @@
  * the old programs and the new both see each event.
  */
 
+#include "huge_pages.h"
 #include "memory.h"
 
 /* A task's load and memory are looked at once for this much of its CPU time. */
@@ -142,8 +143,10 @@ VERIFIED_ONCE int track_task(__u64 task)
 	if (r)
 		return count_failed_insert(group);
 	count_records(1);
-	if (tid == record.pid)
+	if (tid == record.pid) {
 		add_process(group, 0);
+		follow_huge_pages(task, group);
+	}
 	return add_tasks(group, 1);
 }
 
@@ -169,7 +172,11 @@ VERIFIED_ONCE int regroup_task(__u64 task)
 		return adopt_task(task);
 	from = group_number(record->group);
 	to = group_of_task(task);
-	if (from == to || is_exiting(task))
+	if (is_exiting(task))
+		return 0;
+	if (leads_process(task))
+		follow_huge_pages(task, to);
+	if (from == to)
 		return 0;
 	record->group = group_key_of(to);
 	add_tasks(to, 1);
@@ -223,22 +230,24 @@ static __always_inline void add_to_window(struct task_record *record, __u64 now_
 VERIFIED_ONCE int settle_task(__u64 task)
 {
 	struct task_record *record = find_task(task);
-	__u64 now_ns = bpf_ktime_get_ns(), mark;
+	__u64 memcg, mark;
 
 	if (!record)
 		return 0;
-	add_to_window(record, now_ns);
+	add_to_window(record, bpf_ktime_get_ns());
 	record->uid = task_uid(task);
 	read_comm(record->comm, task);
 	update_task_memory(record, task);
 	if (!record->group.job)
 		return 0;
+	follow_huge_pages(task, group_number(record->group));
+	memcg = task_memcg(task);
 	mark = ((READ(task_struct, task, min_flt) + READ(task_struct, task, maj_flt)) << 40) +
-		charged_bytes(task_memcg(task));
+		charged_pages(memcg);
 	if (mark == record->memory_mark)
 		return 0;
 	record->memory_mark = mark;
-	return follow_memory(group_number(record->group), now_ns);
+	return follow_memory(memcg, group_number(record->group));
 }
 
 /* Only for the CPU that runs the task. `cpu_ns` is the scheduler's count, which cpu.stat gets too.
@@ -251,7 +260,9 @@ static __always_inline void charge_task(struct cpu_record *cpu, struct task_reco
 	record->cpu_ns += used_ns;
 	if (record->group.job)
 		add_pending(cpu, record->group, used_ns, is_last);
-	if (record->cpu_ns - record->settled_cpu_ns >= SETTLE_AFTER_NS)
+	if (is_last && record->group.job) /* it has just freed its memory */
+		follow_memory(task_memcg(record->address), group_number(record->group));
+	else if (record->cpu_ns - record->settled_cpu_ns >= SETTLE_AFTER_NS)
 		settle_task(record->address);
 }
 

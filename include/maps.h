@@ -9,6 +9,9 @@
 
 #define MAPS_LAYOUT_VERSION 1
 
+/* Of `job_memory`, `tallies` and `huge_mappers`. Without those the other maps are still whole. */
+#define MEMORY_MAPS_VERSION 1
+
 #define COMM_SIZE 16
 #define MAPS_CPUS_LIMIT 4096
 #define GROUP_DEPTH_LIMIT 6 /* watched cgroups, one inside another */
@@ -24,7 +27,7 @@ struct group_key {
 /* `node`: one entry. */
 struct node_record {
 	__u32 layout_version; /* first in every version */
-	__u32 unused;
+	__u32 memory_maps_version; /* 0: there are none */
 	__u64 started_ns; /* when counting began */
 	__u64 watched_hierarchies; /* a bit for each cgroup hierarchy id, modulo 64 */
 	__u64 failed_inserts;
@@ -67,7 +70,7 @@ struct cgroup_key {
 enum memory_source {
 	MEMORY_UNKNOWN, /* the cgroup has no memory controller */
 	MEMORY_EXACT,
-	MEMORY_COARSE, /* too many cgroups and CPUs to add up: as the kernel last did */
+	MEMORY_COARSE, /* the first release could not follow a group this large */
 };
 
 /* `jobs`: by group_key. Each figure includes those of the groups inside. */
@@ -86,7 +89,7 @@ struct group_record {
 	__u64 cache_bytes;
 	__u64 swap_bytes;
 	__u64 swap_peak_bytes;
-	__u64 next_scan_ns;
+	__u64 next_scan_ns; /* until then, hooks raise the peaks and leave the rest */
 	enum memory_source memory_source;
 	__u32 incomplete;
 	__u32 oom_kills;
@@ -95,6 +98,61 @@ struct group_record {
 	__u32 leader_pid;
 	__u32 leader_status;
 	__u64 leader_exit_ns; /* 0 while it lives */
+};
+
+/* The statistics of a memory cgroup that we read. */
+enum memory_stat {
+	STAT_ANON,
+	STAT_FILE, /* with STAT_SHMEM */
+	STAT_SHMEM,
+	MEMORY_STATS,
+};
+
+/* In pages. */
+struct memory_stats {
+	__s64 of[MEMORY_STATS];
+};
+
+/* What the tallies that were last looked at in a period had counted, and not yet flushed. */
+struct unflushed_sums {
+	struct memory_stats rises, falls;
+	__u64 opened_ns; /* 0: not in use */
+};
+
+/* `job_memory`: by group_key, beside each entry of `jobs`. See estimate.h. */
+struct memory_record {
+	struct memory_stats followed; /* every change that a hook has seen */
+	struct memory_stats correction;
+	struct memory_stats totals; /* the kernel's, as last seen */
+	__u64 moved_ns; /* when they were first seen so */
+	struct unflushed_sums periods[2];
+	__s64 mapped_huge_pages, huge_mappers; /* sums over `huge_mappers`, in base pages */
+	__u64 hugetlb_bytes;
+	__u64 hugetlb_peak_bytes;
+	__u64 hugetlb_summed; /* over processes, which may share pages */
+};
+
+struct tally_key {
+	__u64 memcg_serial;
+	__u64 cpu;
+};
+
+struct tally_look {
+	struct memory_stats counted;
+	struct memory_stats flushed; /* of that */
+	__u64 at_ns;
+};
+
+/* `tallies`: what one memory cgroup had counted on one CPU, at the last two looks. */
+struct memcg_tally {
+	struct tally_look now, before;
+	__u64 in_use;
+};
+
+/* `huge_mappers`: by process id, for those in groups that map hugetlb pages. */
+struct huge_mapper {
+	struct group_key group;
+	__s64 pages;
 };
 
 enum cpu_activity {

@@ -59,6 +59,17 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	assert_near "$(job_field tmpfs anon_peak_bytes)" '40 << 20' 10
 }
 
+@test "shared memory that a task outside has freed is not added to the next spike" {
+	background ballast run --name twice -- sh -c "$READ_DISK skip=1000 count=400
+		dd if=/dev/zero of=/dev/shm/file bs=1M count=60 status=none
+		exec workload ready $WORK/twice.pid await $WORK/go hold 70M sleep 20ms free all"
+	wait_for test -s "$WORK/twice.pid"
+	rm /dev/shm/file
+	: >"$WORK/go"
+	wait $!
+	assert_near "$(job_field twice anon_peak_bytes)" '70 << 20' 10
+}
+
 @test "heap, shared memory and cache are shown apart, as memory.stat has them" {
 	local stat figures
 

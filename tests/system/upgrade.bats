@@ -119,7 +119,8 @@ scheduled_ns() {
 	old start_job victim --cpus 1 -- 'then' await "$WORK/end" exit 5
 	victim=$!
 	old start_job steady --priority 1 --cpus 1.5 --mem 40M -- hold 20M free all burn 300ms \
-		'then' await "$WORK/go" burn 300ms ready "$WORK/burnt" await "$WORK/leave" exit 4
+		'then' await "$WORK/go" burn 300ms ready "$WORK/burnt" await "$WORK/leave" \
+		hold 30M sleep 20ms free all exit 4
 	steady=$!
 	start_job -u alice paused -- 'then' await "$WORK/end" exit 6
 	paused=$!
@@ -156,6 +157,7 @@ scheduled_ns() {
 	wait_for kernel_has "$cgroup" cpu.max '150000 100000'
 	: >"$WORK/leave"
 	exits_with 4 "$steady"
+	assert_near "$(job_field steady anon_peak_bytes)" '30 << 20' 10
 	wait_for is_running victim
 	wait_for is_running queued
 	wait_for told victim 'runs again'

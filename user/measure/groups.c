@@ -106,6 +106,12 @@ static uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number)
 	return cpu_ns;
 }
 
+static int add_memory_record(const struct probes *probes, uint64_t number, uint64_t flags)
+{
+	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.job_memory), &number,
+				   &(struct memory_record){}, flags);
+}
+
 void groups_adopt(struct probes *probes)
 {
 	int fd = bpf_map__fd(probes->bpf->maps.jobs);
@@ -113,12 +119,15 @@ void groups_adopt(struct probes *probes)
 	uint64_t number = 0;
 
 	for (const uint64_t *previous = NULL; bpf_map_get_next_key(fd, previous, &number) == 0;
-	     previous = &number)
-		if (group_read_record(probes, number, &record) == 0)
-			table_add(probes,
-				  (struct watched_group){ .number = number,
-							  .parent = group_number(record.parent),
-							  .adopted = true });
+	     previous = &number) {
+		if (group_read_record(probes, number, &record) < 0)
+			continue;
+		add_memory_record(probes, number, BPF_NOEXIST);
+		table_add(probes,
+			  (struct watched_group){ .number = number,
+						  .parent = group_number(record.parent),
+						  .adopted = true });
+	}
 }
 
 static int find_cgroup(struct probes *probes, const char *path, struct found_cgroup *ret,
@@ -220,7 +229,9 @@ static int insert_group(struct probes *probes, uint64_t number, const struct gro
 		probes,
 		(struct watched_group){ .number = number, .parent = group_number(record->parent) });
 	probes->node->watched_hierarchies |= hierarchy_bit(record->cgroup.hierarchy);
-	r = bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroups), &record->cgroup, &number, BPF_ANY);
+	r = add_memory_record(probes, number, BPF_ANY) ?:
+		bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroups), &record->cgroup, &number,
+				    BPF_ANY);
 	if (r == 0 && record->leader_pid)
 		r = bpf_map_update_elem(bpf_map__fd(bpf->maps.leaders), &record->leader_pid,
 					&number, BPF_ANY);
@@ -291,6 +302,7 @@ static void remove_group(struct probes *probes, uint64_t number)
 		/* Waits out any hook that is still charging the group: they have interrupts off. */
 		run_on_each_cpu(probes, bpf->progs.locate_cpu);
 	}
+	bpf_map_delete_elem(bpf_map__fd(bpf->maps.job_memory), &number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.jobs), &number);
 	if (parent)
 		run_request(probes, credit_group, parent, pending_cpu_ns(probes, number));

@@ -15,6 +15,9 @@
 static const char *const pinned_maps[] = { "cpus",    "tasks", "jobs",	 "cgroups",
 					   "leaders", "exits", "events", "node" };
 
+/* The first release has none of these. They can start afresh with no loss to the others. */
+static const char *const memory_maps[] = { "job_memory", "tallies", "huge_mappers" };
+
 static int open_pin(const char *directory, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
@@ -43,18 +46,19 @@ static int read_map_info(int fd, struct bpf_map_info *ret)
 	return bpf_obj_get_info_by_fd(fd, ret, &size);
 }
 
-/* 0 if there is none to read. */
-static uint32_t pinned_layout_version(const char *directory)
+/* Zeros if there is none to read. Of another layout, only the version means anything. */
+static struct node_record pinned_node(const char *directory)
 {
 	AUTO_CLOSE int fd = open_pin(directory, "node");
-	AUTO_FREE uint32_t *value = NULL;
+	AUTO_FREE struct node_record *value = NULL;
 	struct bpf_map_info info;
 	uint32_t zero = 0;
 
 	if (fd < 0 || read_map_info(fd, &info) < 0 || info.type != BPF_MAP_TYPE_ARRAY)
-		return 0;
+		return (struct node_record){};
 	value = xcalloc(1, info.value_size + sizeof(*value));
-	return bpf_map_lookup_elem(fd, &zero, value) < 0 ? 0 : value[0];
+	bpf_map_lookup_elem(fd, &zero, value);
+	return *value;
 }
 
 static bool pinned_map_fits(const struct bpf_map *map, const char *directory)
@@ -67,16 +71,21 @@ static bool pinned_map_fits(const struct bpf_map *map, const char *directory)
 		info.value_size == bpf_map__value_size(map);
 }
 
+static bool pinned_maps_fit(const struct ballast_bpf *bpf, const char *const *names, size_t count,
+			    const char *directory)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!pinned_map_fits(bpf_object__find_map_by_name(bpf->obj, names[i]), directory))
+			return false;
+	return true;
+}
+
 /* Without its links a set of maps has missed events, and holds tasks that are long gone. */
 static bool pins_are_whole(const struct ballast_bpf *bpf, const char *directory)
 {
 	AUTO_CLOSE int link = open_pin(directory, LINKS_DIRECTORY "/on_switch");
 
-	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++)
-		if (!pinned_map_fits(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]),
-				     directory))
-			return false;
-	return link >= 0;
+	return link >= 0 && pinned_maps_fit(bpf, pinned_maps, ARRAY_SIZE(pinned_maps), directory);
 }
 
 /* A map cannot be resized, so other sizes wait for a start at which there is nothing to lose. */
@@ -106,9 +115,38 @@ static int adopt_map(struct bpf_map *map, const char *directory)
 	return r;
 }
 
+static int adopt_maps(struct ballast_bpf *bpf, const char *const *names, size_t count,
+		      const char *directory, struct error *error)
+{
+	for (size_t i = 0; i < count; i++) {
+		int r = adopt_map(bpf_object__find_map_by_name(bpf->obj, names[i]), directory);
+
+		if (r < 0)
+			return error_errno(error, r, "cannot adopt %s/%s", directory, names[i]);
+	}
+	return 0;
+}
+
+static int adopt_memory_maps(struct ballast_bpf *bpf, uint32_t version, const char *directory,
+			     struct error *error)
+{
+	bpf_map__set_max_entries(bpf->maps.job_memory, bpf_map__max_entries(bpf->maps.jobs));
+	if (version == MEMORY_MAPS_VERSION &&
+	    pinned_maps_fit(bpf, memory_maps, ARRAY_SIZE(memory_maps), directory))
+		return adopt_maps(bpf, memory_maps, ARRAY_SIZE(memory_maps), directory, error);
+	for (size_t i = 0; i < ARRAY_SIZE(memory_maps); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, memory_maps[i]);
+
+		if (unlink(path) < 0 && errno != ENOENT)
+			return error_errno(error, -errno, "cannot remove %s", path);
+	}
+	return 0;
+}
+
 int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *error)
 {
-	uint32_t version = pinned_layout_version(directory);
+	struct node_record node = pinned_node(directory);
+	uint32_t version = node.layout_version;
 
 	if (version != MAPS_LAYOUT_VERSION || !pins_are_whole(bpf, directory)) {
 		if (version == MAPS_LAYOUT_VERSION)
@@ -121,15 +159,8 @@ int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *err
 	}
 	if (can_resize(bpf, directory))
 		return probes_unpin(directory, error);
-	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++) {
-		int r = adopt_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]),
-				  directory);
-
-		if (r < 0)
-			return error_errno(error, r, "cannot adopt %s/%s", directory,
-					   pinned_maps[i]);
-	}
-	return 0;
+	return adopt_maps(bpf, pinned_maps, ARRAY_SIZE(pinned_maps), directory, error) ?:
+		adopt_memory_maps(bpf, node.memory_maps_version, directory, error);
 }
 
 /* The rename detaches the old program. Until then both run, which counts nothing twice. */
@@ -177,6 +208,8 @@ int pins_publish(struct ballast_bpf *bpf, const char *directory, struct error *e
 {
 	int r = pin_links(bpf, directory);
 
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(memory_maps); i++)
+		r = pin_map(bpf_object__find_map_by_name(bpf->obj, memory_maps[i]), directory);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(pinned_maps); i++)
 		r = pin_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]), directory);
 	if (r < 0)

@@ -16,6 +16,12 @@
  */
 #define LRU_BATCH 128
 
+/* A tally is needed from a task's run on a CPU until the next flush. */
+#define TALLIES 4096
+#define TALLIES_PER_CPU (LRU_BATCH + 32)
+
+#define HUGE_MAPPERS_LIMIT 8192
+
 static int check_kernel(struct error *error)
 {
 	struct stat namespace;
@@ -56,6 +62,9 @@ static void size_maps(struct probes *probes, const struct probes_options *option
 	bpf_map__set_max_entries(bpf->maps.cgroups, options->max_groups);
 	bpf_map__set_max_entries(bpf->maps.leaders, options->max_groups);
 	bpf_map__set_max_entries(bpf->maps.exits, EXITS_KEPT + probes->cpu_count * LRU_BATCH);
+	bpf_map__set_max_entries(bpf->maps.job_memory, options->max_groups);
+	bpf_map__set_max_entries(bpf->maps.tallies, TALLIES + probes->cpu_count * TALLIES_PER_CPU);
+	bpf_map__set_max_entries(bpf->maps.huge_mappers, HUGE_MAPPERS_LIMIT);
 	bpf_map__set_max_entries(bpf->maps.events, event_queue_bytes(options->max_groups));
 }
 
@@ -113,6 +122,7 @@ static int share_memory(struct probes *probes)
 	if (!probes->node)
 		return -errno;
 	probes->node->layout_version = MAPS_LAYOUT_VERSION;
+	probes->node->memory_maps_version = MEMORY_MAPS_VERSION;
 	if (!probes->node->started_ns)
 		probes->node->started_ns = monotonic_ns();
 	probes->cpus = map_array(probes->bpf->maps.cpus, PROT_READ);
@@ -130,6 +140,7 @@ static int start(struct probes *probes, struct error *error)
 
 	if (r < 0)
 		return error_errno(error, r, "cannot map the BPF maps");
+	groups_adopt(probes);
 	r = run_on_each_cpu(probes, probes->bpf->progs.locate_cpu);
 	if (r < 0)
 		return error_errno(error, r, "cannot run a BPF program on each CPU");
@@ -141,7 +152,6 @@ static int start(struct probes *probes, struct error *error)
 	r = regroup_all_tasks(probes);
 	if (r < 0)
 		return error_errno(error, r, "cannot walk the node's tasks");
-	groups_adopt(probes);
 	probes->statistics_readable = statistics_self_test(probes);
 	if (!probes->statistics_readable)
 		log_warning(

@@ -85,6 +85,7 @@ static void give_memory(const struct probes *probes, const struct group_record *
 int probes_read_group(struct probes *probes, struct group_id id, struct usage *ret)
 {
 	struct watched_group *group = group_find(probes, group_id_number(id));
+	const struct memory_record *memory = &probes->bpf->bss->found_memory;
 	struct group_record record;
 	int r;
 
@@ -104,6 +105,9 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		.cpu_ns = group->cpu_ns,
 		.processes = record.processes,
 		.tasks = MAX(record.tasks, 0),
+		.hugetlb_bytes = memory->hugetlb_bytes,
+		.hugetlb_peak_bytes = memory->hugetlb_peak_bytes,
+		.hugetlb_summed = memory->hugetlb_summed,
 		.oom_kills = record.oom_kills,
 		.oom_pid = record.oom_kills ? record.oom_pid : NO_VALUE,
 		.leader_status = record.leader_exit_ns ? record.leader_status : NO_VALUE,

@@ -7,13 +7,38 @@
 #pragma clang attribute push (__attribute__((preserve_access_index)), apply_to = record)
 #endif
 
+typedef long long int __s64;
+
 typedef long long unsigned int __u64;
 
+typedef __s64 s64;
+
 typedef __u64 u64;
+
+typedef unsigned int __kernel_uid32_t;
+
+typedef __kernel_uid32_t uid_t;
 
 typedef struct {
 	int counter;
 } atomic_t;
+
+typedef struct {
+	s64 counter;
+} atomic64_t;
+
+struct list_head {
+};
+
+typedef atomic64_t atomic_long_t;
+
+typedef struct {
+	uid_t val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid;
+};
 
 enum node_stat_item {
 	NR_LRU_BASE = 0,
@@ -66,26 +91,9 @@ enum node_stat_item {
 	NR_VM_NODE_STAT_ITEMS = 43,
 };
 
-typedef long long int __s64;
-
-typedef __s64 s64;
-
 typedef int __kernel_pid_t;
 
-typedef unsigned int __kernel_uid32_t;
-
 typedef __kernel_pid_t pid_t;
-
-typedef __kernel_uid32_t uid_t;
-
-typedef struct {
-	s64 counter;
-} atomic64_t;
-
-struct list_head {
-};
-
-typedef atomic64_t atomic_long_t;
 
 struct sched_entity {
 	u64 sum_exec_runtime;
@@ -112,6 +120,7 @@ struct task_struct {
 	pid_t tgid;
 	struct task_struct *group_leader;
 	struct list_head thread_node;
+	void *vfork_done;
 	u64 start_time;
 	long unsigned int min_flt;
 	long unsigned int maj_flt;
@@ -122,10 +131,6 @@ struct task_struct {
 	u64 self_exec_id;
 	struct css_set *cgroups;
 };
-
-typedef struct {
-	uid_t val;
-} kuid_t;
 
 struct mm_rss_stat {
 };
@@ -143,11 +148,8 @@ struct mm_struct {
 	struct {
 		long unsigned int hiwater_rss;
 		struct mm_rss_stat rss_stat;
+		atomic_long_t hugetlb_usage;
 	};
-};
-
-struct cred {
-	kuid_t uid;
 };
 
 struct inode;
@@ -179,40 +181,8 @@ struct cgroup_subsys_state {
 	struct list_head sibling;
 	struct list_head children;
 	unsigned int flags;
+	u64 serial_nr;
 	struct cgroup_subsys_state *parent;
-};
-
-struct cgroup_root;
-
-struct cgroup {
-	struct cgroup_subsys_state self;
-	int nr_descendants;
-	int nr_dying_descendants;
-	struct kernfs_node *kn;
-	struct cgroup_subsys_state *subsys[14];
-	struct cgroup_root *root;
-};
-
-enum cgroup_subsys_id {
-	cpuset_cgrp_id = 0,
-	cpu_cgrp_id = 1,
-	cpuacct_cgrp_id = 2,
-	io_cgrp_id = 3,
-	memory_cgrp_id = 4,
-	devices_cgrp_id = 5,
-	freezer_cgrp_id = 6,
-	net_cls_cgrp_id = 7,
-	perf_event_cgrp_id = 8,
-	net_prio_cgrp_id = 9,
-	hugetlb_cgrp_id = 10,
-	pids_cgrp_id = 11,
-	rdma_cgrp_id = 12,
-	misc_cgrp_id = 13,
-	CGROUP_SUBSYS_COUNT = 14,
-};
-
-struct cgroup_root {
-	int hierarchy_id;
 };
 
 struct page_counter {
@@ -234,6 +204,52 @@ struct mem_cgroup {
 	struct memcg_vmstats_percpu *vmstats_percpu;
 };
 
+struct cgroup_root;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	int nr_descendants;
+	int nr_dying_descendants;
+	struct kernfs_node *kn;
+	struct cgroup_subsys_state *subsys[14];
+	struct cgroup_root *root;
+};
+
+struct cgroup_root {
+	int hierarchy_id;
+	struct cgroup cgrp;
+};
+
+enum cgroup_subsys_id {
+	cpuset_cgrp_id = 0,
+	cpu_cgrp_id = 1,
+	cpuacct_cgrp_id = 2,
+	io_cgrp_id = 3,
+	memory_cgrp_id = 4,
+	devices_cgrp_id = 5,
+	freezer_cgrp_id = 6,
+	net_cls_cgrp_id = 7,
+	perf_event_cgrp_id = 8,
+	net_prio_cgrp_id = 9,
+	hugetlb_cgrp_id = 10,
+	pids_cgrp_id = 11,
+	rdma_cgrp_id = 12,
+	misc_cgrp_id = 13,
+	CGROUP_SUBSYS_COUNT = 14,
+};
+
+struct bpf_iter_meta {
+	union {
+		void *seq;
+	};
+};
+
+struct bpf_array {
+	union {
+		void *pptrs[0];
+	};
+};
+
 struct fdtable;
 
 struct files_struct {
@@ -247,18 +263,6 @@ struct fdtable {
 struct cgrp_cset_link {
 	struct cgroup *cgrp;
 	struct list_head cgrp_link;
-};
-
-struct bpf_array {
-	union {
-		void *pptrs[0];
-	};
-};
-
-struct bpf_iter_meta {
-	union {
-		void *seq;
-	};
 };
 
 enum memcg_stat_item {
@@ -289,6 +293,10 @@ struct bpf_iter__task {
 	union {
 		struct task_struct *task;
 	};
+};
+
+struct hugetlb_cgroup {
+	struct page_counter hugepage[4];
 };
 
 #ifndef BPF_NO_PRESERVE_ACCESS_INDEX

@@ -59,6 +59,7 @@ struct task_struct {
 	pid_t tgid;
 	struct task_struct *group_leader;
 	struct list_head thread_node;
+	void *vfork_done;
 	u64 start_time;
 	long unsigned int min_flt;
 	long unsigned int maj_flt;
@@ -73,14 +74,15 @@ struct task_struct {
 struct mm_rss_stat {
 };
 
+typedef atomic64_t atomic_long_t;
+
 struct mm_struct {
 	struct {
 		long unsigned int hiwater_rss;
 		struct mm_rss_stat rss_stat;
+		atomic_long_t hugetlb_usage;
 	};
 };
-
-typedef atomic64_t atomic_long_t;
 
 typedef struct {
 	uid_t val;
@@ -99,6 +101,7 @@ struct cgroup_subsys_state {
 	struct list_head sibling;
 	struct list_head children;
 	unsigned int flags;
+	u64 serial_nr;
 	struct cgroup_subsys_state *parent;
 };
 
@@ -161,6 +164,7 @@ struct cgroup {
 
 struct cgroup_root {
 	int hierarchy_id;
+	struct cgroup cgrp;
 };
 
 enum node_stat_item {
@@ -257,6 +261,10 @@ struct fdtable {
 struct cgrp_cset_link {
 	struct cgroup *cgrp;
 	struct list_head cgrp_link;
+};
+
+struct hugetlb_cgroup {
+	struct page_counter hugepage[2];
 };
 
 struct bpf_iter__task {

@@ -130,6 +130,16 @@ static void share(struct workload *workload, const char *size)
 	add_region(workload, size, MAP_SHARED);
 }
 
+static void hold_huge(struct workload *workload, const char *size)
+{
+	add_region(workload, size, MAP_PRIVATE | MAP_HUGETLB);
+}
+
+static void share_huge(struct workload *workload, const char *size)
+{
+	add_region(workload, size, MAP_SHARED | MAP_HUGETLB);
+}
+
 static void lock(struct workload *workload, const char *size)
 {
 	add_region(workload, size, MAP_PRIVATE | MAP_LOCKED);
@@ -327,6 +337,8 @@ static const struct action {
 	{ "hold", hold }, /* SIZE more of heap, every page written */
 	{ "share", share }, /* the same, of shared memory */
 	{ "lock", lock }, /* the same, of heap that cannot be swapped */
+	{ "huge", hold_huge }, /* the same, of hugetlb pages */
+	{ "share-huge", share_huge }, /* the same, shared with its forks */
 	{ "touch", touch }, /* every page held, at least once, and again until TIME is over */
 	{ "free", release }, /* the last COUNT regions, or "all" */
 	{ "sleep", doze }, /* TIME */
