@@ -68,7 +68,7 @@ static void a_series_gives_rates_and_survives_a_clock_step(void **state)
 static uint64_t advised_mib(uint64_t requested_mib, uint64_t peak_mib, uint64_t swap_mib, bool oom)
 {
 	const struct memory_use use = { requested_mib * MIB, NO_VALUE, peak_mib * MIB,
-					swap_mib * MIB, oom };
+					swap_mib * MIB,	     oom,      NO_VALUE };
 	struct memory_advice advice = advise_memory(&use);
 
 	return advice.basis == ADVICE_NONE ? 0 : advice.bytes / MIB;
@@ -83,6 +83,16 @@ static void memory_advice_covers_the_peak(void **state)
 	assert_int_equal(advised_mib(4096, 63, 0, true), 0);
 	for (uint64_t mib = 32; mib < 2000000; mib += mib / 37 + 1)
 		assert_in_range(advised_mib(1, mib, 0, false), mib * 6 / 5, mib * 3 / 2 + 1);
+}
+
+static void memory_advice_covers_huge_pages(void **state)
+{
+	struct memory_use use = { 64 * MIB, NO_VALUE, 3 * MIB, 0, false, 256 * MIB };
+
+	assert_int_equal(advise_memory(&use).bytes, 320 * MIB);
+	use.anon_peak_bytes = 63 * MIB;
+	use.ran_out = true;
+	assert_int_equal(advise_memory(&use).bytes, 384 * MIB);
 }
 
 static double advised_cpus(double requested, double throttled, double first, double second)
@@ -250,6 +260,7 @@ int main(void)
 		cmocka_unit_test(a_series_keeps_totals_and_peaks_however_long),
 		cmocka_unit_test(a_series_gives_rates_and_survives_a_clock_step),
 		cmocka_unit_test(memory_advice_covers_the_peak),
+		cmocka_unit_test(memory_advice_covers_huge_pages),
 		cmocka_unit_test(cpu_advice_follows_the_work),
 		cmocka_unit_test(moments_are_read_as_people_type_them),
 		cmocka_unit_test(coming_moments_count_from_their_base),

@@ -5,12 +5,15 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "apply/affinity.h"
 #include "apply/cgroup_memory.h"
 #include "base/file.h"
 #include "base/process.h"
 
 /* Memory comes last, because that is the hierarchy in which a process counts as having arrived. */
-static const char *const v1_controllers[] = { "cpuset", "cpu", "freezer", "memory", NULL };
+static const char *const v1_controllers[] = {
+	"cpuset", "hugetlb", "cpu", "freezer", "memory", NULL
+};
 static const char *const v2_controllers[] = { "memory", NULL };
 
 /* One controller for each hierarchy that a cgroup of ours is in. */
@@ -24,14 +27,22 @@ static bool is_mounted(const char *controller)
 	return !cgroups_are_v1() || cgroup_has_controller(CGROUP_ROOT, controller);
 }
 
+/*
+ * Only jobs get a sibling in these v1 hierarchies, and their steps use it. A cpuset cannot shrink
+ * below its children's, and few jobs have a limit on huge pages.
+ */
+static bool is_for_jobs_only(const char *controller)
+{
+	return streq(controller, "cpuset") || streq(controller, "hugetlb");
+}
+
 int cgroup_create(const char *cgroup, struct error *error)
 {
 	for (const char *const *controller = hierarchies(); *controller; controller++) {
 		AUTO_FREE char *sibling = cgroup_sibling(cgroup, *controller);
 		int r;
 
-		/* A v1 cpuset cannot shrink below its children's, so only jobs get one. */
-		if (streq(*controller, "cpuset") || !is_mounted(*controller))
+		if (is_for_jobs_only(*controller) || !is_mounted(*controller))
 			continue;
 		r = make_directories(sibling, 0755);
 		if (r < 0)
@@ -56,8 +67,9 @@ static int share_v1(const char *cgroup, struct error *error)
 
 int cgroup_share_controllers(const char *cgroup, struct error *error)
 {
-	static const char *const controllers[] = { "memory", "cpu", "cpuset" };
-	char change[sizeof("+memory +cpu +cpuset ")] = "";
+	static const char *const controllers[] = { "memory", "cpu", "cpuset", "hugetlb" };
+	char change[sizeof("+memory +cpu +cpuset +hugetlb ")] = "";
+	AUTO_FREE char *pins = NULL;
 	char *end = change;
 	int r;
 
@@ -67,8 +79,12 @@ int cgroup_share_controllers(const char *cgroup, struct error *error)
 		if (cgroup_has_controller(cgroup, controllers[i]) &&
 		    !cgroup_file_lists(cgroup, "cgroup.subtree_control", controllers[i]))
 			end += sprintf(end, "+%s ", controllers[i]);
+	/* A new cpuset above a thread can undo its pin, as a change to one does. */
+	if (strstr(change, "+cpuset"))
+		pins = affinity_save(cgroup, NULL);
 	/* One write, since each makes the kernel wait for every CPU. */
 	r = end > change ? attribute_write(cgroup, "cgroup.subtree_control", "%s", change) : 0;
+	free(affinity_restore(cgroup, pins));
 	if (r < 0)
 		return error_errno(error, r, "cannot write %sto %s/cgroup.subtree_control", change,
 				   cgroup);
@@ -92,19 +108,19 @@ void cgroup_remove(struct journal *journal, const char *cgroup)
 
 void cgroup_remove_our_siblings(const char *cgroup)
 {
-	AUTO_FREE char *cpuset = cgroup_sibling(cgroup, "cpuset"),
-		       *freezer = cgroup_sibling(cgroup, "freezer");
+	static const char *const controllers[] = { "cpuset", "hugetlb", "freezer" };
 
-	if (!cgroups_are_v1())
-		return;
-	cgroup_visit(cpuset, remove_directory, 0);
-	cgroup_visit(freezer, remove_directory, 0);
+	for (size_t i = 0; cgroups_are_v1() && i < ARRAY_SIZE(controllers); i++) {
+		AUTO_FREE char *sibling = cgroup_sibling(cgroup, controllers[i]);
+
+		cgroup_visit(sibling, remove_directory, 0);
+	}
 }
 
 static int join(const char *cgroup, const char *controller, pid_t pid)
 {
 	AUTO_FREE char *sibling = cgroup_sibling(cgroup, controller);
-	bool uses_parents = streq(controller, "cpuset") && !path_exists(sibling);
+	bool uses_parents = is_for_jobs_only(controller) && !path_exists(sibling);
 
 	if (uses_parents && !path_exists(dirname(sibling)))
 		return 0;
@@ -135,7 +151,7 @@ static void leave_joined(const char *cgroup, pid_t pid)
 
 		if (cgroup_of_process(pid, *controller, &place) == 0 &&
 		    (streq(place, sibling) ||
-		     (streq(*controller, "cpuset") && streq(place, dirname(sibling)))))
+		     (is_for_jobs_only(*controller) && streq(place, dirname(sibling)))))
 			join(cgroup_top(), *controller, pid);
 	}
 }

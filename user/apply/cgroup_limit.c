@@ -2,6 +2,7 @@
 #include "apply/cgroup_limit.h"
 
 #include "apply/cgroup_cpu.h"
+#include "apply/cgroup_hugetlb.h"
 #include "apply/cgroup_memory.h"
 #include "apply/cgroup_tree.h"
 #include "base/file.h"
@@ -14,6 +15,8 @@ int cgroup_read_limit(const char *cgroup, enum limit limit, uint64_t *ret)
 		return cgroup_read_ceiling(cgroup, limit, ret);
 	if (limit == LIMIT_QUOTA)
 		return cgroup_read_quota(cgroup, ret);
+	if (limit == LIMIT_HUGETLB)
+		return MIN(cgroup_check_hugetlb_limit(cgroup, NO_VALUE, ret), 0);
 	dir = cgroup_sibling(cgroup, limit_kinds[limit].controller);
 	return limit_file(limit) ? attribute_read_u64(dir, limit_file(limit), ret) : -EOPNOTSUPP;
 }
@@ -23,6 +26,8 @@ int cgroup_check_limit(const char *cgroup, struct limit_values written, enum lim
 {
 	if (limit < CEILING_COUNT)
 		return cgroup_check_ceiling(cgroup, written, limit, ret);
+	if (limit == LIMIT_HUGETLB)
+		return cgroup_check_hugetlb_limit(cgroup, written.of[limit], ret);
 	return cgroup_read_limit(cgroup, limit, ret) ?: *ret != written.of[limit];
 }
 
@@ -31,8 +36,11 @@ int cgroup_write_limit(struct journal *journal, const char *cgroup, enum limit l
 {
 	AUTO_FREE char *dir = cgroup_sibling(cgroup, limit_kinds[limit].controller);
 	const char *file = limit_file(limit);
-	int r = file ? journal_remember(journal, dir, file, error) : 0;
+	int r;
 
+	if (limit == LIMIT_HUGETLB)
+		return cgroup_write_hugetlb_limit(cgroup, value, error);
+	r = file ? journal_remember(journal, dir, file, error) : 0;
 	if (r < 0 || !file)
 		return r;
 	if (limit == LIMIT_QUOTA)

@@ -30,6 +30,8 @@ const struct limit_kind limit_kinds[LIMIT_COUNT] = {
 			  1000000 / QUOTA_PERIOD_US, format_quota },
 	[LIMIT_WEIGHT] = { "cpu", "cpu.weight", NULL, "CPUWeight", 1, format_count },
 	[LIMIT_TASKS] = { "pids", "pids.max", "pids.max", "TasksMax", 1, format_count },
+	[LIMIT_HUGETLB] = { "hugetlb", "hugetlb.*.max", "hugetlb.*.limit_in_bytes", NULL, 1,
+			    format_size },
 };
 
 const char *limit_file(enum limit limit)

@@ -8,7 +8,7 @@
 struct limit_kind {
 	const char *controller;
 	const char *v2_file, *v1_file; /* NULL: there it is left to systemd */
-	const char *property; /* of a systemd slice */
+	const char *property; /* of a systemd slice; NULL: slices cannot have it */
 	uint64_t property_scale;
 	struct short_text (*format)(uint64_t value);
 };

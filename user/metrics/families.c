@@ -66,6 +66,8 @@ static const struct family power[] = {
 	{ "power_cap_watts", GAUGE, "cap_watts", "The power cap in force" },
 	{ "power_cap_reachable", GAUGE, "reachable", "Whether the agent can bring power down to it" },
 	{ "power_energy_joules_total", COUNTER, "energy_joules", "Energy drawn" },
+	{ "power_modelled", GAUGE, "modelled", "Whether the power drawn is anything but a trusted measurement" },
+	{ "power_modelled_energy_joules_total", COUNTER, "modelled_joules", "The part of the energy that was modelled" },
 	{},
 };
 
@@ -96,6 +98,7 @@ static const struct family job[] = {
 	{ "job_anon_bytes", GAUGE, "anon_bytes", "Its heap and shared memory" },
 	{ "job_anon_peak_bytes", GAUGE, "anon_peak_bytes", "The peak of that" },
 	{ "job_swap_bytes", GAUGE, "swap_bytes", "Its swap" },
+	{ "job_hugetlb_bytes", GAUGE, "hugetlb_bytes", "Its huge pages" },
 	{ "job_memory_limit_bytes", GAUGE, "limits.memory_max", "Its hard memory limit" },
 	{ "job_requested_bytes", GAUGE, "request.mem_bytes", "The memory that it asked for" },
 	{ "job_requested_cpus", GAUGE, "request.cpus", "The CPUs that it asked for" },
@@ -117,6 +120,8 @@ const struct family_group family_groups[] = {
 	{ "status", NULL, node },
 	{ "status.cpus", LABELS("cpu", "cpu"), cpu },
 	{ "status.power", LABELS("meter", "source", "scope", "scope"), power },
+	{ "status.power.meters", LABELS("meter", "source", "name", "name"),
+	  FAMILIES({ "power_meter_ok", GAUGE, "ok", "Whether the meter has no fault that needs mending" }) },
 	{ "status.queues", LABELS("queue", "name"), queue },
 	{ "totals.sources", LABELS("source", "source"), TALLY("", "All") },
 	{ "totals.users", LABELS("user", "user", "uid", "uid", "source", "source"),

@@ -21,6 +21,7 @@ static uint64_t round_size(uint64_t bytes)
 struct memory_advice advise_memory(const struct memory_use *use)
 {
 	uint64_t needed_bytes = use->anon_peak_bytes;
+	uint64_t huge_bytes = use->hugetlb_peak_bytes != NO_VALUE ? use->hugetlb_peak_bytes : 0;
 	uint64_t given_bytes = use->requested_bytes != NO_VALUE ? use->requested_bytes :
 		use->limit_bytes != NO_VALUE			? use->limit_bytes :
 								  0;
@@ -33,9 +34,11 @@ struct memory_advice advise_memory(const struct memory_use *use)
 	 */
 	if (use->ran_out && needed_bytes >= given_bytes / 2)
 		return (struct memory_advice){ ADVICE_HELD_BACK,
-					       round_size(2 * MAX(needed_bytes, given_bytes)) };
+					       round_size(2 * MAX(needed_bytes, given_bytes) +
+							  huge_bytes) };
 	if (use->ran_out)
 		return (struct memory_advice){ ADVICE_NONE, NO_VALUE };
+	needed_bytes += huge_bytes;
 	return (struct memory_advice){ ADVICE_FROM_USE,
 				       round_size(needed_bytes + needed_bytes / 5) };
 }

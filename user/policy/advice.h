@@ -14,6 +14,7 @@ struct memory_use {
 	uint64_t requested_bytes, limit_bytes; /* NO_VALUE: none */
 	uint64_t anon_peak_bytes, swap_peak_bytes; /* NO_VALUE: unknown */
 	bool ran_out;
+	uint64_t hugetlb_peak_bytes; /* NO_VALUE: unknown */
 };
 
 struct memory_advice {

@@ -12,6 +12,7 @@ enum limit {
 	LIMIT_QUOTA, /* as quota_for() gives it */
 	LIMIT_WEIGHT,
 	LIMIT_TASKS,
+	LIMIT_HUGETLB, /* bytes, for each size of huge page */
 	LIMIT_COUNT,
 };
 

@@ -135,16 +135,19 @@ static char *summarise(struct agent *agent, const struct group *group)
 			  100 * (double)usage->cpu_ns / available_ns, group->request.cpus,
 			  group->request.cpus == 1 ? "" : "s") :
 		NULL;
+	AUTO_FREE char *huge = known_bytes(usage->hugetlb_peak_bytes) ?
+		xasprintf(", and %s of huge pages", format_size(usage->hugetlb_peak_bytes).text) :
+		NULL;
 
 	return xasprintf(
-		"job %" PRIu64 "%s%s on %s: peak memory %s (%s with cache)%s%s; CPU time %s "
+		"job %" PRIu64 "%s%s on %s: peak memory %s (%s with cache)%s%s%s; CPU time %s "
 		"in %s%s; energy %s%s%s",
 		slurm_facts(job)->job_id, group->step == WHOLE_JOB ? "" : ".",
 		group->step == WHOLE_JOB ? "" : group->name, agent->node->name,
 		format_size(usage->anon_peak_bytes).text,
 		format_size(usage->memory_peak_bytes).text, group->request.mem_bytes ? " of " : "",
 		group->request.mem_bytes ? format_size(group->request.mem_bytes).text : "",
-		format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,
+		huge ?: "", format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,
 		efficiency ?: "", isnan(joules) ? "not measured" : format_joules(joules).text,
 		isnan(joules) || group->step == WHOLE_JOB ? "" : " for the job",
 		usage->incomplete ? "; some use was not measured" : "");

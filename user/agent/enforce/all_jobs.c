@@ -27,6 +27,12 @@ static void warn_of_gaps(struct agent *agent)
 			   format_size(swap_bytes).text);
 	else
 		agent_clear_warning(agent, "ceilings");
+	if (agent->settings->constrain_huge_pages && !cgroup_has_controller(CGROUP_ROOT, "hugetlb"))
+		agent_warn(agent, "huge pages",
+			   "ConstrainHugePages is NOT ENFORCED: the hugetlb controller is not "
+			   "available in " CGROUP_ROOT "; boot without cgroup_disable=hugetlb");
+	else
+		agent_clear_warning(agent, "huge pages");
 }
 
 void all_jobs_reload(struct agent *agent)

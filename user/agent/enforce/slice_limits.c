@@ -19,8 +19,11 @@ static char *journal_directory(const struct slice *slice, enum limit limit)
 static const char *original_of(const struct agent *agent, const struct slice *slice,
 			       enum limit limit)
 {
-	AUTO_FREE char *dir = journal_directory(slice, limit);
+	AUTO_FREE char *dir = NULL;
 
+	if (!limit_kinds[limit].property)
+		return NULL;
+	dir = journal_directory(slice, limit);
 	return journal_original(agent->journal, dir, JOURNAL_SLICE_VALUE);
 }
 

@@ -67,6 +67,7 @@ static void show_limits(json_t *record, const struct field_subject *of)
 	json_put_u64(limits, "memory_max", wanted.of[LIMIT_MEMORY]);
 	json_put_u64(limits, "memory_high", wanted.of[LIMIT_HIGH]);
 	json_put_u64(limits, "swap_max", wanted.of[LIMIT_SWAP]);
+	json_put_u64(limits, "hugetlb_max", wanted.of[LIMIT_HUGETLB]);
 	json_object_set_new(record, "limits", limits);
 	json_put_bool(record, "limits_pending", of->group->limits.pending);
 	json_put_text(record, "limits_reason", reason);
@@ -118,6 +119,10 @@ const struct field job_fields[] = {
 	{ NULL, "cache_bytes", FIELD_AMOUNT, GROUP(usage.cache_bytes) },
 	{ NULL, "swap_bytes", FIELD_AMOUNT, GROUP(usage.swap_bytes) },
 	{ "swap_peak_bytes", "swap_peak_bytes", FIELD_AMOUNT, GROUP(usage.swap_peak_bytes) },
+	{ NULL, "hugetlb_bytes", FIELD_AMOUNT, GROUP(usage.hugetlb_bytes) },
+	{ "hugetlb_peak_bytes", "hugetlb_peak_bytes", FIELD_AMOUNT,
+	  GROUP(usage.hugetlb_peak_bytes) },
+	{ "hugetlb_summed", "hugetlb_summed", FIELD_FLAG, GROUP(usage.hugetlb_summed) },
 	{ "oom_kills", "oom_kills", FIELD_AMOUNT, GROUP(usage.oom_kills) },
 	{ "incomplete", "incomplete", FIELD_FLAG, GROUP(usage.incomplete) },
 	{ .type = FIELD_DERIVED, .show = show_energy },
@@ -155,6 +160,8 @@ const struct field job_fields[] = {
 	{ "managers_swap_max", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_SWAP]) },
 	{ "written_memory_max", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_MEMORY]) },
 	{ "written_memory_high", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_HIGH]) },
+	{ "hugetlb_max", NULL, FIELD_AMOUNT, GROUP(limits.hugetlb_bytes), .zero_is_none = true },
+	{ "written_hugetlb_max", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_HUGETLB]) },
 	{ "written_swap_max", NULL, FIELD_AMOUNT, GROUP(limits.written.of[LIMIT_SWAP]) },
 	{ "reported_status", NULL, FIELD_AMOUNT, GROUP(reported_status) },
 	{ "ran_ns", NULL, FIELD_AMOUNT, GROUP(ran_ns) },

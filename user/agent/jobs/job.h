@@ -44,6 +44,7 @@ enum history_state {
 struct limits {
 	struct ceilings ceilings; /* by the rule */
 	char *basis; /* which numbers gave them */
+	uint64_t hugetlb_bytes; /* the most of each size of huge page; 0: no limit */
 	struct limit_values given; /* by the source's manager, or to a group that is no job's */
 	uint64_t extra_swap_bytes; /* for a time, on top of the swap ceiling */
 	double power_quota_cpus; /* 0: none */

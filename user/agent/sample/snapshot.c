@@ -30,6 +30,15 @@ struct ceilings ceilings_for_request(const struct node_snapshot *node, uint64_t 
 	return ceilings;
 }
 
+/* A manager's processes are in no v1 hierarchy that has the controller. */
+static bool limits_huge_pages(const struct node_snapshot *node, const struct group *group)
+{
+	return node->settings->constrain_huge_pages &&
+		cgroup_has_controller(CGROUP_ROOT, "hugetlb") && group->step == WHOLE_JOB &&
+		job_permits(group->job, CONTROL_MEMORY) &&
+		(node->cgroup_mode == CGROUP_V2 || group->job->source->is_launched);
+}
+
 static void compute_ceilings(const struct node_snapshot *node, struct group *group)
 {
 	struct limits *limits = &group->limits;
@@ -37,6 +46,7 @@ static void compute_ceilings(const struct node_snapshot *node, struct group *gro
 	uint64_t mem_bytes = (own_request ? group : &group->job->group)->request.mem_bytes;
 
 	free(TAKE_PTR(limits->basis));
+	limits->hugetlb_bytes = limits_huge_pages(node, group) ? mem_bytes : 0;
 	/* A manager's job with no request is one whose allocation is not known. */
 	if (!job_permits(group->job, CONTROL_MEMORY) ||
 	    (!mem_bytes && (own_request || group->job->source->manager))) {

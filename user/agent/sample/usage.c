@@ -32,6 +32,9 @@ static void read_group(struct agent *agent, struct group *group)
 	usage->memory_peak_bytes = higher_peak(usage->memory_peak_bytes, before.memory_peak_bytes);
 	usage->anon_peak_bytes = higher_peak(usage->anon_peak_bytes, before.anon_peak_bytes);
 	usage->swap_peak_bytes = higher_peak(usage->swap_peak_bytes, before.swap_peak_bytes);
+	usage->hugetlb_peak_bytes =
+		higher_peak(usage->hugetlb_peak_bytes, before.hugetlb_peak_bytes);
+	usage->hugetlb_summed |= before.hugetlb_summed;
 	if (usage->oom_pid == NO_VALUE) {
 		usage->oom_pid = before.oom_pid;
 		memcpy(usage->oom_comm, before.oom_comm, COMM_SIZE);
@@ -161,7 +164,7 @@ void usage_close(struct agent *agent, struct group *group)
 		rates->departed_cpu_ns += subtract_or_zero(usage->cpu_ns, group->rates.tick_cpu_ns);
 	}
 	usage->tasks = usage->memory_bytes = usage->anon_bytes = 0;
-	usage->shmem_bytes = usage->cache_bytes = usage->swap_bytes = 0;
+	usage->shmem_bytes = usage->cache_bytes = usage->swap_bytes = usage->hugetlb_bytes = 0;
 	group->cpu_load = NAN;
 }
 

@@ -40,6 +40,7 @@ static const char *const columns[] = {
 	"reason",
 	"slurm_job_id",
 	"slurm_partition",
+	"hugetlb_peak_bytes",
 };
 
 static void end_cell(size_t column)

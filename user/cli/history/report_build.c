@@ -37,6 +37,7 @@ static void suggest_memory(const json_t *job, json_t *suggested)
 		.limit_bytes = json_get_u64(json_object_get(job, "limits"), "memory_max"),
 		.anon_peak_bytes = json_get_u64(job, "anon_peak_bytes"),
 		.swap_peak_bytes = json_get_u64(job, "swap_peak_bytes"),
+		.hugetlb_peak_bytes = json_get_u64(job, "hugetlb_peak_bytes"),
 		.ran_out = json_get_int(job, "oom_kills") > 0,
 	};
 	struct memory_advice advice = advise_memory(&use);
@@ -45,9 +46,11 @@ static void suggest_memory(const json_t *job, json_t *suggested)
 	if (advice.basis == ADVICE_HELD_BACK)
 		reason = xstrdup("it ran out of memory, so its need is unknown: try twice as much");
 	else if (advice.basis == ADVICE_FROM_USE)
-		reason = xasprintf("its peak of %s%s, plus a fifth, rounded up",
+		reason = xasprintf("its peak of %s%s%s, plus a fifth, rounded up",
 				   format_size(use.anon_peak_bytes).text,
-				   json_get_int(job, "swap_peak_bytes") ? " and its swap" : "");
+				   json_get_int(job, "swap_peak_bytes") ? " and its swap" : "",
+				   json_get_int(job, "hugetlb_peak_bytes") ? " and its huge pages" :
+									     "");
 	else if (use.ran_out)
 		reason = xstrdup("it was killed for memory far below its own limit, so its need is "
 				 "unknown");
@@ -195,6 +198,10 @@ static void add_use(struct report *report, const json_t *job)
 	extend(fact, "; %s with file cache", field_size(job, "memory_peak_bytes").text);
 	if (json_get_int(job, "swap_peak_bytes"))
 		add_fact(report, "Swap", "peak %s", field_size(job, "swap_peak_bytes").text);
+	if (json_get_int(job, "hugetlb_peak_bytes"))
+		add_fact(report, "Huge pages", "peak %s%s",
+			 json_is_true(json_object_get(job, "hugetlb_summed")) ? "at most " : "",
+			 field_size(job, "hugetlb_peak_bytes").text);
 	fact = add_fact(report, "Energy", "%s",
 			isnan(joules) ? "not measured" : format_joules(joules).text);
 	if (joules >= 0 && number_at(job, "elapsed_seconds") > 0)

@@ -79,6 +79,13 @@ static void print_use(const json_t *job)
 	print_field("  cache", "%s", field_size(job, "cache_bytes").text);
 	print_field("Swap", "%s, peak %s", field_size(job, "swap_bytes").text,
 		    field_size(job, "swap_peak_bytes").text);
+	if (json_get_int(job, "hugetlb_peak_bytes") ||
+	    has(json_object_get(job, "limits"), "hugetlb_max"))
+		print_field("Huge pages", "%s, peak %s%s; limit %s",
+			    field_size(job, "hugetlb_bytes").text,
+			    json_is_true(json_object_get(job, "hugetlb_summed")) ? "at most " : "",
+			    field_size(job, "hugetlb_peak_bytes").text,
+			    field_size(json_object_get(job, "limits"), "hugetlb_max").text);
 	if (has(job, "energy_joules"))
 		print_field("Energy", "%s",
 			    format_joules(json_get_real(job, "energy_joules")).text);
