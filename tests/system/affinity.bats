@@ -8,7 +8,7 @@
 
 load helpers
 
-# Those of the job's three threads.
+# Those of $THREADS, in order.
 affinities_are() {
 	local lists
 
@@ -38,4 +38,19 @@ affinities_are() {
 	kill_agent
 	ballast restore
 	affinities_are "0-1 0 1"
+}
+
+@test "a pinned process outside any job keeps its pin when the agent turns cpusets on" {
+	if has_systemd || is_v1; then
+		skip "the agent does not turn them on here"
+	fi
+	mkdir /sys/fs/cgroup/service
+	background workload sleep forever
+	echo $! >/sys/fs/cgroup/service/cgroup.procs
+	taskset -pc 1 $!
+	THREADS=("/proc/$!")
+	start_agent
+	ballast run -- true
+	assert_contains "$(</sys/fs/cgroup/cgroup.subtree_control)" cpuset
+	affinities_are 1
 }
