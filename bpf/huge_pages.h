@@ -100,8 +100,11 @@ VERIFIED_ONCE int follow_huge_pages(__u64 task, __u64 group)
 	__s64 pages = group ? mm_huge_pages(mm) : 0;
 	int r;
 
-	/* A vforked child has its parent's memory. */
-	if (!mm || (pages && READ(task_struct, task, vfork_done)))
+	/* A vforked child has its parent's memory, and an exiting process may be forgotten already.
+	 */
+	if (!mm ||
+	    (pages &&
+	     (READ(task_struct, task, vfork_done) || READ(task_struct, task, flags) & PF_EXITING)))
 		return 0;
 	mapper = bpf_map_lookup_elem(&huge_mappers, &pid);
 	if (mapper && pages && group_number(mapper->group) == group) {

@@ -13,7 +13,7 @@ HOOKS='sched_switch sched_wakeup_new sched_process_exec sched_process_exit hrtim
 @test "a job of 200 cgroups is complete, and its peak shows a 40 ms spike and no cache" {
 	assert_equal "$(nproc) $(</sys/devices/system/node/online)" '64 0-1'
 	start_agent SampleInterval=1m
-	# The first process keeps the disk's cache, and leaves the step's cgroup free for the ranks.
+	# A disk's cache lasts only while it is open.
 	ballast run --name mpi -- sh -c 'exec 3</dev/vda
 		dd if=/dev/vda of=/dev/null bs=1M count=200 status=none; exec ranks 200 2M'
 	assert_equal "$(job_field mpi incomplete processes)" $'false\n202'

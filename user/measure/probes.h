@@ -64,7 +64,7 @@ struct usage {
 	uint64_t shmem_bytes; /* the shared part of anon_bytes */
 	uint64_t cache_bytes;
 	uint64_t swap_bytes, swap_peak_bytes;
-	uint64_t hugetlb_bytes, hugetlb_peak_bytes; /* in none of the figures above */
+	uint64_t hugetlb_bytes, hugetlb_peak_bytes; /* no part of anon_bytes */
 	bool hugetlb_summed; /* over processes, so a page that they share may count for each */
 	uint64_t oom_kills;
 	uint64_t oom_pid; /* the latest victim */
