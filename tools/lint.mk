@@ -11,7 +11,7 @@ stamps = $(patsubst %,build/lint/%.$(1),$(2))
 
 .PHONY: lint lint-files
 lint:
-	@tools/setup build lint
+	@tools/setup build guest lint
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-files
 
 ifneq ($(filter lint-files,$(MAKECMDGOALS)),)

@@ -7,7 +7,7 @@ load libraries
 
 # A checkout with one source file of its own, which draws a warning.
 make_up_checkout() {
-	unset WERROR MAKEFLAGS MAKELEVEL SANITIZE
+	unset WERROR MAKEFLAGS MAKELEVEL SANITIZE LIBBPF
 	cp -R "$ROOT"/{Makefile,bpf,include,packaging,tools} .
 	(cd "$ROOT" && cp --parents user/*/rules.mk tests/*/rules.mk "$WORK")
 	mkdir user/base
