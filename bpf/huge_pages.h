@@ -42,15 +42,19 @@ VERIFIED_ONCE int record_huge_pages(__u64 group, __s64 node_pages)
 {
 	struct memory_record *memory = find_memory(group);
 	struct group_record *record = find_group(group);
-	__s64 pages, peak = 0;
+	__s64 pages, mapped, peak = 0;
 
 	if (!record || !memory)
 		return 0;
 	pages = hugetlb_charge(hugetlb_among(FIELD_ADDRESS(cgroup, record->cgroup_address, subsys)),
 			       &peak);
+	/* Pages from before the controller came stay charged to a cgroup further out. */
+	if (!peak || !memory->huge_mappers)
+		memory->hugetlb_uncharged = memory->huge_mappers > 0;
 	/* A page that processes share is in the sum many times, but on the node once. */
-	if (!peak) {
-		pages = MIN(memory->mapped_huge_pages, node_pages);
+	mapped = MIN(memory->mapped_huge_pages, node_pages);
+	if (memory->hugetlb_uncharged && mapped > pages) {
+		pages = mapped;
 		if (memory->huge_mappers > 1 && pages_to_bytes(pages) > memory->hugetlb_peak_bytes)
 			memory->hugetlb_summed = true;
 	}

@@ -129,7 +129,8 @@ struct memory_record {
 	__s64 mapped_huge_pages, huge_mappers; /* sums over `huge_mappers`, in base pages */
 	__u64 hugetlb_bytes;
 	__u64 hugetlb_peak_bytes;
-	__u64 hugetlb_summed; /* over processes, which may share pages */
+	__u32 hugetlb_summed; /* over processes, which may share pages */
+	__u32 hugetlb_uncharged; /* its own cgroup has not counted all that they map */
 };
 
 struct tally_key {

@@ -52,6 +52,20 @@ is_lifted() {
 	assert_equal "$(job_field serial hugetlb_peak_bytes hugetlb_summed)" $((40 << 20))$'\nfalse'
 }
 
+@test "huge pages still count when the controller comes after them" {
+	has_systemd && ! is_v1 || skip "only under systemd does a job start without it"
+	# An earlier test may have passed it down.
+	find /sys/fs/cgroup -depth -name cgroup.subtree_control -printf '%d %p\n' | sort -rn |
+		while read -r _ file; do echo -hugetlb >"$file"; done
+	start_agent
+	start_job late --mem 200M -- huge 100M burn 100ms 'then' await "$WORK/go" huge 50M burn 300ms
+	reload_agent ConstrainHugePages=yes
+	wait_for file_is "$(limit_file late)" $((200 << 20))
+	: >"$WORK/go"
+	wait_for job_has late hugetlb_peak_bytes $((150 << 20))
+	file_is "$(job_field late cgroup)/hugetlb.2MB.current" $((50 << 20))
+}
+
 @test "ConstrainHugePages holds a job to its request, through a change, a repair and a restart" {
 	local limit
 
