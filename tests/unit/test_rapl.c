@@ -59,6 +59,26 @@ static void a_wrap_is_bridged(void **state)
 	assert_near(watts_after(&zones, 1), 50, 1e-6);
 }
 
+static void wraps_between_reads_are_counted_by_keeping_up(void **state)
+{
+	const uint64_t range_uj = 65536 * JOULE;
+	AUTO_ZONES struct rapl_zones zones = { 0 };
+	uint64_t count_uj = 0;
+
+	put_zone("intel-rapl:0", "package-0", range_uj, 0);
+	zones = start_counting();
+	for (int step = 0; step < 10; step++) {
+		count_uj += (step < 5 ? 200 : 400) * 60 * JOULE;
+		now_ns += 60 * NS_PER_SEC;
+		put_count("intel-rapl:0", count_uj % range_uj);
+		rapl_keep_up(&zones, now_ns);
+	}
+	/* The counter's next update may come at once. */
+	put_count("intel-rapl:0", count_uj % range_uj + JOULE / 2);
+	now_ns += 1000;
+	assert_near(watts_after(&zones, 0), 300, 0.01);
+}
+
 static void doubtful_samples_are_dropped_and_the_next_is_good(void **state)
 {
 	static const struct {
@@ -204,6 +224,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_wrap_is_bridged),
+		scratch_test(wraps_between_reads_are_counted_by_keeping_up),
 		scratch_test(doubtful_samples_are_dropped_and_the_next_is_good),
 		scratch_test(nothing_is_counted_twice),
 		scratch_test(mirrored_dies_count_once_for_each_package),

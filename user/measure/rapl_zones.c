@@ -7,6 +7,7 @@
 
 #define LIKELY_ZONE_WATTS 500.0 /* what a zone is taken to be able to draw, until it draws more */
 #define IMPOSSIBLE_ZONE_WATTS 20000.0
+#define KEEP_UP_SHARE 0.25 /* of its range: a counter that may have gone so far is read again */
 #define MIRROR_SLACK_UJ UINT64_C(1000000) /* a few updates of a counter */
 
 /* intel-rapl:0:1 is in intel-rapl:0. */
@@ -156,26 +157,54 @@ void rapl_free(struct rapl_zones *zones)
 	*zones = (struct rapl_zones){ 0 };
 }
 
-/* Returns why the step from the last count cannot be trusted, or NULL. */
+static double seconds_unread(const struct rapl_zone *zone, uint64_t now_ns)
+{
+	return (double)(now_ns - zone->last_ns) / NS_PER_SEC;
+}
+
+static bool may_have_counted(const struct rapl_zone *zone, double share, uint64_t now_ns)
+{
+	double most_watts = MAX(LIKELY_ZONE_WATTS, 2 * zone->peak_watts);
+
+	return zone->range_uj != NO_VALUE &&
+		most_watts * seconds_unread(zone, now_ns) * 1e6 >= share * (double)zone->range_uj;
+}
+
+/* Adds the step from the last count to the interval. Returns why it cannot be trusted, or NULL. */
 static const char *take_step(struct rapl_zone *zone, uint64_t count_uj, uint64_t now_ns)
 {
-	double seconds = (double)(now_ns - zone->last_ns) / NS_PER_SEC;
-	double most_uj = MAX(LIKELY_ZONE_WATTS, 2 * zone->peak_watts) * seconds * 1e6;
-	uint64_t step_uj = counted_uj(zone->last_uj, count_uj, zone->range_uj);
-	double watts;
+	double seconds = seconds_unread(zone, now_ns);
+	double step_uj = (double)counted_uj(zone->last_uj, count_uj, zone->range_uj);
 
-	if (zone->last_uj == NO_VALUE || seconds == 0)
+	if (zone->last_uj == NO_VALUE || zone->carried_seconds + seconds == 0)
 		return "has been read only once";
-	if (zone->range_uj != NO_VALUE && most_uj >= (double)zone->range_uj)
+	if (may_have_counted(zone, 1, now_ns))
 		return "was last read so long ago that it may have wrapped unseen";
 	if (count_uj < zone->last_uj && zone->range_uj == NO_VALUE)
 		return "stepped back, and its range is unknown";
-	watts = (double)step_uj / 1e6 / seconds;
-	if (watts > IMPOSSIBLE_ZONE_WATTS)
+	/* Just after keeping up, a single update of the counter would look like that. */
+	if (step_uj / 1e6 > IMPOSSIBLE_ZONE_WATTS * MAX(seconds, MIN(zone->carried_seconds, 0.1)))
 		return "was reset";
-	zone->watts = watts;
-	zone->peak_watts = MAX(zone->peak_watts, watts);
+	zone->carried_uj += step_uj;
+	zone->carried_seconds += seconds;
 	return NULL;
+}
+
+/* What is wrong with a counter is left for the next rapl_read() to find. */
+void rapl_keep_up(struct rapl_zones *zones, uint64_t now_ns)
+{
+	for (size_t i = 0; i < zones->count; i++) {
+		struct rapl_zone *zone = &zones->zones[i];
+		uint64_t count_uj;
+
+		if (may_have_counted(zone, KEEP_UP_SHARE, now_ns) &&
+		    attribute_read_u64(zone->dir, "energy_uj", &count_uj) == 0 &&
+		    (count_uj != zone->last_uj || zone->kind == RAPL_DRAM) &&
+		    !take_step(zone, count_uj, now_ns)) {
+			zone->last_uj = count_uj;
+			zone->last_ns = now_ns;
+		}
+	}
 }
 
 static int read_counter(struct rapl_zone *zone, uint64_t now_ns, struct error *error)
@@ -188,9 +217,14 @@ static int read_counter(struct rapl_zone *zone, uint64_t now_ns, struct error *e
 	if (r < 0)
 		return error_errno(error, r, "cannot read %s/energy_uj", zone->dir);
 	/* Some boards leave dram unwired, but a package or a platform never draws nothing. */
-	if (count_uj == zone->last_uj && zone->kind != RAPL_DRAM)
+	if (count_uj == zone->last_uj && zone->carried_uj == 0 && zone->kind != RAPL_DRAM)
 		return error_set(error, -EAGAIN, "the counter of %s stands still", zone->dir);
 	doubt = take_step(zone, count_uj, now_ns);
+	if (!doubt) {
+		zone->watts = zone->carried_uj / 1e6 / zone->carried_seconds;
+		zone->peak_watts = MAX(zone->peak_watts, zone->watts);
+	}
+	zone->carried_uj = zone->carried_seconds = 0;
 	zone->last_uj = count_uj;
 	zone->last_ns = now_ns;
 	return doubt ? error_set(error, -EAGAIN, "the counter of %s %s", zone->dir, doubt) : 0;

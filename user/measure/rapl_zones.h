@@ -17,6 +17,7 @@ struct rapl_zone {
 	uint64_t range_uj; /* where the counter wraps; NO_VALUE: unknown */
 
 	uint64_t last_uj, last_ns; /* last_uj is NO_VALUE until there is a count to start from */
+	double carried_uj, carried_seconds; /* of this interval, up to last_ns */
 	double watts; /* over its last interval; NAN if that was dropped */
 	double peak_watts;
 
@@ -44,3 +45,6 @@ const char *rapl_doubled(const struct rapl_zones *zones);
 
 /* The zones' mean power since the last call. -EAGAIN if the sample cannot be trusted. */
 int rapl_read(struct rapl_zones *zones, uint64_t now_ns, double *ret_watts, struct error *error);
+
+/* Call it often between reads that are far apart, so that no counter wraps unseen. */
+void rapl_keep_up(struct rapl_zones *zones, uint64_t now_ns);
