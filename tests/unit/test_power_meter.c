@@ -143,7 +143,9 @@ static void sockets_are_summed_at_their_widest_meter(void **state)
 	     SOCKET("Module", 0, 256), SOCKET("Module", 1, 512), SOCKET("Grace", 1, 128),
 	     SOCKET("CPU", 1, 4), SOCKET("SysIO", 1, 8));
 	SUMS("192 cpu", SOCKET("CPU", 0, 1), SOCKET("Grace", 0, 64), SOCKET("Grace", 1, 128));
-	SUMS("192 cpu", SOCKET("Module", 0, 0), SOCKET("Grace", 0, 64), SOCKET("Grace", 1, 128));
+	SUMS("0 cpu, 192 cpu", SOCKET("Module", 0, 0), SOCKET("Grace", 0, 64),
+	     SOCKET("Grace", 1, 128));
+	SUMS("0 cpu, 1 cpu", SOCKET("Grace", 0, 0), SOCKET("CPU", 0, 1), SOCKET("SysIO", 0, 0));
 	SUMS("384 cpu, 192 cpu", SOCKET("Module", 0, 256), SOCKET("Grace", 0, 64),
 	     SOCKET("Grace", 1, 128));
 	SUMS("7 cpu", SOCKET("CPU", 0, 1), SOCKET("SysIO", 0, 2), SOCKET("CPU", 1, 4));
@@ -158,9 +160,45 @@ static void other_meters_are_summed_only_if_they_measure_different_things(void *
 	SUMS("300 node", { "PSU 1", NULL, 100 }, { "PSU 2", NULL, 200 });
 	SUMS("200 node", { "PSU 1", NULL, 0 }, { "PSU 2", NULL, 200 });
 	SUMS("300 node, 301 node", { "", NULL, 300 }, { "", NULL, 301 });
-	SUMS("300 node, 30 node", { "fans", NULL, 30 }, { "system", NULL, 300 });
+	SUMS("300 node", { "fans", NULL, 30 }, { "system", NULL, 300 });
+	SUMS("0 node", { "fans", NULL, 30 }, { "system", NULL, 0 });
+	SUMS("300 node", { "riser", NULL, 30 }, { "system", NULL, 300 });
+	SUMS("65535 node, 300 node", { "", NULL, 300 }, { "", NULL, 65535 });
 	SUMS("300 node, 96 cpu", { "", "LNXCPU:00", 32 }, { "", "LNXCPU:01", 64 },
 	     { "", NULL, 300 });
+}
+
+static void a_part_that_is_down_at_the_start_counts_when_it_returns(void **state)
+{
+	static const struct {
+		const char *labels[3], *at_start;
+	} cases[] = {
+		{ { "PSU 1", "PSU 2" }, "0" },
+		{ { "PSU 1", "PSU 2" }, "no answer" },
+		{ { "Module Power Socket 0", "Module Power Socket 1", "Grace Power Socket 0" },
+		  "0" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CLEANUP(meter_list_free) struct meter_list list = {};
+		struct error error;
+		double watts = 0;
+
+		for (size_t k = 0; k < 3 && cases[i].labels[k]; k++) {
+			AUTO_FREE char *dir = xasprintf("hwmon%zu", k);
+			AUTO_FREE char *path = xasprintf("sys/class/hwmon/%s/power1_oem_info", dir);
+
+			put_acpi(dir, "power_meter", k ? "100000000" : cases[i].at_start);
+			put_file(path, "%s\n", cases[i].labels[k]);
+		}
+		list = meter_list(&(struct meter_options){ "sys", "acpi", false }, &error);
+		put_acpi("hwmon0", "power_meter", "200000000");
+		assert_int_equal(meter_read(&list.meters[0], 0, &watts, &error), 0);
+		assert_near(watts, 300, 1e-6);
+		put_acpi("hwmon0", "power_meter", "0");
+		put_acpi("hwmon1", "power_meter", "0");
+		assert_int_equal(meter_read(&list.meters[0], 0, &watts, &error), -ERANGE);
+	}
 }
 
 static void crays_file_is_found_and_its_time_must_move(void **state)
@@ -248,6 +286,7 @@ int main(void)
 		scratch_test(an_older_kernels_acpi_meter_is_found),
 		scratch_test(sockets_are_summed_at_their_widest_meter),
 		scratch_test(other_meters_are_summed_only_if_they_measure_different_things),
+		scratch_test(a_part_that_is_down_at_the_start_counts_when_it_returns),
 		scratch_test(crays_file_is_found_and_its_time_must_move),
 		scratch_test(a_file_that_the_kernel_makes_is_never_stale),
 		scratch_test(a_file_of_watts_must_be_sound_fresh_and_roots),

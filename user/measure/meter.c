@@ -49,21 +49,14 @@ static int read_file_of_watts(struct meter *meter, uint64_t max_age_ns, double *
 
 static int read_acpi(struct meter *meter, double *ret_watts, struct error *error)
 {
-	double watts = 0;
+	int r = meter_acpi_read(meter, ret_watts, error);
 
-	for (size_t i = 0; i < meter->files.count; i++) {
-		struct file_reading reading;
-		int r = meter_attribute_read(meter->files.paths[i], &reading, error);
-
-		if (r < 0)
-			return r;
-		watts += reading.watts;
-	}
+	if (r < 0)
+		return r;
 	if (monotonic_ns() - meter->interval_read_ns >= INTERVAL_CHECK_NS) {
 		meter->interval_ns = meter_acpi_interval_ns(meter);
 		meter->interval_read_ns = monotonic_ns();
 	}
-	*ret_watts = watts;
 	return 0;
 }
 
@@ -118,7 +111,8 @@ static void list_rapl(const struct meter_options *options, struct meter_list *li
 static void list_model(const struct meter_options *options, struct meter_list *list,
 		       struct error *error)
 {
-	struct meter meter = { METER_MODEL, "the layout", .whole_node = true, .first_watts = NAN };
+	struct meter meter = { METER_MODEL, METER_MODEL_NAME, .whole_node = true,
+			       .first_watts = NAN };
 
 	if (options->has_layout)
 		ARRAY_APPEND(list->meters, list->count, meter);
@@ -160,6 +154,14 @@ void meter_list_add_witnesses(struct meter_list *list, const struct meter_option
 	if (last != METER_RAPL)
 		list_rapl(options, list, &ignored);
 	list_model(options, list, &ignored);
+}
+
+void meter_list_remove(struct meter_list *list, size_t index)
+{
+	meter_close(&list->meters[index]);
+	list->count--;
+	memmove(&list->meters[index], &list->meters[index + 1],
+		(list->count - index) * sizeof(*list->meters));
 }
 
 void meter_list_free(struct meter_list *list)

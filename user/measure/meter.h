@@ -7,6 +7,7 @@
 
 #define SYSFS_ROOT "/sys"
 #define METER_NAME_BYTES 64
+#define METER_MODEL_NAME "the layout"
 
 enum meter_source {
 	METER_NONE,
@@ -21,6 +22,7 @@ struct meter {
 	char name[METER_NAME_BYTES]; /* for people, unique on the node, with no user's text */
 	bool whole_node;
 	struct path_list files; /* of watts, or ACPI's attributes: their sum is the reading */
+	bool parts_may_be_off; /* so one of those files may say 0 W, as an empty bay does */
 	uint64_t interval_ns; /* it claims to have nothing new to say sooner */
 	uint64_t interval_read_ns;
 	uint64_t stamp, stamp_ns; /* Cray's time of the reading, and when that last moved */
@@ -44,6 +46,7 @@ struct meter_options {
  * every one of the node's. The error says why none works, in case none does.
  */
 struct meter_list meter_list(const struct meter_options *options, struct error *error);
+void meter_list_remove(struct meter_list *list, size_t index);
 void meter_list_free(struct meter_list *list);
 
 /* Appends RAPL and the model, where there are such, by which a named whole-node meter is judged. */

@@ -7,6 +7,8 @@
 
 #define ATTRIBUTE "/power1_average"
 #define INTERVAL_LIMIT_MS (3600 * UINT64_C(1000))
+#define WHOLE_SHARE 0.75 /* of the highest meter: one that reads less measures a part */
+#define CREDIBLE_NODE_WATTS 30000
 
 /* A socket's meters lie one inside another, as in "Module Power Socket 0" on Grace Hopper. */
 enum level {
@@ -20,7 +22,7 @@ struct device {
 	char *path;
 	char *label; /* power1_oem_info */
 	char *measures; /* the devices that its _PMD names */
-	double watts; /* NAN if it gave none */
+	double watts; /* NAN if it gave none; it may be 0 */
 	enum level level;
 	unsigned long socket;
 	bool used;
@@ -84,7 +86,8 @@ static bool add_device(const char *hwmon, const char *dir, struct devices *devic
 		attribute_read(hwmon, "name", &name);
 	if (!name || !streq(name, "power_meter") || !path_exists(path))
 		return false;
-	meter_attribute_read(path, &reading, error);
+	if (meter_attribute_read(path, &reading, error) < 0 && reading.watts != 0)
+		reading.watts = NAN;
 	device = (struct device){ TAKE_PTR(path), NULL, measured_devices(hwmon),
 				  .watts = reading.watts };
 	if (attribute_read(dir, "power1_oem_info", &device.label) < 0)
@@ -97,7 +100,7 @@ static bool add_device(const char *hwmon, const char *dir, struct devices *devic
 static void add_part(struct meter *meter, const struct device *device)
 {
 	ARRAY_APPEND(meter->files.paths, meter->files.count, xstrdup(device->path));
-	meter->first_watts += device->watts;
+	meter->first_watts += device->watts == 0 && !meter->parts_may_be_off ? NAN : device->watts;
 }
 
 static bool is_twin(const struct device *a, const struct device *b)
@@ -129,24 +132,21 @@ static bool is_next_part(const struct devices *devices, size_t first, size_t ind
 	return !devices->at[index].used && is_sibling(&devices->at[first], &devices->at[index]);
 }
 
-/* The first device with its siblings. One that reads nothing is an empty bay, unless all are. */
+/* The first device with its siblings, whatever they read just now. */
 static struct meter sum_of_siblings(struct devices *devices, size_t first)
 {
 	const struct device *eldest = &devices->at[first];
-	struct meter meter = { .source = METER_ACPI };
-	bool any_works = false;
+	struct meter meter = { .source = METER_ACPI, .parts_may_be_off = true };
 
 	meter.whole_node = !strcasestr(eldest->label, "CPU") &&
 		!strstr(eldest->measures, "LNXCPU") && !strstr(eldest->measures, "ACPI0007");
-	for (size_t i = first; i < devices->count; i++)
-		any_works |= is_next_part(devices, first, i) && !isnan(devices->at[i].watts);
 	for (size_t i = first; i < devices->count; i++) {
 		if (!is_next_part(devices, first, i))
 			continue;
-		if (!any_works || !isnan(devices->at[i].watts))
-			add_part(&meter, &devices->at[i]);
+		add_part(&meter, &devices->at[i]);
 		devices->at[i].used = true;
 	}
+	meter.first_watts = meter.first_watts ?: NAN;
 	return meter;
 }
 
@@ -154,11 +154,11 @@ static struct meter sum_of_siblings(struct devices *devices, size_t first)
 static bool replaces(const struct device *a, const struct device *b)
 {
 	if (a->level == LEVEL_RAIL && b->level == LEVEL_RAIL && !streq(a->label, b->label))
-		return isnan(b->watts) && !isnan(a->watts);
-	if (isnan(a->watts) != isnan(b->watts))
-		return isnan(b->watts);
+		return false;
 	if (a->level != b->level)
 		return a->level > b->level;
+	if (isnan(a->watts) != isnan(b->watts))
+		return isnan(b->watts);
 	return a->watts > b->watts || (!(a->watts < b->watts) && a < b);
 }
 
@@ -172,29 +172,34 @@ static bool is_replaced(const struct devices *devices, const struct device *devi
 	return false;
 }
 
-/* Of each socket, the widest meter that works, at up to that level. */
-static void add_sum_of_sockets(const struct devices *devices, enum level top,
+static bool has_level(const struct devices *devices, enum level level)
+{
+	for (size_t i = 0; i < devices->count; i++)
+		if (devices->at[i].level == level)
+			return true;
+	return false;
+}
+
+/* Of each socket, the widest meter at up to that level. Returns whether their sum works. */
+static bool add_sum_of_sockets(const struct devices *devices, enum level top,
 			       struct meter_list *list)
 {
-	struct meter meter = { .source = METER_ACPI };
-	enum level widest = LEVEL_NONE;
+	static const char *const names[] = { NULL, "rail", "socket", "module" };
+	struct meter meter = { .source = METER_ACPI, .parts_may_be_off = top == LEVEL_RAIL };
 
+	if (!has_level(devices, top))
+		return false;
 	for (size_t i = 0; i < devices->count; i++) {
 		const struct device *device = &devices->at[i];
 
-		if (device->level == LEVEL_NONE || device->level > top ||
-		    is_replaced(devices, device, top))
-			continue;
-		add_part(&meter, device);
-		widest = MAX(widest, device->level);
+		if (device->level != LEVEL_NONE && device->level <= top &&
+		    !is_replaced(devices, device, top))
+			add_part(&meter, device);
 	}
-	if (widest == LEVEL_NONE || (top == LEVEL_MODULE && widest != top)) {
-		path_list_free(&meter.files);
-		return;
-	}
-	snprintf(meter.name, sizeof(meter.name), "the sum of the ACPI %s meters",
-		 top == LEVEL_MODULE ? "module" : "socket");
+	meter.first_watts = meter.first_watts ?: NAN;
+	snprintf(meter.name, sizeof(meter.name), "the sum of the ACPI %s meters", names[top]);
 	ARRAY_APPEND(list->meters, list->count, meter);
+	return !isnan(meter.first_watts);
 }
 
 /* A part never reads more than its whole. */
@@ -205,6 +210,37 @@ static bool is_wider(const struct meter *a, const struct meter *b)
 	return a->first_watts > 1.1 * b->first_watts;
 }
 
+static bool names_a_part(const char *label)
+{
+	static const char *const parts[] = { "fan", "memory", "DIMM",	"DRAM",
+					     "GPU", "disk",   "storage" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (strcasestr(label, parts[i]))
+			return !strcasestr(label, "CPU");
+	return false;
+}
+
+/* A part's meter follows neither the node nor its CPUs, so it can neither steer nor judge. */
+static void drop_parts(struct meter_list *list, size_t first)
+{
+	double most_watts = 0;
+	size_t kept = first;
+
+	for (size_t i = first; i < list->count; i++)
+		if (list->meters[i].whole_node && list->meters[i].first_watts < CREDIBLE_NODE_WATTS)
+			most_watts = MAX(most_watts, list->meters[i].first_watts);
+	for (size_t i = first; i < list->count; i++) {
+		struct meter *meter = &list->meters[i];
+
+		if (meter->whole_node && meter->first_watts < WHOLE_SHARE * most_watts)
+			path_list_free(&meter->files);
+		else
+			list->meters[kept++] = *meter;
+	}
+	list->count = kept;
+}
+
 static void add_other_sums(struct devices *devices, struct meter_list *list)
 {
 	size_t first = list->count;
@@ -213,7 +249,8 @@ static void add_other_sums(struct devices *devices, struct meter_list *list)
 		struct meter meter;
 		size_t place = list->count;
 
-		if (devices->at[i].used || devices->at[i].level != LEVEL_NONE)
+		if (devices->at[i].used || devices->at[i].level != LEVEL_NONE ||
+		    names_a_part(devices->at[i].label))
 			continue;
 		meter = sum_of_siblings(devices, i);
 		snprintf(meter.name, sizeof(meter.name), "%s",
@@ -227,6 +264,7 @@ static void add_other_sums(struct devices *devices, struct meter_list *list)
 			list->meters[place] = list->meters[place - 1];
 		list->meters[place] = meter;
 	}
+	drop_parts(list, first);
 }
 
 void meter_acpi_list(const char *sysfs_root, struct meter_list *list, struct error *error)
@@ -246,9 +284,28 @@ void meter_acpi_list(const char *sysfs_root, struct meter_list *list, struct err
 	}
 	add_other_sums(&devices, list);
 	add_sum_of_sockets(&devices, LEVEL_MODULE, list);
-	add_sum_of_sockets(&devices, LEVEL_SOCKET, list);
+	if (!add_sum_of_sockets(&devices, LEVEL_SOCKET, list))
+		add_sum_of_sockets(&devices, LEVEL_RAIL, list);
 	for (size_t i = first; i < list->count; i++)
 		list->meters[i].interval_ns = meter_acpi_interval_ns(&list->meters[i]);
+}
+
+int meter_acpi_read(const struct meter *meter, double *ret_watts, struct error *error)
+{
+	double watts = 0;
+
+	for (size_t i = 0; i < meter->files.count; i++) {
+		struct file_reading reading = { .watts = NAN };
+		int r = meter_attribute_read(meter->files.paths[i], &reading, error);
+
+		if (r < 0 && !(meter->parts_may_be_off && reading.watts == 0))
+			return r;
+		watts += reading.watts;
+	}
+	if (watts == 0)
+		return -ERANGE; /* the last part has said why */
+	*ret_watts = watts;
+	return 0;
 }
 
 uint64_t meter_acpi_interval_ns(const struct meter *meter)

@@ -9,3 +9,6 @@ void meter_acpi_list(const char *sysfs_root, struct meter_list *list, struct err
 
 /* The longest averaging interval that the meter's parts claim. */
 uint64_t meter_acpi_interval_ns(const struct meter *meter);
+
+/* The sum of its parts. */
+int meter_acpi_read(const struct meter *meter, double *ret_watts, struct error *error);

@@ -81,13 +81,13 @@ static int read_watts(const char *path, uint64_t max_age_ns, double units_per_wa
 	int r = read_number(path, max_age_ns, &reading, error);
 
 	reading.watts /= units_per_watt;
+	if (r == 0)
+		*ret = reading;
 	if (r == 0 && (reading.watts == 0 || reading.watts > NODE_WATTS_LIMIT))
 		r = error_set(error, -ERANGE, "it says %g W, which no running node draws",
 			      reading.watts);
 	if (r < 0)
 		error_prefix(error, "%s: ", path);
-	else
-		*ret = reading;
 	return r;
 }
 

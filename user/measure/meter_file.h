@@ -13,5 +13,5 @@ struct file_reading {
 int meter_file_read(const char *path, uint64_t max_age_ns, struct file_reading *ret,
 		    struct error *error);
 
-/* hwmon's power1_average. */
+/* hwmon's power1_average. A reading that is out of range, as 0 W is, is set all the same. */
 int meter_attribute_read(const char *path, struct file_reading *ret, struct error *error);
