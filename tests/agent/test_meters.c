@@ -506,6 +506,130 @@ SCENARIO(a_safe_share_holds_after_a_stop_though_the_meter_repeats_itself)
 	}
 }
 
+SCENARIO(rapl_is_read_before_it_wraps_however_slow_the_meter)
+{
+	boot(.acpi_meter = true, .rapl = true);
+	write_file(RAPL_ZONE "/max_energy_range_uj", "65532610987");
+	meter_quirks = (struct sim_meter_quirks){ .mean_seconds = 300, .claimed_seconds = 300 };
+	start_agent("PowerMeter=acpi PowerCap=250");
+	pass_seconds(1050);
+	spawn(ALICE, "work", .load = 2);
+	pass_seconds(200);
+	assert_fault(1, "none");
+	/* The mean of the whole interval, half of which was idle. */
+	assert_near(json_get_real(meter_entry(1), "watts"), 70, 3);
+	assert_true(power_number("backstop_watts") > 0);
+}
+
+SCENARIO(a_parts_meter_does_not_take_over_after_a_restart)
+{
+	boot(.acpi_meter = true, .rapl = true);
+	write_file(ACPI_METER "/name", NULL);
+	for (int i = 1; i <= 2; i++) {
+		static const char *const files[] = { "name", "power1_oem_info", "power1_average" };
+		const char *values[] = { "power_meter", i == 1 ? "riser" : "system",
+					 i == 1 ? "30000000" : "300000000" };
+
+		for (size_t k = 0; k < ARRAY_SIZE(files); k++) {
+			AUTO_FREE char *path =
+				xasprintf("/sys/class/hwmon/hwmon%d/%s", i, files[k]);
+
+			write_file(path, values[k]);
+		}
+	}
+	start_agent("");
+	pass_seconds(5);
+	stop_agent();
+	write_file("/sys/class/hwmon/hwmon2/power1_average", "0");
+	start_agent(NULL);
+	pass_seconds(5);
+	assert_true(isnan(power_number("watts")));
+	assert_contains(warning(), "limits only tighten");
+	write_file("/sys/class/hwmon/hwmon2/power1_average", "300000000");
+	pass_seconds(5);
+	assert_near(power_number("watts"), 300, 0.1);
+}
+
+SCENARIO(a_node_that_sees_only_its_cpus_for_now_takes_no_grant)
+{
+	struct sim_connection *member;
+
+	boot(.acpi_meter = true, .rapl = true);
+	start_agent("[cluster] SafeShare=100");
+	meter_quirks.refuses = true;
+	pass_seconds(5);
+	member = connect_as(CLUSTER_USER);
+	assert_refused(ask_on(member, "grant watts=150"), "what it misses is unknown");
+	assert_near(power_number("cap_watts"), 100, 0);
+	meter_quirks.refuses = false;
+	pass_seconds(5);
+	ask_on(member, "grant watts=150");
+	assert_near(power_number("cap_watts"), 150, 0);
+}
+
+SCENARIO(a_stop_loosens_no_quota_while_limits_only_tighten)
+{
+	double watts;
+
+	boot(.acpi_meter = true, .no_cpufreq = true);
+	start_agent("PowerCap=100\n[cluster] SafeShare=170");
+	run(ALICE, "name=work", .load = 2);
+	pass_seconds(20);
+	meter_quirks.refuses = true;
+	pass_seconds(5);
+	ask(ROOT, "power_cap watts=0");
+	pass_seconds(5);
+	watts = true_watts();
+	assert_draws(61, 105);
+	stop_agent();
+	pass_seconds(1);
+	assert_draws(61, lround(watts));
+}
+
+SCENARIO(a_meter_that_is_gone_with_no_difference_learned_is_not_forgotten)
+{
+	boot(.acpi_meter = true, .rapl = true);
+	start_agent("PowerCap=100 PowerBackstop=no");
+	stop_agent();
+	write_file(ACPI_METER "/name", NULL);
+	start_agent(NULL);
+	run(ALICE, "name=work", .load = 2);
+	pass_seconds(15);
+	assert_power("scope", "node");
+	assert_contains(warning(), "limits only tighten");
+	assert_contains(warning(), "accept the change");
+	ask(ROOT, "power_cap watts=250");
+	pass_seconds(10);
+	assert_draws(61, 150);
+	reload_agent("PowerMeter=rapl");
+	pass_seconds(10);
+	assert_power("scope", "cpu");
+	assert_string_equal(warning(), "none");
+	assert_draws(180, 180);
+}
+
+SCENARIO(a_calibration_takes_no_modelled_watts)
+{
+	struct sim_command *job;
+
+	boot(.acpi_meter = true, .rapl = true);
+	meter_quirks = (struct sim_meter_quirks){ .mean_seconds = 300, .claimed_seconds = 300 };
+	start_agent("");
+	pass_seconds(5);
+	assert_refused(ask(ROOT, "power_calibrate khz=1200000"), "name a meter in PowerMeter=");
+
+	/* Before any verdict, RAPL fills a gap. */
+	boot(.acpi_meter = true, .rapl = true);
+	job = start_and_learn("");
+	finish(job, 0);
+	pass_seconds(5);
+	assert_near(json_get_real(ask(ROOT, "power_calibrate"), "watts"), 60, 1);
+	meter_quirks.refuses = true;
+	pass_seconds(1);
+	assert_modelled(true);
+	assert_true(json_is_null(json_object_get(ask(ROOT, "power_calibrate"), "watts")));
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

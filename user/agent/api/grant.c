@@ -32,6 +32,9 @@ static int check_meter(struct call *call)
 	if (!scope)
 		return error_set(&call->error, -EINVAL, "the node has no power meter: %s",
 				 power_meter_trouble(meters).text);
+	if (power_meter_has_stand_in(meters) && !meters->panel.choice.covers)
+		return error_set(&call->error, -EINVAL, "the node's watts are unknown: %s",
+				 power_meter_note(meters).text);
 	if (streq(scope, "cpu") && call->agent->settings->power.other_watts == 0)
 		return error_set(
 			&call->error, -EINVAL,

@@ -183,6 +183,11 @@ static int check_calibration(struct call *call)
 	bool metered =
 		!json_get_bool(call->request, "unmetered"); /* doctor --probe reads its own */
 
+	if (metered && power_meter_has_stand_in(&power->meters))
+		return error_set(
+			&call->error, -EIO,
+			"calibration needs measured watts, so name a meter in PowerMeter=: %s",
+			power_meter_note(&power->meters).text);
 	if (metered && (source == METER_NONE || source == METER_MODEL))
 		return error_set(&call->error, -ENODEV,
 				 "calibration needs a real meter: ACPI's, RAPL or PowerMeter=FILE");
@@ -217,6 +222,9 @@ static json_t *calibration_state(struct agent *agent)
 		json_array_append_new(table, json_integer((json_int_t)fastest->table_khz[i]));
 	for (size_t i = 0; i < power->part_count; i++)
 		busy_cpus += power->parts[i].busy_cpus;
+	/* A stand-in fills the primary's gaps before there is any verdict. */
+	if (power->meters.panel.choice.modelled)
+		json_put_real(state, "watts", NAN);
 	json_put_text(state, "node", agent->node->name);
 	json_put_text(state, "cpus", cpus);
 	json_object_set_new(state, "table_khz", table);

@@ -63,12 +63,15 @@ bool power_steer_unattended(struct power *power, const struct node_snapshot *nod
 {
 	CLEANUP(plan_free) struct power_plan plan = plan_new(view);
 	struct power_rules rules = power_rules_of(power, node);
-	bool by_quota = false;
+	bool may_loosen = power->meters.panel.choice.may_loosen, by_quota = false;
 
 	power->verdict.planned_watts =
 		power_plan_unattended(&power->estimator, &rules, &view->snapshot, &plan);
-	for (size_t i = 0; !power->meters.panel.choice.may_loosen && i < power->part_count; i++)
+	for (size_t i = 0; !may_loosen && i < power->part_count; i++)
 		plan.ceilings_khz[i] = MIN(plan.ceilings_khz[i], power->parts[i].ceiling_khz);
+	for (size_t i = 0; !may_loosen && i < view->snapshot.job_count; i++)
+		plan.limits[i].quota_cpus =
+			MIN(plan.limits[i].quota_cpus, view->entries[i].limit.quota_cpus);
 	power_follow_plan(power, node, view, &plan, actions);
 	for (size_t i = 0; i < view->snapshot.job_count; i++)
 		by_quota |= plan.limits[i].quota_cpus != NO_QUOTA;

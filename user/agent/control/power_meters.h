@@ -32,6 +32,11 @@ static inline bool power_has_meter(const struct power_meters *meters)
 	return meters->panel.count > 0;
 }
 
+static inline bool power_meter_has_stand_in(const struct power_meters *meters)
+{
+	return meters->panel.choice.used != meters->panel.choice.primary;
+}
+
 /* With no meter, it is a METER_NONE. */
 const struct meter *power_meter_used(const struct power_meters *meters);
 

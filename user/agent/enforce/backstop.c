@@ -87,6 +87,12 @@ static void announce(struct agent *agent, double cap_watts)
 		     caveat ? "; " : "", caveat ?: "");
 }
 
+void backstop_keep_up(struct agent *agent)
+{
+	if (agent->backstop && !agent->backstop->given_up && agent->settings->power.backstop)
+		rapl_keep_up(&agent->backstop->packages, monotonic_ns());
+}
+
 void backstop_follow(struct agent *agent, const struct power_verdict *verdict, double cap_watts,
 		     double node_watts)
 {

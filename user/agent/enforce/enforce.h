@@ -95,5 +95,6 @@ void backstop_open(struct agent *agent);
 void backstop_close(struct agent *agent);
 void backstop_follow(struct agent *agent, const struct power_verdict *verdict, double cap_watts,
 		     double node_watts);
+void backstop_keep_up(struct agent *agent); /* with its counters, each tick under a cap */
 void backstop_clear(struct agent *agent);
 double backstop_watts(const struct agent *agent);

@@ -53,23 +53,54 @@ static bool has_stand_ins(const struct agent *agent)
 	return !agent->options.observe && !panel->named && panel->count > 1;
 }
 
+static bool has_narrower_meter(const struct meter_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (!list->meters[i].whole_node)
+			return true;
+	return false;
+}
+
+/* While the primary is down, nothing shows that another ACPI meter measures only a part. */
+static void drop_unproven_meters(struct meter_list *list, const json_t *stored)
+{
+	const json_t *differences = json_object_get(stored, "differences_watts");
+	const char *name = json_get_text(stored, "primary") ?: "";
+	bool is_down = false;
+
+	for (size_t i = 0; i < list->count; i++)
+		is_down |= streq(list->meters[i].name, name) && !meter_opened(&list->meters[i]);
+	if (!is_down || !json_get_bool(stored, "whole_node") || !has_narrower_meter(list))
+		return;
+	for (size_t i = list->count; i-- > 0;) {
+		const struct meter *meter = &list->meters[i];
+
+		if (meter->source == METER_ACPI && meter->whole_node && meter_opened(meter) &&
+		    !json_object_get(differences, meter->name))
+			meter_list_remove(list, i);
+	}
+}
+
 /* The driver fails to bind if the board's controller is down as the node boots. */
 static void recall_absent_primary(struct node_meters *meters, const json_t *stored)
 {
 	const json_t *differences = json_object_get(stored, "differences_watts");
 	const char *name = json_get_text(stored, "primary");
-	bool has_stand_in = false;
+	bool whole_node = json_get_bool(stored, "whole_node"), has_stand_in = false;
 
-	for (size_t i = 0; name && i < meters->list.count; i++) {
+	if (!name || streq(name, METER_MODEL_NAME))
+		return;
+	for (size_t i = 0; i < meters->list.count; i++) {
 		const struct meter *meter = &meters->list.meters[i];
 
 		if (streq(meter->name, name) ||
 		    (meter->whole_node && meter->source != METER_MODEL && meter_opened(meter)))
 			return;
-		has_stand_in |= !meter->whole_node && json_object_get(differences, meter->name);
+		has_stand_in |= !meter->whole_node &&
+			(whole_node || json_object_get(differences, meter->name));
 	}
 	if (has_stand_in)
-		node_meters_add_absent(meters, name, json_get_bool(stored, "whole_node"));
+		node_meters_add_absent(meters, name, whole_node);
 }
 
 /* A restart must not turn a node whose meter has died into one that never had any. */
@@ -177,6 +208,7 @@ void meters_take_over(struct agent *agent, struct opened_meters *opened)
 		return;
 	if (!named && !agent->options.observe)
 		stored = json_read_versioned(path, METERS_FORMAT_VERSION);
+	drop_unproven_meters(&opened->meters.list, stored);
 	recall_absent_primary(&opened->meters, stored);
 	work_abandon(&agent->meter_reading);
 	power_meters_start(&power->meters, &opened->meters, named);

@@ -119,6 +119,9 @@ void power_tick(struct agent *agent)
 
 	if (agent->node->tick_ns >= power->calibrating_until_ns)
 		power_end_calibration(agent);
+	sample_meter_wraps(&power->meters.node);
+	if (power->cap_watts > 0)
+		backstop_keep_up(agent);
 	if (!power_has_meter(&power->meters) ||
 	    (elapsed_ns < interval_ns && !power->first_reading_due))
 		return;

@@ -44,7 +44,8 @@ void node_meters_add_absent(struct node_meters *meters, const char *name, bool w
 	meters->readings = xreallocarray(meters->readings, count + 1, sizeof(*meters->readings));
 	meters->readings[count] = meters->readings[0];
 	error_format(&meters->readings[0].trouble,
-		     "it is gone; load its driver and reload, or name another in PowerMeter=");
+		     "it is gone; load its driver and reload, or accept the change by naming "
+		     "another in PowerMeter=");
 }
 
 void node_meters_close(struct node_meters *meters)
@@ -84,6 +85,12 @@ void sample_meter_counters(struct node_meters *meters)
 	for (size_t i = 0; i < meters->list.count; i++)
 		if (meters->list.meters[i].source == METER_RAPL)
 			take_reading(meters, i, 0);
+}
+
+void sample_meter_wraps(struct node_meters *meters)
+{
+	for (size_t i = 0; i < meters->list.count; i++)
+		rapl_keep_up(&meters->list.meters[i].rapl, monotonic_ns());
 }
 
 static int run_request(void *data, struct error *error)

@@ -38,3 +38,6 @@ bool sample_meter_files(struct agent *agent, struct node_meters *meters,
 
 /* RAPL, which answers at once. */
 void sample_meter_counters(struct node_meters *meters);
+
+/* Each tick, since a counter can wrap between the readings of a slow meter. */
+void sample_meter_wraps(struct node_meters *meters);
