@@ -2,7 +2,9 @@
 /* Jobs that pin themselves keep their pins while other jobs take CPUs and give them back. */
 
 #include "agent/node/cpus.h"
+#include "agent/node/parts.h"
 #include "agent/scenario.h"
+#include "base/host.h"
 
 /* Of one job on four CPUs. A job that wants CPUs of its own gets them from 3 down. */
 static struct sim_process *loose, *on_0, *on_3, *on_2_and_3, *on_0_to_2;
@@ -141,6 +143,41 @@ SCENARIO(pins_survive_a_crash_at_any_point)
 			assert_affinities(AS_AT_FIRST);
 		}
 	}
+}
+
+static const struct host_files *uncounted;
+static unsigned process_reads, thread_reads; /* of on_3's files in /proc */
+
+static int count_read(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
+{
+	AUTO_FREE char *dir = xasprintf("/proc/%d/", on_3->pid);
+	const char *name = skip_prefix(path, dir);
+
+	if (name && skip_prefix(name, "task/"))
+		thread_reads++;
+	else if (name)
+		process_reads++;
+	return uncounted->read(path, limit_bytes, ret, ret_size);
+}
+
+/* For a process's own stat, the kernel adds up all its threads. */
+SCENARIO(change_of_a_cpuset_reads_one_file_for_each_pinned_thread)
+{
+	static struct host_files counting;
+
+	kind = 0;
+	start_pinned_job();
+	on_3 = spawn_on("3", loose);
+	uncounted = host.files;
+	counting = *uncounted;
+	counting.read = count_read;
+	host.files = &counting;
+	take_cpu_3();
+	finish(own, 0);
+	host.files = uncounted;
+	assert_affinities(AS_AT_FIRST);
+	assert_int_equal(process_reads, 0);
+	assert_int_equal(thread_reads, 2);
 }
 
 int main(int argc, char **argv)

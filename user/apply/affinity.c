@@ -23,6 +23,7 @@ struct survey {
 	struct thread *threads; /* by tid */
 	size_t count;
 	bool changing;
+	bool is_fresh; /* made a moment ago, so its tids are still the same threads' */
 	size_t pinned;
 	size_t unclear; /* pins that the thread's affinity does not show */
 	size_t mended;
@@ -87,20 +88,31 @@ static char *format(const struct survey *survey, const char *state)
 	return record;
 }
 
-/* The thread's own entry, or that of the nearest ancestor, whose affinity it was born with. */
-static const struct thread *find_origin(const struct survey *earlier, uint64_t tid)
+/*
+ * The thread's own entry, or that of the nearest ancestor, whose affinity it was born with. Gives
+ * the thread's start time too, if it comes across that.
+ */
+static const struct thread *find_origin(const struct survey *earlier, uint64_t tid,
+					uint64_t *ret_start_ticks)
 {
 	for (int up = 0; earlier->pinned > 0 && tid > 1 && up < ANCESTORS_LIMIT; up++) {
 		const struct thread *known = bsearch(&tid, earlier->threads, earlier->count,
 						     sizeof(*known), compare_u64);
-		AUTO_FREE char *dir = xasprintf("/proc/%" PRIu64, tid);
-		struct process_facts facts;
+		struct process_facts facts = {};
+		AUTO_FREE char *dir = NULL;
 		uint64_t leader = tid;
 
-		if ((known && !known->pin) || process_read((pid_t)tid, &facts) < 0)
+		if (known && !known->pin)
 			return NULL;
+		if (known && earlier->is_fresh)
+			facts.start_ticks = known->start_ticks;
+		else if (thread_read((pid_t)tid, &facts) < 0)
+			return NULL;
+		if (up == 0)
+			*ret_start_ticks = facts.start_ticks;
 		if (known && known->start_ticks == facts.start_ticks)
 			return known;
+		dir = xasprintf("/proc/%" PRIu64, tid);
 		attribute_read_field(dir, "status", "Tgid", &leader);
 		tid = leader != tid ? leader : (uint64_t)facts.parent;
 	}
@@ -121,10 +133,10 @@ static struct cpumask fit(const struct cpumask *pin, const struct cpumask *set)
 static void survey_thread(struct survey *survey, const struct survey *earlier, pid_t tid,
 			  const struct cpumask *set)
 {
-	const struct thread *origin = find_origin(earlier, tid);
+	struct process_facts facts = { .start_ticks = NO_VALUE };
+	const struct thread *origin = find_origin(earlier, tid, &facts.start_ticks);
 	struct cpumask affinity = {}, fitted = origin ? fit(origin->pin, set) : *set;
 	const struct cpumask *pin = &affinity;
-	struct process_facts facts = {};
 	bool has_whole_set;
 
 	if (host.processes->affinity(tid, &affinity) < 0)
@@ -139,7 +151,7 @@ static void survey_thread(struct survey *survey, const struct survey *earlier, p
 		pin = origin->pin;
 	else if (has_whole_set)
 		pin = NULL;
-	if (pin && process_read(tid, &facts) < 0)
+	if (pin && facts.start_ticks == NO_VALUE && thread_read(tid, &facts) < 0)
 		return;
 	survey->unclear += pin && (!cpumask_equal(pin, &affinity) || cpumask_equal(pin, set));
 	add_thread(survey, (struct thread){ tid, facts.start_ticks, NULL }, pin);
@@ -173,13 +185,14 @@ static void survey_cgroup(struct survey *survey, const struct survey *earlier, c
 }
 
 /* If the record is of a change, the threads that it has unpinned are pinned again. */
-static struct survey survey_cpuset(const char *dir, const char *record)
+static struct survey survey_cpuset(const char *dir, const char *record, bool is_fresh)
 {
 	struct survey earlier = parse(record);
 
+	earlier.is_fresh = is_fresh;
 	/* One that forked before it was mended has passed the whole set on, so look again. */
 	for (int pass = 1;; pass++) {
-		struct survey survey = { .changing = earlier.changing };
+		struct survey survey = { .changing = earlier.changing, .is_fresh = true };
 
 		survey_cgroup(&survey, &earlier, dir, (struct cpumask){});
 		sort_threads(&survey);
@@ -195,7 +208,7 @@ char *affinity_save(const char *cpuset_dir, const char *record)
 	CLEANUP(survey_free) struct survey survey = {};
 
 	if (is_v1_cpuset(cpuset_dir) || kernel_is_before("6.2"))
-		survey = survey_cpuset(cpuset_dir, record);
+		survey = survey_cpuset(cpuset_dir, record, false);
 	return survey.pinned > 0 ? format(&survey, CHANGING) : NULL;
 }
 
@@ -204,6 +217,6 @@ char *affinity_restore(const char *cpuset_dir, const char *record)
 	CLEANUP(survey_free) struct survey survey = {};
 
 	if (record)
-		survey = survey_cpuset(cpuset_dir, record);
+		survey = survey_cpuset(cpuset_dir, record, true);
 	return survey.unclear > 0 ? format(&survey, SETTLED) : NULL;
 }

@@ -16,5 +16,8 @@
  */
 char *affinity_save(const char *cpuset_dir, const char *record);
 
-/* After the change, whether or not it succeeded. Returns the record to keep, in the same way. */
+/*
+ * Straight after the change, whether or not it succeeded, with what affinity_save() returned.
+ * Returns the record to keep, in the same way.
+ */
 char *affinity_restore(const char *cpuset_dir, const char *record);

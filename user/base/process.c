@@ -41,6 +41,17 @@ int process_read(pid_t pid, struct process_facts *ret)
 	return 0;
 }
 
+int thread_read(pid_t tid, struct process_facts *ret)
+{
+	AUTO_FREE char *dir = xasprintf("/proc/%d/task/%d", tid, tid), *stat = NULL;
+
+	if (attribute_read(dir, "stat", &stat) < 0)
+		return -ESRCH;
+	*ret = (struct process_facts){ .parent = (pid_t)stat_field(stat, STAT_PARENT),
+				       .start_ticks = stat_field(stat, STAT_START_TIME) };
+	return 0;
+}
+
 int process_reopen(pid_t pid, uint64_t start_ticks)
 {
 	AUTO_CLOSE int pidfd = process_open(pid);

@@ -16,6 +16,9 @@ struct process_facts {
 
 int process_read(pid_t pid, struct process_facts *ret);
 
+/* The same but for the uids, at a cost that does not grow with its process's threads. */
+int thread_read(pid_t tid, struct process_facts *ret);
+
 /* Returns a pidfd. */
 static inline int process_open(pid_t pid)
 {

@@ -63,8 +63,10 @@ void sim_proc_add(struct sim_process *process)
 	};
 	static const struct sim_directory_kind kind = { .attributes = attributes };
 	AUTO_FREE char *path = xasprintf("/proc/%d", process->pid);
+	AUTO_FREE char *thread = xasprintf("%s/task/%d", path, process->pid);
 
 	process->proc = sim_mount(path, &kind, process);
+	sim_mount(thread, &kind, process);
 }
 
 void sim_mount_proc(void)
