@@ -176,10 +176,14 @@ static int store_governor(void *object, const char *text)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(governors); i++) {
 		if (streq(text, governors[i]) && (driver.kind != INTEL_PSTATE || *text == 'p')) {
-			cpu->setspeed_khz = true_khz(cpu->number);
-			cpu->governor = governors[i];
+			bool fails = driver.broken >> cpu->number & 1;
+
+			if (!fails) {
+				cpu->setspeed_khz = true_khz(cpu->number);
+				cpu->governor = governors[i];
+			}
 			sim.now_ns += driver.switch_ns;
-			return 0;
+			return fails ? -EIO : 0;
 		}
 	}
 	return -EINVAL;

@@ -15,6 +15,7 @@ struct sim_driver {
 	enum sim_driver_kind kind;
 	bool limits_lag; /* a limit shows only once time has passed, or a governor is written */
 	uint64_t switch_ns; /* that a change of governor takes */
+	uint64_t broken; /* CPUs, as bits, on which it takes that long and then fails */
 	uint64_t nohz_full, isolated; /* CPUs, as bits */
 	const char *release; /* the kernel's; NULL: 6.12 */
 };

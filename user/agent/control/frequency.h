@@ -22,6 +22,7 @@ struct policy_control {
 	struct frequency_decision wanted; /* before the ceiling */
 	struct frequency_decision announced; /* by the latest event */
 	bool deferred; /* its write waits for another turn of the loop */
+	uint64_t written_for; /* the job that decided its latest write, if one did */
 	uint64_t announced_top_khz, announced_limit_khz, seen_limit_khz; /* 0: none */
 	bool inherited; /* as an earlier agent set it, and not yet announced */
 };

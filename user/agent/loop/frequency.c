@@ -43,6 +43,7 @@ static size_t write_policies(struct agent *agent, struct actions *actions, bool 
 		control->deferred = is_late;
 		if (is_late)
 			continue;
+		control->written_for = control->wanted.job;
 		act(&one, *action);
 		failures += actions_apply(agent, &one, &frequency->failure);
 		written++;
@@ -72,12 +73,22 @@ size_t frequency_commit(struct agent *agent)
 	return commit(agent, false);
 }
 
-static bool awaits_writes(const struct frequency *frequency, uint64_t job)
+/* A write that failed is tried again at every commit, so a failure does not wait for the rest. */
+static int writes_result(const struct agent *agent, uint64_t job)
 {
-	for (size_t i = 0; i < frequency->count; i++)
-		if (frequency->policies[i].deferred && frequency->policies[i].wanted.job == job)
-			return true;
-	return false;
+	int r = 0;
+
+	for (size_t i = 0; i < agent->frequency->count; i++) {
+		const struct policy_control *control = &agent->frequency->policies[i];
+
+		if (control->wanted.job != job)
+			continue;
+		if (control->written_for == job && agent->node->policies[i].failed)
+			return -EIO;
+		if (control->deferred)
+			r = -EINPROGRESS;
+	}
+	return r;
 }
 
 static void on_backlog(struct agent *agent, void *unused)
@@ -95,7 +106,7 @@ static void on_backlog(struct agent *agent, void *unused)
 		if (!command || !group_is_launching(&command->group) ||
 		    group_is_ending(&command->group) || group_is_ending(&job->group))
 			continue;
-		if (awaits_writes(frequency, job->id))
+		if (writes_result(agent, job->id) == -EINPROGRESS)
 			ARRAY_APPEND(frequency->placing, frequency->placing_count, job->id);
 		else
 			launch_step(agent, command);
@@ -128,6 +139,7 @@ int frequency_place_job(struct agent *agent, struct job *job, struct error *erro
 {
 	struct frequency *frequency = agent->frequency;
 	struct actions actions = {};
+	int r;
 
 	if (wants_own_cpus(job) && !job->own_cpus)
 		return error_set(error, -EAGAIN, "no frequency policy was free for it");
@@ -138,14 +150,10 @@ int frequency_place_job(struct agent *agent, struct job *job, struct error *erro
 		return 0;
 	frequency_follow_cpus(agent, false);
 	frequency_cpus_changed(agent);
-	if (awaits_writes(frequency, job->id)) {
+	r = writes_result(agent, job->id);
+	if (r == -EINPROGRESS)
 		ARRAY_APPEND(frequency->placing, frequency->placing_count, job->id);
-		return -EINPROGRESS;
-	}
-	for (size_t i = 0; i < frequency->count; i++)
-		if (frequency->policies[i].wanted.job == job->id && agent->node->policies[i].failed)
-			return error_set(error, -EIO, "%s", frequency->failure.text);
-	return 0;
+	return r == -EIO ? error_set(error, r, "%s", frequency->failure.text) : r;
 }
 
 static void on_interval(struct agent *agent, void *unused)
