@@ -49,6 +49,55 @@ SCENARIO(status_shows_a_frequency_that_was_just_set)
 	assert_int_equal(shown_khz(1), 2400000);
 }
 
+SCENARIO(status_shows_a_frequency_that_was_just_set_though_reads_are_slow)
+{
+	for (int under_way = 0; under_way < 2; under_way++) {
+		boot();
+		start_agent("");
+		faults.thread_delay_ns = 300 * NS_PER_MS;
+		assert_int_equal(shown_khz(1), 1200000);
+		pass_seconds(0.5);
+		/* This one is answered at once, and leaves a sweep running. */
+		if (under_way)
+			assert_int_equal(shown_khz(1), 1200000);
+		faults.thread_delay_ns = 0;
+		run(ALICE, "name=own cpus=1 cpu_freq=highm1");
+		faults.thread_delay_ns = 300 * NS_PER_MS;
+		assert_int_equal(shown_khz(1), 2400000);
+	}
+}
+
+/* At each moment of an interval, in which the meter's own sweep covers only some policies. */
+static void ask_beside_partial_sweeps(uint64_t read_ns, bool has_time)
+{
+	for (int tenths = 0; tenths < 10; tenths++) {
+		uint64_t asked_ns;
+		json_t *cpus;
+
+		boot(.cpus = 64, .acpi_meter = true);
+		start_agent("");
+		faults.thread_delay_ns = read_ns;
+		pass_seconds(20);
+		spawn(ALICE, "burner", .load = 64);
+		pass_seconds(tenths / 10.0);
+		asked_ns = monotonic_ns();
+		cpus = json_object_get(look("status"), "cpus");
+		assert_in_range(monotonic_ns() - asked_ns, 0, NS_PER_SEC);
+		for (unsigned cpu = 0; has_time && cpu < 64; cpu++)
+			assert_int_equal(json_get_int(json_array_get(cpus, cpu), "khz"), 3000000);
+	}
+}
+
+SCENARIO(status_waits_for_a_whole_sweep_after_a_partial_one)
+{
+	ask_beside_partial_sweeps(400 * NS_PER_MS, true);
+}
+
+SCENARIO(status_waits_a_second_in_all_for_two_sweeps)
+{
+	ask_beside_partial_sweeps(800 * NS_PER_MS, false);
+}
+
 SCENARIO(status_is_answered_though_no_read_returns)
 {
 	uint64_t asked_ns;
@@ -161,6 +210,39 @@ SCENARIO(job_starts_only_when_all_its_cpus_are_set)
 		}
 		assert_int_equal(count_taken(), 48);
 	}
+}
+
+/* All of them, the first few that are written, or the last few. */
+SCENARIO(job_fails_if_its_cpus_are_slow_to_refuse)
+{
+	static const uint64_t broken[] = { UINT64_MAX, 0xffULL << 16, 0xffULL << 56 };
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(broken); i++) {
+		struct sim_command *own;
+
+		boot(.cpus = 64, .systemd = i % 2);
+		use_driver(.switch_ns = 2 * SWITCH_NS, .broken = broken[i / 2]);
+		start_agent("");
+		own = run(ALICE, "name=own cpus=48 cpu_freq=low");
+		pass_seconds(5);
+		assert_null(own->cgroup);
+		assert_job("own", "state", "failed");
+		assert_contains(job_field("own", "reason"), "scaling_governor");
+		assert_int_equal(count_taken(), 0);
+	}
+}
+
+SCENARIO(job_does_not_fail_for_a_write_that_failed_before_it_came)
+{
+	struct sim_command *own;
+
+	boot_with_slow_switches(false);
+	fail_writes("*/scaling_governor", EIO);
+	reload_agent("Governor=load");
+	fail_writes(NULL, 0);
+	own = run(ALICE, "name=own cpus=48 cpu_freq=low");
+	pass_seconds(5);
+	assert_non_null(own->cgroup);
 }
 
 SCENARIO(job_can_be_cancelled_or_adopted_while_its_cpus_are_being_set)

@@ -79,7 +79,7 @@ int handle_status(struct call *call)
 
 	sample_memory(agent);
 	frequency_follow_cpus(agent, false);
-	call->retry_ns = sample_all_frequencies(agent);
+	call->retry_ns = sample_all_frequencies(agent, call->connection->asked_ns);
 	if (call->retry_ns && !call->connection->was_parked)
 		return 0;
 	json_put_text(status, "node", agent->node->name);

@@ -222,13 +222,16 @@ static void serve_one_request(struct connection *connection)
 		uint64_t until_ns;
 
 		start_silence_timer(connection);
+		connection->asked_ns = connection->asked_ns ?: monotonic_ns();
 		until_ns = connection->server->serve(connection, bytes_front(input), length);
 		connection->parked = until_ns != 0;
 		connection->was_parked = false;
-		if (connection->parked)
+		if (connection->parked) {
 			timer_set(connection->timer, until_ns);
-		else
+		} else {
+			connection->asked_ns = 0;
 			consume(input, length + 1);
+		}
 	}
 }
 

@@ -17,11 +17,12 @@
 struct frequency_sweeps {
 	struct work *readers[FREQUENCY_THREADS];
 	size_t busy_readers, next_policy;
-	uint64_t began_ns, took_ns;
+	uint64_t began_ns;
 	bool is_whole; /* the latest, which covers every policy */
 	bool is_current; /* and no job or cap has changed one since it began */
 	bool is_awaited;
-	uint64_t whole_ended_ns; /* 0: none has */
+	/* Of the last whole one to end. 0: none has, or a policy was changed after it began. */
+	uint64_t whole_ended_ns, whole_took_ns;
 
 	size_t ordered; /* policies, for the end of the meter's interval */
 	uint64_t ordered_ns;
@@ -96,9 +97,10 @@ static void on_batch_read(struct agent *agent, void *owner, void *data, int r,
 		take_one(agent->node, &batch->readings[i], sweeps->began_ns);
 	if (--sweeps->busy_readers > 0)
 		return;
-	sweeps->took_ns = monotonic_ns() - sweeps->began_ns;
-	if (sweeps->is_whole)
+	if (sweeps->is_whole && sweeps->is_current) {
 		sweeps->whole_ended_ns = monotonic_ns();
+		sweeps->whole_took_ns = sweeps->whole_ended_ns - sweeps->began_ns;
+	}
 	if (sweeps->holds_tick)
 		timer_set(agent->tick, 0);
 	if (sweeps->is_awaited && agent->running)
@@ -121,7 +123,7 @@ static void start_sweep(struct agent *agent, size_t count)
 	readers = MIN((count - 1) / POLICIES_PER_READER + 1, FREQUENCY_THREADS);
 	sweeps->began_ns = monotonic_ns();
 	sweeps->is_whole = count == node->policy_count;
-	sweeps->is_current |= sweeps->is_whole;
+	sweeps->is_current = true;
 	sweeps->busy_readers = readers;
 	for (size_t reader = 0; reader < readers; reader++) {
 		struct batch *batch = xcalloc(1, sizeof(*batch));
@@ -186,22 +188,26 @@ bool sample_frequencies_before_tick(struct agent *agent, bool all)
 void sample_frequencies_changed(struct agent *agent)
 {
 	agent->node->sweeps->is_current = false;
+	agent->node->sweeps->whole_ended_ns = 0;
 }
 
-uint64_t sample_all_frequencies(struct agent *agent)
+uint64_t sample_all_frequencies(struct agent *agent, uint64_t asked_ns)
 {
 	struct frequency_sweeps *sweeps = agent->node->sweeps;
 	uint64_t now = monotonic_ns();
 	uint64_t age_ns = sweeps->whole_ended_ns ? now - sweeps->whole_ended_ns : NO_VALUE;
 
-	if (age_ns < FRESH_NS && sweeps->is_current && sweeps->busy_readers == 0)
+	if (age_ns < FRESH_NS)
 		return 0;
 	start_sweep(agent, SIZE_MAX);
-	if (sweeps->busy_readers == 0 || now >= sweeps->began_ns + STATUS_PATIENCE_NS ||
-	    (sweeps->took_ns > FRESH_NS && age_ns < FRESH_IF_SLOW_NS))
+	if (sweeps->busy_readers == 0 ||
+	    now >= MIN(asked_ns, sweeps->began_ns) + STATUS_PATIENCE_NS ||
+	    (sweeps->whole_took_ns > FRESH_NS && age_ns < FRESH_IF_SLOW_NS))
 		return 0;
+	/* If this sweep is partial or outdated, its end brings the request back to start another.
+	 */
 	sweeps->is_awaited = true;
-	return sweeps->began_ns + STATUS_PATIENCE_NS;
+	return asked_ns + STATUS_PATIENCE_NS;
 }
 
 uint64_t *cpu_frequencies(const struct node_snapshot *node)

@@ -70,7 +70,7 @@ void sample_frequencies(struct agent *agent, size_t count);
 bool sample_frequencies_before_tick(struct agent *agent, bool all);
 
 /* Has them all read, unless they just were. Returns until when that is worth waiting for, or 0. */
-uint64_t sample_all_frequencies(struct agent *agent);
+uint64_t sample_all_frequencies(struct agent *agent, uint64_t asked_ns);
 void sample_frequencies_changed(struct agent *agent);
 
 /* What each CPU was lately seen to run at, or NO_VALUE, by CPU number. The caller frees it. */
