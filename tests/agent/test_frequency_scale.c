@@ -245,6 +245,43 @@ SCENARIO(job_does_not_fail_for_a_write_that_failed_before_it_came)
 	assert_non_null(own->cgroup);
 }
 
+/* As before Linux 5.19, while any CPU is going offline or coming back. */
+SCENARIO(write_that_finds_the_kernel_busy_is_made_again_without_a_warning)
+{
+	static const char *const settings[] = { "", "Governor=load", "PowerCap=120" };
+	static const uint64_t expected_khz[] = { 2400000, 1200000, 1800000 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		struct sim_command *job;
+
+		boot(.acpi_meter = true);
+		start_agent("");
+		fail_writes(POLICIES "/*", EBUSY);
+		reload_agent(settings[i]);
+		job = run(ALICE, i == 0 ? "name=own cpus=1 cpu_freq=highm1" : "name=shared",
+			  .load = i == 2 ? 2 : 0);
+		pass_seconds(3.5);
+		assert_true(trace_count("fails with EBUSY") > 0);
+		assert_int_equal(job->cgroup == NULL, i == 0);
+		fail_writes(NULL, 0);
+		pass_seconds(i == 0 ? 0.05 : 5);
+		assert_non_null(job->cgroup);
+		assert_int_equal(true_khz(1), expected_khz[i]);
+		assert_int_equal(trace_count("cannot write"), 0);
+	}
+}
+
+SCENARIO(kernel_that_stays_busy_fails_the_job)
+{
+	boot();
+	start_agent("");
+	fail_writes(POLICIES "/*", EBUSY);
+	run(ALICE, "name=own cpus=1 cpu_freq=highm1");
+	pass_seconds(7);
+	assert_job("own", "state", "failed");
+	assert_contains(job_field("own", "reason"), "busy");
+}
+
 SCENARIO(job_can_be_cancelled_or_adopted_while_its_cpus_are_being_set)
 {
 	struct sim_command *own;

@@ -8,14 +8,20 @@
 #define WRITE_SHOWS_AFTER_NS (50 * NS_PER_MS)
 #define FORGET_AFTER_NS (500 * NS_PER_MS)
 
+/* Before Linux 5.19 every write gets EBUSY while any CPU is being plugged. About five seconds. */
+#define BUSY_WRITES_LIMIT 500
+
 int policy_write(struct agent *agent, size_t index, const struct frequency_setting *setting,
 		 struct error *error)
 {
 	struct cpu_policy *policy = &agent->node->policies[index];
 	int r = cpufreq_apply(&policy->kernel, setting, agent->journal, error);
+	bool went_offline = r < 0 && cpufreq_went_offline(&policy->kernel);
+	bool is_busy = r == -EBUSY && !went_offline;
 
-	policy->failed = r < 0 && !cpufreq_went_offline(&policy->kernel);
-	agent->node->rescan_due |= r < 0 && !policy->failed;
+	policy->busy_writes = is_busy ? policy->busy_writes + 1 : 0;
+	policy->failed = is_busy ? policy->busy_writes > BUSY_WRITES_LIMIT : r < 0 && !went_offline;
+	agent->node->rescan_due |= went_offline;
 	if (r == 0) {
 		policy->applied = *setting;
 		policy->applied_ns = monotonic_ns();

@@ -10,6 +10,7 @@
 #define WRITING_NS (20 * NS_PER_MS)
 #define LEAST_WRITES 4
 #define BACKLOG_PAUSE_NS NS_PER_MS
+#define BUSY_PAUSE_NS (10 * NS_PER_MS)
 
 /* Each action is a write to a policy, in order. It goes on from where it last ran out of time. */
 static size_t write_policies(struct agent *agent, struct actions *actions, bool only_deferred)
@@ -23,6 +24,7 @@ static size_t write_policies(struct agent *agent, struct actions *actions, bool 
 	size_t first = 0, written = 0, failures = 0;
 	/* Whoever asks, the loop turns between two such spells. */
 	bool is_late = !all_now && timer_due_ns(frequency->backlog_timer) != NO_VALUE;
+	bool was_busy = false;
 
 	while (first < actions->count && list[first].policy < frequency->next_write)
 		first++;
@@ -31,6 +33,7 @@ static size_t write_policies(struct agent *agent, struct actions *actions, bool 
 	for (size_t i = 0; i < actions->count; i++) {
 		const struct action *action = &list[(first + i) % actions->count];
 		struct policy_control *control = &frequency->policies[action->policy];
+		const struct cpu_policy *policy = &agent->node->policies[action->policy];
 		struct actions one = {};
 
 		if (only_deferred && !control->deferred)
@@ -47,7 +50,11 @@ static size_t write_policies(struct agent *agent, struct actions *actions, bool 
 		act(&one, *action);
 		failures += actions_apply(agent, &one, &frequency->failure);
 		written++;
+		control->deferred = policy->busy_writes > 0 && !policy->failed;
+		was_busy |= control->deferred;
 	}
+	if (was_busy && !is_late)
+		timer_set(frequency->backlog_timer, monotonic_ns() + BUSY_PAUSE_NS);
 	if (failures && !frequency->failed_lately)
 		agent_warn(agent, "frequency", "%s; ballast doctor may say why",
 			   frequency->failure.text);

@@ -23,6 +23,7 @@ struct cpu_policy {
 	struct frequency_setting applied;
 	uint64_t applied_ns;
 	bool failed; /* the last write did */
+	unsigned busy_writes; /* in a row, that the kernel was too busy for */
 };
 
 struct node_snapshot {
