@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Threads keep their pins while another job has a CPU to itself. From 6.2 that is the kernel's doing.
 # guest: plain kernels=6.1
-# guest: cgroup=v1 kernels=6.1
 # guest: plain matrix
 # guest: systemd kernels=6.1 matrix
-# guest: cgroup=v1 kernels=5.10 matrix
+# guest: cgroup=v1 kernels=5.10,6.1 matrix
 
 load helpers
 

@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # hugetlb pages. Only the plain guest's jobs have the controller without ConstrainHugePages.
-# guest: plain kernels=6.12
 # guest: systemd kernels=backports
-# guest: plain cgroup=v1 kernels=6.1
+# guest: plain cgroup=v1 kernels=6.1 matrix
 # guest: plain matrix
 # guest: systemd cgroup=hybrid kernels=5.10 matrix
 

@@ -38,7 +38,7 @@ load probe
 	start_agent
 	start_probe --json --step 10s
 	wait_for_load
-	ballast power cap 170
+	ballast power cap 1000 # so high that the cap itself slows no CPU
 	end_probe 1
 	assert_matches "$(finding probe)" 'stopped: the node has been given a cap'
 	cpus_are_free
