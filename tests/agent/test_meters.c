@@ -104,6 +104,48 @@ SCENARIO(rapl_stands_in_for_a_dead_meter_and_the_cap_covers_as_much)
 	assert_draws(180, 180);
 }
 
+static void hold_frequency(const char *khz, double seconds)
+{
+	write_file(POLICIES "/policy0/scaling_max_freq", khz);
+	write_file(POLICIES "/policy1/scaling_max_freq", khz);
+	pass_seconds(seconds);
+}
+
+/* From 1.2 GHz to 3 GHz, by one reading at each frequency of the path. */
+static void die_on_the_way(const char *const *path, size_t last_reading, bool rapl)
+{
+	boot(.acpi_meter = true, .rapl = rapl);
+	use_governor("performance");
+	set_load(start_and_learn("PowerBackstop=no")->process, 2);
+	hold_frequency("1200000", 8);
+	for (size_t i = 0; path[i]; i++) {
+		meter_quirks.dead = i >= last_reading;
+		hold_frequency(path[i], 1);
+	}
+	meter_quirks.dead = true;
+	hold_frequency("3000000", 15);
+	if (!streq(text_of(meter_entry(0), "fault"), "stuck"))
+		fail_msg("dead after reading %zu of a path by %s, it goes unnoticed", last_reading,
+			 path[0]);
+	assert_power("source", rapl ? "rapl" : "acpi");
+}
+
+SCENARIO(a_meter_that_dies_while_the_frequency_changes_is_noticed)
+{
+	static const char *const paths[][5] = {
+		{ "2400000", "1200000" },
+		{ "2400000", "1200000", "1800000", "2400000" },
+		{ "1800000", "2400000" },
+		{ "2400000" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		for (size_t last = 0; last == 0 || paths[i][last - 1]; last++) {
+			die_on_the_way(paths[i], last, true);
+			die_on_the_way(paths[i], last, false);
+		}
+}
+
 SCENARIO(a_dead_meter_with_no_difference_learned_only_tightens)
 {
 	boot(.acpi_meter = true, .rapl = true);

@@ -98,6 +98,25 @@ static void end_run(struct meter_repeats *repeats, double seconds, const struct 
 	repeats->changes++;
 }
 
+/* The clock is read at an instant, so a step in it under a steady load came after `from`. */
+static bool clock_has_stepped(const struct meter_witness *from, const struct meter_witness *to)
+{
+	return fabs(to->work - from->work) >= LEAST_MOVE &&
+		fabs(to->work / to->clock - from->work / from->clock) < STIR;
+}
+
+/* From the nearest moment that the value can be of, however the node has moved on since. */
+static double least_distance(const struct meter_repeats *repeats, const struct meter_witness *now)
+{
+	const struct meter_run *run = &repeats->run;
+	double share =
+		fmin(distance(repeats, &run->first, now), distance(repeats, &run->after, now));
+
+	for (size_t i = 0; i < METER_WITNESSES_KEPT; i++)
+		share = fmin(share, distance(repeats, &run->before[i], now));
+	return share;
+}
+
 static void continue_run(struct meter_repeats *repeats, double seconds,
 			 const struct meter_witness *now)
 {
@@ -105,6 +124,11 @@ static void continue_run(struct meter_repeats *repeats, double seconds,
 	double share = run->anchored ? distance(repeats, &run->anchor, now) : 0;
 	bool was_moved = run->moved;
 
+	/* Load and the CPUs' watts are means, and may show only now what the meter showed then. */
+	if (run->readings == 1 && !clock_has_stepped(&run->first, now))
+		run->after = *now;
+	if (run->anchored)
+		share = fmax(share, least_distance(repeats, now));
 	run->seconds += seconds;
 	run->moved = is_large(repeats, share) && distance(repeats, &run->first, now) >= STIR;
 	/* A single reading can catch a governor's flicker. */
@@ -148,15 +172,19 @@ void meter_repeats_observe(struct meter_repeats *repeats, double watts, double s
 
 	if (!comparable) {
 		run->anchored = false;
-		run->first = now;
+		run->first = run->after = now;
+		for (size_t i = 0; i < METER_WITNESSES_KEPT; i++)
+			run->before[i] = repeats->recent[i] = now;
 		repeats->calm.watts = 0;
 	}
 	if (changed)
 		end_run(repeats, seconds, &now);
-	if (first || changed)
-		*run = (struct meter_run){ .watts = watts, .first = now };
-	else
+	if (first || changed) {
+		*run = (struct meter_run){ .watts = watts, .first = now, .after = now };
+		memcpy(run->before, repeats->recent, sizeof(run->before));
+	} else {
 		continue_run(repeats, seconds, &now);
+	}
 	/* While the node moves, nothing says which moment a new value is of. */
 	if (!run->anchored && (first || calm || run->readings >= CALM_READINGS)) {
 		run->anchor = now;
@@ -171,7 +199,9 @@ void meter_repeats_observe(struct meter_repeats *repeats, double watts, double s
 	repeats->calm_readings = calm ? repeats->calm_readings + 1 : 0;
 	repeats->restless_readings = calm && changed ? repeats->restless_readings + 1 : 0;
 	learn_habits(repeats, &now);
-	repeats->last = now;
+	for (size_t i = METER_WITNESSES_KEPT - 1; i > 0; i--)
+		repeats->recent[i] = repeats->recent[i - 1];
+	repeats->last = repeats->recent[0] = now;
 }
 
 /* A meter that holds each reading cannot have changed sooner than that. */

@@ -8,6 +8,7 @@
 #include "policy/power/snapshot.h"
 
 #define METER_RUNS_KEPT 6
+#define METER_WITNESSES_KEPT 3 /* readings by which a value may trail the node */
 
 /* What shows, without the meter, that the node's draw has moved. */
 struct meter_witness {
@@ -22,12 +23,13 @@ struct meter_repeats {
 		double watts, seconds;
 		unsigned readings;
 		struct meter_witness first; /* the node as the value appeared */
+		struct meter_witness before[METER_WITNESSES_KEPT], after; /* and around then */
 		struct meter_witness anchor; /* the node as it drew that value */
 		bool anchored;
 		bool stirred, moved; /* it is away from there: at all, and too far for any meter */
 		double stirred_seconds, moved_seconds;
 	} run;
-	struct meter_witness last;
+	struct meter_witness last, recent[METER_WITNESSES_KEPT]; /* the latest first */
 	unsigned changes;
 	uint64_t resolution_mw; /* divides every reading */
 	double least_watts;
