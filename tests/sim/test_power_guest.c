@@ -50,7 +50,7 @@ static void run_interval(struct story *story, double system_cpus)
 	sim_node_run_interval(&story->node);
 }
 
-static void begin(struct story *story, uint64_t seed)
+static void build_node(struct story *story, uint64_t seed)
 {
 	const struct mix *mix = story->mix;
 	struct sim_node *node = &story->node;
@@ -73,6 +73,14 @@ static void begin(struct story *story, uint64_t seed)
 		node->jobs[i] =
 			(struct sim_job){ mix->pinned ? i : 0, mix->priorities[i], 1, 1, 0 };
 	sim_node_prepare(node, 0);
+}
+
+static void begin(struct story *story, uint64_t seed)
+{
+	const struct mix *mix = story->mix;
+	struct sim_node *node = &story->node;
+
+	build_node(story, seed);
 	run_interval(story, 0.3);
 	for (size_t started = 0; started <= mix->job_count; started++) {
 		for (int64_t left = random_between(&node->random, 1, 6); left > 0; left--) {
@@ -197,11 +205,63 @@ static void quotas_that_save_nothing_are_soon_lifted(void **state)
 	}
 }
 
+/* Processes outside any job keep both CPUs busy. */
+static void run_busy_interval(struct sim_node *node)
+{
+	node->pools[0].system_cpus = random_real(&node->random, 1.8, 2);
+	sim_node_run_interval(node);
+}
+
+/* Only the slowest step fits, and the meter goes on giving the fastest one's watts for a while. */
+static void cap_a_new_model(uint64_t seed, int stale_readings, bool in_mid_interval)
+{
+	static const struct mix no_jobs = { .name = "no jobs" };
+	CLEANUP(story_free) struct story story = { .mix = &no_jobs };
+	struct sim_node *node = &story.node;
+	double cap_watts = 80, before_watts;
+
+	build_node(&story, seed);
+	node->has_governor = false;
+	run_busy_interval(node);
+	for (int64_t left = random_between(&node->random, 0, 3); left > 0; left--) {
+		sim_ballast_steer(&story.ballast, node, 0);
+		run_busy_interval(node);
+	}
+	before_watts = node->watts;
+	for (int i = 0; i < PATIENCE_READINGS; i++) {
+		sim_ballast_steer(&story.ballast, node, cap_watts);
+		run_busy_interval(node);
+		if (i == 0 && in_mid_interval)
+			node->seen_policies[0].steered = node->seen_policies[1].steered = false;
+		if (i < stale_readings)
+			node->snapshot.watts = before_watts;
+		if (i > 0 && node->watts > cap_watts + SLACK_WATTS)
+			fail_msg("seed %" PRIu64 ", %d stale: %g W, where %g W were foreseen", seed,
+				 stale_readings, node->watts, story.ballast.verdict.planned_watts);
+	}
+}
+
+static void a_saving_is_not_counted_twice(void **state)
+{
+	for (uint64_t seed = 1; seed <= 100 * SEEDS; seed++)
+		for (int stale = 0; stale <= METER_LAG_LIMIT; stale++)
+			cap_a_new_model(seed, stale, seed % 2);
+}
+
+static void a_stalled_meter_does_not_make_speed_seem_free(void **state)
+{
+	for (uint64_t seed = 1; seed <= 25 * SEEDS; seed++)
+		for (int stale = METER_LAG_LIMIT + 1; stale < METER_HISTORY - 1; stale++)
+			cap_a_new_model(seed, stale, seed % 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_cap_settles_on_the_best_step_that_fits),
 		cmocka_unit_test(quotas_that_save_nothing_are_soon_lifted),
+		cmocka_unit_test(a_saving_is_not_counted_twice),
+		cmocka_unit_test(a_stalled_meter_does_not_make_speed_seem_free),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

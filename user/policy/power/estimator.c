@@ -238,6 +238,21 @@ static void keep_clock_positive(struct power_filter *filter)
 		filter->weights[i] -= weight * covariance[i] / covariance[TERM_CLOCK];
 }
 
+/*
+ * A late filter that is surprised by a fall which it awaits would take it for a step of something
+ * else, go on awaiting it, and so offer the same watts twice. If the interval is blurred, the
+ * prompt filters earn too little from it to outweigh that one.
+ */
+static bool fell_early(const struct power_estimator *estimator, const struct power_filter *filter,
+		       const struct power_terms *metered, double miss, double variance)
+{
+	double awaited =
+		dot(filter->weights, &estimator->recent[0]) - dot(filter->weights, metered);
+
+	return miss < -SURPRISE * sqrt(variance) && awaited < miss / 4 &&
+		estimator->blurs[0] > square(miss / 4);
+}
+
 static void update(struct power_estimator *estimator, size_t index, double watts)
 {
 	struct power_filter *filter = &estimator->filters[index];
@@ -255,6 +270,8 @@ static void update(struct power_estimator *estimator, size_t index, double watts
 	variance = variance_at(filter, terms) + noise;
 	filter->log_likelihood -=
 		(MIN(square(miss) / variance, square(SURPRISE)) + log(variance)) / 2;
+	if (fell_early(estimator, filter, terms, miss, variance))
+		filter->log_likelihood += RULED_OUT;
 	filter->recent_miss = MISS_MEMORY * filter->recent_miss + miss / sqrt(variance);
 	/*
 	 * A step that the CPUs do not explain, such as a GPU's, is taken in at once; a small one as
@@ -365,6 +382,44 @@ static void judge_model(struct power_estimator *estimator, const struct power_sn
 	}
 }
 
+/* Whether the filter has learned that recent shedding saved little of what was assumed. */
+static bool denies_saving(const struct power_estimator *estimator,
+			  const struct power_filter *filter, double watts)
+{
+	const struct power_terms *now = &estimator->recent[0];
+
+	for (size_t age = METER_LAG_LIMIT + 1; age < METER_HISTORY; age++) {
+		const struct power_terms *then = &estimator->recent[age];
+
+		if (power_assumed_watts(then) - power_assumed_watts(now) > watts / 2 &&
+		    dot(filter->weights, then) - dot(filter->weights, now) < watts / 4)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A meter that stalls for longer than any filter allows teaches them that shedding saves nothing.
+ * That shows when the saving comes after all, and surprises even the likeliest.
+ */
+static bool fell_late(const struct power_estimator *estimator, double watts)
+{
+	double fall = estimator->last_watts - watts;
+	struct power_terms terms;
+	struct power_estimate awaited;
+
+	metered_terms(estimator, &estimator->filters[estimator->likeliest], &terms);
+	awaited = estimator_weigh(estimator, &terms);
+	if (estimator->repeats <= METER_LAG_LIMIT || !(fall > TELLING_STEP * watts) ||
+	    awaited.watts - watts < fall / 4)
+		return false;
+	for (size_t i = 0; i < FILTER_COUNT; i++)
+		if (estimator->filters[i].log_likelihood > RARE &&
+		    denies_saving(estimator, &estimator->filters[i], fall))
+			return true;
+	return false;
+}
+
 void estimator_observe(struct power_estimator *estimator, const struct power_snapshot *snapshot)
 {
 	bool can_start = estimator->layout || !isnan(snapshot->watts);
@@ -382,6 +437,9 @@ void estimator_observe(struct power_estimator *estimator, const struct power_sna
 	estimator->last_blur = BLUR_MEMORY * blur_of(estimator, snapshot, false);
 	if (isnan(snapshot->watts))
 		return;
+	if (fell_late(estimator, snapshot->watts))
+		start(estimator, snapshot);
+	estimator->repeats = snapshot->watts == estimator->last_watts ? estimator->repeats + 1 : 0;
 	judge_model(estimator, snapshot);
 	learn_noise(estimator, snapshot->watts);
 	for (size_t i = 0; i < FILTER_COUNT; i++)

@@ -40,6 +40,7 @@ struct power_estimator {
 	bool may_be_misled; /* it has learned from readings with much blur */
 	bool foretold_a_step; /* since the last of those */
 	double last_watts;
+	unsigned repeats; /* of that reading */
 	double noise; /* the meter's variance, relative to its reading */
 	unsigned noise_samples;
 };
