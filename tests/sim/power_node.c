@@ -325,6 +325,9 @@ static size_t run_policy(struct sim_node *node, size_t index, double busy_cpus)
 	    random_real(&node->random, 0, 1) < node->stray_odds)
 		seen = governed_step(node, random_real(&node->random, 0, 1),
 				     node->ceilings_khz[index]);
+	if (node->spurt_odds > 0 && busy_cpus < 1 &&
+	    random_real(&node->random, 0, 1) < node->spurt_odds)
+		step = MIN(step + 1, sim_step(node, node->ceilings_khz[index]));
 	policy->last_khz = policy->khz;
 	policy->steered = policy->ceiling_khz != node->ceilings_khz[index];
 	policy->ceiling_khz = node->ceilings_khz[index];

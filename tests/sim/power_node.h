@@ -57,6 +57,7 @@ struct sim_node {
 	bool has_governor; /* frequency follows load, as under schedutil */
 	double load_noise; /* in CPUs: the most that a load which is read is off */
 	double stray_odds; /* that it has just moved a CPU with time to spare when that is read */
+	double spurt_odds; /* that such a CPU runs a step faster than is read */
 
 	/* What the node is believed to be, and what its meter says. */
 	struct power_node layout;

@@ -255,6 +255,82 @@ static void a_stalled_meter_does_not_make_speed_seem_free(void **state)
 			cap_a_new_model(seed, stale, seed % 2);
 }
 
+/* The agent starts, jobs start, and a cap is set, all within a few readings. */
+static void begin_in_haste(struct story *story, uint64_t seed)
+{
+	struct sim_node *node = &story->node;
+
+	build_node(story, seed);
+	node->has_governor = seed % 4;
+	node->spurt_odds = 0.4;
+	node->stray_odds = seed % 2 ? 0.3 : 0;
+	run_interval(story, 0.3);
+	for (int64_t left = random_between(&node->random, 0, 2); left > 0; left--) {
+		sim_ballast_steer(&story->ballast, node, 0);
+		run_interval(story, 0.75 * node->pools[0].cpus);
+	}
+	for (size_t i = 0; i < node->job_count; i++)
+		node->jobs[i].demand_cpus = 1;
+}
+
+/* Returns the most by which a higher ceiling made the node pass the cap. */
+static double excess_after_raises(struct story *story, double cap_watts)
+{
+	struct sim_node *node = &story->node;
+	double excess_watts = 0;
+
+	command_cap(story, cap_watts);
+	for (int i = 0; i < PATIENCE_READINGS; i++) {
+		uint64_t before_khz[2] = { node->ceilings_khz[0], node->ceilings_khz[1] };
+
+		sim_ballast_steer(&story->ballast, node, cap_watts);
+		run_interval(story, 0.9);
+		if (node->ceilings_khz[0] > before_khz[0] || node->ceilings_khz[1] > before_khz[1])
+			excess_watts = MAX(excess_watts, node->watts - cap_watts);
+	}
+	return excess_watts;
+}
+
+/* Here one step on both CPUs is 17 to 50% of the cap, and many a frequency is misread. */
+static void a_new_model_seldom_leaps_over_the_cap(void **state)
+{
+	int runs = 500 * SEEDS, leaps = 0;
+
+	for (int seed = 1; seed <= runs; seed++) {
+		CLEANUP(story_free)
+		struct story story = { .mix = &mixes[seed / 4 % ARRAY_SIZE(mixes)] };
+		double cap_watts = 80 + seed % 37;
+
+		begin_in_haste(&story, seed);
+		leaps += excess_after_raises(&story, cap_watts) > cap_watts / 4;
+	}
+	assert_in_range(leaps, 0, runs / 100);
+}
+
+/* Reading the meter wakes the idle CPU, which is slow again before its frequency is read. */
+static void a_governor_that_never_seemed_to_move_may_still_have_misled(void **state)
+{
+	for (uint64_t seed = 1; seed <= 25 * SEEDS; seed++) {
+		CLEANUP(story_free) struct story story = { .mix = &mixes[ARRAY_SIZE(mixes) - 1] };
+		struct sim_node *node = &story.node;
+
+		build_node(&story, seed);
+		node->has_governor = true;
+		node->jobs[0].demand_cpus = node->spurt_odds = 1;
+		run_interval(&story, 0.1);
+		for (int i = 0; i < 3; i++) {
+			sim_ballast_steer(&story.ballast, node, 0);
+			run_interval(&story, 0.1);
+		}
+		node->spurt_odds = 0;
+		for (int i = 0; i < 3 * PATIENCE_READINGS; i++) {
+			sim_ballast_steer(&story.ballast, node, 120);
+			run_interval(&story, 0.1);
+		}
+		assert_true(is_at_best(&story, 120));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -262,6 +338,8 @@ int main(void)
 		cmocka_unit_test(quotas_that_save_nothing_are_soon_lifted),
 		cmocka_unit_test(a_saving_is_not_counted_twice),
 		cmocka_unit_test(a_stalled_meter_does_not_make_speed_seem_free),
+		cmocka_unit_test(a_new_model_seldom_leaps_over_the_cap),
+		cmocka_unit_test(a_governor_that_never_seemed_to_move_may_still_have_misled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

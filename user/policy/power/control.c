@@ -15,6 +15,7 @@
 #define BACKSTOP_RATIO 1.02
 #define BACKSTOP_LEAST_SHARE 0.5 /* of what the package draws */
 #define EAGER_INTERVALS 4
+#define CLIMB_READINGS 4 /* that a new model takes to raise a ceiling through a whole table */
 #define VERDICT_INTERVALS (METER_LAG_LIMIT + 2)
 
 /* A policy that stays well under its ceiling is held there by its governor or its hardware. */
@@ -230,6 +231,26 @@ static bool quotas_should_wait(const struct power_controller *controller,
 	return controller->quota_waits == 0 ? falls : controller->quota_waits == 1 && unsteered;
 }
 
+/*
+ * A few readings fit many a wrong model, such as one in which speed is free. So at first no ceiling
+ * rises, and then each by a part of its table.
+ */
+static void climb_warily(const struct power_estimator *estimator,
+			 const struct power_snapshot *snapshot, struct power_plan *plan)
+{
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		size_t step = 0;
+
+		while (step < policy->step_count && policy->table_khz[step] < policy->ceiling_khz)
+			step++;
+		if (estimator->readings >= NEW_MODEL_READINGS / 2)
+			step += (policy->step_count + CLIMB_READINGS - 1) / CLIMB_READINGS;
+		if (step + 1 < policy->step_count)
+			plan->ceilings_khz[i] = MIN(plan->ceilings_khz[i], policy->table_khz[step]);
+	}
+}
+
 static void loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan)
 {
 	for (size_t i = 0; i < snapshot->policy_count; i++)
@@ -299,6 +320,8 @@ struct power_verdict power_control(struct power_controller *controller,
 	} else {
 		controller->quota_waits = 0;
 	}
+	if (rules->cap_watts > 0 && estimator->readings < NEW_MODEL_READINGS)
+		climb_warily(estimator, snapshot, ret);
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
 		loosen_nothing(snapshot, ret);
 	controller->mark = ladder_mark(&search.ladder, depth);

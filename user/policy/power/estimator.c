@@ -175,6 +175,7 @@ static void start(struct power_estimator *estimator, const struct power_snapshot
 	estimator->noise = square(FIRST_NOISE);
 	estimator->noise_samples = 2;
 	estimator->last_watts = NAN;
+	estimator->readings = 0;
 	estimator->started = true;
 }
 
@@ -364,16 +365,20 @@ static bool is_governed(const struct power_snapshot *snapshot)
 	return false;
 }
 
-/* A governor's moves may mislead the model; it is less suspect once it has foretold a step well. */
+/*
+ * A governor's moves may mislead the model, even those that no two frequencies show. It is less
+ * suspect once it has foretold a step well.
+ */
 static void judge_model(struct power_estimator *estimator, const struct power_snapshot *snapshot)
 {
 	const struct power_filter *filter = &estimator->filters[estimator->likeliest];
 	struct power_terms terms;
 	double blur = metered_terms(estimator, filter, &terms), change = change_to(filter, &terms);
 	double watts = snapshot->watts, visible = square(MISLEADING_BLUR * watts);
+	bool governed = is_governed(snapshot);
 
-	if (estimator->last_blur > visible ||
-	    (estimator->blurs[0] > visible && is_governed(snapshot))) {
+	estimator->may_be_misled |= governed;
+	if (estimator->last_blur > visible || (estimator->blurs[0] > visible && governed)) {
 		estimator->may_be_misled = true;
 		estimator->foretold_a_step = false;
 	} else if (blur < visible && fabs(change) > TELLING_STEP * watts &&
@@ -440,11 +445,25 @@ void estimator_observe(struct power_estimator *estimator, const struct power_sna
 	if (fell_late(estimator, snapshot->watts))
 		start(estimator, snapshot);
 	estimator->repeats = snapshot->watts == estimator->last_watts ? estimator->repeats + 1 : 0;
+	estimator->readings++;
 	judge_model(estimator, snapshot);
 	learn_noise(estimator, snapshot->watts);
 	for (size_t i = 0; i < FILTER_COUNT; i++)
 		update(estimator, i, snapshot->watts);
 	choose_filter(estimator);
+}
+
+/*
+ * Where a clock costs little, noise often leaves its weight under 0. That is no harm to learning,
+ * but a plan would count on saving watts by speeding up idle CPUs.
+ */
+static double foretell(const struct power_filter *filter, const struct power_terms *terms)
+{
+	const double *covariance = filter->covariance[TERM_CLOCK];
+	double watts = dot(filter->weights, terms), weight = filter->weights[TERM_CLOCK];
+
+	return weight < 0 ? watts - weight * dot(covariance, terms) / covariance[TERM_CLOCK] :
+			    watts;
 }
 
 struct power_estimate estimator_predict(const struct power_estimator *estimator,
@@ -460,7 +479,7 @@ struct power_estimate estimator_predict(const struct power_estimator *estimator,
 			continue;
 		belief = exp(filter->log_likelihood);
 		total += belief;
-		watts += belief * dot(filter->weights, terms);
+		watts += belief * foretell(filter, terms);
 		variance += belief * (variance_at(filter, terms) + change_variance(filter, terms));
 	}
 	return (struct power_estimate){ watts / total, sqrt(variance / total) };

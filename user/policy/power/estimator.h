@@ -13,6 +13,7 @@
 #define METER_LAG_LIMIT 2 /* intervals */
 #define METER_WINDOW_LIMIT 6 /* intervals that a reading may be the mean of */
 #define METER_HISTORY (METER_LAG_LIMIT + METER_WINDOW_LIMIT)
+#define NEW_MODEL_READINGS 12 /* until then it may well have the meter's timing wrong */
 #define FILTER_COUNT ((METER_LAG_LIMIT + 1) * (METER_WINDOW_LIMIT + 1))
 
 struct power_filter {
@@ -30,6 +31,7 @@ struct power_estimator {
 	const struct power_node *layout; /* may be NULL */
 	bool layout_is_meter; /* the readings are modelled, so there is no curve to learn */
 	bool started;
+	uint64_t readings; /* since then */
 	struct power_curve curve;
 
 	struct power_terms recent[METER_HISTORY]; /* the newest first */
@@ -37,8 +39,8 @@ struct power_estimator {
 	struct power_filter filters[FILTER_COUNT];
 	double last_blur; /* the newest one's own, without what it remembers */
 	size_t likeliest; /* of them */
-	bool may_be_misled; /* it has learned from readings with much blur */
-	bool foretold_a_step; /* since the last of those */
+	bool may_be_misled; /* it has learned under a governor, or from readings with much blur */
+	bool foretold_a_step; /* since the last such reading */
 	double last_watts;
 	unsigned repeats; /* of that reading */
 	double noise; /* the meter's variance, relative to its reading */
