@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/*
- * Meters that lie, and what the cap then steers by. With two busy CPUs the node draws 92, 112, 140
- * or 180 W, and RAPL sees all but 50 W of that.
- */
-#include <math.h>
-
-#include "agent/node/meters.h"
-#include "agent/scenario.h"
+/* Meters that lie, and what the cap then steers by. */
+#include "agent/meter_checks.h"
 
 #define LAYOUT "PowerLayout=/etc/ballast/power.conf"
 
@@ -18,64 +12,6 @@ static void put_layout(void)
 		   "Cpufreq1=1200000 Cpufreq2=1800000 Cpufreq3=2400000 Cpufreq4=3000000\n"
 		   "Entity=core[0-1] Type=Core IdleCoreWatts=30 MaxCoreWatts=90 Cpufreq1Watts=46 "
 		   "Cpufreq2Watts=56 Cpufreq3Watts=70 Cpufreq4Watts=90\n");
-}
-
-static void use_governor(const char *name)
-{
-	write_file(POLICIES "/policy0/scaling_governor", name);
-	write_file(POLICIES "/policy1/scaling_governor", name);
-}
-
-static const char *text_of(const json_t *object, const char *key)
-{
-	return json_get_text(object, key) ?: "none";
-}
-
-static const json_t *meter_entry(size_t index)
-{
-	return json_array_get(json_object_get(look("power"), "meters"), index);
-}
-
-#define assert_power(key, expected) assert_string_equal(text_of(look("power"), key), expected)
-#define assert_fault(index, expected) \
-	assert_string_equal(text_of(meter_entry(index), "fault"), expected)
-#define assert_modelled(expected) \
-	assert_int_equal(json_get_bool(look("power"), "modelled"), expected)
-#define assert_draws(least, most) assert_in_range(lround(true_watts()), least, most)
-
-static double power_number(const char *key)
-{
-	return json_get_real(look("power"), key);
-}
-
-static const char *warning(void)
-{
-	return json_string_value(json_array_get(json_object_get(look("status"), "warnings"), 0)) ?:
-		"none";
-}
-
-static size_t meter_events(void)
-{
-	return (size_t)json_get_int(json_object_get(look("totals"), "events"), "power_meter");
-}
-
-static void hold_load(struct sim_command *job, double cpus, double seconds)
-{
-	set_load(job->process, cpus);
-	pass_seconds(seconds);
-}
-
-/* The meter has been seen to follow a job, which is now idle. */
-static struct sim_command *start_and_learn(const char *settings)
-{
-	struct sim_command *job;
-
-	start_agent(settings);
-	job = run(ALICE, "name=work");
-	hold_load(job, 0, 8);
-	hold_load(job, 2, 8);
-	hold_load(job, 0, 8);
-	return job;
 }
 
 SCENARIO(rapl_stands_in_for_a_dead_meter_and_the_cap_covers_as_much)
@@ -231,65 +167,6 @@ SCENARIO(a_meter_that_comes_and_goes_is_taken_back_ever_later)
 	assert_power("source", "acpi");
 	assert_modelled(false);
 	assert_string_equal(warning(), "none");
-}
-
-SCENARIO(a_restart_forgets_neither_the_difference_nor_the_verdict)
-{
-	for (int refuses = 0; refuses <= 1; refuses++) {
-		struct sim_command *job;
-
-		boot(.acpi_meter = true, .rapl = true);
-		job = start_and_learn("PowerCap=145 PowerBackstop=no");
-		meter_quirks = (struct sim_meter_quirks){ .dead = true, .refuses = refuses };
-		hold_load(job, 2, 15);
-		kill_agent();
-		start_agent(NULL);
-		for (int i = 0; i < 20; i++) {
-			pass_seconds(1);
-			assert_draws(92, 145);
-		}
-		assert_power("source", "rapl");
-		assert_power("scope", "node");
-		assert_near(power_number("watts"), true_watts(), 2);
-	}
-}
-
-SCENARIO(rapl_stands_in_for_a_meter_that_is_gone_after_a_restart)
-{
-	boot(.acpi_meter = true, .rapl = true);
-	start_and_learn("");
-	stop_agent();
-	write_file(ACPI_METER "/name", NULL);
-	start_agent(NULL);
-	assert_near(power_number("watts"), 60, 1);
-	assert_modelled(true);
-	pass_seconds(5);
-	assert_contains(warning(), "it is gone");
-	write_file(ACPI_METER "/name", "power_meter");
-	reload_agent("");
-	pass_seconds(2);
-	assert_power("source", "acpi");
-	assert_string_equal(warning(), "none");
-}
-
-SCENARIO(a_damaged_store_of_differences_is_ignored)
-{
-	static const char *const texts[] = {
-		"{",
-		"[]",
-		"{\"version\":2,\"primary\":\"x\",\"differences_watts\":{\"RAPL\":9}}",
-		"{\"version\":1,\"primary\":7,\"differences_watts\":3}",
-		("{\"version\":1,\"primary\":\"the ACPI power "
-		 "meter\",\"differences_watts\":{\"RAPL\":1e99}}"),
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		boot(.acpi_meter = true, .rapl = true);
-		write_file("/var/lib/ballast/power-meters.json", texts[i]);
-		start_agent("");
-		assert_power("source", "acpi");
-		assert_true(isnan(json_get_real(meter_entry(1), "difference_watts")));
-	}
 }
 
 SCENARIO(a_meter_that_never_worked_leaves_rapl_as_it_is_until_it_does)
@@ -529,25 +406,6 @@ SCENARIO(honest_meters_raise_no_alarm)
 	}
 }
 
-SCENARIO(a_safe_share_holds_after_a_stop_though_the_meter_repeats_itself)
-{
-	for (int ticks = 1; ticks < 120; ticks++) {
-		boot(.acpi_meter = true);
-		use_governor(ticks % 2 ? "performance" : "ondemand");
-		meter_quirks = (struct sim_meter_quirks){ .ignores_load = true,
-							  .hold_seconds = 2,
-							  .claimed_seconds = 0.1 };
-		spawn(ALICE, "work", .load = ticks % 3);
-		pass_seconds(2);
-		start_agent("SampleInterval=150ms\n[cluster] SafeShare=120");
-		pass_seconds(0.15 * ticks);
-		stop_agent();
-		spawn(ALICE, "more", .load = 2);
-		pass_seconds(1);
-		assert_draws(92, 120);
-	}
-}
-
 SCENARIO(rapl_is_read_before_it_wraps_however_slow_the_meter)
 {
 	boot(.acpi_meter = true, .rapl = true);
@@ -561,93 +419,6 @@ SCENARIO(rapl_is_read_before_it_wraps_however_slow_the_meter)
 	/* The mean of the whole interval, half of which was idle. */
 	assert_near(json_get_real(meter_entry(1), "watts"), 70, 3);
 	assert_true(power_number("backstop_watts") > 0);
-}
-
-SCENARIO(a_parts_meter_does_not_take_over_after_a_restart)
-{
-	boot(.acpi_meter = true, .rapl = true);
-	write_file(ACPI_METER "/name", NULL);
-	for (int i = 1; i <= 2; i++) {
-		static const char *const files[] = { "name", "power1_oem_info", "power1_average" };
-		const char *values[] = { "power_meter", i == 1 ? "riser" : "system",
-					 i == 1 ? "30000000" : "300000000" };
-
-		for (size_t k = 0; k < ARRAY_SIZE(files); k++) {
-			AUTO_FREE char *path =
-				xasprintf("/sys/class/hwmon/hwmon%d/%s", i, files[k]);
-
-			write_file(path, values[k]);
-		}
-	}
-	start_agent("");
-	pass_seconds(5);
-	stop_agent();
-	write_file("/sys/class/hwmon/hwmon2/power1_average", "0");
-	start_agent(NULL);
-	pass_seconds(5);
-	assert_true(isnan(power_number("watts")));
-	assert_contains(warning(), "limits only tighten");
-	write_file("/sys/class/hwmon/hwmon2/power1_average", "300000000");
-	pass_seconds(5);
-	assert_near(power_number("watts"), 300, 0.1);
-}
-
-SCENARIO(a_node_that_sees_only_its_cpus_for_now_takes_no_grant)
-{
-	struct sim_connection *member;
-
-	boot(.acpi_meter = true, .rapl = true);
-	start_agent("[cluster] SafeShare=100");
-	meter_quirks.refuses = true;
-	pass_seconds(5);
-	member = connect_as(CLUSTER_USER);
-	assert_refused(ask_on(member, "grant watts=150"), "what it misses is unknown");
-	assert_near(power_number("cap_watts"), 100, 0);
-	meter_quirks.refuses = false;
-	pass_seconds(5);
-	ask_on(member, "grant watts=150");
-	assert_near(power_number("cap_watts"), 150, 0);
-}
-
-SCENARIO(a_stop_loosens_no_quota_while_limits_only_tighten)
-{
-	double watts;
-
-	boot(.acpi_meter = true, .no_cpufreq = true);
-	start_agent("PowerCap=100\n[cluster] SafeShare=170");
-	run(ALICE, "name=work", .load = 2);
-	pass_seconds(20);
-	meter_quirks.refuses = true;
-	pass_seconds(5);
-	ask(ROOT, "power_cap watts=0");
-	pass_seconds(5);
-	watts = true_watts();
-	assert_draws(61, 105);
-	stop_agent();
-	pass_seconds(1);
-	assert_draws(61, lround(watts));
-}
-
-SCENARIO(a_meter_that_is_gone_with_no_difference_learned_is_not_forgotten)
-{
-	boot(.acpi_meter = true, .rapl = true);
-	start_agent("PowerCap=100 PowerBackstop=no");
-	stop_agent();
-	write_file(ACPI_METER "/name", NULL);
-	start_agent(NULL);
-	run(ALICE, "name=work", .load = 2);
-	pass_seconds(15);
-	assert_power("scope", "node");
-	assert_contains(warning(), "limits only tighten");
-	assert_contains(warning(), "accept the change");
-	ask(ROOT, "power_cap watts=250");
-	pass_seconds(10);
-	assert_draws(61, 150);
-	reload_agent("PowerMeter=rapl");
-	pass_seconds(10);
-	assert_power("scope", "cpu");
-	assert_string_equal(warning(), "none");
-	assert_draws(180, 180);
 }
 
 SCENARIO(a_calibration_takes_no_modelled_watts)
