@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The cap in the whole agent: when it may be passed on purpose, and cores of two threads. */
-#include "agent/scenario.h"
+/* The cap in the whole agent: when it may be passed on purpose, shared cores, and the backstop. */
+#include "agent/meter_checks.h"
 
 static long ceiling_khz(unsigned cpu)
 {
@@ -56,6 +56,22 @@ SCENARIO(threads_of_a_core_get_one_ceiling)
 		assert_int_equal(ceiling_khz(0), ceiling_khz(2));
 		assert_int_equal(ceiling_khz(1), ceiling_khz(3));
 		assert_true(ceiling_khz(0) + ceiling_khz(1) < 2 * 3000000);
+	}
+}
+
+/* A new model, scaled to an idle node, overrates load. The packages draw all but 50 W. */
+SCENARIO(the_first_backstop_leaves_room_for_all_that_fits)
+{
+	for (int idle_seconds = 0; idle_seconds < 3; idle_seconds++) {
+		boot(.acpi_meter = true, .rapl = true);
+		start_agent("PowerCap=250");
+		pass_seconds(idle_seconds);
+		run(ALICE, "name=burner", .load = 2);
+		pass_seconds(0.5);
+		for (int i = 0; i < 15; i++) {
+			pass_seconds(1);
+			assert_true(power_number("backstop_watts") >= 250 - 50);
+		}
 	}
 }
 

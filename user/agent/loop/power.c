@@ -33,16 +33,21 @@ static void steer(struct agent *agent, const struct power_view *view)
 	apply_plan(agent, &actions);
 }
 
-/* The estimate, unlike a late meter's reading, is of the same interval as the packages'. */
+/*
+ * The estimate, unlike a late meter's reading, is of the same interval as the packages'. But a new
+ * model's can be far too high, and would have RAPL slow a node that is under its cap.
+ */
 static void follow_with_backstop(struct agent *agent)
 {
 	const struct power *power = agent->power;
 	const struct power_estimator *estimator = &power->estimator;
+	double watts = power->watts;
 
-	backstop_follow(agent, &power->verdict, power->cap_watts,
-			isnan(power->watts) ?
-				NAN :
-				estimator_predict(estimator, &estimator->recent[0]).watts);
+	if (!isnan(watts))
+		watts = estimator_predict(estimator, &estimator->recent[0]).watts;
+	if (estimator->readings < NEW_MODEL_READINGS)
+		watts = fmin(watts, power->watts);
+	backstop_follow(agent, &power->verdict, power->cap_watts, watts);
 }
 
 static double end_interval(struct agent *agent)

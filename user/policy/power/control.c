@@ -233,11 +233,14 @@ static bool quotas_should_wait(const struct power_controller *controller,
 
 /*
  * A few readings fit many a wrong model, such as one in which speed is free. So at first no ceiling
- * rises, and then each by a part of its table.
+ * rises, and then each by a part of its table. Returns the watts that the plan loses.
  */
-static void climb_warily(const struct power_estimator *estimator,
-			 const struct power_snapshot *snapshot, struct power_plan *plan)
+static double climb_warily(const struct search *search, struct power_plan *plan)
 {
+	const struct power_estimator *estimator = search->estimator;
+	const struct power_snapshot *snapshot = search->ladder.snapshot;
+	struct power_terms bold = ladder_foresee(&search->ladder, estimator, plan), wary;
+
 	for (size_t i = 0; i < snapshot->policy_count; i++) {
 		const struct power_policy *policy = &snapshot->policies[i];
 		size_t step = 0;
@@ -249,6 +252,9 @@ static void climb_warily(const struct power_estimator *estimator,
 		if (step + 1 < policy->step_count)
 			plan->ceilings_khz[i] = MIN(plan->ceilings_khz[i], policy->table_khz[step]);
 	}
+	wary = ladder_foresee(&search->ladder, estimator, plan);
+	return estimator_predict(estimator, &bold).watts -
+		estimator_predict(estimator, &wary).watts;
 }
 
 static void loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan)
@@ -320,8 +326,8 @@ struct power_verdict power_control(struct power_controller *controller,
 	} else {
 		controller->quota_waits = 0;
 	}
-	if (rules->cap_watts > 0 && estimator->readings < NEW_MODEL_READINGS)
-		climb_warily(estimator, snapshot, ret);
+	if (rules->cap_watts > 0 && estimator->started && estimator->readings < NEW_MODEL_READINGS)
+		verdict.planned_watts -= climb_warily(&search, ret);
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
 		loosen_nothing(snapshot, ret);
 	controller->mark = ladder_mark(&search.ladder, depth);

@@ -10,6 +10,7 @@
 #define SURPRISE 4.0 /* deviations */
 #define BLUR_MEMORY 0.5 /* a governor that moved lately may also have moved and come back */
 #define MISLEADING_BLUR 0.02 /* of the reading */
+#define STIRRING_CPUS 0.02 /* a governor leaves an idler policy at its slowest */
 #define TELLING_STEP 0.05 /* of the reading */
 #define FORETOLD_WELL 0.05 /* of the step */
 #define MISS_MEMORY 0.7
@@ -356,10 +357,12 @@ static double blur_of(const struct power_estimator *estimator,
 	return estimator->layout_is_meter ? 0 : MAX(square(together), apart);
 }
 
-static bool is_governed(const struct power_snapshot *snapshot)
+/* Whether a governor keeps a policy with at least that load under its ceiling. */
+static bool is_governed(const struct power_snapshot *snapshot, double busy_cpus)
 {
 	for (size_t i = 0; i < snapshot->policy_count; i++)
 		if (snapshot->policies[i].step_count > 0 &&
+		    snapshot->policies[i].busy_cpus >= busy_cpus &&
 		    !power_policy_is_flat_out(&snapshot->policies[i]))
 			return true;
 	return false;
@@ -375,10 +378,10 @@ static void judge_model(struct power_estimator *estimator, const struct power_sn
 	struct power_terms terms;
 	double blur = metered_terms(estimator, filter, &terms), change = change_to(filter, &terms);
 	double watts = snapshot->watts, visible = square(MISLEADING_BLUR * watts);
-	bool governed = is_governed(snapshot);
 
-	estimator->may_be_misled |= governed;
-	if (estimator->last_blur > visible || (estimator->blurs[0] > visible && governed)) {
+	estimator->may_be_misled |= is_governed(snapshot, STIRRING_CPUS);
+	if (estimator->last_blur > visible ||
+	    (estimator->blurs[0] > visible && is_governed(snapshot, 0))) {
 		estimator->may_be_misled = true;
 		estimator->foretold_a_step = false;
 	} else if (blur < visible && fabs(change) > TELLING_STEP * watts &&

@@ -368,10 +368,12 @@ char *power_describe_mark(struct ladder_mark mark, enum actuator useless, bool h
 	static const char *const verbs[] = { "slowed", "throttled" };
 	size_t stage = (size_t)CLAMP(ceil(mark.stages) - 1, STAGE_FREQUENCY, STAGE_FREEZE);
 
-	if (useless == ALL_ACTUATORS || (!mark.reaches_jobs && mark.stages == 0))
+	if (useless == ALL_ACTUATORS || (!mark.reaches_jobs && !has_ceilings))
 		return NULL;
 	if (!mark.reaches_jobs)
-		return !has_ceilings ? NULL : xstrdup("CPUs with no job are slowed");
+		return xstrdup(mark.stages > 0 ?
+				       "CPUs with no job are slowed" :
+				       "CPUs stay slowed until the meter shows that more fits");
 	if (mark.stages <= SPARE_PART)
 		return xasprintf("priority %" PRId64
 				 " jobs keep their speed, but not on CPUs that they leave unused; "
