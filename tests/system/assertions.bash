@@ -63,6 +63,15 @@ is_alive() {
 	read -r stat 2>/dev/null <"/proc/${1:-none}/stat" && [[ ${stat##*) } != Z* ]]
 }
 
+# is_stopped PID: every thread of it.
+is_stopped() {
+	local file stat
+
+	for file in "/proc/${1:-none}"/task/*/stat; do
+		read -r stat 2>/dev/null <"$file" && [[ ${stat##*) } == T* ]] || return
+	done
+}
+
 # pause SECONDS: sleep, with no process.
 pause() {
 	read -rt "$1" <>"${WAIT_DIRECTORY:-/run/guest}/never" || true

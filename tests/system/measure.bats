@@ -109,7 +109,11 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	outsider=$!
 	wait_for test -s "$WORK/outside"
 	assert_equal "$(task_field "$outsider" job)" null
+	# A tick during the move goes to the old job, and the emulator's ticks can be 15 ms late.
+	kill -STOP "$outsider"
+	wait_for is_stopped "$outsider"
 	echo "$outsider" >"$cgroup/cgroup.procs"
+	kill -CONT "$outsider"
 	assert_equal "$(job_field host processes tasks)" $'3\n8'
 	: >"$WORK/go"
 	wait_for test -s "$WORK/burnt"

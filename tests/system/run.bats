@@ -198,10 +198,6 @@ outlives_signals() {
 	job_has dropped state cancelled
 }
 
-is_stopped() {
-	grep -q '^State:.T' "/proc/$1/status"
-}
-
 # It has been admitted, and so has a cgroup to go to.
 agent_waits_for_systemd() {
 	output_matches scope job_field raced cgroup
