@@ -24,6 +24,7 @@ load_driver() {
 	wait_for policy_is 0 "powersave 1250000 1250000"
 	kill $!
 
+	output_is 1200000 ballast run --cpu-freq highm1 -- cat "${POLICY}0/scaling_max_freq"
 	start_job whole --cpu-freq highm1 -- say hello
 	wait_for policy_is 0 "powersave 1200000 1200000"
 	run -125 ballast run --cpus 1 --cpu-freq low -- true
