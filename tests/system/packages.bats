@@ -56,10 +56,10 @@ teardown() {
 	[[ ! -e /sys/fs/bpf/ballast && ! -e /var/lib/ballast && ! -e /etc/ballast && ! -e /usr/sbin/ballastd ]]
 }
 
-@test "make install from a fresh clone gives a service that runs a job" {
+@test "make install from a fresh clone gives a service that runs a job, and uninstall leaves nothing" {
 	tar -C "$WORK" -xf "$WORK/fresh-clone.tar"
 	make -s -C "$WORK/ballast" --assume-old=all install
-	rm -r "$WORK/ballast"
+	mv "$WORK/ballast" "$WORK/elsewhere"
 	systemctl daemon-reload
 	systemctl start ballastd
 	assert_equal "$(type -p ballast)" /usr/local/bin/ballast
@@ -67,5 +67,6 @@ teardown() {
 	has_history() { [[ $(ballast history) == *greedy* ]]; }
 	wait_for has_history
 	systemctl stop ballastd
-	rm /usr/local/{bin/ballast*,sbin/ballastd,lib/systemd/system/ballast*}
+	make -s -C "$WORK/elsewhere" uninstall
+	output_is '' find /usr/local -name '*ballast*'
 }
