@@ -18,6 +18,7 @@ load module
 }
 
 @test "a tickless CPU under a pstate driver is never shown at the minimum that the kernel gives" {
+	kernel_at_least 6.1 || skip "Debian builds this kernel without CONFIG_NO_HZ_FULL"
 	file_is "$CPUS/nohz_full" 1
 	load_module test_cpufreq
 	runs_at 1 800000

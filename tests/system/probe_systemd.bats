@@ -11,6 +11,8 @@ load probe
 	local before
 
 	! has_systemd || systemctl stop ballast.slice
+	# Earlier tests' agents have made it in the v1 hierarchies that systemd leaves alone, too.
+	find /sys/fs/cgroup -maxdepth 2 -name ballast.slice -delete
 	before=$(node_state)
 	start_probe --json --step 10s
 	wait_for_hold
