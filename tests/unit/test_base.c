@@ -68,6 +68,14 @@ static void figures_are_shown_short(void **state)
 	assert_string_equal(format_size(200 * MIB).text, "200M");
 	assert_string_equal(format_size(1536 * MIB).text, "1.5G");
 	assert_string_equal(format_size(GIB - 1).text, "1G");
+	assert_string_equal(format_size(1023).text, "1023B");
+	assert_string_equal(format_size(102 * MIB / 100).text, "1M");
+	assert_string_equal(format_size(9994 * MIB / 100).text, "99.9M");
+	assert_string_equal(format_size(9996 * MIB / 100).text, "100M");
+	assert_string_equal(format_size(1006 * MIB / 10).text, "101M");
+	assert_string_equal(format_size(NO_VALUE - 1).text, "16E");
+	assert_string_equal(format_duration(60 * NS_PER_SEC - 1).text, "59.9s");
+	assert_string_equal(format_duration(2099 * NS_PER_MS).text, "2s");
 	assert_string_equal(format_size(NO_VALUE).text, "-");
 	assert_string_equal(format_duration(12550 * NS_PER_MS).text, "12.5s");
 	assert_string_equal(format_duration(185 * NS_PER_SEC).text, "3m05s");
@@ -78,7 +86,11 @@ static void names_cannot_steer_a_terminal(void **state)
 {
 	AUTO_FREE char *shown = text_printable("é\033[2J\n\xff\xc2\x9b");
 	AUTO_FREE char *valid = text_valid_utf8("a\n\xed\xa0\xc3");
+	AUTO_FREE char *deleted = text_printable("a ~\x7f"), *separated = text_printable("a\x1f");
 
+	assert_string_equal(deleted, "a ~\\x7f");
+	assert_string_equal(separated, "a\\x1f");
+	assert_int_equal(text_width("caf\xc3\xa9 1"), 6);
 	assert_string_equal(shown, "é\\x1b[2J\\x0a\\xff\\xc2\\x9b");
 	assert_string_equal(valid, "a\n\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd");
 }

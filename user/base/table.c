@@ -20,15 +20,14 @@ static size_t column_count(const struct table *table)
 
 void table_free(struct table *table)
 {
-	for (size_t i = 0; i < table->cell_count; i++)
-		free(table->cells[i]);
+	bytes_clear(&table->text);
 	free(table->cells);
 }
 
 void table_add_text(struct table *table, const char *text)
 {
 	size_t max_width = table->columns[table->cell_count % column_count(table)].max_width;
-	char *cell = text_printable(text ?: "-");
+	AUTO_FREE char *cell = text_printable(text ?: "-");
 
 	if (max_width && text_width(cell) > max_width) {
 		int kept = (int)text_bytes_fitting(cell, max_width - strlen(ELLIPSIS));
@@ -36,7 +35,8 @@ void table_add_text(struct table *table, const char *text)
 
 		cell = xasprintf("%.*s" ELLIPSIS, kept, whole);
 	}
-	ARRAY_APPEND(table->cells, table->cell_count, cell);
+	ARRAY_APPEND(table->cells, table->cell_count, bytes_size(&table->text));
+	bytes_append(&table->text, cell, strlen(cell) + 1);
 }
 
 void table_add(struct table *table, const char *format, ...)
@@ -81,7 +81,7 @@ void table_fit(struct table *table, size_t width)
 	for (size_t c = 0; c < columns; c++) {
 		table->widths[c] = MAX(text_width(table->columns[c].title), 1);
 		for (size_t i = c; i < table->cell_count; i += columns) {
-			size_t cell_width = text_width(table->cells[i]);
+			size_t cell_width = text_width(bytes_front(&table->text) + table->cells[i]);
 
 			table->widths[c] = MAX(table->widths[c], cell_width);
 		}
@@ -95,7 +95,7 @@ static const char *cell_at(const struct table *table, size_t line, size_t column
 {
 	if (line == 0)
 		return table->columns[column].title;
-	return table->cells[(line - 1) * column_count(table) + column];
+	return bytes_front(&table->text) + table->cells[(line - 1) * column_count(table) + column];
 }
 
 char *table_line(const struct table *table, size_t line)

@@ -2,7 +2,7 @@
 #pragma once
 /* Aligned columns for a terminal. Cells may hold users' text: each is made printable. */
 
-#include "base/util.h"
+#include "base/bytes.h"
 
 #define TABLE_COLUMNS_LIMIT 24
 
@@ -16,7 +16,8 @@ struct table_column {
 /* AUTO_TABLE struct table table = { .columns = columns }; */
 struct table {
 	const struct table_column *columns;
-	char **cells;
+	struct bytes text; /* every cell and its NUL: a block each would be mostly overhead */
+	size_t *cells; /* where each starts there */
 	size_t cell_count;
 	size_t widths[TABLE_COLUMNS_LIMIT]; /* set by table_fit(); 0 for a column left out */
 };

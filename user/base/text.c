@@ -37,11 +37,23 @@ static bool steers_terminal(uint32_t point)
 		(point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }
 
+/* Nearly every cell of a table is all printable ASCII, which needs no decoding. */
+static size_t plain_length(const char *text)
+{
+	size_t length = 0;
+
+	while (text[length] >= ' ' && text[length] <= '~')
+		length++;
+	return length;
+}
+
 char *text_printable(const char *text)
 {
-	char *result = xcalloc(strlen(text) + 1, strlen("\\xff"));
-	char *end = result;
+	char *result, *end;
 
+	if (!text[plain_length(text)])
+		return xstrdup(text);
+	result = end = xcalloc(strlen(text) + 1, strlen("\\xff"));
 	while (*text) {
 		uint32_t point;
 		size_t length = decode_utf8(text, &point);
@@ -85,9 +97,9 @@ static size_t take_character(const char **text)
 
 size_t text_width(const char *printable)
 {
-	size_t width = 0;
+	size_t width = plain_length(printable);
 
-	while (*printable)
+	for (printable += width; *printable;)
 		width += take_character(&printable);
 	return width;
 }

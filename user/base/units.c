@@ -172,6 +172,14 @@ int parse_watts(const char *text, double *ret, struct error *error)
 		result_;                                                   \
 	})
 
+/* As "%g" would, but that is slow enough to show in a table of 10,000 rows. */
+static struct short_text format_tenths(unsigned tenths, char unit)
+{
+	if (tenths % 10)
+		return SHORT_TEXT("%u.%u%c", tenths / 10, tenths % 10, unit);
+	return SHORT_TEXT("%u%c", tenths / 10, unit);
+}
+
 struct short_text format_size(uint64_t bytes)
 {
 	const char *unit = "BKMGTPE";
@@ -183,7 +191,7 @@ struct short_text format_size(uint64_t bytes)
 		return SHORT_TEXT("0");
 	for (; amount >= 1023.5; unit++)
 		amount /= 1024;
-	return SHORT_TEXT("%g%c", amount < 100 ? round(amount * 10) / 10 : round(amount), *unit);
+	return format_tenths(amount < 100 ? lround(amount * 10) : lround(amount) * 10, *unit);
 }
 
 struct short_text format_duration(uint64_t ns)
@@ -197,7 +205,7 @@ struct short_text format_duration(uint64_t ns)
 	if (seconds == 0)
 		return SHORT_TEXT("%ums", (unsigned)(ns / NS_PER_MS));
 	if (seconds < 60)
-		return SHORT_TEXT("%gs", floor((double)ns / 1e8) / 10);
+		return format_tenths(ns / (NS_PER_SEC / 10), 's');
 	if (seconds < 3600)
 		return SHORT_TEXT("%um%02us", seconds / 60, seconds % 60);
 	if (seconds < 86400)
