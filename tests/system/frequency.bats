@@ -11,11 +11,6 @@ is_as_at_boot() {
 	policy_is "$1" "$BOOT_GOVERNOR 1200000 3000000"
 }
 
-# job_is_on JOB CPUS
-job_is_on() {
-	assert_contains "$(<"/proc/$(<"$WORK/$1.pid")/status")" $'Cpus_allowed_list:\t'"$2"$'\n'
-}
-
 hide_the_driver() {
 	mount -t tmpfs made-up "$CPUS/cpufreq"
 }

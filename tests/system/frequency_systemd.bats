@@ -5,17 +5,14 @@
 
 load helpers
 
-allowed_cpus() {
-	sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$(<"$WORK/$1.pid")/status"
-}
-
 @test "a job's own CPU is taken from another user's job, and outlasts a daemon-reload" {
 	start_agent
 	start_job -u bob shared -- say hello
 	start_job -u alice own --cpus 1 --cpu-freq medium -- say hello
 	systemctl daemon-reload
 	file_is /sys/devices/system/cpu/cpufreq/policy1/scaling_cur_freq 1800000
-	assert_equal "$(allowed_cpus own) $(allowed_cpus shared)" "1 0"
+	job_is_on own 1
+	job_is_on shared 0
 	ballast cancel own
-	assert_equal "$(allowed_cpus shared)" 0-1
+	job_is_on shared 0-1
 }

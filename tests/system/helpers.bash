@@ -101,6 +101,11 @@ job_has() {
 	assert_equal "$(job_field "$1" "$2")" "$3"
 }
 
+# job_is_on JOB CPUS: the kernel lets the process of start_job run on just those.
+job_is_on() {
+	assert_equal "$(sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$(<"$WORK/$1.pid")/status")" "$2"
+}
+
 # start_job [-u USER] NAME [OPTION]... -- ACTION VALUE...: a workload as a job in the background.
 # It has done the actions when this returns, and then sleeps; those after "then" come in between.
 # $! is its `ballast run`, $WORK/NAME.pid holds its own pid, and $WORK/NAME.out its output.

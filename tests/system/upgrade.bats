@@ -106,11 +106,6 @@ is_recorded() {
 	assert_equal "$(ballast history --json | json ".[name=$1].exit_code")" "$2"
 }
 
-# is_allowed JOB CPUS
-is_allowed() {
-	assert_equal "$(sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$(<"$WORK/$1.pid")/status")" "$2"
-}
-
 # The CPU time of the process that a job runs, as the scheduler has it.
 scheduled_ns() {
 	cut -d' ' -f1 "/proc/$(<"$WORK/$1.pid")/schedstat"
@@ -185,15 +180,15 @@ scheduled_ns() {
 	old start_job -u bob shared -- say hello
 	old start_job -u alice own --cpus 1 --cpu-freq low -- say hello
 	own=$!
-	is_allowed shared 0
+	job_is_on shared 0
 	end_agent USR2 0
 	start_new_agent
-	is_allowed shared 0
-	is_allowed own 1
+	job_is_on shared 0
+	job_is_on own 1
 	file_is "${POLICIES[1]}/scaling_cur_freq" 1200000
 	ballast cancel own
 	exits_with 143 "$own"
-	wait_for is_allowed shared 0-1
+	wait_for job_is_on shared 0-1
 	wait_for file_is "${POLICIES[1]}/scaling_cur_freq" "$FULL_KHZ"
 }
 

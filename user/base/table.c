@@ -18,6 +18,11 @@ static size_t column_count(const struct table *table)
 	return count;
 }
 
+static const char *cell_text(const struct table *table, size_t index)
+{
+	return bytes_front(&table->text) + table->cells[index];
+}
+
 void table_free(struct table *table)
 {
 	bytes_clear(&table->text);
@@ -81,7 +86,7 @@ void table_fit(struct table *table, size_t width)
 	for (size_t c = 0; c < columns; c++) {
 		table->widths[c] = MAX(text_width(table->columns[c].title), 1);
 		for (size_t i = c; i < table->cell_count; i += columns) {
-			size_t cell_width = text_width(bytes_front(&table->text) + table->cells[i]);
+			size_t cell_width = text_width(cell_text(table, i));
 
 			table->widths[c] = MAX(table->widths[c], cell_width);
 		}
@@ -95,7 +100,7 @@ static const char *cell_at(const struct table *table, size_t line, size_t column
 {
 	if (line == 0)
 		return table->columns[column].title;
-	return bytes_front(&table->text) + table->cells[(line - 1) * column_count(table) + column];
+	return cell_text(table, (line - 1) * column_count(table) + column);
 }
 
 char *table_line(const struct table *table, size_t line)
