@@ -26,5 +26,8 @@
 #define POWER_CAP_FILE "power-cap.json"
 
 #define REQUEST_LIMIT_BYTES 65536
+#define PAYLOAD_LIMIT_BYTES (16 << 20) /* of a submission, which comes in several requests */
+#define SHOWN_COMMAND_LIMIT_BYTES 4096 /* how much of a command its record has */
+#define TASKS_LIMIT 4194304 /* the kernel's most pids */
 #define JOB_NAME_LIMIT_BYTES 256
 #define PRIORITY_LIMIT 1000000000 /* either way from 0 */

@@ -4,10 +4,12 @@
 #include <sys/socket.h>
 
 #include "base/paths.h"
+#include "base/text.h"
 #include "protocol.h"
 
 #define ANSWER_TIMEOUT_SECONDS 60
 #define READ_CHUNK_BYTES (64 * KIB)
+#define PAYLOAD_PART_BYTES (30 * KIB) /* escaping can double it */
 
 static const struct {
 	const char *code;
@@ -181,4 +183,51 @@ int client_call(struct client *client, const json_t *request, json_t **ret, stru
 	if (r == 0)
 		*ret = json_incref(json_object_get(reply, "result"));
 	return r;
+}
+
+int client_submit(struct client *client, json_t *request, const char *payload, json_t **ret,
+		  struct error *error)
+{
+	AUTO_FREE char *rest_of_request = json_line(request);
+	size_t left = strlen(payload);
+
+	while (left && strlen(rest_of_request) + 2 * left + KIB > REQUEST_LIMIT_BYTES) {
+		AUTO_JSON json_t *part = request_new("submit_part"), *result = NULL;
+		size_t size = MIN(left, PAYLOAD_PART_BYTES);
+		int r;
+
+		while ((payload[size] & 0xc0) == 0x80) /* inside a character */
+			size--;
+		json_object_set_new(part, "payload", json_stringn(payload, size));
+		r = client_call(client, part, &result, error);
+		if (r < 0)
+			return r;
+		payload += size;
+		left -= size;
+	}
+	json_put_text(request, "payload", payload);
+	return client_call(client, request, ret, error);
+}
+
+void request_put_command(json_t *request, char *const *command, const char *directory)
+{
+	size_t left = SHOWN_COMMAND_LIMIT_BYTES - sizeof("...");
+	json_t *words = json_array();
+
+	for (; *command && left; command++) {
+		AUTO_FREE char *word = text_valid_utf8(*command);
+		size_t size = MIN(strlen(word), left - 1);
+
+		while ((word[size] & 0xc0) == 0x80)
+			size--;
+		json_array_append_new(words, json_stringn(word, size));
+		left -= size + 1;
+		if (word[size])
+			break;
+	}
+	if (*command)
+		json_array_append_new(words, json_string("..."));
+	json_object_set_new(request, "command", words);
+	json_put_text(request, "directory",
+		      directory && strlen(directory) < PATH_MAX ? directory : NULL);
 }

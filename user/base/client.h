@@ -46,5 +46,12 @@ int client_parse(const char *line, json_t **ret, struct error *error);
 /* Sends the request, connecting first if need be, and gives the reply's result. */
 int client_call(struct client *client, const json_t *request, json_t **ret, struct error *error);
 
+/* client_call() for a `submit`, with that payload in as many parts as it takes. */
+int client_submit(struct client *client, json_t *request, const char *payload, json_t **ret,
+		  struct error *error);
+
+/* Puts as much of the command into the request as a record keeps, and the directory. */
+void request_put_command(json_t *request, char *const *command, const char *directory);
+
 /* The protocol's name for a negative errno. */
 const char *refusal_code(int r);

@@ -301,7 +301,7 @@ static struct settings *default_settings(const struct machine *machine)
 	settings->queue_keys = json_object();
 	add_holder(settings, find_section("queue"), DEFAULT_QUEUE);
 	settings->real_memory_bytes = machine->memory_bytes;
-	settings->private_data = machine->hides_pids;
+	settings->private_data = settings->hides_pids = machine->hides_pids;
 	return settings;
 }
 

@@ -30,6 +30,8 @@ struct queue_settings {
 	char *name;
 	int64_t max_user_priority; /* MaxUserPriority */
 	bool allow_protect; /* AllowProtect */
+	bool pin; /* Pin */
+	bool thread_hints; /* ThreadHints */
 	uint64_t default_mem_bytes; /* DefaultMem; 0: none */
 	uint64_t max_time_ns; /* MaxTime; NO_VALUE: unlimited */
 
@@ -133,8 +135,11 @@ struct settings {
 	uint64_t sample_interval_ns; /* SampleInterval */
 	uint64_t max_tasks; /* MaxTasks */
 	uint64_t max_jobs; /* MaxJobs: alive or waiting */
+	uint64_t max_array_size; /* MaxArraySize */
+	uint64_t rerun_retention_ns; /* RerunRetention */
 	float memory_margin_percent; /* MemoryMargin */
 	bool private_data; /* PrivateData */
+	bool hides_pids; /* /proc does, so users cannot see each other's commands there */
 	struct governor_settings governor;
 	struct power_settings power;
 	struct history_settings history;

@@ -11,6 +11,8 @@ struct request {
 	double cpus; /* 0: none */
 	uint64_t time_ns; /* NO_VALUE: none */
 	char *cpu_freq; /* as typed; NULL: none */
+	uint64_t tasks_max; /* processes and threads; 0: no limit */
+	bool pin; /* its CPUs are whole cores that no other job uses */
 };
 
 struct amount request_amount(const struct request *request);

@@ -250,8 +250,14 @@ void client_tell(struct step *step, const char *text)
 /* Its cue to run the command. */
 void client_tell_started(struct step *step)
 {
-	if (step->connection)
-		connection_send(step->connection, "started", json_text(step->group.cgroup));
+	AUTO_JSON json_t *message = json_object();
+
+	if (!step->connection)
+		return;
+	json_put_text(message, "started", step->group.cgroup);
+	json_put_u64(message, "threads",
+		     step_thread_hint(step->connection->agent->settings, step) ?: NO_VALUE);
+	connection_send_object(step->connection, message);
 }
 
 static void send_finished(struct connection *connection, struct step *step)

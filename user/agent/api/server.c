@@ -134,21 +134,26 @@ void connection_write(struct connection *connection, const char *data, size_t si
 	choose_wakeup(connection);
 }
 
-void connection_send(struct connection *connection, const char *key, json_t *value)
+void connection_send_object(struct connection *connection, const json_t *message)
 {
-	AUTO_JSON json_t *message = json_pack("{s:o?}", key, value);
 	AUTO_FREE char *line = json_line(message);
 
 	connection_print(connection, line);
+}
+
+void connection_send(struct connection *connection, const char *key, json_t *value)
+{
+	AUTO_JSON json_t *message = json_pack("{s:o?}", key, value);
+
+	connection_send_object(connection, message);
 }
 
 void connection_refuse(struct connection *connection, int r, const char *text)
 {
 	AUTO_JSON json_t *refusal =
 		json_pack("{s:o, s:s}", "error", json_text(text), "code", refusal_code(r));
-	AUTO_FREE char *line = json_line(refusal);
 
-	connection_print(connection, line);
+	connection_send_object(connection, refusal);
 }
 
 static void start_silence_timer(struct connection *connection)

@@ -67,6 +67,8 @@ static inline void connection_print(struct connection *connection, const char *t
 	connection_write(connection, text, strlen(text));
 }
 
+void connection_send_object(struct connection *connection, const json_t *message);
+
 /* The line {"KEY":VALUE}. Takes over the value. */
 void connection_send(struct connection *connection, const char *key, json_t *value);
 

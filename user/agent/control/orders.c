@@ -20,10 +20,11 @@ void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, s
 	struct job *job = step->group.job;
 
 	leave_queue(&step->schedule, node->now_ns);
-	if (!job->group.cgroup)
-		job->group.cgroup = xasprintf(
-			node->under_systemd ? "%s/ballast-%" PRIu64 ".scope/job" : "%s/%" PRIu64,
-			job->parent_cgroup, job->id);
+	if (!job->group.cgroup && node->under_systemd)
+		job->group.cgroup = xasprintf("%s/ballast-%" PRIu64 ".%s/job", job->parent_cgroup,
+					      job->id, job->batch.submitted ? "service" : "scope");
+	else if (!job->group.cgroup)
+		job->group.cgroup = xasprintf("%s/%" PRIu64, job->parent_cgroup, job->id);
 	step->group.cgroup = xasprintf("%s/step_%u", job->group.cgroup, step->group.step);
 	own_cpus_reserve(node, job, actions);
 	if (step->group.step == 0)

@@ -199,7 +199,9 @@ void round_run(const struct scheduler *scheduler, const struct node_snapshot *no
 		.queue_count = settings->queue_count,
 	};
 	for_each_job(job, node)
-		(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node, job);
+		if (!job->batch.deferred)
+			(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node,
+											job);
 	add_watts(ret, scheduler->power, node);
 	ret->summary = live_round(&ret->node, ret_queue_use);
 }

@@ -75,7 +75,7 @@ struct pending_work scheduler_survey(struct scheduler *scheduler, const struct n
 	for_each_job(job, node) {
 		bool freezing = false;
 
-		if (!job_permits(job, CONTROL_SUSPEND))
+		if (!job_permits(job, CONTROL_SUSPEND) || job->batch.deferred)
 			continue;
 		pending.jobs++;
 		for_each_step(step, job)

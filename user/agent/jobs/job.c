@@ -52,6 +52,9 @@ struct job *job_new(uint64_t id, const struct job_source *source, const struct b
 	*job = (struct job){ .id = id,
 			     .source = source,
 			     .energy_joules = NAN,
+			     .batch = { .array_job_id = NO_VALUE,
+					.array_task_id = NO_VALUE,
+					.begin_time_ns = NO_VALUE },
 			     .boot_id = xstrdup(boot->text),
 			     .boot_time_ns = boot_time_ns() };
 	if (source->data_size)
@@ -78,6 +81,11 @@ void job_free(struct job *job)
 	group_clear(&job->group);
 	free(job->boot_id);
 	free(job->queue);
+	json_decref(job->command);
+	free(job->directory);
+	free(job->batch.output);
+	free(job->batch.error_output);
+	free(job->batch.dependency);
 	fields_free(job->source->fields, job->source_data);
 	free(job->source_data);
 	free(job->managers_cpus);

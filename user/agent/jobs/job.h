@@ -180,6 +180,18 @@ struct job_power {
 	uint64_t announced_ns;
 };
 
+/* What a job has if ballast submit made it. */
+struct job_batch {
+	bool submitted; /* so it has no client, and no process until it is admitted */
+	bool deferred; /* by its dependency, its time or its array's limit: no round sees it */
+	uint64_t array_job_id, array_task_id; /* NO_VALUE outside an array */
+	char *output, *error_output;
+	char *dependency; /* as it was given */
+	uint64_t begin_time_ns; /* real time; NO_VALUE: any */
+	bool requeue;
+	uint64_t requeues;
+};
+
 struct job {
 	struct group group;
 	TAILQ_ENTRY(job) link;
@@ -194,6 +206,9 @@ struct job {
 	bool owner_unknown; /* and until it is known, uid is root's */
 	char *queue;
 	int64_t priority;
+	json_t *command; /* its first words, as the client gave them; NULL: unknown */
+	char *directory;
+	struct job_batch batch;
 	char *parent_cgroup; /* where it lives, or will */
 	uint64_t outer_quota_us; /* on v1, the lowest further out; 0: not read */
 	bool limited_by_administrator; /* so its owner may only lower what it asks for */
@@ -318,7 +333,7 @@ static inline bool step_is_preempted(const struct step *step)
 static inline bool step_awaits_admission(const struct step *step)
 {
 	return step->group.state == STATE_WAITING && !step->group.cgroup &&
-		!group_is_ending(&step->group);
+		!group_is_ending(&step->group) && !step->group.job->batch.deferred;
 }
 
 #define CLOCK_STEP_NS ((int64_t)NS_PER_SEC) /* anything less is let pass */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/jobs/queues.h"
 
+#include <math.h>
+
 #include "base/json_file.h"
 
 #define QUEUES_FORMAT_VERSION 1
@@ -83,4 +85,13 @@ char *queues_describe_removed(const struct agent *agent)
 	}
 	fclose(out);
 	return text;
+}
+
+uint64_t step_thread_hint(const struct settings *settings, const struct step *step)
+{
+	const struct job *job = step->group.job;
+	double cpus =
+		step->group.request.cpus > 0 ? step->group.request.cpus : job->group.request.cpus;
+
+	return queue_of(settings, job)->thread_hints ? (uint64_t)ceil(cpus) : 0;
 }

@@ -25,3 +25,6 @@ static inline const struct queue_settings *queue_of(const struct settings *setti
 {
 	return settings_find_queue(settings, job->queue ?: DEFAULT_QUEUE);
 }
+
+/* How many threads the step's programs are told to start. 0: they are told nothing. */
+uint64_t step_thread_hint(const struct settings *settings, const struct step *step);

@@ -39,6 +39,7 @@ static bool build_request(const struct arguments *arguments, json_t *request)
 {
 	const char *cpu_freq = option_text(arguments, "cpu-freq");
 	AUTO_FREE char *name = job_name_for(basename(arguments->operands[0]));
+	AUTO_FREE char *directory = getcwd(NULL, 0);
 	struct frequency_request parsed;
 	struct error error;
 
@@ -47,6 +48,7 @@ static bool build_request(const struct arguments *arguments, json_t *request)
 		return false;
 	}
 	json_put_text(request, "name", name);
+	request_put_command(request, arguments->operands, directory);
 	put_text_option(arguments, "cpu-freq", request, "cpu_freq");
 	put_text_option(arguments, "queue", request, "queue");
 	put_text_option(arguments, "job", request, "job");

@@ -16,6 +16,11 @@ enum size_basis {
 	BASIS_MEASURED,
 };
 
+enum victim_choice {
+	VICTIMS_PROMISES,
+	VICTIMS_PLANNER,
+};
+
 struct user_weight {
 	uint64_t uid;
 	float weight;
@@ -25,6 +30,7 @@ struct queue_rules {
 	double guarantee; /* of the node, from 0 to 1 */
 	enum preempt_action action; /* what is done to this queue's jobs */
 	enum size_basis basis;
+	enum victim_choice victims;
 	uint64_t grace_ns, min_run_ns;
 	uint64_t pass_ns; /* how long a waiting job may be passed; NO_VALUE: for ever */
 	bool fair;
