@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "launch/environment.h"
 
+#include "base/thread_hints.h"
+
 /* A job that is submitted from inside another must not keep that one's value. */
 static void export_number(const char *name, uint64_t value)
 {
@@ -20,4 +22,5 @@ void environment_set(const struct payload *payload, const struct launch_facts *f
 	export_number("BALLAST_STEP_ID", 0);
 	export_number("BALLAST_ARRAY_JOB_ID", facts->of.array_job);
 	export_number("BALLAST_ARRAY_TASK_ID", facts->of.array_task);
+	thread_hints_export(facts->threads);
 }

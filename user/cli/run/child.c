@@ -11,14 +11,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/thread_hints.h"
 #include "command/command.h"
 
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
-
-struct identity {
-	uint64_t job, step;
-};
 
 static void export_number(const char *name, uint64_t value)
 {
@@ -38,14 +35,15 @@ static void restore_affinity(const struct cpumask *affinity)
 static __attribute__((noreturn)) void become_command(int gate, char **command,
 						     const struct cpumask *affinity)
 {
-	struct identity identity;
+	struct child_facts facts;
 	int r;
 
-	if (TEMP_FAILURE_RETRY(read(gate, &identity, sizeof(identity))) != sizeof(identity))
+	if (TEMP_FAILURE_RETRY(read(gate, &facts, sizeof(facts))) != sizeof(facts))
 		_exit(EXIT_RUN_FAILED);
 	restore_affinity(affinity);
-	export_number("BALLAST_JOB_ID", identity.job);
-	export_number("BALLAST_STEP_ID", identity.step);
+	export_number("BALLAST_JOB_ID", facts.job);
+	export_number("BALLAST_STEP_ID", facts.step);
+	thread_hints_export(facts.threads);
 	execvp(command[0], command);
 	r = log_errno(-errno, "cannot run %s", command[0]);
 	_exit(r == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
@@ -92,12 +90,11 @@ int child_fork(struct child *child, char **command, struct error *error)
 	return child->pidfd < 0 ? error_errno(error, child->pidfd, "cannot open a pidfd") : 0;
 }
 
-void child_release(struct child *child, uint64_t job, uint64_t step)
+void child_release(struct child *child, struct child_facts facts)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	const struct identity identity = { job, step };
 
-	send(child->gate, &identity, sizeof(identity), MSG_NOSIGNAL);
+	send(child->gate, &facts, sizeof(facts), MSG_NOSIGNAL);
 	close_and_reset(&child->gate);
 	/* When the command closes its end of a pipe, the other end must notice. */
 	dup2(null, STDIN_FILENO);

@@ -18,11 +18,17 @@ struct child {
 	bool interrupted_from_terminal;
 };
 
+/* What the command learns from its environment. */
+struct child_facts {
+	uint64_t job, step;
+	uint64_t threads; /* to hint at; 0: none */
+};
+
 /* Forks, and from then on takes our own signals through signal_fd. */
 int child_fork(struct child *child, char **command, struct error *error);
 
 /* Lets it run the command. */
-void child_release(struct child *child, uint64_t job, uint64_t step);
+void child_release(struct child *child, struct child_facts facts);
 
 /* Ends a child that was never released. */
 void child_kill(struct child *child);

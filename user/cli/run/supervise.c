@@ -94,8 +94,12 @@ static void handle_message(struct supervisor *supervisor)
 	if (json_get_text(message, "notice"))
 		log_info("%s", json_get_text(message, "notice"));
 	if (json_get_text(message, "started") && !supervisor->cgroup) {
+		uint64_t threads = json_get_u64(message, "threads");
+
 		supervisor->cgroup = xstrdup(json_get_text(message, "started"));
-		child_release(&supervisor->child, supervisor->job, supervisor->step);
+		child_release(&supervisor->child,
+			      (struct child_facts){ supervisor->job, supervisor->step,
+						    threads == NO_VALUE ? 0 : threads });
 	}
 	if (json_object_get(message, "finished")) {
 		supervisor->record = json_incref(json_object_get(message, "finished"));
