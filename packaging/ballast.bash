@@ -26,7 +26,7 @@ _ballast() {
 		fi
 		help=$("$program" "${command[@]}" --help 2>/dev/null)
 		if [[ $current == -* ]]; then
-			words="$(sed -En 's/^  (--[a-z-]+).*/\1/p' <<<"$help") --help"
+			words="$(sed -En 's/^  (-., )?(--[a-z-]+).*/\2/p' <<<"$help") --help"
 		elif [[ $previous == --job || ($previous != -* && ${help%%$'\n'*} == *JOB*) ]]; then
 			# Ids only: a name is a user's text, and compgen would expand it.
 			words=$("$program" jobs 2>/dev/null | sed -En 's/^ *([0-9]+) .*/\1/p')

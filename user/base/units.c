@@ -117,31 +117,114 @@ int parse_size(const char *text, uint64_t *ret_bytes, struct error *error)
 	return 0;
 }
 
-int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
+/* One or more amounts, each with a unit that is smaller than the one before: 1h30m. */
+static bool scan_time_units(const char *text, long double *ret_ns)
 {
 	static const struct unit units[] = {
-		{ "", NS_PER_SEC },	     { "ms", NS_PER_MS },	 { "s", NS_PER_SEC },
-		{ "m", 60 * NS_PER_SEC },    { "min", 60 * NS_PER_SEC }, { "h", 3600 * NS_PER_SEC },
-		{ "d", 86400 * NS_PER_SEC },
+		{ "ms", NS_PER_MS },	    { "s", NS_PER_SEC },	{ "m", 60 * NS_PER_SEC },
+		{ "min", 60 * NS_PER_SEC }, { "h", 3600 * NS_PER_SEC }, { "d", 86400 * NS_PER_SEC },
 	};
+	uint64_t previous = UINT64_MAX;
+
+	*ret_ns = 0;
+	do {
+		long double amount;
+		const char *unit = scan_decimal(text, &amount);
+		size_t length = unit ? strcspn(unit, "0123456789.") : 0;
+		uint64_t scale = 0;
+
+		for (size_t i = 0; length && i < ARRAY_SIZE(units); i++)
+			if (strlen(units[i].name) == length &&
+			    strncasecmp(unit, units[i].name, length) == 0)
+				scale = units[i].scale;
+		if (!scale || scale >= previous)
+			return false;
+		*ret_ns += amount * scale;
+		previous = scale;
+		text = unit + length;
+	} while (*text);
+	return true;
+}
+
+/* Slurm's M:S, H:M:S, D-H, D-H:M and D-H:M:S. As there, 90:00 is allowed. */
+static bool scan_slurm_time(const char *text, long double *ret_ns)
+{
+	static const struct {
+		const char *separators;
+		unsigned seconds[4];
+	} forms[] = {
+		{ ":", { 60, 1 } },
+		{ "::", { 3600, 60, 1 } },
+		{ "-", { 86400, 3600 } },
+		{ "-:", { 86400, 3600, 60 } },
+		{ "-::", { 86400, 3600, 60, 1 } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+		const char *next = text;
+
+		*ret_ns = 0;
+		for (size_t field = 0;; field++) {
+			size_t digits = strspn(next, "0123456789");
+			long double amount;
+
+			if (!digits || next[digits] != forms[i].separators[field])
+				break;
+			next = scan_decimal(next, &amount);
+			*ret_ns += amount * forms[i].seconds[field] * NS_PER_SEC;
+			if (!*next++)
+				return true;
+		}
+	}
+	return false;
+}
+
+bool is_bare_number(const char *text)
+{
 	long double amount;
-	const char *unit = scan_decimal(text, &amount);
+	const char *rest = scan_decimal(text, &amount);
+
+	return rest && !*rest && amount > 0;
+}
+
+int parse_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns,
+		      struct error *error)
+{
+	long double ns;
+	const char *rest = scan_decimal(text, &ns);
 
 	if (means_unlimited(text)) {
 		*ret_ns = NO_VALUE;
 		return 0;
 	}
-	for (size_t i = 0; unit && i < ARRAY_SIZE(units); i++) {
-		if (strcasecmp(unit, units[i].name) != 0)
-			continue;
-		if (amount * units[i].scale > DURATION_LIMIT_NS)
-			return error_set(error, -ERANGE, "%.64s is above the longest time, 3650d",
-					 text);
-		*ret_ns = MAX((uint64_t)roundl(amount * units[i].scale), amount > 0);
-		return 0;
-	}
-	return error_set(error, -EINVAL,
-			 "\"%.64s\" is not a time; write one like 500ms, 30s, 5m, 2h or 7d", text);
+	if (rest && !*rest)
+		ns *= bare_unit_ns;
+	else if (!scan_time_units(text, &ns) && !scan_slurm_time(text, &ns))
+		return error_set(
+			error, -EINVAL,
+			"\"%.64s\" is not a time; write one like 500ms, 30s, 5m, 1h30m, 7d or "
+			"01:30:00",
+			text);
+	if (ns > DURATION_LIMIT_NS)
+		return error_set(error, -ERANGE, "%.64s is above the longest time, 3650d", text);
+	*ret_ns = MAX((uint64_t)roundl(ns), ns > 0);
+	return 0;
+}
+
+int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
+{
+	return parse_duration_in(text, NS_PER_SEC, ret_ns, error);
+}
+
+int parse_duration_with_unit(const char *text, uint64_t *ret_ns, struct error *error)
+{
+	if (is_bare_number(text))
+		return error_set(
+			error, -EINVAL,
+			"%.32s needs a unit: write %.32sm for minutes, as Slurm reads it, or "
+			"%.32ss for seconds",
+			text, text, text);
+	return parse_duration(text, ret_ns, error);
 }
 
 int parse_watts(const char *text, double *ret, struct error *error)

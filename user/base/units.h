@@ -23,8 +23,19 @@ bool means_unlimited(const char *text);
 /* 512M, 1.5G, 2GiB. All are binary, a bare number is MiB, and fractions round up to a byte. */
 int parse_size(const char *text, uint64_t *ret_bytes, struct error *error);
 
-/* 500ms, 30s, 5m, 2h, 7d. A bare number is seconds; UNLIMITED and INFINITE give NO_VALUE. */
+/*
+ * 500ms, 30s, 5m, 2h, 7d, 1h30m, and Slurm's M:S, H:M:S, D-H, D-H:M and D-H:M:S. A bare number is
+ * seconds; UNLIMITED and INFINITE give NO_VALUE.
+ */
 int parse_duration(const char *text, uint64_t *ret_ns, struct error *error);
+
+/* The same, where a bare number has another unit, and where it is refused as ambiguous. */
+int parse_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns,
+		      struct error *error);
+int parse_duration_with_unit(const char *text, uint64_t *ret_ns, struct error *error);
+
+/* Whether it is a number with no unit, other than 0, which needs none. */
+bool is_bare_number(const char *text);
 
 /* 450, 450W, 1.5kW, 2MW. */
 int parse_watts(const char *text, double *ret, struct error *error);

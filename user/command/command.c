@@ -2,12 +2,12 @@
 #include "command/command.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <getopt.h>
 #include <stdarg.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #define HELP_COLUMN 24
 
@@ -16,6 +16,45 @@ enum {
 	FOUND_OPTION = 0,
 	FOUND_OPERAND = 1,
 };
+
+static int find_option(const struct command *command, const char *name)
+{
+	for (int i = 0; command->options[i].name; i++)
+		if (streq(command->options[i].name, name))
+			return i;
+	return -1;
+}
+
+static const struct option_alias *find_alias(const struct command *command, const char *spelling)
+{
+	for (const struct option_alias *alias = command->aliases; alias->name; alias++)
+		if (streq(alias->spelling, spelling))
+			return alias;
+	return NULL;
+}
+
+static bool is_letter(const char *spelling)
+{
+	return strlen(spelling) == 1;
+}
+
+static void print_option(const struct command *command, const struct command_option *option)
+{
+	const struct option_alias *alias;
+	int width = printf("  ");
+
+	for (alias = command->aliases; alias->name; alias++)
+		if (streq(alias->name, option->name) && is_letter(alias->spelling))
+			width += printf("-%s, ", alias->spelling);
+	width += printf("--%s %s", option->name, option->value ?: "");
+	printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", option->help);
+	for (alias = command->aliases; alias->name; alias++) {
+		if (!streq(alias->name, option->name) || is_letter(alias->spelling))
+			continue;
+		width = printf("  --%s %s", alias->spelling, option->value ?: "");
+		printf("%*sthe same as --%s\n", MAX(HELP_COLUMN - width, 2), "", option->name);
+	}
+}
 
 static void print_help(const struct command *command)
 {
@@ -26,11 +65,8 @@ static void print_help(const struct command *command)
 		printf("\n%s\n", command->details);
 	if (command->options[0].name)
 		printf("\nOptions:\n");
-	for (const struct command_option *option = command->options; option->name; option++) {
-		int width = printf("  --%s %s", option->name, option->value ?: "");
-
-		printf("%*s%s\n", MAX(HELP_COLUMN - width, 1), "", option->help);
-	}
+	for (const struct command_option *option = command->options; option->name; option++)
+		print_option(command, option);
 	printf("\nExample:\n  %s\n", command->example);
 }
 
@@ -46,12 +82,19 @@ int usage_error(const struct arguments *arguments, const char *format, ...)
 	return EXIT_USAGE;
 }
 
-static int find_option(const struct command *command, const char *name)
+/* The long name or the letter in a word that starts with a dash. The caller frees it. */
+static char *spelling_in(const char *word)
 {
-	for (int i = 0; command->options[i].name; i++)
-		if (streq(command->options[i].name, name))
-			return i;
-	return -1;
+	const char *name = skip_prefix(word, "--");
+
+	return name ? xasprintf("%.*s", (int)strcspn(name, "="), name) : xasprintf("%c", word[1]);
+}
+
+static int find_spelling(const struct command *command, const char *spelling)
+{
+	const struct option_alias *alias = find_alias(command, spelling);
+
+	return find_option(command, alias ? alias->name : spelling);
 }
 
 /* Says what is wrong with a word that starts with a dash. */
@@ -59,12 +102,12 @@ static int refuse_option(const struct arguments *arguments, const char *word)
 {
 	const struct command *command = arguments->command;
 	AUTO_FREE char *name = xstrdup(skip_prefix(word, "--") ?: word);
-	int index;
+	AUTO_FREE char *spelling = spelling_in(word);
+	int index = find_spelling(command, spelling);
 
 	name[strcspn(name, "=")] = '\0';
-	index = find_option(command, name);
-	if (index >= 0)
-		return usage_error(arguments, "--%s %s value", name,
+	if (index >= 0 && is_letter(spelling) == (word[1] != '-'))
+		return usage_error(arguments, "%.*s %s value", (int)strcspn(word, "="), word,
 				   command->options[index].value ? "needs a" : "takes no");
 	for (const struct command_option *known = command->options; known->name; known++)
 		if (text_distance(name, known->name) <= 2 || skip_prefix(name, known->name))
@@ -73,25 +116,56 @@ static int refuse_option(const struct arguments *arguments, const char *word)
 	return usage_error(arguments, "unknown option %.64s", word);
 }
 
-static void list_options(const struct command *command, struct option *ret)
+/* The command's options, as getopt_long() takes them. */
+struct option_lists {
+	struct option names[2 * OPTIONS_LIMIT];
+	char letters[2 * OPTIONS_LIMIT];
+};
+
+static struct option long_option(const char *name, const struct command_option *option)
 {
+	return (struct option){ name, option->value ? required_argument : no_argument, NULL,
+				FOUND_OPTION };
+}
+
+static void list_options(const struct command *command, struct option_lists *ret)
+{
+	char *letter = stpcpy(ret->letters, "-");
+	struct option *name = ret->names;
+
 	for (const struct command_option *option = command->options; option->name; option++)
-		*ret++ = (struct option){ option->name,
-					  option->value ? required_argument : no_argument, NULL,
-					  FOUND_OPTION };
+		*name++ = long_option(option->name, option);
+	for (const struct option_alias *alias = command->aliases; alias->name; alias++) {
+		const struct command_option *option =
+			&command->options[find_option(command, alias->name)];
+
+		if (is_letter(alias->spelling))
+			letter = stpcpy(stpcpy(letter, alias->spelling), option->value ? ":" : "");
+		else
+			*name++ = long_option(alias->spelling, option);
+	}
+}
+
+static void take_option(struct arguments *arguments, const char *spelling, const char *value)
+{
+	const struct option_alias *alias = find_alias(arguments->command, spelling);
+	int index = find_spelling(arguments->command, spelling);
+
+	arguments->values[index] = value ?: "";
+	arguments->aliases[index] = alias ? alias->spelling : NULL;
 }
 
 int command_main(const struct command *command, int argc, char **argv)
 {
 	AUTO_FREE char **operands = xcalloc(argc, sizeof(char *));
 	struct arguments arguments = { .command = command, .words = argv, .operands = operands };
-	struct option options[OPTIONS_LIMIT] = {};
+	struct option_lists lists = {};
 
-	list_options(command, options);
+	list_options(command, &lists);
 	opterr = 0;
 	while (optind < argc && !(command->runs_program && arguments.operand_count)) {
 		const char *word = argv[optind];
-		int index, found = getopt_long(argc, argv, "-", options, &index);
+		int index, found = getopt_long(argc, argv, lists.letters, lists.names, &index);
 
 		if (found < 0)
 			break;
@@ -101,8 +175,10 @@ int command_main(const struct command *command, int argc, char **argv)
 			print_help(command);
 			return EXIT_SUCCESS;
 		} else if (found == FOUND_OPTION &&
-			   skip_prefix(word + 2, command->options[index].name)) {
-			arguments.values[index] = optarg ?: "";
+			   skip_prefix(word + 2, lists.names[index].name)) {
+			take_option(&arguments, lists.names[index].name, optarg);
+		} else if (isalpha(found)) {
+			take_option(&arguments, (char[]){ (char)found, '\0' }, optarg);
 		} else {
 			/* An abbreviation too: the next new option could make it ambiguous. */
 			return refuse_option(&arguments, word);
@@ -126,10 +202,21 @@ const char *option_text(const struct arguments *arguments, const char *name)
 	return arguments->values[index];
 }
 
-static bool accepted(const char *name, int r, const struct error *error)
+struct short_text option_spelling(const struct arguments *arguments, const char *name)
+{
+	const char *spelling = arguments->aliases[find_option(arguments->command, name)] ?: name;
+	struct short_text typed;
+
+	snprintf(typed.text, sizeof(typed.text), "%s%s", is_letter(spelling) ? "-" : "--",
+		 spelling);
+	return typed;
+}
+
+static bool accepted(const struct arguments *arguments, const char *name, int r,
+		     const struct error *error)
 {
 	if (r < 0)
-		log_error("--%s: %s", name, error->text);
+		log_error("%s: %s", option_spelling(arguments, name).text, error->text);
 	return r >= 0;
 }
 
@@ -138,7 +225,7 @@ bool option_size(const struct arguments *arguments, const char *name, uint64_t *
 	const char *text = option_text(arguments, name);
 	struct error error;
 
-	return !text || accepted(name, parse_size(text, bytes, &error), &error);
+	return !text || accepted(arguments, name, parse_size(text, bytes, &error), &error);
 }
 
 bool option_duration(const struct arguments *arguments, const char *name, uint64_t *ns)
@@ -146,7 +233,7 @@ bool option_duration(const struct arguments *arguments, const char *name, uint64
 	const char *text = option_text(arguments, name);
 	struct error error;
 
-	return !text || accepted(name, parse_duration(text, ns, &error), &error);
+	return !text || accepted(arguments, name, parse_duration(text, ns, &error), &error);
 }
 
 bool option_integer(const struct arguments *arguments, const char *name, int64_t min, int64_t max,
@@ -155,7 +242,8 @@ bool option_integer(const struct arguments *arguments, const char *name, int64_t
 	const char *text = option_text(arguments, name);
 	struct error error;
 
-	return !text || accepted(name, parse_integer(text, min, max, value, &error), &error);
+	return !text ||
+		accepted(arguments, name, parse_integer(text, min, max, value, &error), &error);
 }
 
 bool option_number(const struct arguments *arguments, const char *name, double min, double max,
@@ -164,7 +252,8 @@ bool option_number(const struct arguments *arguments, const char *name, double m
 	const char *text = option_text(arguments, name);
 	struct error error;
 
-	return !text || accepted(name, parse_number(text, min, max, value, &error), &error);
+	return !text ||
+		accepted(arguments, name, parse_number(text, min, max, value, &error), &error);
 }
 
 int report_failure(int r, const struct error *error)

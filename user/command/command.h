@@ -4,15 +4,22 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/units.h"
 
 #define EXIT_WOULD_WAIT 75
 #define EXIT_RUN_FAILED 125 /* ballast run itself, not its command */
-#define OPTIONS_LIMIT 24
+#define OPTIONS_LIMIT 40
 
 struct command_option {
 	const char *name;
 	const char *value; /* how the help names its value; NULL for a flag */
 	const char *help;
+};
+
+/* Another spelling of an option. A list of them ends with an empty one. */
+struct option_alias {
+	const char *spelling; /* a letter, or a long name */
+	const char *name;
 };
 
 #define OPTION_JSON                        \
@@ -23,6 +30,7 @@ struct command_option {
 struct arguments {
 	const struct command *command;
 	const char *values[OPTIONS_LIMIT];
+	const char *aliases[OPTIONS_LIMIT]; /* the spelling of those that were given by an alias */
 	char **words; /* as command_main() got them */
 	char **operands; /* ends with NULL */
 	int operand_count;
@@ -37,6 +45,7 @@ struct command {
 	const char *details; /* optional */
 	const char *example;
 	struct command_option options[OPTIONS_LIMIT];
+	struct option_alias aliases[OPTIONS_LIMIT];
 	int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 
@@ -50,6 +59,9 @@ static inline bool option_given(const struct arguments *arguments, const char *n
 {
 	return option_text(arguments, name) != NULL;
 }
+
+/* The option as it was typed, such as --cpus or -c. */
+struct short_text option_spelling(const struct arguments *arguments, const char *name);
 
 /* These leave *value alone if the option is absent. On a bad one they say why and return false. */
 bool option_size(const struct arguments *arguments, const char *name, uint64_t *bytes);

@@ -1,27 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/jobs/options.h"
 
+#include <math.h>
+#include <signal.h>
+
 #include "base/client.h"
 #include "base/cpumask.h"
 #include "base/job_name.h"
 #include "base/log.h"
+#include "base/signal_name.h"
+#include "policy/frequency_request.h"
 #include "protocol.h"
 
-bool put_job_options(const struct arguments *arguments, json_t *request)
+/* -t comes from Slurm, where a bare number is minutes. In --time it is seconds. */
+static bool option_time_limit(const struct arguments *arguments, uint64_t *ns)
+{
+	struct error error;
+
+	if (!streq(option_spelling(arguments, "time").text, "-t"))
+		return option_duration(arguments, "time", ns);
+	if (parse_duration_with_unit(option_text(arguments, "time"), ns, &error) == 0)
+		return true;
+	log_error("-t: %s", error.text);
+	return false;
+}
+
+bool put_limit_options(const struct arguments *arguments, json_t *request)
 {
 	const char *name = option_text(arguments, "name");
 	uint64_t mem_bytes = 0, time_ns = 0;
-	int64_t priority = 0;
+	int64_t priority = 0, tasks_max = 0;
 	struct error error;
 	double cpus = 0;
 
 	if (!option_size(arguments, "mem", &mem_bytes) ||
 	    !option_number(arguments, "cpus", 0, CPUS_LIMIT, &cpus) ||
-	    !option_duration(arguments, "time", &time_ns) ||
+	    !option_time_limit(arguments, &time_ns) ||
+	    !option_integer(arguments, "tasks-max", 0, TASKS_LIMIT, &tasks_max) ||
 	    !option_integer(arguments, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &priority))
 		return false;
 	if (name && job_name_check(name, &error) < 0) {
-		log_error("--name: %s", error.text);
+		log_error("%s: %s", option_spelling(arguments, "name").text, error.text);
 		return false;
 	}
 	if (option_given(arguments, "mem"))
@@ -30,11 +49,77 @@ bool put_job_options(const struct arguments *arguments, json_t *request)
 		json_put_limit(request, "cpus", cpus);
 	if (option_given(arguments, "time"))
 		json_put_u64(request, "time_ns", time_ns == NO_VALUE ? 0 : time_ns);
+	if (option_given(arguments, "tasks-max"))
+		json_put_u64(request, "tasks_max", tasks_max);
 	if (option_given(arguments, "priority"))
 		json_put_int(request, "priority", priority);
 	if (name)
 		json_put_text(request, "name", name);
 	return true;
+}
+
+static void put_text_option(const struct arguments *arguments, const char *name, json_t *request,
+			    const char *key)
+{
+	if (option_given(arguments, name))
+		json_put_text(request, key, option_text(arguments, name));
+}
+
+static bool put_warn_signal(const struct arguments *arguments, json_t *request)
+{
+	const char *text = option_text(arguments, "warn-signal");
+	const char *name = text && strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+
+	for (int number = 1; text && number <= SIGRTMAX; number++) {
+		AUTO_FREE char *digits = xasprintf("%d", number);
+
+		if (streq(name, digits) || strcasecmp(name, signal_name(number) ?: digits) == 0) {
+			json_put_int(request, "warn_signal", number);
+			return true;
+		}
+	}
+	if (text)
+		log_error("--warn-signal: \"%.64s\" is not a signal, such as USR1", text);
+	return !text;
+}
+
+static bool put_mem_per_cpu(const struct arguments *arguments, json_t *request)
+{
+	double cpus = json_number_value(json_object_get(request, "cpus")) ?: 1;
+	uint64_t bytes = 0;
+
+	if (!option_given(arguments, "mem-per-cpu"))
+		return true;
+	if (option_given(arguments, "mem")) {
+		usage_error(arguments, "give --mem or --mem-per-cpu, not both");
+		return false;
+	}
+	if (!option_size(arguments, "mem-per-cpu", &bytes))
+		return false;
+	if ((double)bytes * cpus > SIZE_LIMIT_BYTES) {
+		log_error("--mem-per-cpu: %g CPUs' worth is above the largest size, 1P", cpus);
+		return false;
+	}
+	json_put_u64(request, "mem_bytes", (uint64_t)ceil((double)bytes * cpus));
+	return true;
+}
+
+bool put_start_options(const struct arguments *arguments, json_t *request)
+{
+	const char *cpu_freq = option_text(arguments, "cpu-freq");
+	struct frequency_request parsed;
+	struct error error;
+
+	if (cpu_freq && frequency_request_parse(cpu_freq, &parsed, &error) < 0) {
+		log_error("--cpu-freq: %s", error.text);
+		return false;
+	}
+	put_text_option(arguments, "cpu-freq", request, "cpu_freq");
+	put_text_option(arguments, "queue", request, "queue");
+	json_put_bool(request, "pin", option_given(arguments, "pin"));
+	json_put_bool(request, "protect", option_given(arguments, "protect"));
+	json_put_bool(request, "no_wait", option_given(arguments, "no-wait"));
+	return put_warn_signal(arguments, request) && put_mem_per_cpu(arguments, request);
 }
 
 static void put_target(json_t *request, const char *reference)

@@ -9,7 +9,7 @@ static int update(const struct arguments *arguments)
 	size_t bare_size = json_object_size(request);
 	int status;
 
-	if (!put_job_options(arguments, request))
+	if (!put_limit_options(arguments, request))
 		return EXIT_USAGE;
 	if (option_given(arguments, "force"))
 		json_put_bool(request, "force", true);
@@ -29,12 +29,13 @@ const struct command update_command = {
 	.max_operands = 1,
 	.summary = "Change a job's limits, priority or name",
 	.details = "A lower memory ceiling is approached by reclaim, and is pending until the job fits.\n"
-		   "A value of 0 removes the request for --mem, --cpus or --time.",
+		   "A value of 0 removes the request for --mem, --cpus, --time or --tasks-max.",
 	.example = "ballast update 7 --mem 2G",
 	.options = {
-		JOB_REQUEST_OPTIONS,
+		JOB_LIMIT_OPTIONS,
 		{ "force", NULL, "lower the ceiling at once, even if the kernel must kill" },
 		OPTION_JSON,
 	},
+	.aliases = { JOB_LIMIT_ALIASES },
 	.run = update,
 };
