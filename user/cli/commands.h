@@ -6,6 +6,7 @@
 
 HEADING("Running jobs")
 COMMAND(run)
+COMMAND(wait)
 COMMAND(update)
 COMMAND(suspend)
 COMMAND(resume)

@@ -81,6 +81,13 @@ static PRINTF_LIKE(1) struct short_text format_short(const char *format, ...)
 	return result;
 }
 
+bool field_is_set(const json_t *record, const char *key)
+{
+	const json_t *value = json_object_get(record, key);
+
+	return value && !json_is_null(value);
+}
+
 const char *field_text(const json_t *record, const char *key)
 {
 	return json_get_text(record, key) ?: unknown.text;

@@ -19,6 +19,8 @@ void print_wrapped(size_t column, const char *text);
 
 void print_event(const json_t *event);
 
+bool field_is_set(const json_t *record, const char *key); /* neither null nor absent */
+
 /* A field of a record. One that is null or absent gives "-". */
 const char *field_text(const json_t *record, const char *key);
 struct short_text field_count(const json_t *record, const char *key);

@@ -1,28 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "command/view.h"
 
-static bool has(const json_t *record, const char *key)
-{
-	const json_t *value = json_object_get(record, key);
-
-	return value && !json_is_null(value);
-}
-
 static void print_state(const json_t *job)
 {
 	AUTO_FREE char *code = xasprintf(", exit code %s", field_count(job, "exit_code").text);
 
-	print_field("State", "%s%s", field_text(job, "state"), has(job, "exit_code") ? code : "");
-	if (has(job, "reason"))
+	print_field("State", "%s%s", field_text(job, "state"),
+		    field_is_set(job, "exit_code") ? code : "");
+	if (field_is_set(job, "reason"))
 		print_field("Reason", "%s", field_text(job, "reason"));
-	if (has(job, "waits_for") && has(job, "start_time"))
+	if (field_is_set(job, "waits_for") && field_is_set(job, "start_time"))
 		print_field("To resume", "it %s", field_text(job, "waits_for"));
 	print_field("Submitted", "%s", field_date(job, "submit_time").text);
-	if (has(job, "start_time"))
+	if (field_is_set(job, "start_time"))
 		print_field("Started", "%s", field_date(job, "start_time").text);
-	if (has(job, "end_time"))
+	if (field_is_set(job, "end_time"))
 		print_field("Ended", "%s", field_date(job, "end_time").text);
-	if (has(job, "cgroup"))
+	if (field_is_set(job, "cgroup"))
 		print_field("Cgroup", "%s", field_text(job, "cgroup"));
 }
 
@@ -41,7 +35,7 @@ static void print_request(const json_t *request)
 	AUTO_FREE char *line = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
-		if (has(request, options[i][0])) {
+		if (field_is_set(request, options[i][0])) {
 			AUTO_FREE char *before = line;
 
 			line = xasprintf("%s %s %s", before ?: "", options[i][1], options[i][2]);
@@ -59,9 +53,9 @@ static void print_limits(const json_t *job)
 		    field_size(limits, "swap_max").text,
 		    json_get_bool(job, "limits_pending") ? " (pending: the job still uses more)" :
 							   "");
-	if (has(job, "limits_reason"))
+	if (field_is_set(job, "limits_reason"))
 		print_field("Because", "%s", field_text(job, "limits_reason"));
-	if (has(job, "own_cpus"))
+	if (field_is_set(job, "own_cpus"))
 		print_field("Own CPUs", "%s", field_text(job, "own_cpus"));
 }
 
@@ -80,13 +74,13 @@ static void print_use(const json_t *job)
 	print_field("Swap", "%s, peak %s", field_size(job, "swap_bytes").text,
 		    field_size(job, "swap_peak_bytes").text);
 	if (json_get_int(job, "hugetlb_peak_bytes") ||
-	    has(json_object_get(job, "limits"), "hugetlb_max"))
+	    field_is_set(json_object_get(job, "limits"), "hugetlb_max"))
 		print_field("Huge pages", "%s, peak %s%s; limit %s",
 			    field_size(job, "hugetlb_bytes").text,
 			    json_is_true(json_object_get(job, "hugetlb_summed")) ? "at most " : "",
 			    field_size(job, "hugetlb_peak_bytes").text,
 			    field_size(json_object_get(job, "limits"), "hugetlb_max").text);
-	if (has(job, "energy_joules"))
+	if (field_is_set(job, "energy_joules"))
 		print_field("Energy", "%s",
 			    format_joules(json_get_real(job, "energy_joules")).text);
 	if (json_get_int(job, "oom_kills"))
@@ -141,14 +135,14 @@ static void print_job(const json_t *job)
 	print_field("User", "%s (uid %s), in queue %s with priority %s", field_text(job, "user"),
 		    field_count(job, "uid").text, field_text(job, "queue"),
 		    field_count(job, "priority").text);
-	if (has(job, "slurm_job_id"))
+	if (field_is_set(job, "slurm_job_id"))
 		print_field("Slurm", "job %s, partition %s, QOS %s",
 			    field_count(job, "slurm_job_id").text,
 			    field_text(job, "slurm_partition"), field_text(job, "slurm_qos"));
 	print_state(job);
 	print_request(json_object_get(job, "request"));
 	print_limits(job);
-	if (has(job, "start_time"))
+	if (field_is_set(job, "start_time"))
 		print_use(job);
 	/* Step 0 alone would only repeat the job. */
 	if (json_get_int(json_array_get(steps, json_array_size(steps) - 1), "step"))

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/jobs/record.h"
+
+#include "base/log.h"
+#include "command/view.h"
+
+json_t *job_request_new(const char *op, const char *reference)
+{
+	json_t *request = request_new(op);
+
+	json_put_text(request, "job", reference);
+	return request;
+}
+
+int job_call(const char *op, const char *reference, json_t **ret, struct error *error)
+{
+	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
+	AUTO_JSON json_t *request = job_request_new(op, reference);
+
+	return client_call(&client, request, ret, error);
+}
+
+struct short_text job_label(const json_t *job)
+{
+	struct short_text label = field_count(job, "id");
+
+	if (field_is_set(job, "array_task_id"))
+		snprintf(label.text, sizeof(label.text), "%" PRId64 "_%" PRId64,
+			 json_get_int(job, "array_job_id"), json_get_int(job, "array_task_id"));
+	return label;
+}
+
+bool job_is_array(const json_t *job)
+{
+	return field_is_set(job, "array");
+}
+
+bool job_is_over(const json_t *job)
+{
+	const char *state = field_text(job, "state");
+
+	return !streq(state, "waiting") && !streq(state, "running") && !streq(state, "suspended");
+}
+
+static void explain_array_end(const json_t *job)
+{
+	const json_t *array = json_object_get(job, "array");
+
+	log_error("array %s (%s): %s of %s tasks did not complete: %s", job_label(job).text,
+		  field_text(job, "name"), field_count(array, "failed").text,
+		  field_count(array, "tasks").text, field_text(array, "failed_indexes"));
+	if (field_is_set(job, "reason"))
+		log_error("%s", field_text(job, "reason"));
+}
+
+void explain_job_end(const json_t *job)
+{
+	const char *reason = json_get_text(job, "reason");
+	AUTO_FREE char *code = xasprintf(", exit code %s", field_count(job, "exit_code").text);
+
+	if (!job_is_over(job) || streq(field_text(job, "state"), "completed"))
+		return;
+	if (job_is_array(job))
+		explain_array_end(job);
+	else
+		log_error("job %s (%s): %s%s%s%s", job_label(job).text, field_text(job, "name"),
+			  field_text(job, "state"), field_is_set(job, "exit_code") ? code : "",
+			  reason ? ": " : "", reason ?: "");
+}
+
+void print_json_records(const json_t *records, int asked)
+{
+	if (asked > 1)
+		print_json(records);
+	else if (json_array_size(records))
+		print_json(json_array_get(records, 0));
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* One job's record: asking for it, and what it says. */
+
+#include "base/client.h"
+#include "base/units.h"
+
+json_t *job_request_new(const char *op, const char *reference);
+
+/* On a connection of its own, since history closes one that it has answered. */
+int job_call(const char *op, const char *reference, json_t **ret, struct error *error);
+
+/* What a user calls it: 12, or 12_5 for a task of an array. */
+struct short_text job_label(const json_t *job);
+
+bool job_is_array(const json_t *job);
+bool job_is_over(const json_t *job);
+
+/* Tells the user on standard error, if a job that is over did not complete. */
+void explain_job_end(const json_t *job);
+
+/* For --json with several JOBs: their records as an array, but one JOB's by itself. */
+void print_json_records(const json_t *records, int asked);
