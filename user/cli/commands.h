@@ -6,7 +6,9 @@
 
 HEADING("Running jobs")
 COMMAND(run)
+COMMAND(logs)
 COMMAND(wait)
+COMMAND(rerun)
 COMMAND(update)
 COMMAND(suspend)
 COMMAND(resume)

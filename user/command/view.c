@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define LABEL_WIDTH 11
+#define HANGING_INDENT 4
 #define NARROWEST_WRAP 20
 
 static const struct short_text unknown = { "-" };
@@ -30,22 +31,47 @@ int view_request(const struct arguments *arguments, json_t *request,
 	return EXIT_SUCCESS;
 }
 
-void print_wrapped(size_t column, const char *text)
+size_t line_break(const char *printable, size_t width)
+{
+	size_t fitting = text_bytes_fitting(printable, width);
+	const char *space = printable[fitting] ? memrchr(printable, ' ', fitting + 1) : NULL;
+
+	return space ? (size_t)(space - printable) : strlen(printable);
+}
+
+static void wrap(size_t column, size_t indent, const char *text)
 {
 	AUTO_FREE char *printable = text_printable(text);
 	const char *rest = printable;
 	size_t width = terminal_width(stdout);
 
 	while (width >= column + NARROWEST_WRAP) {
-		size_t fitting = text_bytes_fitting(rest, width - column);
-		const char *space = rest[fitting] ? memrchr(rest, ' ', fitting + 1) : NULL;
+		size_t length = line_break(rest, width - column);
 
-		if (!space)
+		if (!rest[length])
 			break;
-		printf("%.*s\n%*s", (int)(space - rest), rest, (int)column, "");
-		rest = space + 1;
+		printf("%.*s\n%*s", (int)length, rest, (int)indent, "");
+		rest += length + 1;
+		column = indent;
 	}
 	puts(rest);
+}
+
+void print_wrapped(size_t column, const char *text)
+{
+	wrap(column, column, text);
+}
+
+void print_hanging(const char *text)
+{
+	wrap(0, HANGING_INDENT, text);
+}
+
+void print_unbroken_field(const char *label, const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+
+	printf("%-*s %s\n", LABEL_WIDTH - 1, label, printable);
 }
 
 void print_field(const char *label, const char *format, ...)

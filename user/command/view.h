@@ -14,6 +14,15 @@ int view_request(const struct arguments *arguments, json_t *request,
 /* "Label      text". The text may hold users' text, and wraps on a terminal. */
 void print_field(const char *label, const char *format, ...) PRINTF_LIKE(2);
 
+/* The same on one line, however long, for what may be pasted. */
+void print_unbroken_field(const char *label, const char *text);
+
+/* A line that wraps on a terminal, with the rest indented. */
+void print_hanging(const char *text);
+
+/* The offset of the last space at which a line of that width can end, or else the whole length. */
+size_t line_break(const char *printable, size_t width);
+
 /* Prints text from that column on, and ends the line. The cursor must be there already. */
 void print_wrapped(size_t column, const char *text);
 

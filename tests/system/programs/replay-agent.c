@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* replay-agent DIRECTORY: answers each request with the file OP.json there, and logs its op. */
+/*
+ * replay-agent DIRECTORY: answers each request with the file OP-JOB.json there, or else OP.json,
+ * and logs its op. With neither file, it has no such job. A FIFO holds the answer back.
+ */
 
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,11 +16,18 @@ static void answer(int fd, const char *directory, const char *line)
 {
 	AUTO_JSON json_t *request = json_loads(line, 0, NULL);
 	const char *op = json_get_text(request, "op") ?: "";
-	AUTO_FREE char *path = xasprintf("%s/%s.json", directory, op);
-	AUTO_JSON json_t *reply = json_pack("{s:o}", "result", json_load_file(path, 0, NULL));
-	AUTO_FREE char *text = json_line(reply);
+	AUTO_FREE char *own =
+		xasprintf("%s/%s-%s.json", directory, op, json_get_text(request, "job") ?: "");
+	AUTO_FREE char *path = xasprintf("%s/%s.json", directory, op), *text = NULL;
+	AUTO_JSON json_t *reply = NULL;
+	json_t *result;
 
 	dprintf(STDOUT_FILENO, "%s\n", op);
+	result = json_load_file(path_exists(own) ? own : path, 0, NULL);
+	reply = result ?
+		json_pack("{s:o}", "result", result) :
+		json_pack("{s:s, s:s}", "error", "there is no such job", "code", "not_found");
+	text = json_line(reply);
 	send(fd, text, strlen(text), MSG_NOSIGNAL);
 }
 

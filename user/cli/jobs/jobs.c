@@ -3,10 +3,11 @@
 
 #include <math.h>
 
+#include "cli/jobs/record.h"
 #include "command/view.h"
 
 const struct table_column job_columns[] = {
-	{ "ID", .right = true },
+	{ "ID", .right = true, .max_width = 24 },
 	{ "NAME", .max_width = 24 },
 	{ "USER", .max_width = 16, .spare = 2 },
 	{ "QUEUE", .max_width = 16, .spare = 9 },
@@ -39,20 +40,47 @@ double job_memory_use(const json_t *job)
 	return json_get_real(job, "memory_bytes") / (double)limit_bytes;
 }
 
-/* With its position in the queue, or the warning that it is under. */
+/* An array's row stands for its tasks that wait, as in 12_[6-99%8]. */
+static char *row_id(const json_t *job)
+{
+	const json_t *array = json_object_get(job, "array");
+
+	if (!job_is_array(job))
+		return xstrdup(job_label(job).text);
+	return xasprintf("%s_[%s%s%s]", job_label(job).text,
+			 json_get_text(array, "waiting_indexes") ?: field_text(array, "indexes"),
+			 field_is_set(array, "limit") ? "%" : "",
+			 field_is_set(array, "limit") ? field_count(array, "limit").text : "");
+}
+
+static bool hides_oom_kill(const json_t *job)
+{
+	return json_get_int(job, "oom_kills") && streq(field_text(job, "state"), "completed");
+}
+
+const char *job_row_state(const json_t *job)
+{
+	return json_get_int(json_object_get(job, "array"), "waiting") ? "waiting" :
+									field_text(job, "state");
+}
+
+/* With its position in the queue, the warning that it is under, or a kill that it survived. */
 static void add_state(struct table *table, const json_t *job)
 {
 	if (json_get_int(job, "place"))
-		table_add(table, "%s #%s", field_text(job, "state"),
-			  field_count(job, "place").text);
+		table_add(table, "%s #%s", job_row_state(job), field_count(job, "place").text);
+	else if (hides_oom_kill(job))
+		table_add(table, "%s, oom", job_row_state(job));
 	else
-		table_add(table, "%s%s", field_text(job, "state"),
+		table_add(table, "%s%s", job_row_state(job),
 			  json_get_bool(job, "warned") ? ", warned" : "");
 }
 
 void add_job_row(struct table *table, const json_t *job)
 {
-	table_add_text(table, field_count(job, "id").text);
+	AUTO_FREE char *id = row_id(job);
+
+	table_add_text(table, id);
 	table_add_text(table, json_get_text(job, "name"));
 	table_add_text(table, json_get_text(job, "user"));
 	table_add_text(table, json_get_text(job, "queue"));
@@ -73,10 +101,37 @@ void add_job_row(struct table *table, const json_t *job)
 	table_add_text(table, field_size(job, "swap_bytes").text);
 }
 
+char *describe_wait(const json_t *job)
+{
+	if (!job_wait_reason(job))
+		return NULL;
+	return xasprintf("%s %s %s", job_is_array(job) ? "Array" : "Job", job_label(job).text,
+			 job_wait_reason(job));
+}
+
+/* Below the table, where a sentence has room and no column moves. */
+static void print_waits(const json_t *jobs)
+{
+	const json_t *job;
+	bool first = true;
+	size_t i;
+
+	json_array_foreach(jobs, i, job) {
+		AUTO_FREE char *text = describe_wait(job);
+
+		if (!text)
+			continue;
+		if (first)
+			putchar('\n');
+		first = false;
+		print_hanging(text);
+	}
+}
+
 static void print_jobs(const json_t *jobs)
 {
 	AUTO_TABLE struct table table = { .columns = job_columns };
-	bool pending = false, incomplete = false;
+	bool pending = false, incomplete = false, oom = false;
 	const json_t *job;
 	size_t i;
 
@@ -84,12 +139,17 @@ static void print_jobs(const json_t *jobs)
 		add_job_row(&table, job);
 		pending |= json_get_bool(job, "limits_pending");
 		incomplete |= json_get_bool(job, "incomplete");
+		oom |= hides_oom_kill(job);
 	}
 	table_print(&table, stdout);
 	if (pending)
 		puts("* pending: the job still uses more than its new limit");
 	if (incomplete)
 		puts("+ at least: some of the job's use was not measured");
+	if (oom)
+		puts("completed, oom: it exited with 0, but one of its processes was killed for "
+		     "memory");
+	print_waits(jobs);
 }
 
 static int run_jobs(const struct arguments *arguments)
@@ -103,8 +163,11 @@ static int run_jobs(const struct arguments *arguments)
 const struct command jobs_command = {
 	.name = "jobs",
 	.summary = "List the jobs, with their use and their limits",
-	.details = "CPUS is the present load. MEMORY and PEAK include file cache, as LIMIT does.\n"
-		   "A narrow terminal gets fewer columns.",
+	.details =
+		"CPUS is the present load. MEMORY and PEAK include file cache, as LIMIT does.\n"
+		"A narrow terminal gets fewer columns. 12_5 is a task of array 12, and 12_[6-99%8] "
+		"its\n"
+		"waiting tasks, of which 8 may run at once. Below the table is why each job waits.",
 	.example = "ballast jobs --all",
 	.options = { { "all", NULL, "finished jobs too" }, OPTION_JSON },
 	.run = run_jobs,

@@ -42,6 +42,14 @@ bool job_is_over(const json_t *job)
 	return !streq(state, "waiting") && !streq(state, "running") && !streq(state, "suspended");
 }
 
+const char *job_wait_reason(const json_t *job)
+{
+	if (streq(field_text(job, "state"), "waiting") ||
+	    json_get_int(json_object_get(job, "array"), "waiting"))
+		return json_get_text(job, "waits_for") ?: json_get_text(job, "reason") ?: "waits";
+	return json_get_text(job, "waits_for");
+}
+
 static void explain_array_end(const json_t *job)
 {
 	const json_t *array = json_object_get(job, "array");
@@ -66,12 +74,4 @@ void explain_job_end(const json_t *job)
 		log_error("job %s (%s): %s%s%s%s", job_label(job).text, field_text(job, "name"),
 			  field_text(job, "state"), field_is_set(job, "exit_code") ? code : "",
 			  reason ? ": " : "", reason ?: "");
-}
-
-void print_json_records(const json_t *records, int asked)
-{
-	if (asked > 1)
-		print_json(records);
-	else if (json_array_size(records))
-		print_json(json_array_get(records, 0));
 }

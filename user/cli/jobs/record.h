@@ -16,8 +16,8 @@ struct short_text job_label(const json_t *job);
 bool job_is_array(const json_t *job);
 bool job_is_over(const json_t *job);
 
+/* "waits for …", or NULL if neither it nor any of its tasks does. */
+const char *job_wait_reason(const json_t *job);
+
 /* Tells the user on standard error, if a job that is over did not complete. */
 void explain_job_end(const json_t *job);
-
-/* For --json with several JOBs: their records as an array, but one JOB's by itself. */
-void print_json_records(const json_t *records, int asked);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/jobs/record.h"
+#include "cli/jobs/shell_words.h"
 #include "command/view.h"
 
 static void print_state(const json_t *job)
@@ -9,7 +11,7 @@ static void print_state(const json_t *job)
 		    field_is_set(job, "exit_code") ? code : "");
 	if (field_is_set(job, "reason"))
 		print_field("Reason", "%s", field_text(job, "reason"));
-	if (field_is_set(job, "waits_for") && field_is_set(job, "start_time"))
+	if (field_is_set(job, "waits_for") && field_is_set(job, "start_time") && !job_is_array(job))
 		print_field("To resume", "it %s", field_text(job, "waits_for"));
 	print_field("Submitted", "%s", field_date(job, "submit_time").text);
 	if (field_is_set(job, "start_time"))
@@ -20,17 +22,62 @@ static void print_state(const json_t *job)
 		print_field("Cgroup", "%s", field_text(job, "cgroup"));
 }
 
+static void print_array(const json_t *job)
+{
+	const json_t *array = json_object_get(job, "array");
+	AUTO_FREE char *limit = xasprintf(", at most %s at once", field_count(array, "limit").text);
+
+	print_field("Array", "%s%s", field_text(array, "indexes"),
+		    field_is_set(array, "limit") ? limit : "");
+	print_field("Tasks", "%s: %s waiting, %s running, %s completed, %s failed",
+		    field_count(array, "tasks").text, field_count(array, "waiting").text,
+		    field_count(array, "running").text, field_count(array, "completed").text,
+		    field_count(array, "failed").text);
+	if (field_is_set(array, "waiting_indexes"))
+		print_field("  waiting", "%s; the next %s", field_text(array, "waiting_indexes"),
+			    job_wait_reason(job) ?: "waits");
+	if (field_is_set(array, "failed_indexes"))
+		print_field("  failed", "%s", field_text(array, "failed_indexes"));
+}
+
+static void print_submission(const json_t *job)
+{
+	static const char *const paths[][2] = {
+		{ "Directory", "directory" },
+		{ "Output", "output" },
+		{ "Errors", "error_output" },
+	};
+	AUTO_FREE char *command = shell_words(json_object_get(job, "command"));
+
+	if (*command)
+		print_unbroken_field("Command", command);
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		if (field_is_set(job, paths[i][1]))
+			print_unbroken_field(paths[i][0], field_text(job, paths[i][1]));
+	if (field_is_set(job, "dependency"))
+		print_field("Dependency", "%s", field_text(job, "dependency"));
+	if (field_is_set(job, "begin_time"))
+		print_field("Not before", "%s", field_date(job, "begin_time").text);
+	if (json_get_int(job, "requeues"))
+		print_field("Requeued", "%s times, after a reboot",
+			    field_count(job, "requeues").text);
+	else if (json_get_bool(job, "requeue"))
+		print_field("Requeue", "it runs again if a reboot ends it");
+}
+
 /* In the words of `ballast run`. */
 static void print_request(const json_t *request)
 {
 	AUTO_FREE char *cpus = xasprintf("%g", json_get_real(request, "cpus"));
 	const struct short_text memory = field_size(request, "mem_bytes");
 	const struct short_text time = field_seconds(request, "time_seconds");
+	const struct short_text tasks = field_count(request, "tasks_max");
 	const char *const options[][3] = {
 		{ "mem_bytes", "--mem", memory.text },
 		{ "cpus", "--cpus", cpus },
 		{ "cpu_freq", "--cpu-freq", field_text(request, "cpu_freq") },
 		{ "time_seconds", "--time", time.text },
+		{ "tasks_max", "--tasks-max", tasks.text },
 	};
 	AUTO_FREE char *line = NULL;
 
@@ -41,6 +88,8 @@ static void print_request(const json_t *request)
 			line = xasprintf("%s %s %s", before ?: "", options[i][1], options[i][2]);
 		}
 	}
+	if (json_get_bool(request, "pin"))
+		REPLACE_PTR(line, xasprintf("%s --pin", line ?: ""));
 	print_field("Request", "%s", line ? line + 1 : "none");
 }
 
@@ -131,7 +180,11 @@ static void print_job(const json_t *job)
 	const json_t *steps = json_object_get(job, "steps"), *event;
 	size_t i;
 
-	print_field("Job", "%s, %s", field_count(job, "id").text, field_text(job, "name"));
+	if (field_is_set(job, "array_task_id"))
+		print_field("Job", "%s (id %s), %s", job_label(job).text,
+			    field_count(job, "id").text, field_text(job, "name"));
+	else
+		print_field("Job", "%s, %s", job_label(job).text, field_text(job, "name"));
 	print_field("User", "%s (uid %s), in queue %s with priority %s", field_text(job, "user"),
 		    field_count(job, "uid").text, field_text(job, "queue"),
 		    field_count(job, "priority").text);
@@ -140,9 +193,13 @@ static void print_job(const json_t *job)
 			    field_count(job, "slurm_job_id").text,
 			    field_text(job, "slurm_partition"), field_text(job, "slurm_qos"));
 	print_state(job);
+	if (job_is_array(job))
+		print_array(job);
+	print_submission(job);
 	print_request(json_object_get(job, "request"));
-	print_limits(job);
-	if (field_is_set(job, "start_time"))
+	if (!job_is_array(job))
+		print_limits(job);
+	if (!job_is_array(job) && field_is_set(job, "start_time"))
 		print_use(job);
 	/* Step 0 alone would only repeat the job. */
 	if (json_get_int(json_array_get(steps, json_array_size(steps) - 1), "step"))
@@ -156,10 +213,7 @@ static void print_job(const json_t *job)
 
 static int run_show(const struct arguments *arguments)
 {
-	json_t *request = request_new("show");
-
-	json_put_text(request, "job", arguments->operands[0]);
-	return view_request(arguments, request, print_job);
+	return view_request(arguments, job_request_new("show", arguments->operands[0]), print_job);
 }
 
 const struct command show_command = {
@@ -168,7 +222,8 @@ const struct command show_command = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.summary = "Show one job, with the reasons for its limits and its state",
-	.details = "JOB is an id, or a name, which means the newest job that has it.",
+	.details = "JOB is an id, or a name, which means the newest job that has it. It may be an\n"
+		   "array, or one task as in 12_5.",
 	.example = "ballast show make",
 	.options = { OPTION_JSON },
 	.run = run_show,

@@ -91,7 +91,7 @@ static int run_wait(const struct arguments *arguments)
 	int status = wait_and_collect(arguments->operands, records);
 
 	if (option_given(arguments, "json") && json_array_size(records))
-		print_json_records(records, arguments->operand_count);
+		print_json(arguments->operand_count > 1 ? records : json_array_get(records, 0));
 	return status;
 }
 

@@ -84,3 +84,16 @@ int waiter_wait(struct waiter *waiter, int timeout_ms, struct error *error)
 	poll(NULL, 0, RECONNECT_INTERVAL_MS);
 	return 0;
 }
+
+void waiter_refresh(struct waiter *waiter)
+{
+	AUTO_JSON json_t *job = NULL;
+	struct error ignored;
+
+	job_call("show", field_count(waiter->job, "id").text, &job, &ignored);
+	/* An observer's job of that number is another. */
+	if (!json_get_bool(job, "submitted"))
+		return;
+	json_decref(waiter->job);
+	waiter->job = TAKE_PTR(job);
+}

@@ -20,5 +20,8 @@ void waiter_clear(struct waiter *waiter);
 /* Returns 1 once the job is over, and otherwise 0 within that time. -1 is no limit. */
 int waiter_wait(struct waiter *waiter, int timeout_ms, struct error *error);
 
+/* Brings the record of a submitted job up to date, if the agent is there. */
+void waiter_refresh(struct waiter *waiter);
+
 /* `show`, with a few seconds' patience for an agent that is restarting. */
 int find_job_patiently(const char *reference, json_t **ret, struct error *error);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "cli/jobs/record.h"
 #include "cli/node/tasks.h"
 #include "command/view.h"
 
@@ -93,7 +94,9 @@ static int fetch_tasks(struct top *top)
 	const struct short_text id = field_count(top_focus(top), "id");
 	const struct task_query query = { .job = top_focus(top) ? id.text : NULL };
 	AUTO_JSON json_t *tasks = NULL;
-	int r = tasks_fetch_json(&top->client, &query, &tasks, &top->trouble);
+	int r = job_is_array(top_focus(top)) ?
+		0 :
+		tasks_fetch_json(&top->client, &query, &tasks, &top->trouble);
 
 	replace_sorted(&top->tasks, tasks, (struct sort_keys){ top->order->task_key, "pid" });
 	return r == -ENOENT || r == -EPERM ? 0 : r; /* the job just ended, or is private */
@@ -224,7 +227,8 @@ const struct command top_command = {
 	.name = "top",
 	.summary = "Watch the CPUs, the jobs and their tasks",
 	.details = "Keys:\n"
-		   "  up, down  select a job, whose tasks are shown (also j, k, PgUp, PgDn)\n"
+		   "  up, down  select a job, to see its tasks or why it waits (also j, k, PgUp, "
+		   "PgDn)\n"
 		   "  s         sort by CPU, memory or id\n"
 		   "  a         finished jobs too\n"
 		   "  n         the whole node's tasks\n"

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/jobs/jobs.h"
+#include "cli/jobs/record.h"
 #include "cli/node/status.h"
 #include "cli/node/top.h"
 #include "command/view.h"
@@ -14,6 +15,7 @@
 #define FIGURES_CELL_WIDTH 19
 #define STRIP_GROUP 8 /* CPUs between two spaces */
 #define STRIP_LABEL_WIDTH 5
+#define WAIT_LINES 3 /* for why the selected job waits, with the gap before it */
 #define NEARLY_FULL 0.9
 
 enum colour {
@@ -199,7 +201,7 @@ static attr_t job_style(const json_t *job)
 {
 	if (json_get_real(job, "end_time") > 0)
 		return A_DIM;
-	if (!streq(field_text(job, "state"), "running"))
+	if (!streq(job_row_state(job), "running"))
 		return COLOR_PAIR(CYAN);
 	return job_memory_use(job) >= NEARLY_FULL ? COLOR_PAIR(YELLOW) : A_NORMAL;
 }
@@ -209,7 +211,8 @@ static void draw_jobs(struct top *top, struct area *area)
 {
 	AUTO_TABLE struct table table = { .columns = job_columns };
 	size_t left = lines_left(area), count = json_array_size(top->jobs);
-	size_t tasks_lines = MIN(json_array_size(top->tasks) + 2, left >= 8 ? left / 2 : 0);
+	size_t tasks_lines =
+		MIN(MAX(json_array_size(top->tasks) + 2, WAIT_LINES), left >= 8 ? left / 2 : 0);
 	size_t rows = MIN(count, subtract_or_zero(left - tasks_lines, 1));
 
 	if (!rows) {
@@ -264,7 +267,7 @@ static void draw_tasks(const struct top *top, struct area *area)
 	size_t rows = MIN(json_array_size(top->tasks), subtract_or_zero(lines_left(area), 2));
 	const json_t *job = top_focus(top);
 	AUTO_FREE char *whose = job ?
-		xasprintf("job %s, %s", field_count(job, "id").text, field_text(job, "name")) :
+		xasprintf("job %s, %s", job_label(job).text, field_text(job, "name")) :
 		xstrdup("the node");
 	AUTO_FREE char *heading =
 		xasprintf("Processes of %s: %zu", whose, json_array_size(top->tasks));
@@ -279,6 +282,21 @@ static void draw_tasks(const struct top *top, struct area *area)
 	table_fit(&table, COLS);
 	for (size_t line = 0; line <= rows; line++)
 		put_table_line(area, line ? A_NORMAL : A_BOLD | A_UNDERLINE, &table, line);
+}
+
+/* In place of the processes that it does not have yet. */
+static void draw_wait(const json_t *job, struct area *area)
+{
+	AUTO_FREE char *wait = job ? describe_wait(job) : NULL;
+	AUTO_FREE char *text = text_printable(wait ?: "");
+
+	area->line += lines_left(area) > WAIT_LINES - 1;
+	for (const char *rest = text; *rest && lines_left(area);) {
+		AUTO_FREE char *line = xasprintf("%.*s", (int)line_break(rest, COLS), rest);
+
+		put_line(area, COLOR_PAIR(CYAN), line);
+		rest += strlen(line) + (rest[strlen(line)] == ' ');
+	}
 }
 
 static void draw_footer(const struct top *top)
@@ -307,7 +325,10 @@ void top_draw(struct top *top)
 	if (!top->cpus_only) {
 		screen.line += LINES >= 20;
 		draw_jobs(top, &screen);
-		draw_tasks(top, &screen);
+		if (json_array_size(top->tasks))
+			draw_tasks(top, &screen);
+		else
+			draw_wait(top_focus(top), &screen);
 	}
 	draw_footer(top);
 	refresh();
