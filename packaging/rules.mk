@@ -27,10 +27,17 @@ $(BUILD)/man/%.1: $(HELP_FROM)/% packaging/man/from-help
 $(BUILD)/man/%.8: $(HELP_FROM)/% packaging/man/from-help
 	$(call step,MAN)packaging/man/from-help $< 8 $(VERSION) $(scdoc)
 
+# The launcher looks for them beside itself.
+STAND_INS := $(patsubst packaging/%,$(BUILD)/%,$(wildcard packaging/slurm-stand-ins/*))
+all: $(STAND_INS)
+$(STAND_INS): $(BUILD)/%: packaging/%
+	$(call step,COPY)install $< $@
+
 install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(filter-out $(HELPERS) %/ballastd,$(PROGRAMS))
 	install -D -t $(DESTDIR)$(PREFIX)/sbin $(BUILD)/ballastd
 	install -D -t $(DESTDIR)$(PREFIX)/libexec/ballast $(HELPERS)
+	install -D -t $(DESTDIR)$(PREFIX)/libexec/ballast/slurm-stand-ins $(STAND_INS)
 	$(if $(SPANK_PLUGIN),install -D -m 644 -t $(DESTDIR)$(LIBDIR)/ballast $(SPANK_PLUGIN))
 	$(foreach section,1 5 8,install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$(section) \
 		$(filter %.$(section),$(MANUALS)) &&) true

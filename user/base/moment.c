@@ -63,45 +63,129 @@ int parse_moment(const char *text, time_t now, double *ret_seconds, struct error
 			 text);
 }
 
-/* In local time. A time of day alone is its first occurrence from `base` on. */
-static bool parse_calendar(const char *text, time_t base, time_t *ret)
+/* 17:00, 17:00:30, 5pm, 5:30 PM, or one of Slurm's words. */
+static bool scan_time_of_day(const char *text, struct tm *moment)
 {
-	static const char *const formats[] = { "%H:%M",		 "%H:%M:%S",
-					       "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S",
-					       "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S" };
+	static const char *const formats[] = { "%H:%M", "%H:%M:%S", "%I %p", "%I:%M %p",
+					       "%I:%M:%S %p" };
+	static const char *const words[24] = {
+		[0] = "midnight", [11] = "elevenses", [12] = "noon", [15] = "fika", [16] = "teatime"
+	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		struct tm given, normal;
-		const char *rest;
-
-		localtime_r(&base, &given);
-		given.tm_sec = 0;
-		rest = strptime(text, formats[i], &given);
-		if (!rest || *rest)
-			continue;
-		given.tm_isdst = -1;
-		normal = given;
-		*ret = mktime(&normal);
-		if (normal.tm_mday != given.tm_mday) /* the 30th of February */
-			return false;
-		if (*ret < base && formats[i][1] == 'H') {
-			given.tm_mday++;
-			*ret = mktime(&given);
+	for (int hour = 0; hour < 24; hour++) {
+		if (words[hour] && strcasecmp(text, words[hour]) == 0) {
+			moment->tm_hour = hour;
+			return true;
 		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		struct tm read = *moment;
+		const char *rest = strptime(text, formats[i], &read);
+
+		if (rest && !*rest) {
+			*moment = read;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Returns what follows the date, or NULL if the text does not start with one. */
+static const char *scan_date(const char *text, struct tm *day)
+{
+	static const char *const formats[] = { "%Y-%m-%d", "%m/%d/%y", "%m/%d/%Y", "%m%d%y" };
+	size_t digits = strspn(text, "0123456789");
+
+	if (strncasecmp(text, "today", strlen("today")) == 0)
+		return text + strlen("today");
+	if (strncasecmp(text, "tomorrow", strlen("tomorrow")) == 0) {
+		day->tm_mday++;
+		timegm(day); /* moves on to the next month */
+		return text + strlen("tomorrow");
+	}
+	/* strptime() would take 1-12:00 and 1234 for dates too. */
+	if (digits != 6 && !(digits == 4 && text[4] == '-') && text[digits] != '/')
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		struct tm read = *day;
+		const char *rest = strptime(text, formats[i], &read);
+
+		if (rest && strchr("T -", *rest)) {
+			*day = read;
+			return rest;
+		}
+	}
+	return NULL;
+}
+
+/* In local time. A time of day alone is its first occurrence from `base` on. */
+static bool parse_calendar(const char *text, time_t now, time_t base, time_t *ret)
+{
+	struct tm given, normal;
+	const char *rest;
+
+	localtime_r(&now, &given);
+	rest = scan_date(text, &given);
+	if (!rest)
+		localtime_r(&base, &given);
+	given.tm_hour = given.tm_min = given.tm_sec = 0;
+	given.tm_isdst = -1;
+	if (!rest && !scan_time_of_day(text, &given))
+		return false;
+	if (rest && *rest && !(strchr("T -", *rest) && scan_time_of_day(rest + 1, &given)))
+		return false;
+	normal = given;
+	*ret = mktime(&normal);
+	if (normal.tm_mday != given.tm_mday) /* the 30th of February */
+		return false;
+	if (*ret < base && !rest) {
+		given.tm_mday++;
+		*ret = mktime(&given);
+	}
+	return true;
+}
+
+/* What follows a plus sign: a duration, or a count of Slurm's units, as in 2hours. */
+static bool parse_delay(const char *text, time_t *ret_seconds)
+{
+	static const struct {
+		const char *name;
+		unsigned seconds;
+	} units[] = { { "seconds", 1 },
+		      { "minutes", 60 },
+		      { "hours", 3600 },
+		      { "days", 86400 },
+		      { "weeks", 7 * 86400 } };
+	long double count;
+	const char *unit = scan_decimal(text, &count);
+	struct error error;
+	uint64_t ns;
+
+	if (parse_duration(text, &ns, &error) == 0 && ns != NO_VALUE) {
+		*ret_seconds = (time_t)howmany(ns, NS_PER_SEC);
 		return true;
+	}
+	unit = unit ? unit + strspn(unit, " ") : "";
+	for (size_t i = 0; *unit && i < ARRAY_SIZE(units); i++) {
+		if (strncasecmp(unit, units[i].name, strlen(unit)) == 0) {
+			*ret_seconds = (time_t)MIN(count * units[i].seconds, INT32_MAX);
+			return true;
+		}
 	}
 	return false;
 }
 
 int parse_coming_moment(const char *text, time_t now, time_t base, time_t *ret, struct error *error)
 {
-	uint64_t ns;
+	bool from_now = strncasecmp(text, "now", strlen("now")) == 0;
+	const char *rest = from_now ? text + strlen("now") : text;
+	time_t delay = 0;
 
-	if (strcasecmp(text, "now") == 0)
-		*ret = now;
-	else if (text[0] == '+' && parse_duration(text + 1, &ns, error) == 0 && ns != NO_VALUE)
-		*ret = base + (time_t)howmany(ns, NS_PER_SEC);
-	else if (!parse_calendar(text, base, ret))
+	rest += strspn(rest, " ");
+	if ((from_now && !*rest) ||
+	    (*rest == '+' && parse_delay(rest + 1 + strspn(rest + 1, " "), &delay)))
+		*ret = (from_now ? now : base) + delay;
+	else if (!parse_calendar(text, now, base, ret))
 		return error_set(error, -EINVAL,
 				 "\"%.64s\" is not a time such as 17:00, 2030-07-01T17:00 or +2h",
 				 text);

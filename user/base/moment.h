@@ -13,7 +13,8 @@ int parse_moment(const char *text, time_t now, double *ret_seconds, struct error
 
 /*
  * One that lies ahead, by ten years at most: now, 2030-07-01T17:00, +2h (after `base`) or 17:00
- * (the first from `base` on). It is local time.
+ * (the first from `base` on); and Slurm's now+1hour, tomorrow, noon, 5pm and 07/01/30. It is local
+ * time.
  */
 int parse_coming_moment(const char *text, time_t now, time_t base, time_t *ret,
 			struct error *error);

@@ -17,6 +17,9 @@ static bool print_pattern(FILE *out, char letter, int width, const struct output
 		fprintf(out, "%0*" PRIu64, width, in_array ? facts->array_job : facts->job);
 	else if (letter == 'a')
 		fprintf(out, "%0*" PRIu64, width, in_array ? facts->array_task : SLURMS_NO_TASK);
+	else if (letter == 'b')
+		fprintf(out, "%0*" PRIu64, width,
+			(in_array ? facts->array_task : SLURMS_NO_TASK) % 10);
 	else if (letter == 'n' || letter == 't')
 		fprintf(out, "%0*d", width, 0);
 	else if (letter == 'x' || letter == 'u')
@@ -32,6 +35,7 @@ static bool print_pattern(FILE *out, char letter, int width, const struct output
 
 char *output_name(const char *pattern, const char *directory, const struct output_facts *facts)
 {
+	bool literal = strchr(pattern, '\\') != NULL; /* Slurm's rule, which also drops it */
 	char *path = NULL;
 	size_t size;
 	FILE *out = text_stream(&path, &size);
@@ -44,9 +48,9 @@ char *output_name(const char *pattern, const char *directory, const struct outpu
 
 		for (; *next == '%' && isdigit((unsigned char)*letter); letter++)
 			width = MIN(10 * width + (*letter - '0'), WIDTH_LIMIT);
-		if (*next == '%' && print_pattern(out, *letter, width, facts))
+		if (*next == '%' && !literal && print_pattern(out, *letter, width, facts))
 			next = letter;
-		else
+		else if (*next != '\\')
 			fputc(*next, out);
 	}
 	fclose(out);

@@ -14,7 +14,19 @@ static const struct {
 	{ "error_output", offsetof(struct payload, error_output) },
 	{ "input", offsetof(struct payload, input) },
 	{ "affinity", offsetof(struct payload, affinity) },
+	{ "submit_directory", offsetof(struct payload, submit_directory) },
+}, numbers[] = {
+	{ "slurm_tasks", offsetof(struct payload, slurm.tasks) },
+	{ "slurm_tasks_per_node", offsetof(struct payload, slurm.tasks_per_node) },
+	{ "slurm_cpus_per_task", offsetof(struct payload, slurm.cpus_per_task) },
+	{ "slurm_cpus", offsetof(struct payload, slurm.cpus) },
+	{ "slurm_mem_per_cpu_bytes", offsetof(struct payload, slurm.mem_per_cpu_bytes) },
 };
+
+static uint64_t *number_in(const struct payload *payload, size_t index)
+{
+	return (uint64_t *)((char *)payload + numbers[index].offset);
+}
 
 static char **text_in(const struct payload *payload, size_t index)
 {
@@ -101,6 +113,9 @@ int payload_encode(const struct payload *payload, char **ret, struct error *erro
 			   "append", payload->append);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		json_object_set_new(object, texts[i].key, encode_bytes(*text_in(payload, i)));
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (*number_in(payload, i))
+			json_put_u64(object, numbers[i].key, *number_in(payload, i));
 	*ret = json_line(object);
 	return 0;
 }
@@ -115,6 +130,8 @@ int payload_decode(const char *text, struct payload *ret, struct error *error)
 				 .append = json_get_bool(object, "append") };
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		*text_in(ret, i) = decode_bytes(json_object_get(object, texts[i].key));
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		*number_in(ret, i) = MAX(json_get_int(object, numbers[i].key), 0);
 	if (json_get_int(object, "version") != PAYLOAD_VERSION)
 		return error_set(error, -EBADMSG, "it is not a payload of version %d",
 				 PAYLOAD_VERSION);

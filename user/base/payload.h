@@ -12,6 +12,13 @@
 #define ENVIRONMENT_LIMIT_BYTES MIB
 #define COMMAND_LIMIT_BYTES MIB
 
+/* What a script for Slurm asked for, to tell it in Slurm's variables. 0 is "not given". */
+struct slurm_request {
+	uint64_t tasks, tasks_per_node, cpus_per_task;
+	uint64_t cpus; /* in all, rounded up */
+	uint64_t mem_per_cpu_bytes;
+};
+
 /* Every text may hold any bytes but NUL. Each list ends with NULL. */
 struct payload {
 	char **command; /* with a script: its path, and then its arguments */
@@ -21,6 +28,8 @@ struct payload {
 	/* For output_name(). Without error_output both go to output; without input it is empty. */
 	char *output, *error_output, *input;
 	char *affinity; /* a list of CPUs; NULL: any */
+	char *submit_directory; /* NULL unless the job gets Slurm's variables */
+	struct slurm_request slurm;
 	uint64_t umask;
 	bool append; /* to the output files */
 };

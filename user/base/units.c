@@ -187,8 +187,7 @@ bool is_bare_number(const char *text)
 	return rest && !*rest && amount > 0;
 }
 
-int parse_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns,
-		      struct error *error)
+int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
 {
 	long double ns;
 	const char *rest = scan_decimal(text, &ns);
@@ -198,7 +197,7 @@ int parse_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns,
 		return 0;
 	}
 	if (rest && !*rest)
-		ns *= bare_unit_ns;
+		ns *= NS_PER_SEC;
 	else if (!scan_time_units(text, &ns) && !scan_slurm_time(text, &ns))
 		return error_set(
 			error, -EINVAL,
@@ -209,22 +208,6 @@ int parse_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns,
 		return error_set(error, -ERANGE, "%.64s is above the longest time, 3650d", text);
 	*ret_ns = MAX((uint64_t)roundl(ns), ns > 0);
 	return 0;
-}
-
-int parse_duration(const char *text, uint64_t *ret_ns, struct error *error)
-{
-	return parse_duration_in(text, NS_PER_SEC, ret_ns, error);
-}
-
-int parse_duration_with_unit(const char *text, uint64_t *ret_ns, struct error *error)
-{
-	if (is_bare_number(text))
-		return error_set(
-			error, -EINVAL,
-			"%.32s needs a unit: write %.32sm for minutes, as Slurm reads it, or "
-			"%.32ss for seconds",
-			text, text, text);
-	return parse_duration(text, ret_ns, error);
 }
 
 int parse_watts(const char *text, double *ret, struct error *error)

@@ -29,11 +29,6 @@ int parse_size(const char *text, uint64_t *ret_bytes, struct error *error);
  */
 int parse_duration(const char *text, uint64_t *ret_ns, struct error *error);
 
-/* The same, where a bare number has another unit, and where it is refused as ambiguous. */
-int parse_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns,
-		      struct error *error);
-int parse_duration_with_unit(const char *text, uint64_t *ret_ns, struct error *error);
-
 /* Whether it is a number with no unit, other than 0, which needs none. */
 bool is_bare_number(const char *text);
 

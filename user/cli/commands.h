@@ -7,6 +7,7 @@
 HEADING("Running jobs")
 COMMAND(run)
 COMMAND(logs)
+COMMAND(submit)
 COMMAND(wait)
 COMMAND(rerun)
 COMMAND(update)

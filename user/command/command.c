@@ -8,8 +8,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #define HELP_COLUMN 24
+#define KEEP_GOING (-1) /* in place of an exit status */
 
 /* What getopt_long() returns, besides its errors. */
 enum {
@@ -66,7 +68,8 @@ static void print_help(const struct command *command)
 	if (command->options[0].name)
 		printf("\nOptions:\n");
 	for (const struct command_option *option = command->options; option->name; option++)
-		print_option(command, option);
+		if (option->help)
+			print_option(command, option);
 	printf("\nExample:\n  %s\n", command->example);
 }
 
@@ -78,6 +81,8 @@ int usage_error(const struct arguments *arguments, const char *format, ...)
 	va_start(values, format);
 	vsnprintf(error.text, sizeof(error.text), format, values);
 	va_end(values);
+	if (arguments->place)
+		error_prefix(&error, "%s: ", arguments->place);
 	log_error("%s (see ballast %s --help)", error.text, arguments->command->name);
 	return EXIT_USAGE;
 }
@@ -148,44 +153,56 @@ static void list_options(const struct command *command, struct option_lists *ret
 
 static void take_option(struct arguments *arguments, const char *spelling, const char *value)
 {
-	const struct option_alias *alias = find_alias(arguments->command, spelling);
-	int index = find_spelling(arguments->command, spelling);
+	arguments->given[find_spelling(arguments->command, spelling)] =
+		(struct given_option){ value ?: "", spelling, arguments->place };
+}
 
-	arguments->values[index] = value ?: "";
-	arguments->aliases[index] = alias ? alias->spelling : NULL;
+/* Returns an exit status, or KEEP_GOING. `operands` has room for every word. */
+static int read_words(struct arguments *arguments, int argc, char **argv)
+{
+	const struct command *command = arguments->command;
+	struct option_lists lists = {};
+
+	list_options(command, &lists);
+	opterr = optind = 0;
+	do {
+		const char *word = argv[MAX(optind, 1)];
+		int index, found = getopt_long(argc, argv, lists.letters, lists.names, &index);
+
+		if (found < 0) {
+			arguments->operands_follow_dashes = word != NULL;
+			break;
+		}
+		if (found == FOUND_OPERAND) {
+			arguments->operands[arguments->operand_count++] = optarg;
+		} else if (!arguments->place && (streq(word, "--help") || streq(word, "-h"))) {
+			print_help(command);
+			return EXIT_SUCCESS;
+		} else if (found == FOUND_OPTION &&
+			   skip_prefix(word + 2, lists.names[index].name)) {
+			take_option(arguments, lists.names[index].name, optarg);
+		} else if (isalpha(found)) {
+			take_option(arguments,
+				    find_alias(command, (char[]){ (char)found, 0 })->spelling,
+				    optarg);
+		} else {
+			/* An abbreviation too: the next new option could make it ambiguous. */
+			return refuse_option(arguments, word);
+		}
+	} while (!(command->runs_program && arguments->operand_count));
+	while (optind < argc)
+		arguments->operands[arguments->operand_count++] = argv[optind++];
+	return KEEP_GOING;
 }
 
 int command_main(const struct command *command, int argc, char **argv)
 {
 	AUTO_FREE char **operands = xcalloc(argc, sizeof(char *));
 	struct arguments arguments = { .command = command, .words = argv, .operands = operands };
-	struct option_lists lists = {};
+	int status = read_words(&arguments, argc, argv);
 
-	list_options(command, &lists);
-	opterr = 0;
-	while (optind < argc && !(command->runs_program && arguments.operand_count)) {
-		const char *word = argv[optind];
-		int index, found = getopt_long(argc, argv, lists.letters, lists.names, &index);
-
-		if (found < 0)
-			break;
-		if (found == FOUND_OPERAND) {
-			operands[arguments.operand_count++] = optarg;
-		} else if (streq(word, "--help") || streq(word, "-h")) {
-			print_help(command);
-			return EXIT_SUCCESS;
-		} else if (found == FOUND_OPTION &&
-			   skip_prefix(word + 2, lists.names[index].name)) {
-			take_option(&arguments, lists.names[index].name, optarg);
-		} else if (isalpha(found)) {
-			take_option(&arguments, (char[]){ (char)found, '\0' }, optarg);
-		} else {
-			/* An abbreviation too: the next new option could make it ambiguous. */
-			return refuse_option(&arguments, word);
-		}
-	}
-	while (optind < argc)
-		operands[arguments.operand_count++] = argv[optind++];
+	if (status != KEEP_GOING)
+		return status;
 	if (arguments.operand_count < command->min_operands)
 		return usage_error(&arguments, "%s needs %s", command->name, command->operands);
 	if (!command->runs_program && arguments.operand_count > command->max_operands)
@@ -194,30 +211,49 @@ int command_main(const struct command *command, int argc, char **argv)
 	return command->run(&arguments);
 }
 
-const char *option_text(const struct arguments *arguments, const char *name)
+bool arguments_read_line(struct arguments *arguments, const char *place, int count, char **words)
+{
+	AUTO_FREE char **operands = xcalloc(count, sizeof(char *));
+	struct arguments line = { .command = arguments->command,
+				  .place = place,
+				  .operands = operands };
+	int status;
+
+	memcpy(line.given, arguments->given, sizeof(line.given));
+	status = read_words(&line, count, words);
+	if (status == KEEP_GOING && line.operand_count)
+		status = usage_error(&line, "\"%.64s\" is not an option", operands[0]);
+	memcpy(arguments->given, line.given, sizeof(line.given));
+	return status == KEEP_GOING;
+}
+
+int option_index(const struct arguments *arguments, const char *name)
 {
 	int index = find_option(arguments->command, name);
 
 	assert(index >= 0);
-	return arguments->values[index];
+	return index;
 }
 
-struct short_text option_spelling(const struct arguments *arguments, const char *name)
+const char *option_text(const struct arguments *arguments, const char *name)
 {
-	const char *spelling = arguments->aliases[find_option(arguments->command, name)] ?: name;
-	struct short_text typed;
+	return arguments->given[option_index(arguments, name)].value;
+}
 
-	snprintf(typed.text, sizeof(typed.text), "%s%s", is_letter(spelling) ? "-" : "--",
-		 spelling);
-	return typed;
+bool option_report(const struct arguments *arguments, const char *name, const char *format, ...)
+{
+	const struct given_option *given = &arguments->given[option_index(arguments, name)];
+	AUTO_FREE char *message = format_arguments(format);
+
+	log_error("%s%s%s%s: %s", given->place ?: "", given->place ? ": " : "",
+		  is_letter(given->spelling) ? "-" : "--", given->spelling, message);
+	return false;
 }
 
 static bool accepted(const struct arguments *arguments, const char *name, int r,
 		     const struct error *error)
 {
-	if (r < 0)
-		log_error("%s: %s", option_spelling(arguments, name).text, error->text);
-	return r >= 0;
+	return r >= 0 || option_report(arguments, name, "%s", error->text);
 }
 
 bool option_size(const struct arguments *arguments, const char *name, uint64_t *bytes)

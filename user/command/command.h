@@ -4,16 +4,15 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/units.h"
 
 #define EXIT_WOULD_WAIT 75
 #define EXIT_RUN_FAILED 125 /* ballast run itself, not its command */
-#define OPTIONS_LIMIT 40
+#define OPTIONS_LIMIT 48
 
 struct command_option {
 	const char *name;
 	const char *value; /* how the help names its value; NULL for a flag */
-	const char *help;
+	const char *help; /* NULL: the help leaves it out */
 };
 
 /* Another spelling of an option. A list of them ends with an empty one. */
@@ -27,13 +26,20 @@ struct option_alias {
 		"json", NULL, "print JSON" \
 	}
 
+struct given_option {
+	const char *value; /* "" for a flag; NULL if it is absent */
+	const char *spelling; /* the letter or the long name that was used */
+	const char *place; /* FILE:LINE, or NULL for the command line */
+};
+
 struct arguments {
 	const struct command *command;
-	const char *values[OPTIONS_LIMIT];
-	const char *aliases[OPTIONS_LIMIT]; /* the spelling of those that were given by an alias */
+	struct given_option given[OPTIONS_LIMIT];
+	const char *place; /* of the words that are being read */
 	char **words; /* as command_main() got them */
 	char **operands; /* ends with NULL */
 	int operand_count;
+	bool operands_follow_dashes;
 };
 
 struct command {
@@ -52,6 +58,12 @@ struct command {
 /* Runs the command or prints its help, once in a process. argv[0] is its name's last word. */
 int command_main(const struct command *command, int argc, char **argv);
 
+/* Reads more options, from a line of a file. On a bad one it says why and returns false. */
+bool arguments_read_line(struct arguments *arguments, const char *place, int count, char **words);
+
+/* Where the option of that name is in `given`. */
+int option_index(const struct arguments *arguments, const char *name);
+
 /* The option's text, "" for a flag that is given, or NULL. */
 const char *option_text(const struct arguments *arguments, const char *name);
 
@@ -60,8 +72,9 @@ static inline bool option_given(const struct arguments *arguments, const char *n
 	return option_text(arguments, name) != NULL;
 }
 
-/* The option as it was typed, such as --cpus or -c. */
-struct short_text option_spelling(const struct arguments *arguments, const char *name);
+/* Says something of a given option, after its place and spelling. Returns false. */
+bool option_report(const struct arguments *arguments, const char *name, const char *format, ...)
+	PRINTF_LIKE(3);
 
 /* These leave *value alone if the option is absent. On a bad one they say why and return false. */
 bool option_size(const struct arguments *arguments, const char *name, uint64_t *bytes);

@@ -16,5 +16,5 @@ struct launch_facts {
 	uint64_t requeues;
 };
 
-/* Makes this process's environment the job's. */
+/* Makes this process's environment the job's. It takes over the payload's list of variables. */
 void environment_set(const struct payload *payload, const struct launch_facts *facts);

@@ -9,20 +9,23 @@
 #include "base/job_name.h"
 #include "base/log.h"
 #include "base/signal_name.h"
+#include "base/units.h"
 #include "policy/frequency_request.h"
 #include "protocol.h"
 
-/* -t comes from Slurm, where a bare number is minutes. In --time it is seconds. */
+/* A bare number is minutes to Slurm, and seconds in the --time of run and update. */
 static bool option_time_limit(const struct arguments *arguments, uint64_t *ns)
 {
-	struct error error;
+	const struct given_option *given = &arguments->given[option_index(arguments, "time")];
 
-	if (!streq(option_spelling(arguments, "time").text, "-t"))
-		return option_duration(arguments, "time", ns);
-	if (parse_duration_with_unit(option_text(arguments, "time"), ns, &error) == 0)
-		return true;
-	log_error("-t: %s", error.text);
-	return false;
+	if (given->value && is_bare_number(given->value) &&
+	    (streq(given->spelling, "t") || streq(arguments->command->name, "submit")))
+		return option_report(
+			arguments, "time",
+			"%.32s needs a unit: write %.32sm for minutes, as Slurm reads it, or "
+			"%.32ss for seconds",
+			given->value, given->value, given->value);
+	return option_duration(arguments, "time", ns);
 }
 
 bool put_limit_options(const struct arguments *arguments, json_t *request)
@@ -39,10 +42,8 @@ bool put_limit_options(const struct arguments *arguments, json_t *request)
 	    !option_integer(arguments, "tasks-max", 0, TASKS_LIMIT, &tasks_max) ||
 	    !option_integer(arguments, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &priority))
 		return false;
-	if (name && job_name_check(name, &error) < 0) {
-		log_error("%s: %s", option_spelling(arguments, "name").text, error.text);
-		return false;
-	}
+	if (name && job_name_check(name, &error) < 0)
+		return option_report(arguments, "name", "%s", error.text);
 	if (option_given(arguments, "mem"))
 		json_put_u64(request, "mem_bytes", mem_bytes);
 	if (option_given(arguments, "cpus"))
@@ -58,8 +59,8 @@ bool put_limit_options(const struct arguments *arguments, json_t *request)
 	return true;
 }
 
-static void put_text_option(const struct arguments *arguments, const char *name, json_t *request,
-			    const char *key)
+void put_text_option(const struct arguments *arguments, const char *name, json_t *request,
+		     const char *key)
 {
 	if (option_given(arguments, name))
 		json_put_text(request, key, option_text(arguments, name));
@@ -78,9 +79,9 @@ static bool put_warn_signal(const struct arguments *arguments, json_t *request)
 			return true;
 		}
 	}
-	if (text)
-		log_error("--warn-signal: \"%.64s\" is not a signal, such as USR1", text);
-	return !text;
+	return !text ||
+		option_report(arguments, "warn-signal", "\"%.64s\" is not a signal, such as USR1",
+			      text);
 }
 
 static bool put_mem_per_cpu(const struct arguments *arguments, json_t *request)
@@ -90,16 +91,13 @@ static bool put_mem_per_cpu(const struct arguments *arguments, json_t *request)
 
 	if (!option_given(arguments, "mem-per-cpu"))
 		return true;
-	if (option_given(arguments, "mem")) {
-		usage_error(arguments, "give --mem or --mem-per-cpu, not both");
-		return false;
-	}
+	if (option_given(arguments, "mem"))
+		return option_report(arguments, "mem-per-cpu", "give either this or --mem");
 	if (!option_size(arguments, "mem-per-cpu", &bytes))
 		return false;
-	if ((double)bytes * cpus > SIZE_LIMIT_BYTES) {
-		log_error("--mem-per-cpu: %g CPUs' worth is above the largest size, 1P", cpus);
-		return false;
-	}
+	if ((double)bytes * cpus > SIZE_LIMIT_BYTES)
+		return option_report(arguments, "mem-per-cpu",
+				     "%g CPUs' worth is above the largest size, 1P", cpus);
 	json_put_u64(request, "mem_bytes", (uint64_t)ceil((double)bytes * cpus));
 	return true;
 }
@@ -110,10 +108,8 @@ bool put_start_options(const struct arguments *arguments, json_t *request)
 	struct frequency_request parsed;
 	struct error error;
 
-	if (cpu_freq && frequency_request_parse(cpu_freq, &parsed, &error) < 0) {
-		log_error("--cpu-freq: %s", error.text);
-		return false;
-	}
+	if (cpu_freq && frequency_request_parse(cpu_freq, &parsed, &error) < 0)
+		return option_report(arguments, "cpu-freq", "%s", error.text);
 	put_text_option(arguments, "cpu-freq", request, "cpu_freq");
 	put_text_option(arguments, "queue", request, "queue");
 	json_put_bool(request, "pin", option_given(arguments, "pin"));

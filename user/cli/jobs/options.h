@@ -29,6 +29,9 @@
 	{ "no-wait", NULL, "give up if it cannot start at once" }
 /* clang-format on */
 
+void put_text_option(const struct arguments *arguments, const char *name, json_t *request,
+		     const char *key);
+
 /* These put their options into the request. On a bad one they say why and return false. */
 bool put_limit_options(const struct arguments *arguments, json_t *request);
 bool put_start_options(const struct arguments *arguments, json_t *request);

@@ -3,6 +3,7 @@
 #include "base/job_name.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/units.h"
 #include "cli/jobs/options.h"
 #include "cli/run/supervise.h"
 
@@ -14,8 +15,7 @@ static bool build_request(const struct arguments *arguments, json_t *request)
 
 	json_put_text(request, "name", name);
 	request_put_command(request, arguments->operands, directory);
-	if (option_given(arguments, "job"))
-		json_put_text(request, "job", option_text(arguments, "job"));
+	put_text_option(arguments, "job", request, "job");
 	if (!put_limit_options(arguments, request) || !put_start_options(arguments, request))
 		return false;
 	if (time && is_bare_number(time) && isatty(STDERR_FILENO))

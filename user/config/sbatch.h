@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* sbatch's options, and what becomes of each here. See docs/slurm-scripts.md. */
+
+#include "config/job_script.h"
+
+/* One option of an #SBATCH line. */
+struct sbatch_setting {
+	const char *name; /* sbatch's, in full */
+	const char *option; /* the one of ballast submit that it means; NULL if it is ignored */
+	char *value; /* as that option takes it; "" for a flag */
+	const char *note; /* for the user, or NULL */
+};
+
+struct sbatch_settings {
+	struct sbatch_setting *items;
+	size_t count;
+};
+
+/* Appends the line's options. One that cannot be honoured is an error. It uses getopt_long(). */
+int sbatch_translate(const struct directive *directive, struct sbatch_settings *settings,
+		     struct error *error);
+void sbatch_settings_clear(struct sbatch_settings *settings);
