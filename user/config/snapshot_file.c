@@ -14,6 +14,7 @@ struct reader {
 	json_t *partitions, *users; /* from name to index; the users are the current queue's */
 	json_t *app_ids, *queue_names;
 	size_t plans;
+	uint64_t wait_ns;
 };
 
 /* Gives the name's number, which is the next one if the name is new. */
@@ -76,9 +77,10 @@ static void read_resources(struct reader *reader, struct field resources)
 	reader->snapshot->resource_count = field_failed(&resources) ? 0 : (int)count;
 }
 
-static void read_settings(struct reader *reader, struct field field)
+/* `settings` starts as zero. Returns the wait before a kill. */
+static uint64_t read_settings(const struct reader *reader, struct field field,
+			      struct planner_settings *settings)
 {
-	struct planner_settings *settings = &reader->snapshot->settings;
 	struct field calculator = field_member(&field, "calculator");
 	struct field policy = field_member(&field, "order_policy");
 	struct field conservative = field_member(&field, "conservative_drf");
@@ -102,7 +104,7 @@ static void read_settings(struct reader *reader, struct field field)
 	settings->conservative_drf = !conservative.value || field_boolean(conservative);
 	settings->minimum_allocation =
 		minimum.value ? read_amount(reader, minimum) : (struct amount){ { 1024, 1 } };
-	reader->file->wait_ns = read_seconds(field_member(&field, "wait_before_kill"), 15);
+	return read_seconds(field_member(&field, "wait_before_kill"), 15);
 }
 
 static void read_partitions(struct reader *reader, struct field partitions)
@@ -218,7 +220,8 @@ static void compute_limits(const struct reader *reader, const struct field *fiel
 			   struct allotment *allotment)
 {
 	const struct snapshot *snapshot = reader->snapshot;
-	struct calculator partition = { snapshot->settings.calculator, snapshot->resource_count,
+	const struct planner_settings *settings = settings_of(snapshot, queue);
+	struct calculator partition = { settings->calculator, snapshot->resource_count,
 					snapshot->partition_totals[allotment->partition] };
 	struct field factor = field_member(field, "factor");
 	AUTO_FREE struct amount *used = use_by_user(queue, allotment->partition);
@@ -227,7 +230,7 @@ static void compute_limits(const struct reader *reader, const struct field *fiel
 		.factor = (float)optional_number(factor, -1, FACTOR_LIMIT, 1),
 		.guaranteed = allotment->guaranteed,
 		.maximum = maximum.value ? read_amount(reader, maximum) : partition.total,
-		.minimum_allocation = snapshot->settings.minimum_allocation,
+		.minimum_allocation = settings->minimum_allocation,
 	};
 
 	if (!queue->weights)
@@ -289,12 +292,19 @@ static void read_queue(struct reader *reader, struct field field, struct app_que
 	struct field name = field_member(&field, "name"), apps = field_member(&field, "apps");
 	struct field partitions = field_member(&field, "partitions");
 	struct field rule = field_member(&field, "user_limit");
+	struct field settings = field_member(&field, "settings");
+	uint64_t *wait_ns = &reader->file->waits_ns[queue - reader->snapshot->queues];
 	const char *key;
 	json_t *value;
 
 	field_is_object(&field,
 			KEYS("name", "ordering", "preemption_disabled", "partitions", "apps",
-			     "user_limit"));
+			     "user_limit", "settings"));
+	*wait_ns = reader->wait_ns;
+	if (settings.value) {
+		queue->own_settings = xcalloc(1, sizeof(*queue->own_settings));
+		*wait_ns = read_settings(reader, settings, queue->own_settings);
+	}
 	require_new(reader->queue_names, &name, field_string(name));
 	queue->fair = field_choice(field_member(&field, "ordering"), KEYS("fifo", "fair"));
 	queue->preemption_disabled = field_boolean(field_member(&field, "preemption_disabled"));
@@ -321,23 +331,31 @@ static int read_document(struct snapshot_file *file, struct error *error)
 	AUTO_JSON json_t *partitions = json_object(), *users = json_object();
 	AUTO_JSON json_t *app_ids = json_object(), *queue_names = json_object();
 	struct snapshot *snapshot = &file->snapshot;
-	struct reader reader = { file, snapshot, partitions, users, app_ids, queue_names, 0 };
+	struct reader reader = { file, snapshot, partitions, users, app_ids, queue_names, 0, 0 };
 	struct json_problem problem = { .error = error };
 	struct field root = { .value = file->document, .problem = &problem };
 	struct field queues = field_member(&root, "queues"), now = field_member(&root, "now");
 
 	field_is_object(&root, NULL);
 	read_resources(&reader, field_member(&root, "resources"));
-	read_settings(&reader, field_member(&root, "settings"));
+	reader.wait_ns =
+		read_settings(&reader, field_member(&root, "settings"), &snapshot->settings);
 	read_partitions(&reader, field_member(&root, "partitions"));
 	snapshot->queue_count = field_length(&queues);
 	snapshot->queues = xcalloc(snapshot->queue_count, sizeof(*snapshot->queues));
+	file->waits_ns = xcalloc(snapshot->queue_count, sizeof(*file->waits_ns));
 	for (size_t i = 0; i < snapshot->queue_count && !problem.found; i++)
 		read_queue(&reader, field_item(&queues, i), &snapshot->queues[i]);
 	if (file->mark_count > 0 && !now.value)
 		field_fail(&now, "is missing; marked_at needs the time of the round");
 	file->now_ns = read_seconds(now, 0);
 	return problem.found ? -EINVAL : 0;
+}
+
+int snapshot_file_take(json_t *document, struct snapshot_file *ret, struct error *error)
+{
+	ret->document = json_incref(document);
+	return read_document(ret, error);
 }
 
 int snapshot_file_parse(const char *text, size_t size, struct snapshot_file *ret,
@@ -376,6 +394,7 @@ void snapshot_file_free(struct snapshot_file *file)
 	snapshot_free(&file->snapshot);
 	json_decref(file->document);
 	free(file->marks);
+	free(file->waits_ns);
 }
 
 static const json_t *entry(const json_t *object, const char *key, size_t index)

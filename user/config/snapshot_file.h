@@ -18,7 +18,8 @@ struct container_mark {
 struct snapshot_file {
 	struct snapshot snapshot;
 	json_t *document; /* names are looked up here, by index */
-	uint64_t now_ns, wait_ns;
+	uint64_t now_ns;
+	uint64_t *waits_ns; /* before a kill, by queue */
 	struct container_mark *marks; /* in the order of the file */
 	size_t mark_count;
 };
@@ -29,6 +30,7 @@ struct snapshot_file {
 int snapshot_file_load(const char *path, struct snapshot_file *ret, struct error *error);
 int snapshot_file_parse(const char *text, size_t size, struct snapshot_file *ret,
 			struct error *error);
+int snapshot_file_take(json_t *document, struct snapshot_file *ret, struct error *error);
 void snapshot_file_free(struct snapshot_file *file);
 
 const char *snapshot_resource_name(const struct snapshot_file *file, size_t resource);

@@ -36,12 +36,13 @@ int call_own_job(struct call *call, enum control control, struct job **ret);
 /* requests.c has the table of the handlers below. */
 request_handler request_serve;
 
-/* queries.c, queue_status.c, tasks.c and history.c only look. */
+/* queries.c, queue_status.c, plan.c, tasks.c and history.c only look. */
 int handle_status(struct call *call);
 int handle_jobs(struct call *call);
 int handle_cpus(struct call *call);
 int handle_events(struct call *call);
 int handle_totals(struct call *call);
+int handle_plan_preempt(struct call *call);
 int handle_tasks(struct call *call);
 int handle_show(struct call *call);
 int handle_history(struct call *call);

@@ -30,6 +30,7 @@ static const struct operation {
 	{ "totals", READS, .handle = handle_totals },
 	{ "tasks", READS, .handle = handle_tasks },
 	{ "cpus", READS, .handle = handle_cpus },
+	{ "plan_preempt", READS, .handle = handle_plan_preempt },
 	{ "run", CHANGES, .handle = handle_run },
 	{ "attach", CHANGES, .handle = handle_attach },
 	{ "interrupt", CHANGES, .handle = handle_interrupt },

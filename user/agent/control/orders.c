@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "agent/control/scheduler.h"
+#include "agent/control/reasons.h"
 #include "base/units.h"
 #include "policy/preempt/explain.h"
 
@@ -30,35 +30,6 @@ void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, s
 	if (step->group.step == 0)
 		power_admit_job(scheduler->power, node, job, actions);
 	act(actions, (struct action){ DO_LAUNCH, .step = step });
-}
-
-/* Under PrivateData, a job's number is all that others learn of it. */
-static char *name_other(const struct node_snapshot *node, const struct job *reader,
-			struct sched_id id)
-{
-	struct job *job = job_find_id(node->jobs, id.job);
-	struct step *step = job ? job_find_step(job, id.step) : NULL;
-
-	if (!step || (node->settings->private_data && job->uid != reader->uid))
-		return xasprintf("job %" PRIu64, id.job);
-	return xasprintf("%s of %s", group_label(&step->group).text, owner_name(node, job).text);
-}
-
-static char *explain_wait(const struct power *power, const struct node_snapshot *node,
-			  const struct round *round, size_t index)
-{
-	const struct order *order = &round->node.jobs[index].order;
-	struct step *step = round->steps[index];
-	AUTO_FREE char *obstacle = order->obstacle.job ?
-		name_other(node, step->group.job, order->obstacle) :
-		xstrdup("a job");
-	struct amount lack = amount_in_shares(amount_subtract(order->need, order->free));
-	struct error other;
-	bool lacks_other = (order->wait == WAIT_GATE && step_is_gated(node, step, &other)) ||
-		(amount_is_zero(amount_positive(lack)) &&
-		 !step_has_watts(power, node, step, &other));
-
-	return order_explain_wait(&round->node, order, obstacle, lacks_other ? other.text : NULL);
 }
 
 static char *explain_preemption(const struct node_snapshot *node, const struct round *round,
@@ -158,22 +129,24 @@ static void resume(struct scheduler *scheduler, const struct node_snapshot *node
 }
 
 /* A suspended job keeps the reason that says who preempted it. */
-static void keep_waiting(const struct power *power, const struct node_snapshot *node,
-			 const struct round *round, size_t index, struct actions *actions)
+static void keep_waiting(struct reasons *reasons, size_t index, struct actions *actions)
 {
+	const struct node_snapshot *node = reasons->node;
+	const struct round *round = reasons->round;
 	struct step *step = round->steps[index];
 	struct schedule *schedule = &step->schedule;
 	struct group *group = step_or_job(step);
 	struct action say = { DO_TELL, .group = group };
 
-	REPLACE_PTR(schedule->waits_for, explain_wait(power, node, round, index));
+	REPLACE_PTR(schedule->waits_for, explain_wait(reasons, index));
 	schedule->place = round->node.jobs[index].order.place;
 	if (!step_awaits_admission(step))
 		return;
-	group_set_reason(group, "%s", schedule->waits_for);
+	if (!group->reason || !streq(group->reason, schedule->waits_for))
+		REPLACE_PTR(group->reason, xstrdup(schedule->waits_for));
 	if (step->no_wait ||
 	    (schedule->told_ns &&
-	     (schedule->place == schedule->told_place ||
+	     (schedule->place == schedule->told_place || group->job->batch.submitted ||
 	      node->now_ns < schedule->told_ns + TELL_INTERVAL_NS)))
 		return;
 	if (!schedule->told_ns)
@@ -210,9 +183,11 @@ static bool veto_start(const struct power *power, const struct node_snapshot *no
 	return true;
 }
 
-static void follow(struct scheduler *scheduler, const struct node_snapshot *node,
-		   const struct round *round, size_t index, struct actions *actions)
+static void follow(struct scheduler *scheduler, struct reasons *reasons, size_t index,
+		   struct actions *actions)
 {
+	const struct node_snapshot *node = reasons->node;
+	const struct round *round = reasons->round;
 	const struct sched_job *entry = &round->node.jobs[index];
 	const struct order *order = &entry->order;
 	struct step *step = round->steps[index];
@@ -234,7 +209,7 @@ static void follow(struct scheduler *scheduler, const struct node_snapshot *node
 			  "the warning to %s is withdrawn: nobody needs its resources now",
 			  group_label(&step->group).text);
 	else if (order->wait != WAIT_NONE)
-		keep_waiting(scheduler->power, node, round, index, actions);
+		keep_waiting(reasons, index, actions);
 	if (order->swap_out_mib > 0)
 		swap_out_step(node, step, order->swap_out_mib, actions);
 	else
@@ -244,7 +219,10 @@ static void follow(struct scheduler *scheduler, const struct node_snapshot *node
 void orders_follow(struct scheduler *scheduler, const struct node_snapshot *node,
 		   const struct round *round, struct actions *actions)
 {
+	CLEANUP(reasons_free)
+	struct reasons reasons = { scheduler->power, node, round, .latest = 0 };
+
 	for (size_t i = 0; i < round->node.job_count; i++)
 		if (round->steps[i])
-			follow(scheduler, node, round, i, actions);
+			follow(scheduler, &reasons, i, actions);
 }

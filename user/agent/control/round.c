@@ -45,6 +45,20 @@ bool step_has_watts(const struct power *power, const struct node_snapshot *node,
 	return fit.fits;
 }
 
+bool steps_ask_alike(const struct step *a, const struct step *b)
+{
+	const struct job *one = a->group.job, *other = b->group.job;
+	const struct request *left = &one->group.request, *right = &other->group.request;
+
+	if (!step_is_plain_waiter(a) || !step_is_plain_waiter(b) ||
+	    !one->allowed_cpus != !other->allowed_cpus)
+		return false;
+	return left->cpus == right->cpus && left->pin == right->pin &&
+		streq(left->cpu_freq ?: "", right->cpu_freq ?: "") &&
+		(!one->allowed_cpus ||
+		 memcmp(one->allowed_cpus, other->allowed_cpus, sizeof(struct cpumask)) == 0);
+}
+
 static enum phase phase_of(const struct step *step)
 {
 	const struct group *group = &step->group;
@@ -126,12 +140,16 @@ static void add_job(struct round *round, const struct node_snapshot *node, struc
 			divide_request(live->jobs + first, live->job_count - first, i, whole.of[i]);
 }
 
+/*
+ * A job that its manager has admitted is due its CPUs. Anything else, such as a login session,
+ * shares them like any load outside jobs, and takes none away.
+ */
 static void add_foreign_job(struct round *round, const struct node_snapshot *node, struct job *job)
 {
 	struct sched_job entry = { .id = { job->id, 0 }, .foreign = true, .phase = PHASE_RUNNING };
 
 	entry.measured = measured_amount(job_own_anon_bytes(node->jobs, job),
-					 job_own_cpu_load(node->jobs, job));
+					 job->source->manager ? fmax(job->group.cpu_load, 0) : 0);
 	add_entry(round, NULL, entry);
 }
 
@@ -179,8 +197,8 @@ static void add_watts(struct round *round, const struct power *power,
 	}
 }
 
-void round_run(const struct scheduler *scheduler, const struct node_snapshot *node,
-	       struct memory_outlook outlook, struct amount *ret_queue_use, struct round *ret)
+static void describe_round(const struct scheduler *scheduler, const struct node_snapshot *node,
+			   struct memory_outlook outlook, struct round *ret)
 {
 	const struct settings *settings = node->settings;
 	struct queue_rules *queues = xcalloc(settings->queue_count, sizeof(*queues));
@@ -203,7 +221,23 @@ void round_run(const struct scheduler *scheduler, const struct node_snapshot *no
 			(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node,
 											job);
 	add_watts(ret, scheduler->power, node);
+}
+
+void round_run(const struct scheduler *scheduler, const struct node_snapshot *node,
+	       struct memory_outlook outlook, struct amount *ret_queue_use, struct round *ret)
+{
+	describe_round(scheduler, node, outlook, ret);
 	ret->summary = live_round(&ret->node, ret_queue_use);
+}
+
+void round_planner_input(const struct scheduler *scheduler, const struct node_snapshot *node,
+			 size_t queue, struct snapshot *ret)
+{
+	AUTO_ROUND struct round round = {};
+
+	describe_round(scheduler, node, memory_outlook(node), &round);
+	((struct queue_rules *)round.node.queues)[queue].victims = VICTIMS_PLANNER;
+	live_planner_input(&round.node, queue, ret);
 }
 
 void round_free(struct round *round)

@@ -65,6 +65,19 @@ bool step_has_watts(const struct power *power, const struct node_snapshot *node,
 /* The same, inverted, for what no victim can give, such as CPUs of its own. */
 bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason);
 
+/* The command of a job that has yet to start, and that nobody has stopped. */
+static inline bool step_is_plain_waiter(const struct step *step)
+{
+	return step->group.step == 0 && !step->group.cgroup && !step->seen.stopped;
+}
+
+/* Whether two such commands would get the same answers from the two functions above. */
+bool steps_ask_alike(const struct step *a, const struct step *b);
+
+/* What the planner is given of a queue in a round now, or would be under Victims=planner. */
+void round_planner_input(const struct scheduler *scheduler, const struct node_snapshot *node,
+			 size_t queue, struct snapshot *ret);
+
 /* amounts.c: how much there is of each resource, and how much a job asks for and uses. */
 struct memory_outlook memory_outlook(const struct node_snapshot *node);
 struct amount node_capacity(const struct node_snapshot *node); /* watts aside */

@@ -11,8 +11,8 @@
 #define STEP(member) IN_STEP, .offset = offsetof(struct step, member)
 #define NANOSECONDS_LIMIT (INT64_C(1) << 62)
 
-static const char *const cause_names[] = { "none",	"priority", "share",
-					   "guarantee", "pressure", NULL };
+static const char *const cause_names[] = { "none",     "priority", "share", "guarantee",
+					   "pressure", "planner",  NULL };
 
 struct field_subject {
 	const struct agent *agent;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* ballast plan preempt: one round of the planner over a snapshot in a file. */
+/* ballast plan preempt: one round of the planner over a file's snapshot or this node's. */
 
+#include "base/client.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "command/command.h"
 #include "config/snapshot_file.h"
@@ -46,7 +48,7 @@ static int compare_ids(const void *a, const void *b)
 		       ((const struct container_mark *)b)->container->id);
 }
 
-static void add_app(const struct snapshot_file *file, const struct app *app,
+static void add_app(const struct snapshot_file *file, const struct app *app, uint64_t wait_ns,
 		    struct outcome *outcome)
 {
 	AUTO_FREE struct container_mark *marks = xcalloc(app->container_count, sizeof(*marks));
@@ -61,8 +63,8 @@ static void add_app(const struct snapshot_file *file, const struct app *app,
 	qsort(marks, app->container_count, sizeof(*marks), compare_ids);
 	for (size_t i = 0; i < app->container_count; i++) {
 		const struct container *container = marks[i].container;
-		enum mark_action action = mark_advance(&marks[i].mark_ns, container->chosen,
-						       file->now_ns, file->wait_ns);
+		enum mark_action action =
+			mark_advance(&marks[i].mark_ns, container->chosen, file->now_ns, wait_ns);
 
 		if (container->chosen)
 			json_array_append_new(victims, json_integer(container->id));
@@ -84,7 +86,8 @@ static json_t *describe_outcome(const struct snapshot_file *file)
 
 	for (size_t i = 0; i < file->snapshot.queue_count; i++)
 		for (size_t j = 0; j < file->snapshot.queues[i].app_count; j++)
-			add_app(file, &file->snapshot.queues[i].apps[j], &outcome);
+			add_app(file, &file->snapshot.queues[i].apps[j], file->waits_ns[i],
+				&outcome);
 	return json_pack("{so so so so}", "victims", outcome.victims, "warn", outcome.warn, "kill",
 			 outcome.kill, "marks", outcome.marks);
 }
@@ -152,7 +155,13 @@ static void print_queue(const struct queue_plan *plan, void *context)
 	print_name(snapshot_queue_name(file, plan->queue), 0);
 	printf(partition[0] ? " in partition " : "");
 	print_name(partition, 0);
-	printf(" is %s.\n", verdicts[plan->verdict]);
+	printf(" is %s.", verdicts[plan->verdict]);
+	if (plan->queue->own_settings) {
+		printf(" A round of its own may take");
+		print_amount(file, round_budget(&file->snapshot, plan->queue), 0);
+		putchar('.');
+	}
+	putchar('\n');
 	if (plan->queue->app_count == 0)
 		return;
 	printf("  %-7s %-12s %8s ", "APP", "USER", "PRIORITY");
@@ -171,19 +180,49 @@ static void print_preamble(const struct snapshot_file *file)
 		print_name(snapshot_resource_name(file, i), 0);
 	}
 	printf(". The round may take");
-	print_amount(file, round_budget(&file->snapshot), 0);
+	print_amount(file, round_budget(&file->snapshot, NULL), 0);
 	puts(". The most deserving app is first.");
+}
+
+static int load_live(const char *queue, struct snapshot_file *ret, struct error *error)
+{
+	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
+	AUTO_JSON json_t *request = request_new("plan_preempt"), *result = NULL;
+	const json_t *name;
+	size_t i;
+	int r;
+
+	if (queue)
+		json_put_text(request, "queue", queue);
+	r = client_call(&client, request, &result, error);
+	if (r < 0)
+		return r;
+	json_array_foreach(json_object_get(result, "advisory"), i, name)
+		log_warning("queue %s has Victims=promises, so its real victims may differ from "
+			    "the planner's",
+			    json_string_value(name) ?: "-");
+	return snapshot_file_take(json_object_get(result, "snapshot"), ret, error);
 }
 
 static int plan_preempt(const struct arguments *arguments)
 {
 	AUTO_SNAPSHOT_FILE struct snapshot_file file = { 0 };
+	const char *queue = option_text(arguments, "queue");
+	bool live = option_given(arguments, "live"), input = option_given(arguments, "snapshot");
 	struct error error;
-	int r = snapshot_file_load(arguments->operands[0], &file, &error);
+	int r;
 
+	if (live == (arguments->operand_count > 0))
+		return usage_error(arguments, "give either FILE or --live");
+	if (!live && (queue || input))
+		return usage_error(arguments, "--%s needs --live", queue ? "queue" : "snapshot");
+	r = live ? load_live(queue, &file, &error) :
+		   snapshot_file_load(arguments->operands[0], &file, &error);
 	if (r < 0)
 		return report_failure(r, &error);
-	if (option_given(arguments, "json")) {
+	if (input) {
+		print_json(file.document);
+	} else if (option_given(arguments, "json")) {
 		AUTO_JSON json_t *outcome = NULL;
 
 		plan_round(&file.snapshot, NULL, NULL);
@@ -198,13 +237,18 @@ static int plan_preempt(const struct arguments *arguments)
 
 const struct command plan_preempt_command = {
 	.name = "plan preempt",
-	.operands = "FILE",
-	.min_operands = 1,
+	.operands = "(FILE | --live)",
 	.max_operands = 1,
 	.summary = "Choose the victims of one preemption round",
 	.details = "FILE, or - for standard input, is a JSON snapshot of queues, apps and\n"
-		   "containers. docs/planner.md gives its fields and the rules.",
+		   "containers. docs/planner.md gives its fields and the rules. With --live an app\n"
+		   "is a job and a container is a step, step 0 being the job's command.",
 	.example = "ballast plan preempt docs/examples/snapshot.json",
-	.options = { OPTION_JSON },
+	.options = {
+		{ "live", NULL, "plan this node's queues as they are now" },
+		{ "queue", "NAME", "with --live: only this queue" },
+		{ "snapshot", NULL, "with --live: print the planner's input, as a FILE" },
+		OPTION_JSON,
+	},
 	.run = plan_preempt,
 };

@@ -35,9 +35,14 @@ static inline struct amount amount_subtract(struct amount a, struct amount b)
 	return a;
 }
 
+static inline bool amount_equals(struct amount a, struct amount b)
+{
+	return memcmp(&a, &b, sizeof(a)) == 0;
+}
+
 static inline bool amount_is_zero(struct amount a)
 {
-	return memcmp(&a, &NO_AMOUNT, sizeof(a)) == 0;
+	return amount_equals(a, NO_AMOUNT);
 }
 
 /* The manual's a ⊖ b: memory and CPU stop at zero, and other resources do not. */

@@ -2,6 +2,7 @@
 #include "policy/preempt/explain.h"
 
 #include "base/units.h"
+#include "policy/preempt/ledger.h"
 
 /* Says so when it is use outside jobs that keeps the memory from being free. */
 static char *mention_outside(const struct live_node *live, const struct order *order)
@@ -23,7 +24,19 @@ static char *describe_obstacle(const struct order *order, const char *other)
 		return xstrdup("; other jobs are being preempted for it");
 	if (order->wait == WAIT_HEADROOM)
 		return xstrdup("; real use would come too near the node's memory (MemoryMargin)");
+	if (order->wait == WAIT_CAPACITY && order->obstacle.job &&
+	    amount_is_zero(lack_of(order->need, order->free)))
+		return xasprintf("; %s is ahead of it, and that is kept for it", other);
 	return xstrdup("");
+}
+
+struct amount order_shortage(const struct order *order)
+{
+	struct amount shortage = amount_add(order->lack, lack_of(order->need, order->free));
+
+	if (order->wait == WAIT_HEADROOM)
+		shortage.of[RESOURCE_MEMORY] = MAX(shortage.of[RESOURCE_MEMORY], 1);
+	return amount_is_zero(shortage) ? order->need : shortage;
 }
 
 char *order_explain_wait(const struct live_node *node, const struct order *order,
@@ -31,14 +44,13 @@ char *order_explain_wait(const struct live_node *node, const struct order *order
 {
 	AUTO_FREE char *outside = mention_outside(node, order);
 	AUTO_FREE char *hindrance = describe_obstacle(order, obstacle);
+	struct amount shortage = order_shortage(order);
 
 	if (lack)
-		return xasprintf("%s%s; it is number %zu in the queue", lack, hindrance,
-				 order->place);
-	return xasprintf("waits for %s, with %s free%s%s; it is number %zu in the queue",
-			 format_amount(order->need, order->need).text,
-			 format_amount(order->free, order->need).text, outside, hindrance,
-			 order->place);
+		return xasprintf("%s%s", lack, hindrance);
+	return xasprintf("waits for %s, with %s free%s%s",
+			 format_amount(order->need, shortage).text,
+			 format_amount(order->free, shortage).text, outside, hindrance);
 }
 
 static char *describe_right(const struct sched_job *victim, const struct victim_names *names)
@@ -47,6 +59,9 @@ static char *describe_right(const struct sched_job *victim, const struct victim_
 	struct amount_text used = format_amount(order->used, order->used);
 	struct amount_text limit = format_amount(order->limit, order->used);
 
+	if (victim->notes.cause == CAUSE_PLANNER)
+		return xasprintf("queue %s has Victims=planner, and the planner chose it",
+				 names->queue);
 	if (victim->notes.cause == CAUSE_SHARE)
 		return xasprintf("%s holds %s against a share of %s", names->user, used.text,
 				 limit.text);

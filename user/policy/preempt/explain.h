@@ -4,8 +4,11 @@
 
 #include "policy/preempt/live.h"
 
+/* Positive in each resource that a waiter is short of. */
+struct amount order_shortage(const struct order *order);
+
 /*
- * "waits for 2 CPUs, with 1 free; it is number 3 in the queue". `obstacle` names the order's, and
+ * "waits for 2 CPUs, with 1 CPU free". `obstacle` names the order's, and
  * `lack` replaces what it waits for, if that is no resource of the round's.
  */
 char *order_explain_wait(const struct live_node *node, const struct order *order,

@@ -135,7 +135,8 @@ static void enter_member(struct ledger *ledger, struct member *member)
 	if (!amount_is_zero(member->holds))
 		ledger->lowest_priority = MIN(ledger->lowest_priority, job->priority);
 	member->swappable_mib = MAX(resident_mib(member) - job->pinned_mib, 0);
-	ledger->free = amount_subtract(ledger->free, amount_add(member->holds, leaving));
+	member->job->order.holds = amount_add(member->holds, leaving);
+	ledger->free = amount_subtract(ledger->free, job->order.holds);
 	ledger->coming = amount_add(ledger->coming, leaving);
 }
 
@@ -243,6 +244,7 @@ void ledger_open(struct live_node *node, struct ledger *ret)
 		.unused_mib = usable.of[RESOURCE_MEMORY],
 		.swap_mib = node->swap_free_mib,
 		.lowest_priority = INT64_MAX,
+		.decisions = 1,
 		.next_ns = NO_VALUE,
 	};
 	for (size_t i = 0; i < node->queue_count; i++)
@@ -254,6 +256,7 @@ void ledger_open(struct live_node *node, struct ledger *ret)
 		member->job->order = (struct order){ 0 };
 		ret->unused_mib -= resident_mib(member);
 		if (member->job->foreign) {
+			member->job->order.holds = member->job->measured;
 			foreign = amount_add(foreign, member->job->measured);
 			continue;
 		}
@@ -261,7 +264,7 @@ void ledger_open(struct live_node *node, struct ledger *ret)
 		enter_member(ret, member);
 		ours[count++] = member;
 	}
-	ret->free = amount_subtract(ret->free, foreign);
+	ret->free = ret->unheld = amount_subtract(ret->free, foreign);
 	ret->ceiling = amount_subtract(usable, foreign);
 	qsort(ours, count, sizeof(struct member *), by_queue_then_user);
 	for (size_t first = 0, end = 0; first < count; first = end) {

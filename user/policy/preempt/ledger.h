@@ -4,6 +4,13 @@
 
 #include "policy/preempt/live.h"
 
+/* A search for victims that found none. It would again, until the round makes a decision. */
+struct futile_search {
+	size_t decisions; /* as the ledger had them; 0: there was no such search */
+	int64_t priority;
+	struct amount need, lack;
+};
+
 /* A user in a queue, or a whole queue. `used` follows the round's decisions as they are made. */
 struct account {
 	struct amount used, limit;
@@ -11,6 +18,7 @@ struct account {
 	bool ranking_closed; /* no later waiter ranks as within the limit */
 	uint32_t number; /* of a user, within the queue */
 	double fullness; /* used over limit, at the start of the round */
+	struct futile_search futile; /* a user's latest */
 };
 
 struct queue_account {
@@ -34,6 +42,8 @@ struct member {
 	struct amount need; /* as a waiter */
 	bool within_guarantee, within_share, overdue;
 	bool served; /* it starts, or victims are being preempted for it */
+	bool pending; /* the planner is asked to find room for it */
+	bool backed; /* and has chosen victims for it */
 	size_t turn; /* among its queue's waiters */
 	struct member *held_up_by; /* the least urgent of those up to and including it */
 
@@ -52,6 +62,8 @@ struct ledger {
 	struct member *members; /* as the jobs */
 	struct queue_account *queues;
 	struct amount free; /* may be negative */
+	struct amount unheld; /* the same, with what is set aside for waiters */
+	struct sched_id set_aside_for; /* the first of those */
 	struct amount coming; /* will be free, and is not spoken for */
 	struct timing coming_when; /* of the victims that have added to it in this round */
 	struct amount ceiling; /* what would be free with all our jobs gone */
@@ -63,6 +75,7 @@ struct ledger {
 	struct member **candidates; /* least deserving first; NULL until somebody needs victims */
 	size_t candidate_count;
 	int64_t lowest_priority; /* of those that hold anything */
+	size_t decisions; /* from 1; one more whenever an account changes for good */
 	uint64_t next_ns;
 };
 
@@ -91,10 +104,30 @@ static inline int64_t resident_mib(const struct member *member)
 	return member->job->measured.of[RESOURCE_MEMORY];
 }
 
+static inline bool follows_planner(const struct queue_account *queue)
+{
+	return queue->rules->victims == VICTIMS_PLANNER;
+}
+
 /* ranking.c: lists the waiters in the order that they are served. */
 void rank_waiters(struct ledger *ledger);
 
-/* proposal.c: asks the planner, and fills in the candidates. Only the first call does anything. */
+/* proposal.c. What the planner is told of one member. With no size it is no container. */
+struct planner_view {
+	struct container container;
+	struct amount pending;
+};
+
+typedef struct planner_view member_viewer(const struct member *member);
+
+/* Each app's first member is returned, by app; the caller frees that array. */
+struct member **describe_queue(const struct ledger *ledger, const struct queue_account *queue,
+			       member_viewer *view, struct snapshot *ret);
+
+/* The member that is this container of the app with that first member. */
+struct member *member_of_container(struct member *first, const struct container *container);
+
+/* Asks the planner, and fills in the candidates. Only the first call does anything. */
 void list_candidates(struct ledger *ledger);
 
 /*
@@ -103,5 +136,17 @@ void list_candidates(struct ledger *ledger);
  */
 enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount lack);
 
+/* The same for one victim of the planner's, whether or not it is enough. */
+void take_for(struct ledger *ledger, struct member *waiter, struct member *victim);
+
 /* The same for memory pressure, which takes its victims at once. */
 void relieve_pressure(struct ledger *ledger, int64_t lack_mib, int64_t margin_mib);
+
+/*
+ * planned.c: once the waiters are served, takes the planner's choice in a queue that has
+ * Victims=planner. ret_input may be NULL.
+ */
+void follow_planner(struct ledger *ledger, struct queue_account *queue, struct snapshot *ret_input);
+
+/* The job for which a victim of the planner's stays frozen even if it fits, or NULL. */
+const struct member *held_back_for(const struct ledger *ledger, const struct member *victim);

@@ -84,8 +84,8 @@ static void reserve(const struct ledger *ledger, const struct member *waiter)
 	struct queue_account *queue = waiter->queue;
 	struct amount ceiling = amount_subtract(ledger->ceiling, waiter->holds);
 
-	if ((waiter->overdue || waiter->job->phase == PHASE_FROZEN) && !waiter->job->gated &&
-	    amount_is_zero(lack_of(waiter->need, ceiling)))
+	if ((waiter->overdue || waiter->job->phase == PHASE_FROZEN || waiter->job->notes.owed) &&
+	    !waiter->job->gated && amount_is_zero(lack_of(waiter->need, ceiling)))
 		keep_for(waiter,
 			 waiter->within_guarantee ? &queue->reserved : &queue->reserved_borrowing);
 }
@@ -100,7 +100,10 @@ static void start(struct ledger *ledger, struct member *waiter)
 	waiter->served = true;
 	job->order.kind = ORDER_START;
 	job->notes = (struct sched_notes){ .due = due };
+	job->order.holds = amount_add(waiter->holds, waiter->need);
+	ledger->decisions++;
 	ledger->free = amount_subtract(ledger->free, waiter->need);
+	ledger->unheld = amount_subtract(ledger->unheld, waiter->need);
 	ledger->unused_mib -= waiter->need.of[RESOURCE_MEMORY];
 	if (waiter->queue->rules->basis == BASIS_MEASURED)
 		ledger->overcommitted_mib += due.of[RESOURCE_MEMORY];
@@ -113,6 +116,9 @@ static void set_aside(struct ledger *ledger, struct member *waiter)
 	struct amount later = amount_clip(waiter->need, ledger->coming);
 
 	waiter->served = true;
+	ledger->decisions++;
+	if (!ledger->set_aside_for.job && !amount_equals(later, waiter->need))
+		ledger->set_aside_for = waiter->job->id;
 	ledger->coming = amount_subtract(ledger->coming, later);
 	ledger->free = amount_subtract(ledger->free, amount_subtract(waiter->need, later));
 	ledger_charge(waiter, waiter->need);
@@ -123,14 +129,22 @@ static enum wait_kind serve(struct ledger *ledger, struct member *waiter)
 	struct amount reserved = reserved_against(ledger, waiter);
 	struct amount available = amount_subtract(ledger->free, reserved);
 	struct amount lack = lack_of(waiter->need, amount_add(available, ledger->coming));
+	struct order *order = &waiter->job->order;
+	const struct member *claimant;
 
+	order->lack = lack_of(waiter->need, available);
 	if (waiter->job->gated)
 		return WAIT_GATE;
 	if (waiter->taken)
 		return WAIT_CAPACITY;
 	if (lacks_headroom(ledger, waiter))
 		return WAIT_HEADROOM;
-	if (amount_is_zero(lack_of(waiter->need, available)))
+	if (amount_is_zero(lack) && (claimant = held_back_for(ledger, waiter))) {
+		order->lack = NO_AMOUNT;
+		order->obstacle = claimant->job->id;
+		return WAIT_BEHIND;
+	}
+	if (amount_is_zero(order->lack))
 		return WAIT_NONE;
 	if (amount_is_zero(lack))
 		return WAIT_VICTIMS;
@@ -160,7 +174,7 @@ static bool serve_waiters(struct ledger *ledger, bool owners_first)
 		if (waiter->served)
 			continue;
 		job->order.need = waiter->need;
-		job->order.free = amount_positive(ledger->free);
+		job->order.free = amount_positive(ledger->unheld);
 		job->order.wait = wait = serve(ledger, waiter);
 		if (wait == WAIT_NONE && owners_first && !job->notes.owed &&
 		    !guarantee_allows(waiter->queue, waiter->need)) {
@@ -171,7 +185,8 @@ static bool serve_waiters(struct ledger *ledger, bool owners_first)
 		} else if (wait == WAIT_VICTIMS || wait == WAIT_MIN_RUN) {
 			set_aside(ledger, waiter);
 		} else {
-			job->notes.owed = false;
+			/* The planner may take several rounds to make room. */
+			job->notes.owed &= follows_planner(waiter->queue);
 			reserve(ledger, waiter);
 		}
 	}
@@ -191,7 +206,27 @@ static void withdraw_warnings(struct live_node *node)
 	}
 }
 
-struct live_summary live_round(struct live_node *node, struct amount *ret_queue_use)
+/* Numbers those who still wait, and tells each what is free now. Returns how many there are. */
+static size_t close_queue(const struct ledger *ledger)
+{
+	struct amount free = amount_positive(ledger->unheld);
+	size_t count = 0;
+
+	for (size_t i = 0; i < ledger->waiter_count; i++) {
+		struct order *order = &ledger->waiters[i]->job->order;
+
+		if (order->wait == WAIT_NONE)
+			continue;
+		order->place = ++count;
+		order->free = free;
+		if (order->wait == WAIT_CAPACITY)
+			order->obstacle = ledger->set_aside_for;
+	}
+	return count;
+}
+
+static struct live_summary run_round(struct live_node *node, struct amount *ret_queue_use,
+				     size_t shown_queue, struct snapshot *ret_input)
 {
 	struct live_summary summary = { 0 };
 	struct ledger ledger;
@@ -206,9 +241,11 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 	watch_pressure(&ledger);
 	if (serve_waiters(&ledger, true))
 		serve_waiters(&ledger, false);
-	for (size_t i = 0; i < ledger.waiter_count; i++)
-		if (ledger.waiters[i]->job->order.wait != WAIT_NONE)
-			ledger.waiters[i]->job->order.place = ++summary.waiter_count;
+	for (size_t i = 0; i < node->queue_count; i++)
+		if (follows_planner(&ledger.queues[i]))
+			follow_planner(&ledger, &ledger.queues[i],
+				       i == shown_queue ? ret_input : NULL);
+	summary.waiter_count = close_queue(&ledger);
 	withdraw_warnings(node);
 	summary.spare = ledger.free;
 	for (size_t i = 0; i < node->queue_count; i++)
@@ -219,6 +256,16 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 	summary.next_ns = ledger.next_ns;
 	ledger_close(&ledger);
 	return summary;
+}
+
+struct live_summary live_round(struct live_node *node, struct amount *ret_queue_use)
+{
+	return run_round(node, ret_queue_use, 0, NULL);
+}
+
+void live_planner_input(struct live_node *node, size_t queue, struct snapshot *ret)
+{
+	run_round(node, NULL, queue, ret);
 }
 
 struct amount live_growth(const struct live_summary *summary, struct amount asked,

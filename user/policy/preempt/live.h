@@ -2,8 +2,8 @@
 #pragma once
 /*
  * Admission and preemption on one node: who starts, who waits, and who is preempted. The planner
- * proposes victims, and this layer keeps the promises of docs/preemption.md whatever it proposes.
- * Amounts are MiB, and thousandths of a CPU and of a watt.
+ * proposes victims, and this layer keeps the promises of docs/preemption.md whatever it proposes,
+ * unless a queue has Victims=planner. Amounts are MiB, and thousandths of a CPU and of a watt.
  */
 
 #include "policy/preempt/queue_rules.h"
@@ -29,6 +29,7 @@ enum cause {
 	CAUSE_SHARE,
 	CAUSE_GUARANTEE,
 	CAUSE_PRESSURE, /* no job's: real use is near the node's memory */
+	CAUSE_PLANNER,
 };
 
 /* What one round leaves for the next. It starts as zero, and the caller only keeps it. */
@@ -68,9 +69,11 @@ struct order {
 
 	enum wait_kind wait;
 	size_t place; /* in the queue, from 1 */
-	struct sched_id obstacle; /* whom it waits behind or for */
+	struct sched_id obstacle; /* whom it waits behind or for, or for whom some is set aside */
 
+	struct amount holds; /* once this round's starts are made */
 	struct amount need, free; /* a waiter's */
+	struct amount lack; /* of its need; more than `free` suggests if some is kept for others */
 
 	struct amount claim, claim_free; /* what a victim's claimant needs, and finds free */
 	struct amount size; /* a victim's */
@@ -120,6 +123,9 @@ struct live_summary {
 
 /* Sets each job's order and updates its notes. ret_queue_use, unless NULL, is by queue. */
 struct live_summary live_round(struct live_node *node, struct amount *ret_queue_use);
+
+/* A round that also gives the planner's input for a queue that has Victims=planner. */
+void live_planner_input(struct live_node *node, size_t queue, struct snapshot *ret);
 
 /*
  * What a running job takes from the spare if it gets `asked` in place of `granted`. What it uses

@@ -233,6 +233,7 @@ void match_need_to_spare(const struct round *round, struct queue_plan *plan)
 				break;
 			lend(&matching, MIN(own, other), app, &need);
 		}
+		plan->apps[i].matched = !amount_equals(need, plan->apps[i].need);
 	}
 	free(matching.nodes);
 }

@@ -182,59 +182,60 @@ static void forget_choice(const struct app_queue *queue)
 			queue->apps[i].containers[j].chosen = false;
 }
 
-static struct round begin_round(const struct snapshot *snapshot)
+/* `alone` is a queue with its own settings, or NULL for the round of all the others. */
+static struct round begin_round(const struct snapshot *snapshot, const struct app_queue *alone)
 {
+	const struct planner_settings *settings = alone ? alone->own_settings : &snapshot->settings;
 	struct round round = {
-		.settings = &snapshot->settings,
-		.cluster = { snapshot->settings.calculator, snapshot->resource_count, NO_AMOUNT },
+		.settings = settings,
+		.cluster = { settings->calculator, snapshot->resource_count, NO_AMOUNT },
 	};
 
 	for (size_t i = 0; i < snapshot->partition_count; i++)
 		round.cluster.total =
 			amount_add(round.cluster.total, snapshot->partition_totals[i]);
-	round.budget =
-		amount_scale(round.cluster.total, round.settings->total_preemption_per_round);
-	for (size_t i = 0; i < snapshot->queue_count; i++)
-		round.budget = amount_subtract(round.budget, selected_in(&snapshot->queues[i]));
+	round.budget = amount_scale(round.cluster.total, settings->total_preemption_per_round);
+	if (alone)
+		round.budget = amount_subtract(round.budget, selected_in(alone));
+	for (size_t i = 0; !alone && i < snapshot->queue_count; i++)
+		if (!snapshot->queues[i].own_settings)
+			round.budget =
+				amount_subtract(round.budget, selected_in(&snapshot->queues[i]));
 	return round;
 }
 
-struct amount round_budget(const struct snapshot *snapshot)
+struct amount round_budget(const struct snapshot *snapshot, const struct app_queue *alone)
 {
-	return begin_round(snapshot).budget;
+	return begin_round(snapshot, alone).budget;
 }
 
-static struct plans list_plans(const struct round *round, const struct snapshot *snapshot)
+static void list_plans(const struct round *round, const struct snapshot *snapshot,
+		       const struct app_queue *queue, struct plans *plans)
 {
-	struct plans plans = { 0 };
+	for (size_t i = 0; i < queue->allotment_count; i++) {
+		struct queue_plan plan = { .queue = queue, .allotment = &queue->allotments[i] };
+		struct calculator partition = calculator_of(round, snapshot, plan.allotment);
 
-	for (size_t i = 0; i < snapshot->queue_count; i++) {
-		const struct app_queue *queue = &snapshot->queues[i];
-
-		for (size_t j = 0; j < queue->allotment_count; j++) {
-			struct queue_plan plan = { .queue = queue,
-						   .allotment = &queue->allotments[j] };
-			struct calculator partition =
-				calculator_of(round, snapshot, plan.allotment);
-
-			plan.verdict = judge(round, &partition, &plan);
-			ARRAY_APPEND(plans.items, plans.count, plan);
-		}
+		plan.verdict = judge(round, &partition, &plan);
+		ARRAY_APPEND(plans->items, plans->count, plan);
 	}
-	if (plans.items)
-		qsort(plans.items, plans.count, sizeof(*plans.items), by_partition_then_queue);
-	return plans;
 }
 
 /* Each plan is made against the whole budget, so it can be made just before it is carried out. */
-void plan_round(struct snapshot *snapshot, plan_visitor *explain, void *context)
+static void play_round(const struct snapshot *snapshot, const struct app_queue *alone,
+		       plan_visitor *explain, void *context)
 {
-	const struct round whole = begin_round(snapshot);
+	const struct round whole = begin_round(snapshot, alone);
 	struct round remaining = whole;
-	struct plans plans = list_plans(&whole, snapshot);
+	struct plans plans = { 0 };
 
-	for (size_t i = 0; i < snapshot->queue_count; i++)
-		forget_choice(&snapshot->queues[i]);
+	if (alone)
+		list_plans(&whole, snapshot, alone, &plans);
+	for (size_t i = 0; !alone && i < snapshot->queue_count; i++)
+		if (!snapshot->queues[i].own_settings)
+			list_plans(&whole, snapshot, &snapshot->queues[i], &plans);
+	if (plans.items)
+		qsort(plans.items, plans.count, sizeof(*plans.items), by_partition_then_queue);
 	for (size_t i = 0; i < plans.count; i++) {
 		struct queue_plan plan = plans.items[i];
 		struct calculator partition = calculator_of(&whole, snapshot, plan.allotment);
@@ -247,6 +248,16 @@ void plan_round(struct snapshot *snapshot, plan_visitor *explain, void *context)
 		free(plan.users);
 	}
 	free(plans.items);
+}
+
+void plan_round(struct snapshot *snapshot, plan_visitor *explain, void *context)
+{
+	for (size_t i = 0; i < snapshot->queue_count; i++)
+		forget_choice(&snapshot->queues[i]);
+	play_round(snapshot, NULL, explain, context);
+	for (size_t i = 0; i < snapshot->queue_count; i++)
+		if (snapshot->queues[i].own_settings)
+			play_round(snapshot, &snapshot->queues[i], explain, context);
 }
 
 enum mark_action mark_advance(uint64_t *mark_ns, bool chosen, uint64_t now_ns, uint64_t wait_ns)
@@ -279,6 +290,7 @@ void snapshot_free(struct snapshot *snapshot)
 			free(queue->allotments[j].user_limits);
 			free(queue->allotments[j].exceptions);
 		}
+		free(queue->own_settings);
 		free(queue->weights);
 		free(queue->apps);
 		free(queue->allotments);

@@ -64,6 +64,7 @@ struct allotment {
 };
 
 struct app_queue {
+	struct planner_settings *own_settings; /* unless NULL, it has a round to itself */
 	bool fair;
 	bool preemption_disabled;
 	size_t user_count;
@@ -91,6 +92,7 @@ struct app_share {
 	struct app *app;
 	struct amount used, masters, selected;
 	struct amount ideal, need, spare, take; /* need is as it was before matching */
+	bool matched; /* some of its need became another's take */
 };
 
 struct user_share {
@@ -115,15 +117,21 @@ struct queue_plan {
 	struct user_share *users;
 };
 
-/* What the round may take, before any of it is spent. */
-struct amount round_budget(const struct snapshot *snapshot);
+static inline const struct planner_settings *settings_of(const struct snapshot *snapshot,
+							 const struct app_queue *queue)
+{
+	return queue->own_settings ?: &snapshot->settings;
+}
+
+/* What a round may take before any is spent: that of a queue with its own settings, or of NULL. */
+struct amount round_budget(const struct snapshot *snapshot, const struct app_queue *alone);
 
 /* The plan lasts only for the call. Its queue's containers in its partition are chosen by then. */
 typedef void plan_visitor(const struct queue_plan *plan, void *context);
 
 /*
  * Sets `chosen` in the snapshot's containers. `explain`, unless it is NULL, is shown each plan,
- * partition by partition and then queue by queue.
+ * partition by partition and then queue by queue. Queues with their own settings come last.
  */
 void plan_round(struct snapshot *snapshot, plan_visitor *explain, void *context);
 

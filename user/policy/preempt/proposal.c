@@ -4,66 +4,42 @@
 #include "policy/preempt/ledger.h"
 
 /* What a queue has borrowed, as far as queues that are short of their guarantee want it. */
-static struct amount wanted_back(const struct ledger *ledger, const struct queue_account *queue)
+static struct amount wanted_back(const struct ledger *ledger, const struct queue_account *queue,
+				 member_viewer *view)
 {
 	struct amount demand = NO_AMOUNT;
 
 	for (size_t i = 0; i < ledger->waiter_count; i++)
 		if (ledger->waiters[i]->queue != queue && ledger->waiters[i]->within_guarantee)
-			demand = amount_add(demand, ledger->waiters[i]->need);
+			demand = amount_add(demand, view(ledger->waiters[i]).pending);
 	return amount_clip(amount_positive(amount_subtract(queue->total.used, queue->total.limit)),
 			   demand);
 }
 
-/* A container's id is its member's index, so a job's later steps go first. */
-static void add_container(const struct ledger *ledger, size_t index, struct app *app)
+/* A container's id is its step's number, so a job's later steps go first. */
+static void add_member(const struct member *member, struct planner_view view, struct app *app,
+		       struct allotment *allotment)
 {
-	const struct member *member = &ledger->members[index];
+	struct container *container = &view.container;
 
-	app->pending->amount = amount_add(app->pending->amount, amount_in_shares(member->need));
-	if (!amount_is_zero(member->holds))
-		ARRAY_APPEND(app->containers, app->container_count,
-			     (struct container){ .id = (int64_t)index,
-						 .master = member->job->protected,
-						 .size = amount_in_shares(member->holds) });
+	view.pending = amount_in_shares(view.pending);
+	app->pending->amount = amount_add(app->pending->amount, view.pending);
+	allotment->pending = amount_add(allotment->pending, view.pending);
+	if (amount_is_zero(container->size))
+		return;
+	container->id = (int64_t)member->job->id.step;
+	container->master |= member->job->protected;
+	container->size = amount_in_shares(container->size);
+	ARRAY_APPEND(app->containers, app->container_count, *container);
+	allotment->used = amount_add(allotment->used, container->size);
+	if (container->selected)
+		allotment->inter_queue_target =
+			amount_add(allotment->inter_queue_target, container->size);
 }
 
-static void describe_queue(const struct ledger *ledger, const struct queue_account *queue,
-			   struct app_queue *ret)
+static struct snapshot empty_snapshot(const struct queue_account *queue)
 {
 	struct allotment *allotment = xcalloc(1, sizeof(*allotment));
-
-	*ret = (struct app_queue){ .fair = queue->rules->fair,
-				   .user_count = queue->user_count,
-				   .allotments = allotment,
-				   .allotment_count = 1 };
-	allotment->guaranteed = queue->total.limit;
-	allotment->inter_queue_target = wanted_back(ledger, queue);
-	allotment->user_limits = xcalloc(queue->user_count, sizeof(struct amount));
-	for (size_t i = 0; i < queue->user_count; i++)
-		allotment->user_limits[i] = queue->users[i].limit;
-	for (size_t i = 0; i < ledger->node->job_count; i++) {
-		const struct member *member = &ledger->members[i];
-		int64_t job = (int64_t)member->job->id.job;
-
-		if (member->queue != queue)
-			continue;
-		if (ret->app_count == 0 || ret->apps[ret->app_count - 1].id != job)
-			ARRAY_APPEND(ret->apps, ret->app_count,
-				     (struct app){ .id = job,
-						   .priority = member->job->priority,
-						   .user = member->user->number,
-						   .pending = xcalloc(1, sizeof(struct demand)),
-						   .pending_count = 1 });
-		add_container(ledger, i, &ret->apps[ret->app_count - 1]);
-		allotment->used = amount_add(allotment->used, amount_in_shares(member->holds));
-		allotment->pending = amount_add(allotment->pending, amount_in_shares(member->need));
-	}
-}
-
-static void ask_planner(struct ledger *ledger, const struct queue_account *queue)
-{
-	CLEANUP(snapshot_free)
 	struct snapshot snapshot = {
 		.settings = queue->rules->planner,
 		.resource_count = shared_resource_count(),
@@ -74,13 +50,73 @@ static void ask_planner(struct ledger *ledger, const struct queue_account *queue
 	};
 
 	snapshot.partition_totals[0] = queue->calculator.total;
-	describe_queue(ledger, queue, snapshot.queues);
+	snapshot.queues[0] =
+		(struct app_queue){ .fair = queue->rules->fair,
+				    .preemption_disabled = queue->rules->action == ACTION_NONE,
+				    .user_count = queue->user_count,
+				    .allotments = allotment,
+				    .allotment_count = 1 };
+	allotment->guaranteed = queue->total.limit;
+	allotment->user_limits = xcalloc(queue->user_count, sizeof(struct amount));
+	for (size_t i = 0; i < queue->user_count; i++)
+		allotment->user_limits[i] = queue->users[i].limit;
+	return snapshot;
+}
+
+struct member **describe_queue(const struct ledger *ledger, const struct queue_account *queue,
+			       member_viewer *view, struct snapshot *ret)
+{
+	struct member **firsts = xcalloc(ledger->node->job_count, sizeof(struct member *));
+	struct app_queue *own;
+
+	*ret = empty_snapshot(queue);
+	own = ret->queues;
+	own->apps = xcalloc(ledger->node->job_count, sizeof(*own->apps));
+	own->allotments->inter_queue_target = wanted_back(ledger, queue, view);
+	for (size_t i = 0; i < ledger->node->job_count; i++) {
+		struct member *member = &ledger->members[i];
+		int64_t job = (int64_t)member->job->id.job;
+
+		if (member->queue != queue)
+			continue;
+		if (own->app_count == 0 || own->apps[own->app_count - 1].id != job) {
+			firsts[own->app_count] = member;
+			own->apps[own->app_count++] =
+				(struct app){ .id = job,
+					      .priority = member->job->priority,
+					      .user = member->user->number,
+					      .pending = xcalloc(1, sizeof(struct demand)),
+					      .pending_count = 1 };
+		}
+		add_member(member, view(member), &own->apps[own->app_count - 1], own->allotments);
+	}
+	return firsts;
+}
+
+struct member *member_of_container(struct member *first, const struct container *container)
+{
+	while ((int64_t)first->job->id.step != container->id)
+		first++;
+	return first;
+}
+
+static struct planner_view as_found(const struct member *member)
+{
+	return (struct planner_view){ { .size = member->holds }, member->need };
+}
+
+static void ask_planner(struct ledger *ledger, const struct queue_account *queue)
+{
+	CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+	AUTO_FREE struct member **firsts = describe_queue(ledger, queue, as_found, &snapshot);
+
 	plan_round(&snapshot, NULL, NULL);
 	for (size_t i = 0; i < snapshot.queues->app_count; i++) {
 		const struct app *app = &snapshot.queues->apps[i];
 
 		for (size_t j = 0; j < app->container_count; j++)
-			ledger->members[app->containers[j].id].proposed = app->containers[j].chosen;
+			member_of_container(firsts[i], &app->containers[j])->proposed =
+				app->containers[j].chosen;
 	}
 }
 

@@ -3,6 +3,9 @@
 
 #include "policy/preempt/ledger.h"
 
+/* With no Grace and no MinRunTime, the planner could swap two jobs as fast as rounds come. */
+#define LEAST_PLANNED_RUN_NS NS_PER_SEC
+
 struct pick {
 	struct member *victim;
 	enum cause cause;
@@ -111,7 +114,8 @@ static enum cause right_within_queue(const struct trial *trial, const struct mem
 
 	for (int i = 0; i < shared_resource_count(); i++)
 		lacks_shared |= trial->lack.of[i] > 0 && victim->holds.of[i] > 0;
-	if (waiter->queue->below_threshold)
+	if (waiter->queue->below_threshold ||
+	    (follows_planner(waiter->queue) && victim->job->phase == PHASE_RUNNING))
 		return CAUSE_NONE;
 	if (rank > 0 && (!shares_first || waiter->user == victim->user))
 		return CAUSE_PRIORITY;
@@ -325,7 +329,7 @@ static uint64_t warn(struct trial *trial, const struct pick *pick)
 		order->used = pick->used;
 		order->limit = pick->limit;
 		order->claim = trial->waiter ? trial->waiter->need : trial->lack;
-		order->claim_free = amount_positive(amount_subtract(order->claim, trial->lack));
+		order->claim_free = amount_positive(trial->ledger->unheld);
 		if (order->warn)
 			job->notes.warned_ns = trial->ledger->node->now_ns;
 		job->notes.cause = pick->cause;
@@ -357,6 +361,7 @@ static void book_victims(struct trial *trial, bool act)
 	int64_t to_swap_out_mib =
 		MIN(lack_of(trial->lack, trial->freed).of[RESOURCE_MEMORY], ledger->swap_mib);
 
+	ledger->decisions++;
 	ledger->coming = amount_add(ledger->coming, trial->freed);
 	for (const struct pick *pick = trial->picks; pick < trial->picks + trial->count; pick++) {
 		struct member *victim = pick->victim;
@@ -391,6 +396,28 @@ static bool has_any_right(const struct trial *trial)
 		(trial->within_guarantee && trial->ledger->node->queue_count > 1);
 }
 
+/* A user's new jobs of one size and priority have the same rights, so one search serves all. */
+static bool finds_victims(struct trial *trial)
+{
+	const struct member *waiter = trial->waiter;
+	const struct sched_job *job = waiter->job;
+	struct futile_search *futile = &waiter->user->futile;
+	bool is_new = job->phase == PHASE_WAITING && job->id.step == 0 && !job->notes.owed;
+
+	if (is_new && futile->decisions == trial->ledger->decisions &&
+	    futile->priority == job->priority && amount_equals(futile->need, waiter->need) &&
+	    amount_equals(futile->lack, trial->lack))
+		return false;
+	list_candidates(trial->ledger);
+	trial->reach = trial->ledger->candidate_count;
+	if (find_least_harm(trial))
+		return true;
+	if (is_new)
+		*futile = (struct futile_search){ trial->ledger->decisions, job->priority,
+						  waiter->need, trial->lack };
+	return false;
+}
+
 enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount lack)
 {
 	struct trial trial = { .ledger = ledger,
@@ -401,11 +428,7 @@ enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct 
 	uint64_t now_ns = ledger->node->now_ns;
 	struct timing when = { 0 };
 
-	if (!has_any_right(&trial))
-		return WAIT_CAPACITY;
-	list_candidates(ledger);
-	trial.reach = ledger->candidate_count;
-	if (!find_least_harm(&trial))
+	if (!has_any_right(&trial) || !finds_victims(&trial))
 		return WAIT_CAPACITY;
 	for (size_t i = 0; i < trial.count; i++)
 		if (mature_at_ns(trial.picks[i].victim) > now_ns)
@@ -421,6 +444,36 @@ enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct 
 	ledger->coming_when.mature_ns = MAX(ledger->coming_when.mature_ns, when.mature_ns);
 	ledger->coming_when.ready_ns = MAX(ledger->coming_when.ready_ns, when.ready_ns);
 	return when.mature_ns > now_ns ? WAIT_MIN_RUN : WAIT_VICTIMS;
+}
+
+/* Its memory is left to later rounds, which swap it out or, under auto, may kill it for that. */
+void take_for(struct ledger *ledger, struct member *waiter, struct member *victim)
+{
+	const struct queue_rules *rules = victim->queue->rules;
+	const struct sched_job *job = victim->job;
+	struct order *order = &waiter->job->order;
+	struct trial trial = { .ledger = ledger, .waiter = waiter };
+	struct pick pick = { victim, CAUSE_PLANNER,
+			     .lethal = !job->unkillable &&
+				     (rules->action == ACTION_KILL || job->unfreezable) };
+	uint64_t now_ns = ledger->node->now_ns;
+	uint64_t ready_ns = (job->order.kind == ORDER_START ? now_ns : job->since_ns) +
+		MAX(rules->min_run_ns, LEAST_PLANNED_RUN_NS);
+
+	if (ready_ns <= now_ns) {
+		order->wait = WAIT_VICTIMS;
+		add_pick(&trial, &pick);
+		ready_ns = warn(&trial, &pick);
+		book_victims(&trial, ready_ns <= now_ns);
+	} else if (order->wait != WAIT_VICTIMS) {
+		order->wait = WAIT_MIN_RUN;
+		order->obstacle = job->id;
+	}
+	waiter->backed = true;
+	if (ready_ns <= now_ns)
+		waiter->job->notes.owed = true;
+	else
+		ledger->next_ns = MIN(ledger->next_ns, ready_ns);
 }
 
 /* Stopping everybody would help nobody: the most deserving, who hold a margin's worth, run on. */
