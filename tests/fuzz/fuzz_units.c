@@ -124,7 +124,8 @@ static void try_coming_moment(const char *text)
 	if (!accepted(&error, parse_coming_moment(text, NOW, NOW, &moment, &error)))
 		return;
 	check(moment <= NOW + (time_t)(DURATION_LIMIT_NS / NS_PER_SEC));
-	if (strchr(text, ':') && !strchr(text, '-'))
+	if (strchr(text, ':') &&
+	    strspn(text, "0123456789") == strcspn(text, ":")) /* a time of day */
 		check(moment >= NOW && moment <= NOW + 25 * 3600);
 }
 

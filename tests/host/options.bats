@@ -48,6 +48,37 @@ refused() {
 	refused '--mem needs a value' run --mem
 }
 
+@test "Slurm's spellings and times are read, and a bare number is never guessed at" {
+	run -125 ballast run -c4 -J x -t 1-00:00:00 --pin --tasks-max 9 --mem-per-cpu 1G true
+	run -125 ballast run --cpus-per-task 4 --job-name=x --time 01:30:00 true
+	run -125 ballast run -t 0 --time 1h30m true
+	refused '-t: 30 needs a unit: write 30m for minutes, as Slurm reads it, or 30s' run -t 30 true
+	refused '-t: 30 needs a unit' update 1 -t30
+	refused '--time: 30 needs a unit' submit --time 30 true
+	refused '-c needs a value' run -c
+	refused '--job-name: the name "7"' run --job-name 7 true
+	refused 'unknown option --c (see' run --c 1 true
+	refused 'unknown option --cpus-per-tas; did you mean --cpus-per-task?' run --cpus-per-tas 1 true
+	refused '--tasks-max: 4194305 is not between' run --tasks-max 4194305 true
+	refused '--mem-per-cpu: give either this or --mem' run --mem 1G --mem-per-cpu 1G true
+}
+
+@test "run says what a bare --time means, but only on a terminal" {
+	run -125 ballast run --time 30 true
+	assert_lacks "$output" seconds
+	run -125 script -qec 'ballast run --time 30 true' /dev/null </dev/null
+	assert_contains "$output" '--time 30 is 30 seconds; for minutes, as in Slurm, write 30m'
+}
+
+@test "completion offers the options that have a letter too" {
+	# shellcheck source=/dev/null
+	source "$ROOT/packaging/ballast.bash"
+	# shellcheck disable=SC2034 # _ballast reads them
+	COMP_WORDS=(ballast submit --cpus) COMP_CWORD=2
+	_ballast ballast --cpus submit
+	assert_equal "${COMPREPLY[*]}" '--cpus --cpus-per-task'
+}
+
 @test "--help and -h answer wherever they stand" {
 	for words in 'show --help' 'show 1 2 -h --nonsense' 'cluster cap 5kW --help'; do
 		# shellcheck disable=SC2086 # they are words

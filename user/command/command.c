@@ -102,6 +102,23 @@ static int find_spelling(const struct command *command, const char *spelling)
 	return find_option(command, alias ? alias->name : spelling);
 }
 
+/* One that is spelled nearly so, or else one with which the name starts; or NULL. */
+static const char *nearest_option(const struct command *command, const char *name)
+{
+	const char *start = NULL;
+
+	for (const struct command_option *known = command->options; known->name; known++) {
+		if (text_distance(name, known->name) <= 2)
+			return known->name;
+		if (!start && skip_prefix(name, known->name))
+			start = known->name;
+	}
+	for (const struct option_alias *alias = command->aliases; alias->name; alias++)
+		if (!is_letter(alias->spelling) && text_distance(name, alias->spelling) <= 2)
+			return alias->spelling;
+	return start;
+}
+
 /* Says what is wrong with a word that starts with a dash. */
 static int refuse_option(const struct arguments *arguments, const char *word)
 {
@@ -109,15 +126,16 @@ static int refuse_option(const struct arguments *arguments, const char *word)
 	AUTO_FREE char *name = xstrdup(skip_prefix(word, "--") ?: word);
 	AUTO_FREE char *spelling = spelling_in(word);
 	int index = find_spelling(command, spelling);
+	const char *near;
 
 	name[strcspn(name, "=")] = '\0';
+	near = nearest_option(command, name);
 	if (index >= 0 && is_letter(spelling) == (word[1] != '-'))
 		return usage_error(arguments, "%.*s %s value", (int)strcspn(word, "="), word,
 				   command->options[index].value ? "needs a" : "takes no");
-	for (const struct command_option *known = command->options; known->name; known++)
-		if (text_distance(name, known->name) <= 2 || skip_prefix(name, known->name))
-			return usage_error(arguments, "unknown option %.64s; did you mean --%s?",
-					   word, known->name);
+	if (near)
+		return usage_error(arguments, "unknown option %.64s; did you mean --%s?", word,
+				   near);
 	return usage_error(arguments, "unknown option %.64s", word);
 }
 

@@ -12,6 +12,16 @@
 #include "base/paths.h"
 #include "protocol.h"
 
+/* Adds it to the file OP.requests, if a test has made that. */
+static void keep_request(const char *directory, const char *op, const char *line)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s.requests", directory, op);
+	AUTO_FCLOSE FILE *file = path_exists(path) ? fopen(path, "ae") : NULL;
+
+	if (file)
+		fputs(line, file);
+}
+
 static void answer(int fd, const char *directory, const char *line)
 {
 	AUTO_JSON json_t *request = json_loads(line, 0, NULL);
@@ -22,6 +32,7 @@ static void answer(int fd, const char *directory, const char *line)
 	AUTO_JSON json_t *reply = NULL;
 	json_t *result;
 
+	keep_request(directory, op, line);
 	dprintf(STDOUT_FILENO, "%s\n", op);
 	result = json_load_file(path_exists(own) ? own : path, 0, NULL);
 	reply = result ?
