@@ -28,6 +28,7 @@ typedef struct {
 } atomic64_t;
 
 struct list_head {
+	struct list_head *prev;
 };
 
 typedef atomic64_t atomic_long_t;
@@ -188,6 +189,7 @@ struct cgroup_subsys_state {
 struct page_counter {
 	atomic_long_t usage;
 	long unsigned int watermark;
+	long unsigned int max;
 };
 
 struct memcg_vmstats;
@@ -208,6 +210,7 @@ struct cgroup_root;
 
 struct cgroup {
 	struct cgroup_subsys_state self;
+	int level;
 	int nr_descendants;
 	int nr_dying_descendants;
 	struct kernfs_node *kn;

@@ -32,6 +32,7 @@ typedef struct {
 } atomic64_t;
 
 struct list_head {
+	struct list_head *prev;
 };
 
 struct sched_entity {
@@ -108,6 +109,7 @@ struct cgroup_subsys_state {
 struct page_counter {
 	atomic_long_t usage;
 	long unsigned int watermark;
+	long unsigned int max;
 };
 
 struct memcg_vmstats;
@@ -155,6 +157,7 @@ struct cgroup_root;
 
 struct cgroup {
 	struct cgroup_subsys_state self;
+	int level;
 	int nr_descendants;
 	int nr_dying_descendants;
 	struct kernfs_node *kn;
