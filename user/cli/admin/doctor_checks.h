@@ -19,6 +19,7 @@ struct doctor {
 	struct error agent_error;
 	bool agent_is_absent; /* rather than there and not answering */
 
+	bool names_no_user; /* the findings are for strangers */
 	const char *check; /* the one that is running */
 	json_t *findings;
 };
@@ -32,6 +33,8 @@ struct check {
 
 extern const struct check checks[];
 extern const char *const verdict_names[];
+
+void check_logind(struct doctor *doctor);
 
 /* The remedy may be NULL if all is well, or if the message holds it. */
 void PRINTF_LIKE(4) doctor_find(struct doctor *doctor, enum verdict verdict, const char *remedy,

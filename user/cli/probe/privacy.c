@@ -25,6 +25,7 @@ void gather_facts_without_names(struct doctor *doctor)
 	json_t *warnings, *power, *meter;
 	size_t count, i;
 
+	doctor->names_no_user = true;
 	gather_silently(doctor);
 	error_format(&doctor->settings_error,
 		     "the settings have a mistake, which ballast doctor without --probe shows");
