@@ -8,6 +8,7 @@
  * those make up for a skipped on_exec() or on_exit().
  */
 
+#include "oom.h"
 #include "rows.h"
 
 /* Timers can fire far more often than the tick that we want them for. */
@@ -221,12 +222,13 @@ int on_oom_kill(__u64 *arguments)
 	__u32 tid = victim_tid(arguments[0]);
 	struct task_record *victim = bpf_map_lookup_elem(&tasks, &tid);
 	struct group_record *record;
-	__u64 group;
+	__u64 group, full;
 
 	if (!victim || victim->oom_killed)
 		return 0;
 	victim->oom_killed = true;
 	group = group_number(victim->group);
+	full = find_full_memcg(task_memcg(victim->address));
 	follow_memory(task_memcg(victim->address), group);
 	for_each_enclosing(record, group) {
 		if (record->oom_pid == victim->pid) /* another thread of the same process */
@@ -234,6 +236,7 @@ int on_oom_kill(__u64 *arguments)
 		record->oom_pid = victim->pid;
 		read_comm(record->oom_comm,
 			  (__u64)READ(task_struct, victim->address, group_leader));
+		record_oom_site(group, full);
 		atomic_add(&record->oom_kills, 1);
 		tell_agent(group);
 	}

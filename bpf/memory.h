@@ -52,6 +52,8 @@ static __always_inline void estimate_memory(struct memory_record *memory, __u64 
 {
 	struct memory_stats totals = read_stats(memcg_totals(memcg));
 
+	if (memory->memcg.address != memcg)
+		memory->memcg = (struct memcg_id){ memcg, READ(mem_cgroup, memcg, css.serial_nr) };
 	if (memcg_totals_lag())
 		advance_estimate(memory, &totals, tally, now_ns, ret);
 	else

@@ -16,6 +16,7 @@ __u64 found_cpu_ns;
 struct group_record found_record;
 struct memory_record found_memory;
 struct memory_stats found_stats;
+struct shared_count found_shared;
 
 /* Runs on each CPU, before the hooks are attached. Running it again changes nothing. */
 SEC("raw_tp")
@@ -132,6 +133,31 @@ int scan_group(__u64 *arguments)
 	found_record = *record;
 	found_memory = *memory;
 	return r;
+}
+
+/* One that has been freed is off its parent's list, whatever is left at its address. */
+static __always_inline bool memcg_is_listed(__u64 memcg)
+{
+	__u64 link = FIELD_ADDRESS(cgroup_subsys_state, memcg, sibling);
+
+	return read_word((__u64)READ(list_head, link, prev)) == link;
+}
+
+/* Takes a memcg_id, and the next cgroup of its tree: one at a time, so that no call is long. */
+SEC("raw_tp")
+int count_shared(__u64 *arguments)
+{
+	__u64 top = arguments[0], memcg = arguments[2];
+
+	if (READ(mem_cgroup, top, css.serial_nr) != arguments[1] || !memcg_is_listed(top))
+		return -ENOENT;
+	if (!memcg_is_listed(memcg))
+		return -EAGAIN;
+	found_shared.charged = charged_pages(top);
+	found_shared.flushed = read_stats(memcg_totals(top)).of[STAT_SHMEM];
+	found_shared.unflushed = unflushed(memcg, memcg_stat_indexes().shmem);
+	found_shared.next = next_descendant(memcg, top);
+	return 0;
 }
 
 /* Takes a thread id, and finds the time it has run since its CPU last ticked or switched. */

@@ -10,7 +10,7 @@
 #define MAPS_LAYOUT_VERSION 1
 
 /* Of `job_memory`, `tallies` and `huge_mappers`. Without those the other maps are still whole. */
-#define MEMORY_MAPS_VERSION 1
+#define MEMORY_MAPS_VERSION 2
 
 #define COMM_SIZE 16
 #define MAPS_CPUS_LIMIT 4096
@@ -119,6 +119,20 @@ struct unflushed_sums {
 	__u64 opened_ns; /* 0: not in use */
 };
 
+/* A memory cgroup outlives its directory for as long as pages are charged to it. */
+struct memcg_id {
+	__u64 address; /* 0: none */
+	__u64 serial; /* which no other has in this boot */
+};
+
+/* What was full when the kernel last killed a task of a group for memory. */
+struct oom_site {
+	__u64 at_ns; /* 0: not known */
+	__u64 limit_bytes; /* of the cgroup that was full; 0: none was, so the node was */
+	__s64 levels_out; /* from the group's cgroup to that one; negative if it is inside */
+	__u64 outer_limit_bytes; /* the lowest of the cgroups around the group's */
+};
+
 /* `job_memory`: by group_key, beside each entry of `jobs`. See estimate.h. */
 struct memory_record {
 	struct memory_stats followed; /* every change that a hook has seen */
@@ -131,6 +145,8 @@ struct memory_record {
 	__u64 hugetlb_peak_bytes;
 	__u32 hugetlb_summed; /* over processes, which may share pages */
 	__u32 hugetlb_uncharged; /* its own cgroup has not counted all that they map */
+	struct memcg_id memcg;
+	struct oom_site oom;
 };
 
 struct tally_key {
@@ -201,6 +217,13 @@ struct task_row {
 /* Where a memory cgroup keeps the statistics that we read. Not pinned. */
 struct stat_indexes {
 	__u32 anon, file, shmem;
+};
+
+/* Pages of tmpfs and shared memory, at one stop of a walk of memory cgroups. Not pinned. */
+struct shared_count {
+	__s64 charged, flushed; /* of the whole tree; the first is all its pages */
+	__s64 unflushed; /* of this cgroup */
+	__u64 next; /* 0 at the end */
 };
 
 /* A group_key as one number, which is how programs pass it. 0 is no group. */

@@ -176,3 +176,50 @@ measured_job() {
 	assert_equal "$(grep -c '<svg' page.html)" 3
 	[[ ! $page =~ \<(script|link|img)|https?:|url\(|nan ]]
 }
+
+# killed_job ID STATE [FIELDS]: it asked for 1200M, and lost a process to the OOM killer at 1000M.
+killed_job() {
+	job "$1" killed alice 2001 "$2" "$NOON" '"oom_kills":1,"anon_peak_bytes":1048576000,
+		"request":{"mem_bytes":1258291200},"limits":{"memory_max":1258291200}'"${3:+,$3}" | tr -d '\n\t'
+	echo
+}
+
+@test "a kill shows in the table and the report, whatever the state" {
+	{ killed_job 1 completed && killed_job 2 oom && killed_job 3 timeout &&
+		job 4 sound alice 2001 completed "$NOON" '"oom_kills":0'; } | record
+	run -0 ballast history --database history.db
+	assert_matches "${lines[1]}" 'alice +completed, oom '
+	assert_matches "${lines[2]}" 'alice +oom  '
+	assert_matches "${lines[3]}" 'alice +timeout, oom '
+	assert_matches "${lines[4]}" 'alice +completed  '
+	assert_contains "${lines[5]}" 'killed for memory'
+	output_lacks oom ballast history --database history.db --name sound
+	output_matches 'OOM kills +the kernel killed 1 ' ballast report --database history.db 1
+	ballast history --database history.db --csv >jobs.csv
+	output_is 'completed|1' sqlite3 :memory: '.import --csv jobs.csv t' 'SELECT state, oom_kills FROM t LIMIT 1'
+}
+
+@test "advice on memory fits the cause of a kill, and the node" {
+	local most='"most_mem_bytes":1811939328' full='"memory_peak_bytes":1258291200'
+
+	{
+		killed_job 1 oom "\"oom_cause\":\"node\",$full,$most"
+		killed_job 2 oom '"oom_cause":"user","oom_limit_bytes":1073741824'
+		killed_job 3 oom "\"oom_cause\":\"job\",$most"
+		killed_job 4 oom '"oom_cause":"job","most_mem_bytes":1258291200'
+		killed_job 5 oom '"memory_peak_bytes":1048576000' # these two are from an earlier release
+		killed_job 6 oom "$full"
+		job 7 big alice 2001 completed "$NOON" "\"anon_peak_bytes\":1677721600,$most"
+	} | record
+	advice() { ballast report --database history.db --json "$1" | json .suggested.mem_bytes .suggested.mem_reason; }
+	assert_matches "$(advice 1)" '^null.*the node was full'
+	assert_matches "$(advice 2)" "^null.*user's limit of 1G"
+	assert_matches "$(advice 3)" '^1811939328.*the most'
+	assert_matches "$(advice 4)" '^null.*all that this node gives'
+	assert_matches "$(advice 5)" '^null.*within its own limit'
+	assert_matches "$(advice 6)" '^2684354560.*twice'
+	assert_matches "$(advice 7)" '^1811939328.*cut to the most'
+	output_matches 'memory +it was within its own limit' ballast report --database history.db 1
+	ballast report --database history.db 3 --html page.html
+	assert_contains "$(<page.html)" '<code>--mem 1728M</code>'
+}

@@ -67,8 +67,11 @@ static void a_series_gives_rates_and_survives_a_clock_step(void **state)
 
 static uint64_t advised_mib(uint64_t requested_mib, uint64_t peak_mib, uint64_t swap_mib, bool oom)
 {
-	const struct memory_use use = { requested_mib * MIB, NO_VALUE, peak_mib * MIB,
-					swap_mib * MIB,	     oom,      NO_VALUE };
+	const struct memory_use use = { .requested_bytes = requested_mib * MIB,
+					.limit_bytes = NO_VALUE,
+					.anon_peak_bytes = peak_mib * MIB,
+					.swap_peak_bytes = swap_mib * MIB,
+					.ran_out = oom };
 	struct memory_advice advice = advise_memory(&use);
 
 	return advice.basis == ADVICE_NONE ? 0 : advice.bytes / MIB;
@@ -87,7 +90,7 @@ static void memory_advice_covers_the_peak(void **state)
 
 static void memory_advice_covers_huge_pages(void **state)
 {
-	struct memory_use use = { 64 * MIB, NO_VALUE, 3 * MIB, 0, false, 256 * MIB };
+	struct memory_use use = { 64 * MIB, NO_VALUE, 3 * MIB, 0, .hugetlb_peak_bytes = 256 * MIB };
 
 	assert_int_equal(advise_memory(&use).bytes, 320 * MIB);
 	use.anon_peak_bytes = 63 * MIB;

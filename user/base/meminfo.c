@@ -22,5 +22,8 @@ struct meminfo meminfo_read(void)
 		.swap_total_bytes = field_bytes(text, "SwapTotal"),
 		.swap_free_bytes = field_bytes(text, "SwapFree"),
 		.swap_cached_bytes = field_bytes(text, "SwapCached"),
+		.anon_bytes = field_bytes(text, "AnonPages"),
+		.shmem_bytes = field_bytes(text, "Shmem"),
+		.hugetlb_bytes = field_bytes(text, "Hugetlb"),
 	};
 }

@@ -8,6 +8,7 @@
 struct meminfo {
 	uint64_t total_bytes, available_bytes;
 	uint64_t swap_total_bytes, swap_free_bytes, swap_cached_bytes;
+	uint64_t anon_bytes, shmem_bytes, hugetlb_bytes;
 };
 
 struct meminfo meminfo_read(void);

@@ -69,12 +69,17 @@ struct usage {
 	uint64_t oom_kills;
 	uint64_t oom_pid; /* the latest victim */
 	char oom_comm[COMM_SIZE];
+	struct oom_site oom_site;
+	struct memcg_id memcg;
 	uint64_t leader_status; /* as wait() gives it, once the leader has exited */
 	uint64_t leader_exit_ns; /* monotonic */
 	bool incomplete; /* a full map lost something, or counting began after the job did */
 };
 
 int probes_read_group(struct probes *probes, struct group_id id, struct usage *ret);
+
+/* The tmpfs and shared memory in RAM that is charged to it, even after its cgroup is removed. */
+int probes_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes);
 
 /* Running totals. busy_ns leaves out nice_ns. */
 struct cpu_time {
@@ -140,6 +145,7 @@ struct host_probes {
 	typeof(probes_drop_unwatched) *drop_unwatched;
 	typeof(probes_sample) *sample;
 	typeof(probes_read_group) *read_group;
+	typeof(probes_read_shared) *read_shared;
 	typeof(probes_cpu_count) *cpu_count;
 	typeof(probes_read_cpus) *read_cpus;
 	typeof(probes_started_ns) *started_ns;

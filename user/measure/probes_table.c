@@ -10,6 +10,7 @@ const struct host_probes bpf_probes = {
 	.drop_unwatched = probes_drop_unwatched,
 	.sample = probes_sample,
 	.read_group = probes_read_group,
+	.read_shared = probes_read_shared,
 	.cpu_count = probes_cpu_count,
 	.read_cpus = probes_read_cpus,
 	.started_ns = probes_started_ns,

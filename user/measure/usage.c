@@ -110,6 +110,8 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		.hugetlb_summed = memory->hugetlb_summed,
 		.oom_kills = record.oom_kills,
 		.oom_pid = record.oom_kills ? record.oom_pid : NO_VALUE,
+		.oom_site = memory->oom,
+		.memcg = memory->memcg,
 		.leader_status = record.leader_exit_ns ? record.leader_status : NO_VALUE,
 		.leader_exit_ns = record.leader_exit_ns ? record.leader_exit_ns : NO_VALUE,
 		.incomplete = record.incomplete || record.memory_source == MEMORY_COARSE,

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "policy/stall.h"
+
 #define LEAST_BYTES (32 * MIB)
 #define WORK_COVERED 0.9
 #define LOAD_NOISE 0.1
@@ -18,29 +20,56 @@ static uint64_t round_size(uint64_t bytes)
 	return MAX(howmany(bytes, step) * step, LEAST_BYTES);
 }
 
+uint64_t most_memory_bytes(uint64_t capacity_bytes, uint64_t unused_bytes)
+{
+	/* Use outside jobs comes and goes, and a request for the last of the rest would wait. */
+	uint64_t safe_bytes = unused_bytes - unused_bytes / 32, step = MIB;
+
+	while (safe_bytes > 32 * step)
+		step *= 2;
+	return MIN(capacity_bytes, safe_bytes / step * step);
+}
+
+static struct memory_advice advise_up_to(enum advice_basis basis, uint64_t bytes,
+					 uint64_t most_bytes)
+{
+	bytes = round_size(bytes);
+	return (struct memory_advice){ basis, MIN(bytes, most_bytes), bytes > most_bytes };
+}
+
+/* With no cause on record, only a peak near the limit speaks for that. */
+static bool reached_its_limit(const struct memory_use *use, uint64_t needed_bytes)
+{
+	if (use->cause != OOM_UNKNOWN)
+		return use->cause == OOM_JOB;
+	return is_near_ceiling(MAX(needed_bytes, use->charged_peak_bytes),
+			       use->limit_bytes != NO_VALUE ? use->limit_bytes :
+							      use->requested_bytes);
+}
+
 struct memory_advice advise_memory(const struct memory_use *use)
 {
-	uint64_t needed_bytes = use->anon_peak_bytes;
+	uint64_t needed_bytes = use->anon_peak_bytes, most_bytes = use->most_bytes ?: NO_VALUE;
 	uint64_t huge_bytes = use->hugetlb_peak_bytes != NO_VALUE ? use->hugetlb_peak_bytes : 0;
 	uint64_t given_bytes = use->requested_bytes != NO_VALUE ? use->requested_bytes :
 		use->limit_bytes != NO_VALUE			? use->limit_bytes :
 								  0;
 
 	if (needed_bytes == NO_VALUE)
-		return (struct memory_advice){ ADVICE_NONE, NO_VALUE };
+		return (struct memory_advice){ ADVICE_NONE, NO_VALUE, false };
 	if (use->swap_peak_bytes != NO_VALUE)
 		needed_bytes += use->swap_peak_bytes;
-	/* One that died far below its own limit was the victim of the node's shortage, or a step's.
-	 */
-	if (use->ran_out && needed_bytes >= given_bytes / 2)
-		return (struct memory_advice){ ADVICE_HELD_BACK,
-					       round_size(2 * MAX(needed_bytes, given_bytes) +
-							  huge_bytes) };
-	if (use->ran_out)
-		return (struct memory_advice){ ADVICE_NONE, NO_VALUE };
-	needed_bytes += huge_bytes;
-	return (struct memory_advice){ ADVICE_FROM_USE,
-				       round_size(needed_bytes + needed_bytes / 5) };
+	if (!use->ran_out) {
+		needed_bytes += huge_bytes;
+		return advise_up_to(ADVICE_FROM_USE, needed_bytes + needed_bytes / 5, most_bytes);
+	}
+	if (!reached_its_limit(use, needed_bytes))
+		return (struct memory_advice){ ADVICE_NONE, NO_VALUE, false };
+	if (MAX(given_bytes, use->limit_bytes != NO_VALUE ? use->limit_bytes : 0) + MIB >
+	    most_bytes)
+		return (struct memory_advice){ ADVICE_HELD_BACK, NO_VALUE, true };
+	return advise_up_to(ADVICE_HELD_BACK, 2 * MAX(needed_bytes, given_bytes) + huge_bytes,
+			    most_bytes);
 }
 
 static double work_up_to(const struct cpu_use *use, double cpus)

@@ -2,7 +2,7 @@
 #pragma once
 /* What a job should ask for next time, from what it used. See docs/history.md. */
 
-#include "base/util.h"
+#include "policy/oom.h"
 
 enum advice_basis {
 	ADVICE_NONE, /* nothing was measured */
@@ -15,14 +15,21 @@ struct memory_use {
 	uint64_t anon_peak_bytes, swap_peak_bytes; /* NO_VALUE: unknown */
 	bool ran_out;
 	uint64_t hugetlb_peak_bytes; /* NO_VALUE: unknown */
+	enum oom_cause cause;
+	uint64_t charged_peak_bytes; /* with file cache; 0: unknown */
+	uint64_t most_bytes; /* the largest request that can run; 0: unknown */
 };
 
 struct memory_advice {
 	enum advice_basis basis;
-	uint64_t bytes;
+	uint64_t bytes; /* NO_VALUE if it was held back and can have no more */
+	bool is_most; /* the rule gives more than can run */
 };
 
 struct memory_advice advise_memory(const struct memory_use *use);
+
+/* The largest --mem that would start, of what jobs may have and what the machine has left. */
+uint64_t most_memory_bytes(uint64_t capacity_bytes, uint64_t unused_bytes);
 
 struct load_span {
 	double seconds, cpus;

@@ -133,14 +133,3 @@ uint64_t ceilings_admitted_mib(const struct memory_rules *rules, uint64_t real_m
 		mib = MAX(mib, ceiling / MIB);
 	return request_mib <= real_mib ? MIN(mib, ceilings_capacity_mib(rules, real_mib)) : mib;
 }
-
-char *ceilings_advise(uint64_t limit, uint64_t peak_bytes, uint64_t most, bool is_step)
-{
-	/* Nothing shows how much more it wanted, only that this was too little. */
-	uint64_t next = MIN(2 * MAX(limit, peak_bytes), most);
-
-	if (limit >= most)
-		return xstrdup("that is all that this node gives a job");
-	return xasprintf("next time ask%s for more, such as --mem %" PRIu64 "M",
-			 is_step ? " the step" : "", next / MIB);
-}

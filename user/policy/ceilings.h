@@ -39,6 +39,3 @@ uint64_t ceilings_capacity_mib(const struct memory_rules *rules, uint64_t real_m
 /* What a request takes of that. Unless a cgroup bounds all jobs together, its ceiling counts. */
 uint64_t ceilings_admitted_mib(const struct memory_rules *rules, uint64_t real_mib,
 			       uint64_t request_mib, bool bounded_together);
-
-/* What to ask for after running out at that limit, of the `most` there is. The caller frees it. */
-char *ceilings_advise(uint64_t limit, uint64_t peak_bytes, uint64_t most, bool is_step);

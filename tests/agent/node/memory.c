@@ -61,10 +61,71 @@ void sim_oom_kill(struct sim_cgroup *cgroup)
 	for_each_ancestor(each, victim->cgroups[MEMORY]) {
 		each->oom_kills++;
 		each->oom_victim = victim;
+		each->oom_site = cgroup;
+		each->oom_limit_bytes = cgroup->parent ? cgroup->memory_max : 0;
 	}
 	sim_trace("kernel", "the OOM killer takes %s", victim->name);
 	sim_probes_notice(victim, true);
 	sim_exit(victim, SIGKILL);
+}
+
+struct oom_site sim_oom_site(const struct sim_cgroup *cgroup)
+{
+	struct oom_site site = { .at_ns = 1,
+				 .limit_bytes = cgroup->oom_limit_bytes,
+				 .outer_limit_bytes = INT64_MAX };
+
+	for_each_ancestor(each, cgroup->parent) {
+		site.outer_limit_bytes = MIN(site.outer_limit_bytes, each->memory_max);
+		site.levels_out++;
+	}
+	for_each_ancestor(each, cgroup->oom_site->parent)
+		site.levels_out--;
+	return site;
+}
+
+struct sim_tmpfs_file {
+	struct sim_cgroup *cgroup;
+	uint64_t bytes;
+};
+
+static void charge_file(const struct sim_tmpfs_file *file, int64_t bytes)
+{
+	for_each_ancestor(each, file->cgroup) {
+		each->shared_bytes += bytes;
+		each->resident_bytes += bytes;
+		each->resident_peak_bytes = MAX(each->resident_peak_bytes, each->resident_bytes);
+	}
+	sim_settle();
+}
+
+struct sim_tmpfs_file *write_to_tmpfs(struct sim_process *process, uint64_t mib)
+{
+	struct sim_tmpfs_file *file = sim_new(struct sim_tmpfs_file);
+
+	sim_trace(">", "%s writes %" PRIu64 "M to tmpfs", process->name, mib);
+	*file = (struct sim_tmpfs_file){ process->cgroups[MEMORY], mib * MIB };
+	charge_file(file, (int64_t)file->bytes);
+	return file;
+}
+
+void delete_from_tmpfs(struct sim_tmpfs_file *file)
+{
+	sim_trace(">", "someone deletes %" PRIu64 "M from tmpfs", file->bytes / MIB);
+	charge_file(file, -(int64_t)file->bytes);
+}
+
+/* A cgroup is never freed while the node lasts, so its address names it. */
+struct memcg_id sim_memcg_id(const struct sim_cgroup *cgroup)
+{
+	return (struct memcg_id){ (uintptr_t)cgroup, (uintptr_t)cgroup };
+}
+
+int sim_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	*ret_bytes = ((const struct sim_cgroup *)(uintptr_t)memcg.address)->shared_bytes;
+	return 0;
 }
 
 /* The nearest thing that keeps a process from having more in memory. */
@@ -172,8 +233,9 @@ char *sim_meminfo(void *unused)
 	uint64_t total_kib = sim.machine.memory_mib * KIB, swap_kib = sim.machine.swap_mib * KIB;
 
 	return xasprintf("MemTotal: %" PRIu64 " kB\nMemAvailable: %" PRIu64
-			 " kB\nSwapCached: 0 kB\n"
+			 " kB\nSwapCached: 0 kB\nAnonPages: %" PRIu64 " kB\nShmem: %" PRIu64 " kB\n"
 			 "SwapTotal: %" PRIu64 " kB\nSwapFree: %" PRIu64 " kB\n",
-			 total_kib, total_kib - all->resident_bytes / KIB, swap_kib,
-			 swap_kib - all->swap_bytes / KIB);
+			 total_kib, total_kib - all->resident_bytes / KIB,
+			 (all->resident_bytes - all->shared_bytes) / KIB, all->shared_bytes / KIB,
+			 swap_kib, swap_kib - all->swap_bytes / KIB);
 }

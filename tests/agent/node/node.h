@@ -138,6 +138,11 @@ struct sim_process *sim_spawn(uid_t uid, const char *name, struct sim_work work)
 
 void set_load(struct sim_process *process, double cpus);
 void set_memory(struct sim_process *process, uint64_t mib);
+
+/* A file in tmpfs, charged to the cgroup that the process is in now until it is deleted. */
+struct sim_tmpfs_file *write_to_tmpfs(struct sim_process *process, uint64_t mib);
+void delete_from_tmpfs(struct sim_tmpfs_file *file);
+
 void move_process(struct sim_process *process, const char *cgroup);
 void send_signal(struct sim_process *process, int number);
 void end_process(struct sim_process *process, int exit_code);

@@ -173,7 +173,10 @@ struct sim_cgroup {
 	unsigned tasks;
 	uint64_t resident_bytes, swap_bytes, resident_peak_bytes, swap_peak_bytes;
 	uint64_t processes, cpu_ns, throttled_ns, memory_wait_ns, oom_kills;
+	uint64_t shared_bytes; /* of resident_bytes: files in tmpfs, which stay in memory */
 	const struct sim_process *oom_victim;
+	const struct sim_cgroup *oom_site; /* that was full; the root for the node */
+	uint64_t oom_limit_bytes;
 	double wanted_cpus;
 };
 
@@ -211,6 +214,11 @@ void sim_charge(struct sim_process *process, int64_t resident_bytes, int64_t swa
 bool sim_allocate(void);
 void sim_memory_passes(uint64_t ns);
 char *sim_meminfo(void *unused);
+
+/* As the BPF programs give them. */
+struct oom_site sim_oom_site(const struct sim_cgroup *cgroup);
+struct memcg_id sim_memcg_id(const struct sim_cgroup *cgroup);
+typeof(probes_read_shared) sim_read_shared;
 
 /* processes.c */
 

@@ -165,17 +165,19 @@ static int read_group(struct probes *probes, struct group_id id, struct usage *r
 		.memory_peak_bytes = if_charged(cgroup, cgroup->resident_peak_bytes),
 		.anon_bytes = if_charged(cgroup, cgroup->resident_bytes),
 		.anon_peak_bytes = if_charged(cgroup, cgroup->resident_peak_bytes),
-		.shmem_bytes = if_charged(cgroup, 0),
+		.shmem_bytes = if_charged(cgroup, cgroup->shared_bytes),
 		.cache_bytes = if_charged(cgroup, 0),
 		.swap_bytes = if_charged(cgroup, cgroup->swap_bytes),
 		.swap_peak_bytes = if_charged(cgroup, cgroup->swap_peak_bytes),
 		.oom_kills = cgroup->oom_kills - watch->oom_kills_before,
 		.oom_pid = NO_VALUE,
+		.memcg = sim_memcg_id(cgroup),
 		.leader_status = ended ? (uint64_t)watch->leader->status : NO_VALUE,
 		.leader_exit_ns = ended ? watch->leader->exit_ns : NO_VALUE,
 		.incomplete = watch->late,
 	};
 	if (ret->oom_kills) {
+		ret->oom_site = sim_oom_site(cgroup);
 		ret->oom_pid = cgroup->oom_victim->pid;
 		snprintf(ret->oom_comm, sizeof(ret->oom_comm), "%s", cgroup->oom_victim->name);
 	}
@@ -301,6 +303,7 @@ const struct host_probes sim_probes = {
 	.drop_unwatched = drop_unwatched,
 	.sample = sample,
 	.read_group = read_group,
+	.read_shared = sim_read_shared,
 	.cpu_count = cpu_count,
 	.read_cpus = read_cpus,
 	.started_ns = get_started_ns,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 #include "agent/api/handlers.h"
+#include "policy/outside.h"
 
 #define LARGEST_OUTSIDE 3
 
@@ -34,6 +35,57 @@ static json_t *largest_outside(struct call *call)
 	return list;
 }
 
+static uint64_t shared_part(const struct usage *usage)
+{
+	return usage->shmem_bytes;
+}
+
+static void put_kinds(json_t *record, const struct node_snapshot *node, uint64_t outside_bytes)
+{
+	const struct meminfo *memory = &node->memory;
+	struct memory_kinds jobs = {}, parts;
+
+	for_each_job(job, node) {
+		uint64_t shared_bytes = job_own_bytes(node->jobs, job, shared_part);
+
+		jobs.tmpfs_bytes += shared_bytes;
+		jobs.processes_bytes +=
+			subtract_or_zero(job_own_anon_bytes(node->jobs, job), shared_bytes);
+	}
+	parts = divide_outside(outside_bytes,
+			       (struct memory_kinds){ .tmpfs_bytes = memory->shmem_bytes,
+						      .processes_bytes = memory->anon_bytes,
+						      .hugetlb_bytes = memory->hugetlb_bytes },
+			       jobs);
+	json_put_u64(record, "tmpfs_bytes", parts.tmpfs_bytes);
+	json_put_u64(record, "processes_bytes", parts.processes_bytes);
+	json_put_u64(record, "hugetlb_bytes", parts.hugetlb_bytes);
+	json_put_u64(record, "kernel_bytes", parts.kernel_bytes);
+}
+
+static json_t *leftover_records(struct call *call)
+{
+	const struct node_snapshot *node = call->agent->node;
+	json_t *list = json_array();
+
+	sample_leftovers(call->agent);
+	for (size_t i = 0; i < node->leftover_count; i++) {
+		const struct leftover *leftover = &node->leftovers[i];
+		json_t *entry;
+
+		if (!connection_may_see(call->connection, leftover->uid))
+			continue;
+		entry = json_add_object(list);
+		json_put_u64(entry, "id", leftover->job);
+		json_put_text(entry, "name", leftover->name);
+		call->retry_ns = user_name_fetch(call->agent, leftover->uid) ?: call->retry_ns;
+		json_put_text(entry, "user", user_name(node->user_names, leftover->uid).text);
+		json_put_u64(entry, "uid", leftover->uid);
+		json_put_u64(entry, "tmpfs_bytes", leftover->bytes);
+	}
+	return list;
+}
+
 /* Finding the processes takes a walk of them all, so only when they crowd jobs out. */
 static json_t *outside_record(struct call *call, const struct live_node *node)
 {
@@ -41,6 +93,7 @@ static json_t *outside_record(struct call *call, const struct live_node *node)
 	json_t *record = json_object();
 
 	json_put_u64(record, "mem_bytes", node->outside_mib * MIB);
+	put_kinds(record, call->agent->node, node->outside_mib * MIB);
 	json_put_bool(record, "limits_jobs", matters);
 	json_object_set_new(record, "processes", matters ? largest_outside(call) : json_array());
 	return record;
@@ -80,6 +133,7 @@ void put_queue_status(json_t *status, struct call *call)
 	const struct node_snapshot *node = snapshot(call->agent);
 	AUTO_ROUND struct round round = {};
 
+	json_object_set_new(status, "leftovers", leftover_records(call));
 	if (call->agent->options.observe)
 		return;
 	/* A round whose orders are dropped changes nothing. */

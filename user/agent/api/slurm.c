@@ -123,7 +123,7 @@ int handle_slurm_start(struct call *call)
 	return CALL_ANSWERED;
 }
 
-static char *summarise(struct agent *agent, const struct group *group)
+static char *summarise(struct agent *agent, struct group *group)
 {
 	const struct usage *usage = &group->usage;
 	const struct job *job = group->job;
@@ -138,10 +138,12 @@ static char *summarise(struct agent *agent, const struct group *group)
 	AUTO_FREE char *huge = known_bytes(usage->hugetlb_peak_bytes) ?
 		xasprintf(", and %s of huge pages", format_size(usage->hugetlb_peak_bytes).text) :
 		NULL;
+	AUTO_FREE char *advice =
+		usage_has_oom(usage) ? advise_after_oom(snapshot(agent), group) : NULL;
 
 	return xasprintf(
 		"job %" PRIu64 "%s%s on %s: peak memory %s (%s with cache)%s%s%s; CPU time %s "
-		"in %s%s; energy %s%s%s",
+		"in %s%s; energy %s%s%s%s%s",
 		slurm_facts(job)->job_id, group->step == WHOLE_JOB ? "" : ".",
 		group->step == WHOLE_JOB ? "" : group->name, agent->node->name,
 		format_size(usage->anon_peak_bytes).text,
@@ -150,7 +152,8 @@ static char *summarise(struct agent *agent, const struct group *group)
 		huge ?: "", format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,
 		efficiency ?: "", isnan(joules) ? "not measured" : format_joules(joules).text,
 		isnan(joules) || group->step == WHOLE_JOB ? "" : " for the job",
-		usage->incomplete ? "; some use was not measured" : "");
+		usage->incomplete ? "; some use was not measured" : "",
+		advice ? "; it ran out of memory: " : "", advice ?: "");
 }
 
 int handle_slurm_end(struct call *call)

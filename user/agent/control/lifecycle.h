@@ -28,4 +28,11 @@ void report_ooms(const struct node_snapshot *node, struct job *job, struct actio
 
 /* What was killed, at which limit, and what to ask for next time. The caller frees it. */
 char *explain_oom(const struct node_snapshot *node, struct group *group);
+char *advise_after_oom(const struct node_snapshot *node, struct group *group); /* the last part */
 bool group_reached_its_ceiling(const struct group *group);
+
+/* Bounds all advice for the job. The node's memory must have just been sampled. */
+void note_most_memory(const struct node_snapshot *node, struct job *job);
+
+/* At its end: tells the user what it has left in tmpfs or shared memory. */
+void report_leftover(const struct node_snapshot *node, struct job *job, struct actions *actions);

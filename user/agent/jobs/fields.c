@@ -58,6 +58,13 @@ static void show_energy(json_t *record, const struct field_subject *of)
 		      of->group->step == WHOLE_JOB ? of->group->job->energy_joules : NAN);
 }
 
+static void show_oom_cause(json_t *record, const struct field_subject *of)
+{
+	enum oom_cause cause = of->group->oom_cause;
+
+	json_put_text(record, "oom_cause", cause == OOM_UNKNOWN ? NULL : oom_cause_names[cause]);
+}
+
 static void show_limits(json_t *record, const struct field_subject *of)
 {
 	struct limit_values wanted = group_limits(of->group);
@@ -138,6 +145,13 @@ const struct field job_fields[] = {
 	  GROUP(usage.hugetlb_peak_bytes) },
 	{ "hugetlb_summed", "hugetlb_summed", FIELD_FLAG, GROUP(usage.hugetlb_summed) },
 	{ "oom_kills", "oom_kills", FIELD_AMOUNT, GROUP(usage.oom_kills) },
+	{ .type = FIELD_DERIVED, .show = show_oom_cause },
+	{ "oom_limit_bytes", "oom_limit_bytes", FIELD_AMOUNT, GROUP(oom_limit_bytes),
+	  .zero_is_none = true },
+	{ "most_mem_bytes", "most_mem_bytes", FIELD_AMOUNT, JOB(most_mem_bytes),
+	  .zero_is_none = true },
+	{ "tmpfs_left_bytes", "tmpfs_left_bytes", FIELD_AMOUNT, JOB(tmpfs_left_bytes),
+	  .zero_is_none = true },
 	{ "incomplete", "incomplete", FIELD_FLAG, GROUP(usage.incomplete) },
 	{ .type = FIELD_DERIVED, .show = show_energy },
 	{ "energy_modelled", "energy_modelled", FIELD_FLAG, JOB(energy_modelled) },
@@ -185,6 +199,7 @@ const struct field job_fields[] = {
 	{ "verdict", NULL, FIELD_CHOICE, GROUP(verdict), .names = job_state_names },
 	{ "kill_at_ns", NULL, FIELD_AMOUNT, GROUP(kill_at_ns) },
 	{ "asked_to_leave", NULL, FIELD_FLAG, GROUP(sigterm_sent) },
+	{ "oom_cause", NULL, FIELD_CHOICE, GROUP(oom_cause), .names = oom_cause_names },
 	{ "oom_pid", NULL, FIELD_AMOUNT, GROUP(usage.oom_pid) },
 	{ "oom_comm", NULL, FIELD_SHORT_NAME, GROUP(usage.oom_comm) },
 	{ "cpu_offset_ns", NULL, FIELD_INTEGER, GROUP(rates.cpu_offset_ns),

@@ -104,17 +104,28 @@ bool job_is_inside(const struct job *inner, const struct job *outer)
 		cgroup_is_within(inner->group.cgroup, outer->group.cgroup);
 }
 
-uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job)
+uint64_t job_own_bytes(const struct job_index *index, const struct job *job,
+		       uint64_t (*part)(const struct usage *usage))
 {
-	uint64_t bytes = known_bytes(job->group.usage.anon_bytes);
+	uint64_t bytes = known_bytes(part(&job->group.usage));
 	const struct job *other;
 
 	if (job->source->holds_jobs)
 		TAILQ_FOREACH(other, &index->live, link)
 			if (job_is_inside(other, job))
-				bytes = subtract_or_zero(
-					bytes, known_bytes(other->group.usage.anon_bytes));
+				bytes = subtract_or_zero(bytes,
+							 known_bytes(part(&other->group.usage)));
 	return bytes;
+}
+
+static uint64_t anon_part(const struct usage *usage)
+{
+	return usage->anon_bytes;
+}
+
+uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job)
+{
+	return job_own_bytes(index, job, anon_part);
 }
 
 double job_own_cpu_load(const struct job_index *index, const struct job *job)

@@ -43,6 +43,8 @@ struct job *job_with_cgroup(const struct job_index *index, const char *cgroup);
 struct step *launched_step_holding(const struct job_index *index, const char *cgroup);
 
 /* What a job uses apart from the jobs inside it, so that a sum counts nothing twice. */
+uint64_t job_own_bytes(const struct job_index *index, const struct job *job,
+		       uint64_t (*part)(const struct usage *usage));
 uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job);
 double job_own_cpu_load(const struct job_index *index, const struct job *job);
 bool job_is_inside(const struct job *inner, const struct job *outer);

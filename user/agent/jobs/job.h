@@ -8,6 +8,7 @@
 #include "base/job_name.h"
 #include "measure/probes.h"
 #include "policy/limits.h"
+#include "policy/oom.h"
 #include "policy/preempt/live.h"
 #include "policy/request.h"
 
@@ -100,6 +101,8 @@ struct group {
 	uint64_t ending_since_ns, kill_at_ns; /* 0 unless it is being terminated */
 	bool sigterm_sent;
 	uint64_t stalled_since_ns; /* 0: not stalled */
+	enum oom_cause oom_cause; /* of its latest out-of-memory kill */
+	uint64_t oom_limit_bytes; /* that was reached then; 0: none is known */
 
 	struct usage usage;
 	struct rates rates;
@@ -221,6 +224,8 @@ struct job {
 	double energy_joules; /* NAN: unknown */
 	bool energy_modelled; /* some of it came from a model, not a meter */
 	struct job_power power;
+	uint64_t most_mem_bytes; /* the largest request that could run, for advice; 0: unknown */
+	uint64_t tmpfs_left_bytes; /* at its end; 0: too little to matter */
 
 	/* Step 0 is the command of a launched job, which ends with it. Other jobs have none. */
 	TAILQ_HEAD(step_list, step) steps;

@@ -61,12 +61,17 @@ static void dismantle(struct agent *agent, struct group *group)
 static void record_end(struct agent *agent, struct group *group)
 {
 	const struct usage *usage = &group->usage;
+	AUTO_FREE char *kills = usage_has_oom(usage) && group->state != STATE_OOM ?
+		xasprintf(", but the kernel killed %" PRIu64
+			  " of its processes for lack of memory (OOM)",
+			  usage->oom_kills) :
+		NULL;
 
 	event_record(agent, (struct event){ .type = "end", .group = group },
-		     "%s is over after %s: %s; CPU time %s, peak %s without cache",
+		     "%s is over after %s: %s%s; CPU time %s, peak %s without cache",
 		     group_label(group).text, format_duration(group->ran_ns).text,
-		     job_state_names[group->state], format_duration(usage->cpu_ns).text,
-		     format_size(usage->anon_peak_bytes).text);
+		     job_state_names[group->state], kills ?: "",
+		     format_duration(usage->cpu_ns).text, format_size(usage->anon_peak_bytes).text);
 }
 
 static void forget_old_steps(struct job *job)
@@ -102,11 +107,23 @@ static void finish_step(struct agent *agent, struct step *step)
 	agent->notify->step_finished(agent, step);
 }
 
+static void read_final_memory(struct agent *agent, struct job *job)
+{
+	/* After a kill, the record keeps the bound of the advice that was given. */
+	if (!usage_has_oom(&job->group.usage)) {
+		sample_memory(agent);
+		note_most_memory(snapshot(agent), job);
+	}
+	sample_leftover_of(agent, job);
+	decide_and_apply(agent, report_leftover, snapshot(agent), job);
+}
+
 static void finish_job(struct agent *agent, struct job *job)
 {
 	struct step *main_step = job_main_step(job);
 
 	read_final_usage(agent, &job->group);
+	read_final_memory(agent, job);
 	energy_close_job(agent->power, snapshot(agent), job);
 	close_group(agent, &job->group, main_step ? &main_step->group : &job->group);
 	if (main_step)
@@ -177,6 +194,7 @@ void job_add(struct agent *agent, struct job *job)
 	job_index_add(agent->jobs, job);
 	job_update_permissions(agent, job);
 	user_name_fetch(agent, job->uid);
+	note_most_memory(snapshot(agent), job);
 	job->unsaved = true;
 	job_supervise(agent, job);
 }

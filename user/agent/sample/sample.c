@@ -133,6 +133,7 @@ int sample_open(struct agent *agent, struct error *error)
 		node->cpu_loads[cpu] = (struct cpu_load){ NAN, NAN };
 	sample_cpu_loads(agent);
 	sample_policies(agent, true);
+	sample_leftovers_open(agent);
 	r = sd_event_add_io(agent->loop, NULL, host.probes->event_fd(agent->probes), EPOLLIN,
 			    on_probe_event, agent);
 	return r < 0 ? error_errno(error, r, "cannot wait for BPF events") : 0;
@@ -151,6 +152,7 @@ void sample_close(struct agent *agent, bool keep_pins)
 	for (size_t i = 0; i < node->policy_count; i++)
 		cpufreq_free(&node->policies[i].kernel);
 	domains_free(&node->frequency_domains);
+	sample_leftovers_close(node);
 	free(node->policies);
 	free(node->cpu_times);
 	free(node->cpu_loads);

@@ -26,6 +26,16 @@ struct cpu_policy {
 	unsigned busy_writes; /* in a row, that the kernel was too busy for */
 };
 
+/* A finished job that still has pages in tmpfs or shared memory. */
+struct leftover {
+	uint64_t job, uid;
+	char *name;
+	struct memcg_id memcg;
+	uint64_t outer_serial; /* of the memory cgroup of the job that it was inside; 0: none */
+	uint64_t tree_bytes; /* with those of the jobs that were inside it */
+	uint64_t bytes;
+};
+
 struct node_snapshot {
 	uint64_t now_ns; /* monotonic */
 	const struct settings *settings;
@@ -44,6 +54,8 @@ struct node_snapshot {
 	uint64_t tick_ns; /* of the last tick */
 	uint64_t jobs_sampled_ns; /* then, or for a round since */
 	struct meminfo memory; /* read only for whoever needs it */
+	struct leftover *leftovers; /* likewise; the largest first */
+	size_t leftover_count;
 
 	unsigned cpu_count; /* the highest possible number, plus one */
 	struct cpumask possible, online;

@@ -50,8 +50,11 @@ static void read_job(struct agent *agent, struct job *job)
 	for_each_step(step, job) {
 		read_group(agent, &step->group);
 		*peak_bytes = higher_peak(*peak_bytes, step->group.usage.anon_peak_bytes);
-		if (!step->oom_reported && usage_has_oom(&step->group.usage))
-			job_wake(job);
+		if (step->oom_reported || !usage_has_oom(&step->group.usage))
+			continue;
+		/* For the advice, the node's figures must be of the same moment as the job's. */
+		agent->node->memory = meminfo_read();
+		job_wake(job);
 	}
 }
 

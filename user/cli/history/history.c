@@ -40,7 +40,7 @@ struct listing {
 	} format;
 	struct table table;
 	size_t count;
-	bool incomplete, modelled;
+	bool incomplete, modelled, oom;
 };
 
 int history_connect(const struct arguments *arguments, struct client *client, struct error *error)
@@ -144,7 +144,7 @@ static void add_row(struct table *table, const json_t *job)
 	table_add_text(table, field_count(job, "id").text);
 	table_add_text(table, json_get_text(job, "name"));
 	table_add_text(table, json_get_text(job, "user"));
-	table_add_text(table, json_get_text(job, "state"));
+	table_add(table, "%s%s", field_text(job, "state"), job_hides_oom_kills(job) ? ", oom" : "");
 	table_add_text(table, field_count(job, "exit_code").text);
 	table_add(table, "%.16s", field_date(job, "end_time").text);
 	table_add_text(table, field_seconds(job, "elapsed_seconds").text);
@@ -173,6 +173,7 @@ static void list_job(struct listing *listing, const char *text, size_t length)
 	} else {
 		add_row(&listing->table, job);
 		listing->incomplete |= json_get_bool(job, "incomplete");
+		listing->oom |= job_hides_oom_kills(job);
 		listing->modelled |= json_get_bool(job, "energy_modelled");
 	}
 	listing->count++;
@@ -186,6 +187,8 @@ static void end_listing(struct listing *listing, const json_t *result)
 		print_csv_header();
 	if (listing->format == AS_TABLE) {
 		table_print(&listing->table, stdout);
+		if (listing->oom)
+			puts("oom after a state: one of the job's processes was killed for memory");
 		if (listing->incomplete)
 			puts("+ at least: some of the job's use was not measured");
 		if (listing->modelled)

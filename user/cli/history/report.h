@@ -40,6 +40,9 @@ struct report {
 /* `cpu`, `memory` and `time`: use as a share of the request, or null. */
 json_t *job_efficiency(const json_t *job);
 
+/* Whether it lost a process to the OOM killer, and its state does not say so. */
+bool job_hides_oom_kills(const json_t *job);
+
 /* Adds `efficiency` and `suggested` to the job, which must outlast the report. */
 void report_build(json_t *job, struct report *ret);
 void report_clear(struct report *report);

@@ -30,6 +30,48 @@ json_t *job_efficiency(const json_t *job)
 	return shares;
 }
 
+bool job_hides_oom_kills(const json_t *job)
+{
+	return json_get_int(job, "oom_kills") > 0 && !streq(field_text(job, "state"), "oom");
+}
+
+static uint64_t bytes_or_zero(const json_t *job, const char *key)
+{
+	return MAX(json_get_int(job, key), 0);
+}
+
+/* For a kill that more memory for the job would not have prevented. */
+static char *explain_shortage(const json_t *job, const struct memory_use *use)
+{
+	if (use->cause == OOM_STEP)
+		return xstrdup("a step reached its own limit, so ask for more for that step");
+	return oom_advise(&(struct shortage){
+		.cause = use->cause,
+		.limit_bytes = json_get_u64(job, "oom_limit_bytes"),
+		.requested_bytes = bytes_or_zero(json_object_get(job, "request"), "mem_bytes"),
+	});
+}
+
+static char *explain_memory(const json_t *job, const struct memory_use *use,
+			    struct memory_advice advice)
+{
+	if (advice.basis == ADVICE_FROM_USE)
+		return xasprintf("its peak of %s%s%s, plus a fifth, %s",
+				 format_size(use->anon_peak_bytes).text,
+				 json_get_int(job, "swap_peak_bytes") ? " and its swap" : "",
+				 json_get_int(job, "hugetlb_peak_bytes") ? " and its huge pages" :
+									   "",
+				 advice.is_most ? "cut to the most that it can have on this node" :
+						  "rounded up");
+	if (advice.basis == ADVICE_HELD_BACK && advice.bytes == NO_VALUE)
+		return xstrdup("it ran out of memory with all that this node gives a job");
+	if (advice.basis == ADVICE_HELD_BACK)
+		return xasprintf("it ran out of memory, so its need is unknown: try %s",
+				 advice.is_most ? "the most that it can have on this node" :
+						  "twice as much");
+	return use->ran_out && use->anon_peak_bytes != NO_VALUE ? explain_shortage(job, use) : NULL;
+}
+
 static void suggest_memory(const json_t *job, json_t *suggested)
 {
 	const struct memory_use use = {
@@ -39,21 +81,13 @@ static void suggest_memory(const json_t *job, json_t *suggested)
 		.swap_peak_bytes = json_get_u64(job, "swap_peak_bytes"),
 		.hugetlb_peak_bytes = json_get_u64(job, "hugetlb_peak_bytes"),
 		.ran_out = json_get_int(job, "oom_kills") > 0,
+		.cause = oom_cause_named(json_get_text(job, "oom_cause")),
+		.charged_peak_bytes = bytes_or_zero(job, "memory_peak_bytes"),
+		.most_bytes = bytes_or_zero(job, "most_mem_bytes"),
 	};
 	struct memory_advice advice = advise_memory(&use);
-	AUTO_FREE char *reason = NULL;
+	AUTO_FREE char *reason = explain_memory(job, &use, advice);
 
-	if (advice.basis == ADVICE_HELD_BACK)
-		reason = xstrdup("it ran out of memory, so its need is unknown: try twice as much");
-	else if (advice.basis == ADVICE_FROM_USE)
-		reason = xasprintf("its peak of %s%s%s, plus a fifth, rounded up",
-				   format_size(use.anon_peak_bytes).text,
-				   json_get_int(job, "swap_peak_bytes") ? " and its swap" : "",
-				   json_get_int(job, "hugetlb_peak_bytes") ? " and its huge pages" :
-									     "");
-	else if (use.ran_out)
-		reason = xstrdup("it was killed for memory far below its own limit, so its need is "
-				 "unknown");
 	json_put_u64(suggested, "mem_bytes", advice.bytes);
 	json_put_text(suggested, "mem_reason", reason);
 }
@@ -92,7 +126,7 @@ static char *size_option(uint64_t bytes)
 {
 	if (bytes == NO_VALUE)
 		return xstrdup("");
-	if (bytes < GIB)
+	if (bytes < GIB || bytes % (GIB / 4))
 		return xasprintf(" --mem %" PRIu64 "M", bytes / MIB);
 	return xasprintf(" --mem %.10gG", (double)bytes / GIB);
 }
@@ -166,6 +200,10 @@ static void add_outcome(struct report *report, const json_t *job)
 
 	if (json_get_text(job, "reason"))
 		extend(fact, ": %s", field_text(job, "reason"));
+	if (job_hides_oom_kills(job))
+		add_fact(report, "OOM kills",
+			 "the kernel killed %s of its processes for lack of memory",
+			 field_count(job, "oom_kills").text);
 	if (isnan(waited)) {
 		add_fact(report, "Submitted", "%s; it has not run",
 			 field_date(job, "submit_time").text);
@@ -202,6 +240,9 @@ static void add_use(struct report *report, const json_t *job)
 		add_fact(report, "Huge pages", "peak %s%s",
 			 json_is_true(json_object_get(job, "hugetlb_summed")) ? "at most " : "",
 			 field_size(job, "hugetlb_peak_bytes").text);
+	if (json_get_int(job, "tmpfs_left_bytes"))
+		add_fact(report, "Left", "%s in tmpfs or shared memory, when it ended",
+			 field_size(job, "tmpfs_left_bytes").text);
 	fact = add_fact(report, "Energy", "%s",
 			isnan(joules) ? "not measured" : format_joules(joules).text);
 	if (joules >= 0 && number_at(job, "elapsed_seconds") > 0)

@@ -108,10 +108,10 @@ void report_print(const struct report *report)
 		print_field(report->facts[i].label, "%s", report->facts[i].text);
 	for (size_t i = 0; i < report->plot_count; i++)
 		print_plot(report, &report->plots[i], glyphs, plot_width());
-	if (!report->suggestion)
+	if (!report->suggestion && !report->reasons[0])
 		return;
 	putchar('\n');
-	print_field("Next time", "%s", report->suggestion);
+	print_field("Next time", "%s", report->suggestion ?: "-");
 	if (report->reasons[0])
 		print_field("  memory", "%s", report->reasons[0]);
 	if (report->reasons[1])

@@ -7,6 +7,8 @@
 #include "cli/power/power.h"
 #include "command/view.h"
 
+#define LEFTOVERS_NAMED 3
+
 static char *describe_agent(const json_t *status)
 {
 	double up_ns = (double)realtime_ns() - json_get_real(status, "start_time") * NS_PER_SEC;
@@ -81,23 +83,83 @@ static char *describe_free(const json_t *status)
 	return capacity ? xasprintf("%s for new jobs", format_capacity(capacity).text) : NULL;
 }
 
+/* Whatever holds less than a twentieth is not what an operator is looking for. */
+static bool is_worth_naming(const json_t *record, const char *key, const json_t *outside)
+{
+	return json_get_int(record, key) > json_get_int(outside, "mem_bytes") / 20;
+}
+
+static char *name_processes(const json_t *outside)
+{
+	const json_t *process;
+	char *text = xstrdup("");
+	size_t i;
+
+	json_array_foreach(json_object_get(outside, "processes"), i, process)
+		if (is_worth_naming(process, "anon_bytes", outside))
+			REPLACE_PTR(text,
+				    xasprintf("%s%s %s %s (%s, pid %s)", text,
+					      *text ? "," : ", such as",
+					      field_text(process, "comm"),
+					      field_size(process, "anon_bytes").text,
+					      field_text(process, "user"),
+					      field_count(process, "pid").text));
+	return text;
+}
+
 static char *describe_outside(const json_t *status)
 {
-	const json_t *outside = json_object_get(status, "outside"), *process;
+	const json_t *outside = json_object_get(status, "outside");
+	AUTO_FREE char *processes = name_processes(outside);
+	const struct {
+		const char *key, *place, *examples;
+	} kinds[] = {
+		{ "tmpfs_bytes", "tmpfs or shared memory", "" },
+		{ "processes_bytes", "processes", processes },
+		{ "hugetlb_bytes", "the pool of huge pages", "" },
+		{ "kernel_bytes", "the kernel and its reserves", "" },
+	};
+	const char *separator = ":";
 	char *text;
-	size_t i;
 
 	if (!json_get_bool(outside, "limits_jobs"))
 		return NULL;
 	text = xasprintf("%s in use by no job", field_size(outside, "mem_bytes").text);
-	json_array_foreach(json_object_get(outside, "processes"), i, process) {
-		AUTO_FREE char *before = text;
-
-		text = xasprintf("%s%s %s %s (%s, pid %s)", before, i ? "," : ":",
-				 field_text(process, "comm"),
-				 field_size(process, "anon_bytes").text,
-				 field_text(process, "user"), field_count(process, "pid").text);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!is_worth_naming(outside, kinds[i].key, outside))
+			continue;
+		REPLACE_PTR(text,
+			    xasprintf("%s%s %s in %s%s", text, separator,
+				      field_size(outside, kinds[i].key).text, kinds[i].place,
+				      kinds[i].examples));
+		separator = ";";
 	}
+	return text;
+}
+
+static char *describe_leftovers(const json_t *status)
+{
+	const json_t *leftovers = json_object_get(status, "leftovers"), *job;
+	uint64_t rest_bytes = 0;
+	char *text = NULL;
+	size_t i;
+
+	json_array_foreach(leftovers, i, job) {
+		if (i >= LEFTOVERS_NAMED)
+			rest_bytes += json_get_int(job, "tmpfs_bytes");
+		else
+			REPLACE_PTR(text,
+				    xasprintf("%s%s%s%s by job %s (%s) of %s", text ?: "",
+					      i ? "; " : "", field_size(job, "tmpfs_bytes").text,
+					      i ? "" : " in tmpfs or shared memory",
+					      field_count(job, "id").text, field_text(job, "name"),
+					      field_text(job, "user")));
+	}
+	if (rest_bytes)
+		REPLACE_PTR(text,
+			    xasprintf("%s; %s by %zu more, which --json lists", text,
+				      format_size(rest_bytes).text,
+				      json_array_size(leftovers) - LEFTOVERS_NAMED));
 	return text;
 }
 
@@ -134,11 +196,17 @@ static char *describe_losses(const json_t *status)
 }
 
 const struct summary_line summary_lines[] = {
-	{ "Agent", describe_agent },	 { "Jobs", describe_jobs },
-	{ "CPUs", describe_cpus },	 { "Memory", describe_memory },
-	{ "Power", describe_power },	 { "Free", describe_free },
-	{ "Outside", describe_outside }, { "Queues", describe_queues },
-	{ "Missed", describe_losses },	 {},
+	{ "Agent", describe_agent },
+	{ "Jobs", describe_jobs },
+	{ "CPUs", describe_cpus },
+	{ "Memory", describe_memory },
+	{ "Power", describe_power },
+	{ "Free", describe_free },
+	{ "Outside", describe_outside },
+	{ "Left", describe_leftovers },
+	{ "Queues", describe_queues },
+	{ "Missed", describe_losses },
+	{},
 };
 
 static void print_status(const json_t *status)
