@@ -128,6 +128,14 @@ static void resume(struct scheduler *scheduler, const struct node_snapshot *node
 	release(&step->group.job->group, said, actions);
 }
 
+/* Every reason in a queue changes when its head starts, but seldom in length. */
+static void overwrite(char **kept, const char *text)
+{
+	size_t size = strlen(text) + 1;
+
+	*kept = memcpy(xreallocarray(*kept, size, 1), text, size);
+}
+
 /* A suspended job keeps the reason that says who preempted it. */
 static void keep_waiting(struct reasons *reasons, size_t index, struct actions *actions)
 {
@@ -138,12 +146,11 @@ static void keep_waiting(struct reasons *reasons, size_t index, struct actions *
 	struct group *group = step_or_job(step);
 	struct action say = { DO_TELL, .group = group };
 
-	REPLACE_PTR(schedule->waits_for, explain_wait(reasons, index));
+	overwrite(&schedule->waits_for, explain_wait(reasons, index));
 	schedule->place = round->node.jobs[index].order.place;
 	if (!step_awaits_admission(step))
 		return;
-	if (!group->reason || !streq(group->reason, schedule->waits_for))
-		REPLACE_PTR(group->reason, xstrdup(schedule->waits_for));
+	overwrite(&group->reason, schedule->waits_for);
 	if (step->no_wait ||
 	    (schedule->told_ns &&
 	     (schedule->place == schedule->told_place || group->job->batch.submitted ||

@@ -3,6 +3,8 @@
 
 #include "policy/preempt/explain.h"
 
+#define PLACE_LIMIT_BYTES 64
+
 static bool may_see(const struct node_snapshot *node, const struct job *reader,
 		    const struct job *other)
 {
@@ -146,24 +148,33 @@ static bool have_same_cause(const struct round *round, size_t index, size_t othe
 		steps_ask_alike(round->steps[index], round->steps[other]);
 }
 
-char *explain_wait(struct reasons *reasons, size_t index)
+const char *explain_wait(struct reasons *reasons, size_t index)
 {
 	const struct round *round = reasons->round;
 	bool same_holders = reasons->cause && step_is_plain_waiter(round->steps[index]) &&
 		step_is_plain_waiter(round->steps[reasons->latest]) &&
 		have_same_holders(reasons, index, reasons->latest);
+	char *end;
 
 	if (!same_holders)
 		REPLACE_PTR(reasons->holdings, explain_holdings(reasons, index));
-	if (!same_holders || !have_same_cause(round, index, reasons->latest))
+	if (!same_holders || !have_same_cause(round, index, reasons->latest)) {
 		REPLACE_PTR(reasons->cause, explain_cause(reasons, index));
+		REPLACE_PTR(reasons->text,
+			    xmalloc(strlen(reasons->cause) + PLACE_LIMIT_BYTES +
+				    strlen(reasons->holdings)));
+	}
 	reasons->latest = index;
-	return xasprintf("%s; it is number %zu in the queue%s", reasons->cause,
-			 round->node.jobs[index].order.place, reasons->holdings);
+	end = stpcpy(reasons->text, reasons->cause);
+	end += snprintf(end, PLACE_LIMIT_BYTES, "; it is number %zu in the queue",
+			round->node.jobs[index].order.place);
+	stpcpy(end, reasons->holdings);
+	return reasons->text;
 }
 
 void reasons_free(struct reasons *reasons)
 {
+	free(reasons->text);
 	free(reasons->cause);
 	free(reasons->holdings);
 }

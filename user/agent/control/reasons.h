@@ -14,12 +14,13 @@ struct reasons {
 	struct holders holders[LIVE_RESOURCES];
 	size_t latest; /* the index that these two were made for */
 	char *cause, *holdings;
+	char *text; /* has room for those and the place */
 };
 
 void reasons_free(struct reasons *reasons);
 
-/* For the round's job with that index. The caller frees it. */
-char *explain_wait(struct reasons *reasons, size_t index);
+/* For the round's job with that index. It is valid until the next call. */
+const char *explain_wait(struct reasons *reasons, size_t index);
 
 /* "job 7 (make) of bob". Under PrivateData, a job's number is all that others learn of it. */
 char *name_other(const struct node_snapshot *node, const struct job *reader, struct sched_id id);

@@ -4,6 +4,8 @@
 #include "agent/control/scheduler.h"
 #include "base/units.h"
 
+#define KNOWN_FITS 16
+
 /* After a stop of the agent a victim runs for a moment, until it is frozen again. */
 static bool is_preempted(const struct job *job)
 {
@@ -119,10 +121,21 @@ static struct sched_job describe_step(const struct node_snapshot *node, struct s
 
 static void add_entry(struct round *round, struct step *step, struct sched_job entry)
 {
-	size_t count = round->node.job_count;
+	round->steps[round->node.job_count] = step;
+	round->node.jobs[round->node.job_count++] = entry;
+}
 
-	ARRAY_APPEND(round->steps, count, step);
-	ARRAY_APPEND(round->node.jobs, round->node.job_count, entry);
+/* An entry is large, so a long queue's are not to be moved as they grow in number. */
+static void make_room(struct round *round, const struct node_snapshot *node)
+{
+	size_t count = 0;
+
+	for_each_job(job, node)
+		for_each_group(group, job)
+			count += !job->batch.deferred &&
+				(group->step != WHOLE_JOB || !job_permits(job, CONTROL_SUSPEND));
+	round->steps = xreallocarray(NULL, count, sizeof(struct step *));
+	round->node.jobs = xreallocarray(NULL, count, sizeof(struct sched_job));
 }
 
 static void add_job(struct round *round, const struct node_snapshot *node, struct job *job)
@@ -166,11 +179,32 @@ static int64_t milliwatts_of(const struct power *power, const struct job *job,
 	return llround(part * power_job_watts(power, job) * MILLI_WATTS);
 }
 
+/* Working out a fit walks every job, and a long queue has few kinds of request. */
+struct known_fits {
+	const struct step *steps[KNOWN_FITS];
+	struct power_fit fits[KNOWN_FITS];
+	size_t count;
+};
+
+static struct power_fit fit_of(struct known_fits *known, const struct power *power,
+			       const struct node_snapshot *node, const struct step *step)
+{
+	size_t slot = known->count % KNOWN_FITS;
+
+	for (size_t i = 0; i < MIN(known->count, KNOWN_FITS); i++)
+		if (steps_ask_alike(known->steps[i], step))
+			return known->fits[i];
+	known->count++;
+	known->steps[slot] = step;
+	return known->fits[slot] = power_check_job(power, node, step->group.job);
+}
+
 static void add_watts(struct round *round, const struct power *power,
 		      const struct node_snapshot *node)
 {
 	struct live_node *live = &round->node;
 	double capacity = power_capacity_watts(power, node);
+	struct known_fits known = {};
 	int64_t free_mw;
 
 	if (isinf(capacity))
@@ -192,7 +226,7 @@ static void add_watts(struct round *round, const struct power *power,
 		if (entry->phase != PHASE_FROZEN &&
 		    (entry->phase != PHASE_WAITING || entry->id.step != 0))
 			continue;
-		fit = power_check_job(power, node, round->steps[i]->group.job);
+		fit = fit_of(&known, power, node, round->steps[i]);
 		entry->asked.of[RESOURCE_WATTS] = power_fit_milliwatts(&fit, free_mw);
 	}
 }
@@ -216,6 +250,7 @@ static void describe_round(const struct scheduler *scheduler, const struct node_
 		.queues = queues,
 		.queue_count = settings->queue_count,
 	};
+	make_room(ret, node);
 	for_each_job(job, node)
 		if (!job->batch.deferred)
 			(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node,

@@ -28,6 +28,7 @@ struct queue_account {
 	struct account *users;
 	size_t user_count;
 	struct amount budget; /* what its jobs may still lose in this round */
+	struct amount wanted_back; /* as the planner is next to be told */
 	bool below_threshold;
 	struct amount reserved, reserved_borrowing; /* for waiters that may not be passed */
 	struct sched_id reserver;
@@ -72,8 +73,9 @@ struct ledger {
 	int64_t swap_mib;
 	struct member **waiters;
 	size_t waiter_count;
-	struct member **candidates; /* least deserving first; NULL until somebody needs victims */
+	struct member **candidates; /* NULL until somebody needs victims */
 	size_t candidate_count;
+	bool candidates_ranked; /* least deserving first */
 	int64_t lowest_priority; /* of those that hold anything */
 	size_t decisions; /* from 1; one more whenever an account changes for good */
 	uint64_t next_ns;
@@ -127,8 +129,13 @@ struct member **describe_queue(const struct ledger *ledger, const struct queue_a
 /* The member that is this container of the app with that first member. */
 struct member *member_of_container(struct member *first, const struct container *container);
 
-/* Asks the planner, and fills in the candidates. Only the first call does anything. */
+/* What a queue has borrowed, as far as queues that are short of their guarantee want it. */
+struct amount wanted_back(const struct ledger *ledger, const struct queue_account *queue,
+			  member_viewer *view);
+
+/* Only the first call of each does anything. Ranking asks the planner, which is dear. */
 void list_candidates(struct ledger *ledger);
+void rank_candidates(struct ledger *ledger);
 
 /*
  * victims.c: finds victims that cover the lack, and warns or takes them as their time comes. What

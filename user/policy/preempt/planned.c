@@ -127,8 +127,10 @@ void follow_planner(struct ledger *ledger, struct queue_account *queue, struct s
 	struct snapshot input = { 0 };
 
 	if (find_pending(ledger, queue) || ret_input) {
-		AUTO_FREE struct member **firsts = describe_queue(ledger, queue, as_served, &input);
+		AUTO_FREE struct member **firsts = NULL;
 
+		queue->wanted_back = wanted_back(ledger, queue, as_served);
+		firsts = describe_queue(ledger, queue, as_served, &input);
 		plan_round(&input, take_chosen, &(struct taking){ ledger, firsts });
 	}
 	for (size_t i = 0; i < ledger->waiter_count; i++) {

@@ -3,9 +3,8 @@
 
 #include "policy/preempt/ledger.h"
 
-/* What a queue has borrowed, as far as queues that are short of their guarantee want it. */
-static struct amount wanted_back(const struct ledger *ledger, const struct queue_account *queue,
-				 member_viewer *view)
+struct amount wanted_back(const struct ledger *ledger, const struct queue_account *queue,
+			  member_viewer *view)
 {
 	struct amount demand = NO_AMOUNT;
 
@@ -72,7 +71,7 @@ struct member **describe_queue(const struct ledger *ledger, const struct queue_a
 	*ret = empty_snapshot(queue);
 	own = ret->queues;
 	own->apps = xcalloc(ledger->node->job_count, sizeof(*own->apps));
-	own->allotments->inter_queue_target = wanted_back(ledger, queue, view);
+	own->allotments->inter_queue_target = queue->wanted_back;
 	for (size_t i = 0; i < ledger->node->job_count; i++) {
 		struct member *member = &ledger->members[i];
 		int64_t job = (int64_t)member->job->id.job;
@@ -157,8 +156,7 @@ void list_candidates(struct ledger *ledger)
 	if (ledger->candidates)
 		return;
 	for (size_t i = 0; i < ledger->node->queue_count; i++)
-		if (ledger->queues[i].user_count > 0)
-			ask_planner(ledger, &ledger->queues[i]);
+		ledger->queues[i].wanted_back = wanted_back(ledger, &ledger->queues[i], as_found);
 	ledger->candidates = xcalloc(ledger->node->job_count, sizeof(struct member *));
 	for (size_t i = 0; i < ledger->node->job_count; i++) {
 		struct member *member = &ledger->members[i];
@@ -167,6 +165,17 @@ void list_candidates(struct ledger *ledger)
 		    !member->job->protected && !amount_is_zero(member->holds))
 			ledger->candidates[ledger->candidate_count++] = member;
 	}
+}
+
+void rank_candidates(struct ledger *ledger)
+{
+	if (ledger->candidates_ranked)
+		return;
+	ledger->candidates_ranked = true;
+	list_candidates(ledger);
+	for (size_t i = 0; i < ledger->node->queue_count; i++)
+		if (ledger->queues[i].user_count > 0)
+			ask_planner(ledger, &ledger->queues[i]);
 	qsort(ledger->candidates, ledger->candidate_count, sizeof(struct member *),
 	      least_deserving_first);
 }

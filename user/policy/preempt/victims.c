@@ -396,6 +396,22 @@ static bool has_any_right(const struct trial *trial)
 		(trial->within_guarantee && trial->ledger->node->queue_count > 1);
 }
 
+/* Taking a victim gives no right to another, except for watts. So this needs no ranking. */
+static bool could_be_enough(const struct trial *trial)
+{
+	struct amount most = NO_AMOUNT;
+
+	if (trial->lack.of[RESOURCE_WATTS] > 0 || trial->waiter->job->notes.owed)
+		return true;
+	for (size_t i = 0; i < trial->reach; i++) {
+		const struct member *victim = trial->ledger->candidates[i];
+
+		if (right_to(trial, victim) != CAUSE_NONE)
+			most = amount_add(most, victim->holds);
+	}
+	return amount_is_zero(lack_of(trial->lack, most));
+}
+
 /* A user's new jobs of one size and priority have the same rights, so one search serves all. */
 static bool finds_victims(struct trial *trial)
 {
@@ -410,8 +426,11 @@ static bool finds_victims(struct trial *trial)
 		return false;
 	list_candidates(trial->ledger);
 	trial->reach = trial->ledger->candidate_count;
-	if (find_least_harm(trial))
-		return true;
+	if (could_be_enough(trial)) {
+		rank_candidates(trial->ledger);
+		if (find_least_harm(trial))
+			return true;
+	}
 	if (is_new)
 		*futile = (struct futile_search){ trial->ledger->decisions, job->priority,
 						  waiter->need, trial->lack };
@@ -511,7 +530,7 @@ void relieve_pressure(struct ledger *ledger, int64_t lack_mib, int64_t margin_mi
 {
 	struct trial trial = { .ledger = ledger, .lack = { { [RESOURCE_MEMORY] = lack_mib } } };
 
-	list_candidates(ledger);
+	rank_candidates(ledger);
 	trial.reach = reach_under_pressure(ledger, margin_mib);
 	if (!find_victims(&trial, false, true) && !find_victims(&trial, true, true))
 		stop_one(&trial);
