@@ -55,6 +55,10 @@ static void fill(const struct field *field, void *member, unsigned serial)
 		free(*(char **)member);
 		*(char **)member = xasprintf(CGROUPS "/\"é\n%u", serial);
 		break;
+	case FIELD_LIST:
+		json_decref(*(json_t **)member);
+		*(json_t **)member = json_pack("[s, o]", "word", json_sprintf("%u", serial));
+		break;
 	case FIELD_SHORT_NAME:
 		snprintf(member, SHORT_NAME_BYTES, "name %u", serial);
 		break;
@@ -73,6 +77,15 @@ static void fill_all(const struct field *fields, struct group *group, unsigned *
 			fill(field, field_in(field, group), ++*serial);
 }
 
+static bool is_same(const struct field *field, const void *before, const void *after)
+{
+	if (field->type == FIELD_TEXT)
+		return streq(*(char *const *)before, *(char *const *)after ?: "");
+	if (field->type == FIELD_LIST)
+		return json_equal(*(json_t *const *)before, *(json_t *const *)after);
+	return memcmp(before, after, member_size(field)) == 0;
+}
+
 static void assert_same(const struct field *fields, const struct group *a, const struct group *b)
 {
 	for (const struct field *field = fields; field && field->type; field++) {
@@ -80,9 +93,7 @@ static void assert_same(const struct field *fields, const struct group *a, const
 
 		if (!field->stored || !group_has_field(a, field))
 			continue;
-		if (field->type == FIELD_TEXT ?
-			    !streq(*(char *const *)before, *(char *const *)after ?: "") :
-			    memcmp(before, after, member_size(field)) != 0)
+		if (!is_same(field, before, after))
 			fail_msg("%s of a job from %s comes back changed", field->stored,
 				 a->job->source->name);
 	}
