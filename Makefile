@@ -46,7 +46,7 @@ programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
 LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
 PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd $(BUILD)/ballast-cluster
-PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-metrics $(BUILD)/ballast-restore
+PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-launch $(BUILD)/ballast-metrics $(BUILD)/ballast-restore
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -83,6 +83,7 @@ $(BUILD)/ballastd: $(call objects,user/agent user/agent/*) $(LIBRARY)
 $(BUILD)/ballast-cluster: $(call objects,user/cluster) $(LIBRARY)
 $(BUILD)/ballast-cluster: LIBS += -lcurl
 $(BUILD)/ballast-history: $(BUILD)/obj/user/history/main.o $(LIBRARY)
+$(BUILD)/ballast-launch: $(call objects,user/launch) $(LIBRARY)
 $(BUILD)/ballast-metrics: $(BUILD)/obj/user/metrics/main.o $(LIBRARY)
 $(BUILD)/ballast-restore: $(call objects,user/restore) $(LIBRARY)
 $(PROGRAMS):

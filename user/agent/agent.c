@@ -20,9 +20,17 @@
 
 static void on_job_finished(struct agent *agent, struct job *job)
 {
+	submissions_follow_job(agent, job);
 	totals_count_job(agent, job);
 	server_answer_awaiting(agent, job);
 	history_job_finished(agent);
+}
+
+static void on_step_started(struct agent *agent, struct step *step)
+{
+	client_tell_started(step);
+	if (step->group.step == 0)
+		submissions_follow_job(agent, step->group.job);
 }
 
 static const struct notifications notifications = {
@@ -30,10 +38,11 @@ static const struct notifications notifications = {
 	.notice = client_tell,
 	.answered = server_retry_parked,
 	.job_created = frequency_place_job,
-	.step_started = client_tell_started,
+	.step_started = on_step_started,
 	.step_finished = client_tell_finished,
 	.job_steady = server_answer_awaiting,
 	.job_finished = on_job_finished,
+	.submission_saved = submit_saved,
 	.capacity_changed = scheduler_wake,
 	.cpus_changed = frequency_cpus_changed,
 };
@@ -117,6 +126,7 @@ static int open_state(struct agent *agent, struct error *error)
 	reconciler_open(agent);
 	return journal_open(journal.file, journal.mirror, &agent->journal, error) ?:
 		store_open(agent, &agent->node->boot_id, error)			  ?:
+		spool_open(agent, &agent->node->boot_id, error)			  ?:
 		all_jobs_open(agent, error);
 }
 
@@ -125,6 +135,7 @@ static void fetch_names(struct agent *agent)
 	user_name_fetch(agent, 0);
 	for_each_known_job(job, agent->jobs)
 		user_name_fetch(agent, job->uid);
+	for_each_submission(submission, agent->jobs) user_name_fetch(agent, submission->model->uid);
 	workers_wait(agent, 1 << LANE_NAMES, NAME_PATIENCE_NS);
 }
 
@@ -163,6 +174,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	scheduler_open(agent);
 	cluster_open(agent);
 	history_open(agent);
+	submissions_adopt(agent);
 	jobs_adopt(agent);
 	totals_open(agent);
 	r = sources_open(agent, error);
@@ -237,7 +249,8 @@ static void finish_writes(struct agent *agent)
 {
 	work_abandon(&agent->reload);
 	work_abandon(&agent->meter_reading);
-	workers_wait(agent, 1 << LANE_LAUNCH | 1 << LANE_MEMORY, STOP_PATIENCE_NS);
+	workers_wait(agent, 1 << LANE_LAUNCH | 1 << LANE_MEMORY | 1 << LANE_SPOOL,
+		     STOP_PATIENCE_NS);
 	if (agent->systemd)
 		host.systemd->close(TAKE_PTR(agent->systemd));
 	agent->running = false;
@@ -272,6 +285,7 @@ void agent_close(struct agent *agent)
 	scheduler_close(agent);
 	power_close(agent);
 	frequency_close(agent);
+	spool_close(agent);
 	job_index_free(agent->jobs);
 	group_clear(agent->all_jobs);
 	free(agent->all_jobs);

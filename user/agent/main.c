@@ -50,6 +50,16 @@ static int add_watched(struct agent_options *options, const char *path)
 	return EXIT_USAGE;
 }
 
+/* Jobs are given paths in the state directory. This lasts for as long as the process. */
+static const char *absolute_path(const char *path)
+{
+	AUTO_FREE char *here = getcwd(NULL, 0);
+	static char absolute[2 * PATH_MAX];
+
+	snprintf(absolute, sizeof(absolute), "%s/%s", here ?: ".", path);
+	return *path == '/' ? path : absolute;
+}
+
 static int take_option(struct agent_options *options, int option)
 {
 	if (option == 'c') {
@@ -57,7 +67,7 @@ static int take_option(struct agent_options *options, int option)
 	} else if (option == 'o') {
 		options->observe = true;
 	} else if (option == 's') {
-		options->state_directory = optarg;
+		options->state_directory = absolute_path(optarg);
 	} else if (option == 'w') {
 		return add_watched(options, optarg);
 	} else if (option == 'h' || option == 'v') {
@@ -92,7 +102,7 @@ static int parse_options(int argc, char **argv, struct agent_options *options)
 	return status;
 }
 
-/* The agent is needed most when memory is short. It forks nothing, so no job inherits this. */
+/* The agent is needed most when memory is short. A launcher sheds this before it becomes a job. */
 static void withstand_memory_pressure(struct agent *agent)
 {
 	malloc_trim(0);

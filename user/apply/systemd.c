@@ -6,6 +6,9 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
+#include "base/helper.h"
+#include "base/paths.h"
+#include "protocol.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -34,12 +37,14 @@ struct systemd {
 	sd_event *loop;
 	void *context;
 	sd_bus *bus;
+	char *launcher; /* its path */
 	sd_event_source *sender;
 	TAILQ_HEAD(, systemd_call) calls; /* oldest first */
 };
 
 static const char *const failures[] = {
 	[SYSTEMD_START_SCOPE] = "does not start",
+	[SYSTEMD_START_LAUNCHER] = "does not start",
 	[SYSTEMD_GET_PROPERTIES] = "does not give the limits of",
 	[SYSTEMD_SET_PROPERTIES] = "does not set the limits of",
 };
@@ -67,19 +72,57 @@ static void finish(struct systemd_call *call, int r, const char *why)
 	free(call);
 }
 
-/* "replace", since systemd may be about to stop the slice that the last job has left empty. */
-static int ask_for_scope(sd_bus *bus, const struct systemd_request *request, sd_bus_message **ret)
+static bool starts_unit(const struct systemd_request *request)
 {
-	int r = sd_bus_message_new_method_call(bus, ret, SYSTEMD, SYSTEMD_PATH, SYSTEMD_MANAGER,
-					       "StartTransientUnit");
+	return request->kind == SYSTEMD_START_SCOPE || request->kind == SYSTEMD_START_LAUNCHER;
+}
 
-	if (r < 0)
-		return r;
-	return sd_bus_message_append(*ret, "ssa(sv)a(sa(sv))", request->unit, "replace", 6,
-				     "Description", "s", request->description, "Slice", "s",
-				     request->slice, "Delegate", "b", 1, "CollectMode", "s",
-				     "inactive-or-failed", "TasksMax", "t", UINT64_MAX, "PIDs",
-				     "au", 1, (uint32_t)request->pid, 0);
+static int describe_launcher(sd_bus_message *message, const char *path, uint64_t job)
+{
+	AUTO_FREE char *id = xasprintf("%" PRIu64, job), *directory = run_path("");
+	AUTO_FREE char *variable = xasprintf(RUN_DIRECTORY_VARIABLE "=%s", directory);
+	int r = sd_bus_message_append(message, "(sv)(sv)(sv)(sv)", "Type", "s", "exec", "ExecStart",
+				      "a(sasb)", 1, path, 2, LAUNCHER, id, false, "Environment",
+				      "as", 1, variable, "OOMPolicy", "s", "continue");
+
+	/*
+	 * At boot it waits for home directories and the name service. At shutdown the agent stops
+	 * first, so it does not take the job's SIGTERM for its end.
+	 */
+	if (r >= 0)
+		r = sd_bus_message_append(message, "(sv)(sv)", "After", "as", 1,
+					  "systemd-user-sessions.service", "Before", "as", 1,
+					  "ballastd.service");
+	/* Tools such as needrestart restart each service that has an outdated library. */
+	if (r >= 0)
+		r = sd_bus_message_append(message, "(sv)(sv)", "RefuseManualStop", "b", 1,
+					  "IgnoreOnIsolate", "b", 1);
+	return r;
+}
+
+/* "replace", since systemd may be about to stop the slice that the last job has left empty. */
+static int ask_for_unit(const struct systemd *systemd, const struct systemd_request *request,
+			sd_bus_message **ret)
+{
+	int r = sd_bus_message_new_method_call(systemd->bus, ret, SYSTEMD, SYSTEMD_PATH,
+					       SYSTEMD_MANAGER, "StartTransientUnit");
+
+	if (r >= 0)
+		r = sd_bus_message_append(*ret, "ss", request->unit, "replace");
+	if (r >= 0)
+		r = sd_bus_message_open_container(*ret, 'a', "(sv)");
+	if (r >= 0)
+		r = sd_bus_message_append(*ret, "(sv)(sv)(sv)(sv)(sv)", "Description", "s",
+					  request->description, "Slice", "s", request->slice,
+					  "Delegate", "b", 1, "CollectMode", "s",
+					  "inactive-or-failed", "TasksMax", "t", UINT64_MAX);
+	if (r >= 0 && request->kind == SYSTEMD_START_SCOPE)
+		r = sd_bus_message_append(*ret, "(sv)", "PIDs", "au", 1, (uint32_t)request->pid);
+	else if (r >= 0)
+		r = describe_launcher(*ret, systemd->launcher, request->job);
+	if (r >= 0)
+		r = sd_bus_message_close_container(*ret);
+	return r < 0 ? r : sd_bus_message_append(*ret, "a(sa(sv))", 0);
 }
 
 static int ask_to_get(sd_bus *bus, const char *slice, const char *property, sd_bus_message **ret)
@@ -118,8 +161,8 @@ static int send_call(struct systemd_call *call)
 	sd_bus *bus = call->systemd->bus;
 	int r;
 
-	if (request->kind == SYSTEMD_START_SCOPE)
-		r = ask_for_scope(bus, request, &message);
+	if (starts_unit(request))
+		r = ask_for_unit(call->systemd, request, &message);
 	else if (request->kind == SYSTEMD_GET_PROPERTIES)
 		r = ask_to_get(bus, request->unit, request->properties[call->properties_read].name,
 			       &message);
@@ -133,10 +176,12 @@ static int on_reply(sd_bus_message *reply, void *context, sd_bus_error *unused)
 	const sd_bus_error *refusal = sd_bus_message_get_error(reply);
 	struct systemd_call *call = context;
 	struct systemd_request *request = &call->request;
-	bool more = request->kind == SYSTEMD_START_SCOPE; /* the end of systemd's job */
+	bool more = starts_unit(request); /* the end of systemd's job */
 	int r = -sd_bus_message_get_errno(reply);
 
 	call->reply = sd_bus_slot_unref(call->reply);
+	if (sd_bus_error_has_name(refusal, SYSTEMD ".UnitExists"))
+		r = -EEXIST;
 	if (r == 0 && request->kind == SYSTEMD_GET_PROPERTIES) {
 		r = sd_bus_message_read(reply, "v", "t",
 					&request->properties[call->properties_read++].value);
@@ -158,8 +203,7 @@ static int on_job_removed(sd_bus_message *message, void *context, sd_bus_error *
 	if (sd_bus_message_read(message, "uoss", NULL, NULL, &unit, &result) < 0)
 		return 0;
 	TAILQ_FOREACH(call, &systemd->calls, link)
-		if (call->sent && call->request.kind == SYSTEMD_START_SCOPE &&
-		    streq(unit, call->request.unit))
+		if (call->sent && starts_unit(&call->request) && streq(unit, call->request.unit))
 			break;
 	if (call)
 		finish(call, streq(result, "done") ? 0 : -EIO, result);
@@ -226,6 +270,9 @@ static struct systemd *open_systemd(sd_event *loop, void *context)
 
 	*systemd = (struct systemd){ .loop = loop, .context = context };
 	TAILQ_INIT(&systemd->calls);
+	/* If it is missing, systemd says so for each job. */
+	if (helper_find(LAUNCHER, &systemd->launcher, &(struct error){}) < 0 && !systemd->launcher)
+		systemd->launcher = xstrdup(LAUNCHER);
 	if (sd_event_add_defer(loop, &systemd->sender, send_next, systemd) < 0)
 		abort(); /* for lack of memory */
 	return systemd;
@@ -278,6 +325,7 @@ static void close_systemd(struct systemd *systemd)
 	}
 	sd_bus_close_unref(systemd->bus);
 	sd_event_source_disable_unref(systemd->sender);
+	free(systemd->launcher);
 	free(systemd);
 }
 

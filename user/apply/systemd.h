@@ -18,12 +18,14 @@ struct slice_property {
 struct systemd_request {
 	enum {
 		SYSTEMD_START_SCOPE, /* delegated, with the process in it */
+		SYSTEMD_START_LAUNCHER, /* a delegated service for the job; -EEXIST if it has one */
 		SYSTEMD_GET_PROPERTIES, /* fills in their values */
 		SYSTEMD_SET_PROPERTIES, /* all or none; they outlast a daemon-reload */
 	} kind;
 	char unit[NAME_MAX + 1];
-	char slice[NAME_MAX + 1], description[64]; /* of a scope */
+	char slice[NAME_MAX + 1], description[64]; /* of a scope or a service */
 	pid_t pid;
+	uint64_t job;
 	struct slice_property properties[SLICE_PROPERTIES_LIMIT];
 	size_t count;
 };

@@ -214,7 +214,7 @@ void request_put_command(json_t *request, char *const *command, const char *dire
 	size_t left = SHOWN_COMMAND_LIMIT_BYTES - sizeof("...");
 	json_t *words = json_array();
 
-	for (; *command && left; command++) {
+	for (; *command && left && json_array_size(words) < SHOWN_WORDS_LIMIT - 2; command++) {
 		AUTO_FREE char *word = text_valid_utf8(*command);
 		size_t size = MIN(strlen(word), left - 1);
 

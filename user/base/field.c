@@ -49,7 +49,7 @@ void field_put(json_t *object, const struct field *field, const void *member, bo
 			      field->type == FIELD_TEXT ? *(char *const *)member : member);
 }
 
-static int get_choice(const char *const *names, const char *name, unsigned *ret)
+int choice_named(const char *const *names, const char *name, unsigned *ret)
 {
 	for (unsigned i = 0; name && names[i]; i++) {
 		if (streq(names[i], name)) {
@@ -87,7 +87,7 @@ int field_get(const json_t *stored, const struct field *field, void *member, str
 		*(json_t **)member = json_is_array(list) ? json_incref(list) : NULL;
 	} else if (field->type == FIELD_SHORT_NAME) {
 		snprintf(member, SHORT_NAME_BYTES, "%s", text ?: "");
-	} else if (get_choice(field->names, text, member) < 0) {
+	} else if (choice_named(field->names, text, member) < 0) {
 		return error_set(error, -EBADMSG, "its %s is unknown", key);
 	}
 	return 0;

@@ -41,5 +41,8 @@ void field_put(json_t *object, const struct field *field, const void *member, bo
 /* An absent key, or a number that cannot be true, leaves the field as it is. */
 int field_get(const json_t *stored, const struct field *field, void *member, struct error *error);
 
+/* The number of that name in a list that ends with NULL; -EBADMSG if it has none. */
+int choice_named(const char *const *names, const char *name, unsigned *ret);
+
 /* Frees the texts of a struct that has all these fields. */
 void fields_free(const struct field *fields, void *holder);

@@ -5,6 +5,7 @@
  * whole agent then runs in-process. Each call returns a negative errno when it fails.
  */
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -43,6 +44,13 @@ struct host_files {
 	int (*lock)(const char *path);
 };
 
+/* What a process would pass on to a child, and only root could undo. */
+struct inheritance {
+	struct rlimit limits[RLIM_NLIMITS];
+	int nice;
+	bool no_new_privileges;
+};
+
 struct host_processes {
 	/* Returns a pidfd, which becomes readable when the process exits. */
 	int (*open)(pid_t pid);
@@ -52,6 +60,11 @@ struct host_processes {
 	int (*signal)(int pidfd, int number);
 	int (*affinity)(pid_t tid, struct cpumask *ret);
 	int (*set_affinity)(pid_t tid, const struct cpumask *cpus);
+	/* -EXDEV if it has another root directory, or other users, pids or network, than we have.
+	 */
+	int (*inheritance)(pid_t pid, struct inheritance *ret);
+	/* Starts a helper that forks, and waits for the parent to exit. */
+	int (*spawn_detached)(char *const *argv, struct error *error);
 	/* As helper_spawn() in helper.h. */
 	int (*spawn_helper)(char *const *argv, int *ret_pidfd, struct error *error);
 	/* Collects a helper that has ended, and returns its exit code. */

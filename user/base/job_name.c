@@ -11,6 +11,17 @@ bool job_reference_is_id(const char *reference)
 	return *reference && reference[strspn(reference, "0123456789")] == '\0';
 }
 
+bool job_reference_is_task(const char *reference, uint64_t *ret_array, uint64_t *ret_index)
+{
+	const char *rest = reference + strspn(reference, "0123456789");
+
+	if (rest == reference || *rest != '_' || !job_reference_is_id(rest + 1))
+		return false;
+	*ret_array = MIN(strtoull(reference, NULL, 10), INT64_MAX);
+	*ret_index = MIN(strtoull(rest + 1, NULL, 10), INT64_MAX);
+	return true;
+}
+
 static bool is_numeric(const char *text)
 {
 	long double unused;

@@ -6,6 +6,9 @@
 
 bool job_reference_is_id(const char *reference);
 
+/* Whether it has the form ID_N. It may still be a name. */
+bool job_reference_is_task(const char *reference, uint64_t *ret_array, uint64_t *ret_index);
+
 /* If the reference is ID.STEP, cuts it down to the id. */
 bool job_reference_split_step(char *reference, uint64_t *ret_step);
 

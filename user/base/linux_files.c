@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
 
@@ -76,6 +77,14 @@ static int write_file(const char *path, const char *text)
 	return fd < 0 || write(fd, text, strlen(text)) < 0 ? -errno : 0;
 }
 
+static int sync_directory_of(const char *path)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+	AUTO_CLOSE int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 || fsync(fd) < 0 ? -errno : 0;
+}
+
 static int replace_file(const char *path, const char *contents, mode_t mode,
 			enum durability durability)
 {
@@ -93,7 +102,7 @@ static int replace_file(const char *path, const char *contents, mode_t mode,
 		r = -errno;
 	if (r < 0)
 		unlink(draft);
-	return r;
+	return r == 0 && durability == SURVIVES_POWER_LOSS ? sync_directory_of(path) : r;
 }
 
 static int open_log(const char *path, size_t size_bytes)

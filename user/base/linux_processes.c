@@ -9,6 +9,7 @@
 #include "base/host.h"
 
 #define FDINFO_LIMIT_BYTES (64 << 10)
+#define STATUS_LIMIT_BYTES MIB /* it lists the groups */
 #define ID_IS_PIDFD 3 /* P_PIDFD, which glibc names only from 2.36 */
 
 static int open_pidfd(pid_t pid)
@@ -45,6 +46,53 @@ static int read_affinity(pid_t tid, struct cpumask *ret)
 static int set_affinity(pid_t tid, const struct cpumask *cpus)
 {
 	return sched_setaffinity(tid, sizeof(*cpus), (const cpu_set_t *)cpus) < 0 ? -errno : 0;
+}
+
+static int check_surroundings(pid_t pid)
+{
+	/* The root comes last: in a user namespace it could be a FUSE server that never answers. */
+	static const char *const names[] = { "ns/user", "ns/pid", "ns/net", "root" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO_FREE char *ours = xasprintf("/proc/self/%s", names[i]);
+		AUTO_FREE char *theirs = xasprintf("/proc/%d/%s", pid, names[i]);
+		struct stat our, their;
+
+		if (stat(ours, &our) < 0)
+			continue; /* the kernel has no such namespaces */
+		if (stat(theirs, &their) < 0)
+			return -errno;
+		if (our.st_dev != their.st_dev || our.st_ino != their.st_ino)
+			return -EXDEV;
+	}
+	return 0;
+}
+
+static int read_inheritance(pid_t pid, struct inheritance *ret)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid), *status = NULL;
+	int r = linux_files.read(path, STATUS_LIMIT_BYTES, &status, NULL);
+
+	if (r < 0)
+		return r;
+	ret->no_new_privileges = strstr(status, "\nNoNewPrivs:\t1");
+	ret->nice = getpriority(PRIO_PROCESS, pid);
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+		if (prlimit(pid, resource, NULL, &ret->limits[resource]) < 0)
+			return -errno;
+	return check_surroundings(pid);
+}
+
+static int spawn_detached(char *const *argv, struct error *error)
+{
+	pid_t pid = 0;
+	AUTO_CLOSE int fd = helper_spawn(argv, &pid, error);
+	int status = 0;
+
+	if (fd < 0)
+		return fd;
+	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	return status ? error_set(error, -EAGAIN, "%s cannot fork", argv[0]) : 0;
 }
 
 static int spawn_helper(char *const *argv, int *ret_pidfd, struct error *error)
@@ -97,6 +145,8 @@ const struct host_processes linux_processes = {
 	.signal = send_signal,
 	.affinity = read_affinity,
 	.set_affinity = set_affinity,
+	.inheritance = read_inheritance,
+	.spawn_detached = spawn_detached,
 	.spawn_helper = spawn_helper,
 	.reap_helper = reap_helper,
 	.write_terminals = write_terminals,

@@ -28,6 +28,9 @@
 #define NS_PER_SEC (1000 * NS_PER_MS)
 
 #define EXIT_USAGE 2 /* bad usage or bad input */
+#define EXIT_RUN_FAILED 125 /* ballast itself, not a job's command */
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
 
 /* A figure that was not measured, or a limit that is not set. It is null in JSON. */
 #define NO_VALUE UINT64_MAX

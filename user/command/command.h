@@ -6,7 +6,6 @@
 #include "base/json.h"
 
 #define EXIT_WOULD_WAIT 75
-#define EXIT_RUN_FAILED 125 /* ballast run itself, not its command */
 #define OPTIONS_LIMIT 48
 
 struct command_option {

@@ -7,6 +7,7 @@
 #include "base/cpumask.h"
 #include "base/units.h"
 #include "config/settings.h"
+#include "policy/array.h"
 #include "protocol.h"
 
 #define FIELD(type, field) offsetof(type, field), sizeof(((type *)NULL)->field)
@@ -131,7 +132,7 @@ static const struct key node_keys[] = {
 	  RANGE(50 * NS_PER_MS, 60 * NS_PER_SEC) },
 	{ "MaxTasks", NODE(max_tasks), VALUE_COUNT, "65536", RANGE(16, 4194304) },
 	{ "MaxJobs", NODE(max_jobs), VALUE_COUNT, "4096", RANGE(1, 65536) },
-	{ "MaxArraySize", NODE(max_array_size), VALUE_COUNT, "100000", RANGE(1, 1000000) },
+	{ "MaxArraySize", NODE(max_array_size), VALUE_COUNT, "100000", RANGE(1, ARRAY_SIZE_LIMIT) },
 	{ "RerunRetention", NODE(rerun_retention_ns), VALUE_DURATION, "7d", RANGE(0, DURATION_LIMIT_NS) },
 	{ "MemoryMargin", NODE(memory_margin_percent), VALUE_PERCENT, "10", RANGE(0, 50) },
 	{ "PrivateData", NODE(private_data), VALUE_BOOLEAN },

@@ -20,7 +20,8 @@ uint64_t sample_line_parse(char *text, struct sample *ret); /* from the id, whic
 
 /*
  * JSON, sent with the client's connection: its `request` and `uid`, whether it `sees_all` users'
- * jobs, and for a report the job as it is `known` to the agent.
+ * jobs, whether the node `hides_commands` of others from it, and for a report the job as it is
+ * `known` to the agent.
  */
 #define REQUEST_LINE "request "
 

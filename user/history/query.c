@@ -7,6 +7,7 @@
 #include "base/client.h"
 #include "base/file.h"
 #include "base/job_name.h"
+#include "base/job_record.h"
 #include "history/database.h"
 #include "history/lines.h"
 #include "protocol.h"
@@ -18,6 +19,7 @@
 struct filter {
 	char sql[KIB];
 	json_t *values;
+	uint64_t commands_uid; /* as the query's */
 };
 
 static void filter_clear(struct filter *filter)
@@ -32,7 +34,7 @@ static void add_sql(struct filter *filter, const char *sql)
 
 static struct filter filter_for(const struct query *query)
 {
-	struct filter filter = { "1", json_object() };
+	struct filter filter = { "1", json_object(), query->commands_uid };
 
 	json_put_u64(filter.values, "only_uid", query->only_uid);
 	if (query->only_uid != NO_VALUE)
@@ -139,6 +141,18 @@ static int apply_limit(sqlite3 *database, struct filter *filter, struct error *e
 	return r;
 }
 
+static void append_filtered(struct bytes *batch, sqlite3_stmt *row, uint64_t viewer)
+{
+	AUTO_JSON json_t *record =
+		json_loads((const char *)sqlite3_column_text(row, 2) ?: "", 0, NULL);
+	AUTO_JSON json_t *message = json_pack("{s:O?}", "job", record);
+	AUTO_FREE char *line = NULL;
+
+	job_record_hide_command(record, viewer);
+	line = json_line(message);
+	bytes_append(batch, line, strlen(line));
+}
+
 static void append_job(struct bytes *batch, sqlite3_stmt *row)
 {
 	/* As a blob, because for text SQLite would make a copy that ends with a NUL. */
@@ -160,7 +174,10 @@ static int read_batch(sqlite3 *database, struct filter *filter, struct bytes *ba
 		filter, "ORDER BY end_ms, jobs.record", &row, error);
 
 	for (; r > 0; r = statement_step(row, error)) {
-		append_job(batch, row);
+		if (!filter->commands_uid)
+			append_job(batch, row);
+		else
+			append_filtered(batch, row, filter->commands_uid);
 		if (bytes_size(batch) >= BATCH_BYTES) {
 			continue_after(filter, row);
 			break;
@@ -200,22 +217,47 @@ static int list_jobs(const struct query *query, sqlite3 *database, json_t **ret,
 	return send_jobs(database, &filter, query->fd, error);
 }
 
+/* A task's id is its array's and at most one more than its index. */
+#define TASK_CONDITION                                                                        \
+	" AND id > :array AND id <= :array + 1 + :index AND (SELECT json_extract(json, "      \
+	"'$.array_job_id') = :array AND json_extract(json, '$.array_task_id') = :index FROM " \
+	"records WHERE records.record = jobs.record)"
+
+/* The newest. Returns whether there is one. */
+static int select_job(const struct query *query, sqlite3 *database, const char *condition,
+		      const json_t *values, sqlite3_stmt **ret, struct error *error)
+{
+	CLEANUP(filter_clear) struct filter filter = filter_for(query);
+
+	statement_free(ret);
+	json_object_update(filter.values, (json_t *)values);
+	add_sql(&filter, condition);
+	return select_where(database, "record FROM jobs", &filter,
+			    "ORDER BY submit_ms DESC, id DESC LIMIT 1", ret, error);
+}
+
 static int find_job(const struct query *query, sqlite3 *database, json_t **ret, struct error *error)
 {
 	const char *reference = json_get_text(query->request, "job") ?: "";
-	CLEANUP(filter_clear) struct filter filter = filter_for(query);
+	AUTO_JSON json_t *values = json_object();
 	AUTO_STATEMENT sqlite3_stmt *row = NULL;
 	bool by_id = query->known || job_reference_is_id(reference);
+	uint64_t array, index;
 	struct series series;
-	int r;
+	int r = 0;
 
-	json_put_text(filter.values, "name", reference);
-	json_put_u64(filter.values, "id",
+	json_put_text(values, "name", reference);
+	json_put_u64(values, "id",
 		     query->known ? json_get_u64(query->known, "id") :
 				    strtoull(reference, NULL, 10));
-	add_sql(&filter, by_id ? " AND id = :id" : " AND name = :name");
-	r = select_where(database, "record FROM jobs", &filter,
-			 "ORDER BY submit_ms DESC, id DESC LIMIT 1", &row, error);
+	if (!by_id && job_reference_is_task(reference, &array, &index)) {
+		json_put_u64(values, "array", array);
+		json_put_u64(values, "index", index);
+		r = select_job(query, database, TASK_CONDITION, values, &row, error);
+	}
+	r = r ?:
+		select_job(query, database, by_id ? " AND id = :id" : " AND name = :name", values,
+			   &row, error);
 	if (r == 0)
 		return error_set(
 			error, -ENOENT,
@@ -225,6 +267,8 @@ static int find_job(const struct query *query, sqlite3 *database, json_t **ret, 
 		r = database_read_job(database, sqlite3_column_int64(row, 0), ret, &series, error);
 	if (r == 0 && streq(json_get_text(query->request, "op"), "report"))
 		json_object_set_new(*ret, "series", series_to_json(&series));
+	if (r == 0 && query->commands_uid)
+		job_record_hide_command(*ret, query->commands_uid);
 	return r;
 }
 

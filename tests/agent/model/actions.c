@@ -50,8 +50,8 @@ static struct size pick_size(struct model *model)
 	return (struct size){ cpus, ONE_OF(model, 0, 128, 256, 512, 1024, 1536) };
 }
 
-static void submit(struct model *model, uid_t uid, struct model_command command,
-		   const char *options)
+static void start_command(struct model *model, uid_t uid, struct model_command command,
+			  const char *options)
 {
 	struct model_command *added = &model->commands[model->command_count];
 	struct sim_work work = { .mib = command.size.mib * 3 / 4 };
@@ -85,7 +85,7 @@ void model_run_job(struct model *model)
 		job.size.cpus = 1;
 		options = sim_text("%s cpu_freq=%s", options, ONE_OF(model, "low", "medium-high"));
 	}
-	submit(model, uid, job, options);
+	start_command(model, uid, job, options);
 }
 
 static void run_step(struct model *model)
@@ -94,9 +94,9 @@ static void run_step(struct model *model)
 	struct size size = { ONE_OF(model, 0.0, 0.5, 1.5), 0 };
 
 	if (job)
-		submit(model, job->run->process->uid,
-		       (struct model_command){ .job = job, .size = size },
-		       sim_text("job=%s", job->name));
+		start_command(model, job->run->process->uid,
+			      (struct model_command){ .job = job, .size = size },
+			      sim_text("job=%s", job->name));
 }
 
 static void exit_command(struct model *model)

@@ -88,7 +88,8 @@ void sim_settle(void)
 {
 	for (unsigned turns = 0; turns < TURNS_LIMIT; turns++) {
 		if (sim_agent_turn() || sim_run_threads(sim.now_ns) || fire_timer() ||
-		    run_kernel() || sim_receive() || sim_run_commands() || sim_run_helpers())
+		    run_kernel() || sim_receive() || sim_run_commands() || sim_run_launchers() ||
+		    sim_run_helpers())
 			continue;
 		return;
 	}

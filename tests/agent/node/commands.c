@@ -6,9 +6,6 @@
 
 #include "agent/node/parts.h"
 
-#define EXIT_RUN_FAILED 125
-#define RECORDING_SECONDS 0.01
-
 struct command {
 	struct sim_command heard; /* first, so that a scenario's pointer is ours */
 	TAILQ_ENTRY(command) link;

@@ -330,9 +330,30 @@ static int replace(const char *path, const char *text, mode_t mode, enum durabil
 		place.file && place.file->is_directory ? -EISDIR :
 							 sim_effect(path);
 
-	if (r == 0)
-		write_at(place.file ?: create(&place, false), 0, text, strlen(text));
-	return MIN(r, 0);
+	struct sim_file *file;
+
+	if (r != 0)
+		return MIN(r, 0);
+	file = place.file ?: create(&place, false);
+	write_at(file, 0, text, strlen(text));
+	file->unsynced = durability != SURVIVES_POWER_LOSS;
+	if (!file->unsynced)
+		file->synced = sim_text("%s", text);
+	return 0;
+}
+
+void sim_lose_unsynced(enum power_cut kind)
+{
+	for (size_t i = 0; i < file_count; i++) {
+		struct sim_file *file = all_files[i];
+		const char *left = kind == FILES_EMPTY ? "" : file->synced;
+
+		if (file->unsynced && left)
+			write_at(file, 0, left, strlen(left));
+		else if (file->unsynced)
+			sim_unlink(file);
+		file->unsynced = false;
+	}
 }
 
 static int open_log(const char *path, size_t size_bytes)

@@ -94,6 +94,7 @@ void sim_remove(void)
 	stop_kernel();
 	watch_from_next_start(NULL);
 	sim_helpers_clear();
+	sim_launchers_clear();
 	sim_requests_clear();
 	sim_effects_clear();
 	sim_threads_clear();
@@ -117,4 +118,12 @@ void reboot_node(void)
 	sim.boot_time_ns += (int64_t)(sim.now_ns + REBOOT_NS - UPTIME_AT_START_NS);
 	sim.elapsed_ns += REBOOT_NS;
 	start_kernel();
+}
+
+void cut_power(enum power_cut kind)
+{
+	sim_trace(">", "the power fails, and unsynced files %s",
+		  kind == FILES_EMPTY ? "are empty" : "revert");
+	reboot_node();
+	sim_lose_unsynced(kind);
 }

@@ -48,6 +48,14 @@ void sim_remove(void);
 /* Everything dies, and only the disk keeps its files. */
 void reboot_node(void);
 
+/* The same, and each file that was replaced and not synced is as it was before, or empty. */
+enum power_cut {
+	FILES_REVERT,
+	FILES_EMPTY
+};
+
+void cut_power(enum power_cut kind);
+
 void pass_seconds(double seconds);
 void step_clock(double seconds); /* the real-time one */
 void set_cpu_online(unsigned cpu, bool online);
@@ -69,6 +77,9 @@ struct sim_faults {
 	bool name_service_down, systemd_down, meter_down;
 	bool systemd_hangs; /* a call is neither carried out nor answered */
 	bool no_helpers; /* none can be started */
+	bool launchers_hang; /* none reports to the agent */
+	const char *failing_launch_step; /* each fails there, with ENOENT */
+	bool systemd_shuts_down; /* it starts no unit */
 	bool history_hangs, history_disk_full;
 	bool no_inotify;
 	uint64_t policy_delay_ns; /* a cpufreq policy is back that long after its CPU */
@@ -125,6 +136,7 @@ struct sim_work {
 	double load; /* in CPUs */
 	uint64_t mib, locked_mib; /* of memory, and how much of that cannot go to swap */
 	bool nice;
+	bool in_container;
 	bool unfreezable; /* it is in an uninterruptible wait */
 	enum on_sigterm on_sigterm;
 	struct sim_process *parent; /* whose cgroups it starts in; NULL: PID 1 */
@@ -174,6 +186,16 @@ struct sim_command *sim_run(uid_t uid, const char *options, struct sim_work work
 
 /* The command exits, and the agent is given the moment that it needs to record that. */
 void finish(struct sim_command *command, int exit_code);
+
+/* submit(ALICE, "name=sweep array=1-9 cpus=1", .load = 1). These return the id, or 0. */
+#define submit(uid, options, ...) sim_submit(uid, options, (struct sim_work){ __VA_ARGS__ })
+uint64_t sim_submit(uid_t uid, const char *options, struct sim_work work);
+uint64_t rerun(uid_t uid, const char *job);
+
+/* Of a submitted job, by its own id, across reboots. The process is its latest, or NULL. */
+unsigned times_run(uint64_t job);
+struct sim_process *process_of_job(uint64_t job);
+void finish_job(uint64_t job, int exit_code);
 
 /* Keys on its terminal. */
 void press_ctrl_c(struct sim_command *command);

@@ -11,6 +11,7 @@
 
 #define SIM_CPUS_LIMIT 64
 #define SIM_PAGE_BYTES 4096
+#define RECORDING_SECONDS 0.01 /* that the agent needs to record an exit */
 
 /* node.c */
 
@@ -125,6 +126,8 @@ struct sim_file {
 	char *contents;
 	size_t size;
 	uint64_t written_ns; /* real time */
+	const char *synced; /* its contents when it was last synced; NULL: it never was */
+	bool unsynced; /* it has been replaced since */
 	const struct sim_directory_kind *kind;
 	void *object;
 };
@@ -139,6 +142,7 @@ int sim_store(const char *path, const char *text); /* to an attribute, and not b
 int sim_remove_directory(struct sim_file *directory);
 void sim_unlink(struct sim_file *file);
 char *sim_path(const struct sim_file *file);
+void sim_lose_unsynced(enum power_cut kind);
 void sim_files_clear(void);
 
 /* inotify.c */
@@ -356,6 +360,7 @@ void sim_cut_off_clients(void);
 /* requests.c */
 
 json_t *sim_parse_request(const char *words);
+json_t *sim_ask_from(const struct sim_process *client, const char *words);
 void sim_follow_events(void);
 void sim_requests_clear(void);
 
@@ -364,3 +369,13 @@ void sim_requests_clear(void);
 /* Each ballast run acts on what it has heard. Returns whether any did. */
 bool sim_run_commands(void);
 void sim_commands_clear(void);
+
+/* launchers.c */
+
+struct sim_process *sim_start_launcher(uint64_t job);
+int sim_spawn_detached(char *const *argv, struct error *error);
+int sim_inheritance(pid_t pid, struct inheritance *ret);
+
+/* As sim_run_commands(). */
+bool sim_run_launchers(void);
+void sim_launchers_clear(void);

@@ -38,7 +38,7 @@ static void put_field(json_t *request, const char *key, const char *text)
 		json_put_u64(request, with_unit, amount);
 		return;
 	}
-	if (!is_one_of(key, is_slurms ? " step " : " job name cpu_freq "))
+	if (!is_one_of(key, is_slurms ? " step " : " job name cpu_freq array payload "))
 		value = json_loads(text, JSON_DECODE_ANY, NULL);
 	json_object_set_new(request, key, value ?: json_text(text));
 }
@@ -112,6 +112,20 @@ static json_t *exchange_once(uid_t uid, const char *words, bool traced)
 	struct sim_connection *connection = connect_as(uid);
 	json_t *result = exchange(connection, words, traced);
 
+	sim_disconnect(connection);
+	sim_settle();
+	return result;
+}
+
+json_t *sim_ask_from(const struct sim_process *client, const char *words)
+{
+	struct sim_connection *connection = sim_connect(client, client->uid);
+	json_t *result;
+
+	if (!connection)
+		sim_fail("no agent is running");
+	connection->heard = hear_reply;
+	result = exchange(connection, words, true);
 	sim_disconnect(connection);
 	sim_settle();
 	return result;

@@ -170,6 +170,20 @@ static int start_scope(const struct systemd_request *request)
 	return 0;
 }
 
+static int start_launcher(const struct systemd_request *request)
+{
+	const char *path = sim_text("%s/%s", slice_named(request->slice)->path, request->unit);
+	int r = faults.systemd_shuts_down ? -EDEADLK :
+		cgroup_of(path, MEMORY)	  ? -EEXIST :
+					    reach(path, true);
+
+	if (r != 0)
+		return MIN(r, 0);
+	sim_trace("systemd", "starts %s (%s)", path + 1, request->description);
+	enter_scope(path, sim_start_launcher(request->job));
+	return 0;
+}
+
 static uint64_t *property_of(const char *slice, const char *name)
 {
 	for (enum property each = 0; each < PROPERTIES; each++)
@@ -270,6 +284,8 @@ static void start_call(struct systemd *systemd, struct systemd_call **slot,
 		return;
 	if (request->kind == SYSTEMD_START_SCOPE)
 		call->r = start_scope(request);
+	else if (request->kind == SYSTEMD_START_LAUNCHER)
+		call->r = start_launcher(request);
 	else if (request->kind == SYSTEMD_GET_PROPERTIES)
 		call->r = get_properties(request->unit, call->request.properties, request->count);
 	else

@@ -2,18 +2,39 @@
 
 #include "agent/api/handlers.h"
 
-static struct user_name caller_name(const struct call *call)
+/* Until the change is on disk, and with `until_over` until it has taken effect. */
+static int await_submission(struct call *call, const struct target *target, bool until_over)
 {
-	return user_name(call->agent->user_names, call->uid);
+	call->connection->awaited =
+		(struct awaited){ target->id, WHOLE_JOB, target->submission->serial,
+				  .until_over = until_over };
+	return CALL_ANSWERED;
 }
 
-int call_change(struct call *call, enum control control, change_handler *change)
+static int cancel_without_job(struct call *call, const struct target *target)
+{
+	struct submission *array = target->submission;
+	AUTO_FREE char *reason = xasprintf("was cancelled by %s", caller_name(call).text);
+
+	if (submission_is_array_of_id(array, target->id)) {
+		submission_end(call->agent, array, STATE_CANCELLED, false, reason);
+		return await_submission(call, target, true);
+	}
+	event_record(call->agent,
+		     (struct event){ .type = "cancelled", .group = &array->model->group }, "%s %s",
+		     target_label(target).text, reason);
+	marks_set(&array->marks, task_position(array, target->id),
+		  mark_of(STATE_CANCELLED, NO_VALUE));
+	submission_changed(call->agent, array);
+	return await_submission(call, target, true);
+}
+
+static int change_job(struct call *call, struct job *job, change_handler *change)
 {
 	uint64_t number = 0;
-	struct job *job = NULL;
 	struct group *group;
 	struct step *step;
-	int r = call_own_job(call, control, &job) ?: call_amount(call, "step", WHOLE_JOB, &number);
+	int r = call_amount(call, "step", WHOLE_JOB, &number);
 
 	if (r < 0)
 		return r;
@@ -30,113 +51,39 @@ int call_change(struct call *call, enum control control, change_handler *change)
 	return CALL_ANSWERED;
 }
 
-static int check_update(struct call *call, struct group *group, const struct job_request *asked)
+/* A task needs a job of its own to differ from its array. */
+static int update_without_job(struct call *call, const struct target *target)
 {
-	const struct request *request = &asked->request;
-	struct job *job = group->job;
-	uint64_t job_bytes = job->group.request.mem_bytes;
+	struct submission *array = target->submission;
+	struct job *job;
+	int r;
 
-	if (group_is_launching(group) || group_is_ending(group))
-		return error_set(&call->error, -EBUSY, "%s is just %s", group_label(group).text,
-				 group_is_ending(group) ? "ending" : "starting; try again");
-	if (request->cpu_freq != group->request.cpu_freq ||
-	    (group->request.cpu_freq && request->cpus != group->request.cpus))
-		return error_set(&call->error, -EINVAL,
-				 "the frequency of a job, and the CPUs that go with it, are fixed "
-				 "at its start");
-	if (call->uid != 0 && job->limited_by_administrator &&
-	    (request_exceeds(request, &group->request) || asked->priority > job->priority))
-		return error_set(&call->error, -EPERM,
-				 "root has set the limits of %s, so you may only lower them",
-				 group_label(group).text);
-	if (group->step != WHOLE_JOB && asked->priority != job->priority)
-		return error_set(&call->error, -EINVAL, "a step has its job's priority");
-	if (group->step != WHOLE_JOB && job_bytes && request->mem_bytes > job_bytes)
-		return error_set(&call->error, -EINVAL, "a step cannot have more than its job's %s",
-				 format_size(job_bytes).text);
-	if (group->step != WHOLE_JOB && job->group.request.cpus > 0 &&
-	    request->cpus > MAX(job->group.request.cpus, group->request.cpus))
-		return error_set(&call->error, -EINVAL,
-				 "a step cannot have more than its job's --cpus %g",
-				 job->group.request.cpus);
-	return scheduler_check_request(snapshot(call->agent), group, request, &call->error) ?:
-		scheduler_check_growth(call->agent->scheduler, snapshot(call->agent), group,
-				       request, call->uid != job->uid, &call->error);
-}
-
-static void record_change(struct call *call, struct group *group, const char *what, json_t *from,
-			  json_t *to, const char *from_text, const char *to_text)
-{
-	event_record(
-		call->agent,
-		(struct event){ "update", group, call->uid != group->job->uid, what, from, to },
-		"%s changes the %s of %s from %s to %s", caller_name(call).text, what,
-		group_label(group).text, from_text, to_text);
-}
-
-static void record_number_change(struct call *call, struct group *group, const char *what,
-				 double from, double to)
-{
-	AUTO_FREE char *from_text = xasprintf("%g", from), *to_text = xasprintf("%g", to);
-
-	if (from != to)
-		record_change(call, group, what, json_real(from), json_real(to), from_text,
-			      to_text);
-}
-
-static void record_amount_change(struct call *call, struct group *group, const char *what,
-				 uint64_t from, uint64_t to, struct short_text (*format)(uint64_t))
-{
-	if (from != to)
-		record_change(call, group, what, event_value(from), event_value(to),
-			      from == NO_VALUE ? "none" : format(from).text,
-			      to == NO_VALUE ? "none" : format(to).text);
-}
-
-static void apply_update(struct call *call, struct group *group, const struct job_request *asked)
-{
-	const struct request *old = &group->request, *new = &asked->request;
-	struct job *job = group->job;
-
-	record_amount_change(call, group, "memory", old->mem_bytes ?: NO_VALUE,
-			     new->mem_bytes ?: NO_VALUE, format_size);
-	record_amount_change(call, group, "time limit", old->time_ns, new->time_ns,
-			     format_duration);
-	record_number_change(call, group, "CPUs", old->cpus, new->cpus);
-	record_number_change(call, group, "priority", (double)job->priority,
-			     (double)asked->priority);
-	if (asked->name != group->name) {
-		record_change(call, group, "name", json_text(group->name), json_text(asked->name),
-			      group->name, asked->name);
-		REPLACE_PTR(group->name, xstrdup(asked->name));
+	if (submission_is_array_of_id(array, target->id))
+		return update_array(call, array) ?: await_submission(call, target, false);
+	r = check_counts(call, call->uid, true);
+	if (r < 0)
+		return r;
+	job = submission_add_job(call->agent, array, task_position(array, target->id));
+	r = change_job(call, job, handle_update);
+	if (r < 0) {
+		submission_detach(job);
+		job_index_forget(call->agent->jobs, job);
 	}
-	if (old->mem_bytes != new->mem_bytes)
-		group->limits.high_lifted = false;
-	job->limited_by_administrator |= call->uid != job->uid && request_exceeds(old, new);
-	job->limited_by_administrator |= call->uid != job->uid && asked->priority < job->priority;
-	job->priority = asked->priority;
-	group->request = *new;
-
-	sample_job(call->agent, job);
-	group->limits.force = json_get_bool(call->request, "force");
-	group->limits.retry_ns = 0;
-	store_save(call->agent, job); /* so that the next agent would finish the change */
-	limits_refresh(call->agent, job);
-	scheduler_wake(call->agent);
+	return r;
 }
 
-int handle_update(struct call *call, struct group *group)
+int call_change(struct call *call, enum control control, change_handler *change)
 {
-	const struct queue_settings *queue = queue_of(call->agent->settings, group->job);
-	struct job_request asked = { group->request, group->name, group->job->priority };
-	/* A job from before there was a DefaultMem is not given one by some other update. */
-	bool had_memory = group->step == WHOLE_JOB && group->request.mem_bytes;
-	int r = job_request_take(call, queue, had_memory, &asked);
+	AUTO_TARGET struct target target = {};
+	struct job *job = NULL;
+	int r = call_target(call, true, &target) ?: check_changeable(call, &target, control);
 
-	r = r ?: check_update(call, group, &asked);
-	if (r >= 0)
-		apply_update(call, group, &asked);
-	return r;
+	if (r != 0)
+		return r;
+	if (!target.job && control != CONTROL_SUSPEND && !json_get_int(call->request, "step"))
+		return (control == CONTROL_END ? cancel_without_job : update_without_job)(call,
+											  &target);
+	return target_job(call, &target, &job) ?: change_job(call, job, change);
 }
 
 int handle_suspend(struct call *call, struct group *group)

@@ -28,8 +28,40 @@ struct call {
 #define call_number(call, ...) json_take_number((call)->request, __VA_ARGS__, &(call)->error)
 #define call_text(call, ...) json_take_text((call)->request, __VA_ARGS__, &(call)->error)
 
-/* The job that the `job` field names: one that the caller may see, or a live one that they may
- * change. */
+static inline struct user_name caller_name(const struct call *call)
+{
+	return user_name(call->agent->user_names, call->uid);
+}
+
+/* call.c. What a reference names: a job, or failing that an array or a task that has no job. */
+struct target {
+	uint64_t id, uid;
+	struct job *job;
+	struct submission *submission; /* if it was submitted, and is live or kept */
+	struct submission *kept; /* the same, if it was read for this call */
+};
+
+static inline void target_clear(struct target *target)
+{
+	submission_free(&target->kept);
+}
+
+#define AUTO_TARGET CLEANUP(target_clear)
+
+/* Among those that the caller may see. `to_change`, a name goes to their own job before another's.
+ */
+int call_find(struct call *call, const char *reference, bool to_change, struct target *ret);
+
+/* The same, by the `job` field. */
+int call_target(struct call *call, bool to_change, struct target *ret);
+struct label target_label(const struct target *target);
+int check_owner(struct call *call, const struct target *target);
+
+/* Whether the caller may change it so: it is theirs, and not over. */
+int check_changeable(struct call *call, const struct target *target, enum control control);
+
+/* For what only a job can do. */
+int target_job(struct call *call, const struct target *target, struct job **ret);
 int call_visible_job(struct call *call, struct job **ret);
 int call_own_job(struct call *call, enum control control, struct job **ret);
 
@@ -45,6 +77,7 @@ int handle_totals(struct call *call);
 int handle_plan_preempt(struct call *call);
 int handle_tasks(struct call *call);
 int handle_show(struct call *call);
+int handle_wait(struct call *call);
 int handle_history(struct call *call);
 int handle_report(struct call *call);
 void publish_event(struct agent *agent, uint64_t uid, const char *line);
@@ -56,9 +89,43 @@ void put_queue_status(json_t *status, struct call *call);
 int handle_run(struct call *call);
 int handle_attach(struct call *call);
 int handle_interrupt(struct call *call);
+/* Replies, and catches the client up with what has happened to its step. */
+int bind_client(struct call *call, struct step *step);
 void client_tell(struct step *step, const char *text);
 void client_tell_started(struct step *step);
 void client_tell_finished(struct agent *agent, struct step *step);
+
+/* new_job.c: what `run` and `submit` have in common. */
+struct caller {
+	pid_t pid; /* of the process that would leave its limits behind */
+	const char *cgroup; /* where that is */
+	bool is_in_job; /* whose limits any other job of its user's is free of too */
+};
+
+int check_counts(struct call *call, uint64_t uid, bool new_job);
+int check_no_escape(struct call *call, pid_t pid, const char *to);
+int check_protect(struct call *call, const struct queue_settings *queue);
+
+/* Whether the caller may start anything from inside that job. */
+int check_inside(struct call *call, const struct job *job);
+
+/* The job that the call asks for, with its command's step. It has no id, and is in no list. */
+int call_new_job(struct call *call, const struct caller *caller, struct job **ret);
+
+/* For --no-wait, after a round: ends the step unless it has been admitted. */
+int give_up_if_waiting(struct agent *agent, struct step *step, struct error *error);
+
+/* submit.c */
+int handle_submit(struct call *call);
+int handle_submit_part(struct call *call);
+int handle_rerun(struct call *call);
+void submit_saved(struct agent *agent, struct submission *submission, const struct error *failure);
+
+/* launch.c: what ballast-launch says, as root before the job starts and as its user if that fails.
+ */
+int handle_launch(struct call *call);
+int handle_launch_failed(struct call *call);
+void launch_put_cue(struct agent *agent, struct job *job, json_t *message);
 
 /* job_request.c: what a caller of `run` or `update` asks for, and whether they may. */
 struct job_request {
@@ -66,6 +133,9 @@ struct job_request {
 	const char *name;
 	int64_t priority;
 };
+
+/* Gives the group that name and request. */
+void job_request_grant(struct group *group, const struct job_request *asked);
 
 int check_queue_member(struct call *call, const struct queue_settings *queue);
 
@@ -78,8 +148,12 @@ int job_request_take(struct call *call, const struct queue_settings *queue, bool
 
 /* change.c: changes the job or step that the call names, and replies once the kernel has. */
 typedef int change_handler(struct call *call, struct group *group);
-change_handler handle_update, handle_suspend, handle_resume, handle_cancel;
+change_handler handle_suspend, handle_resume, handle_cancel;
 int call_change(struct call *call, enum control control, change_handler *change);
+
+/* update.c. The second is for all the tasks of an array. */
+change_handler handle_update;
+int update_array(struct call *call, struct submission *array);
 
 /* power.c and grant.c */
 int handle_power(struct call *call);

@@ -1,25 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Requests that ballast-history answers, on the client's own socket. */
+/* Requests about jobs that may be long over. ballast-history answers on the client's own socket. */
 
 #include "agent/api/handlers.h"
+#include "history/event_log.h"
 
 /* The client's own words go in a field of their own, where they cannot widen what it may see. */
-static int hand_over(struct call *call, json_t *known)
+static int hand_over(struct call *call, const json_t *request, json_t *known)
 {
 	AUTO_JSON json_t *message =
-		json_pack("{s:O, s:I, s:b, s:O*}", "request", call->request, "uid",
-			  (json_int_t)call->uid, "sees_all", call->sees_all, "known", known);
+		json_pack("{s:O, s:I, s:b, s:O*}", "request", request, "uid", (json_int_t)call->uid,
+			  "sees_all", call->sees_all, "known", known);
 	int fd = connection_detach(call->connection);
 
 	if (fd < 0)
 		return error_errno(&call->error, fd, "cannot hand the request to history");
+	if (!connection_sees_commands(call->connection))
+		json_put_bool(message, "hides_commands", true);
 	history_hand_over(call->agent->history, message, fd);
 	return CALL_ANSWERED;
 }
 
 int handle_history(struct call *call)
 {
-	return history_check(call->agent->history, &call->error) ?: hand_over(call, NULL);
+	return history_check(call->agent->history, &call->error) ?:
+		hand_over(call, call->request, NULL);
+}
+
+/* With an id other than 0, that is what the reference has been found to mean. */
+static int ask_history(struct call *call, uint64_t id)
+{
+	AUTO_JSON json_t *request = json_copy((json_t *)call->request);
+	AUTO_FREE char *number = xasprintf("%" PRIu64, id);
+
+	if (id)
+		json_put_text(request, "job", number);
+	if (streq(json_get_text(request, "op"), "wait"))
+		json_put_text(request, "op", "show");
+	return hand_over(call, request, NULL);
 }
 
 /* For a job that the agent does not have: r is that refusal, which stands without history. */
@@ -31,21 +48,67 @@ static int history_show(struct call *call, int r)
 	if (r != -ENOENT || !history_is_on(call->agent))
 		return r;
 	if (available == 0)
-		return hand_over(call, NULL);
+		return ask_history(call, 0);
 	error_format(&call->error, "%s (%s)", call->error.text, why_not.text);
 	return r;
 }
 
+/* A task that was ended before its turn came has never been a job. */
+static bool is_in_history(const struct call *call, const struct target *target)
+{
+	const struct submission *submission = target->submission;
+
+	if (submission_is_array_of_id(submission, target->id) ||
+	    history_check(call->agent->history, &(struct error){}) < 0)
+		return false;
+	return !submission_is_array(submission) ||
+		marks_get(&submission->marks, task_position(submission, target->id)).exit_code !=
+		NO_EXIT_CODE;
+}
+
+static int show_target(struct call *call, const struct target *target)
+{
+	struct agent *agent = call->agent;
+
+	if (target->job) {
+		sample_job(agent, target->job);
+		call->result = job_details(agent, target->job);
+	} else if (is_in_history(call, target)) {
+		return ask_history(call, target->id);
+	} else {
+		call->result = submission_record(agent, target->submission, target->id);
+		json_object_set_new(call->result, "steps", json_array());
+		json_object_set_new(call->result, "events",
+				    event_log_of_job(agent->events, target->id));
+	}
+	connection_filter(call->connection, call->result);
+	return 0;
+}
+
+static int show_or_wait(struct call *call, bool waits)
+{
+	AUTO_TARGET struct target target = {};
+	struct progress progress = {};
+	int r = call_target(call, false, &target);
+
+	if (r != 0)
+		return target.id ? r : history_show(call, r);
+	if (!waits || !progress_of(call->agent, target.id, &progress) || progress.over)
+		return show_target(call, &target);
+	call->connection->awaited =
+		(struct awaited){ target.id, WHOLE_JOB, target.job ? NO_VALUE : 0,
+				  .until_over = true, .patient = true };
+	return CALL_ANSWERED;
+}
+
 int handle_show(struct call *call)
 {
-	struct job *job = NULL;
-	int r = call_visible_job(call, &job);
+	return show_or_wait(call, false);
+}
 
-	if (r < 0)
-		return history_show(call, r);
-	sample_job(call->agent, job);
-	call->result = job_details(call->agent, job);
-	return 0;
+int handle_wait(struct call *call)
+{
+	return show_or_wait(call, true);
 }
 
 int handle_report(struct call *call)
@@ -55,8 +118,10 @@ int handle_report(struct call *call)
 
 	if (r != 0)
 		return r;
+	if (json_object_get(call->result, "array"))
+		return call_visible_job(call, &(struct job *){ NULL });
 	if (history_check(call->agent->history, &why_not) == 0)
-		return hand_over(call, call->result);
+		return hand_over(call, call->request, call->result);
 	json_put_text(call->result, "series_missing", why_not.text);
 	return 0;
 }

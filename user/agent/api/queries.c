@@ -10,7 +10,10 @@ static json_t *job_counts(struct agent *agent)
 	json_t *object = json_object();
 
 	for_each_job(job, agent)
-		counts[job->group.state]++;
+		counts[job->group.state] += !job_is_offer(job);
+	for_each_submission(submission, agent->jobs) counts[STATE_WAITING] +=
+		submission->accepted && submission_is_array(submission) &&
+		submission->marks.waiting;
 	for (enum job_state state = 0; state < STATE_COMPLETED; state++)
 		json_put_u64(object, job_state_names[state], counts[state]);
 	return object;
@@ -112,26 +115,45 @@ static int compare_ids(const void *a, const void *b)
 	return COMPARE(first, second);
 }
 
+static bool is_listed(const struct call *call, const struct job *job)
+{
+	const char *source = json_get_text(call->request, "source");
+
+	return connection_may_see(call->connection, job->uid) &&
+		(!source || streq(source, job->source->name));
+}
+
+static json_t *listed_record(struct agent *agent, const struct job *job)
+{
+	if (job->batch.array_job_id == job->id)
+		return submission_record(agent, submission_find(agent->jobs, job->id), job->id);
+	return record_of(agent, &job->group);
+}
+
 int handle_jobs(struct call *call)
 {
 	bool all = json_get_bool(call->request, "all");
-	const char *source = json_get_text(call->request, "source");
 	AUTO_FREE struct job **jobs = NULL;
 	size_t count = 0;
 
 	sample_jobs(call->agent);
 	for_each_known_job(job, call->agent->jobs)
-		if ((all || !group_is_over(&job->group)) &&
-		    connection_may_see(call->connection, job->uid) &&
-		    (!source || streq(source, job->source->name)))
+		if ((all || !group_is_over(&job->group)) && !job_is_offer(job) &&
+		    is_listed(call, job))
 			ARRAY_APPEND(jobs, count, job);
+	for_each_submission(submission, call->agent->jobs) if (submission->accepted &&
+							       submission_is_array(submission) &&
+							       submission->marks.waiting &&
+							       is_listed(call, submission->model))
+		ARRAY_APPEND(jobs, count, submission->model);
 	if (jobs)
 		qsort(jobs, count, sizeof(struct job *), compare_ids);
 
 	/* One record at a time: as a tree, a thousand of them would take megabytes. */
 	connection_print(call->connection, "{\"result\":[");
 	for (size_t i = 0; i < count; i++) {
-		AUTO_JSON json_t *record = record_of(call->agent, &jobs[i]->group);
+		AUTO_JSON json_t *record =
+			connection_filter(call->connection, listed_record(call->agent, jobs[i]));
 		AUTO_FREE char *line = json_line(record);
 
 		line[strlen(line) - 1] = i + 1 < count ? ',' : '\0';

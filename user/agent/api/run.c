@@ -3,14 +3,9 @@
 #include <signal.h>
 
 #include "agent/api/handlers.h"
-#include "agent/sources/sources.h"
 #include "apply/cgroup.h"
-#include "apply/scope.h"
 #include "base/process.h"
-#include "measure/slurm_path.h"
 #include "protocol.h"
-
-#define STEPS_PER_USER 1024
 
 /* The process that will become the command, and the ballast run that forked it. */
 struct applicant {
@@ -59,123 +54,24 @@ static struct step *find_earlier_request(struct agent *agent, const struct proce
 {
 	for_each_known_job(job, agent->jobs)
 		for_each_step(step, job)
-			if (!job->of_earlier_boot && step->leader.pid == leader->pid &&
+			if (!job->of_earlier_boot && !step_is_detached(step) &&
+			    step->leader.pid == leader->pid &&
 			    step->leader.start_ticks == leader->start_ticks)
 				return step;
 	return NULL;
 }
 
-static int check_counts(struct call *call, bool new_job)
-{
-	uint64_t jobs = 0, own_steps = 0;
-
-	for_each_job(job, call->agent) {
-		jobs++;
-		if (job->uid == call->uid)
-			for_each_step(step, job)
-				own_steps += !group_is_over(&step->group);
-	}
-	if (new_job && jobs >= call->agent->settings->max_jobs)
-		return error_set(&call->error, -EUSERS,
-				 "the node has %" PRIu64 " jobs, which is its limit (MaxJobs)",
-				 jobs);
-	if (call->uid != 0 && own_steps >= STEPS_PER_USER)
-		return error_set(&call->error, -EUSERS,
-				 "you have %d jobs and steps, which is the limit", STEPS_PER_USER);
-	return 0;
-}
-
-/* On v1, Slurm always uses the freezer, and the other hierarchies only if it is told to. */
-static bool is_in_slurm_job(const struct applicant *applicant)
-{
-	AUTO_FREE char *cgroup = NULL;
-
-	return cgroup_of_process((pid_t)applicant->leader.pid, "freezer", &cgroup) == 0 &&
-		slurm_path_is_inside(cgroup + strlen(CGROUP_ROOT));
-}
-
-static int check_no_escape(struct call *call, const struct applicant *from, const char *to)
-{
-	AUTO_FREE char *limit = NULL;
-
-	if (call->uid == 0)
-		return 0;
-	if (is_in_slurm_job(from))
-		return error_set(
-			&call->error, -EPERM,
-			"you are inside a Slurm job, which a ballast job would leave; use srun");
-	limit = cgroup_find_limit_left((pid_t)from->leader.pid, to);
-	if (limit)
-		return error_set(&call->error, -EPERM,
-				 "you are under the limit in %s, which the job would leave", limit);
-	return 0;
-}
-
-static int check_protect(struct call *call, const struct queue_settings *queue)
-{
-	if (json_get_bool(call->request, "protect") && call->uid != 0 && !queue->allow_protect)
-		return error_set(&call->error, -EPERM,
-				 "--protect needs root, or AllowProtect in the queue");
-	return 0;
-}
-
-static void grant(struct group *group, const struct job_request *asked)
-{
-	group->name = xstrdup(asked->name);
-	group->request = asked->request;
-	group->request.cpu_freq = asked->request.cpu_freq ? xstrdup(asked->request.cpu_freq) : NULL;
-}
-
 static int make_job(struct call *call, const struct applicant *from, struct step **ret)
 {
-	struct agent *agent = call->agent;
-	const char *queue_name = DEFAULT_QUEUE;
-	const struct queue_settings *queue;
-	struct job_request asked = { .name = "job" };
-	AUTO_FREE char *parent = agent->node->under_systemd ?
-		scope_slice_for(call->uid, from->cgroup) :
-		xstrdup(agent->all_jobs->cgroup);
-	struct job *job;
-	int r = call_text(call, "queue", JOB_NAME_LIMIT_BYTES, &queue_name);
+	struct job *job = NULL;
+	int r = call_new_job(call, &(struct caller){ (pid_t)from->leader.pid, from->cgroup, false },
+			     &job);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
-	queue = settings_find_queue(agent->settings, queue_name);
-	if (!queue || queue->removed)
-		return error_set(&call->error, -EINVAL, "there is no queue \"%s\" in ballast.conf",
-				 queue_name);
-	r = check_queue_member(call, queue);
-	if (r < 0)
-		return r;
-	asked.request.time_ns = queue->max_time_ns;
-	asked.priority = MIN(0, call->uid ? queue->max_user_priority : 0);
-	r = job_request_take(call, queue, true, &asked) ?:
-		check_protect(call, queue)		?:
-		check_no_escape(call, from, parent)	?:
-							  check_counts(call, true);
-	if (r < 0)
-		return r;
-
-	job = job_new(0, &run_source, &agent->node->boot_id);
-	job->uid = call->uid;
-	job->queue = xstrdup(queue->name);
-	job->priority = asked.priority;
-	job->parent_cgroup = agent->node->under_systemd && agent->settings->users.run_outside ?
-		scope_system_slice() :
-		TAKE_PTR(parent);
-	grant(&job->group, &asked);
-	sample_allowed_cpus(agent, job);
-	r = frequency_check_job(snapshot(agent), job, &call->error) ?:
-		scheduler_check_request(snapshot(call->agent), &job->group, &job->group.request,
-					&call->error);
-	if (r < 0) {
-		job_free(job);
-		return r;
-	}
-	job->id = store_new_job_id(agent);
-	job_add(agent, job);
-	*ret = step_new(job, job->next_step++);
-	(*ret)->group.name = xstrdup(asked.name);
+	job->id = store_new_job_id(call->agent);
+	job_add(call->agent, job);
+	*ret = job_main_step(job);
 	return 0;
 }
 
@@ -193,13 +89,9 @@ static int check_step(struct call *call, struct job *job, const struct step *aro
 					 "this would be a step of %s, and a step has its job's "
 					 "queue, priority and frequency",
 					 group_label(&job->group).text);
-	if (call->uid != 0 && call->uid != job->uid)
-		return error_set(&call->error, -EPERM, "you are inside %s, which is another user's",
-				 group_label(&job->group).text);
-	if (group_is_ending(&job->group))
-		return error_set(&call->error, -ESRCH, "%s is ending",
-				 group_label(&job->group).text);
-	return destination ? check_no_escape(call, from, destination) : 0;
+	return check_inside(call, job) ?:
+		destination ? check_no_escape(call, (pid_t)from->leader.pid, destination) :
+			      0;
 }
 
 static int make_step(struct call *call, struct step *around, const struct applicant *from,
@@ -218,7 +110,7 @@ static int make_step(struct call *call, struct step *around, const struct applic
 	r = check_step(call, job, around, from)		     ?:
 		job_request_take(call, queue, false, &asked) ?:
 		check_protect(call, queue)		     ?:
-							       check_counts(call, false);
+							       check_counts(call, call->uid, false);
 	if (r < 0)
 		return r;
 	asked_bytes = asked.request.mem_bytes;
@@ -232,7 +124,7 @@ static int make_step(struct call *call, struct step *around, const struct applic
 		return r;
 	job_follow_clock(job);
 	*ret = step_new(job, job->next_step++);
-	grant(&(*ret)->group, &asked);
+	job_request_grant(&(*ret)->group, &asked);
 	if (asked.request.mem_bytes < asked_bytes)
 		group_tell(call->agent, &(*ret)->group,
 			   "%s gets %s, not %s: that is all there is around it",
@@ -257,6 +149,8 @@ void client_tell_started(struct step *step)
 	json_put_text(message, "started", step->group.cgroup);
 	json_put_u64(message, "threads",
 		     step_thread_hint(step->connection->agent->settings, step) ?: NO_VALUE);
+	if (step_is_detached(step))
+		launch_put_cue(step->connection->agent, step->group.job, message);
 	connection_send_object(step->connection, message);
 }
 
@@ -275,8 +169,7 @@ void client_tell_finished(struct agent *agent, struct step *step)
 	}
 }
 
-/* Replies, and catches the client up with what has happened to its step. */
-static int bind_client(struct call *call, struct step *step)
+int bind_client(struct call *call, struct step *step)
 {
 	struct connection *connection = call->connection;
 	AUTO_FREE char *notice = TAKE_PTR(step->unsent_notice);
@@ -300,11 +193,10 @@ static int bind_client(struct call *call, struct step *step)
 	return CALL_ANSWERED;
 }
 
-static int submit(struct call *call, struct applicant *applicant, struct step **ret)
+static int add_step(struct call *call, struct applicant *applicant, struct step **ret)
 {
 	struct step *around = launched_step_holding(call->agent->jobs, applicant->cgroup),
 		    *step = NULL;
-	struct group *waiting;
 	uint64_t warn_signal = 0;
 	int r = call_amount(call, "warn_signal", SIGRTMAX, &warn_signal);
 
@@ -329,14 +221,9 @@ static int submit(struct call *call, struct applicant *applicant, struct step **
 				"could not be followed: %s", strerror(-r));
 	scheduler_run(call->agent);
 
-	waiting = step_or_job(step);
-	if (!step->group.cgroup && step->no_wait && !group_is_ending(waiting)) {
-		r = error_set(&call->error, -EBUSY, "%s cannot start now: it %s",
-			      group_label(waiting).text, waiting->reason ?: "would have to wait");
-		group_terminate(call->agent, waiting, STATE_CANCELLED, 0,
-				"was given up, since it could not start at once");
+	r = give_up_if_waiting(call->agent, step, &call->error);
+	if (r < 0)
 		return r;
-	}
 	if (!step->group.cgroup)
 		store_save(call->agent, step->group.job);
 	*ret = step;
@@ -357,7 +244,7 @@ int handle_run(struct call *call)
 		return r;
 	step = find_earlier_request(call->agent, &applicant.leader);
 	if (!step)
-		r = submit(call, &applicant, &step);
+		r = add_step(call, &applicant, &step);
 	return r < 0 ? r : bind_client(call, step);
 }
 

@@ -8,7 +8,9 @@
 #include "agent/loop/cluster.h"
 #include "agent/report/report.h"
 #include "base/client.h"
+#include "base/job_record.h"
 #include "base/paths.h"
+#include "base/units.h"
 #include "protocol.h"
 
 #define CONNECTIONS_PER_USER 1024
@@ -55,7 +57,7 @@ static void connection_close(struct connection *connection)
 	}
 	if (connection->step)
 		connection->step->connection = NULL;
-	account->unread_bytes -= bytes_size(&connection->output);
+	account->unread_bytes -= bytes_size(&connection->output) + bytes_size(&connection->payload);
 	if (--account->connections == 0) {
 		LIST_REMOVE(account, link);
 		free(account);
@@ -69,6 +71,7 @@ static void connection_close(struct connection *connection)
 	close_and_reset(&connection->passed_fd);
 	free(connection->input.data);
 	free(connection->output.data);
+	free(connection->payload.data);
 	free(connection);
 }
 
@@ -78,7 +81,7 @@ static void connection_close(struct connection *connection)
  */
 static void choose_wakeup(struct connection *connection)
 {
-	bool waits = connection->awaited.job || connection->parked;
+	bool waits = connection->awaited.id || connection->parked;
 	bool has_request = !waits && bytes_find_newline(&connection->input);
 	uint32_t events = waits ? 0 : EPOLLIN;
 
@@ -188,6 +191,47 @@ bool connection_may_see(const struct connection *connection, uid_t owner)
 		connection->uid == owner;
 }
 
+bool connection_sees_commands(const struct connection *connection)
+{
+	return !connection->agent->settings->hides_pids || connection->uid == 0;
+}
+
+json_t *connection_filter(const struct connection *connection, json_t *record)
+{
+	if (!connection_sees_commands(connection))
+		job_record_hide_command(record, connection->uid);
+	return record;
+}
+
+int connection_add_payload(struct connection *connection, const char *part, struct error *error)
+{
+	size_t size = strlen(part);
+	bool too_big = bytes_size(&connection->payload) + size > PAYLOAD_LIMIT_BYTES;
+
+	if (too_big || !has_room(connection, size)) {
+		free(connection_take_payload(connection));
+		if (too_big)
+			return error_set(error, -EINVAL,
+					 "the payload is longer than the limit of %s",
+					 format_size(PAYLOAD_LIMIT_BYTES).text);
+		return error_set(error, -EBUSY,
+				 "too many large submissions are under way; try again");
+	}
+	bytes_append(&connection->payload, part, size);
+	connection->account->unread_bytes += size;
+	return 0;
+}
+
+char *connection_take_payload(struct connection *connection)
+{
+	struct bytes payload = connection->payload;
+
+	connection->account->unread_bytes -= bytes_size(&payload);
+	connection->payload = (struct bytes){};
+	bytes_append(&payload, "", 1);
+	return payload.data;
+}
+
 static void flush_output(struct connection *connection)
 {
 	struct bytes *output = &connection->output;
@@ -255,7 +299,7 @@ static int on_connection_ready(sd_event_source *source, int fd, uint32_t events,
 		flush_output(connection);
 	} else if (connection->stream.state) {
 		continue_stream(connection);
-	} else if (connection->awaited.job) {
+	} else if (connection->awaited.id) {
 		connection_break(connection); /* only a hang-up wakes it */
 	} else {
 		/* A hang-up wakes one that is parked, whose request still counts. */
@@ -272,28 +316,58 @@ static int on_connection_ready(sd_event_source *source, int fd, uint32_t events,
 	return 0;
 }
 
-void connection_await(struct connection *connection, const struct group *group)
+static void end_awaiting(struct connection *connection)
 {
-	connection->awaited = group_id(group);
-}
-
-static void answer_with_record(struct connection *connection, struct job *job)
-{
-	struct step *step = job ? job_find_step(job, connection->awaited.step) : NULL;
-
-	connection->awaited.job = 0;
-	connection_send(connection, "result",
-			job ? record_of(connection->agent, step ? &step->group : &job->group) :
-			      NULL);
+	connection->awaited.id = 0;
 	start_silence_timer(connection);
 	choose_wakeup(connection);
+}
+
+static void answer_with_record(struct connection *connection)
+{
+	struct agent *agent = connection->agent;
+	uint64_t id = connection->awaited.id;
+	struct job *job = job_find_id(agent->jobs, id);
+	struct step *step = job ? job_find_step(job, connection->awaited.step) : NULL;
+	const struct submission *submission = job ? NULL : submission_find(agent->jobs, id);
+	json_t *record = submission ? submission_record(agent, submission, id) : NULL;
+
+	if (job)
+		record = record_of(agent, step ? &step->group : &job->group);
+	connection_send(connection, "result", connection_filter(connection, record));
+	end_awaiting(connection);
 }
 
 void server_answer_awaiting(struct agent *agent, struct job *job)
 {
 	for_each_connection(connection, agent)
-		if (connection->awaited.job == job->id)
-			answer_with_record(connection, job);
+		if (connection->awaited.id == job->id &&
+		    (!connection->awaited.until_over || group_is_over(&job->group)))
+			answer_with_record(connection);
+}
+
+/* A change holds even if it could not be saved, and the status then warns of that. */
+void server_answer_submission(struct agent *agent, const struct submission *submission, bool saved)
+{
+	for_each_connection(connection, agent) {
+		const struct awaited *awaited = &connection->awaited;
+
+		if (awaited->serial != NO_VALUE && submission_has_id(submission, awaited->id) &&
+		    (!saved || submission->saved_serial >= awaited->serial) &&
+		    (!awaited->until_over || submission_progress(submission, awaited->id).over))
+			answer_with_record(connection);
+	}
+}
+
+void server_refuse_submission(struct agent *agent, const struct submission *submission, int r,
+			      const char *text)
+{
+	for_each_connection(connection, agent) {
+		if (connection->awaited.id != submission_id(submission))
+			continue;
+		connection_refuse(connection, r, text);
+		end_awaiting(connection);
+	}
 }
 
 static void unpark(struct connection *connection)
@@ -317,9 +391,10 @@ static void on_connection_timer(struct agent *agent, void *context)
 	connection->was_parked |= connection->parked;
 	if (!connection->broken && connection->parked)
 		unpark(connection);
-	else if (!connection->broken && connection->awaited.job)
-		answer_with_record(connection, job_find_id(agent->jobs, connection->awaited.job));
-	else if (connection->broken || !(connection->step || connection->follows_events))
+	else if (!connection->broken && connection->awaited.id && !connection->awaited.patient)
+		answer_with_record(connection);
+	else if (connection->broken ||
+		 !(connection->step || connection->follows_events || connection->awaited.id))
 		connection_close(connection);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 /* The socket's connections and their limits. See docs/protocol.md. */
 
-#include "agent/jobs/job.h"
+#include "agent/jobs/submission.h"
 #include "base/bytes.h"
 
 /* A reply too long to hold in memory. Each piece is made when the last has gone. */
@@ -10,6 +10,16 @@ struct stream {
 	bool (*write_more)(struct connection *connection, void *state); /* false after the last */
 	void (*free_state)(void *state);
 	void *state; /* NULL: there is no stream */
+};
+
+/* A reply that is held back. It will be the record of a job, a step, an array or a task. */
+struct awaited {
+	uint64_t id; /* 0: none */
+	uint32_t step;
+	uint64_t
+		serial; /* of its submission's change that must be on disk; NO_VALUE: it is a job */
+	bool until_over; /* and not just until no change to it is under way */
+	bool patient; /* or else it is sent when the client's patience would run out */
 };
 
 struct connection {
@@ -32,7 +42,8 @@ struct connection {
 	struct stream stream;
 	bool follows_events;
 	struct step *step; /* whose client this is */
-	struct group_id awaited; /* the reply is its record, once it is steady; job 0: none */
+	struct awaited awaited;
+	struct bytes payload; /* the parts that have come for its next submission */
 };
 
 struct server {
@@ -81,9 +92,27 @@ int connection_detach(struct connection *connection);
 /* Whether PrivateData lets the caller see what belongs to that user. */
 bool connection_may_see(const struct connection *connection, uid_t owner);
 
-/* Holds back the reply until the job is steady, or the client's patience would run out. */
-void connection_await(struct connection *connection, const struct group *group);
+/* Takes out of a record what /proc would hide from the caller, and returns it. */
+json_t *connection_filter(const struct connection *connection, json_t *record);
+bool connection_sees_commands(const struct connection *connection);
+
+/* Holds back the reply until the group's job is steady. */
+static inline void connection_await(struct connection *connection, const struct group *group)
+{
+	connection->awaited = (struct awaited){ group->job->id, group->step, .serial = NO_VALUE };
+}
+
+/* These answer the connections whose `awaited` has come about. */
 void server_answer_awaiting(struct agent *agent, struct job *job);
+void server_answer_submission(struct agent *agent, const struct submission *submission, bool saved);
+void server_refuse_submission(struct agent *agent, const struct submission *submission, int r,
+			      const char *text);
+
+/* Adds to the payload, within the limit on what the agent holds for one user. */
+int connection_add_payload(struct connection *connection, const char *part, struct error *error);
+
+/* All of it, which the caller frees. */
+char *connection_take_payload(struct connection *connection);
 
 /* Has the requests that are parked tried again. */
 void server_retry_parked(struct agent *agent);

@@ -49,6 +49,9 @@ static void follow_processes(const struct node_snapshot *node, struct step *step
 
 	if (step->seen.command_exited && group_is_active(group))
 		act(actions, clear_out(group));
+	else if (step->seen.command_exited && step_is_detached(step))
+		act_with_text(actions, terminate(group, STATE_FAILED, 0),
+			      "could not be started: its launcher was killed");
 	else if (step->seen.command_exited)
 		act_with_text(actions, terminate(group, STATE_CANCELLED, 0),
 			      "was given up before it started");
@@ -87,6 +90,17 @@ static bool is_being_placed(const struct step *step)
 	return step->launch || step->scope_call;
 }
 
+static uint64_t follow_launcher(struct step *step, struct actions *actions)
+{
+	const struct job_batch *batch = &step->group.job->batch;
+
+	if (!step_is_detached(step) || !group_is_launching(&step->group) || batch->has_launcher ||
+	    is_being_placed(step) || step->seen.command_exited)
+		return NO_VALUE;
+	act(actions, (struct action){ DO_LAUNCH, .step = step });
+	return batch->launcher_due_ns ?: NO_VALUE;
+}
+
 static uint64_t follow_step(const struct node_snapshot *node, struct step *step,
 			    struct actions *actions)
 {
@@ -97,7 +111,7 @@ static uint64_t follow_step(const struct node_snapshot *node, struct step *step,
 		return NO_VALUE;
 	if (!group_is_ending(group)) {
 		follow_processes(node, step, actions);
-		return follow_group(node, group, actions);
+		return earlier(follow_launcher(step, actions), follow_group(node, group, actions));
 	}
 	if (is_being_placed(step))
 		return NO_VALUE;

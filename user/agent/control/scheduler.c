@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/control/scheduler.h"
 
+#include "agent/control/arrays.h"
+
 #define ROUND_INTERVAL_NS NS_PER_SEC
 #define SWAP_OUT_POLL_NS (20 * NS_PER_MS)
 #define PRESSURE_POLL_NS (100 * NS_PER_MS)
@@ -109,6 +111,8 @@ uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapsho
 	if (!pending->swapping_out)
 		scheduler->outlook = memory_outlook(node);
 	round_run(scheduler, node, scheduler->outlook, NULL, &round);
+	if (arrays_want_offers(&round))
+		return 0;
 	orders_follow(scheduler, node, &round, actions);
 	if (pending->overcommitted &&
 	    round.summary.unused_mib < round.node.capacity.of[RESOURCE_MEMORY] / 2)

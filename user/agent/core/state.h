@@ -9,7 +9,9 @@
 
 struct agent;
 struct job;
+struct error;
 struct step;
+struct submission;
 
 struct agent_options {
 	const char *config_path; /* NULL: the default */
@@ -27,11 +29,14 @@ struct notifications {
 	void (*answered)(struct agent *agent);
 	/* A job's cgroup is new and empty. An error fails its launch. */
 	int (*job_created)(struct agent *agent, struct job *job, struct error *error);
-	void (*step_started)(struct step *step);
+	void (*step_started)(struct agent *agent, struct step *step);
 	void (*step_finished)(struct agent *agent, struct step *step);
 	/* No change to it is under way any more. */
 	void (*job_steady)(struct agent *agent, struct job *job);
 	void (*job_finished)(struct agent *agent, struct job *job);
+	/* A write of its file has ended: with `failure`, in vain. */
+	void (*submission_saved)(struct agent *agent, struct submission *submission,
+				 const struct error *failure);
 	/* Something may let a waiting job start. */
 	void (*capacity_changed)(struct agent *agent);
 	/* A job with a say in the frequency has come, gone, been suspended or resumed. */
@@ -62,6 +67,7 @@ struct agent {
 	/* jobs */
 	struct job_index *jobs;
 	struct store *store; /* NULL under --observe */
+	struct spool *spool; /* likewise */
 
 	/* sample */
 	struct node_snapshot *node;
@@ -82,6 +88,7 @@ struct agent {
 
 	/* loop */
 	struct timer *round_timer, *governor_timer;
+	uint64_t next_begin_ns, next_retry_ns; /* of any submission: real time, and monotonic */
 	struct cluster *cluster;
 
 	/* sources, report and api */

@@ -76,6 +76,18 @@ void launch_step(struct agent *agent, struct step *step);
 /* Removes the cgroups of a group that is over. */
 void launch_undo(struct agent *agent, const struct group *group);
 
+/* The parent cgroup of a job from a caller in that cgroup, RunOutside aside. The caller frees it.
+ */
+char *launch_parent_for(const struct agent *agent, uid_t uid, const char *caller_cgroup);
+void launch_set_parent(const struct agent *agent, struct job *job, const char *caller_cgroup);
+
+/* launcher.c. Whether a submitted job has its process and may be placed. If not, it sees to that.
+ */
+bool launcher_is_ready(struct agent *agent, struct step *step);
+
+/* Before that: the job waits again, and is tried ever more rarely. */
+void launcher_give_up(struct agent *agent, struct step *step, const char *why);
+
 /* swap_out.c moves some of a frozen step's memory to swap. */
 void swap_out(struct agent *agent, struct step *step, uint64_t bytes);
 

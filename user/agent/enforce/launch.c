@@ -4,10 +4,11 @@
 
 #include "agent/core/work.h"
 #include "agent/enforce/enforce.h"
+#include "agent/enforce/unit.h"
+#include "agent/jobs/spool.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
 #include "apply/scope.h"
-#include "apply/systemd.h"
 #include "base/process.h"
 #include "base/units.h"
 
@@ -67,7 +68,7 @@ static void on_moved_in(struct agent *agent, void *owner, void *data, int r,
 	group_set_state(&step->group, job->group.state, now);
 	/* Saved first: a command that runs must be known to the next agent. */
 	store_save(agent, job);
-	agent->notify->step_started(step);
+	agent->notify->step_started(agent, step);
 	event_record(agent, (struct event){ .type = "start", .group = started },
 		     "%s of %s starts with memory.max %s, memory.high %s, memory.swap.max %s",
 		     group_label(started).text, owner_name(agent->node, job).text,
@@ -106,12 +107,6 @@ static void set_up_and_move(struct agent *agent, struct step *step)
 			   placement_new(step, step->group.cgroup));
 }
 
-static char *scope_of(const struct job *job)
-{
-	return xasprintf("%.*s", (int)(strrchr(job->group.cgroup, '/') - job->group.cgroup),
-			 job->group.cgroup);
-}
-
 /* The scope's own files are systemd's, and it may not hold a process once it shares controllers. */
 static int enter_scope(void *data, struct error *error)
 {
@@ -145,7 +140,7 @@ static void on_scope_started(void *context, void *owner, const struct systemd_re
 						 free_placement };
 	struct agent *agent = context;
 	struct step *step = owner;
-	AUTO_FREE char *scope = scope_of(step->group.job);
+	AUTO_FREE char *scope = unit_cgroup_of(step->group.job);
 
 	job_wake(step->group.job);
 	/* Whatever systemd says: the last agent may have asked for the same scope. */
@@ -159,12 +154,10 @@ static void on_scope_started(void *context, void *owner, const struct systemd_re
 static void start_scope(struct agent *agent, struct step *step)
 {
 	const struct job *job = step->group.job;
-	AUTO_FREE char *scope = scope_of(job);
+	AUTO_FREE char *scope = unit_cgroup_of(job);
 	struct systemd_request request = { SYSTEMD_START_SCOPE, .pid = (pid_t)step->leader.pid };
 
-	snprintf(request.unit, sizeof(request.unit), "%s", basename(scope));
-	snprintf(request.slice, sizeof(request.slice), "%s", basename(job->parent_cgroup));
-	snprintf(request.description, sizeof(request.description), "ballast job %" PRIu64, job->id);
+	unit_describe(job, &request);
 	if (process_has_exited(step->leader.pidfd))
 		fail(agent, step, &(struct error){ "the command's process is gone" });
 	else if (cgroup_holds(scope, (pid_t)step->leader.pid))
@@ -177,7 +170,10 @@ static void start_scope(struct agent *agent, struct step *step)
 /* An agent that died in the middle of this has left the names, and each part can be redone. */
 void launch_step(struct agent *agent, struct step *step)
 {
-	store_save(agent, step->group.job);
+	if (!step_is_detached(step))
+		store_save(agent, step->group.job);
+	else if (!launcher_is_ready(agent, step))
+		return;
 	if (step->group.step == 0 && agent->node->under_systemd)
 		start_scope(agent, step);
 	else
@@ -186,9 +182,28 @@ void launch_step(struct agent *agent, struct step *step)
 
 void launch_undo(struct agent *agent, const struct group *group)
 {
-	AUTO_FREE char *scope = scope_of(group->job);
+	AUTO_FREE char *scope = unit_cgroup_of(group->job);
+	AUTO_FREE char *script = group->step == WHOLE_JOB && group->job->batch.submitted ?
+		spool_script_path(agent, group->job->id) :
+		NULL;
 
 	cgroup_remove(agent->journal, group->cgroup);
 	if (group->step == WHOLE_JOB && agent->node->under_systemd)
 		cgroup_remove_our_siblings(scope);
+	if (script)
+		host.files->unlink(script);
+}
+
+char *launch_parent_for(const struct agent *agent, uid_t uid, const char *caller_cgroup)
+{
+	return agent->node->under_systemd ? scope_slice_for(uid, caller_cgroup) :
+					    xstrdup(agent->all_jobs->cgroup);
+}
+
+void launch_set_parent(const struct agent *agent, struct job *job, const char *caller_cgroup)
+{
+	REPLACE_PTR(job->parent_cgroup,
+		    agent->node->under_systemd && agent->settings->users.run_outside ?
+			    scope_system_slice() :
+			    launch_parent_for(agent, job->uid, caller_cgroup));
 }

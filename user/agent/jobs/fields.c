@@ -88,7 +88,11 @@ static void show_schedule(json_t *record, const struct field_subject *of)
 	bool queued = step && (step_awaits_admission(step) || step_is_preempted(step));
 
 	json_put_u64(record, "place", queued && schedule->place ? schedule->place : NO_VALUE);
-	json_put_text(record, "waits_for", queued ? schedule->waits_for : NULL);
+	json_put_text(record, "waits_for",
+		      queued ? schedule->waits_for :
+			      of->group->job->batch.deferred && !group_is_over(of->group) ?
+			       of->group->reason :
+			       NULL);
 	json_put_bool(record, "warned",
 		      of->group->state == STATE_RUNNING && schedule->notes.cause != CAUSE_NONE);
 	json_put_u64(record, "displaced_by", schedule->preempted_by ?: NO_VALUE);
@@ -172,6 +176,7 @@ const struct field job_fields[] = {
 	{ "charged_cpu_ns", NULL, FIELD_AMOUNT, JOB(power.charged_cpu_ns) },
 	{ "admitted_khz", NULL, FIELD_AMOUNT, JOB(power.admitted_khz) },
 	{ "admitted_cap_watts", NULL, FIELD_REAL, JOB(power.admitted_cap_watts) },
+	{ "singled_out", NULL, FIELD_FLAG, JOB(batch.singled_out) },
 	{ "next_step", NULL, FIELD_AMOUNT, JOB(next_step) },
 
 	{ "memory_max", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_max) },

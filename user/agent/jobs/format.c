@@ -113,20 +113,31 @@ static int get_job(const json_t *stored, struct job *job, struct error *error)
 	return r;
 }
 
-int job_from_stored(const json_t *stored, const struct job_source *const *sources,
-		    const struct boot_id *boot, struct job **ret, struct error *error)
+int format_check_version(const json_t *stored, uint64_t newest, struct error *error)
 {
-	uint64_t version = json_get_u64(stored, "version"), id = json_get_u64(stored, "id");
-	const char *source = json_get_text(stored, "source") ?: sources[0]->name;
-	struct job *job;
-	int r;
+	uint64_t version = json_get_u64(stored, "version");
 
-	if (version == NO_VALUE || id == NO_VALUE)
+	if (version == NO_VALUE)
 		return error_set(error, -EBADMSG, "it is not a stored job");
-	if (version > JOB_FORMAT_VERSION)
+	if (version > newest)
 		return error_set(error, -EPROTONOSUPPORT,
 				 "it is in format %" PRIu64 ", from a newer ballast; run that one",
 				 version);
+	return 0;
+}
+
+int job_from_stored(const json_t *stored, const struct job_source *const *sources,
+		    const struct boot_id *boot, struct job **ret, struct error *error)
+{
+	uint64_t id = json_get_u64(stored, "id");
+	const char *source = json_get_text(stored, "source") ?: sources[0]->name;
+	struct job *job;
+	int r = format_check_version(stored, JOB_FORMAT_VERSION, error);
+
+	if (r < 0)
+		return r;
+	if (id == NO_VALUE)
+		return error_set(error, -EBADMSG, "it is not a stored job");
 	while (*sources && !streq((*sources)->name, source))
 		sources++;
 	if (!*sources)

@@ -9,3 +9,6 @@
 json_t *job_to_stored(const struct job *job);
 int job_from_stored(const json_t *stored, const struct job_source *const *sources,
 		    const struct boot_id *boot, struct job **ret, struct error *error);
+
+/* -EPROTONOSUPPORT if its `version` is above that one. */
+int format_check_version(const json_t *stored, uint64_t newest, struct error *error);

@@ -23,6 +23,7 @@ struct job_index *job_index_new(void)
 
 	TAILQ_INIT(&index->live);
 	TAILQ_INIT(&index->finished);
+	TAILQ_INIT(&index->submissions);
 	return index;
 }
 
@@ -34,10 +35,19 @@ void job_index_free(struct job_index *index)
 
 void job_index_add(struct job_index *index, struct job *job)
 {
+	struct job *before = TAILQ_LAST(&index->live, job_list);
+
 	if (!tsearch(&job->id, &index->by_id, compare_u64))
 		abort();
 	index->last_id = MAX(index->last_id, job->id);
-	TAILQ_INSERT_TAIL(&index->live, job, link);
+	index->highest_id = MAX(index->highest_id, job->id);
+	/* A task has had its id since its array came. */
+	while (before && before->id > job->id)
+		before = TAILQ_PREV(before, job_list, link);
+	if (before)
+		TAILQ_INSERT_AFTER(&index->live, before, job, link);
+	else
+		TAILQ_INSERT_HEAD(&index->live, job, link);
 	if (group_is_over(&job->group))
 		job_index_finish(index, job);
 }
@@ -49,12 +59,14 @@ void job_index_finish(struct job_index *index, struct job *job)
 	index->finished_count++;
 }
 
-void job_index_forget(struct job_index *index, struct job *finished)
+void job_index_forget(struct job_index *index, struct job *job)
 {
-	TAILQ_REMOVE(&index->finished, finished, link);
-	index->finished_count--;
-	tdelete(&finished->id, &index->by_id, compare_u64);
-	job_free(finished);
+	bool finished = group_is_over(&job->group);
+
+	TAILQ_REMOVE(finished ? &index->finished : &index->live, job, link);
+	index->finished_count -= finished;
+	tdelete(&job->id, &index->by_id, compare_u64);
+	job_free(job);
 }
 
 struct job *job_find_id(const struct job_index *index, uint64_t id)
@@ -62,18 +74,6 @@ struct job *job_find_id(const struct job_index *index, uint64_t id)
 	void **found = tfind(&id, &index->by_id, compare_u64);
 
 	return found ? job_of_id(*found) : NULL;
-}
-
-struct job *job_find(const struct job_index *index, const char *reference)
-{
-	struct job *found = NULL;
-
-	if (job_reference_is_id(reference))
-		return job_find_id(index, strtoull(reference, NULL, 10));
-	for_each_known_job(job, index)
-		if (streq(job->group.name, reference) && (!found || job->id > found->id))
-			found = job;
-	return found;
 }
 
 struct job *job_with_cgroup(const struct job_index *index, const char *cgroup)

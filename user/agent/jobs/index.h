@@ -10,7 +10,9 @@ struct job_index {
 	struct job_list live; /* waiting, running and suspended, by id */
 	struct job_list finished; /* the latest few, oldest first */
 	size_t finished_count;
-	uint64_t last_id;
+	TAILQ_HEAD(submission_list, submission) submissions; /* the live ones, by id */
+	uint64_t last_id; /* that has been given out */
+	uint64_t highest_id; /* that a job has had */
 	void *by_id;
 };
 
@@ -25,10 +27,8 @@ void job_index_free(struct job_index *index);
 /* To the live or the finished ones, by its state. */
 void job_index_add(struct job_index *index, struct job *job);
 void job_index_finish(struct job_index *index, struct job *job);
-void job_index_forget(struct job_index *index, struct job *finished);
+void job_index_forget(struct job_index *index, struct job *job); /* and frees it */
 
-/* By id or name, finished or not. Of several with the name, the newest. */
-struct job *job_find(const struct job_index *index, const char *reference);
 /* The live jobs, and then the finished. */
 #define for_each_known_job(job, index)                                                             \
 	for (struct job *job = TAILQ_FIRST(&(index)->live) ?: TAILQ_FIRST(&(index)->finished);     \

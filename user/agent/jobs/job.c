@@ -65,6 +65,44 @@ struct job *job_new(uint64_t id, const struct job_source *source, const struct b
 	return job;
 }
 
+static char *copy_of(const char *text)
+{
+	return text ? xstrdup(text) : NULL;
+}
+
+struct job *job_copy_request(const struct job *job, uint64_t id, const struct boot_id *boot)
+{
+	const struct step *command = TAILQ_FIRST(&job->steps);
+	struct job *copy = job_new(id, job->source, boot);
+	struct step *step = step_new(copy, copy->next_step++);
+
+	copy->uid = job->uid;
+	copy->queue = xstrdup(job->queue);
+	copy->priority = job->priority;
+	copy->parent_cgroup = xstrdup(job->parent_cgroup);
+	copy->limited_by_administrator = job->limited_by_administrator;
+	copy->command = json_incref(job->command);
+	copy->directory = copy_of(job->directory);
+	copy->batch = (struct job_batch){ .submitted = true,
+					  .array_job_id = job->batch.array_job_id,
+					  .array_task_id = job->batch.array_task_id,
+					  .output = copy_of(job->batch.output),
+					  .error_output = copy_of(job->batch.error_output),
+					  .dependency = copy_of(job->batch.dependency),
+					  .begin_time_ns = job->batch.begin_time_ns,
+					  .requeue = job->batch.requeue,
+					  .requeues = job->batch.requeues,
+					  .singled_out = job->batch.singled_out };
+	copy->group.name = xstrdup(job->group.name);
+	copy->group.request = job->group.request;
+	copy->group.request.cpu_freq = copy_of(job->group.request.cpu_freq);
+	copy->group.submit_time_ns = step->group.submit_time_ns = job->group.submit_time_ns;
+	step->group.name = xstrdup(command->group.name);
+	step->protect = command->protect;
+	step->schedule.warn_signal = command->schedule.warn_signal;
+	return copy;
+}
+
 void job_wake(struct job *job)
 {
 	if (job->timer)
@@ -199,6 +237,11 @@ struct label group_label(const struct group *group)
 
 	if (!group->job && group->name)
 		snprintf(label.text, sizeof(label.text), "%.64s", group->name);
+	else if (group->job && (group->step == WHOLE_JOB || group->step == 0) &&
+		 group->job->batch.array_task_id != NO_VALUE)
+		snprintf(label.text, sizeof(label.text), "job %" PRIu64 "_%u (%.64s)",
+			 group->job->batch.array_job_id, (unsigned)group->job->batch.array_task_id,
+			 group->job->group.name);
 	else if (group->job && (group->step == WHOLE_JOB || group->step == 0))
 		snprintf(label.text, sizeof(label.text), "job %" PRIu64 " (%.64s)", group->job->id,
 			 group->job->group.name);

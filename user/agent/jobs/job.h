@@ -193,6 +193,13 @@ struct job_batch {
 	uint64_t begin_time_ns; /* real time; NO_VALUE: any */
 	bool requeue;
 	uint64_t requeues;
+	bool singled_out; /* a task that was updated apart from its array */
+
+	struct submission *submission; /* while it is alive; NULL if that file was lost */
+	TAILQ_ENTRY(job) link; /* among its submission's */
+	uint64_t launcher_due_ns; /* by when the one that was started must report; 0: none was */
+	uint64_t claim_serial; /* of the submission's change that records its start; 0: none yet */
+	bool has_launcher; /* both are in order, and it is placed like any other job */
 };
 
 struct job {
@@ -251,6 +258,9 @@ void group_clear(struct group *group);
 /* Not yet in the index. */
 struct job *job_new(uint64_t id, const struct job_source *source, const struct boot_id *boot);
 void job_free(struct job *job);
+
+/* A new waiting job with that id, which asks for the same as a launched one. */
+struct job *job_copy_request(const struct job *job, uint64_t id, const struct boot_id *boot);
 struct step *step_new(struct job *job, uint32_t number);
 void step_free(struct step *step);
 void process_release(struct process *process);
@@ -329,6 +339,17 @@ static inline bool usage_has_oom(const struct usage *usage)
 	return usage->oom_kills && usage->oom_kills != NO_VALUE;
 }
 
+/* The command of a submitted job, which has no ballast run beside it. */
+static inline bool step_is_detached(const struct step *step)
+{
+	return step->group.step == 0 && step->group.job->batch.submitted;
+}
+
+static inline bool step_lacks_process(const struct step *step)
+{
+	return step_is_detached(step) && !step->leader.pid && !group_is_active(&step->group);
+}
+
 static inline bool step_is_preempted(const struct step *step)
 {
 	return group_is_active(&step->group) &&
@@ -354,7 +375,8 @@ void group_clear_reason(struct group *group);
 /* Time running, without waits and suspensions. */
 uint64_t group_elapsed_ns(const struct group *group, uint64_t now);
 
-/* "job 7 (make)" or "step 7.1 (cc)", for messages. The main step goes by its job's label. */
+/* "job 7 (make)", "job 7_2 (make)" or "step 7.1 (cc)", for messages. The main step goes by its
+ * job's label. */
 struct label {
 	char text[112];
 };

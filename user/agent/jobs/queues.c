@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "agent/jobs/submission.h"
 #include "base/json_file.h"
 
 #define QUEUES_FORMAT_VERSION 1
@@ -17,7 +18,10 @@ static size_t count_jobs(const struct agent *agent, const char *queue)
 	size_t count = 0;
 
 	for_each_job(job, agent)
-		count += job->queue && streq(job->queue, queue);
+		count += job->queue && streq(job->queue, queue) && !job_is_offer(job);
+	for_each_submission(submission, agent->jobs) count +=
+		streq(submission->model->queue, queue) && submission_is_array(submission) &&
+		submission->marks.waiting;
 	return count;
 }
 
@@ -42,19 +46,24 @@ void queues_keep(struct settings *settings, const json_t *to_keep)
 			settings_keep_queue(settings, name, keys);
 }
 
+static void adopt_queue(struct settings *settings, const json_t *queues, const char *name)
+{
+	const json_t *keys = name ? json_object_get(queues, name) : NULL;
+
+	if (name && !settings_find_queue(settings, name))
+		settings_keep_queue(settings, name, json_is_object(keys) ? keys : NULL);
+}
+
 void queues_adopt(struct agent *agent)
 {
 	AUTO_FREE char *path = queues_path(agent);
 	AUTO_JSON json_t *stored = json_read_versioned(path, QUEUES_FORMAT_VERSION);
 	const json_t *queues = json_object_get(stored, "queues");
 
-	for_each_job(job, agent) {
-		const json_t *keys = job->queue ? json_object_get(queues, job->queue) : NULL;
-
-		if (job->queue && !settings_find_queue(agent->settings, job->queue))
-			settings_keep_queue(agent->settings, job->queue,
-					    json_is_object(keys) ? keys : NULL);
-	}
+	for_each_job(job, agent)
+		adopt_queue(agent->settings, queues, job->queue);
+	for_each_submission(submission, agent->jobs)
+		adopt_queue(agent->settings, queues, submission->model->queue);
 }
 
 void queues_save(struct agent *agent)

@@ -73,18 +73,23 @@ void store_delete(struct agent *agent, struct job *job)
 		host.files->unlink(spill);
 }
 
-uint64_t store_new_job_id(struct agent *agent)
+uint64_t store_new_ids(struct agent *agent, uint64_t count)
 {
 	struct store *store = agent->store;
-	uint64_t id = ++agent->jobs->last_id, reserve = id + IDS_RESERVED_AT_ONCE - 1;
+	uint64_t id = agent->jobs->last_id + 1, last = agent->jobs->last_id += count;
+	uint64_t reserve = last + IDS_RESERVED_AT_ONCE - 1;
 	AUTO_JSON json_t *ids = NULL;
 	AUTO_FREE char *text = NULL;
 
-	/* Job files are not synced, so after a power cut only this file says which ids are used. */
-	if (!store || id <= store->reserved_id)
+	/*
+	 * Job files are not synced, so after a power cut only this file says which ids are used.
+	 * And an array's tasks may never have files.
+	 */
+	if (!store || (count == 1 && id <= store->reserved_id))
 		return id;
-	ids = json_pack("{s:i, s:s, s:I}", "version", IDS_FORMAT_VERSION, "boot_id",
-			agent->store->boot.text, "reserved", (json_int_t)reserve);
+	ids = json_pack("{s:i, s:s, s:I, s:I}", "version", IDS_FORMAT_VERSION, "boot_id",
+			agent->store->boot.text, "reserved", (json_int_t)reserve, "given",
+			(json_int_t)(count > 1 ? last : id - 1));
 	text = json_line(ids);
 	if (write_state(agent, store->ids_path, text, SURVIVES_POWER_LOSS) == 0)
 		store->reserved_id = reserve;
@@ -99,10 +104,20 @@ static void read_ids(struct agent *agent)
 
 	if (reserved == NO_VALUE)
 		return;
+	if (json_get_u64(ids, "given") <= reserved)
+		agent->jobs->last_id = MAX(agent->jobs->last_id, json_get_u64(ids, "given"));
 	if (same_boot && agent->jobs->last_id + IDS_RESERVED_AT_ONCE > reserved)
 		agent->store->reserved_id = reserved;
 	else
 		agent->jobs->last_id = MAX(agent->jobs->last_id, reserved);
+}
+
+void store_set_aside(struct agent *agent, const char *path, const struct error *why)
+{
+	AUTO_FREE char *aside = xasprintf("%s.damaged", path);
+
+	agent_warn(agent, "damaged job", "%s is set aside, because %s",
+		   host.files->rename(path, aside) == 0 ? aside : path, why->text);
 }
 
 static int load_job(struct agent *agent, uint64_t id, struct error *error)
@@ -112,7 +127,6 @@ static int load_job(struct agent *agent, uint64_t id, struct error *error)
 	AUTO_FREE char *path =
 		spilled ? TAKE_PTR(spill) : job_path(agent->store->jobs_directory, id);
 	AUTO_JSON json_t *stored = json_read_file(path);
-	AUTO_FREE char *aside = NULL;
 	struct job *job = NULL;
 	int r = job_from_stored(stored, agent->sources, &agent->store->boot, &job, error);
 
@@ -123,9 +137,7 @@ static int load_job(struct agent *agent, uint64_t id, struct error *error)
 	if (r == -EPROTONOSUPPORT)
 		return error_set(error, r, "%s: %s", path, error->text);
 	if (r < 0) {
-		aside = xasprintf("%s.damaged", path);
-		agent_warn(agent, "damaged job", "%s is set aside, because %s",
-			   host.files->rename(path, aside) == 0 ? aside : path, error->text);
+		store_set_aside(agent, path, error);
 		return 0;
 	}
 	job->spilled = spilled;

@@ -23,9 +23,11 @@ static bool can_be_launched(const struct step *step)
 {
 	const struct step *command = job_main_step(step->group.job);
 
+	/* A detached one goes on when its job is next looked at. */
 	return step->group.job->source->is_launched && group_is_launching(&step->group) &&
-		!group_is_ending(&step->group) && step->leader.pidfd >= 0 &&
-		!command->group.kill_at_ns && !process_has_exited(command->leader.pidfd);
+		!step_is_detached(step) && !group_is_ending(&step->group) &&
+		step->leader.pidfd >= 0 && !command->group.kill_at_ns &&
+		!process_has_exited(command->leader.pidfd);
 }
 
 /* An agent may die between recording an end and removing the cgroups. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "agent/loop/loop.h"
+#include "agent/loop/submissions.h"
 
 #define FRESH_SAMPLE_NS (50 * NS_PER_MS)
 #define FRESH_SAMPLE_PER_JOB_NS NS_PER_MS
@@ -12,7 +12,7 @@ static uint64_t freshness_ns(const struct pending_work *pending)
 	return MAX(FRESH_SAMPLE_NS, pending->jobs * FRESH_SAMPLE_PER_JOB_NS);
 }
 
-void scheduler_run(struct agent *agent)
+static void run_round(struct agent *agent)
 {
 	struct actions actions = {};
 	struct pending_work pending;
@@ -34,6 +34,13 @@ void scheduler_run(struct agent *agent)
 	actions_apply(agent, &actions, NULL);
 }
 
+void scheduler_run(struct agent *agent)
+{
+	do
+		run_round(agent);
+	while (submissions_offer(agent));
+}
+
 static void on_round(struct agent *agent, void *unused)
 {
 	scheduler_run(agent);
@@ -46,6 +53,7 @@ void scheduler_wake(struct agent *agent)
 
 void scheduler_tick(struct agent *agent)
 {
+	submissions_tick(agent);
 	for_each_job(job, agent)
 		decide_and_apply(agent, scheduler_follow_job, job);
 	scheduler_run(agent);
@@ -53,6 +61,7 @@ void scheduler_tick(struct agent *agent)
 
 void scheduler_reload(struct agent *agent)
 {
+	submissions_reload(agent);
 	decide_and_apply(agent, scheduler_drop_impossible, snapshot(agent));
 	scheduler_wake(agent);
 }

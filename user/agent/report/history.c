@@ -142,7 +142,7 @@ void history_job_finished(struct agent *agent)
 		struct job *oldest = TAILQ_FIRST(&agent->jobs->finished);
 
 		/* The next agent counts on from the highest id that it finds. */
-		if (oldest->id == agent->jobs->last_id)
+		if (oldest->id == agent->jobs->highest_id)
 			oldest = TAILQ_NEXT(oldest, link);
 		count_lost(history, history_is_on(agent) && oldest->history == HISTORY_LACKS);
 		store_delete(agent, oldest);

@@ -2,13 +2,16 @@
 #pragma once
 /* What becomes of the figures: records, history, totals and metrics. */
 
-#include "agent/loop/loop.h"
+#include "agent/loop/submissions.h"
 
 /* record.c. These also see to it that the owner's name is looked up. */
 json_t *record_of(struct agent *agent, const struct group *group);
 
 /* A job's record, with its steps and events. */
 json_t *job_details(struct agent *agent, struct job *job);
+
+/* array_record.c. Of the array or the task with that id, by what the submission alone knows. */
+json_t *submission_record(struct agent *agent, const struct submission *submission, uint64_t id);
 
 /* history.c feeds ballast-history with samples and finished jobs. */
 void history_open(struct agent *agent);

@@ -25,8 +25,10 @@ void sample_exits(struct agent *agent, struct job *job)
 		if (!job->source->is_launched || group_is_over(group))
 			continue;
 		if (!group_is_ending(group)) {
-			step->seen.command_exited |= process_has_exited(step->leader.pidfd);
-			step->seen.client_exited = process_has_exited(step->client.pidfd);
+			step->seen.command_exited |=
+				!step_lacks_process(step) && process_has_exited(step->leader.pidfd);
+			step->seen.client_exited =
+				!step_is_detached(step) && process_has_exited(step->client.pidfd);
 			continue;
 		}
 		step->seen.populated = group->cgroup && cgroup_is_populated(group->cgroup);
@@ -77,7 +79,7 @@ void sample_waiters(struct agent *agent)
 		return;
 	for_each_job(job, agent) {
 		for_each_step(step, job) {
-			if (!step_awaits_admission(step) ||
+			if (!step_awaits_admission(step) || step_is_detached(step) ||
 			    (step->schedule.place > HEAD_OF_QUEUE && !step->seen.stopped &&
 			     now < step->seen.stopped_read_ns + waiters * WAITER_READ_NS))
 				continue;

@@ -14,9 +14,6 @@
 #include "base/thread_hints.h"
 #include "command/command.h"
 
-#define EXIT_CANNOT_EXECUTE 126
-#define EXIT_NOT_FOUND 127
-
 static void export_number(const char *name, uint64_t value)
 {
 	char text[24];

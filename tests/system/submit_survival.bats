@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Submitted jobs through crashes and a full disk. Under systemd, with the packaged unit.
+# guest: systemd kernels=backports
+# guest: plain matrix
+# guest: systemd cgroup=hybrid kernels=5.10 matrix
+# shellcheck disable=SC2016 # single quotes hold commands for another shell
+
+load helpers
+load service
+
+setup() {
+	cd "$WORK" || return
+}
+
+teardown() {
+	remove_service
+	clean_up
+}
+
+@test "a job that ends while the agent is dead keeps its exit status, and the next one starts" {
+	end_first() {
+		: >go
+		wait_for is_gone "$(<first.pid)"
+	}
+
+	start_service
+	as_user alice ballast submit --cpus 2 -- workload ready first.pid await go exit 7
+	as_user alice ballast submit --cpus 2 -- workload ready second.pid await end exit 8
+	wait_for test -s first.pid
+	[[ ! -e second.pid ]]
+	while_agent_is_dead end_first
+	run -7 ballast wait 1
+	wait_for test -s second.pid
+	if has_systemd; then systemctl restart ballastd; else restart_agent; fi
+	: >end
+	run -8 ballast wait 2
+}
+
+@test "every task runs once, wherever the agent is killed" {
+	has_run() { (($(wc -l <ran) >= $1)); }
+
+	start_service
+	install -m 666 /dev/null ran
+	as_user alice ballast submit --array 1-12 --output /dev/null -- sh -c 'echo $BALLAST_ARRAY_TASK_ID >>ran'
+	for count in 1 4 7; do
+		wait_for has_run "$count"
+		while_agent_is_dead true
+	done
+	ballast wait 1
+	assert_equal "$(sort -n ran | xargs)" "$(seq 12 | xargs)"
+}
+
+@test "a full disk refuses a new job, and a waiting one starts once there is room" {
+	says_why() { assert_contains "$(job_field 2 reason)" 'No space left on device'; }
+
+	mkdir -p /var/lib/ballast
+	mount -t tmpfs -o size=1M,mode=755 small /var/lib/ballast
+	start_service History=no
+	as_user alice ballast submit --cpus 2 -- workload ready first.pid await go
+	as_user alice ballast submit --cpus 2 -- touch second
+	wait_for test -s first.pid
+	run -1 dd if=/dev/zero of=/var/lib/ballast/filler
+	run -1 as_user alice ballast submit -- touch third
+	assert_contains "$output" 'No space left on device'
+	: >go
+	wait_for says_why
+	[[ ! -e second ]]
+	rm /var/lib/ballast/filler
+	ballast wait 2
+	[[ -e second && ! -e third ]]
+}
