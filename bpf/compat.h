@@ -38,6 +38,10 @@ struct mem_cgroup___5_13 {
 	struct memcg_vmstats vmstats;
 };
 
+struct mem_cgroup_per_node___7_3 {
+	struct obj_cgroup *orig_objcg;
+};
+
 #pragma clang attribute pop
 
 /* `state` became `__state` in 5.14. Takes a pointer that the verifier tracks. */
@@ -116,6 +120,15 @@ static __always_inline struct stat_indexes memcg_stat_indexes(void)
 		.file = bpf_core_enum_value(enum node_stat_item, NR_FILE_PAGES),
 		.shmem = bpf_core_enum_value(enum node_stat_item, NR_SHMEM),
 	};
+}
+
+/*
+ * Pages stayed charged to a memory cgroup after it was removed. Linux 7.3 hands them to its parent,
+ * by way of an object cgroup for each NUMA node.
+ */
+static __always_inline bool removed_memcgs_keep_pages(void)
+{
+	return !HAS_FIELD(mem_cgroup_per_node___7_3, orig_objcg);
 }
 
 /* The memory controller's place among a cgroup's or a task's controllers varies with the build. */

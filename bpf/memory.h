@@ -58,6 +58,8 @@ static __always_inline void estimate_memory(struct memory_record *memory, __u64 
 		advance_estimate(memory, &totals, tally, now_ns, ret);
 	else
 		*ret = (struct memory_estimate){ .stats = totals };
+	if (memory->shared_pages != ret->stats.of[STAT_SHMEM])
+		memory->shared_pages = ret->stats.of[STAT_SHMEM];
 }
 
 static __always_inline void record_memory(struct group_record *record, __u64 memcg,

@@ -6,7 +6,7 @@
  */
 
 #include "hooks.h"
-#include "recount.h"
+#include "shared.h"
 
 /* Answers, for the agent to read. */
 struct cgroup_key found_cgroup;
@@ -16,7 +16,7 @@ __u64 found_cpu_ns;
 struct group_record found_record;
 struct memory_record found_memory;
 struct memory_stats found_stats;
-struct shared_count found_shared;
+struct memcg_id found_memcg;
 
 /* Runs on each CPU, before the hooks are attached. Running it again changes nothing. */
 SEC("raw_tp")
@@ -49,6 +49,8 @@ int find_cgroup(__u64 *arguments)
 	found_cgroup_address = (__u64)READ(kernfs_node, READ(file, file, f_inode, i_private), priv);
 	found_cgroup = cgroup_key_of(found_cgroup_address);
 	found_group = group_of_cgroup(found_cgroup_address);
+	found_memcg.address = memcg_among(FIELD_ADDRESS(cgroup, found_cgroup_address, subsys));
+	found_memcg.serial = READ(mem_cgroup, found_memcg.address, css.serial_nr);
 	return found_cgroup.id ? 0 : -ENOENT;
 }
 
@@ -135,29 +137,17 @@ int scan_group(__u64 *arguments)
 	return r;
 }
 
-/* One that has been freed is off its parent's list, whatever is left at its address. */
-static __always_inline bool memcg_is_listed(__u64 memcg)
-{
-	__u64 link = FIELD_ADDRESS(cgroup_subsys_state, memcg, sibling);
-
-	return read_word((__u64)READ(list_head, link, prev)) == link;
-}
-
-/* Takes a memcg_id, and the next cgroup of its tree: one at a time, so that no call is long. */
+/* Take a memcg_id, and the cgroup of its tree that the walk has come to. */
 SEC("raw_tp")
 int count_shared(__u64 *arguments)
 {
-	__u64 top = arguments[0], memcg = arguments[2];
+	return count_shared_at(arguments[0], arguments[1], arguments[2], false);
+}
 
-	if (READ(mem_cgroup, top, css.serial_nr) != arguments[1] || !memcg_is_listed(top))
-		return -ENOENT;
-	if (!memcg_is_listed(memcg))
-		return -EAGAIN;
-	found_shared.charged = charged_pages(top);
-	found_shared.flushed = read_stats(memcg_totals(top)).of[STAT_SHMEM];
-	found_shared.unflushed = unflushed(memcg, memcg_stat_indexes().shmem);
-	found_shared.next = next_descendant(memcg, top);
-	return 0;
+SEC("raw_tp")
+int count_inherited(__u64 *arguments)
+{
+	return count_shared_at(arguments[0], arguments[1], arguments[2], true);
 }
 
 /* Takes a thread id, and finds the time it has run since its CPU last ticked or switched. */

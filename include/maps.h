@@ -119,7 +119,7 @@ struct unflushed_sums {
 	__u64 opened_ns; /* 0: not in use */
 };
 
-/* A memory cgroup outlives its directory for as long as pages are charged to it. */
+/* A memory cgroup may outlive its directory. One inside another has a higher serial. */
 struct memcg_id {
 	__u64 address; /* 0: none */
 	__u64 serial; /* which no other has in this boot */
@@ -146,6 +146,7 @@ struct memory_record {
 	__u32 hugetlb_summed; /* over processes, which may share pages */
 	__u32 hugetlb_uncharged; /* its own cgroup has not counted all that they map */
 	struct memcg_id memcg;
+	__s64 shared_pages; /* the last estimate, which stays when the cgroup is removed */
 	struct oom_site oom;
 };
 
@@ -222,7 +223,7 @@ struct stat_indexes {
 /* Pages of tmpfs and shared memory, at one stop of a walk of memory cgroups. Not pinned. */
 struct shared_count {
 	__s64 charged, flushed; /* of the whole tree; the first is all its pages */
-	__s64 unflushed; /* of this cgroup */
+	__s64 change; /* what this cgroup adds to `flushed` */
 	__u64 next; /* 0 at the end */
 };
 

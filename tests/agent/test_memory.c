@@ -155,7 +155,7 @@ SCENARIO(end_of_a_job_that_survived_a_kill_says_so)
 	assert_contains(trace_so_far(), "completed, but the kernel killed 1 of its processes");
 }
 
-/* As "job:MiB job:MiB", in the order of the status. */
+/* As "job:MiB job:~MiB", in the order of the status. The second is an estimate. */
 static const char *leftovers_seen_by(uid_t uid)
 {
 	static char text[256];
@@ -164,8 +164,9 @@ static const char *leftovers_seen_by(uid_t uid)
 
 	text[0] = '\0';
 	json_array_foreach(json_object_get(ask(uid, "status"), "leftovers"), i, entry)
-		length += snprintf(text + length, sizeof(text) - length, "%s%s:%" PRIu64,
+		length += snprintf(text + length, sizeof(text) - length, "%s%s:%s%" PRIu64,
 				   i ? " " : "", json_get_text(entry, "name"),
+				   json_get_bool(entry, "estimated") ? "~" : "",
 				   json_get_u64(entry, "tmpfs_bytes") / MIB);
 	return text;
 }
@@ -222,6 +223,88 @@ SCENARIO(leftovers_follow_their_files_on_v1_under_systemd)
 {
 	boot(.v1 = true, .systemd = true);
 	leftovers_follow_their_files();
+}
+
+SCENARIO(inherited_leftovers_are_told_apart_by_what_goes)
+{
+	struct sim_tmpfs_file *first, *second, *others;
+	struct sim_command *job;
+
+	boot(.hands_pages_on = true);
+	start_agent("");
+	write_to_tmpfs(run(CAROL, "name=live")->process, 400);
+	job = run(ALICE, "name=two");
+	first = write_to_tmpfs(job->process, 300);
+	second = write_to_tmpfs(job->process, 200);
+	finish(job, 0);
+	others = leave(BOB, "name=one", 250);
+	assert_string_equal(leftovers_seen_by(ROOT), "two:500 one:250");
+	delete_from_tmpfs(first);
+	assert_string_equal(leftovers_seen_by(ROOT), "one:~250 two:~200");
+	kill_agent();
+	delete_from_tmpfs(others);
+	start_agent(NULL);
+	assert_string_equal(leftovers_seen_by(ROOT), "two:~200");
+	delete_from_tmpfs(second);
+	assert_string_equal(leftovers_seen_by(ROOT), "");
+}
+
+SCENARIO(inherited_leftover_follows_its_pages_past_a_logout)
+{
+	struct sim_tmpfs_file *file;
+	struct sim_process *shell;
+	struct sim_command *job;
+
+	boot(.systemd = true, .hands_pages_on = true);
+	start_agent("");
+	shell = log_user_in(ALICE);
+	pass_seconds(2);
+	job = run(ALICE, "name=unseen", .parent = shell);
+	file = write_to_tmpfs(job->process, 300);
+	kill_agent();
+	finish(job, 0);
+	start_agent(NULL);
+	assert_string_equal(leftovers_seen_by(ROOT), "unseen:~300");
+	kill_agent();
+	end_process(shell, 0);
+	remove_slice(ALICE);
+	log_user_in(ALICE);
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_string_equal(leftovers_seen_by(ROOT), "unseen:~300");
+	delete_from_tmpfs(file);
+	assert_string_equal(leftovers_seen_by(ROOT), "");
+}
+
+SCENARIO(files_of_no_named_job_hide_no_deletion)
+{
+	struct sim_tmpfs_file *file;
+
+	boot(.hands_pages_on = true);
+	start_agent("");
+	for (int i = 0; i < 10; i++)
+		leave(BOB, "name=small", 3);
+	file = leave(ALICE, "name=large", 100);
+	pass_seconds(2);
+	delete_from_tmpfs(file);
+	assert_string_equal(leftovers_seen_by(ROOT), "");
+}
+
+SCENARIO(fall_that_could_be_anyones_is_shared)
+{
+	struct sim_tmpfs_file *file;
+	struct sim_command *job;
+
+	boot(.hands_pages_on = true);
+	start_agent("");
+	job = run(ALICE, "name=two");
+	file = write_to_tmpfs(job->process, 100);
+	write_to_tmpfs(job->process, 500);
+	finish(job, 0);
+	leave(BOB, "name=one", 400);
+	pass_seconds(2);
+	delete_from_tmpfs(file);
+	assert_string_equal(leftovers_seen_by(ROOT), "two:~540 one:~360");
 }
 
 SCENARIO(outside_memory_is_divided_by_kind)

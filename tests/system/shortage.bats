@@ -3,7 +3,7 @@
 # guest: plain kernels=6.1
 # guest: plain matrix
 # guest: cgroup=v1 kernels=5.10,6.1 matrix
-# guest: systemd kernels=6.12 matrix
+# guest: systemd kernels=6.12,backports matrix
 
 load helpers
 
@@ -33,8 +33,9 @@ left_mib() {
 	assert_equal "${#lines[@]}" 0
 
 	run -0 ballast status
-	assert_matches "$output" 'Outside +[0-9.]+M in use by no job: 5[0-9.]+M in tmpfs'
-	assert_matches "$output" 'Left +[0-9.]+M in tmpfs or shared memory by job 1 \(litter\) of alice'
+	# Under systemd it may still count as the use of alice's slice.
+	has_systemd || assert_matches "$output" 'Outside +[0-9.]+M in use by no job: 5[0-9.]+M in tmpfs'
+	assert_matches "$output" 'Left +(about )?[0-9.]+M in tmpfs or shared memory by job 1 \(litter\) of alice'
 	assert_lacks "$output" 'such as'
 	rm /dev/shm/a
 	assert_between "$(left_mib litter)" 199 201
@@ -66,7 +67,7 @@ left_mib() {
 
 	if ! has_systemd; then
 		start_job crowded --mem 150M -- hold 120M
-		ballast run -- workload hold 90M
+		ballast run -- workload hold 90M || true # the kernel may kill both
 		wait_for job_has crowded oom_cause all_jobs
 	fi
 

@@ -156,6 +156,18 @@ static int find_cgroup(struct probes *probes, const char *path, struct found_cgr
 	return 0;
 }
 
+int probes_find_memcg(struct probes *probes, const char *cgroup, struct memcg_id *ret)
+{
+	struct found_cgroup found;
+	struct error error;
+	int r = find_cgroup(probes, cgroup, &found, &error);
+
+	if (r < 0)
+		return r;
+	*ret = probes->bpf->bss->found_memcg;
+	return ret->address ? 0 : -ENOENT;
+}
+
 /* NO_VALUE in a v1 hierarchy without the cpuacct controller. */
 static uint64_t cpu_used_before_ns(const struct found_cgroup *cgroup)
 {

@@ -71,6 +71,7 @@ struct usage {
 	char oom_comm[COMM_SIZE];
 	struct oom_site oom_site;
 	struct memcg_id memcg;
+	uint64_t last_shmem_bytes; /* as the hooks last saw it, even if the cgroup is gone */
 	uint64_t leader_status; /* as wait() gives it, once the leader has exited */
 	uint64_t leader_exit_ns; /* monotonic */
 	bool incomplete; /* a full map lost something, or counting began after the job did */
@@ -78,8 +79,15 @@ struct usage {
 
 int probes_read_group(struct probes *probes, struct group_id id, struct usage *ret);
 
-/* The tmpfs and shared memory in RAM that is charged to it, even after its cgroup is removed. */
+/*
+ * The tmpfs and shared memory in RAM that is charged to it, even after its cgroup is removed; or
+ * then -ESTALE, if the kernel hands such pages to the parent.
+ */
 int probes_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes);
+
+/* The same, without the cgroups inside it that have not been removed. */
+int probes_read_inherited(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes);
+int probes_find_memcg(struct probes *probes, const char *cgroup, struct memcg_id *ret);
 
 /* Running totals. busy_ns leaves out nice_ns. */
 struct cpu_time {
@@ -146,6 +154,8 @@ struct host_probes {
 	typeof(probes_sample) *sample;
 	typeof(probes_read_group) *read_group;
 	typeof(probes_read_shared) *read_shared;
+	typeof(probes_read_inherited) *read_inherited;
+	typeof(probes_find_memcg) *find_memcg;
 	typeof(probes_cpu_count) *cpu_count;
 	typeof(probes_read_cpus) *read_cpus;
 	typeof(probes_started_ns) *started_ns;

@@ -3,32 +3,34 @@
 
 #include "measure/internal.h"
 
-#define CGROUPS_LIMIT 4096
+#define CGROUPS_LIMIT 16384
 #define WALK_ATTEMPTS 3
 
-/* -EAGAIN if a flush moved the totals meanwhile, or a cgroup went. */
-static int walk(struct probes *probes, struct memcg_id top, int64_t *ret_pages)
+/* -EAGAIN if a flush moved counts up the tree meanwhile, or a cgroup went. */
+static int walk(struct probes *probes, const struct bpf_program *program, struct memcg_id top,
+		int64_t *ret_pages)
 {
 	const struct shared_count *found = &probes->bpf->bss->found_shared;
-	int64_t flushed = 0, unflushed = 0;
-	uint64_t next = top.address;
+	const __u64 start[3] = { top.address, top.serial, top.address };
+	int r = request_run(program, start);
+	const struct shared_count first = *found;
+	int64_t pages = first.flushed + first.change;
 
-	for (unsigned i = 0; next && i < CGROUPS_LIMIT; i++) {
-		int r = run_request(probes, count_shared, top.address, top.serial, next);
-
-		if (r < 0)
-			return r;
-		if (i > 0 && found->flushed != flushed)
-			return -EAGAIN;
-		flushed = found->flushed;
-		unflushed += found->unflushed;
-		next = found->next;
+	for (unsigned i = 0; r == 0 && found->next && i < CGROUPS_LIMIT; i++) {
+		r = request_run(program, (__u64[3]){ top.address, top.serial, found->next });
+		pages += found->change;
 	}
-	*ret_pages = MIN(flushed + unflushed, found->charged);
+	r = r ?: request_run(program, start);
+	if (r < 0)
+		return r;
+	if (found->flushed != first.flushed || found->change != first.change)
+		return -EAGAIN;
+	*ret_pages = MIN(pages, found->charged);
 	return 0;
 }
 
-int probes_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
+static int count(struct probes *probes, const struct bpf_program *program, struct memcg_id memcg,
+		 uint64_t *ret_bytes)
 {
 	int64_t pages = 0;
 	int r = -EAGAIN;
@@ -36,10 +38,20 @@ int probes_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *r
 	if (!probes->statistics_readable)
 		return -EOPNOTSUPP;
 	for (int attempt = 0; r == -EAGAIN && attempt < WALK_ATTEMPTS; attempt++)
-		r = walk(probes, memcg, &pages);
+		r = walk(probes, program, memcg, &pages);
 	/* The kernel frees a removed memory cgroup with its last page. */
 	if (r < 0 && r != -ENOENT)
 		return r;
 	*ret_bytes = (uint64_t)MAX(pages, 0) * getpagesize();
 	return 0;
+}
+
+int probes_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
+{
+	return count(probes, probes->bpf->progs.count_shared, memcg, ret_bytes);
+}
+
+int probes_read_inherited(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
+{
+	return count(probes, probes->bpf->progs.count_inherited, memcg, ret_bytes);
 }

@@ -112,6 +112,7 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		.oom_pid = record.oom_kills ? record.oom_pid : NO_VALUE,
 		.oom_site = memory->oom,
 		.memcg = memory->memcg,
+		.last_shmem_bytes = (uint64_t)MAX(memory->shared_pages, 0) * getpagesize(),
 		.leader_status = record.leader_exit_ns ? record.leader_status : NO_VALUE,
 		.leader_exit_ns = record.leader_exit_ns ? record.leader_exit_ns : NO_VALUE,
 		.incomplete = record.incomplete || record.memory_source == MEMORY_COARSE,

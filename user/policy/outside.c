@@ -2,6 +2,7 @@
 #include "policy/outside.h"
 
 #define LEAST_LEFTOVER_BYTES (4 * MIB)
+#define NOISE_BYTES MIB
 
 /* Linux 5.10 lets each CPU keep this much to itself, for a job and for its step. */
 #define UNCOUNTED_PER_CPU_BYTES (256 * KIB)
@@ -30,4 +31,41 @@ bool leftover_matters(uint64_t bytes, unsigned cpus)
 {
 	return bytes != NO_VALUE &&
 		bytes >= MAX(LEAST_LEFTOVER_BYTES, cpus * UNCOUNTED_PER_CPU_BYTES);
+}
+
+/* A file is mostly deleted whole: so the one whose part is what is missing, or alone can bear it.
+ */
+static uint64_t *likeliest_loser(uint64_t *parts, size_t count, uint64_t missing_bytes)
+{
+	uint64_t *large_enough = NULL;
+	size_t candidates = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (parts[i] + NOISE_BYTES < missing_bytes)
+			continue;
+		if (parts[i] <= missing_bytes + NOISE_BYTES)
+			return &parts[i];
+		large_enough = &parts[i];
+		candidates++;
+	}
+	return candidates == 1 ? large_enough : NULL;
+}
+
+bool share_out_fall(uint64_t *parts, size_t count, uint64_t total_bytes)
+{
+	uint64_t sum_bytes = 0, *loser;
+	size_t holders = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		sum_bytes += parts[i];
+		holders += parts[i] > NOISE_BYTES;
+	}
+	if (sum_bytes <= total_bytes + 2 * NOISE_BYTES)
+		return false;
+	loser = likeliest_loser(parts, count, sum_bytes - total_bytes);
+	if (loser)
+		*loser = subtract_or_zero(*loser, sum_bytes - total_bytes);
+	for (size_t i = 0; !loser && i < count; i++)
+		parts[i] = (uint64_t)((double)parts[i] * (double)total_bytes / (double)sum_bytes);
+	return holders > 1;
 }

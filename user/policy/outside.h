@@ -17,3 +17,9 @@ struct memory_kinds divide_outside(uint64_t outside_bytes, struct memory_kinds n
 
 /* Whether a job has left enough in tmpfs to be named for it. */
 bool leftover_matters(uint64_t bytes, unsigned cpus);
+
+/*
+ * Several hold parts of a pool, of which only the total is known, and that has fallen to
+ * `total_bytes`. Lowers their parts to fit, and returns whether it had to guess whose fell.
+ */
+bool share_out_fall(uint64_t *parts, size_t count, uint64_t total_bytes);

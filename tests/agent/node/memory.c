@@ -93,6 +93,8 @@ static void charge_file(const struct sim_tmpfs_file *file, int64_t bytes)
 {
 	for_each_ancestor(each, file->cgroup) {
 		each->shared_bytes += bytes;
+		if (bytes > 0)
+			each->written_shared_bytes = each->shared_bytes;
 		each->resident_bytes += bytes;
 		each->resident_peak_bytes = MAX(each->resident_peak_bytes, each->resident_bytes);
 	}
@@ -115,16 +117,43 @@ void delete_from_tmpfs(struct sim_tmpfs_file *file)
 	charge_file(file, -(int64_t)file->bytes);
 }
 
-/* A cgroup is never freed while the node lasts, so its address names it. */
 struct memcg_id sim_memcg_id(const struct sim_cgroup *cgroup)
 {
-	return (struct memcg_id){ (uintptr_t)cgroup, (uintptr_t)cgroup };
+	return (struct memcg_id){ (uintptr_t)cgroup, cgroup->directory->inode };
+}
+
+/* No cgroup is freed while the node lasts. */
+static const struct sim_cgroup *cgroup_of(struct memcg_id memcg)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	return (const struct sim_cgroup *)(uintptr_t)memcg.address;
 }
 
 int sim_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	*ret_bytes = ((const struct sim_cgroup *)(uintptr_t)memcg.address)->shared_bytes;
+	if (sim.machine.hands_pages_on && cgroup_of(memcg)->removed)
+		return -ESTALE;
+	*ret_bytes = cgroup_of(memcg)->shared_bytes;
+	return 0;
+}
+
+int sim_read_inherited(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
+{
+	int r = sim_read_shared(probes, memcg, ret_bytes);
+
+	for (const struct sim_file *child = cgroup_of(memcg)->directory->children; child;
+	     child = child->next)
+		*ret_bytes -= ((const struct sim_cgroup *)child->object)->shared_bytes;
+	return r;
+}
+
+int sim_find_memcg(struct probes *probes, const char *path, struct memcg_id *ret)
+{
+	const struct sim_cgroup *cgroup = sim_cgroup_at(path);
+
+	if (!cgroup)
+		return -ENOENT;
+	*ret = sim_memcg_id(cgroup);
 	return 0;
 }
 

@@ -36,6 +36,7 @@ struct sim_machine {
 	uint64_t memory_mib, swap_mib; /* 0: 2G of memory, and 1G of swap */
 	bool v1, systemd;
 	bool old_kernel; /* with no memory.reclaim and no cgroup.kill */
+	bool hands_pages_on; /* from a removed cgroup to its parent, as Linux 7.3 does */
 	bool no_swap, no_cpufreq, no_memory_controller;
 	bool acpi_meter, rapl;
 };

@@ -178,6 +178,7 @@ struct sim_cgroup {
 	uint64_t resident_bytes, swap_bytes, resident_peak_bytes, swap_peak_bytes;
 	uint64_t processes, cpu_ns, throttled_ns, memory_wait_ns, oom_kills;
 	uint64_t shared_bytes; /* of resident_bytes: files in tmpfs, which stay in memory */
+	uint64_t written_shared_bytes; /* as of the last write, which is what the hooks see */
 	const struct sim_process *oom_victim;
 	const struct sim_cgroup *oom_site; /* that was full; the root for the node */
 	uint64_t oom_limit_bytes;
@@ -223,6 +224,8 @@ char *sim_meminfo(void *unused);
 struct oom_site sim_oom_site(const struct sim_cgroup *cgroup);
 struct memcg_id sim_memcg_id(const struct sim_cgroup *cgroup);
 typeof(probes_read_shared) sim_read_shared;
+typeof(probes_read_inherited) sim_read_inherited;
+typeof(probes_find_memcg) sim_find_memcg;
 
 /* processes.c */
 

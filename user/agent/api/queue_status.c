@@ -82,6 +82,7 @@ static json_t *leftover_records(struct call *call)
 		json_put_text(entry, "user", user_name(node->user_names, leftover->uid).text);
 		json_put_u64(entry, "uid", leftover->uid);
 		json_put_u64(entry, "tmpfs_bytes", leftover->bytes);
+		json_put_bool(entry, "estimated", leftover->estimated);
 	}
 	return list;
 }

@@ -3,17 +3,21 @@
  */
 
 #include "agent/sample/sample.h"
-#include "base/json_file.h"
-#include "base/paths.h"
 #include "policy/outside.h"
 
-#define FILE_NAME "leftovers.json"
-#define FORMAT_VERSION 1
 #define LEFTOVERS_LIMIT 256
+
+/* Reading an heir's total often keeps one deletion apart from the next. This bounds the cost. */
+#define READ_SPACING_NS (50 * NS_PER_MS)
+
+#define for_each_leftover(each, node)                   \
+	for (struct leftover *each = (node)->leftovers; \
+	     each && each < (node)->leftovers + (node)->leftover_count; each++)
 
 static void drop(struct node_snapshot *node, size_t index)
 {
 	free(node->leftovers[index].name);
+	free(node->leftovers[index].cgroup);
 	node->leftovers[index] = node->leftovers[--node->leftover_count];
 }
 
@@ -36,9 +40,8 @@ static uint64_t own_bytes(const struct node_snapshot *node, const struct leftove
 {
 	uint64_t bytes = outer->tree_bytes;
 
-	for (size_t i = 0; i < node->leftover_count; i++)
-		if (node->leftovers[i].outer_serial == outer->memcg.serial)
-			bytes = subtract_or_zero(bytes, node->leftovers[i].tree_bytes);
+	for_each_leftover(inner, node) if (inner->outer_serial == outer->memcg.serial) bytes =
+		subtract_or_zero(bytes, inner->tree_bytes);
 	return bytes;
 }
 
@@ -49,71 +52,101 @@ static int compare_sizes(const void *a, const void *b)
 	return COMPARE(second->bytes, first->bytes) ?: COMPARE(first->job, second->job);
 }
 
+/* The nearest cgroup around its own that is left. A later one of the same name has none of them. */
+static struct memcg_id find_heir(struct agent *agent, const struct leftover *leftover)
+{
+	AUTO_FREE char *path = xstrdup(leftover->cgroup);
+	struct memcg_id found;
+
+	for (char *slash; (slash = strrchr(path, '/')) && skip_prefix(path, CGROUP_ROOT "/");) {
+		*slash = '\0';
+		if (host.probes->find_memcg(agent->probes, path, &found) == 0 &&
+		    found.serial < leftover->memcg.serial)
+			return found;
+	}
+	return (struct memcg_id){};
+}
+
+static bool has_heir(const struct leftover *leftover, struct memcg_id heir)
+{
+	return heir.address && leftover->heir.serial == heir.serial;
+}
+
+/* Fits the leftovers that one cgroup has inherited to its total. Returns whether any changed. */
+static bool share_out(struct agent *agent, struct memcg_id heir)
+{
+	struct node_snapshot *node = agent->node;
+	uint64_t total_bytes, named_bytes = 0, unnamed_bytes = 0;
+	AUTO_FREE uint64_t *parts = xcalloc(node->leftover_count + 1, sizeof(*parts));
+	bool has_newcomer = false, guessed, changed = false;
+	size_t count = 1; /* the first part is what is no leftover's */
+
+	if (host.probes->read_inherited(agent->probes, heir, &total_bytes) < 0)
+		return false;
+	for_each_leftover(each, node)
+	{
+		if (!has_heir(each, heir))
+			continue;
+		named_bytes += parts[count++] = each->bytes;
+		has_newcomer |= each->counted_serial != heir.serial;
+		unnamed_bytes = MAX(unnamed_bytes, each->unnamed_bytes);
+	}
+	/* A newcomer's pages may have arrived before it did. */
+	parts[0] = has_newcomer ? subtract_or_zero(total_bytes, named_bytes) : unnamed_bytes;
+	guessed = share_out_fall(parts, count, total_bytes);
+	unnamed_bytes = total_bytes;
+	for (size_t i = 1; i < count; i++)
+		unnamed_bytes = subtract_or_zero(unnamed_bytes, parts[i]);
+	count = 1;
+	for_each_leftover(each, node)
+	{
+		if (!has_heir(each, heir))
+			continue;
+		changed |= each->bytes != parts[count];
+		each->tree_bytes = each->bytes = parts[count++];
+		each->counted_serial = heir.serial;
+		each->unnamed_bytes = unnamed_bytes;
+		each->estimated |= guessed;
+	}
+	return changed || has_newcomer;
+}
+
+static bool is_first_of_its_heir(const struct node_snapshot *node, const struct leftover *leftover)
+{
+	for_each_leftover(each, node) if (has_heir(each, leftover->heir)) return each == leftover;
+	return false;
+}
+
 void sample_leftovers(struct agent *agent)
 {
 	struct node_snapshot *node = agent->node;
+	bool inherited = false, changed = false;
 
-	for (size_t i = node->leftover_count; i-- > 0;) {
-		struct leftover *leftover = &node->leftovers[i];
-
-		host.probes->read_shared(agent->probes, leftover->memcg, &leftover->tree_bytes);
-		if (is_in_use_again(node, leftover))
+	for (size_t i = node->leftover_count; i-- > 0;)
+		if (is_in_use_again(node, &node->leftovers[i]))
 			drop(node, i);
+	for_each_leftover(each, node) if (host.probes->read_shared(agent->probes, each->memcg,
+								   &each->tree_bytes) == -ESTALE)
+		each->heir = find_heir(agent, each);
+	for_each_leftover(each, node)
+	{
+		inherited |= each->heir.address != 0;
+		if (!each->heir.address)
+			each->bytes = own_bytes(node, each);
+		else if (is_first_of_its_heir(node, each))
+			changed |= share_out(agent, each->heir);
 	}
-	for (size_t i = 0; i < node->leftover_count; i++)
-		node->leftovers[i].bytes = own_bytes(node, &node->leftovers[i]);
 	for (size_t i = node->leftover_count; i-- > 0;)
 		if (!matters(node, node->leftovers[i].bytes))
 			drop(node, i);
 	if (node->leftover_count)
 		qsort(node->leftovers, node->leftover_count, sizeof(*node->leftovers),
 		      compare_sizes);
-}
-
-/* Only what is added need be saved: the next agent finds out for itself what has gone. */
-static void save(const struct node_snapshot *node)
-{
-	json_t *list = json_array();
-	AUTO_JSON json_t *stored = json_pack("{s:i, s:s, s:o}", "version", FORMAT_VERSION,
-					     "boot_id", node->boot_id.text, "jobs", list);
-	AUTO_FREE char *path = run_path(FILE_NAME);
-
-	for (size_t i = 0; i < node->leftover_count; i++) {
-		const struct leftover *leftover = &node->leftovers[i];
-		json_t *entry = json_add_object(list);
-
-		json_put_u64(entry, "id", leftover->job);
-		json_put_u64(entry, "uid", leftover->uid);
-		json_put_text(entry, "name", leftover->name);
-		json_put_int(entry, "memcg", (int64_t)leftover->memcg.address);
-		json_put_u64(entry, "serial", leftover->memcg.serial);
-		json_put_u64(entry, "outer_serial", leftover->outer_serial);
-	}
-	json_write_file(path, stored, 0600, SURVIVES_CRASH);
-}
-
-void sample_leftovers_open(struct agent *agent)
-{
-	struct node_snapshot *node = agent->node;
-	AUTO_FREE char *path = run_path(FILE_NAME);
-	AUTO_JSON json_t *stored =
-		node->observing ? NULL : json_read_versioned(path, FORMAT_VERSION);
-	const json_t *entry;
-	size_t i;
-
-	if (!streq(json_get_text(stored, "boot_id") ?: "", node->boot_id.text))
-		return;
-	json_array_foreach(json_object_get(stored, "jobs"), i, entry) {
-		const struct leftover leftover = {
-			.job = json_get_u64(entry, "id"),
-			.uid = json_get_u64(entry, "uid"),
-			.name = xstrdup(json_get_text(entry, "name") ?: ""),
-			.memcg = { json_get_int(entry, "memcg"), json_get_u64(entry, "serial") },
-			.outer_serial = json_get_u64(entry, "outer_serial"),
-		};
-
-		ARRAY_APPEND(node->leftovers, node->leftover_count, leftover);
-	}
+	node->leftovers_due_ns =
+		inherited ? monotonic_ns() + node->leftover_count * READ_SPACING_NS : 0;
+	/* What a job's own cgroup holds, the next agent can read for itself. */
+	if (changed)
+		leftovers_save(node);
 }
 
 void sample_leftovers_close(struct node_snapshot *node)
@@ -134,34 +167,61 @@ static uint64_t serial_around(const struct node_snapshot *node, const struct job
 	return nearest ? nearest->group.usage.memcg.serial : 0;
 }
 
-void sample_leftover_of(struct agent *agent, struct job *job)
+/* For a job whose cgroup went before it was read: the hooks' last figure, if the heir has that. */
+static void estimate(struct agent *agent, struct leftover *leftover)
 {
-	struct node_snapshot *node = agent->node;
-	struct leftover leftover = { .job = job->id,
-				     .uid = job->uid,
-				     .memcg = job->group.usage.memcg };
+	struct memcg_id heir = find_heir(agent, leftover);
+	uint64_t unnamed_bytes = 0;
 
-	if (!leftover.memcg.address ||
-	    host.probes->read_shared(agent->probes, leftover.memcg, &leftover.tree_bytes) < 0 ||
-	    !matters(node, leftover.tree_bytes))
-		return;
-	sample_leftovers(agent);
-	leftover.bytes = own_bytes(node, &leftover);
-	if (!matters(node, leftover.bytes))
-		return;
-	job->tmpfs_left_bytes = leftover.bytes;
-	/* The last agent may have died between this and the job's end. */
-	for (size_t i = node->leftover_count; i-- > 0;)
-		if (node->leftovers[i].job == job->id)
-			drop(node, i);
+	if (heir.address)
+		host.probes->read_inherited(agent->probes, heir, &unnamed_bytes);
+	for_each_leftover(each, agent->node) if (has_heir(each, heir)) unnamed_bytes =
+		subtract_or_zero(unnamed_bytes, each->bytes);
+	leftover->bytes = MIN(leftover->bytes, unnamed_bytes);
+	leftover->estimated = true;
+}
+
+static void keep(struct node_snapshot *node, struct leftover leftover, const struct job *job)
+{
 	if (node->leftover_count >= LEFTOVERS_LIMIT) {
 		if (leftover.bytes <= node->leftovers[node->leftover_count - 1].bytes)
 			return;
 		drop(node, node->leftover_count - 1);
 	}
 	leftover.name = xstrdup(job->group.name);
+	leftover.cgroup = xstrdup(job->group.cgroup);
 	leftover.outer_serial = serial_around(node, job);
 	ARRAY_APPEND(node->leftovers, node->leftover_count, leftover);
-	if (!node->observing)
-		save(node);
+	node->leftovers_due_ns = monotonic_ns();
+	leftovers_save(node);
+}
+
+void sample_leftover_of(struct agent *agent, struct job *job)
+{
+	struct node_snapshot *node = agent->node;
+	const struct usage *usage = &job->group.usage;
+	struct leftover leftover = { .job = job->id,
+				     .uid = job->uid,
+				     .cgroup = job->group.cgroup,
+				     .memcg = usage->memcg,
+				     .tree_bytes = usage->last_shmem_bytes };
+	int r;
+
+	if (!leftover.memcg.address || !leftover.cgroup)
+		return;
+	r = host.probes->read_shared(agent->probes, leftover.memcg, &leftover.tree_bytes);
+	if ((r < 0 && r != -ESTALE) || !matters(node, leftover.tree_bytes))
+		return;
+	/* The last agent may have died between this and the job's end. */
+	for (size_t i = node->leftover_count; i-- > 0;)
+		if (node->leftovers[i].job == job->id)
+			drop(node, i);
+	sample_leftovers(agent);
+	leftover.bytes = own_bytes(node, &leftover);
+	if (r == -ESTALE)
+		estimate(agent, &leftover);
+	if (!matters(node, leftover.bytes))
+		return;
+	job->tmpfs_left_bytes = leftover.bytes;
+	keep(node, leftover, job);
 }

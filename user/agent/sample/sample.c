@@ -81,6 +81,8 @@ void sample_tick(struct agent *agent)
 			sample_rates(agent, group);
 		user_name_fetch(agent, job->uid);
 	}
+	if (agent->node->leftovers_due_ns && agent->node->tick_ns >= agent->node->leftovers_due_ns)
+		sample_leftovers(agent);
 	host.probes->read_health(agent->probes, &health);
 	if (health.failed_inserts)
 		agent_warn(agent, "maps",
@@ -133,7 +135,7 @@ int sample_open(struct agent *agent, struct error *error)
 		node->cpu_loads[cpu] = (struct cpu_load){ NAN, NAN };
 	sample_cpu_loads(agent);
 	sample_policies(agent, true);
-	sample_leftovers_open(agent);
+	leftovers_load(node);
 	r = sd_event_add_io(agent->loop, NULL, host.probes->event_fd(agent->probes), EPOLLIN,
 			    on_probe_event, agent);
 	return r < 0 ? error_errno(error, r, "cannot wait for BPF events") : 0;

@@ -43,13 +43,16 @@ void usage_continue_from(struct group *group, const struct group *earlier);
 /* A group that is over holds nothing; its totals and peaks stay. */
 void usage_close(struct agent *agent, struct group *group);
 
-/* leftovers.c. What finished jobs have left in tmpfs and shared memory; it outlasts the agent. */
-void sample_leftovers_open(struct agent *agent);
-void sample_leftovers_close(struct node_snapshot *node);
+/* leftovers.c. What finished jobs have left in tmpfs and shared memory. */
 void sample_leftovers(struct agent *agent);
+void sample_leftovers_close(struct node_snapshot *node);
 
 /* For a job whose last process has gone: sets tmpfs_left_bytes, and follows that from now on. */
 void sample_leftover_of(struct agent *agent, struct job *job);
+
+/* leftovers_file.c keeps them for the next agent of this boot. */
+void leftovers_load(struct node_snapshot *node);
+void leftovers_save(const struct node_snapshot *node);
 
 /* processes.c. When a job is looked at: who has exited, and what has emptied. */
 void sample_exits(struct agent *agent, struct job *job);

@@ -29,11 +29,17 @@ struct cpu_policy {
 /* A finished job that still has pages in tmpfs or shared memory. */
 struct leftover {
 	uint64_t job, uid;
-	char *name;
+	char *name, *cgroup;
 	struct memcg_id memcg;
 	uint64_t outer_serial; /* of the memory cgroup of the job that it was inside; 0: none */
 	uint64_t tree_bytes; /* with those of the jobs that were inside it */
 	uint64_t bytes;
+
+	/* Where the kernel hands a removed cgroup's pages to the one around it. */
+	struct memcg_id heir; /* that has them now; none while its own has */
+	uint64_t counted_serial; /* of the heir whose pages were last shared out; 0: none */
+	uint64_t unnamed_bytes; /* that no leftover accounted for there */
+	bool estimated;
 };
 
 struct node_snapshot {
@@ -56,6 +62,7 @@ struct node_snapshot {
 	struct meminfo memory; /* read only for whoever needs it */
 	struct leftover *leftovers; /* likewise; the largest first */
 	size_t leftover_count;
+	uint64_t leftovers_due_ns; /* when a tick reads them; 0: none need */
 
 	unsigned cpu_count; /* the highest possible number, plus one */
 	struct cpumask possible, online;

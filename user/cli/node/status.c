@@ -149,8 +149,10 @@ static char *describe_leftovers(const json_t *status)
 			rest_bytes += json_get_int(job, "tmpfs_bytes");
 		else
 			REPLACE_PTR(text,
-				    xasprintf("%s%s%s%s by job %s (%s) of %s", text ?: "",
-					      i ? "; " : "", field_size(job, "tmpfs_bytes").text,
+				    xasprintf("%s%s%s%s%s by job %s (%s) of %s", text ?: "",
+					      i ? "; " : "",
+					      json_get_bool(job, "estimated") ? "about " : "",
+					      field_size(job, "tmpfs_bytes").text,
 					      i ? "" : " in tmpfs or shared memory",
 					      field_count(job, "id").text, field_text(job, "name"),
 					      field_text(job, "user")));
