@@ -87,3 +87,25 @@ scenario_is_refused() {
 	scenario_is_refused 'Priority= needs Demand= on the same line' 'Nodes=n01 Priority=10' 'Nodes=n01 Demand=90'
 	scenario_is_refused 'nodes is given twice' 'Nodes=n01 Demand=90 nodes=n02 State=down'
 }
+
+@test "plan preempt takes a file or --live, and the options of --live only with it" {
+	local snapshot=$ROOT/docs/examples/snapshot.json
+
+	run -2 ballast plan preempt
+	assert_contains "$output" "either FILE or --live"
+	run -2 ballast plan preempt --live "$snapshot"
+	assert_contains "$output" "either FILE or --live"
+	run -2 ballast plan preempt --snapshot "$snapshot"
+	assert_contains "$output" "--snapshot needs --live"
+	run -2 ballast plan preempt --queue lab "$snapshot"
+	assert_contains "$output" "--queue needs --live"
+}
+
+@test "a queue with settings of its own is planned by them" {
+	local snapshot=$ROOT/docs/examples/snapshot.json
+
+	output_matches '2048,1 +4$' ballast plan preempt "$snapshot"
+	sed 's/"ordering"/"settings": {"total_preemption_per_round": 0}, &/' "$snapshot" >own.json
+	output_matches 'A round of its own may take 0,0' ballast plan preempt own.json
+	assert_equal "$(ballast plan preempt --json own.json | json '.victims.1|length')" 0
+}

@@ -50,7 +50,7 @@ load preemption
 	start_agent "${QUICK[@]}" Grace=0 PassTime=1h
 	start_job first --cpus 1 --
 	queue_job large --cpus 2
-	told large "waits for 2 CPUs, with 1 CPU free; it is number 1 in the queue"
+	told large "waits for 2 CPUs, with 1 CPU free; it is number 1 in the queue; job 1 (first) of root holds 1 CPU"
 	ballast run --no-wait --cpus 1 true # a small one passes
 	ballast run --no-wait true
 	run -75 ballast run --no-wait --priority 10 --cpus 2 true

@@ -206,3 +206,50 @@ family_is() {
 	wait "$client"
 	job_has stopped state completed
 }
+
+@test "under Victims=planner the kernel freezes what plan preempt --live and its snapshot name" {
+	local rules=("${QUICK[@]}" Victims=planner) table name
+
+	start_agent "${rules[@]}" Grace=1h
+	for name in one two three; do
+		start_job -u alice $name --cpus 0.5 --
+	done
+	# The planner overlooks the 0.5 CPUs that are free. The promises would take only one job.
+	queue_job urgent --priority 1 --cpus 1
+	wait_for told two "the planner chose it"
+	wait_for told three "the planner chose it"
+	table=$(ballast plan preempt --live)
+	ballast plan preempt --live --snapshot >"$WORK/snapshot.json"
+	output_is "$table" ballast plan preempt "$WORK/snapshot.json"
+	assert_equal "$(awk '$2 == "alice" { printf "%s:%s ", $1, $NF }' <<<"$table")" "1:- 2:0 3:0 "
+	assert_equal "$(ballast plan preempt --live --queue default --json | json '.victims.3[0]')" 0
+
+	reload_agent "${rules[@]}" Grace=0
+	wait_for is_running urgent
+	is_frozen two
+	is_frozen three
+	is_running one
+}
+
+@test "a pipeline of two jobs that do not fit together is told why it hangs" {
+	start_agent "${QUICK[@]}"
+	background sh -c 'ballast run --cpus 2 -- seq 100000 | cat | ballast run --cpus 1 -- wc -l' \
+		&>"$WORK/pipeline.out"
+	wait_for told pipeline "shares a pipeline with job"
+	assert_contains "$(ballast events)" blocked
+}
+
+@test "a job that is blocked on a lock of its frozen victim is told whose it is" {
+	start_agent "${QUICK[@]}" Grace=0
+	# shellcheck disable=SC2016 # for the inner shell
+	background ballast run --name low --cpus 2 -- sh -c \
+		'exec 9>"$0/lock"; flock 9; echo $$ >"$0/low.pid"; exec sleep 1000' "$WORK" &>"$WORK/low.out"
+	wait_for is_running low
+	background ballast run --name urgent --priority 1 --cpus 1 -- flock "$WORK/lock" true \
+		&>"$WORK/urgent.out"
+	wait_for told urgent "is blocked on a file lock that job 1 (low) of root holds"
+	is_frozen low
+	wait_for told low "holds a file lock on which job 2 (urgent)"
+	ballast cancel low
+	wait_for job_has urgent state completed
+}

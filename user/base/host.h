@@ -35,6 +35,8 @@ struct host_files {
 	int (*mkdir)(const char *path, mode_t mode);
 	int (*rmdir)(const char *path);
 	int (*stat)(const char *path, struct stat *ret);
+	/* What a symbolic link says, with a NUL, and cut to fit. */
+	int (*read_link)(const char *path, char *buffer, size_t size);
 	/* In any order, and without "." and "..". */
 	int (*list)(const char *path,
 		    void (*found)(const char *name, bool is_directory, void *list), void *list);

@@ -142,6 +142,16 @@ static int stat_file(const char *path, struct stat *ret)
 	return checked(stat(path, ret));
 }
 
+static int read_link(const char *path, char *buffer, size_t size)
+{
+	ssize_t length = readlink(path, buffer, size - 1);
+
+	if (length < 0)
+		return -errno;
+	buffer[length] = '\0';
+	return 0;
+}
+
 static int list_directory(const char *path,
 			  void (*found)(const char *name, bool is_directory, void *list),
 			  void *list)
@@ -183,6 +193,7 @@ const struct host_files linux_files = {
 	.mkdir = make_directory,
 	.rmdir = remove_directory,
 	.stat = stat_file,
+	.read_link = read_link,
 	.list = list_directory,
 	.filesystem = filesystem_of,
 	.lock = lock_file,

@@ -301,6 +301,18 @@ static ssize_t peek(const char *path, struct stat *ret_status, char *buffer, siz
 	return (ssize_t)MIN(size, length);
 }
 
+/* A link is a file that holds its target. Only users' descriptors are read this way. */
+static int read_link(const char *path, char *buffer, size_t size)
+{
+	const struct sim_file *file = sim_find(path);
+
+	sim_may_block("reading a link");
+	if (!file || file->is_directory)
+		return file ? -EINVAL : -ENOENT;
+	snprintf(buffer, size, "%s", file->contents);
+	return 0;
+}
+
 /* A write that changes nothing is incidental, and is left out of the trace. */
 static int write_attribute(const char *path, const char *line)
 {
@@ -478,6 +490,7 @@ const struct host_files sim_files = {
 	.mkdir = make_directory,
 	.rmdir = remove_directory,
 	.stat = get_status,
+	.read_link = read_link,
 	.list = list,
 	.filesystem = filesystem,
 	.lock = lock,

@@ -5,12 +5,6 @@
 
 #define PLACE_LIMIT_BYTES 64
 
-static bool may_see(const struct node_snapshot *node, const struct job *reader,
-		    const struct job *other)
-{
-	return !node->settings->private_data || reader->uid == 0 || reader->uid == other->uid;
-}
-
 char *name_other(const struct node_snapshot *node, const struct job *reader, struct sched_id id)
 {
 	struct job *job = job_find_id(node->jobs, id.job);

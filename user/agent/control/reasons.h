@@ -22,5 +22,11 @@ void reasons_free(struct reasons *reasons);
 /* For the round's job with that index. It is valid until the next call. */
 const char *explain_wait(struct reasons *reasons, size_t index);
 
+static inline bool may_see(const struct node_snapshot *node, const struct job *reader,
+			   const struct job *other)
+{
+	return !node->settings->private_data || reader->uid == 0 || reader->uid == other->uid;
+}
+
 /* "job 7 (make) of bob". Under PrivateData, a job's number is all that others learn of it. */
 char *name_other(const struct node_snapshot *node, const struct job *reader, struct sched_id id);

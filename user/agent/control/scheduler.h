@@ -4,6 +4,7 @@
 
 #include "agent/control/power.h"
 #include "agent/jobs/queues.h"
+#include "agent/sample/ties.h"
 
 /* The node's figures that move while memory is on its way to swap. */
 struct memory_outlook {
@@ -13,6 +14,7 @@ struct memory_outlook {
 struct scheduler {
 	struct power *power;
 	struct memory_outlook outlook;
+	struct ties ties;
 };
 
 /* With none of it, no round is needed. */
@@ -89,6 +91,10 @@ void orders_follow(struct scheduler *scheduler, const struct node_snapshot *node
 		   const struct round *round, struct actions *actions);
 void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, struct step *step,
 		struct actions *actions);
+
+/* ties.c, after a search that found some. */
+void scheduler_tell_ties(struct scheduler *scheduler, const struct node_snapshot *node,
+			 struct actions *actions);
 
 /* swap.c. Call it in each round for as long as more of a frozen step is to go to swap. */
 void swap_out_step(const struct node_snapshot *node, struct step *step, int64_t wanted_mib,

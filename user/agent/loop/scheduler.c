@@ -57,6 +57,8 @@ void scheduler_tick(struct agent *agent)
 	for_each_job(job, agent)
 		decide_and_apply(agent, scheduler_follow_job, job);
 	scheduler_run(agent);
+	if (!agent->options.observe)
+		sample_ties(agent, &agent->scheduler->ties);
 }
 
 void scheduler_reload(struct agent *agent)
@@ -66,15 +68,23 @@ void scheduler_reload(struct agent *agent)
 	scheduler_wake(agent);
 }
 
+static void on_ties(struct agent *agent)
+{
+	decide_and_apply(agent, scheduler_tell_ties, agent->scheduler, snapshot(agent));
+}
+
 void scheduler_open(struct agent *agent)
 {
 	agent->scheduler = xcalloc(1, sizeof(*agent->scheduler));
 	agent->scheduler->power = agent->power;
+	agent->scheduler->ties.found = on_ties;
 	agent->round_timer = timer_new(agent, on_round, NULL);
 }
 
 void scheduler_close(struct agent *agent)
 {
 	timer_free(agent->round_timer);
+	if (agent->scheduler)
+		ties_free(&agent->scheduler->ties);
 	free(agent->scheduler);
 }
