@@ -67,6 +67,27 @@ SCENARIO(victims_are_the_planners_and_no_fewer)
 	assert_planned(look("plan_preempt"), "");
 }
 
+SCENARIO(planners_victims_go_together_when_the_youngest_may)
+{
+	struct sim_command *old, *young;
+
+	boot(.cpus = 3);
+	start_agent("[queue default] MaxUserPriority=1 Grace=2s MinRunTime=20s Victims=planner");
+	old = run(ALICE, "cpus=1");
+	pass_seconds(30);
+	young = run(ALICE, "cpus=1");
+	run(ALICE, "name=urgent cpus=2 priority=1");
+	assert_planned(look("plan_preempt"), " 1.0 2.0");
+	pass_seconds(19.9);
+	assert_null(young->notice);
+	assert_contains(job_field("urgent", "reason"), "after its MinRunTime");
+	pass_seconds(2);
+	assert_contains(young->notice, "will be suspended");
+	assert_false(is_frozen(old->process));
+	pass_seconds(1);
+	assert_int_equal(trace_count("/cgroup.freeze 1"), 2);
+}
+
 SCENARIO(plan_of_a_queue_that_keeps_the_promises_is_only_advice)
 {
 	struct sim_command *low[3];

@@ -208,13 +208,13 @@ family_is() {
 }
 
 @test "under Victims=planner the kernel freezes what plan preempt --live and its snapshot name" {
-	local rules=("${QUICK[@]}" Victims=planner) table name
+	local rules=("${QUICK[@]}" Victims=planner) table
 
 	start_agent "${rules[@]}" Grace=1h
-	for name in one two three; do
-		start_job -u alice $name --cpus 0.5 --
-	done
-	# The planner overlooks the 0.5 CPUs that are free. The promises would take only one job.
+	start_job -u alice one --cpus 1 --
+	start_job -u alice two --cpus 0.5 --
+	start_job -u alice three --cpus 0.5 --
+	# The promises would take the first job, which is enough alone.
 	queue_job urgent --priority 1 --cpus 1
 	wait_for told two "the planner chose it"
 	wait_for told three "the planner chose it"

@@ -143,8 +143,12 @@ void rank_candidates(struct ledger *ledger);
  */
 enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount lack);
 
-/* The same for one victim of the planner's, whether or not it is enough. */
-void take_for(struct ledger *ledger, struct member *waiter, struct member *victim);
+/* The same for one victim of the planner's, which is taken from ready_ns on, enough or not. */
+void take_for(struct ledger *ledger, struct member *waiter, struct member *victim,
+	      uint64_t ready_ns);
+
+/* No sooner than this may such a victim be taken. */
+uint64_t planned_ready_ns(const struct ledger *ledger, const struct member *victim);
 
 /* The same for memory pressure, which takes its victims at once. */
 void relieve_pressure(struct ledger *ledger, int64_t lack_mib, int64_t margin_mib);

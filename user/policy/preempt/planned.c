@@ -92,11 +92,31 @@ static struct member *first_member(const struct taking *taking, const struct que
 	return taking->firsts[plan->apps[rank].app - plan->queue->apps];
 }
 
+/* All are taken at once, or the first to go would change the choice of the others. */
+static uint64_t all_ready_ns(const struct taking *taking, const struct app_queue *queue)
+{
+	uint64_t ready_ns = 0;
+
+	for (size_t i = 0; i < queue->app_count; i++) {
+		const struct app *app = &queue->apps[i];
+
+		for (size_t j = 0; j < app->container_count; j++) {
+			const struct member *member =
+				member_of_container(taking->firsts[i], &app->containers[j]);
+
+			if (app->containers[j].chosen)
+				ready_ns = MAX(ready_ns, planned_ready_ns(taking->ledger, member));
+		}
+	}
+	return ready_ns;
+}
+
 /* The planner pools its victims. They are dealt out to the apps whose need it has matched. */
 static void take_chosen(const struct queue_plan *plan, void *context)
 {
 	const struct taking *taking = context;
 	size_t count = plan->queue->app_count, needy = next_matched(plan, 0);
+	uint64_t ready_ns = all_ready_ns(taking, plan->queue);
 	struct amount given = NO_AMOUNT;
 
 	for (size_t i = count; needy < count && i-- > 0;) {
@@ -111,7 +131,8 @@ static void take_chosen(const struct queue_plan *plan, void *context)
 			while (!waiter->pending)
 				waiter++;
 			take_for(taking->ledger, waiter,
-				 member_of_container(first_member(taking, plan, i), container));
+				 member_of_container(first_member(taking, plan, i), container),
+				 ready_ns);
 			given = amount_add(given, container->size);
 			if (amount_is_zero(lack_of(plan->apps[needy].need, given)) &&
 			    next_matched(plan, needy + 1) < count) {

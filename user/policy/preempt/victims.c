@@ -465,30 +465,48 @@ enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct 
 	return when.mature_ns > now_ns ? WAIT_MIN_RUN : WAIT_VICTIMS;
 }
 
-/* Its memory is left to later rounds, which swap it out or, under auto, may kill it for that. */
-void take_for(struct ledger *ledger, struct member *waiter, struct member *victim)
+/* One that this round starts is as young as can be. */
+static uint64_t planned_mature_ns(const struct ledger *ledger, const struct member *victim)
 {
-	const struct queue_rules *rules = victim->queue->rules;
+	const struct sched_job *job = victim->job;
+
+	return (job->order.kind == ORDER_START ? ledger->node->now_ns : job->since_ns) +
+		MAX(victim->queue->rules->min_run_ns, LEAST_PLANNED_RUN_NS);
+}
+
+uint64_t planned_ready_ns(const struct ledger *ledger, const struct member *victim)
+{
+	const struct sched_notes *notes = &victim->job->notes;
+	uint64_t warned_ns = notes->cause == CAUSE_NONE ? ledger->node->now_ns : notes->warned_ns;
+
+	return MAX(warned_ns + victim->queue->rules->grace_ns, planned_mature_ns(ledger, victim));
+}
+
+/* Its memory is left to later rounds, which swap it out or, under auto, may kill it for that. */
+void take_for(struct ledger *ledger, struct member *waiter, struct member *victim,
+	      uint64_t ready_ns)
+{
 	const struct sched_job *job = victim->job;
 	struct order *order = &waiter->job->order;
 	struct trial trial = { .ledger = ledger, .waiter = waiter };
 	struct pick pick = { victim, CAUSE_PLANNER,
 			     .lethal = !job->unkillable &&
-				     (rules->action == ACTION_KILL || job->unfreezable) };
-	uint64_t now_ns = ledger->node->now_ns;
-	uint64_t ready_ns = (job->order.kind == ORDER_START ? now_ns : job->since_ns) +
-		MAX(rules->min_run_ns, LEAST_PLANNED_RUN_NS);
+				     (victim->queue->rules->action == ACTION_KILL ||
+				      job->unfreezable) };
+	uint64_t now_ns = ledger->node->now_ns, mature_ns = planned_mature_ns(ledger, victim);
 
-	if (ready_ns <= now_ns) {
-		order->wait = WAIT_VICTIMS;
-		add_pick(&trial, &pick);
-		ready_ns = warn(&trial, &pick);
-		book_victims(&trial, ready_ns <= now_ns);
-	} else if (order->wait != WAIT_VICTIMS) {
+	waiter->backed = true;
+	if (mature_ns > now_ns) {
 		order->wait = WAIT_MIN_RUN;
 		order->obstacle = job->id;
+		ledger->next_ns = MIN(ledger->next_ns, mature_ns);
+		return;
 	}
-	waiter->backed = true;
+	if (order->wait != WAIT_MIN_RUN)
+		order->wait = WAIT_VICTIMS;
+	add_pick(&trial, &pick);
+	warn(&trial, &pick);
+	book_victims(&trial, ready_ns <= now_ns);
 	if (ready_ns <= now_ns)
 		waiter->job->notes.owed = true;
 	else
