@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/helper.h"
+#include "base/log.h"
 #include "base/thread_hints.h"
 #include "base/units.h"
 
@@ -37,8 +38,6 @@ static char **without_slurm_variables(char **variables)
 		if (is_slurm_setting(*variable) ||
 		    (!skip_prefix(*variable, "SLURM_") && !skip_prefix(*variable, "SLURMD_")))
 			*kept++ = *variable;
-		else
-			free(*variable);
 	}
 	*kept = NULL;
 	return variables;
@@ -49,10 +48,13 @@ static void set_stand_ins(bool wanted)
 {
 	const char *path = getenv("PATH") ?: SEARCH_WITHOUT_PATH, *rest;
 	AUTO_FREE char *directory = NULL, *prefix = NULL, *changed = NULL;
-	struct error ignored;
+	struct error error;
 
-	if (helper_find(STAND_INS, &directory, &ignored) < 0)
+	if (helper_find(STAND_INS, &directory, &error) < 0) {
+		if (wanted)
+			log_warning("srun will not work in this job: %s", error.text);
 		return;
+	}
 	prefix = xasprintf("%s:", directory);
 	rest = skip_prefix(path, prefix);
 	if (wanted == (rest != NULL))

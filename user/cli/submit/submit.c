@@ -94,8 +94,9 @@ static bool set_files(struct submission *submission)
 	json_put_text(submission->request, "output", payload->output);
 	if (payload->error_output)
 		json_put_text(submission->request, "error_output", payload->error_output);
-	if (option_given(arguments, "array") && !option_given(arguments, "quiet") &&
-	    !payload->append && tasks_share_file(payload->output))
+	if (strpbrk(option_text(arguments, "array") ?: "", ",-") &&
+	    !option_given(arguments, "quiet") && !payload->append &&
+	    tasks_share_file(payload->output))
 		option_report(arguments, "output",
 			      "each task will overwrite the others' output; put %%a in the name");
 	return true;
