@@ -88,23 +88,23 @@ static void take_step(struct model *model)
 		model_check(model);
 }
 
-/* Returns one that is still alive, or NULL. */
-static const struct model_command *let_commands_finish(struct model *model)
+/* Returns the name of one that is still alive, or NULL. */
+static const char *let_commands_finish(struct model *model)
 {
-	const struct model_command *alive = NULL;
+	const char *alive = model_let_tasks_finish(model);
 
 	for_each_command(command, model)
 		if (is_alive(command->run->process) && sim_can_run(command->run->process))
 			end_process(command->run->process, 0);
 	for_each_command(command, model)
-		alive = is_alive(command->run->process) ? command : alive;
+		alive = is_alive(command->run->process) ? command->name : alive;
 	return alive;
 }
 
 /* With every hold lifted and every command willing to finish, none may wait or stay frozen. */
 static void drain(struct model *model)
 {
-	const struct model_command *stuck = NULL;
+	const char *stuck = NULL;
 	uint64_t until_ns;
 
 	faults.thread_delay_ns = 0;
@@ -120,12 +120,12 @@ static void drain(struct model *model)
 		if (command->job == command && is_alive(command->run->process))
 			ask(ROOT, "resume job=%s", command->name);
 	}
-	for (int round = 0; round < 2 * MODEL_COMMANDS && (stuck = let_commands_finish(model));
+	for (int round = 0; round < 2 * (MODEL_COMMANDS + MODEL_SUBMISSIONS * MODEL_TASKS) &&
+	     (stuck = let_commands_finish(model));
 	     round++)
 		pass_seconds(0.3);
 	if (stuck) {
-		model->broken =
-			sim_text("no job waits or stays frozen for ever: %s does", stuck->name);
+		model->broken = sim_text("no job waits or stays frozen for ever: %s does", stuck);
 		return;
 	}
 	model_check(model);
@@ -133,6 +133,8 @@ static void drain(struct model *model)
 	while (!helper_process("ballast-history") && sim.now_ns < until_ns)
 		pass_seconds(1);
 	pass_seconds(0.5);
+	if (!model->broken)
+		model->broken = every_task_accounted_for(model);
 	if (!model->broken)
 		model_check_stop(model, stop_agent());
 	model_check_books(model);

@@ -12,11 +12,18 @@ install_service() {
 	systemctl daemon-reload
 }
 
+# With these, clean_up leaves the agent and its state alone.
+start_unit() {
+	systemctl "${1:-start}" ballastd
+	AGENT_PID=$(systemctl show --property MainPID --value ballastd) AGENT_PARENT=systemd
+	export AGENT_PID AGENT_PARENT
+}
+
 # start_service [LINE]...
 start_service() {
 	if has_systemd; then
 		install_service "$@"
-		systemctl start ballastd
+		start_unit
 	else
 		start_agent "$@"
 	fi
@@ -31,13 +38,14 @@ while_agent_is_dead() {
 		kill_agent
 	fi
 	"$@"
-	if has_systemd; then systemctl start ballastd; else start_agent; fi
+	if has_systemd; then start_unit; else start_agent; fi
 }
 
 # The jobs are services too, which clean_up would leave.
 remove_service() {
 	has_systemd || return 0
 	journalctl --unit 'ballast*' --no-pager | tail -n 40
+	AGENT_PID=''
 	systemctl stop ballastd
 	systemctl kill --signal KILL 'ballast-*.service' 2>/dev/null || true
 	rm -rf /usr/bin/ballast /usr/sbin/ballastd /usr/libexec/ballast /run/systemd/system/ballastd.service

@@ -120,17 +120,17 @@ ends_as() {
 }
 
 @test "a script runs as it was when it was submitted, from a copy that only its user can read" {
-	printf '#!/bin/sh -e\necho "$0 $1"\nworkload ready %s await %s\n' "$WORK/pid" "$WORK/go" >job.sh
+	printf '#!/bin/sh -e\necho "$0 $1"\nworkload ready %s await %s\n' "$PWD/pid" "$PWD/go" >job.sh
 	head -c 3000000 /dev/zero | tr '\0' '#' >>job.sh
 	submit --begin +1h -- true
 	gate=$job
 	submit --dependency "afterany:$gate" --output out job.sh argument
 	echo 'exit 9' >job.sh
 	ballast cancel "$gate"
-	wait_for test -s "$WORK/pid"
+	wait_for test -s pid
 	file_is out "/var/lib/ballast/scripts/$job argument"
 	run -1 as_user bob cat "/var/lib/ballast/scripts/$job"
-	: >"$WORK/go"
+	: >go
 	ends_as completed 0
 	[[ ! -e /var/lib/ballast/scripts/$job ]]
 }

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Submitted jobs through crashes and a full disk. Under systemd, with the packaged unit.
-# guest: systemd kernels=backports
+# guest: plain kernels=5.10
 # guest: plain matrix
+# guest: systemd kernels=6.12 matrix
 # guest: systemd cgroup=hybrid kernels=5.10 matrix
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
@@ -24,16 +25,16 @@ teardown() {
 	}
 
 	start_service
-	as_user alice ballast submit --cpus 2 -- workload ready first.pid await go exit 7
-	as_user alice ballast submit --cpus 2 -- workload ready second.pid await end exit 8
+	as_user alice ballast submit --cpus 2 --name first -- workload ready first.pid await go exit 7
+	as_user alice ballast submit --cpus 2 --name second -- workload ready second.pid await end exit 8
 	wait_for test -s first.pid
 	[[ ! -e second.pid ]]
 	while_agent_is_dead end_first
-	run -7 ballast wait 1
+	run -7 ballast wait first
 	wait_for test -s second.pid
-	if has_systemd; then systemctl restart ballastd; else restart_agent; fi
+	if has_systemd; then start_unit restart; else restart_agent; fi
 	: >end
-	run -8 ballast wait 2
+	run -8 ballast wait second
 }
 
 @test "every task runs once, wherever the agent is killed" {
@@ -51,13 +52,13 @@ teardown() {
 }
 
 @test "a full disk refuses a new job, and a waiting one starts once there is room" {
-	says_why() { assert_contains "$(job_field 2 reason)" 'No space left on device'; }
+	says_why() { assert_contains "$(job_field second reason)" 'No space left on device'; }
 
 	mkdir -p /var/lib/ballast
 	mount -t tmpfs -o size=1M,mode=755 small /var/lib/ballast
 	start_service History=no
-	as_user alice ballast submit --cpus 2 -- workload ready first.pid await go
-	as_user alice ballast submit --cpus 2 -- touch second
+	as_user alice ballast submit --cpus 2 --name first -- workload ready first.pid await go
+	as_user alice ballast submit --cpus 2 --name second -- touch second
 	wait_for test -s first.pid
 	run -1 dd if=/dev/zero of=/var/lib/ballast/filler
 	run -1 as_user alice ballast submit -- touch third
@@ -66,6 +67,6 @@ teardown() {
 	wait_for says_why
 	[[ ! -e second ]]
 	rm /var/lib/ballast/filler
-	ballast wait 2
+	ballast wait second
 	[[ -e second && ! -e third ]]
 }

@@ -20,8 +20,8 @@ uint64_t sample_line_parse(char *text, struct sample *ret); /* from the id, whic
 
 /*
  * JSON, sent with the client's connection: its `request` and `uid`, whether it `sees_all` users'
- * jobs, whether the node `hides_commands` of others from it, and for a report the job as it is
- * `known` to the agent.
+ * jobs, and whether the node `hides_commands` of others from it. For a report, the job as it is
+ * `known` to the agent; for a submitted job that the agent no longer has, an `outline`.
  */
 #define REQUEST_LINE "request "
 

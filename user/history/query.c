@@ -309,20 +309,23 @@ void query_refuse(int fd, int r, const char *text)
 int query_answer(const struct query *query)
 {
 	AUTO_JSON json_t *result = NULL;
+	json_t *known = query->known;
 	struct error error;
 	int r = 0;
 
-	if (!json_object_get(query->known, "series"))
+	if (!json_object_get(known, "series"))
 		r = consult_database(query, &result, &error);
+	if (r < 0)
+		known = known ?: query->outline;
 	/* What the agent knows is worth having even without its series. */
-	if (query->known && r < 0)
-		json_put_text(query->known, "series_missing",
+	if (known && r < 0)
+		json_put_text(known, "series_missing",
 			      r == -ENOENT ? "history no longer has this job" : error.text);
-	else if (query->known && result)
-		json_object_set(query->known, "series", json_object_get(result, "series"));
-	if (r < 0 && !query->known)
+	else if (known && result)
+		json_object_set(known, "series", json_object_get(result, "series"));
+	if (r < 0 && !known)
 		query_refuse(query->fd, r, error.text);
 	else
-		send_message(query->fd, json_pack("{s:O}", "result", query->known ?: result));
+		send_message(query->fd, json_pack("{s:O}", "result", known ?: result));
 	return r;
 }

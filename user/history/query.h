@@ -10,6 +10,8 @@ struct query {
 	uint64_t only_uid; /* whose jobs the client may see; NO_VALUE: everyone's */
 	uint64_t commands_uid; /* whose commands alone it may see; 0: everyone's */
 	json_t *known; /* for a report: the job as the agent has it, or NULL */
+	json_t *outline; /* the little that the agent knows of a job, if history lacks it; or NULL
+			  */
 	const char *warning; /* why the answer may lack the latest jobs, or NULL */
 	int fd;
 };

@@ -124,6 +124,7 @@ void readers_serve(struct readers *readers, json_t *message, int fd, const char 
 			   .only_uid = json_get_bool(message, "sees_all") ? NO_VALUE : uid,
 			   .commands_uid = json_get_bool(message, "hides_commands") ? uid : 0,
 			   .known = json_object_get(message, "known"),
+			   .outline = json_object_get(message, "outline"),
 			   .warning = json_get_text(message, "warning"),
 			   .fd = fd },
 	};

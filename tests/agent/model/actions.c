@@ -217,7 +217,22 @@ static void reboot(struct model *model)
 	/* A record that the disk has refused is only in memory. */
 	for_each_command(command, model)
 		command->lost_to_reboot |= !command->seen_over || model->a_write_has_failed;
-	reboot_node();
+	model_note_reboot(model);
+	if (!model->submission_count || one_in(model, 2)) {
+		reboot_node();
+		return;
+	}
+	model->power_was_cut = true;
+	for_each_command(command, model)
+		command->lost_to_reboot = command->lost_to_power_cut = true;
+	cut_power(ONE_OF(model, FILES_REVERT, FILES_EMPTY));
+}
+
+/* Submitted jobs have more to lose by it. */
+static void reboot_with_submissions(struct model *model)
+{
+	if (model->submission_count)
+		reboot(model);
 }
 
 static void lift_a_quota(struct model *model)
@@ -255,15 +270,28 @@ void model_act(struct model *model)
 		int64_t weight;
 		bool needs_agent;
 	} actions[] = {
-		{ model_run_job, 40, false },  { run_step, 10, false },
-		{ exit_command, 24, false },   { kill_command_or_client, 6, false },
-		{ log_in_or_out, 6, false },   { wait_a_while, 6, false },
-		{ reboot, 1, false },	       { lift_a_quota, 3, false },
-		{ set_the_clock, 2, false },   { kill_history, 2, true },
-		{ stop_or_continue, 8, true }, { suspend_or_resume, 14, true },
-		{ cancel, 10, true },	       { update, 16, true },
-		{ change_cap, 12, true },      { reload, 10, true },
-		{ hand_over, 4, true },	       { stop, 12, true },
+		{ model_run_job, 40, false },
+		{ run_step, 10, false },
+		{ exit_command, 24, false },
+		{ kill_command_or_client, 6, false },
+		{ log_in_or_out, 6, false },
+		{ wait_a_while, 6, false },
+		{ reboot, 1, false },
+		{ lift_a_quota, 3, false },
+		{ set_the_clock, 2, false },
+		{ kill_history, 2, true },
+		{ stop_or_continue, 8, true },
+		{ suspend_or_resume, 14, true },
+		{ cancel, 10, true },
+		{ update, 16, true },
+		{ change_cap, 12, true },
+		{ reload, 10, true },
+		{ hand_over, 4, true },
+		{ stop, 12, true },
+		{ model_submit, 40, true },
+		{ model_exit_task, 24, false },
+		{ model_cancel_submission, 6, true },
+		{ reboot_with_submissions, 10, false },
 	};
 	int64_t total = 0;
 	size_t picked = 0;

@@ -8,6 +8,8 @@
 #define MODEL_CPUS 4
 #define MODEL_MEMORY_MIB 2048
 #define MODEL_COMMANDS 32
+#define MODEL_SUBMISSIONS 8
+#define MODEL_TASKS 5 /* in an array */
 #define MODEL_MAX_PRIORITY 5
 #define MODEL_DEFAULT_MIB 128
 
@@ -27,13 +29,35 @@ struct model_command {
 	bool may_be_ended; /* the agent has been given a reason to */
 	bool stopped_while_waiting;
 	bool lost_to_reboot;
+	bool lost_to_power_cut; /* its file is not synced, so even its record may be */
 	bool seen_over;
+};
+
+/* What one ballast submit asked for. */
+struct model_submission {
+	const char *name;
+	uid_t uid;
+	uint64_t id; /* 0: it was refused, or is in doubt */
+	bool in_doubt; /* the agent died before it answered */
+	unsigned tasks, limit; /* 0: it is no array; 0: any */
+	struct size size;
+	bool requeue;
+	const struct model_submission *after_ok; /* NULL: it depends on none */
+	bool may_be_cancelled;
+	bool cancelled; /* and the agent has said so */
+	unsigned runs_when_cancelled;
+	unsigned
+		interruptions[MODEL_TASKS]; /* reboots that found a task begun, and not seen over */
+	bool seen_over[MODEL_TASKS];
 };
 
 struct model {
 	struct random random;
 	struct model_command commands[MODEL_COMMANDS];
 	size_t command_count;
+	struct model_submission submissions[MODEL_SUBMISSIONS];
+	size_t submission_count;
+	bool power_was_cut;
 	struct sim_process *shell; /* of alice's login */
 	bool is_member; /* of a cluster, by the settings in the file */
 	bool was_member; /* by any since the last clean stop */
@@ -63,6 +87,23 @@ void model_run_job(struct model *model);
 
 /* Something that a user, root or the node does. The agent may crash in it, or be away. */
 void model_act(struct model *model);
+
+/* submissions.c: what users do with submitted jobs, and the promises about those. */
+
+void model_submit(struct model *model);
+void model_exit_task(struct model *model);
+void model_cancel_submission(struct model *model);
+void model_note_reboot(struct model *model);
+
+/* Returns the name of one that is not over yet, or NULL. */
+const char *model_let_tasks_finish(struct model *model);
+
+struct size model_held_by_tasks(struct model *model);
+
+/* Each gives NULL, or what is wrong. The last is for when all are over. */
+const char *no_task_run_twice_or_early(struct model *model);
+const char *no_submission_lost(struct model *model);
+const char *every_task_accounted_for(struct model *model);
 
 /* promises.c. Each sets model->broken if one does not hold. */
 

@@ -57,7 +57,7 @@ static struct size held_by(struct model *model, const struct model_command *comm
 static const char *nothing_granted_twice(struct model *model)
 {
 	uint64_t owned_cpus = 0;
-	struct size sum = {};
+	struct size sum = model_held_by_tasks(model);
 
 	for_each_command(command, model) {
 		uint64_t cpus = sim_allowed_cpus(command->run->process->cgroups[CPUSET]);
@@ -242,12 +242,13 @@ static const char *no_record_doubled(struct model *model)
 	size_t i, k;
 
 	json_array_foreach(history_records(), i, record) {
-		bool is_login = streq(json_get_text(record, "source"), "user");
+		bool shares_name = streq(json_get_text(record, "source"), "user") ||
+			json_get_int(record, "array_job_id");
 
 		for (k = 0; k < i; k++) {
 			other = json_array_get(history_records(), k);
 			if (json_get_u64(record, "id") == json_get_u64(other, "id") ||
-			    (!is_login &&
+			    (!shares_name &&
 			     streq(json_get_text(record, "name"), json_get_text(other, "name"))))
 				return sim_text("history has %s twice, or its id",
 						json_get_text(record, "name"));
@@ -292,12 +293,14 @@ static const struct promise {
 	{ "the loop never blocks", loop_never_blocks, 0 },
 	{ "requests stand", requests_stand, 0 },
 	{ "no number is given twice", no_number_given_twice, 0 },
+	{ "no task runs twice, or early", no_task_run_twice_or_early, 0 },
 	{ "no record is doubled", no_record_doubled, 0 },
 	{ "no CPU time is counted twice", no_time_counted_twice, 0 },
 	{ "no job is ended without cause", no_job_ended_without_cause, 0 },
 	{ "no stopped job is started", no_stopped_job_started, 0 },
 	{ "nothing is granted twice", nothing_granted_twice, 0.3 },
 	{ "no job is lost", no_job_lost, 3 },
+	{ "no submitted job is lost", no_submission_lost, 3 },
 	{ "no job is left frozen", no_job_left_frozen, 3 },
 	{ "no job is left unlimited", no_job_left_unlimited, 3 },
 };
@@ -388,7 +391,7 @@ static const char *check_book_of(const struct model_command *job)
 	json_array_foreach(history_records(), i, record)
 		found = streq(json_get_text(record, "name"), job->name) ? record : found;
 	if (!found)
-		return job->run->job ? "history lacks it" : NULL;
+		return job->run->job && !job->lost_to_power_cut ? "history lacks it" : NULL;
 	if (job->lost_to_reboot || process->held)
 		return NULL;
 	if (json_get_u64(found, "exit_code") != (uint64_t)exit_code_of(process->status))

@@ -177,6 +177,16 @@ unsigned times_run(uint64_t job)
 	return count;
 }
 
+bool has_had_launcher(uint64_t job)
+{
+	const struct launcher *launcher;
+
+	TAILQ_FOREACH(launcher, &launchers, link)
+		if (launcher->job == job)
+			break;
+	return launcher;
+}
+
 struct sim_process *process_of_job(uint64_t job)
 {
 	struct sim_process *latest = NULL;

@@ -195,6 +195,7 @@ uint64_t rerun(uid_t uid, const char *job);
 
 /* Of a submitted job, by its own id, across reboots. The process is its latest, or NULL. */
 unsigned times_run(uint64_t job);
+bool has_had_launcher(uint64_t job);
 struct sim_process *process_of_job(uint64_t job);
 void finish_job(uint64_t job, int exit_code);
 

@@ -5,11 +5,11 @@
 #include "history/event_log.h"
 
 /* The client's own words go in a field of their own, where they cannot widen what it may see. */
-static int hand_over(struct call *call, const json_t *request, json_t *known)
+static int hand_over(struct call *call, const json_t *request, json_t *known, json_t *outline)
 {
-	AUTO_JSON json_t *message =
-		json_pack("{s:O, s:I, s:b, s:O*}", "request", request, "uid", (json_int_t)call->uid,
-			  "sees_all", call->sees_all, "known", known);
+	AUTO_JSON json_t *message = json_pack("{s:O, s:I, s:b, s:O*, s:O*}", "request", request,
+					      "uid", (json_int_t)call->uid, "sees_all",
+					      call->sees_all, "known", known, "outline", outline);
 	int fd = connection_detach(call->connection);
 
 	if (fd < 0)
@@ -23,20 +23,21 @@ static int hand_over(struct call *call, const json_t *request, json_t *known)
 int handle_history(struct call *call)
 {
 	return history_check(call->agent->history, &call->error) ?:
-		hand_over(call, call->request, NULL);
+		hand_over(call, call->request, NULL, NULL);
 }
 
-/* With an id other than 0, that is what the reference has been found to mean. */
-static int ask_history(struct call *call, uint64_t id)
+/* With an outline, that is the job which the reference means, and the answer if history lacks it.
+ */
+static int ask_history(struct call *call, json_t *outline)
 {
 	AUTO_JSON json_t *request = json_copy((json_t *)call->request);
-	AUTO_FREE char *number = xasprintf("%" PRIu64, id);
+	AUTO_FREE char *id = xasprintf("%" PRIu64, json_get_u64(outline, "id"));
 
-	if (id)
-		json_put_text(request, "job", number);
+	if (outline)
+		json_put_text(request, "job", id);
 	if (streq(json_get_text(request, "op"), "wait"))
 		json_put_text(request, "op", "show");
-	return hand_over(call, request, NULL);
+	return hand_over(call, request, NULL, outline);
 }
 
 /* For a job that the agent does not have: r is that refusal, which stands without history. */
@@ -48,22 +49,21 @@ static int history_show(struct call *call, int r)
 	if (r != -ENOENT || !history_is_on(call->agent))
 		return r;
 	if (available == 0)
-		return ask_history(call, 0);
+		return ask_history(call, NULL);
 	error_format(&call->error, "%s (%s)", call->error.text, why_not.text);
 	return r;
 }
 
-/* A task that was ended before its turn came has never been a job. */
-static bool is_in_history(const struct call *call, const struct target *target)
+/* A task that was cancelled before its turn came has nothing more there. */
+static bool may_be_in_history(const struct call *call, const json_t *outline)
 {
-	const struct submission *submission = target->submission;
+	const char *state = json_get_text(outline, "state");
+	bool is_task = json_get_u64(outline, "array_task_id") != NO_VALUE;
+	bool ran = json_get_u64(outline, "exit_code") != NO_VALUE;
 
-	if (submission_is_array_of_id(submission, target->id) ||
-	    history_check(call->agent->history, &(struct error){}) < 0)
-		return false;
-	return !submission_is_array(submission) ||
-		marks_get(&submission->marks, task_position(submission, target->id)).exit_code !=
-		NO_EXIT_CODE;
+	return !json_object_get(outline, "array") && !streq(state, "waiting") &&
+		(!is_task || ran || !streq(state, "cancelled")) &&
+		history_check(call->agent->history, &(struct error){}) == 0;
 }
 
 static int show_target(struct call *call, const struct target *target)
@@ -72,17 +72,14 @@ static int show_target(struct call *call, const struct target *target)
 
 	if (target->job) {
 		sample_job(agent, target->job);
-		call->result = job_details(agent, target->job);
-	} else if (is_in_history(call, target)) {
-		return ask_history(call, target->id);
-	} else {
-		call->result = submission_record(agent, target->submission, target->id);
-		json_object_set_new(call->result, "steps", json_array());
-		json_object_set_new(call->result, "events",
-				    event_log_of_job(agent->events, target->id));
+		call->result = connection_filter(call->connection, job_details(agent, target->job));
+		return 0;
 	}
-	connection_filter(call->connection, call->result);
-	return 0;
+	call->result = connection_filter(call->connection,
+					 submission_record(agent, target->submission, target->id));
+	json_object_set_new(call->result, "steps", json_array());
+	json_object_set_new(call->result, "events", event_log_of_job(agent->events, target->id));
+	return may_be_in_history(call, call->result) ? ask_history(call, call->result) : 0;
 }
 
 static int show_or_wait(struct call *call, bool waits)
@@ -121,7 +118,7 @@ int handle_report(struct call *call)
 	if (json_object_get(call->result, "array"))
 		return call_visible_job(call, &(struct job *){ NULL });
 	if (history_check(call->agent->history, &why_not) == 0)
-		return hand_over(call, call->request, call->result);
+		return hand_over(call, call->request, call->result, NULL);
 	json_put_text(call->result, "series_missing", why_not.text);
 	return 0;
 }

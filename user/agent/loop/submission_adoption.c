@@ -46,6 +46,17 @@ static struct job *requeue(struct agent *agent, struct submission *submission, s
 	return job;
 }
 
+/* For one whose file was gone. Saved now, since its submission's is about to be of this boot. */
+static void leave_in_earlier_boot(struct agent *agent, const struct submission *submission,
+				  struct job *job)
+{
+	if (job->of_earlier_boot)
+		return;
+	REPLACE_PTR(job->boot_id, xstrdup(submission->model->boot_id ?: ""));
+	job->of_earlier_boot = true;
+	store_save(agent, job);
+}
+
 static void close_as_marked(struct agent *agent, struct job *job, struct mark mark)
 {
 	for_each_group(group, job) {
@@ -92,7 +103,7 @@ static struct job *square_with_mark(struct agent *agent, struct submission *subm
 	else if (lost && job->batch.requeue)
 		return requeue(agent, submission, job);
 	else if (lost)
-		job->of_earlier_boot = true;
+		leave_in_earlier_boot(agent, submission, job);
 	else if (step_lacks_process(job_main_step(job)))
 		group_terminate(agent, &job->group, STATE_FAILED, 0,
 				"may have been started, but the record of its process is lost");
