@@ -4,6 +4,7 @@
 # guest: plain matrix
 # guest: cgroup=v1 kernels=5.10,6.1 matrix
 # guest: systemd kernels=6.12,backports matrix
+# shellcheck disable=SC2016 # single quotes hold programs for perl and awk
 
 load helpers
 
