@@ -88,6 +88,21 @@ SCENARIO(planners_victims_go_together_when_the_youngest_may)
 	assert_int_equal(trace_count("/cgroup.freeze 1"), 2);
 }
 
+SCENARIO(planner_makes_room_for_all_the_tasks_of_an_array_at_once)
+{
+	boot(.cpus = 8);
+	start_agent(PLANNED);
+	for (int i = 0; i < 8; i++)
+		run(ALICE, "cpus=1");
+	pass_seconds(2);
+	submit(ALICE, "name=sweep array=1-6 cpus=1 priority=1");
+	pass_seconds(1);
+	assert_planned(look("plan_preempt"), " 3.0 4.0 5.0 6.0 7.0 8.0");
+	pass_seconds(10);
+	assert_int_equal(trace_count("/cgroup.freeze 1"), 6);
+	assert_job("sweep", "array.running", "6");
+}
+
 SCENARIO(plan_of_a_queue_that_keeps_the_promises_is_only_advice)
 {
 	struct sim_command *low[3];

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/jobs/index.h"
 
-#include <math.h>
 #include <search.h>
 
 #include "apply/cgroup_tree.h"
@@ -126,16 +125,4 @@ static uint64_t anon_part(const struct usage *usage)
 uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job)
 {
 	return job_own_bytes(index, job, anon_part);
-}
-
-double job_own_cpu_load(const struct job_index *index, const struct job *job)
-{
-	double load = fmax(job->group.cpu_load, 0) - job->group.rates.departed_load;
-	const struct job *other;
-
-	if (job->source->holds_jobs)
-		TAILQ_FOREACH(other, &index->live, link)
-			if (job_is_inside(other, job))
-				load -= fmax(other->group.cpu_load, 0);
-	return fmax(load, 0);
 }

@@ -46,5 +46,4 @@ struct step *launched_step_holding(const struct job_index *index, const char *cg
 uint64_t job_own_bytes(const struct job_index *index, const struct job *job,
 		       uint64_t (*part)(const struct usage *usage));
 uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job);
-double job_own_cpu_load(const struct job_index *index, const struct job *job);
 bool job_is_inside(const struct job *inner, const struct job *outer);

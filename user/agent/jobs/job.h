@@ -68,9 +68,6 @@ struct rates {
 	uint64_t tick_ns, interval_ns; /* where the last interval ended, and its length */
 	uint64_t tick_cpu_ns;
 	uint64_t memory_wait_ns, interval_memory_wait_ns; /* read only near memory.high */
-	/* Of jobs inside it that have ended: their part of the last interval, and of this one. */
-	double departed_load;
-	uint64_t departed_cpu_ns;
 	/* Added to the maps' counts, when those did not begin with the group's. */
 	int64_t cpu_offset_ns, processes_offset, oom_kills_offset;
 };

@@ -40,7 +40,7 @@ static void close_group(struct agent *agent, struct group *group, const struct g
 	limits_forget(group);
 	group->frozen = false;
 	group->holds = group->freeze_began_ns = 0;
-	usage_close(agent, group);
+	usage_close(group);
 	/* Until this is on disk, the maps have the only copy of the figures. */
 	if (group->step != 0)
 		store_save(agent, group->job);

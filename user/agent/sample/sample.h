@@ -41,7 +41,7 @@ void usage_adopt(struct agent *agent, struct group *group, pid_t leader);
 void usage_continue_from(struct group *group, const struct group *earlier);
 
 /* A group that is over holds nothing; its totals and peaks stay. */
-void usage_close(struct agent *agent, struct group *group);
+void usage_close(struct group *group);
 
 /* leftovers.c. What finished jobs have left in tmpfs and shared memory. */
 void sample_leftovers(struct agent *agent);

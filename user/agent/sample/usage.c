@@ -96,8 +96,6 @@ void sample_rates(struct agent *agent, struct group *group)
 		return;
 	group->cpu_load = (double)subtract_or_zero(group->usage.cpu_ns, rates->tick_cpu_ns) /
 		(double)interval_ns;
-	rates->departed_load = (double)rates->departed_cpu_ns / (double)interval_ns;
-	rates->departed_cpu_ns = 0;
 	rates->tick_cpu_ns = group->usage.cpu_ns;
 	rates->tick_ns = now;
 	rates->interval_ns = interval_ns;
@@ -153,19 +151,10 @@ void usage_continue_from(struct group *group, const struct group *earlier)
 	group->rates.tick_cpu_ns = group->usage.cpu_ns -= counted_ns;
 }
 
-void usage_close(struct agent *agent, struct group *group)
+void usage_close(struct group *group)
 {
 	struct usage *usage = &group->usage;
 
-	for_each_job(outer, agent) {
-		struct rates *rates = &outer->group.rates;
-
-		if (group->step != WHOLE_JOB || !outer->source->holds_jobs ||
-		    !job_is_inside(group->job, outer))
-			continue;
-		rates->departed_load += group->cpu_load > 0 ? group->cpu_load : 0;
-		rates->departed_cpu_ns += subtract_or_zero(usage->cpu_ns, group->rates.tick_cpu_ns);
-	}
 	usage->tasks = usage->memory_bytes = usage->anon_bytes = 0;
 	usage->shmem_bytes = usage->cache_bytes = usage->swap_bytes = usage->hugetlb_bytes = 0;
 	group->cpu_load = NAN;
