@@ -159,6 +159,20 @@ SCENARIO(each_of_a_long_queue_has_its_own_reason_and_its_own_rights)
 	assert_job("smaller", "state", "running");
 }
 
+SCENARIO(reasons_far_down_a_queue_follow_within_a_second)
+{
+	boot();
+	start_agent("");
+	for (int i = 0; i < 151; i++)
+		submit(ALICE, "cpus=2");
+	pass_seconds(1.5);
+	finish_job(1, 0);
+	assert_contains(job_field("102", "reason"), "number 100 in the queue; job 2 (");
+	assert_job("151", "place", "149");
+	pass_seconds(1);
+	assert_contains(job_field("151", "reason"), "number 149 in the queue; job 2 (");
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

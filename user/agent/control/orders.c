@@ -4,6 +4,9 @@
 #include "policy/preempt/explain.h"
 
 #define TELL_INTERVAL_NS (10 * NS_PER_SEC)
+/* Past the head of the queue, a reason is made again only so often, however many rounds run. */
+#define EXPLAIN_INTERVAL_NS NS_PER_SEC
+#define ALWAYS_EXPLAINED 100
 #define PRESSURE_KILL_WAIT_NS NS_PER_SEC /* the kernel's OOM killer would not wait for longer */
 
 static void leave_queue(struct schedule *schedule, uint64_t now)
@@ -137,7 +140,8 @@ static void overwrite(char **kept, const char *text)
 }
 
 /* A suspended job keeps the reason that says who preempted it. */
-static void keep_waiting(struct reasons *reasons, size_t index, struct actions *actions)
+static void keep_waiting(struct reasons *reasons, size_t index, bool explains_all,
+			 struct actions *actions)
 {
 	const struct node_snapshot *node = reasons->node;
 	const struct round *round = reasons->round;
@@ -146,8 +150,11 @@ static void keep_waiting(struct reasons *reasons, size_t index, struct actions *
 	struct group *group = step_or_job(step);
 	struct action say = { DO_TELL, .group = group };
 
-	overwrite(&schedule->waits_for, explain_wait(reasons, index));
 	schedule->place = round->node.jobs[index].order.place;
+	if (!explains_all && schedule->place > ALWAYS_EXPLAINED && schedule->told_ns &&
+	    group->reason)
+		return;
+	overwrite(&schedule->waits_for, explain_wait(reasons, index));
 	if (!step_awaits_admission(step))
 		return;
 	overwrite(&group->reason, schedule->waits_for);
@@ -216,7 +223,7 @@ static void follow(struct scheduler *scheduler, struct reasons *reasons, size_t 
 			  "the warning to %s is withdrawn: nobody needs its resources now",
 			  group_label(&step->group).text);
 	else if (order->wait != WAIT_NONE)
-		keep_waiting(reasons, index, actions);
+		keep_waiting(reasons, index, scheduler->explained_ns == node->now_ns, actions);
 	if (order->swap_out_mib > 0)
 		swap_out_step(node, step, order->swap_out_mib, actions);
 	else
@@ -229,6 +236,8 @@ void orders_follow(struct scheduler *scheduler, const struct node_snapshot *node
 	CLEANUP(reasons_free)
 	struct reasons reasons = { scheduler->power, node, round, .latest = 0 };
 
+	if (node->now_ns >= scheduler->explained_ns + EXPLAIN_INTERVAL_NS)
+		scheduler->explained_ns = node->now_ns;
 	for (size_t i = 0; i < round->node.job_count; i++)
 		if (round->steps[i])
 			follow(scheduler, &reasons, i, actions);

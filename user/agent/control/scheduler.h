@@ -15,6 +15,7 @@ struct scheduler {
 	struct power *power;
 	struct memory_outlook outlook;
 	struct ties ties;
+	uint64_t explained_ns; /* when every waiter's reason was last made */
 };
 
 /* With none of it, no round is needed. */
