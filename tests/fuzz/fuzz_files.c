@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * The first line says what the rest is: a "job" file, a planner's "snapshot", a "scenario", or the
- * keys of "etcd", each with its value on one line.
+ * The first line says what the rest is: a "job" or "submission" file, a planner's "snapshot", a
+ * "scenario", or the keys of "etcd", each with its value on one line.
  */
 
 #include "agent/jobs/format.h"
@@ -105,6 +105,32 @@ static void try_job(const char *text, size_t size)
 	check(!fuzz_start_agent());
 	after = final_record(id);
 	check(!before || json_equal(before, after));
+}
+
+/* The same holds for a submission, and none of its jobs runs as anybody but its user. */
+static void try_submission(const char *text, size_t size)
+{
+	AUTO_JSON json_t *stored = json_loadb(text, size, 0, NULL);
+	uint64_t id = MIN(json_get_u64(json_object_get(stored, "job"), "id"), INT64_MAX);
+	const char *failure;
+
+	write_bytes(sim_text(STATE_DIRECTORY "/submissions/%" PRIu64 ".json", id), text, size);
+	write_file(sim_text(STATE_DIRECTORY "/submissions/%" PRIu64 ".payload", id), "{}");
+	failure = fuzz_start_agent();
+	check(!failure || strstr(failure, "from a newer ballast"));
+	if (failure)
+		return;
+	pass_seconds(1);
+	for (uint64_t task = id; task < id + 8; task++) {
+		look("show job=%" PRIu64, task);
+		check(times_run(task) <= 1);
+		check(!process_of_job(task) ||
+		      process_of_job(task)->uid ==
+			      json_get_u64(json_object_get(stored, "job"), "uid"));
+	}
+	look("cancel job=%" PRIu64, id);
+	stop_agent_for_handover();
+	check(!fuzz_start_agent());
 }
 
 static void check_victims(const struct app_queue *queue)
@@ -213,6 +239,8 @@ void fuzz_one(char *text, size_t size)
 
 	if ((rest = skip_prefix(text, "job\n")))
 		try_job(rest, size - (rest - text));
+	else if ((rest = skip_prefix(text, "submission\n")))
+		try_submission(rest, size - (rest - text));
 	else if ((rest = skip_prefix(text, "snapshot\n")))
 		try_snapshot(rest, size - (rest - text));
 	else if ((rest = skip_prefix(text, "scenario\n")))

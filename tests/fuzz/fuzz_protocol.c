@@ -28,6 +28,7 @@ struct caller {
 	size_t unanswered; /* whole lines */
 	size_t line_bytes; /* of the one that is not yet whole */
 	bool too_long;
+	bool may_wait; /* it has sent the word, and a wait lasts for as long as its job */
 	uint64_t active_ns; /* when it connected, or last sent a whole line */
 };
 
@@ -39,9 +40,12 @@ struct session {
 
 void fuzz_setup(void)
 {
-	mutator_add_keys("op version job step mem_bytes cpus cpu_freq time_ns priority queue name "
-			 "protect no_wait warn_signal force cancel follow all source exited watts "
-			 "khz uid job_mem_bytes step_mem_bytes job_cpus step_cpus sets_frequency");
+	mutator_add_keys(
+		"op version job step mem_bytes cpus cpu_freq time_ns priority queue name "
+		"protect no_wait warn_signal force cancel follow all source exited watts "
+		"khz uid job_mem_bytes step_mem_bytes job_cpus step_cpus sets_frequency "
+		"payload array dependency begin_time requeue output error_output command directory "
+		"pin tasks_max errno");
 }
 
 static void disconnect(struct caller *client)
@@ -56,7 +60,8 @@ static void check_message(struct sim_connection *connection, json_t *message)
 	bool is_refusal = json_object_get(message, "error");
 	struct caller *client = connection->owner;
 
-	check(json_object_size(message) == (is_refusal ? 2 : 1));
+	check(json_object_size(message) == (is_refusal ? 2 : 1) ||
+	      json_object_get(message, "started"));
 	if (is_refusal)
 		check(*(json_get_text(message, "error") ?: "") && json_get_text(message, "code"));
 	if (is_refusal || result) {
@@ -94,16 +99,19 @@ static void settle(struct session *session)
 			       sim.now_ns >= client->active_ns + SILENCE_LIMIT_NS));
 			disconnect(client);
 		}
+		if (client->unanswered && client->may_wait)
+			disconnect(client);
 		check(client->unanswered == 0 && !client->too_long);
 	}
 }
 
-/* Preemption and time limits change a job too, but leave other events than these. */
+/* Preemption, time limits and dependencies change a job too, but leave other events than these. */
 static bool is_someones_doing(const json_t *event)
 {
 	const char *type = json_get_text(event, "type"), *message = json_get_text(event, "message");
 
-	return streq(type, "update") || streq(type, "cancelled") ||
+	return streq(type, "update") ||
+		(streq(type, "cancelled") && !strstr(message, ") can never start: ")) ||
 		(streq(type, "suspend") && strstr(message, ") is suspended: by ")) ||
 		(streq(type, "resume") && strstr(message, ") runs again: resumed by "));
 }
@@ -148,11 +156,16 @@ static void check_limits(json_t *jobs_before, uid_t uid)
 	json_array_foreach(jobs_before, i, job)
 		last_id = json_get_u64(job, "id");
 	json_array_foreach(jobs, i, job) {
+		/* Its array has been checked, and each may run one task past MaxJobs. */
+		if (json_get_u64(job, "array_task_id") != NO_VALUE)
+			continue;
 		check(!streq(json_get_text(job, "source"), "run") || ++count <= FUZZ_MAX_JOBS);
 		check(job_name_check(json_get_text(job, "name"), &(struct error){}) == 0);
 		if (json_get_u64(job, "id") <= last_id)
 			continue;
-		check(json_get_u64(job, "uid") == uid);
+		/* What root reruns stays its owner's. */
+		check(json_get_u64(job, "uid") == uid ||
+		      (uid == ROOT && json_get_bool(job, "submitted")));
 		check(uid == ROOT || json_get_int(job, "priority") <= FUZZ_MAX_USER_PRIORITY);
 		check(uid == ROOT || !streq(json_get_text(job, "queue"), "gpu") ||
 		      (uid == ALICE &&
@@ -172,6 +185,8 @@ static void transmit(struct session *session, const char *bytes, size_t size)
 		pidfd = sim_open_pidfd(client->child);
 	check(send_with_fd(client->connection->fd, bytes, size, pidfd, 0) == (ssize_t)size);
 	session->without_pidfd = false;
+	client->may_wait |= client->line_bytes || memmem(bytes, size, "\"wait\"", 6) ||
+		memmem(bytes, size, "\\u", 2);
 	for (const char *at = bytes, *end = bytes + size; at < end && !client->too_long;) {
 		const char *newline = memchr(at, '\n', end - at);
 

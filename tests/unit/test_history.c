@@ -257,6 +257,66 @@ static void clients_that_do_not_read_hold_up_nobody(void **state)
 	recorder_close(&recorder);
 }
 
+/* The first line of the answer to a message as the agent sends it. */
+static json_t *first_answer(struct readers *readers, const char *message)
+{
+	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
+	json_t *answer = NULL;
+	int ends[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+	readers_serve(readers, json_loads(message, 0, NULL), ends[1], NULL);
+	client.fd = ends[0];
+	client_receive(&client, &answer, &(struct error){});
+	while (client_read_line(&client, &(char *){ NULL }, &(struct error){}) == 0)
+		continue;
+	return answer;
+}
+
+static void tasks_are_found_and_commands_hidden(void **state)
+{
+	static const struct {
+		const char *message, *request, *path, *expected;
+	} cases[] = {
+		{ "\"uid\":2", "\"show\",\"job\":\"5_30\"", "result.directory", "/a" },
+		{ "\"uid\":2", "\"show\",\"job\":\"5_31\"", "result.directory", "/b" },
+		{ "\"uid\":1,\"hides_commands\":true", "\"show\",\"job\":\"7\"", "result.directory",
+		  "/a" },
+		{ "\"uid\":2,\"hides_commands\":true", "\"show\",\"job\":\"7\"", "result.directory",
+		  NULL },
+		{ "\"uid\":1,\"hides_commands\":true", "\"history\"", "job.directory", "/a" },
+		{ "\"uid\":2,\"hides_commands\":true", "\"history\"", "job.directory", NULL },
+		{ "\"uid\":2,\"outline\":{\"name\":\"x\"}", "\"show\",\"job\":\"7\"", "result.name",
+		  "task" },
+		{ "\"uid\":2,\"outline\":{\"name\":\"x\"}", "\"show\",\"job\":\"6\"", "result.name",
+		  "x" },
+	};
+	struct recorder recorder = { .path = "history.db", .retention.bytes = GIB };
+	struct readers *readers = readers_new(recorder.path);
+
+	recorder_add_job(&recorder,
+			 "{\"id\":7,\"uid\":1,\"end_time\":1,\"name\":\"task\","
+			 "\"array_job_id\":5,\"array_task_id\":30,\"directory\":\"/a\"}");
+	recorder_add_job(
+		&recorder,
+		"{\"id\":9,\"uid\":1,\"end_time\":2,\"name\":\"5_31\",\"directory\":\"/b\"}");
+	recorder_write(&recorder);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_FREE char *message =
+			xasprintf("{%s,\"sees_all\":true,\"request\":{\"op\":%s}}",
+				  cases[i].message, cases[i].request);
+		AUTO_JSON json_t *answer = first_answer(readers, message);
+		const json_t *value = json_at(answer, cases[i].path);
+
+		if (cases[i].expected)
+			assert_string_equal(json_string_value(value) ?: "", cases[i].expected);
+		else
+			assert_true(json_is_null(value));
+	}
+	readers_free(readers);
+	recorder_close(&recorder);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -269,6 +329,7 @@ int main(void)
 		cmocka_unit_test(coming_moments_count_from_their_base),
 		cmocka_unit_test(addresses_are_numeric_and_have_a_port),
 		scratch_test(clients_that_do_not_read_hold_up_nobody),
+		scratch_test(tasks_are_found_and_commands_hidden),
 	};
 
 	return cmocka_run_group_tests_name("history", tests, NULL, NULL);
