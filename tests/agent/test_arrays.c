@@ -72,6 +72,39 @@ SCENARIO(tasks_that_run_count_against_max_jobs_but_one_always_may)
 	assert_int_equal(count_running(4, 4), 1);
 }
 
+SCENARIO(several_arrays_share_the_room_under_max_jobs)
+{
+	boot(.cpus = 64);
+	start_agent("MaxJobs=13");
+	for (int i = 0; i < 5; i++)
+		submit(ALICE, "array=1-100 cpus=1 begin_time=1800000005");
+	pass_seconds(8);
+	assert_in_range(count_running(1, 505), 8, 13);
+}
+
+SCENARIO(two_arrays_that_run_out_of_room_let_the_round_end)
+{
+	struct sim_command *blocker;
+
+	boot(.cpus = 32);
+	start_agent("MaxJobs=13");
+	blocker = run(ALICE, "cpus=27");
+	submit(ALICE, "array=1-100 cpus=1");
+	submit(ALICE, "array=1-100 cpus=1");
+	finish(blocker, 0);
+	assert_int_equal(count_running(2, 203), 11);
+}
+
+SCENARIO(a_waiting_task_with_a_step_is_listed)
+{
+	boot();
+	start_agent("");
+	run(BOB, "cpus=2");
+	submit(ALICE, "array=1-9 cpus=1");
+	run(ALICE, "job=2_1");
+	assert_int_equal(json_array_size(look("jobs")), 3);
+}
+
 SCENARIO(an_array_takes_all_that_it_is_due_before_a_newer_job)
 {
 	struct sim_command *blocker;

@@ -106,6 +106,66 @@ SCENARIO(submit_refuses_where_run_does)
 	assert_contains(last_refusal(), "MaxJobs");
 }
 
+SCENARIO(only_a_login_may_submit_from_a_sandbox)
+{
+	boot(.systemd = true);
+	start_agent("");
+	assert_int_equal(submit(ALICE, "", .in_sandbox = true), 0);
+	assert_contains(last_refusal(), "you are in a sandbox");
+	assert_runs(submit(ALICE, "", .in_sandbox = true, .parent = log_user_in(ALICE)));
+}
+
+SCENARIO(an_output_name_cannot_grow_without_bound)
+{
+	AUTO_FREE char *options = NULL;
+	char pattern[4001] = {};
+
+	for (size_t i = 0; i + 1 < sizeof(pattern); i += 2)
+		memcpy(pattern + i, "%x", 2);
+	options = xasprintf("name=x%0200d output=%s", 0, pattern);
+	boot();
+	start_agent("");
+	assert_int_equal(submit(ALICE, options), 1);
+	assert_in_range(strlen(job_field("1", "output")), PATH_MAX, PATH_MAX + 256);
+}
+
+SCENARIO(a_cancel_that_was_answered_survives_a_power_cut)
+{
+	boot();
+	start_agent("");
+	run(BOB, "cpus=2");
+	submit(ALICE, "cpus=2");
+	faults.thread_delay_ns = 50 * NS_PER_MS;
+	assert_non_null(ask(ALICE, "cancel job=2"));
+	cut_power(FILES_REVERT);
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_int_equal(times_run(2), 0);
+}
+
+SCENARIO(the_count_of_requeues_survives_a_power_cut)
+{
+	boot();
+	start_agent("");
+	submit(ALICE, "requeue");
+	for (int i = 0; i < 3; i++) {
+		cut_power(FILES_EMPTY);
+		start_agent(NULL);
+	}
+	assert_job("1", "requeues", "3");
+}
+
+SCENARIO(a_job_that_comes_back_from_a_failed_start_must_still_fit)
+{
+	boot();
+	start_agent("");
+	faults.launchers_hang = true;
+	submit(ALICE, "mem=1G");
+	reload_agent("RealMemory=512M");
+	pass_seconds(70);
+	assert_contains(job_field("1", "reason"), "cannot start under the new settings");
+}
+
 SCENARIO(no_wait_gives_up_at_once)
 {
 	boot();
@@ -179,8 +239,14 @@ SCENARIO(singleton_waits_for_its_users_jobs_of_that_name)
 	submit(ALICE, "name=sync dependency=singleton");
 	assert_runs(2);
 	assert_job("3", "waits_for", "waits for job 2 to end");
+	submit(ALICE, "name=sync dependency=singleton");
+	assert_job("4", "waits_for", "waits for job 3 to end");
+	assert_non_null(ask(ALICE, "cancel job=3"));
+	kill_agent();
+	start_agent(NULL);
+	assert_job("4", "waits_for", "waits for job 2 to end");
 	finish_job(2, 1);
-	assert_runs(3);
+	assert_runs(4);
 }
 
 SCENARIO(an_exit_status_outlives_the_agent)

@@ -130,6 +130,7 @@ ends_as() {
 	wait_for test -s pid
 	file_is out "/var/lib/ballast/scripts/$job argument"
 	run -1 as_user bob cat "/var/lib/ballast/scripts/$job"
+	run -1 as_user alice chmod u+w "/var/lib/ballast/scripts/$job"
 	: >go
 	ends_as completed 0
 	[[ ! -e /var/lib/ballast/scripts/$job ]]
@@ -160,14 +161,16 @@ ends_as() {
 	[[ ! -e $WORK/ran ]]
 }
 
-@test "submit refuses to be a way out of a limit or a container, and keeps no_new_privs" {
+@test "submit is no way out of a container, a sandbox or a loss of privileges" {
 	run -1 as_user alice unshare --user --map-root-user ballast submit -- true
 	assert_contains "$output" 'you are in a container or a chroot'
 	run -1 unshare --pid --fork ballast submit -- true
 	assert_contains "$output" 'you are in a container or a chroot'
-	job=$(as_user alice setpriv --no-new-privs ballast submit --parsable -- grep NoNewPrivs /proc/self/status)
+	run -1 unshare --mount ballast submit -- true
+	assert_contains "$output" 'you are in a sandbox'
+	job=$(setpriv --no-new-privs --bounding-set -all,+dac_override ballast submit --parsable -- grep -E 'NoNewPrivs|CapEff' /proc/self/status)
 	ends_as completed 0
-	file_is "ballast-$job.out" $'NoNewPrivs:\t1'
+	assert_equal "$(xargs <"ballast-$job.out")" 'CapEff: 0000000000000002 NoNewPrivs: 1'
 }
 
 @test "an array runs each task once, within its limit, and then what depends on it" {

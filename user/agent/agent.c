@@ -135,7 +135,8 @@ static void fetch_names(struct agent *agent)
 	user_name_fetch(agent, 0);
 	for_each_known_job(job, agent->jobs)
 		user_name_fetch(agent, job->uid);
-	for_each_submission(submission, agent->jobs) user_name_fetch(agent, submission->model->uid);
+	for_each_submission(submission, agent->jobs)
+		user_name_fetch(agent, submission->model->uid);
 	workers_wait(agent, 1 << LANE_NAMES, NAME_PATIENCE_NS);
 }
 

@@ -211,6 +211,7 @@ int client_submit(struct client *client, json_t *request, const char *payload, j
 
 void request_put_command(json_t *request, char *const *command, const char *directory)
 {
+	AUTO_FREE char *shown = directory ? text_valid_utf8(directory) : NULL;
 	size_t left = SHOWN_COMMAND_LIMIT_BYTES - sizeof("...");
 	json_t *words = json_array();
 
@@ -228,6 +229,5 @@ void request_put_command(json_t *request, char *const *command, const char *dire
 	if (*command)
 		json_array_append_new(words, json_string("..."));
 	json_object_set_new(request, "command", words);
-	json_put_text(request, "directory",
-		      directory && strlen(directory) < PATH_MAX ? directory : NULL);
+	json_put_text(request, "directory", shown && strlen(shown) < PATH_MAX ? shown : NULL);
 }

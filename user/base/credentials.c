@@ -18,10 +18,12 @@ json_t *credentials_to_json(const struct credentials *credentials)
 				      json_pack("[o, o]",
 						limit_to_json(inherited->limits[i].rlim_cur),
 						limit_to_json(inherited->limits[i].rlim_max)));
-	return json_pack("{s:I, s:I, s:o, s:o, s:o, s:i, s:b}", "uid", (json_int_t)credentials->uid,
-			 "gid", (json_int_t)credentials->gid, "groups", groups, "account",
-			 json_text(credentials->account), "limits", limits, "nice", inherited->nice,
-			 "no_new_privileges", inherited->no_new_privileges);
+	return json_pack("{s:I, s:I, s:o, s:o, s:o, s:i, s:b, s:I}", "uid",
+			 (json_int_t)credentials->uid, "gid", (json_int_t)credentials->gid,
+			 "groups", groups, "account", json_text(credentials->account), "limits",
+			 limits, "nice", inherited->nice, "no_new_privileges",
+			 inherited->no_new_privileges, "capability_bound",
+			 (json_int_t)inherited->capability_bound);
 }
 
 /* An id that is missing must not read as root's, nor as -1, which leaves an id as it is. */
@@ -50,6 +52,7 @@ int credentials_from_json(const json_t *object, struct credentials *ret)
 		.account = account ? xstrdup(account) : NULL,
 		.inherited.nice = (int)CLAMP(json_get_int(object, "nice"), PRIO_MIN, PRIO_MAX),
 		.inherited.no_new_privileges = json_get_bool(object, "no_new_privileges"),
+		.inherited.capability_bound = MAX(json_get_int(object, "capability_bound"), 0),
 	};
 	whole = take_id(json_object_get(object, "uid"), &ret->uid) &&
 		take_id(json_object_get(object, "gid"), &ret->gid) && json_is_array(groups);

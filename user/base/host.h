@@ -51,6 +51,7 @@ struct inheritance {
 	struct rlimit limits[RLIM_NLIMITS];
 	int nice;
 	bool no_new_privileges;
+	uint64_t capability_bound; /* the bounding set */
 };
 
 struct host_processes {
@@ -62,7 +63,10 @@ struct host_processes {
 	int (*signal)(int pidfd, int number);
 	int (*affinity)(pid_t tid, struct cpumask *ret);
 	int (*set_affinity)(pid_t tid, const struct cpumask *cpus);
-	/* -EXDEV if it has another root directory, or other users, pids or network, than we have.
+	/*
+	 * -EXDEV if it has another root directory, or other users, pids or network, than we have.
+	 * Returns 1 if it is sandboxed: it has mounts of its own, or a seccomp filter, and PID 1
+	 * has not.
 	 */
 	int (*inheritance)(pid_t pid, struct inheritance *ret);
 	/* Starts a helper that forks, and waits for the parent to exit. */

@@ -48,39 +48,68 @@ static int set_affinity(pid_t tid, const struct cpumask *cpus)
 	return sched_setaffinity(tid, sizeof(*cpus), (const cpu_set_t *)cpus) < 0 ? -errno : 0;
 }
 
-static int check_surroundings(pid_t pid)
+/* Of two entries under /proc. Returns 0 also if the kernel has no such entry for the first. */
+static int differ(const char *ours, pid_t pid, const char *name)
+{
+	AUTO_FREE char *our_path = xasprintf("/proc/%s/%s", ours, name);
+	AUTO_FREE char *their_path = xasprintf("/proc/%d/%s", pid, name);
+	struct stat our, their;
+
+	if (stat(our_path, &our) < 0)
+		return errno == ENOENT ? 0 : -errno;
+	if (stat(their_path, &their) < 0)
+		return -errno;
+	return our.st_dev != their.st_dev || our.st_ino != their.st_ino;
+}
+
+static int read_status(pid_t pid, char **ret)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
+
+	return linux_files.read(path, STATUS_LIMIT_BYTES, ret, NULL);
+}
+
+static uint64_t status_bits(const char *status, const char *key)
+{
+	const char *line = strstr(status, key);
+
+	return line ? strtoull(line + strlen(key), NULL, 16) : 0;
+}
+
+static int check_surroundings(pid_t pid, const char *status)
 {
 	/* The root comes last: in a user namespace it could be a FUSE server that never answers. */
 	static const char *const names[] = { "ns/user", "ns/pid", "ns/net", "root" };
+	AUTO_FREE char *inits = NULL;
+	int r = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		AUTO_FREE char *ours = xasprintf("/proc/self/%s", names[i]);
-		AUTO_FREE char *theirs = xasprintf("/proc/%d/%s", pid, names[i]);
-		struct stat our, their;
-
-		if (stat(ours, &our) < 0)
-			continue; /* the kernel has no such namespaces */
-		if (stat(theirs, &their) < 0)
-			return -errno;
-		if (our.st_dev != their.st_dev || our.st_ino != their.st_ino)
-			return -EXDEV;
-	}
-	return 0;
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(names); i++)
+		r = differ("self", pid, names[i]);
+	if (r != 0)
+		return r > 0 ? -EXDEV : r;
+	r = read_status(1, &inits);
+	if (r != 0)
+		return r;
+	if (status_bits(status, "\nSeccomp:") > status_bits(inits, "\nSeccomp:"))
+		return 1;
+	r = differ("1", pid, "ns/mnt");
+	return r > 0 ? differ("self", pid, "ns/mnt") : r;
 }
 
 static int read_inheritance(pid_t pid, struct inheritance *ret)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid), *status = NULL;
-	int r = linux_files.read(path, STATUS_LIMIT_BYTES, &status, NULL);
+	AUTO_FREE char *status = NULL;
+	int r = read_status(pid, &status);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
-	ret->no_new_privileges = strstr(status, "\nNoNewPrivs:\t1");
+	ret->no_new_privileges = status_bits(status, "\nNoNewPrivs:");
+	ret->capability_bound = status_bits(status, "\nCapBnd:") & INT64_MAX;
 	ret->nice = getpriority(PRIO_PROCESS, pid);
 	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
 		if (prlimit(pid, resource, NULL, &ret->limits[resource]) < 0)
 			return -errno;
-	return check_surroundings(pid);
+	return check_surroundings(pid, status);
 }
 
 static int spawn_detached(char *const *argv, struct error *error)

@@ -42,7 +42,7 @@ char *output_name(const char *pattern, const char *directory, const struct outpu
 
 	if (*pattern != '/')
 		fprintf(out, "%s/", streq(directory, "/") ? "" : directory);
-	for (const char *next = pattern; *next; next++) {
+	for (const char *next = pattern; *next && ftell(out) < PATH_MAX; next++) {
 		const char *letter = next + 1;
 		int width = 0;
 

@@ -10,5 +10,8 @@ struct output_facts {
 	const char *name, *user, *node;
 };
 
-/* The absolute path, for a job that runs in that directory. The caller frees it. */
+/*
+ * The absolute path, for a job that runs in that directory. One that is too long to be opened is
+ * cut short, and is still too long. The caller frees it.
+ */
 char *output_name(const char *pattern, const char *directory, const struct output_facts *facts);

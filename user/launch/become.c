@@ -40,6 +40,15 @@ static int take_hard_limits(const struct inheritance *inherited)
 	return 0;
 }
 
+static int take_capability_bound(uint64_t bound)
+{
+	for (int each = 0; prctl(PR_CAPBSET_READ, each, 0, 0, 0) >= 0; each++)
+		if (!(bound >> each & 1) && prctl(PR_CAPBSET_READ, each, 0, 0, 0) &&
+		    prctl(PR_CAPBSET_DROP, each, 0, 0, 0) < 0)
+			return -errno;
+	return 0;
+}
+
 /* Inheritable and ambient ones outlast a change of user. */
 static int drop_capabilities(void)
 {
@@ -53,7 +62,8 @@ int become_user(const struct credentials *credentials)
 {
 	uid_t uid = credentials->uid;
 	gid_t gid = credentials->gid;
-	int r = take_hard_limits(&credentials->inherited);
+	int r = take_hard_limits(&credentials->inherited) ?:
+		take_capability_bound(credentials->inherited.capability_bound);
 
 	if (r < 0)
 		return r;

@@ -6,9 +6,12 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/xattr.h>
 
 #include "base/client.h"
 #include "base/helper.h"
@@ -84,8 +87,26 @@ static struct launch_facts facts_from(const json_t *cue)
 	};
 }
 
-/* Only the file is the user's, in a directory that nobody but root can list or change. */
-static int create_script(const char *path, const struct credentials *credentials)
+/* Through an access control list, so that the file stays root's and they cannot make it grow. */
+static int let_user_read(int fd, uid_t uid)
+{
+	const struct {
+		struct posix_acl_xattr_header header;
+		struct posix_acl_xattr_entry entries[5];
+	} list = { { POSIX_ACL_XATTR_VERSION },
+		   { { ACL_USER_OBJ, ACL_READ | ACL_EXECUTE, ACL_UNDEFINED_ID },
+		     { ACL_USER, ACL_READ | ACL_EXECUTE, uid },
+		     { ACL_GROUP_OBJ, 0, ACL_UNDEFINED_ID },
+		     { ACL_MASK, ACL_READ | ACL_EXECUTE, ACL_UNDEFINED_ID },
+		     { ACL_OTHER, 0, ACL_UNDEFINED_ID } } };
+
+	if (fsetxattr(fd, "system.posix_acl_access", &list, sizeof(list), 0) == 0)
+		return 0;
+	return errno == EOPNOTSUPP ? fchown(fd, uid, -1) : -1;
+}
+
+/* In a directory that nobody but root can list or change. */
+static int create_script(const char *path, uid_t uid)
 {
 	AUTO_FREE char *directory = xstrdup(path);
 	AUTO_CLOSE int fd = -1;
@@ -94,18 +115,18 @@ static int create_script(const char *path, const struct credentials *credentials
 	mkdir(dirname(directory), 0711);
 	unlink(path);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
-	return fd < 0 || fchown(fd, credentials->uid, credentials->gid) < 0 ? -errno : take_fd(&fd);
+	return fd < 0 || let_user_read(fd, uid) < 0 ? -errno : take_fd(&fd);
 }
 
-/* They may lead to the agent's log. */
-static int close_standard_descriptors(void)
+/* Its standard descriptors may lead to the agent's log, and its directory be one of root's. */
+static int leave_agents_files(void)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (dup2(null, fd) < 0)
 			return -errno;
-	return 0;
+	return chdir("/") < 0 ? -errno : 0;
 }
 
 /* Returns only if it fails. */
@@ -125,11 +146,11 @@ static int launch_job(const json_t *cue, const char **ret_step)
 	if (launch.payload_fd < 0)
 		return -errno;
 	*ret_step = "script";
-	launch.script_fd = create_script(launch.script_path, &launch.credentials);
+	launch.script_fd = create_script(launch.script_path, launch.credentials.uid);
 	if (launch.script_fd < 0)
 		return launch.script_fd;
 	*ret_step = "user";
-	return close_standard_descriptors()	 ?:
+	return leave_agents_files()		 ?:
 		become_user(&launch.credentials) ?:
 						   start_job(&launch, ret_step);
 }

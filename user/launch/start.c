@@ -18,7 +18,9 @@ static int read_payload(int *fd, struct payload *ret)
 
 	if (!file || getdelim(&text, &(size_t){ 0 }, '\0', file) < 0)
 		return -EIO;
-	return payload_decode(text, ret, &unsaid);
+	return payload_decode(text, ret, &unsaid)	       ?:
+		strlen(ret->script ?: "") > SCRIPT_LIMIT_BYTES ? -EFBIG :
+								 0;
 }
 
 static int open_as(int target, const char *pattern, int flags, const struct payload *payload,

@@ -92,7 +92,8 @@ enum dependency_state dependencies_state(const struct dependencies *dependencies
 
 static void print_dependency(FILE *out, const struct dependency *dependency)
 {
-	static const char *const awaited[] = { "to start", "to complete", "to fail", "to end" };
+	static const char *const awaited[] = { "to start", "to complete", "to fail", "to end",
+					       "to end" };
 
 	fprintf(out, "job %" PRIu64, dependency->job);
 	if (dependency->index != NO_VALUE)

@@ -12,7 +12,7 @@ enum dependency_kind {
 	AFTER_OK,
 	AFTER_NOT_OK,
 	AFTER_ANY,
-	AFTER_SAME_NAME, /* as it is typed; the agent turns it into AFTER_ANY of each such job */
+	AFTER_SAME_NAME, /* singleton: the end of each older job of its user's with its name */
 };
 
 enum dependency_state {

@@ -27,7 +27,8 @@ static unsigned count_runs(const struct model_submission *submission)
 {
 	unsigned runs = 0;
 
-	for_each_task(task, submission) runs += times_run(id_of(submission, task));
+	for_each_task(task, submission)
+		runs += times_run(id_of(submission, task));
 	return runs;
 }
 
@@ -36,8 +37,9 @@ static struct model_submission *pick_submission(struct model *model)
 	struct model_submission *picked = NULL;
 	int64_t seen = 0;
 
-	for_each_submission(submission, model) if (submission->id && one_in(model, ++seen)) picked =
-		submission;
+	for_each_submission(submission, model)
+		if (submission->id && one_in(model, ++seen))
+			picked = submission;
 	return picked;
 }
 
@@ -73,10 +75,10 @@ void model_exit_task(struct model *model)
 	int64_t seen = 0;
 
 	for_each_submission(submission, model)
-		for_each_task(task, submission) if (living(submission, task) &&
-						    sim_can_run(living(submission, task)) &&
-						    one_in(model, ++seen)) picked =
-			living(submission, task);
+		for_each_task(task, submission)
+			if (living(submission, task) && sim_can_run(living(submission, task)) &&
+			    one_in(model, ++seen))
+				picked = living(submission, task);
 	if (picked)
 		end_process(picked, one_in(model, 4));
 }
@@ -96,11 +98,12 @@ void model_cancel_submission(struct model *model)
 
 void model_note_reboot(struct model *model)
 {
-	for_each_submission(submission, model) for (unsigned task = 0; task < MODEL_TASKS; task++)
-		submission->interruptions[task] += !submission->id ?
-		submission->in_doubt :
-		has_had_launcher(id_of(submission, task)) &&
-			(!submission->seen_over[task] || model->a_write_has_failed);
+	for_each_submission(submission, model)
+		for (unsigned task = 0; task < MODEL_TASKS; task++)
+			submission->interruptions[task] += !submission->id ?
+				submission->in_doubt :
+				has_had_launcher(id_of(submission, task)) &&
+					(!submission->seen_over[task] || model->a_write_has_failed);
 }
 
 static const json_t *record_of(uint64_t id)
@@ -126,12 +129,12 @@ const char *model_let_tasks_finish(struct model *model)
 	const char *left = NULL;
 
 	for_each_submission(submission, model)
-		for_each_task(task, submission) if (living(submission, task) &&
-						    sim_can_run(living(submission, task)))
-			end_process(living(submission, task), 0);
-	for_each_submission(submission,
-			    model) if (submission->id && !is_over(record_of(submission->id))) left =
-		submission->name;
+		for_each_task(task, submission)
+			if (living(submission, task) && sim_can_run(living(submission, task)))
+				end_process(living(submission, task), 0);
+	for_each_submission(submission, model)
+		if (submission->id && !is_over(record_of(submission->id)))
+			left = submission->name;
 	return left;
 }
 
@@ -139,10 +142,8 @@ struct size model_held_by_tasks(struct model *model)
 {
 	struct size sum = {};
 
-	for_each_submission(submission, model)
-	{
-		for_each_task(task, submission)
-		{
+	for_each_submission(submission, model) {
+		for_each_task(task, submission) {
 			const struct sim_process *process = living(submission, task);
 
 			if (!process || process->terminated ||
@@ -157,8 +158,7 @@ struct size model_held_by_tasks(struct model *model)
 
 static bool has_completed(const struct model_submission *submission)
 {
-	for_each_task(task, submission)
-	{
+	for_each_task(task, submission) {
 		const struct sim_process *process = process_of_job(id_of(submission, task));
 
 		/* One that is to be requeued may be run again after a dependent has begun. */
@@ -174,8 +174,7 @@ static const char *check_tasks(const struct model_submission *submission)
 {
 	unsigned running = 0;
 
-	for_each_task(task, submission)
-	{
+	for_each_task(task, submission) {
 		const struct sim_process *process = living(submission, task);
 		unsigned runs = times_run(id_of(submission, task));
 
@@ -199,8 +198,7 @@ static const char *check_tasks(const struct model_submission *submission)
 /* This also learns what became of a submission that was not answered. */
 const char *no_task_run_twice_or_early(struct model *model)
 {
-	for_each_submission(submission, model)
-	{
+	for_each_submission(submission, model) {
 		const char *wrong;
 
 		if (submission->in_doubt)
@@ -215,10 +213,8 @@ const char *no_task_run_twice_or_early(struct model *model)
 
 const char *no_submission_lost(struct model *model)
 {
-	for_each_submission(submission, model)
-	{
-		for_each_task(task, submission)
-		{
+	for_each_submission(submission, model) {
+		for_each_task(task, submission) {
 			const json_t *record = submission->seen_over[task] ?
 				NULL :
 				record_of(id_of(submission, task));
@@ -273,10 +269,8 @@ static const char *account_for(const struct model *model, const struct model_sub
 
 const char *every_task_accounted_for(struct model *model)
 {
-	for_each_submission(submission, model)
-	{
-		for_each_task(task, submission)
-		{
+	for_each_submission(submission, model) {
+		for_each_task(task, submission) {
 			const char *wrong = account_for(model, submission, task);
 
 			if (wrong)

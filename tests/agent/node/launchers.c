@@ -52,7 +52,7 @@ int sim_inheritance(pid_t pid, struct inheritance *ret)
 	*ret = (struct inheritance){ .nice = process->work.nice ? 19 : 0 };
 	for (int i = 0; i < RLIM_NLIMITS; i++)
 		ret->limits[i] = (struct rlimit){ RLIM_INFINITY, RLIM_INFINITY };
-	return process->work.in_container ? -EXDEV : 0;
+	return process->work.in_container ? -EXDEV : process->work.in_sandbox;
 }
 
 static void hear(struct sim_connection *connection, json_t *message)

@@ -137,7 +137,7 @@ struct sim_work {
 	double load; /* in CPUs */
 	uint64_t mib, locked_mib; /* of memory, and how much of that cannot go to swap */
 	bool nice;
-	bool in_container;
+	bool in_container, in_sandbox;
 	bool unfreezable; /* it is in an uninterruptible wait */
 	enum on_sigterm on_sigterm;
 	struct sim_process *parent; /* whose cgroups it starts in; NULL: PID 1 */

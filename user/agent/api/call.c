@@ -8,11 +8,14 @@ static bool find_id(struct call *call, uint64_t id, struct target *ret)
 {
 	struct agent *agent = call->agent;
 	struct job *job = job_find_id(agent->jobs, id);
-	struct submission *live = submission_find(agent->jobs, id), *kept = NULL;
+	struct submission *live = submission_find(agent->jobs, id), *kept = TAKE_PTR(ret->kept);
 
-	if (!live && (!job || job->batch.submitted))
+	if (kept && (live || !submission_has_id(kept, id)))
+		submission_free(&kept);
+	if (!live && !job && !kept) {
 		kept = spool_read_kept(agent, id);
-	target_clear(ret);
+		call->kept_reads += kept != NULL;
+	}
 	*ret = (struct target){ id, .job = job, .submission = live ?: kept, .kept = kept };
 	if (!job && !ret->submission)
 		return false;
@@ -30,8 +33,7 @@ static const struct job *find_name(struct call *call, const char *name, uint64_t
 		    (uid == NO_VALUE ? connection_may_see(call->connection, job->uid) :
 				       uid == job->uid))
 			found = job;
-	for_each_submission(submission, call->agent->jobs)
-	{
+	for_each_submission(submission, call->agent->jobs) {
 		const struct job *model = submission->model;
 
 		if (submission->accepted && streq(model->group.name, name) &&
@@ -106,6 +108,12 @@ int call_target(struct call *call, bool to_change, struct target *ret)
 	return call_find(call, reference, to_change, ret);
 }
 
+struct progress target_progress(const struct target *target)
+{
+	return target->job ? job_progress(target->job) :
+			     submission_progress(target->submission, target->id);
+}
+
 struct label target_label(const struct target *target)
 {
 	const struct submission *submission = target->submission;
@@ -143,7 +151,7 @@ int check_changeable(struct call *call, const struct target *target, enum contro
 	if (job && group_is_over(&job->group))
 		return error_set(&call->error, -ESRCH, "%s is over: %s", target_label(target).text,
 				 job_state_names[job->group.state]);
-	if (!job && (target->kept || submission_progress(target->submission, target->id).over))
+	if (!job && (target->kept || target_progress(target).over))
 		return error_set(&call->error, -ESRCH, "%s is over", target_label(target).text);
 	return 0;
 }

@@ -17,6 +17,7 @@ struct call {
 	const json_t *request;
 	json_t *result;
 	uint64_t retry_ns; /* if set, the result is worth making again by then, with more names */
+	unsigned kept_reads; /* of submissions' files */
 	struct error error;
 };
 
@@ -37,7 +38,7 @@ static inline struct user_name caller_name(const struct call *call)
 struct target {
 	uint64_t id, uid;
 	struct job *job;
-	struct submission *submission; /* if it was submitted, and is live or kept */
+	struct submission *submission; /* if that is live; without a job, also if it is kept */
 	struct submission *kept; /* the same, if it was read for this call */
 };
 
@@ -54,6 +55,7 @@ int call_find(struct call *call, const char *reference, bool to_change, struct t
 
 /* The same, by the `job` field. */
 int call_target(struct call *call, bool to_change, struct target *ret);
+struct progress target_progress(const struct target *target);
 struct label target_label(const struct target *target);
 int check_owner(struct call *call, const struct target *target);
 

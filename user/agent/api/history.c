@@ -85,12 +85,11 @@ static int show_target(struct call *call, const struct target *target)
 static int show_or_wait(struct call *call, bool waits)
 {
 	AUTO_TARGET struct target target = {};
-	struct progress progress = {};
 	int r = call_target(call, false, &target);
 
 	if (r != 0)
 		return target.id ? r : history_show(call, r);
-	if (!waits || !progress_of(call->agent, target.id, &progress) || progress.over)
+	if (!waits || target_progress(&target).over)
 		return show_target(call, &target);
 	call->connection->awaited =
 		(struct awaited){ target.id, WHOLE_JOB, target.job ? NO_VALUE : 0,

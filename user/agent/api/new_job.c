@@ -11,13 +11,13 @@
 
 int check_counts(struct call *call, uint64_t uid, bool new_job)
 {
-	uint64_t jobs = jobs_counted(call->agent->jobs, NO_VALUE);
+	uint64_t jobs = jobs_counted(call->agent->jobs, NO_VALUE, false);
 
 	if (new_job && jobs >= call->agent->settings->max_jobs)
 		return error_set(&call->error, -EUSERS,
 				 "the node has %" PRIu64 " jobs, which is its limit (MaxJobs)",
 				 jobs);
-	if (uid != 0 && jobs_counted(call->agent->jobs, uid) >= STEPS_PER_USER)
+	if (uid != 0 && jobs_counted(call->agent->jobs, uid, false) >= STEPS_PER_USER)
 		return error_set(
 			&call->error, -EUSERS,
 			"you have %d jobs and steps, which is the limit; an array's waiting "
@@ -84,7 +84,7 @@ static int take_command(struct call *call, struct job *job)
 	bool good = json_is_array(command) && json_array_size(command) <= SHOWN_WORDS_LIMIT;
 	const char *directory = NULL;
 	size_t i, bytes = 0;
-	int r = call_text(call, "directory", 3 * PATH_MAX, &directory);
+	int r = call_text(call, "directory", PATH_MAX, &directory);
 
 	job->directory = directory ? xstrdup(directory) : NULL;
 	if (r < 0 || !command || json_is_null(command))

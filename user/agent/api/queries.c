@@ -11,9 +11,9 @@ static json_t *job_counts(struct agent *agent)
 
 	for_each_job(job, agent)
 		counts[job->group.state] += !job_is_offer(job);
-	for_each_submission(submission, agent->jobs) counts[STATE_WAITING] +=
-		submission->accepted && submission_is_array(submission) &&
-		submission->marks.waiting;
+	for_each_submission(submission, agent->jobs)
+		counts[STATE_WAITING] += submission->accepted && submission_is_array(submission) &&
+			submission->marks.waiting;
 	for (enum job_state state = 0; state < STATE_COMPLETED; state++)
 		json_put_u64(object, job_state_names[state], counts[state]);
 	return object;
@@ -141,11 +141,10 @@ int handle_jobs(struct call *call)
 		if ((all || !group_is_over(&job->group)) && !job_is_offer(job) &&
 		    is_listed(call, job))
 			ARRAY_APPEND(jobs, count, job);
-	for_each_submission(submission, call->agent->jobs) if (submission->accepted &&
-							       submission_is_array(submission) &&
-							       submission->marks.waiting &&
-							       is_listed(call, submission->model))
-		ARRAY_APPEND(jobs, count, submission->model);
+	for_each_submission(submission, call->agent->jobs)
+		if (submission->accepted && submission_is_array(submission) &&
+		    submission->marks.waiting && is_listed(call, submission->model))
+			ARRAY_APPEND(jobs, count, submission->model);
 	if (jobs)
 		qsort(jobs, count, sizeof(struct job *), compare_ids);
 

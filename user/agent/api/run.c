@@ -123,6 +123,7 @@ static int make_step(struct call *call, struct step *around, const struct applic
 	if (r < 0)
 		return r;
 	job_follow_clock(job);
+	job->batch.singled_out |= job_is_offer(job);
 	*ret = step_new(job, job->next_step++);
 	job_request_grant(&(*ret)->group, &asked);
 	if (asked.request.mem_bytes < asked_bytes)

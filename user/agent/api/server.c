@@ -338,12 +338,24 @@ static void answer_with_record(struct connection *connection)
 	end_awaiting(connection);
 }
 
+/* The end of a submitted job is told once it is on disk, or a power cut could undo a cancel. */
 void server_answer_awaiting(struct agent *agent, struct job *job)
 {
-	for_each_connection(connection, agent)
-		if (connection->awaited.id == job->id &&
-		    (!connection->awaited.until_over || group_is_over(&job->group)))
+	bool over = group_is_over(&job->group);
+
+	for_each_connection(connection, agent) {
+		struct awaited *awaited = &connection->awaited;
+		const struct submission *submission;
+
+		if (awaited->id != job->id || (awaited->until_over && !over))
+			continue;
+		submission =
+			over && job->batch.submitted ? submission_find(agent->jobs, job->id) : NULL;
+		if (submission)
+			awaited->serial = submission->serial;
+		else
 			answer_with_record(connection);
+	}
 }
 
 /* A change holds even if it could not be saved, and the status then warns of that. */

@@ -7,6 +7,7 @@
 #include "protocol.h"
 
 #define LATEST_BEGIN_SECONDS 9e9
+#define KEPT_READS_LIMIT 800 /* for one request, on the event loop */
 
 /* The pidfd comes first and is tested last, to show that all of it is about one process. */
 static int identify(struct call *call, struct credentials *ret, char **ret_cgroup)
@@ -15,10 +16,11 @@ static int identify(struct call *call, struct credentials *ret, char **ret_cgrou
 	AUTO_CLOSE int pidfd = process_open(connection->pid);
 	struct ucred peer = { .gid = (gid_t)-1 };
 	struct process_facts facts = {};
-	int r = MIN(pidfd, 0)						      ?:
-		host.sockets->peer(connection->fd, &peer)		      ?:
-		host.processes->inheritance(connection->pid, &ret->inherited) ?:
-		cgroup_of_process(connection->pid, "memory", ret_cgroup)      ?:
+	int sandboxed =
+		MIN(pidfd, 0) ?: host.processes->inheritance(connection->pid, &ret->inherited);
+	int r = MIN(sandboxed, 0)					 ?:
+		host.sockets->peer(connection->fd, &peer)		 ?:
+		cgroup_of_process(connection->pid, "memory", ret_cgroup) ?:
 		process_read(connection->pid, &facts);
 
 	if (r == -EXDEV || connection->pid == 0)
@@ -28,6 +30,12 @@ static int identify(struct call *call, struct credentials *ret, char **ret_cgrou
 	if (r != 0 || process_has_exited(pidfd))
 		return error_errno(&call->error, r ?: -ESRCH,
 				   "cannot read the limits of your process");
+	/* A login may have mounts of its own, and can leave them through its own systemd anyway. */
+	if (sandboxed && !skip_prefix(*ret_cgroup + strlen(cgroup_top()), "/user.slice/"))
+		return error_set(
+			&call->error, -EPERM,
+			"you are in a sandbox, with mounts of its own or a seccomp filter, which a "
+			"submitted job would leave; use ballast run");
 	if (call->uid != 0 &&
 	    (facts.real_uid != call->uid || facts.effective_uid != call->uid ||
 	     facts.saved_uid != call->uid))
@@ -87,50 +95,42 @@ static int take_array(struct call *call, struct submission *submission)
 	return r;
 }
 
-static void depend_on(struct call *call, struct dependencies *all, struct dependency dependency)
-{
-	struct progress progress = {};
-
-	progress_of(call->agent, dependency.id, &progress);
-	dependency.state = dependency_judge(dependency.kind, progress);
-	ARRAY_APPEND(all->list, all->count, dependency);
-}
-
 static void depend_on_name(struct call *call, struct submission *submission)
 {
-	const char *name = submission->model->group.name;
+	struct dependencies *all = &submission->dependencies;
+	uint64_t id = submission_namesake(call->agent, submission);
 
-	for_each_job(job, call->agent)
-		if (job->uid == call->uid && job->source->is_launched && !job->batch.submission &&
-		    streq(job->group.name, name))
-			depend_on(call, &submission->dependencies,
-				  (struct dependency){ AFTER_ANY, 0, job->id, NO_VALUE, job->id });
-	for_each_submission(other, call->agent->jobs) if (other->accepted &&
-							  other->model->uid == call->uid &&
-							  streq(other->model->group.name, name))
-		depend_on(call, &submission->dependencies,
-			  (struct dependency){ AFTER_ANY, 0, other->model->id, NO_VALUE,
-					       other->model->id });
+	if (id)
+		ARRAY_APPEND(all->list, all->count,
+			     (struct dependency){ AFTER_SAME_NAME, DEPENDENCY_PENDING, id, NO_VALUE,
+						  id });
 }
 
-static int depend_on_job(struct call *call, struct submission *submission,
-			 struct dependency dependency)
+/* The target may still have the kept submission that the last one was read from. */
+static int depend_on_job(struct call *call, struct dependencies *all, struct dependency dependency,
+			 struct target *target)
 {
 	AUTO_FREE char *reference = dependency.index == NO_VALUE ?
 		xasprintf("%" PRIu64, dependency.job) :
 		xasprintf("%" PRIu64 "_%" PRIu64, dependency.job, dependency.index);
-	AUTO_TARGET struct target target = {};
-	int r = call_find(call, reference, false, &target);
+	int r = call_find(call, reference, false, target);
 
-	dependency.id = target.id;
-	if (r == 0)
-		depend_on(call, &submission->dependencies, dependency);
-	return r;
+	if (r < 0)
+		return r;
+	if (call->kept_reads > KEPT_READS_LIMIT)
+		return error_set(&call->error, -EINVAL,
+				 "more than %d of those jobs are long over; leave them out",
+				 KEPT_READS_LIMIT);
+	dependency.id = target->id;
+	dependency.state = dependency_judge(dependency.kind, target_progress(target));
+	ARRAY_APPEND(all->list, all->count, dependency);
+	return 0;
 }
 
 static int take_dependencies(struct call *call, struct submission *submission)
 {
 	char **text = &submission->model->batch.dependency;
+	AUTO_TARGET struct target target = {};
 	struct dependencies given = {};
 	bool by_name = false;
 	int r = take_copy(call, "dependency", DEPENDENCY_TEXT_LIMIT_BYTES, text);
@@ -142,7 +142,7 @@ static int take_dependencies(struct call *call, struct submission *submission)
 	for (size_t i = 0; r == 0 && i < given.count; i++) {
 		by_name |= given.list[i].kind == AFTER_SAME_NAME;
 		if (given.list[i].kind != AFTER_SAME_NAME)
-			r = depend_on_job(call, submission, given.list[i]);
+			r = depend_on_job(call, &submission->dependencies, given.list[i], &target);
 	}
 	free(given.list);
 	if (r < 0)
@@ -156,8 +156,8 @@ static int take_batch_fields(struct call *call, struct submission *submission)
 {
 	struct job_batch *batch = &submission->model->batch;
 	double begin_seconds = -1;
-	int r = take_copy(call, "output", 3 * PATH_MAX, &batch->output)			 ?:
-		take_copy(call, "error_output", 3 * PATH_MAX, &batch->error_output)	 ?:
+	int r = take_copy(call, "output", PATH_MAX, &batch->output)			 ?:
+		take_copy(call, "error_output", PATH_MAX, &batch->error_output)		 ?:
 		call_number(call, "begin_time", 0, LATEST_BEGIN_SECONDS, &begin_seconds) ?:
 		take_array(call, submission)						 ?:
 		take_dependencies(call, submission);
@@ -250,7 +250,14 @@ static void keep_owner(struct agent *agent, struct submission *submission,
 	launch_set_parent(agent, submission->model, original->model->parent_cgroup);
 }
 
-static int check_rerun(struct call *call, const struct target *target)
+/* A uid can pass to another person, whose the stored environment is not. */
+static bool is_same_person(const struct call *call, const struct credentials *stored)
+{
+	return !stored->account || !user_name_is_known(call->agent->user_names, stored->uid) ||
+		streq(stored->account, user_name(call->agent->user_names, stored->uid).text);
+}
+
+static int check_rerun(struct call *call, struct target *target)
 {
 	int r = check_owner(call, target);
 
@@ -259,6 +266,12 @@ static int check_rerun(struct call *call, const struct target *target)
 				 "%s belongs to %s; only they or root may run it again",
 				 target_label(target).text,
 				 user_name(call->agent->user_names, target->uid).text);
+	if (!target->submission)
+		target->submission = target->kept = spool_read_kept(call->agent, target->id);
+	if (target->submission && !is_same_person(call, &target->submission->credentials))
+		return error_set(&call->error, -EPERM,
+				 "%s belongs to an earlier account with that uid",
+				 target_label(target).text);
 	if (target->submission)
 		return 0;
 	if (!target->job->batch.submitted)

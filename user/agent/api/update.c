@@ -171,15 +171,16 @@ int update_array(struct call *call, struct submission *array)
 	struct job_request asked, of_task;
 	int r = take_update(call, whole, &asked);
 
-	for_each_task(task, array) if (r == 0 && !group_is_ending(&task->group)) r =
-		take_task_update(call, task, &of_task);
+	for_each_task(task, array)
+		if (r == 0 && !group_is_ending(&task->group))
+			r = take_task_update(call, task, &of_task);
 	if (r != 0)
 		return r;
 	record_update(call, whole, &asked);
 	set_request(call, whole, &asked);
-	for_each_task(task, array) if (!group_is_ending(&task->group) &&
-				       take_task_update(call, task, &of_task) == 0)
-		apply_update(call, &task->group, &of_task);
+	for_each_task(task, array)
+		if (!group_is_ending(&task->group) && take_task_update(call, task, &of_task) == 0)
+			apply_update(call, &task->group, &of_task);
 	submission_changed(call->agent, array);
 	return 0;
 }

@@ -44,7 +44,7 @@ void launcher_give_up(struct agent *agent, struct step *step, const char *why)
 
 	if (job->batch.claim_serial)
 		marks_set(&submission->marks, task_position(submission, job->id),
-			  mark_of(STATE_WAITING, NO_VALUE));
+			  mark_of_job(STATE_WAITING, job));
 	return_to_queue(agent, step);
 	REPLACE_PTR(submission->start_failure, xasprintf("waits to be tried again: %s", why));
 	job_defer(job, submission->start_failure);
@@ -101,7 +101,7 @@ static bool is_claimed(struct agent *agent, struct job *job)
 
 	if (!job->batch.claim_serial) {
 		marks_set(&submission->marks, task_position(submission, job->id),
-			  mark_of(STATE_RUNNING, NO_VALUE));
+			  mark_of_job(STATE_RUNNING, job));
 		spool_save(agent, submission);
 		job->batch.claim_serial = submission->serial;
 	}

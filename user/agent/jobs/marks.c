@@ -13,7 +13,7 @@ void marks_append(struct marks *marks, uint32_t count, struct mark mark)
 {
 	struct mark_run *last = marks->run_count ? &marks->runs[marks->run_count - 1] : NULL;
 
-	if (last && last->mark.state == mark.state && last->mark.exit_code == mark.exit_code)
+	if (last && last->mark.state == mark.state && last->mark.number == mark.number)
 		last->count += count;
 	else if (count)
 		ARRAY_APPEND(marks->runs, marks->run_count,
@@ -58,8 +58,7 @@ void marks_set(struct marks *marks, uint64_t position, struct mark mark)
 	CLEANUP(marks_clear) struct marks old = *marks;
 
 	*marks = (struct marks){};
-	for_each_run(run, &old)
-	{
+	for_each_run(run, &old) {
 		if (compare_to_run(&position, run) != 0) {
 			marks_append(marks, run->count, run->mark);
 			continue;
@@ -75,9 +74,10 @@ void marks_end_waiting(struct marks *marks, enum job_state state)
 	CLEANUP(marks_clear) struct marks old = *marks;
 
 	*marks = (struct marks){};
-	for_each_run(run, &old) marks_append(
-		marks, run->count,
-		run->mark.state == STATE_WAITING ? mark_of(state, NO_VALUE) : run->mark);
+	for_each_run(run, &old)
+		marks_append(marks, run->count,
+			     run->mark.state == STATE_WAITING ? mark_of(state, NO_VALUE) :
+								run->mark);
 }
 
 uint64_t marks_next_waiting(const struct marks *marks, uint64_t position)
@@ -95,12 +95,11 @@ char *marks_format(const struct marks *marks)
 	size_t size;
 	FILE *out = text_stream(&text, &size);
 
-	for_each_run(run, marks)
-	{
+	for_each_run(run, marks) {
 		fprintf(out, "%s%u*%s", run->first ? " " : "", run->count,
 			job_state_names[run->mark.state]);
-		if (run->mark.exit_code != NO_EXIT_CODE)
-			fprintf(out, "=%d", run->mark.exit_code);
+		if (run->mark.number != NO_NUMBER)
+			fprintf(out, "=%d", run->mark.number);
 	}
 	fclose(out);
 	return text;
@@ -114,15 +113,15 @@ int marks_parse(const char *text, uint64_t tasks, struct marks *ret)
 	*ret = (struct marks){};
 	for (char *rest = copy, *word; (word = strsep(&rest, " "));) {
 		const char *digits = strsep(&word, "*"), *name = strsep(&word, "=");
-		int64_t count = 0, exit_code = NO_EXIT_CODE;
+		int64_t count = 0, number = NO_NUMBER;
 		unsigned state = 0;
 
 		if (parse_integer(digits, 1, (int64_t)(tasks - task_count(ret)), &count, &unused) <
 			    0 ||
 		    choice_named(job_state_names, name, &state) < 0 ||
-		    (word && parse_integer(word, 0, UINT8_MAX, &exit_code, &unused) < 0))
+		    (word && parse_integer(word, 0, UINT8_MAX, &number, &unused) < 0))
 			return -EBADMSG;
-		marks_append(ret, count, mark_of(state, exit_code));
+		marks_append(ret, count, mark_of(state, number));
 	}
 	return task_count(ret) == tasks ? 0 : -EBADMSG;
 }

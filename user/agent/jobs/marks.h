@@ -4,12 +4,12 @@
 
 #include "agent/jobs/job.h"
 
-#define NO_EXIT_CODE (-1)
+#define NO_NUMBER (-1)
 
 /* STATE_RUNNING: it may have run, and so must not be started again. */
 struct mark {
 	uint8_t state; /* enum job_state */
-	int16_t exit_code;
+	int16_t number; /* its exit code; until it is over, how often it has been requeued */
 };
 
 struct mark_run {
@@ -27,15 +27,30 @@ struct marks {
 	for (const struct mark_run *each = (marks)->runs; \
 	     each < (marks)->runs + (marks)->run_count; each++)
 
-static inline struct mark mark_of(enum job_state state, uint64_t exit_code)
+static inline struct mark mark_of(enum job_state state, uint64_t number)
 {
-	return (struct mark){ state,
-			      (int16_t)(exit_code > UINT8_MAX ? NO_EXIT_CODE : (int)exit_code) };
+	return (struct mark){ state, (int16_t)(number > UINT8_MAX ? NO_NUMBER : (int)number) };
+}
+
+/* For a job that is waiting or running. */
+static inline struct mark mark_of_job(enum job_state state, const struct job *job)
+{
+	return mark_of(state, MIN(job->batch.requeues, UINT8_MAX) ?: NO_VALUE);
 }
 
 static inline bool mark_is_final(struct mark mark)
 {
 	return mark.state >= STATE_COMPLETED;
+}
+
+static inline uint64_t mark_exit_code(struct mark mark)
+{
+	return mark_is_final(mark) && mark.number != NO_NUMBER ? (uint64_t)mark.number : NO_VALUE;
+}
+
+static inline uint64_t mark_requeues(struct mark mark)
+{
+	return mark_is_final(mark) ? 0 : MAX(mark.number, 0);
 }
 
 /* For that many more tasks, after those that it has. */

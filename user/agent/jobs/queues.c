@@ -19,9 +19,9 @@ static size_t count_jobs(const struct agent *agent, const char *queue)
 
 	for_each_job(job, agent)
 		count += job->queue && streq(job->queue, queue) && !job_is_offer(job);
-	for_each_submission(submission, agent->jobs) count +=
-		streq(submission->model->queue, queue) && submission_is_array(submission) &&
-		submission->marks.waiting;
+	for_each_submission(submission, agent->jobs)
+		count += streq(submission->model->queue, queue) &&
+			submission_is_array(submission) && submission->marks.waiting;
 	return count;
 }
 

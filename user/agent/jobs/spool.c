@@ -128,8 +128,10 @@ void spool_save(struct agent *agent, struct submission *submission)
 {
 	struct group *whole = &submission->model->group;
 
-	if (submission_is_over(submission) && whole->end_time_ns == NO_VALUE)
+	if (submission_is_over(submission) && whole->end_time_ns == NO_VALUE) {
 		whole->end_time_ns = realtime_ns();
+		submission->dependencies.count = submission->dependencies.any = 0;
+	}
 	submission->serial++;
 	if (!submission->write)
 		start_write(agent, submission, xcalloc(1, sizeof(struct write)));
@@ -139,10 +141,9 @@ static uint64_t bytes_in_use(const struct agent *agent, uint64_t uid)
 {
 	uint64_t bytes = 0;
 
-	for_each_submission(submission, agent->jobs) if (uid == NO_VALUE ?
-								 !submission->accepted :
-								 uid == submission->model->uid)
-		bytes += submission->payload_bytes;
+	for_each_submission(submission, agent->jobs)
+		if (uid == NO_VALUE ? !submission->accepted : uid == submission->model->uid)
+			bytes += submission->payload_bytes;
 	return bytes;
 }
 
@@ -181,8 +182,7 @@ void spool_tick(struct agent *agent)
 	kept_expire(spool->kept, agent->settings->rerun_retention_ns);
 	if (!spool->failing)
 		return;
-	for_each_submission(submission, agent->jobs)
-	{
+	for_each_submission(submission, agent->jobs) {
 		if (submission->saved_serial == submission->serial)
 			continue;
 		unsaved = true;

@@ -36,9 +36,9 @@ struct submission *submission_find(const struct job_index *index, uint64_t id)
 
 	if (job && job->batch.submission)
 		return job->batch.submission;
-	for_each_submission(submission,
-			    index) if (submission->accepted &&
-				       submission_has_id(submission, id)) return submission;
+	for_each_submission(submission, index)
+		if (submission->accepted && submission_has_id(submission, id))
+			return submission;
 	return NULL;
 }
 
@@ -47,6 +47,7 @@ struct job *submission_make_job(const struct submission *submission, uint64_t po
 {
 	struct job *job = job_copy_request(submission->model, task_id(submission, position), boot);
 
+	job->batch.requeues = mark_requeues(marks_get(&submission->marks, position));
 	if (submission_is_array(submission))
 		job->batch.array_task_id = array_index_at(&submission->array, position);
 	return job;
@@ -96,8 +97,8 @@ struct progress submission_progress(const struct submission *submission, uint64_
 	struct mark mark;
 
 	if (submission_is_array_of_id(submission, id)) {
-		for_each_task(task, submission) progress.started &=
-			task->group.state != STATE_WAITING;
+		for_each_task(task, submission)
+			progress.started &= task->group.state != STATE_WAITING;
 		return progress;
 	}
 	mark = marks_get(marks, task_position(submission, id));
@@ -113,21 +114,21 @@ void job_defer(struct job *job, const char *reason)
 		group_set_reason(&job->group, "%s", reason);
 }
 
-uint64_t jobs_counted(const struct job_index *index, uint64_t uid)
+uint64_t jobs_counted(const struct job_index *index, uint64_t uid, bool with_offers)
 {
 	const struct job *job;
 	uint64_t count = 0;
 
 	TAILQ_FOREACH(job, &index->live, link) {
-		if (job_is_offer(job) || (uid != NO_VALUE && uid != job->uid))
+		if ((job_is_offer(job) && !with_offers) || (uid != NO_VALUE && uid != job->uid))
 			continue;
 		count += uid == NO_VALUE;
 		for_each_step(step, job)
 			count += uid != NO_VALUE && !group_is_over(&step->group);
 	}
-	for_each_submission(submission, index) count +=
-		(uid == NO_VALUE || uid == submission->model->uid) &&
-		(!submission->accepted ||
-		 (submission_is_array(submission) && submission->marks.waiting));
+	for_each_submission(submission, index)
+		count += (uid == NO_VALUE || uid == submission->model->uid) &&
+			(!submission->accepted ||
+			 (submission_is_array(submission) && submission->marks.waiting));
 	return count;
 }

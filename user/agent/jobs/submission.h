@@ -110,6 +110,12 @@ void submission_detach(struct job *job);
 void submission_name_files(const struct submission *submission, struct job *job, const char *user,
 			   const char *node);
 
+static inline struct progress job_progress(const struct job *job)
+{
+	return (struct progress){ job->group.state != STATE_WAITING, group_is_over(&job->group),
+				  job->group.state > STATE_COMPLETED };
+}
+
 /* Of the whole array, or of one task by its mark. */
 struct progress submission_progress(const struct submission *submission, uint64_t id);
 
@@ -117,7 +123,7 @@ struct progress submission_progress(const struct submission *submission, uint64_
 void job_defer(struct job *job, const char *reason);
 
 /* The jobs that count against MaxJobs: all, or with a uid other than NO_VALUE that user's. */
-uint64_t jobs_counted(const struct job_index *index, uint64_t uid);
+uint64_t jobs_counted(const struct job_index *index, uint64_t uid, bool with_offers);
 
 /* submission_format.c. See docs/formats.md. */
 json_t *submission_to_stored(const struct submission *submission);

@@ -43,9 +43,7 @@ static int get_dependencies(const json_t *stored, struct dependencies *ret)
 		unsigned kind, state;
 
 		if (choice_named(dependency_kind_names, json_get_text(entry, "kind"), &kind) < 0 ||
-		    choice_named(dependency_state_names, json_get_text(entry, "state"), &state) <
-			    0 ||
-		    kind == AFTER_SAME_NAME)
+		    choice_named(dependency_state_names, json_get_text(entry, "state"), &state) < 0)
 			return -EBADMSG;
 		ARRAY_APPEND(ret->list, ret->count,
 			     (struct dependency){ kind, state, json_get_u64(entry, "job"),

@@ -36,10 +36,10 @@ static struct job *wait_afresh(struct agent *agent, struct job *old)
 static struct job *requeue(struct agent *agent, struct submission *submission, struct job *old)
 {
 	struct job *job = wait_afresh(agent, old);
+	uint64_t position = task_position(submission, job->id);
 
-	job->batch.requeues++;
-	marks_set(&submission->marks, task_position(submission, job->id),
-		  mark_of(STATE_WAITING, NO_VALUE));
+	job->batch.requeues = mark_requeues(marks_get(&submission->marks, position)) + 1;
+	marks_set(&submission->marks, position, mark_of_job(STATE_WAITING, job));
 	event_record(agent, (struct event){ .type = "requeue", .group = &job->group },
 		     "%s was running when the node restarted, and waits to run again (--requeue)",
 		     group_label(&job->group).text);
@@ -64,8 +64,7 @@ static void close_as_marked(struct agent *agent, struct job *job, struct mark ma
 			continue;
 		group->running_since_ns = NO_VALUE;
 		group->usage.incomplete = true;
-		group->exit_code =
-			mark.exit_code == NO_EXIT_CODE ? NO_VALUE : (uint64_t)mark.exit_code;
+		group->exit_code = mark_exit_code(mark);
 		group_set_state(group, mark.state, monotonic_ns());
 		group_set_reason(group,
 				 "ended just before the node restarted, and its figures are lost");
@@ -129,8 +128,7 @@ static void adopt_job(struct agent *agent, struct job *job)
 /* Each task that may have run gets a job, to say what became of it; and so does a single job. */
 static void restore_missing_jobs(struct agent *agent, const struct submission *submission)
 {
-	for_each_run(run, &submission->marks)
-	{
+	for_each_run(run, &submission->marks) {
 		if (mark_is_final(run->mark) ||
 		    (run->mark.state == STATE_WAITING && submission_is_array(submission)))
 			continue;
@@ -163,8 +161,7 @@ void submissions_adopt(struct agent *agent)
 			marks_set(&submission->marks, task_position(submission, job->id),
 				  mark_of(job->group.state, job->group.exit_code));
 	}
-	for_each_submission(submission, index)
-	{
+	for_each_submission(submission, index) {
 		if (submission->model->of_earlier_boot)
 			launch_set_parent(agent, submission->model,
 					  submission->model->parent_cgroup);
@@ -175,8 +172,7 @@ void submissions_adopt(struct agent *agent)
 		if (job->batch.submitted)
 			adopt_job(agent, job);
 	}
-	for_each_submission(submission, index)
-	{
+	for_each_submission(submission, index) {
 		bool rebooted = submission->model->of_earlier_boot;
 
 		if (rebooted)

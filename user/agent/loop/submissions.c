@@ -89,37 +89,45 @@ static uint64_t next_without_job(const struct agent *agent, struct submission *s
 	return position;
 }
 
-/* How many more tasks the limits on jobs allow. An array may always run one: it is counted once. */
-static uint64_t room_for_tasks(const struct agent *agent, const struct submission *submission,
-			       uint64_t offers)
+/*
+ * How many more offers the limits on jobs allow, since each may start. An array may always have one
+ * task, as which it is counted.
+ */
+static uint64_t room_for_offers(const struct agent *agent, const struct submission *array)
 {
-	uint64_t uid = submission->model->uid;
-	uint64_t room =
-		subtract_or_zero(agent->settings->max_jobs, jobs_counted(agent->jobs, NO_VALUE));
+	uint64_t uid = array->model->uid;
+	uint64_t room = subtract_or_zero(agent->settings->max_jobs,
+					 jobs_counted(agent->jobs, NO_VALUE, true));
 
 	if (uid != 0)
-		room = MIN(room, subtract_or_zero(STEPS_PER_USER, jobs_counted(agent->jobs, uid)));
-	return MAX(subtract_or_zero(room, offers), TAILQ_EMPTY(&submission->jobs));
+		room = MIN(room,
+			   subtract_or_zero(STEPS_PER_USER, jobs_counted(agent->jobs, uid, true)));
+	return MAX(room, TAILQ_EMPTY(&array->jobs));
 }
 
-/* Returns how many it has made. */
-static uint64_t make_offers(struct agent *agent, struct submission *submission, uint64_t slots,
+/*
+ * Returns how many it has made. An array that has found no room does not hold up another round
+ * until it has used an offer.
+ */
+static uint64_t make_offers(struct agent *agent, struct submission *array, uint64_t slots,
 			    uint64_t offers)
 {
-	uint64_t wanted = subtract_or_zero(MAX(submission->wanted_offers, OFFERS_KEPT), offers);
-	uint64_t made = 0, room = NO_VALUE;
+	uint64_t wanted = subtract_or_zero(MAX(array->wanted_offers, OFFERS_KEPT), offers);
+	uint64_t made = 0, room;
 
-	if (wanted && slots && submission_is_array(submission))
-		room = room_for_tasks(agent, submission, offers);
-	for (; made < MIN(wanted, MIN(slots, room)) &&
-	     next_without_job(agent, submission) != NO_VALUE;
-	     made++)
-		offer(submission, submission_add_job(agent, submission, submission->next_position));
-	submission->can_offer_more =
-		made < MIN(slots, room) && next_without_job(agent, submission) != NO_VALUE;
+	if (!slots || next_without_job(agent, array) == NO_VALUE) {
+		array->can_offer_more = false;
+		return 0;
+	}
+	if (!wanted)
+		return 0;
+	room = MIN(slots, room_for_offers(agent, array));
+	for (; made < MIN(wanted, room) && next_without_job(agent, array) != NO_VALUE; made++)
+		offer(array, submission_add_job(agent, array, array->next_position));
+	array->can_offer_more = made < room && next_without_job(agent, array) != NO_VALUE;
 	if (!room && !offers)
-		submission->waits_for = xstrdup("waits for a job to end: the node or its user has "
-						"as many as it may (MaxJobs)");
+		array->waits_for = xstrdup("waits for a job to end: the node or its user has as "
+					   "many as it may (MaxJobs)");
 	return made;
 }
 
@@ -135,12 +143,12 @@ static void refresh(struct agent *agent, struct submission *submission)
 	bool has_news = false;
 
 	REPLACE_PTR(submission->waits_for, find_hold(agent, submission));
-	for_each_task(task, submission) slots = subtract_or_zero(slots, !is_unadmitted(task));
+	for_each_task(task, submission)
+		slots = subtract_or_zero(slots, !is_unadmitted(task));
 	if (!slots && !submission->waits_for)
 		submission->waits_for = explain_limit(submission, limit);
 	slots = submission->waits_for ? 0 : slots;
-	for_each_task(task, submission)
-	{
+	for_each_task(task, submission) {
 		AUTO_FREE char *at_limit = NULL;
 
 		if (!is_unadmitted(task))
@@ -157,6 +165,7 @@ static void refresh(struct agent *agent, struct submission *submission)
 		slots--;
 		offers += job_is_offer(task);
 	}
+	submission->can_offer_more |= has_news;
 	/* Behind an offer that was not served, the next can wait for a round that is due anyway. */
 	has_news |= make_offers(agent, submission, slots, offers) && !offers;
 	submission->wanted_offers = 0;
@@ -168,8 +177,7 @@ bool submissions_offer(struct agent *agent)
 {
 	bool again = false;
 
-	for_each_submission(submission, agent->jobs)
-	{
+	for_each_submission(submission, agent->jobs) {
 		again |= submission->wanted_offers > 0;
 		if (submission->accepted && submission_is_array(submission) &&
 		    submission->marks.waiting)
@@ -178,49 +186,75 @@ bool submissions_offer(struct agent *agent)
 	return again;
 }
 
-void submissions_tick(struct agent *agent)
-{
-	spool_tick(agent);
-	if (realtime_ns() < agent->next_begin_ns && monotonic_ns() < agent->next_retry_ns)
-		return;
-	agent->next_begin_ns = agent->next_retry_ns = NO_VALUE;
-	for_each_submission(submission, agent->jobs) if (submission->accepted)
-		refresh(agent, submission);
-}
-
-bool progress_of(const struct agent *agent, uint64_t id, struct progress *ret)
+/* One that the agent has lost all trace of has ended, and not in a way that is known to be good. */
+static struct progress progress_of(const struct agent *agent, uint64_t id)
 {
 	const struct job *job = job_find_id(agent->jobs, id);
 	const struct submission *live = job ? NULL : submission_find(agent->jobs, id);
 	AUTO_SUBMISSION struct submission *kept = job || live ? NULL : spool_read_kept(agent, id);
 
 	if (job)
-		*ret = (struct progress){ job->group.state != STATE_WAITING,
-					  group_is_over(&job->group),
-					  job->group.state > STATE_COMPLETED };
-	else if (live || kept)
-		*ret = submission_progress(live ?: kept, id);
-	return job || live || kept;
+		return job_progress(job);
+	return live || kept ? submission_progress(live ?: kept, id) :
+			      (struct progress){ true, true, true };
 }
 
-/* One that the agent has lost all trace of has ended, and not in a way that is known to be good. */
-static bool judge_dependencies(struct agent *agent, struct dependencies *dependencies,
-			       uint64_t first_id, uint64_t last_id)
+static uint64_t newer_namesake(const struct job *model, const struct job *other, uint64_t newest)
 {
-	bool changed = false;
+	bool is_older = !model->id || other->id < model->id;
 
-	for (size_t i = 0; i < dependencies->count; i++) {
-		struct dependency *dependency = &dependencies->list[i];
-		struct progress progress = { true, true, true };
+	return is_older && other->uid == model->uid && streq(other->group.name, model->group.name) ?
+		MAX(newest, other->id) :
+		newest;
+}
 
-		if (dependency->state != DEPENDENCY_PENDING || dependency->id < first_id ||
-		    dependency->id > last_id)
+uint64_t submission_namesake(const struct agent *agent, const struct submission *submission)
+{
+	uint64_t newest = 0;
+
+	for_each_job(job, agent)
+		if (job->source->is_launched && !job->batch.submission &&
+		    !group_is_over(&job->group))
+			newest = newer_namesake(submission->model, job, newest);
+	for_each_submission(other, agent->jobs)
+		if (other->accepted && !submission_is_over(other))
+			newest = newer_namesake(submission->model, other->model, newest);
+	return newest;
+}
+
+/* A singleton follows one namesake at a time, so that an end concerns only the next in line. */
+static void judge(struct agent *agent, const struct submission *submission,
+		  struct dependency *dependency)
+{
+	uint64_t namesake = 0;
+
+	dependency->state = dependency_judge(dependency->kind, progress_of(agent, dependency->id));
+	if (dependency->kind == AFTER_SAME_NAME && dependency->state == DEPENDENCY_MET)
+		namesake = submission_namesake(agent, submission);
+	if (namesake)
+		*dependency = (struct dependency){ AFTER_SAME_NAME, DEPENDENCY_PENDING, namesake,
+						   NO_VALUE, namesake };
+}
+
+/*
+ * Returns whether it depends on any of those ids. It must be saved unless the next agent would
+ * judge the same, even with no trace of them.
+ */
+static bool judge_dependencies(struct agent *agent, struct submission *submission,
+			       uint64_t first_id, uint64_t last_id, bool *ret_must_save)
+{
+	struct dependencies *all = &submission->dependencies;
+	bool concerned = false;
+
+	for (struct dependency *each = all->list; each < all->list + all->count; each++) {
+		if (each->state != DEPENDENCY_PENDING || each->id < first_id || each->id > last_id)
 			continue;
-		progress_of(agent, dependency->id, &progress);
-		dependency->state = dependency_judge(dependency->kind, progress);
-		changed |= dependency->state != DEPENDENCY_PENDING;
+		concerned = true;
+		judge(agent, submission, each);
+		*ret_must_save |= each->state != DEPENDENCY_PENDING &&
+			(each->kind == AFTER_OK || each->kind == AFTER_NOT_OK);
 	}
-	return changed;
+	return concerned;
 }
 
 static void end_jobs(struct agent *agent, struct submission *submission, enum job_state verdict,
@@ -235,8 +269,10 @@ static void end_jobs(struct agent *agent, struct submission *submission, enum jo
 		group_set_reason(whole, "%s", reason);
 		marks_end_waiting(&submission->marks, verdict);
 	}
-	for_each_task(task, submission) if (!only_waiting || !task->group.cgroup) group_terminate(
-		agent, &task->group, verdict, agent->settings->kill_wait_ns, "%s", reason);
+	for_each_task(task, submission)
+		if (!only_waiting || !task->group.cgroup)
+			group_terminate(agent, &task->group, verdict, agent->settings->kill_wait_ns,
+					"%s", reason);
 }
 
 /* Returns whether its dependency can never be met. */
@@ -253,13 +289,15 @@ static bool follow_dependencies(struct agent *agent, struct submission *submissi
 /* A submission depends only on older ones, so one pass carries an end down a chain of arrays. */
 static void tell_dependents(struct agent *agent, uint64_t first_id, uint64_t last_id)
 {
-	for_each_submission(submission, agent->jobs)
-	{
-		if (!judge_dependencies(agent, &submission->dependencies, first_id, last_id))
+	for_each_submission(submission, agent->jobs) {
+		bool must_save = false;
+
+		if (!judge_dependencies(agent, submission, first_id, last_id, &must_save))
 			continue;
 		if (submission->accepted && follow_dependencies(agent, submission))
 			last_id = MAX(last_id, submission_id(submission) + submission->array.tasks);
-		spool_save(agent, submission);
+		if (must_save)
+			spool_save(agent, submission);
 	}
 }
 
@@ -325,8 +363,7 @@ void submission_saved(struct agent *agent, struct submission *submission,
 {
 	if (!submission->accepted && !failure)
 		accept_submission(agent, submission);
-	for_each_task(task, submission)
-	{
+	for_each_task(task, submission) {
 		if (!task->batch.claim_serial || task->batch.has_launcher ||
 		    group_is_ending(&task->group))
 			continue;
@@ -353,8 +390,7 @@ static void drop_impossible(struct agent *agent, struct submission *submission)
 
 	if (reason && submission->marks.waiting)
 		submission_end(agent, submission, STATE_FAILED, true, reason);
-	for_each_task(task, submission)
-	{
+	for_each_task(task, submission) {
 		AUTO_FREE char *own =
 			task->batch.deferred ? explain_impossible(agent, &task->group) : NULL;
 
@@ -363,11 +399,26 @@ static void drop_impossible(struct agent *agent, struct submission *submission)
 	}
 }
 
+void submissions_tick(struct agent *agent)
+{
+	spool_tick(agent);
+	if (realtime_ns() < agent->next_begin_ns && monotonic_ns() < agent->next_retry_ns)
+		return;
+	agent->next_begin_ns = agent->next_retry_ns = NO_VALUE;
+	for_each_submission(submission, agent->jobs) {
+		if (!submission->accepted)
+			continue;
+		/* A reload passes over a job that is being started. */
+		if (submission->start_failure)
+			drop_impossible(agent, submission);
+		refresh(agent, submission);
+	}
+}
+
 void submissions_reload(struct agent *agent)
 {
 	tell_dependents(agent, 0, NO_VALUE);
-	for_each_submission(submission, agent->jobs)
-	{
+	for_each_submission(submission, agent->jobs) {
 		if (!submission->accepted)
 			continue;
 		if (follow_dependencies(agent, submission) && submission_is_array(submission))

@@ -32,8 +32,8 @@ void submission_end(struct agent *agent, struct submission *submission, enum job
 struct job *submission_add_job(struct agent *agent, struct submission *submission,
 			       uint64_t position);
 
-/* Of a job, an array or a task, live or kept. Returns whether the agent knows it. */
-bool progress_of(const struct agent *agent, uint64_t id, struct progress *ret);
+/* The newest live job or array that is older than it, with its name and user; 0: there is none. */
+uint64_t submission_namesake(const struct agent *agent, const struct submission *submission);
 
 /* submission_adoption.c, before jobs_adopt(): squares the jobs' files with the submissions'. */
 void submissions_adopt(struct agent *agent);

@@ -19,8 +19,7 @@ static void put_no_figures(json_t *record)
 static void put_mark(json_t *record, struct mark mark, const char *reason)
 {
 	json_put_text(record, "state", job_state_names[mark.state]);
-	json_put_u64(record, "exit_code",
-		     mark.exit_code == NO_EXIT_CODE ? NO_VALUE : (uint64_t)mark.exit_code);
+	json_put_u64(record, "exit_code", mark_exit_code(mark));
 	json_put_text(record, "reason", reason);
 	put_no_figures(record);
 }
@@ -31,8 +30,7 @@ static void put_wait(json_t *record, struct agent *agent, const struct submissio
 	const char *why = submission->waits_for;
 	AUTO_JSON json_t *first = NULL;
 
-	for_each_task(task, submission)
-	{
+	for_each_task(task, submission) {
 		if (why || task->group.cgroup || group_is_ending(&task->group))
 			continue;
 		json_decref(first);
@@ -50,10 +48,10 @@ static void put_indexes(json_t *object, const char *key, const struct submission
 	CLEANUP(array_clear) struct array chosen = {};
 	AUTO_FREE char *text = NULL;
 
-	for_each_run(run, &submission->marks) if (run->mark.state >= least &&
-						  run->mark.state <= most &&
-						  chosen.range_count <= RANGES_SHOWN)
-		array_append_part(&chosen, &submission->array, run->first, run->count);
+	for_each_run(run, &submission->marks)
+		if (run->mark.state >= least && run->mark.state <= most &&
+		    chosen.range_count <= RANGES_SHOWN)
+			array_append_part(&chosen, &submission->array, run->first, run->count);
 	text = array_format(&chosen, RANGES_SHOWN);
 	json_put_text(object, key, *text ? text : NULL);
 }
@@ -121,7 +119,7 @@ static json_t *task_record(struct agent *agent, const struct submission *submiss
 			      agent->node->name);
 	record = record_of(agent, &job->group);
 	job_free(job);
-	put_mark(record, mark, mark.exit_code == NO_EXIT_CODE ? reason : NULL);
+	put_mark(record, mark, mark_exit_code(mark) == NO_VALUE ? reason : NULL);
 	if (mark.state == STATE_WAITING) {
 		put_wait(record, agent, submission);
 		json_put_text(record, "place", NULL);
