@@ -79,7 +79,7 @@ SCENARIO(planners_victims_go_together_when_the_youngest_may)
 	run(ALICE, "name=urgent cpus=2 priority=1");
 	assert_planned(look("plan_preempt"), " 1.0 2.0");
 	pass_seconds(19.9);
-	assert_null(young->notice);
+	assert_job("2", "warned", "false");
 	assert_contains(job_field("urgent", "reason"), "after its MinRunTime");
 	pass_seconds(2);
 	assert_contains(young->notice, "will be suspended");
