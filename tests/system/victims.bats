@@ -221,8 +221,10 @@ family_is() {
 	table=$(ballast plan preempt --live)
 	ballast plan preempt --live --snapshot >"$WORK/snapshot.json"
 	output_is "$table" ballast plan preempt "$WORK/snapshot.json"
-	assert_equal "$(awk '$2 == "alice" { printf "%s:%s ", $1, $NF }' <<<"$table")" "1:- 2:0 3:0 "
-	assert_equal "$(ballast plan preempt --live --queue default --json | json '.victims.3[0]')" 0
+	assert_equal "$(awk '$2 == "alice" { printf "%s:%s ", $1, $NF }' <<<"$table")" \
+		"$(job_field one id):- $(job_field two id):0 $(job_field three id):0 "
+	ballast plan preempt --live --queue default --json >"$WORK/plan.json"
+	assert_equal "$(json ".victims.$(job_field three id)[0]" <"$WORK/plan.json")" 0
 
 	reload_agent "${rules[@]}" Grace=0
 	wait_for is_running urgent
@@ -247,9 +249,9 @@ family_is() {
 	wait_for is_running low
 	background ballast run --name urgent --priority 1 --cpus 1 -- flock "$WORK/lock" true \
 		&>"$WORK/urgent.out"
-	wait_for told urgent "is blocked on a file lock that job 1 (low) of root holds"
+	wait_for told urgent "is blocked on a file lock that job $(job_field low id) (low) of root holds"
 	is_frozen low
-	wait_for told low "holds a file lock on which job 2 (urgent)"
+	wait_for told low "holds a file lock on which job $(job_field urgent id) (urgent)"
 	ballast cancel low
 	wait_for job_has urgent state completed
 }
