@@ -68,7 +68,7 @@ left_mib() {
 
 	if ! has_systemd; then
 		start_job crowded --mem 150M -- hold 120M
-		ballast run -- workload hold 90M || true # the kernel may kill both
+		ballast run -- workload hold 90M || (($? == 137)) # the kernel may kill both
 		wait_for job_has crowded oom_cause all_jobs
 	fi
 
@@ -76,15 +76,18 @@ left_mib() {
 	reload_agent
 	wait_for agent_logged 'settings are reloaded'
 	background ballast run --name victim --mem 200M -- sh -c "head -c 220M /dev/vda >/dev/null &
-		exec 3</dev/vda; wait; exec workload ready $WORK/ready await $WORK/go hold 190M" 2>"$WORK/notice"
+		exec 3</dev/vda; wait; exec choom -n 1000 workload ready $WORK/ready await $WORK/go hold 190M" 2>"$WORK/notice"
 	wait_for test -s "$WORK/ready"
 	assert_between "$(job_field victim memory_peak_bytes)" '195 << 20' '200 << 20'
+	victim_client=$!
+	echo -1000 >/proc/self/oom_score_adj
 	echo 1 >/proc/sys/vm/drop_caches
-	awk '/MemAvailable/ { print int($2 / 2048) - 40 }' /proc/meminfo >/proc/sys/vm/nr_hugepages
+	awk '/MemAvailable/ { print int($2 / 2048) - 60 }' /proc/meminfo >/proc/sys/vm/nr_hugepages
 	: >"$WORK/go"
-	wait_for job_has victim state oom
+	# With no fork meanwhile, for which the kernel might look for a second victim.
+	wait "$victim_client" || (($? == 137))
 	echo 0 >/proc/sys/vm/nr_hugepages
-	job_has victim oom_cause node
+	assert_equal "$(job_field victim state oom_cause | xargs)" 'oom node'
 	assert_contains "$(<"$WORK/notice")" 'the node was full, so a larger --mem would not help'
 	assert_equal "$(ballast report victim --json | json .suggested.mem_bytes)" null
 }
