@@ -80,11 +80,12 @@ left_mib() {
 	wait_for test -s "$WORK/ready"
 	assert_between "$(job_field victim memory_peak_bytes)" '195 << 20' '200 << 20'
 	victim_client=$!
-	echo -1000 >/proc/self/oom_score_adj
+	# The kernel may take more victims before the first one's memory is free: these, not bats.
+	background choom -n 900 workload fork 3 hold 10M ready "$WORK/spares" sleep forever
+	wait_for test -s "$WORK/spares"
 	echo 1 >/proc/sys/vm/drop_caches
 	awk '/MemAvailable/ { print int($2 / 2048) - 60 }' /proc/meminfo >/proc/sys/vm/nr_hugepages
 	: >"$WORK/go"
-	# With no fork meanwhile, for which the kernel might look for a second victim.
 	wait "$victim_client" || (($? == 137))
 	echo 0 >/proc/sys/vm/nr_hugepages
 	assert_equal "$(job_field victim state oom_cause | xargs)" 'oom node'
