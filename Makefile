@@ -103,6 +103,8 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBRARY)
 $(addprefix $(BUILD)/tests/system/programs/,json workload): LIBS := -static -ljansson -lm -pthread
 $(filter %-test,$(TEST_PROGRAMS)): LIBS += -lcmocka
 $(BUILD)/tests/system/programs/terminal: LIBS += -lutil
+$(BUILD)/tests/system/programs/openmp: LIBS += -fopenmp
+$(BUILD)/obj/tests/system/programs/openmp.o: PREPROCESS += -fopenmp
 
 export BALLAST_CASES ?= $(realpath ../shared/cases)
 

@@ -28,6 +28,7 @@ v1_file() {
 	memory.swap.current) echo "$1/memory.memsw.usage_in_bytes" ;;
 	cpu.max) echo "${1/memory/cpu}/cpu.cfs_quota_us" ;;
 	cpuset.cpus) echo "${1/memory/cpuset}/cpuset.cpus" ;;
+	pids.max) echo "${1/memory/pids}/pids.max" ;;
 	frozen) echo "${1/memory/freezer}/freezer.state" ;;
 	esac
 }

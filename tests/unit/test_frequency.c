@@ -134,8 +134,12 @@ static struct cpumask mask_of(const char *list)
 static void assert_chooses(const char *sharing, const char *taken_list, const char *barred_list,
 			   unsigned wanted, const char *expected)
 {
-	struct cpumask taken = mask_of(taken_list), barred = mask_of(barred_list), chosen = {};
-	CLEANUP(domains_free) struct frequency_domains domains = {};
+	struct cpu_demand demand = { .wanted = wanted,
+				     .always_leaves_one = true,
+				     .taken = mask_of(taken_list),
+				     .barred = mask_of(barred_list) };
+	struct cpumask chosen = {};
+	CLEANUP(domains_free) struct cpu_domains domains = {};
 	AUTO_FREE char *copy = xstrdup(sharing);
 	AUTO_FREE char *text = NULL;
 	int r;
@@ -145,7 +149,7 @@ static void assert_chooses(const char *sharing, const char *taken_list, const ch
 
 		domains_join(&domains, &cpus);
 	}
-	r = domains_choose(&domains, &taken, &barred, wanted, &chosen);
+	r = domains_choose(&domains, &(struct cpu_domains){}, &demand, &chosen);
 	text = cpumask_format(&chosen);
 	assert_string_equal(r == 0 ? text : r == -EAGAIN ? "waits" : "never", expected);
 }
@@ -168,9 +172,10 @@ static void one_domain_stays_shared_and_none_is_given_twice(void **state)
 	struct random random = { 1 };
 
 	for (int run = 0; run < PROPERTY_RUNS; run++) {
-		CLEANUP(domains_free) struct frequency_domains domains = {};
-		struct cpumask all = {}, taken = {}, none = {}, chosen;
-		unsigned wanted = random_between(&random, 1, 6);
+		CLEANUP(domains_free) struct cpu_domains domains = {};
+		struct cpumask all = {}, chosen;
+		struct cpu_demand demand = { .wanted = random_between(&random, 1, 6),
+					     .always_leaves_one = true };
 
 		for (int i = 0; i < 12; i++) {
 			struct cpumask pair = {};
@@ -180,11 +185,11 @@ static void one_domain_stays_shared_and_none_is_given_twice(void **state)
 			domains_join(&domains, &pair);
 			cpumask_add(&all, &pair);
 		}
-		while (domains_choose(&domains, &taken, &none, wanted, &chosen) == 0) {
-			assert_true(cpumask_count(&chosen) >= wanted);
-			assert_false(cpumask_intersects(&chosen, &taken));
-			cpumask_add(&taken, &chosen);
-			assert_false(cpumask_equal(&taken, &all));
+		while (domains_choose(&domains, &(struct cpu_domains){}, &demand, &chosen) == 0) {
+			assert_true(cpumask_count(&chosen) >= demand.wanted);
+			assert_false(cpumask_intersects(&chosen, &demand.taken));
+			cpumask_add(&demand.taken, &chosen);
+			assert_false(cpumask_equal(&demand.taken, &all));
 		}
 	}
 }

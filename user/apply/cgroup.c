@@ -10,10 +10,11 @@
 #include "base/file.h"
 #include "base/process.h"
 
+#define REFILL_PASSES 4
+
 /* Memory comes last, because that is the hierarchy in which a process counts as having arrived. */
-static const char *const v1_controllers[] = {
-	"cpuset", "hugetlb", "cpu", "freezer", "memory", NULL
-};
+static const char *const v1_controllers[] = { "cpuset",	 "hugetlb", "cpu", "pids",
+					      "freezer", "memory",  NULL };
 static const char *const v2_controllers[] = { "memory", NULL };
 
 /* One controller for each hierarchy that a cgroup of ours is in. */
@@ -67,8 +68,8 @@ static int share_v1(const char *cgroup, struct error *error)
 
 int cgroup_share_controllers(const char *cgroup, struct error *error)
 {
-	static const char *const controllers[] = { "memory", "cpu", "cpuset", "hugetlb" };
-	char change[sizeof("+memory +cpu +cpuset +hugetlb ")] = "";
+	static const char *const controllers[] = { "memory", "cpu", "cpuset", "hugetlb", "pids" };
+	char change[sizeof("+memory +cpu +cpuset +hugetlb +pids ")] = "";
 	AUTO_FREE char *pins = NULL;
 	char *end = change;
 	int r;
@@ -194,6 +195,38 @@ bool cgroup_is_populated(const char *cgroup)
 {
 	return cgroups_are_v1() ? cgroup_visit(cgroup, has_tasks, 0) > 0 :
 				  event_is_set(cgroup, "populated");
+}
+
+/* Returns how many it has moved. */
+static int rejoin_cpuset(const char *cgroup, int job_length)
+{
+	AUTO_FREE char *job = xasprintf("%.*s", job_length, cgroup), *members = NULL;
+	AUTO_FREE char *cpuset = cgroup_sibling(job, "cpuset");
+	int count = 0;
+	pid_t pid;
+
+	if (attribute_read(cgroup, "cgroup.procs", &members) < 0)
+		return 0;
+	for (char *next = members; (pid = (pid_t)strtol(next, &next, 10)) > 0;) {
+		AUTO_FREE char *place = NULL;
+
+		if (cgroup_of_process(pid, "cpuset", &place) == 0 && !streq(place, cpuset) &&
+		    is_member(cgroup, pid))
+			count += attribute_write(cpuset, "cgroup.procs", "%d", pid) == 0;
+	}
+	return count;
+}
+
+void cgroup_refill_v1_cpuset(const char *cgroup)
+{
+	AUTO_FREE char *cpuset = cgroup_sibling(cgroup, "cpuset");
+
+	if (!cgroups_are_v1() || has_tasks(cpuset, 0))
+		return;
+	/* Again, for the children of those that had not been moved yet. */
+	for (int pass = 0; pass < REFILL_PASSES; pass++)
+		if (cgroup_visit(cgroup, rejoin_cpuset, (int)strlen(cgroup)) == 0)
+			return;
 }
 
 static int signal_members(const char *cgroup, int number)

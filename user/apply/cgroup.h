@@ -24,6 +24,9 @@ void cgroup_remove_our_siblings(const char *cgroup);
 /* Can block for tens of milliseconds. -ESRCH if the process ended, and then nothing has moved. */
 int cgroup_move(const char *cgroup, int pidfd, struct error *error);
 
+/* v1 moves the processes out of a cpuset whose last CPU goes offline. This moves a job's back. */
+void cgroup_refill_v1_cpuset(const char *cgroup);
+
 bool cgroup_is_populated(const char *cgroup);
 
 /* To each process in and under it. Returns how many there were. */

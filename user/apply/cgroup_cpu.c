@@ -81,18 +81,55 @@ void cgroup_read_allowed_cpus(const char *cgroup, struct cpumask *ret)
 		*strrchr(dir, '/') = '\0';
 }
 
-/* v1 refuses a CPU that the parent lacks, where v2 passes over it. */
+int cgroup_read_cpus(const char *cgroup, struct cpumask *ret)
+{
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuset");
+
+	return attribute_read_cpus(dir, CPUSET, ret);
+}
+
+/* v1 refuses a CPU that the parent lacks. v2 passes over it, and left with none takes the parent's.
+ */
 static char *keep_to_parent(const char *dir, const char *list)
 {
 	AUTO_FREE char *parent = xstrdup(dir);
-	struct cpumask wanted = {}, allowed = {}, foreign;
+	struct cpumask wanted = {}, allowed = {};
 
 	cpumask_parse(list, &wanted);
 	attribute_read_cpus(dirname(parent), CPUSET, &allowed);
-	foreign = wanted;
-	cpumask_remove(&foreign, &allowed);
-	cpumask_remove(&wanted, &foreign);
-	return cpumask_format(&wanted);
+	if (cpumask_intersects(&allowed, &wanted))
+		cpumask_keep(&allowed, &wanted);
+	return cpumask_format(&allowed);
+}
+
+/* From the outside in. Returns those of the CPUs that the root has, which are the online ones. */
+static struct cpumask regain_above(const char *dir, struct cpumask cpus)
+{
+	AUTO_FREE char *copy = xstrdup(dir), *list = NULL;
+	const char *parent = dirname(copy);
+	struct cpumask has = {}, wide;
+
+	if (!streq(parent, CGROUP_ROOT "/cpuset"))
+		cpus = regain_above(parent, cpus);
+	attribute_read_cpus(parent, CPUSET, &has);
+	if (streq(parent, CGROUP_ROOT "/cpuset"))
+		cpumask_keep(&cpus, &has);
+	wide = has;
+	cpumask_add(&wide, &cpus);
+	list = cpumask_format(&wide);
+	if (!cpumask_equal(&wide, &has))
+		attribute_write(parent, CPUSET, "%s", list);
+	return cpus;
+}
+
+void cgroup_regain_v1_cpus(const char *cgroup, const char *list)
+{
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuset");
+	struct cpumask cpus;
+
+	if (skip_prefix(dir, CGROUP_ROOT "/cpuset/") && cgroups_are_v1() &&
+	    cpumask_parse(list, &cpus) == 0)
+		regain_above(dir, cpus);
 }
 
 int cgroup_set_cpus(struct journal *journal, const char *cgroup, const char *list,

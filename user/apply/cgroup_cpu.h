@@ -23,3 +23,9 @@ int cgroup_create_v1_cpuset(const char *cgroup, struct error *error);
 /* The name of the file by which the cgroup itself limits its tasks, or NULL. */
 const char *cgroup_quota_limit_file(const char *cgroup);
 const char *cgroup_cpuset_limit_file(const char *cgroup);
+
+int cgroup_read_cpus(const char *cgroup, struct cpumask *ret);
+
+/* v1 takes a CPU that goes offline out of every cpuset. This gives it back to those above a cgroup.
+ */
+void cgroup_regain_v1_cpus(const char *cgroup, const char *list);

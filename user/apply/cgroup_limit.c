@@ -70,3 +70,11 @@ uint64_t cgroup_outer_quota(const char *cgroup)
 			lowest_us = MIN(lowest_us, quota_us);
 	return lowest_us;
 }
+
+bool cgroup_was_refused_a_task(const char *cgroup)
+{
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, limit_kinds[LIMIT_TASKS].controller);
+	uint64_t refusals = 0;
+
+	return attribute_read_field(dir, "pids.events", "max", &refusals) == 0 && refusals > 0;
+}

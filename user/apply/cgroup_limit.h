@@ -19,3 +19,6 @@ bool cgroup_limit_was_written(const struct journal *journal, const char *cgroup,
 
 /* The lowest quota of the cgroups above it. */
 uint64_t cgroup_outer_quota(const char *cgroup);
+
+/* v1 and older kernels count that where the fork was tried, and newer ones where the limit is. */
+bool cgroup_was_refused_a_task(const char *cgroup);

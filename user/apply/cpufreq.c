@@ -277,7 +277,7 @@ uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy)
 	return number_in(policy->dir, "scaling_cur_freq") ?: NO_VALUE;
 }
 
-void cpufreq_join_domains(const struct cpufreq_policy *policy, struct frequency_domains *domains)
+void cpufreq_join_domains(const struct cpufreq_policy *policy, struct cpu_domains *domains)
 {
 	domains_join(domains, &policy->cpus);
 	for_each_cpu(cpu, &policy->cpus) {

@@ -103,7 +103,7 @@ uint64_t cpufreq_present_khz(const struct cpufreq_policy *policy);
 bool cpufreq_went_offline(const struct cpufreq_policy *policy);
 
 /* Joins its CPUs, and those that share a core with them, into one frequency domain. */
-void cpufreq_join_domains(const struct cpufreq_policy *policy, struct frequency_domains *domains);
+void cpufreq_join_domains(const struct cpufreq_policy *policy, struct cpu_domains *domains);
 
 /* "userspace at 2GHz within 1GHz-3GHz". The caller frees it. */
 char *cpufreq_attributes_format(const struct cpufreq_attributes *attributes);

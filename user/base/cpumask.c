@@ -49,6 +49,12 @@ void cpumask_remove(struct cpumask *mask, const struct cpumask *other)
 		mask->words[i] &= ~other->words[i];
 }
 
+void cpumask_keep(struct cpumask *mask, const struct cpumask *other)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(mask->words); i++)
+		mask->words[i] &= other->words[i];
+}
+
 int cpumask_parse(const char *text, struct cpumask *ret)
 {
 	struct cpumask mask = {};

@@ -31,6 +31,7 @@ bool cpumask_intersects(const struct cpumask *a, const struct cpumask *b);
 bool cpumask_equal(const struct cpumask *a, const struct cpumask *b);
 void cpumask_add(struct cpumask *mask, const struct cpumask *other);
 void cpumask_remove(struct cpumask *mask, const struct cpumask *other);
+void cpumask_keep(struct cpumask *mask, const struct cpumask *other);
 
 /* Members may also be separated by spaces, as cpufreq lists them. */
 int cpumask_parse(const char *text, struct cpumask *ret);

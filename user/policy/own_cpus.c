@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "policy/own_cpus.h"
 
-void domains_join(struct frequency_domains *domains, const struct cpumask *cpus)
+void domains_join(struct cpu_domains *domains, const struct cpumask *cpus)
 {
 	struct cpumask joined = *cpus;
 	size_t kept = 0;
@@ -18,16 +18,41 @@ void domains_join(struct frequency_domains *domains, const struct cpumask *cpus)
 	ARRAY_APPEND(domains->sets, domains->count, joined);
 }
 
-void domains_free(struct frequency_domains *domains)
+void domains_free(struct cpu_domains *domains)
 {
 	free(domains->sets);
-	*domains = (struct frequency_domains){};
+	*domains = (struct cpu_domains){};
 }
+
+struct cpumask domains_widen(const struct cpu_domains *domains, const struct cpumask *cpus)
+{
+	struct cpumask wide = *cpus;
+
+	for (size_t i = 0; i < domains->count; i++)
+		if (cpumask_intersects(&domains->sets[i], cpus))
+			cpumask_add(&wide, &domains->sets[i]);
+	return wide;
+}
+
+enum choice {
+	FIRST_CHOICE,
+	PLAIN_CHOICE,
+	LAST_CHOICE,
+	CHOICES
+};
+
+/* What a NUMA node has for the job. */
+struct stock {
+	unsigned cpus[CHOICES]; /* of that choice or a better one */
+	bool in_use;
+};
 
 /* Counted once, since a mask is long and a choice on a big node compares many. */
 struct candidate {
 	const struct cpumask *cpus;
 	unsigned size, first;
+	enum choice choice;
+	struct stock *stock;
 };
 
 /*
@@ -36,52 +61,115 @@ struct candidate {
  */
 static bool fits_better(const struct candidate *a, const struct candidate *b, unsigned missing)
 {
+	if (a->choice != b->choice)
+		return a->choice < b->choice;
 	if (a->size == b->size)
 		return a->first > b->first;
 	return a->size >= missing && b->size >= missing ? a->size < b->size : a->size > b->size;
 }
 
-static bool choose(const struct frequency_domains *domains, const struct cpumask *taken,
-		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret)
+/* Of those that are enough, the fullest, so that the others stay free for larger jobs. */
+static bool serves_better(const struct stock *a, const struct stock *b, unsigned missing)
+{
+	bool is_enough = a->cpus[LAST_CHOICE] >= missing;
+
+	if (!is_enough || b->cpus[LAST_CHOICE] < missing)
+		return a->cpus[LAST_CHOICE] >= b->cpus[LAST_CHOICE];
+	return (COMPARE(a->cpus[PLAIN_CHOICE] >= missing, b->cpus[PLAIN_CHOICE] >= missing) ?:
+			COMPARE(a->cpus[FIRST_CHOICE], b->cpus[FIRST_CHOICE])		    ?:
+			COMPARE(b->cpus[LAST_CHOICE], a->cpus[LAST_CHOICE])) >= 0;
+}
+
+/* A job whose former CPUs are enough stays on them, near its memory. */
+static void choose_numa_nodes(struct stock *stocks, size_t count, unsigned wanted)
+{
+	unsigned former = 0;
+
+	for (size_t i = 0; i < count; i++)
+		former += stocks[i].cpus[FIRST_CHOICE];
+	for (size_t i = 0; i < count; i++)
+		stocks[i].in_use = former >= wanted;
+	for (unsigned missing = wanted; missing > 0;) {
+		struct stock *best = NULL;
+
+		for (size_t i = 0; i < count; i++)
+			if (!stocks[i].in_use &&
+			    (!best || serves_better(&stocks[i], best, missing)))
+				best = &stocks[i];
+		if (!best)
+			return;
+		best->in_use = true;
+		missing -= MIN(missing, best->cpus[LAST_CHOICE]);
+	}
+}
+
+/* The stock after the last NUMA node's is for the CPUs of none. */
+static struct candidate take_stock(const struct cpumask *cpus, const struct cpu_domains *numa_nodes,
+				   const struct cpu_demand *demand, struct stock *stocks)
+{
+	struct candidate candidate = { cpus, cpumask_count(cpus), cpumask_next(cpus, 0),
+				       .choice = PLAIN_CHOICE };
+	size_t number = 0;
+
+	if (cpumask_intersects(cpus, &demand->former))
+		candidate.choice = FIRST_CHOICE;
+	else if (cpumask_intersects(cpus, &demand->avoided))
+		candidate.choice = LAST_CHOICE;
+	while (number < numa_nodes->count &&
+	       !cpumask_has(&numa_nodes->sets[number], candidate.first))
+		number++;
+	candidate.stock = &stocks[number];
+	for (enum choice choice = candidate.choice; choice < CHOICES; choice++)
+		candidate.stock->cpus[choice] += candidate.size;
+	return candidate;
+}
+
+static bool choose(const struct cpu_domains *domains, const struct cpu_domains *numa_nodes,
+		   const struct cpu_demand *demand, struct cpumask *ret)
 {
 	AUTO_FREE struct candidate *candidates = xcalloc(domains->count, sizeof(*candidates));
-	struct cpumask chosen = {};
-	size_t shared = 0, count = 0;
+	AUTO_FREE struct stock *stocks = xcalloc(numa_nodes->count + 1, sizeof(*stocks));
+	unsigned left = 0;
+	size_t count = 0;
 
+	*ret = (struct cpumask){};
 	for (size_t i = 0; i < domains->count; i++) {
 		const struct cpumask *cpus = &domains->sets[i];
 
-		if (cpumask_intersects(cpus, taken))
+		if (cpumask_intersects(cpus, &demand->taken))
 			continue;
-		shared++;
-		if (!cpumask_intersects(cpus, barred))
-			candidates[count++] = (struct candidate){ cpus, cpumask_count(cpus),
-								  cpumask_next(cpus, 0) };
+		left += cpumask_count(cpus);
+		if (!cpumask_intersects(cpus, &demand->barred))
+			candidates[count++] = take_stock(cpus, numa_nodes, demand, stocks);
 	}
-	for (unsigned missing = wanted; missing > 0; shared--) {
-		struct candidate *best = candidates;
+	choose_numa_nodes(stocks, numa_nodes->count + 1, demand->wanted);
+	for (unsigned missing = demand->wanted; missing > 0;) {
+		struct candidate *best = NULL;
 
-		if (count == 0 || shared == 1)
-			return false;
-		for (size_t i = 1; i < count; i++)
-			if (fits_better(&candidates[i], best, missing))
+		for (size_t i = 0; i < count; i++)
+			if (candidates[i].stock->in_use &&
+			    (!best || fits_better(&candidates[i], best, missing)))
 				best = &candidates[i];
-		cpumask_add(&chosen, best->cpus);
+		if (!best)
+			return false;
+		cpumask_add(ret, best->cpus);
 		missing -= MIN(missing, best->size);
+		left -= best->size;
 		*best = candidates[--count];
 	}
-	*ret = chosen;
-	return true;
+	return left >= MAX(demand->to_leave, (unsigned)demand->always_leaves_one);
 }
 
-int domains_choose(const struct frequency_domains *domains, const struct cpumask *taken,
-		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret)
+int domains_choose(const struct cpu_domains *domains, const struct cpu_domains *numa_nodes,
+		   const struct cpu_demand *demand, struct cpumask *ret)
 {
-	struct cpumask none = {}, alone;
+	const struct cpu_demand alone = { .wanted = demand->wanted,
+					  .always_leaves_one = demand->always_leaves_one,
+					  .barred = demand->barred };
 
-	if (choose(domains, taken, barred, wanted, ret))
+	if (choose(domains, numa_nodes, demand, ret))
 		return 0;
-	return choose(domains, &none, barred, wanted, &alone) ? -EAGAIN : -ENOSPC;
+	return choose(domains, numa_nodes, &alone, ret) ? -EAGAIN : -ENOSPC;
 }
 
 size_t claims_on_cpus(const struct job_claim *claims, size_t count, const struct cpumask *cpus,

@@ -1,28 +1,43 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Choosing whole cores and policies for a job with --cpus and --cpu-freq. See docs/frequency.md. */
+/* Choosing the CPUs that a job has to itself, for --pin or --cpu-freq. See docs/cpus.md. */
 
 #include "base/cpumask.h"
 #include "policy/frequency.h"
 
-/* A frequency domain is a smallest set of CPUs that shares neither a core nor a policy with any
- * other. */
-struct frequency_domains {
+/*
+ * Sets of CPUs that belong together, and do not overlap: cores, NUMA nodes, or frequency domains,
+ * which are the smallest sets that share neither a core nor a policy with any other.
+ */
+struct cpu_domains {
 	struct cpumask *sets;
 	size_t count;
 };
 
-/* Says that these CPUs share a core or a policy. */
-void domains_join(struct frequency_domains *domains, const struct cpumask *cpus);
-void domains_free(struct frequency_domains *domains);
+/* Says that these CPUs belong together. */
+void domains_join(struct cpu_domains *domains, const struct cpumask *cpus);
+void domains_free(struct cpu_domains *domains);
+
+/* These CPUs, and those that are in a domain with one of them. */
+struct cpumask domains_widen(const struct cpu_domains *domains, const struct cpumask *cpus);
+
+struct cpu_demand {
+	unsigned wanted;
+	unsigned to_leave; /* for the jobs that share */
+	bool always_leaves_one; /* even on an empty node */
+	struct cpumask taken; /* by other jobs */
+	struct cpumask barred; /* of no use to this one */
+	struct cpumask former; /* its own until now, and its first choice */
+	struct cpumask avoided; /* its last choice */
+};
 
 /*
- * Chooses domains with at least `wanted` CPUs, wasting few, and leaves one to be shared. `taken`
- * belongs to other jobs, and `barred` is of no use to this one. Returns -EAGAIN if the job must
- * wait, and -ENOSPC if it could not have them even alone.
+ * Chooses domains with at least the wanted CPUs, on few NUMA nodes and wasting few. Returns -EAGAIN
+ * if the job must wait, with what it would get alone, and -ENOSPC if it could not have them even
+ * so.
  */
-int domains_choose(const struct frequency_domains *domains, const struct cpumask *taken,
-		   const struct cpumask *barred, unsigned wanted, struct cpumask *ret);
+int domains_choose(const struct cpu_domains *domains, const struct cpu_domains *numa_nodes,
+		   const struct cpu_demand *demand, struct cpumask *ret);
 
 struct job_claim {
 	struct frequency_claim claim;

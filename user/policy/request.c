@@ -14,7 +14,8 @@ struct amount request_amount(const struct request *request)
 bool request_exceeds(const struct request *new, const struct request *old)
 {
 	return (new->mem_bytes ?: NO_VALUE) > (old->mem_bytes ?: NO_VALUE) ||
-		quota_for(new->cpus) > quota_for(old->cpus) || new->time_ns > old->time_ns;
+		quota_for(new->cpus) > quota_for(old->cpus) || new->time_ns > old->time_ns ||
+		(new->tasks_max ?: NO_VALUE) > (old->tasks_max ?: NO_VALUE);
 }
 
 void request_fit_inside(struct request *request, const struct request *outer, bool inherit)
@@ -24,6 +25,9 @@ void request_fit_inside(struct request *request, const struct request *outer, bo
 		request->mem_bytes = outer->mem_bytes;
 	if (outer->cpus > 0 && (request->cpus > outer->cpus || (inherit && request->cpus == 0)))
 		request->cpus = outer->cpus;
+	if (outer->tasks_max &&
+	    (request->tasks_max > outer->tasks_max || (inherit && !request->tasks_max)))
+		request->tasks_max = outer->tasks_max;
 }
 
 struct request request_beyond(struct request request, const struct request *job)

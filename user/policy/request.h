@@ -15,6 +15,11 @@ struct request {
 	bool pin; /* its CPUs are whole cores that no other job uses */
 };
 
+static inline bool request_owns_cpus(const struct request *request)
+{
+	return (request->pin || request->cpu_freq) && request->cpus > 0;
+}
+
 struct amount request_amount(const struct request *request);
 
 /* No request at all is the largest. */

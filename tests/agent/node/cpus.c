@@ -8,6 +8,7 @@
 #include "protocol.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
+#define NUMA_DIRECTORY "/sys/devices/system/node"
 #define OS_RELEASE "/proc/sys/kernel/osrelease"
 #define LOWEST_KHZ 1200000
 #define BASE_KHZ 2400000
@@ -33,6 +34,7 @@ static struct requests {
 
 static struct sim_driver driver;
 static uint64_t top_khz;
+static unsigned core_count, numa_count;
 
 uint64_t sim_online_cpus(void)
 {
@@ -261,6 +263,34 @@ static void list_cpus(const char *path)
 	sim_put(path, list);
 }
 
+/* The kernel lists only the CPUs that are online. */
+static void list_topology(void)
+{
+	uint64_t cores[SIM_CPUS_LIMIT] = {}, nodes[SIM_CPUS_LIMIT] = {};
+
+	for (unsigned i = 0; i < sim.machine.cpus; i++) {
+		cores[i % core_count] |= (uint64_t)!sim_cpus[i].offline << i;
+		nodes[i % core_count * numa_count / core_count] |= (uint64_t)!sim_cpus[i].offline
+			<< i;
+	}
+	for (unsigned i = 0; i < sim.machine.cpus; i++) {
+		AUTO_FREE char *core = sim_cpu_list(cores[i % core_count]);
+		AUTO_FREE char *node = sim_cpu_list(nodes[i]);
+
+		sim_put(sim_text(CPU_DIRECTORY "/cpu%u/topology/thread_siblings_list", i), core);
+		if (i < numa_count)
+			sim_put(sim_text(NUMA_DIRECTORY "/node%u/cpulist", i), node);
+	}
+	sim_put(NUMA_DIRECTORY "/online", sim_text("0-%u\n", numa_count - 1));
+}
+
+void use_topology(unsigned threads_per_core, unsigned numa_nodes)
+{
+	core_count = sim.machine.cpus / threads_per_core;
+	numa_count = numa_nodes;
+	list_topology();
+}
+
 void sim_mount_cpus(void)
 {
 	driver = (struct sim_driver){};
@@ -274,11 +304,10 @@ void sim_mount_cpus(void)
 						.governor = governors[0],
 						.min_khz = LOWEST_KHZ,
 						.max_khz = HIGHEST_KHZ };
-		sim_put(sim_text(CPU_DIRECTORY "/cpu%u/topology/thread_siblings_list", i),
-			sim_text("%u\n", i));
 		if (!sim.machine.no_cpufreq)
 			mount_policy(&sim_cpus[i]);
 	}
+	use_topology(1, 1);
 	list_cpus(CPU_DIRECTORY "/possible");
 	list_cpus(CPU_DIRECTORY "/online");
 }
@@ -288,6 +317,7 @@ void set_cpu_online(unsigned cpu, bool online)
 	sim_trace(">", "CPU %u goes %s", cpu, online ? "online" : "offline");
 	sim_cpus[cpu].offline = !online;
 	sim_cpus[cpu].policy_back_ns = sim.now_ns + faults.policy_delay_ns;
+	list_topology();
 	list_cpus(CPU_DIRECTORY "/online");
 }
 

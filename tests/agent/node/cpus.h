@@ -24,6 +24,12 @@ struct sim_driver {
 #define use_driver(...) sim_use_driver((struct sim_driver){ __VA_ARGS__ })
 void sim_use_driver(struct sim_driver chosen);
 
+/*
+ * Likewise. The threads of a core are numbered as on x86: with 8 CPUs and two threads, CPUs 1 and 5
+ * are one core. The NUMA nodes divide the cores in order.
+ */
+void use_topology(unsigned threads_per_core, unsigned numa_nodes);
+
 /* 0 lifts it. A thermal limit does not show in bios_limit. */
 void set_firmware_limit(unsigned cpu, uint64_t khz);
 void set_thermal_limit(unsigned cpu, uint64_t khz);

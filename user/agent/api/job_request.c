@@ -34,6 +34,7 @@ static int job_request_read(struct call *call, struct job_request *asked)
 		call_number(call, "cpus", 0, CPUS_LIMIT, &request->cpus)	      ?:
 		call_amount(call, "time_ns", DURATION_LIMIT_NS, &request->time_ns)    ?:
 		call_text(call, "cpu_freq", CPU_FREQ_LIMIT_BYTES, (const char **)&request->cpu_freq) ?:
+		call_amount(call, "tasks_max", TASKS_LIMIT, &request->tasks_max)		  ?:
 		call_integer(call, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &asked->priority) ?:
 		call_text(call, "name", JOB_NAME_LIMIT_BYTES, &given_name);
 
@@ -43,6 +44,8 @@ static int job_request_read(struct call *call, struct job_request *asked)
 		return -EINVAL;
 	asked->name = given_name ?: asked->name;
 	request->mem_bytes = round_up_to_mib(request->mem_bytes) * MIB;
+	if (json_is_boolean(json_object_get(call->request, "pin")))
+		request->pin = json_get_bool(call->request, "pin");
 	if (request->time_ns == 0)
 		request->time_ns = NO_VALUE;
 	return 0;
@@ -63,6 +66,13 @@ static int job_request_check(struct call *call, const struct job_request *asked,
 		return error_set(&call->error, -EOPNOTSUPP,
 				 "--cpus cannot be enforced: this node lacks the cpu controller; "
 				 "see ballast doctor");
+	if (request->tasks_max && !call->agent->node->has_pids_controller)
+		return error_set(&call->error, -EOPNOTSUPP,
+				 "--tasks-max cannot be enforced: this node lacks the pids "
+				 "controller; boot without cgroup_disable=pids");
+	if (request->pin && request->cpus == 0)
+		return error_set(&call->error, -EINVAL,
+				 "--pin needs --cpus N, to say how many CPUs the job is to have");
 	if (call->uid == 0)
 		return 0;
 	if (asked->priority > queue->max_user_priority &&
@@ -88,7 +98,7 @@ int job_request_take(struct call *call, const struct queue_settings *queue, bool
 	if (needs_memory && !asked->request.mem_bytes)
 		asked->request.mem_bytes = round_up_to_mib(queue->default_mem_bytes) * MIB;
 	sample_memory(call->agent);
-	if (asked->request.cpus > 0)
+	if (asked->request.cpus > 0 || asked->request.tasks_max)
 		sample_controllers(call->agent);
 	return r ?: job_request_check(call, asked, queue);
 }

@@ -84,10 +84,11 @@ static int check_step(struct call *call, struct job *job, const struct step *aro
 								       job->parent_cgroup;
 
 	for (size_t i = 0; i < ARRAY_SIZE(job_only); i++)
-		if (json_object_get(call->request, job_only[i]))
+		if (json_object_get(call->request, job_only[i]) ||
+		    json_get_bool(call->request, "pin"))
 			return error_set(&call->error, -EINVAL,
 					 "this would be a step of %s, and a step has its job's "
-					 "queue, priority and frequency",
+					 "queue, priority, cores and frequency",
 					 group_label(&job->group).text);
 	return check_inside(call, job) ?:
 		destination ? check_no_escape(call, (pid_t)from->leader.pid, destination) :

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/api/handlers.h"
+#include "apply/limit_table.h"
 
 static int check_update(struct call *call, struct group *group, const struct job_request *asked)
 {
@@ -12,6 +13,11 @@ static int check_update(struct call *call, struct group *group, const struct job
 		return error_set(&call->error, -EINVAL,
 				 "the frequency of a job, and the CPUs that go with it, are fixed "
 				 "at its start");
+	if (request->pin != group->request.pin ||
+	    (request->pin && group->cgroup && request->cpus != group->request.cpus))
+		return error_set(&call->error, -EINVAL,
+				 "whether a job is pinned cannot be changed, nor can --cpus once a "
+				 "pinned job has started; run it again");
 	if (call->uid != 0 && job->limited_by_administrator &&
 	    (request_exceeds(request, &group->request) || asked->priority > job->priority))
 		return error_set(&call->error, -EPERM,
@@ -71,6 +77,8 @@ static void record_update(struct call *call, struct group *group, const struct j
 	record_amount_change(call, group, "time limit", old->time_ns, new->time_ns,
 			     format_duration);
 	record_number_change(call, group, "CPUs", old->cpus, new->cpus);
+	record_amount_change(call, group, "task limit", old->tasks_max ?: NO_VALUE,
+			     new->tasks_max ?: NO_VALUE, limit_kinds[LIMIT_TASKS].format);
 	record_number_change(call, group, "priority", (double)job->priority,
 			     (double)asked->priority);
 	if (asked->name != group->name)

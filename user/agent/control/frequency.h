@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* CPU frequency: the load governor, jobs' requests, their own CPUs, and a power cap's ceilings. */
+/* CPU frequency: the load governor, jobs' requests, and a power cap's ceilings. */
 
 #include <math.h>
 
-#include "agent/enforce/actions.h"
-#include "agent/sample/snapshot.h"
+#include "agent/control/own_cpus.h"
 #include "apply/cpufreq_write.h"
 #include "policy/backoff.h"
 #include "policy/governor.h"
@@ -38,6 +37,7 @@ struct frequency {
 	struct timer *backlog_timer;
 	uint64_t *placing; /* the jobs whose launch waits for deferred writes */
 	size_t placing_count;
+	struct cpumask mended_online; /* the online CPUs when jobs' own were last looked at */
 	bool stopping; /* only ceilings can outlast the agent */
 	bool failed_lately; /* a write, since the last tick */
 	struct error failure; /* the latest */
@@ -81,32 +81,3 @@ void frequency_announce_limit(struct frequency *frequency, const struct node_sna
 			      size_t index, struct actions *actions);
 void frequency_announce_tops(struct frequency *frequency, const struct node_snapshot *node,
 			     struct actions *actions);
-
-/* own_cpus.c. Refuses a new job's --cpu-freq if it is malformed, forbidden or impossible. */
-int frequency_check_job(const struct node_snapshot *node, struct job *job, struct error *error);
-
-/* Whether a waiting job could have its CPUs now. If not, it says what the job "waits for …". */
-bool own_cpus_are_free(const struct node_snapshot *node, struct job *job, struct error *ret_reason);
-void own_cpus_reserve(const struct node_snapshot *node, struct job *job, struct actions *actions);
-
-/* Keeps that job, or with NULL each job, to its own CPUs or else to the shared ones. */
-void cpusets_decide(const struct node_snapshot *node, struct job *only, struct actions *actions);
-
-static inline bool wants_own_cpus(const struct job *job)
-{
-	return job->group.request.cpu_freq && job->group.request.cpus > 0;
-}
-
-/* A suspended job keeps its CPUs from other owners, but lends them to the shared jobs. */
-static inline bool is_on_its_cpus(const struct job *job)
-{
-	return job->group.state == STATE_RUNNING || group_is_launching(&job->group);
-}
-
-static inline struct cpumask own_cpus(const struct job *job)
-{
-	struct cpumask cpus = {};
-
-	cpumask_parse(job->own_cpus ?: "", &cpus);
-	return cpus;
-}

@@ -23,13 +23,13 @@ void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, s
 	struct job *job = step->group.job;
 
 	leave_queue(&step->schedule, node->now_ns);
+	own_cpus_reserve(node, job, actions);
 	if (!job->group.cgroup && node->under_systemd)
 		job->group.cgroup = xasprintf("%s/ballast-%" PRIu64 ".%s/job", job->parent_cgroup,
 					      job->id, job->batch.submitted ? "service" : "scope");
 	else if (!job->group.cgroup)
 		job->group.cgroup = xasprintf("%s/%" PRIu64, job->parent_cgroup, job->id);
 	step->group.cgroup = xasprintf("%s/step_%u", job->group.cgroup, step->group.step);
-	own_cpus_reserve(node, job, actions);
 	if (step->group.step == 0)
 		power_admit_job(scheduler->power, node, job, actions);
 	act(actions, (struct action){ DO_LAUNCH, .step = step });
@@ -84,7 +84,9 @@ static void preempt(const struct node_snapshot *node, const struct round *round,
 	const struct sched_job *victim = &round->node.jobs[index];
 	uint64_t grace_ns = round->node.queues[victim->queue].grace_ns;
 	struct step *step = round->steps[index];
-	struct group *held = runs_alone(step) ? step_or_job(step) : &step->group;
+	struct group *held = runs_alone(step) || wants_own_cpus(step->group.job) ?
+		step_or_job(step) :
+		&step->group;
 	AUTO_FREE char *why = explain_preemption(node, round, index);
 
 	step->schedule.preempted_by = victim->notes.claimant.job;
@@ -125,6 +127,7 @@ static void resume(struct scheduler *scheduler, const struct node_snapshot *node
 	const char *said = amount_is_zero(order->need) ? "what it needs is free" : why;
 
 	leave_queue(&step->schedule, node->now_ns);
+	own_cpus_reserve(node, step->group.job, actions);
 	step->schedule.preempted = step->schedule.swap_out_announced = false;
 	power_admit_job(scheduler->power, node, step->group.job, actions);
 	release(&step->group, said, actions);
@@ -189,7 +192,8 @@ static bool veto_start(const struct power *power, const struct node_snapshot *no
 	struct error for_power, for_gate;
 	bool has_watts = step_has_watts(power, node, step, &for_power);
 
-	if (!order_is_vetoed(entry, has_watts, step_is_gated(node, step, &for_gate)))
+	if (!order_is_vetoed(entry, has_watts, step_is_gated(node, step, &for_gate)) &&
+	    own_cpus_are_free(node, step->group.job, &for_gate))
 		return false;
 	if (step_awaits_admission(step))
 		group_set_reason(step_or_job(step), "%s",

@@ -114,6 +114,8 @@ static char *explain_cause(const struct reasons *reasons, size_t index)
 	struct amount lack = amount_in_shares(amount_subtract(order->need, order->free));
 	struct error other;
 	bool lacks_other = (order->wait == WAIT_GATE && step_is_gated(node, step, &other)) ||
+		(reasons->round->has_own_cpus &&
+		 !own_cpus_are_free(node, step->group.job, &other)) ||
 		(amount_is_zero(amount_positive(lack)) &&
 		 !step_has_watts(reasons->power, node, step, &other));
 

@@ -15,7 +15,8 @@ static bool is_preempted(const struct job *job)
 	return true;
 }
 
-bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason)
+/* For a reason that no victim would remove. */
+static bool is_held_back(const struct step *step, struct error *ret_reason)
 {
 	struct job *job = step->group.job;
 
@@ -24,9 +25,15 @@ bool step_is_gated(const struct node_snapshot *node, struct step *step, struct e
 		return true;
 	}
 	if (step->group.step == 0)
-		return !own_cpus_are_free(node, job, ret_reason);
+		return false;
 	error_format(ret_reason, "waits for its job to run");
 	return job->group.state != STATE_RUNNING || is_preempted(job);
+}
+
+bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason)
+{
+	return is_held_back(step, ret_reason) ||
+		!own_cpus_are_free(node, step->group.job, ret_reason);
 }
 
 bool step_has_watts(const struct power *power, const struct node_snapshot *node, struct step *step,
@@ -49,16 +56,8 @@ bool step_has_watts(const struct power *power, const struct node_snapshot *node,
 
 bool steps_ask_alike(const struct step *a, const struct step *b)
 {
-	const struct job *one = a->group.job, *other = b->group.job;
-	const struct request *left = &one->group.request, *right = &other->group.request;
-
-	if (!step_is_plain_waiter(a) || !step_is_plain_waiter(b) ||
-	    !one->allowed_cpus != !other->allowed_cpus)
-		return false;
-	return left->cpus == right->cpus && left->pin == right->pin &&
-		streq(left->cpu_freq ?: "", right->cpu_freq ?: "") &&
-		(!one->allowed_cpus ||
-		 memcmp(one->allowed_cpus, other->allowed_cpus, sizeof(struct cpumask)) == 0);
+	return step_is_plain_waiter(a) && step_is_plain_waiter(b) &&
+		jobs_want_same_cpus(a->group.job, b->group.job);
 }
 
 static enum phase phase_of(const struct step *step)
@@ -115,7 +114,7 @@ static struct sched_job describe_step(const struct node_snapshot *node, struct s
 	entry.pinned_mib = node->now_ns < schedule->unswappable_until_ns ?
 		schedule->resident_mib :
 		(int64_t)round_up_to_mib(step->seen.locked_bytes);
-	entry.gated = entry.phase == PHASE_WAITING && step_is_gated(node, step, &unused);
+	entry.gated = entry.phase == PHASE_WAITING && is_held_back(step, &unused);
 	return entry;
 }
 
@@ -255,6 +254,7 @@ static void describe_round(const struct scheduler *scheduler, const struct node_
 		if (!job->batch.deferred)
 			(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node,
 											job);
+	ret->has_own_cpus = own_cpus_enter_round(node, &ret->node, ret->steps);
 	add_watts(ret, scheduler->power, node);
 }
 

@@ -49,7 +49,9 @@ static bool follow_freeze(const struct node_snapshot *node, struct step *step,
 		schedule->freezing = true;
 		act_with_text(
 			actions,
-			preempt(step->group.job->next_step == 1 ? step_or_job(step) : &step->group),
+			preempt(step->group.job->next_step == 1 || wants_own_cpus(step->group.job) ?
+					step_or_job(step) :
+					&step->group),
 			"preempted again: it was thawed before its turn");
 	}
 	return schedule->freezing;

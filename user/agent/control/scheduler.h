@@ -31,6 +31,7 @@ struct round {
 	struct live_node node;
 	struct step **steps; /* of each of its jobs; NULL for a foreign one */
 	struct live_summary summary;
+	bool has_own_cpus; /* some job in it has or wants CPUs of its own */
 };
 
 /* scheduler.c. Before a round: follows freezes, and admits each step that needs no capacity. */
@@ -65,7 +66,7 @@ void round_free(struct round *round);
 bool step_has_watts(const struct power *power, const struct node_snapshot *node, struct step *step,
 		    struct error *ret_reason);
 
-/* The same, inverted, for what no victim can give, such as CPUs of its own. */
+/* The same, inverted, for what no count shows, such as whole cores. */
 bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason);
 
 /* The command of a job that has yet to start, and that nobody has stopped. */

@@ -2,7 +2,7 @@
 /* The one writer of cpufreq policies and of jobs' cpusets. */
 
 #include "agent/enforce/enforce.h"
-#include "apply/cgroup_cpu.h"
+#include "apply/cgroup.h"
 
 /* The kernel applies a limit from a work queue, and until then shows the old one. */
 #define WRITE_SHOWS_AFTER_NS (50 * NS_PER_MS)
@@ -53,8 +53,11 @@ bool policy_audit(struct agent *agent, size_t index, struct cpufreq_repair *ret)
 
 int cpuset_write(struct agent *agent, struct job *job, const char *list, struct error *error)
 {
-	int r = cgroup_set_cpus(agent->journal, job->group.cgroup, list, error);
+	int r;
 
+	if (job->own_cpus && streq(list, job->own_cpus))
+		cgroup_regain_v1_cpus(job->group.cgroup, list);
+	r = cgroup_set_cpus(agent->journal, job->group.cgroup, list, error);
 	/* One that is starting or ending may have no cgroup just now. */
 	if (r < 0 && group_is_live(&job->group) && !json_object_get(agent->warnings, "cpusets"))
 		agent_warn(agent, "cpusets", "%s is not kept to its CPUs: %s",
@@ -62,5 +65,21 @@ int cpuset_write(struct agent *agent, struct job *job, const char *list, struct 
 	if (r < 0)
 		return r;
 	REPLACE_PTR(job->written_cpuset, xstrdup(list));
+	cgroup_refill_v1_cpuset(job->group.cgroup);
 	return 0;
+}
+
+void cpuset_check(struct agent *agent, const struct group *group)
+{
+	struct cpumask own, found;
+
+	if (!group->request.pin || !group->job->own_cpus || !group->job->written_cpuset ||
+	    !streq(group->job->written_cpuset, group->job->own_cpus) ||
+	    cpumask_parse(group->job->own_cpus, &own) < 0 ||
+	    cgroup_read_cpus(group->cgroup, &found) < 0)
+		return;
+	cpumask_keep(&own, &agent->node->online);
+	cpumask_keep(&found, &agent->node->online);
+	if (!cpumask_equal(&own, &found))
+		*group->job->written_cpuset = '\0';
 }

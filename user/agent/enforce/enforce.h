@@ -22,6 +22,9 @@ void limits_refresh(struct agent *agent, struct job *job);
 void limits_adopt(struct agent *agent, struct group *group);
 void limits_forget(struct group *group);
 
+/* Says once that the kernel has refused the group a task. */
+void limits_report_refusals(struct agent *agent, struct group *group);
+
 /* cgroup_limits.c is the reconciler's way to a cgroup. */
 void cgroup_limits_read_outer(const struct agent *agent, struct job *job);
 struct limit_values cgroup_limits_wanted(const struct agent *agent, const struct group *group);
@@ -98,6 +101,9 @@ void swap_out_adopt(struct agent *agent, struct step *step);
 int policy_write(struct agent *agent, size_t index, const struct frequency_setting *setting,
 		 struct error *error);
 int cpuset_write(struct agent *agent, struct job *job, const char *list, struct error *error);
+
+/* Has a pinned job's cpuset written again if the kernel's differs. */
+void cpuset_check(struct agent *agent, const struct group *group);
 
 /* Puts the policy right if it has to. Returns whether another program had changed it. */
 bool policy_audit(struct agent *agent, size_t index, struct cpufreq_repair *ret);

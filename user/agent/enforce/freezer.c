@@ -92,7 +92,7 @@ static void show_states(struct agent *agent, struct job *job, uint64_t now)
 					job->group.frozen || group->frozen ? STATE_SUSPENDED :
 									     STATE_RUNNING,
 					now);
-	if (job->group.request.cpu_freq)
+	if (job->group.request.cpu_freq || job->group.request.pin)
 		agent->notify->cpus_changed(agent);
 	job_wake(job);
 	agent->notify->capacity_changed(agent);

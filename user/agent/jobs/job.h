@@ -49,13 +49,14 @@ struct limits {
 	struct limit_values given; /* by the source's manager, or to a group that is no job's */
 	uint64_t extra_swap_bytes; /* for a time, on top of the swap ceiling */
 	double power_quota_cpus; /* 0: none */
-	bool has_own_cpus; /* so --cpus is no quota */
+	bool has_own_cpus; /* for --cpu-freq, so --cpus is no quota */
 	bool high_lifted; /* after a stall */
 	bool force; /* the next lowering may kill */
 
 	struct limit_values written;
 	bool pending; /* a lowered ceiling waits for use to fall */
 	bool failing; /* the last write failed, and the user knows */
+	bool tasks_refused; /* --tasks-max was reached, and the user knows */
 	struct work *work; /* a write under way */
 	bool swapping_out; /* which is what that work does */
 	uint64_t retry_ns; /* for a write or a reclaim that did not succeed */
@@ -220,10 +221,10 @@ struct job {
 	uint64_t outer_quota_us; /* on v1, the lowest further out; 0: not read */
 	bool limited_by_administrator; /* so its owner may only lower what it asks for */
 
-	char *own_cpus; /* the list that it has to itself, for --cpu-freq; NULL: none */
+	char *own_cpus; /* the list that it has to itself, for --pin or --cpu-freq; NULL: none */
 	char *managers_cpus; /* the list that its manager gave it; NULL: any */
 	char *written_cpuset; /* NULL: not by this agent */
-	struct cpumask *allowed_cpus; /* by the cpusets above it; read only for a --cpu-freq */
+	struct cpumask *allowed_cpus; /* by the cpusets above it; read only for own_cpus */
 	struct cpumask *affinity; /* of all its threads; read only under a power cap */
 	double energy_joules; /* NAN: unknown */
 	bool energy_modelled; /* some of it came from a model, not a meter */

@@ -46,6 +46,7 @@ struct limit_values group_limits(const struct group *group)
 					    (whole->high_lifted && step_repeats_ceilings(group)),
 				    whole->extra_swap_bytes);
 	values.of[LIMIT_HUGETLB] = limits->hugetlb_bytes ?: NO_VALUE;
+	values.of[LIMIT_TASKS] = group->request.tasks_max ?: NO_VALUE;
 	if (group->job->source->holds_manager)
 		values.of[LIMIT_QUOTA] = managed_quota(group);
 	else

@@ -149,12 +149,15 @@ int frequency_place_job(struct agent *agent, struct job *job, struct error *erro
 	int r;
 
 	if (wants_own_cpus(job) && !job->own_cpus)
-		return error_set(error, -EAGAIN, "no frequency policy was free for it");
+		return error_set(error, -EAGAIN, "no whole cores were free for it");
 	cpusets_decide(snapshot(agent), job, &actions);
 	if (actions_apply(agent, &actions, error) > 0)
 		return -EIO;
-	if (!job->group.request.cpu_freq)
+	if (!job->group.request.cpu_freq) {
+		if (job->own_cpus)
+			frequency_cpus_changed(agent);
 		return 0;
+	}
 	frequency_follow_cpus(agent, false);
 	frequency_cpus_changed(agent);
 	r = writes_result(agent, job->id);
@@ -232,12 +235,28 @@ void frequency_follow_cpus(struct agent *agent, bool afresh)
 		restart_governor(agent);
 }
 
+/* v1 takes a CPU that goes offline out of every cpuset, so they are all written again. */
+static void mend_own_cpus(struct agent *agent)
+{
+	bool plugged = !cpumask_equal(&agent->frequency->mended_online, &agent->node->online);
+
+	agent->frequency->mended_online = agent->node->online;
+	for_each_job(job, agent) {
+		if (group_is_active(&job->group) && (plugged || job->group.holds || !job->own_cpus))
+			sample_allowed_cpus(agent, job);
+		if (plugged && job->written_cpuset && agent->node->cgroup_mode != CGROUP_V2)
+			*job->written_cpuset = '\0';
+	}
+	decide_and_apply(agent, own_cpus_mend, snapshot(agent), plugged);
+}
+
 void frequency_tick(struct agent *agent)
 {
 	struct frequency *frequency = agent->frequency;
 
 	frequency_follow_cpus(agent, false);
 	audit_some(agent);
+	mend_own_cpus(agent);
 	write_cpusets(agent);
 	if (frequency_commit(agent) == 0 && !frequency->failed_lately)
 		agent_clear_warning(agent, "frequency");

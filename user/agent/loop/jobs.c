@@ -88,6 +88,7 @@ static void forget_old_steps(struct job *job)
 static void read_final_usage(struct agent *agent, struct group *group)
 {
 	sample_throttling(group);
+	limits_report_refusals(agent, group);
 	sample_job(agent, group->job);
 	decide_and_apply(agent, report_ooms, snapshot(agent), group->job);
 }
@@ -133,7 +134,7 @@ static void finish_job(struct agent *agent, struct job *job)
 	free(TAKE_PTR(job->affinity));
 	job_index_finish(agent->jobs, job);
 	record_end(agent, &job->group);
-	if (job->group.request.cpu_freq)
+	if (job->group.request.cpu_freq || job->group.request.pin)
 		agent->notify->cpus_changed(agent);
 	if (main_step)
 		agent->notify->step_finished(agent, main_step);

@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The CPUs that are online, and their cpufreq policies. */
+/* The CPUs that are online, their cores and NUMA nodes, and their cpufreq policies. */
 
+#include "agent/jobs/queues.h"
 #include "agent/sample/sample.h"
+#include "apply/cgroup_cpu.h"
 #include "apply/cpufreq_write.h"
 #include "base/file.h"
 #include "base/kernel_release.h"
+
+#define NUMA_SYSFS_ROOT "/sys/devices/system/node"
+
+/* Further back in a long queue, what was read at a job's arrival will do. */
+#define PLACES_READ_AFRESH 16
 
 static struct cpu_policy *find_or_add(struct node_snapshot *node, unsigned number)
 {
@@ -62,6 +69,34 @@ static void read_cpu_roles(struct node_snapshot *node)
 	cpumask_remove(&node->undisturbed, &node->tickless);
 }
 
+static void read_topology(struct node_snapshot *node)
+{
+	struct cpumask numbers = {}, known = {};
+
+	domains_free(&node->cores);
+	domains_free(&node->numa_nodes);
+	for_each_cpu(cpu, &node->online) {
+		AUTO_FREE char *name = xasprintf("cpu%u/topology/thread_siblings_list", cpu);
+		struct cpumask core = {};
+
+		if (cpumask_has(&known, cpu))
+			continue;
+		attribute_read_cpus(CPU_SYSFS_ROOT, name, &core);
+		cpumask_set(&core, cpu);
+		cpumask_keep(&core, &node->online);
+		cpumask_add(&known, &core);
+		domains_join(&node->cores, &core);
+	}
+	attribute_read_cpus(NUMA_SYSFS_ROOT, "online", &numbers);
+	for_each_cpu(number, &numbers) {
+		AUTO_FREE char *name = xasprintf("node%u/cpulist", number);
+		struct cpumask cpus;
+
+		if (attribute_read_cpus(NUMA_SYSFS_ROOT, name, &cpus) == 0)
+			domains_join(&node->numa_nodes, &cpus);
+	}
+}
+
 /* Turbo is mostly switched for the whole node, so one policy each time is enough to notice it. */
 static void watch_next_policy(struct agent *agent)
 {
@@ -90,6 +125,8 @@ void sample_policies(struct agent *agent, bool afresh)
 	watch_next_policy(agent);
 	attribute_read_cpus(CPU_SYSFS_ROOT, "online", &node->online);
 	plugged = !cpumask_equal(&before, &node->online);
+	if (afresh || plugged)
+		read_topology(node);
 	/* At boot, the driver's module can be loaded after the agent has started. */
 	if (afresh || plugged || had_none || node->rescan_due)
 		scan(agent);
@@ -108,4 +145,22 @@ void sample_frequency_domains(struct agent *agent)
 	if (node->frequency_domains.count == 0)
 		for (size_t i = 0; i < node->policy_count; i++)
 			cpufreq_join_domains(&node->policies[i].kernel, &node->frequency_domains);
+}
+
+void sample_allowed_cpus(struct agent *agent, struct job *job)
+{
+	const struct request *request = &job->group.request;
+	const struct step *command = job_main_step(job);
+	bool may_be_pinned =
+		job->id == 0 && request->cpus > 0 && queue_of(agent->settings, job)->pin;
+
+	if (!request_owns_cpus(request) && !may_be_pinned)
+		return;
+	if (request->cpu_freq)
+		sample_frequency_domains(agent);
+	if (job->allowed_cpus && command && command->schedule.place > PLACES_READ_AFRESH)
+		return;
+	job->allowed_cpus = job->allowed_cpus ?: xcalloc(1, sizeof(*job->allowed_cpus));
+	*job->allowed_cpus = agent->node->possible;
+	cgroup_read_allowed_cpus(job->parent_cgroup, job->allowed_cpus);
 }

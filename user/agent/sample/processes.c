@@ -5,7 +5,6 @@
 
 #include "agent/sample/sample.h"
 #include "apply/cgroup.h"
-#include "apply/cgroup_cpu.h"
 #include "apply/cgroup_memory.h"
 #include "base/process.h"
 #include "measure/cgroup_list.h"
@@ -56,16 +55,6 @@ void sample_commands(struct agent *agent, struct job *job)
 		if (outside || step->seen.command_exited)
 			job_wake(job);
 	}
-}
-
-void sample_allowed_cpus(struct agent *agent, struct job *job)
-{
-	if (!job->group.request.cpu_freq || job->group.request.cpus == 0)
-		return;
-	sample_frequency_domains(agent);
-	job->allowed_cpus = job->allowed_cpus ?: xcalloc(1, sizeof(*job->allowed_cpus));
-	*job->allowed_cpus = agent->node->possible;
-	cgroup_read_allowed_cpus(job->parent_cgroup, job->allowed_cpus);
 }
 
 void sample_waiters(struct agent *agent)

@@ -46,6 +46,7 @@ void sample_controllers(struct agent *agent)
 {
 	agent->node->has_cpu_controller = cgroup_has_controller(CGROUP_ROOT, "cpu");
 	agent->node->has_cpuset_controller = cgroup_has_controller(CGROUP_ROOT, "cpuset");
+	agent->node->has_pids_controller = cgroup_has_controller(CGROUP_ROOT, "pids");
 }
 
 static void sample_cpu_loads(struct agent *agent)
@@ -155,6 +156,8 @@ void sample_close(struct agent *agent, bool keep_pins)
 		cpufreq_free(&node->policies[i].kernel);
 	domains_free(&node->frequency_domains);
 	sample_leftovers_close(node);
+	domains_free(&node->cores);
+	domains_free(&node->numa_nodes);
 	free(node->policies);
 	free(node->cpu_times);
 	free(node->cpu_loads);

@@ -62,13 +62,15 @@ void sample_commands(struct agent *agent, struct job *job);
 
 /* Before a round: who is stopped while waiting, and on which CPUs each may run. */
 void sample_waiters(struct agent *agent);
-void sample_allowed_cpus(struct agent *agent, struct job *job);
 void sample_locked_memory(struct agent *agent);
 void sample_affinity(struct job *job);
 
 /* cpus.c. Follows hot-plug and turbo, or with `afresh` reads every policy again. */
 void sample_policies(struct agent *agent, bool afresh);
 void sample_frequency_domains(struct agent *agent);
+
+/* For a job that may get CPUs of its own: which it could be given. */
+void sample_allowed_cpus(struct agent *agent, struct job *job);
 
 /* frequencies.c */
 void sample_frequencies_open(struct agent *agent);

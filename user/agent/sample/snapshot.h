@@ -55,7 +55,8 @@ struct node_snapshot {
 	bool observing, under_systemd;
 	enum cgroup_mode cgroup_mode;
 	bool has_memory_controller, has_swap_accounting, has_meter;
-	bool has_cpu_controller, has_cpuset_controller; /* as of the last request */
+	bool has_cpu_controller, has_cpuset_controller,
+		has_pids_controller; /* as of the last request */
 
 	uint64_t tick_ns; /* of the last tick */
 	uint64_t jobs_sampled_ns; /* then, or for a round since */
@@ -66,6 +67,7 @@ struct node_snapshot {
 
 	unsigned cpu_count; /* the highest possible number, plus one */
 	struct cpumask possible, online;
+	struct cpu_domains cores, numa_nodes; /* of the online CPUs */
 	struct cpumask tickless; /* nohz_full */
 	struct cpumask undisturbed; /* isolated, where reading a frequency would interrupt them */
 	struct cpu_time *cpu_times; /* at the last tick; by CPU number, like cpu_loads */
@@ -73,7 +75,7 @@ struct node_snapshot {
 	struct cpu_policy *policies;
 	size_t policy_count, next_policy_to_watch;
 	struct frequency_sweeps *sweeps;
-	struct frequency_domains frequency_domains; /* empty until a job needs them */
+	struct cpu_domains frequency_domains; /* empty until a job needs them */
 	bool rescan_due;
 	uint64_t ticks_lacking_policy; /* on end, in which some online CPU had none */
 };
