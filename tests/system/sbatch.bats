@@ -135,3 +135,9 @@ queue_a_pipeline() {
 	output_matches cancelled cat "$WORK/ballast/outer.out"
 	file_is "$WORK/ballast/inner.out" $'/usr/bin/srun\n'"SLURM_CONF=$SLURM_CONF"
 }
+
+@test "a directive that only the agent can judge is refused with its place too" {
+	write_script backwards.sh <<<'#SBATCH --array=5-1'
+	SIDE=ballast run -2 queue backwards.sh
+	assert_contains "$output" 'backwards.sh:3: --array: "5-1"'
+}

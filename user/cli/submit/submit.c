@@ -176,6 +176,22 @@ static int prepare(struct submission *submission)
 	return check_job_paths(submission);
 }
 
+/* The agent's refusal starts with the option, which may have come from a line of the script. */
+static void add_place(const struct arguments *arguments, struct error *error)
+{
+	const char *name = skip_prefix(error->text, "--");
+
+	for (size_t i = 0; name && arguments->command->options[i].name; i++) {
+		const char *rest = skip_prefix(name, arguments->command->options[i].name);
+		const struct given_option *given = &arguments->given[i];
+
+		if (rest && strchr(": ", *rest) && given->value && given->place) {
+			error_prefix(error, "%s: ", given->place);
+			return;
+		}
+	}
+}
+
 static int send_submission(struct submission *submission, json_t **ret_record)
 {
 	AUTO_FREE char *payload = NULL;
@@ -200,7 +216,10 @@ static int send_submission(struct submission *submission, json_t **ret_record)
 		log_error("%s", error.text);
 		return EXIT_WOULD_WAIT;
 	}
-	return r < 0 ? report_failure(r, &error) : EXIT_SUCCESS;
+	if (r == 0)
+		return EXIT_SUCCESS;
+	add_place(&submission->arguments, &error);
+	return report_failure(r, &error);
 }
 
 static void announce(const struct arguments *arguments, const json_t *record, const char *id)
