@@ -58,12 +58,13 @@ int dependencies_parse(const char *text, struct dependencies *ret, struct error 
 	int r = 0;
 
 	*ret = (struct dependencies){ .any = strchr(text, '?') };
-	if (ret->any && (strchr(text, ',') || strcasestr(text, "singleton")))
-		return error_set(error, -EINVAL,
-				 "? (one is enough) goes with neither a comma (all are needed) nor "
-				 "singleton");
 	for (char *rest = copy; r == 0 && rest;)
 		r = parse_clause(strsep(&rest, ",?"), ret, error);
+	for (size_t i = 0; r == 0 && ret->any && i < ret->count; i++)
+		if (strchr(text, ',') || ret->list[i].kind == AFTER_SAME_NAME)
+			r = error_set(error, -EINVAL,
+				      "? (one is enough) goes with neither a comma (all are "
+				      "needed) nor singleton");
 	return r;
 }
 

@@ -127,6 +127,8 @@ void submit_saved(struct agent *agent, struct submission *submission, const stru
  */
 int handle_launch(struct call *call);
 int handle_launch_failed(struct call *call);
+
+/* launch_cue.c adds to a `started` message. */
 void launch_put_cue(struct agent *agent, struct job *job, json_t *message);
 
 /* job_request.c: what a caller of `run` or `update` asks for, and whether they may. */
