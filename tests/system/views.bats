@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# status, jobs, show, events, top and node. They only format the agent's answers, so one kernel does.
+# status, jobs, show, logs, wait, events, top and node. They only ask the agent, so one kernel does.
 # guest: plain kernels=6.1
+# shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
 load terminal
@@ -102,4 +103,79 @@ setup_file() {
 @test "top in a pipe says what to use instead" {
 	run -2 ballast top
 	assert_contains "$output" "use ballast jobs"
+}
+
+# submitted USER WORD...: sets $ID.
+submitted() {
+	ID=$(as_user "$1" ballast submit --parsable --chdir "$WORK" --output '%j.out' "${@:2}")
+}
+
+@test "only a job's user and root read its logs, and root's terminal is safe from them" {
+	submitted alice -- printf 'é\t\033[2J\0end\n'
+	as_user alice ballast wait "$ID"
+
+	as_user alice ballast logs "$ID" | cmp - "$WORK/$ID.out"
+	output_is $'é\t\\x1b[2J\\x00end' ballast logs "$ID"
+	run -1 as_user bob ballast logs "$ID"
+	assert_equal "$output" "ballast: job $ID belongs to alice; only that user and root can read its output"
+	run -1 as_user bob ballast rerun "$ID"
+	assert_contains "$output" alice
+	again=$(as_user alice ballast rerun --parsable "$ID")
+	as_user alice ballast logs --follow "$again" | cmp - "$WORK/$ID.out"
+	job_has "$again" output "$WORK/$again.out"
+}
+
+@test "root reads a job's output with that user's rights, whatever has taken its place" {
+	# Readable by root's group too, so that a change of uid alone would not do.
+	echo secret | install -m 640 /dev/stdin "$WORK/roots"
+	as_user alice mkdir "$WORK/own"
+	as_user alice ln -s "$WORK/roots" "$WORK/own/link"
+	submitted alice --output "$WORK/own/out" -- mv "$WORK/own/link" "$WORK/own/out"
+	ballast wait "$ID"
+
+	run -1 ballast logs "$ID"
+	assert_equal "$output" "ballast: cannot read $WORK/own/out: Permission denied"
+	as_user alice mkfifo "$WORK/own/fifo"
+	for target in "$WORK/own/fifo" /dev/zero; do
+		as_user alice ln -sf "$target" "$WORK/own/out"
+		run -1 ballast logs "$ID"
+		assert_contains "$output" 'is not a regular file'
+	done
+}
+
+@test "a waiting job says why in jobs and top, and logs --follow sees it through" {
+	submitted alice --name hog --cpus 2 -- workload await "$WORK/go"
+	hog=$ID
+	submitted bob --name next --cpus 1 --array 1-3%1 -- sh -c 'echo task $BALLAST_ARRAY_TASK_ID; exit $BALLAST_ARRAY_TASK_ID'
+	background as_user bob ballast logs --follow "$ID" >"$WORK/seen"
+	follower=$!
+
+	assert_matches "$(ballast jobs)" "${ID}_\[1-3%1\] +next +bob .* waiting.*Array $ID waits for 1 CPU.*alice"
+	open_terminal 80 24 'ballast top --interval 200ms'
+	wait_for screen_shows "${ID}_\[1-3%1\]"
+	press Down
+	wait_for screen_shows "Array $ID waits for 1 CPU"
+	press q
+
+	as_user bob ballast cancel "${ID}_2"
+	: >"$WORK/go"
+	run -1 ballast wait "$hog" "$ID"
+	assert_contains "$output" 'the tasks that did not complete are 1-3'
+	run -3 ballast wait "${ID}_3"
+	wait "$follower"
+	assert_matches "$(<"$WORK/seen")" "^==> ${ID}_1: [^=]*<==.task 1.==> ${ID}_3: [^=]*<==.task 3$"
+}
+
+@test "cancel ends several jobs without letting one start, and goes on past a refusal" {
+	submitted alice --cpus 2 -- workload sleep forever
+	first=$ID
+	submitted alice --cpus 2 --array 1-2 -- true
+	second=$ID
+	submitted alice --dependency "afterany:$first:$second" -- true
+	wait_for job_has "$first" state running
+
+	run -1 --separate-stderr as_user alice ballast cancel --json "$first" typo "$second" "$ID"
+	assert_equal "$(json '.[0].state' '.[1]' '.[2].state' '.[3].state' <<<"$output" | xargs)" 'cancelled null cancelled cancelled'
+	assert_equal "$(job_field "$second" start_time) $(job_field "$ID" start_time)" 'null null'
+	run -125 ballast wait "$ID"
 }

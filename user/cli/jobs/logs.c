@@ -20,6 +20,7 @@ struct logs {
 	struct log_file output, errors;
 	bool follows, has_headers;
 	bool failed;
+	uint64_t unstarted; /* tasks that ended so */
 };
 
 static void logs_clear(struct logs *logs)
@@ -160,11 +161,15 @@ static int print_job_logs(struct logs *logs, json_t *job, struct error *error)
 		log_file_end_line(&logs->output);
 		log_file_end_line(&logs->errors);
 	}
-	explain_job_end(waiter.job);
+	/* A cancelled array can have thousands that never started. */
+	if (logs->has_headers && !has_started(waiter.job))
+		logs->unstarted += job_is_over(waiter.job);
+	else
+		explain_job_end(waiter.job);
 	return r;
 }
 
-/* Its tasks' ids follow its own. One that ended while it waited may have left no record. */
+/* Its tasks' ids follow its own. History may have dropped some. */
 static int print_array_logs(struct logs *logs, const json_t *job, struct error *error)
 {
 	const json_t *array = json_object_get(job, "array");
@@ -186,6 +191,9 @@ static int print_array_logs(struct logs *logs, const json_t *job, struct error *
 			return r;
 		left -= !streq(field_text(task, "state"), "waiting");
 	}
+	if (logs->unstarted)
+		log_info("%" PRIu64 " of the tasks of array %s ended without starting",
+			 logs->unstarted, job_label(job).text);
 	if (waiting && !logs->follows)
 		log_info("array %s has tasks that have not started: %s", job_label(job).text,
 			 field_text(array, "waiting_indexes"));

@@ -50,28 +50,18 @@ const char *job_wait_reason(const json_t *job)
 	return json_get_text(job, "waits_for");
 }
 
-static void explain_array_end(const json_t *job)
-{
-	const json_t *array = json_object_get(job, "array");
-
-	log_error("array %s (%s): %s of %s tasks did not complete: %s", job_label(job).text,
-		  field_text(job, "name"), field_count(array, "failed").text,
-		  field_count(array, "tasks").text, field_text(array, "failed_indexes"));
-	if (field_is_set(job, "reason"))
-		log_error("%s", field_text(job, "reason"));
-}
-
 void explain_job_end(const json_t *job)
 {
+	const json_t *array = json_object_get(job, "array");
 	const char *reason = json_get_text(job, "reason");
 	AUTO_FREE char *code = xasprintf(", exit code %s", field_count(job, "exit_code").text);
 
 	if (!job_is_over(job) || streq(field_text(job, "state"), "completed"))
 		return;
-	if (job_is_array(job))
-		explain_array_end(job);
-	else
-		log_error("job %s (%s): %s%s%s%s", job_label(job).text, field_text(job, "name"),
-			  field_text(job, "state"), field_is_set(job, "exit_code") ? code : "",
-			  reason ? ": " : "", reason ?: "");
+	log_error("job %s (%s): %s%s%s%s", job_label(job).text, field_text(job, "name"),
+		  field_text(job, "state"), field_is_set(job, "exit_code") ? code : "",
+		  reason ? ": " : "", reason ?: "");
+	if (json_get_int(array, "failed") > 1)
+		log_error("the tasks that did not complete are %s",
+			  field_text(array, "failed_indexes"));
 }

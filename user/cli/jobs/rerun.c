@@ -7,9 +7,10 @@ static void print_id(const json_t *job)
 	puts(field_count(job, "id").text);
 }
 
+/* In the words of submit, and of sbatch. */
 static void print_submission(const json_t *job)
 {
-	printf("Submitted job %s\n", field_count(job, "id").text);
+	printf("Submitted batch job %s\n", field_count(job, "id").text);
 }
 
 static int run_rerun(const struct arguments *arguments)
@@ -30,7 +31,7 @@ const struct command rerun_command = {
 	.summary = "Submit a job again",
 	.details = "The new job has the same command or script, directory, environment and "
 		   "request. JOB\n"
-		   "may be an array, or one task as in 12_5. Only its own user can run it again.",
+		   "may be an array, or one task as in 12_5. It has no dependency or begin time.",
 	.example = "ballast rerun 12_5",
 	.options = { { "parsable", NULL, "print only the new job's id" }, OPTION_JSON },
 	.run = run_rerun,
