@@ -24,7 +24,7 @@ static const struct operation {
 	{ "status", READS, .handle = handle_status },
 	{ "jobs", READS, .handle = handle_jobs },
 	{ "show", READS, .handle = handle_show },
-	{ "wait", READS, .handle = handle_wait },
+	{ "wait", CHANGES, .handle = handle_wait }, /* an observer's job of that id is another */
 	{ "events", READS, .handle = handle_events },
 	{ "history", READS, .handle = handle_history },
 	{ "report", READS, .handle = handle_report },
