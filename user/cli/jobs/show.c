@@ -34,8 +34,7 @@ static void print_array(const json_t *job)
 		    field_count(array, "running").text, field_count(array, "completed").text,
 		    field_count(array, "failed").text);
 	if (field_is_set(array, "waiting_indexes"))
-		print_field("  waiting", "%s; the next %s", field_text(array, "waiting_indexes"),
-			    job_wait_reason(job) ?: "waits");
+		print_field("  waiting", "%s", field_text(array, "waiting_indexes"));
 	if (field_is_set(array, "failed_indexes"))
 		print_field("  failed", "%s", field_text(array, "failed_indexes"));
 }
