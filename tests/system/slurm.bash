@@ -87,7 +87,7 @@ start_slurm() {
 	# Slurm resolves with AI_ADDRCONFIG, for which 127.0.0.1 alone does not count.
 	/run/guest/busybox ip address add 127.0.0.2/8 dev lo
 	# Slurm 22.05 misreads the last controller's name, so memory must not be the last.
-	mkdir /sys/fs/cgroup/system.slice
+	mkdir -p /sys/fs/cgroup/system.slice
 	for cgroup in /sys/fs/cgroup{,/system.slice}; do
 		echo '+cpu +cpuset +memory +pids' >"$cgroup/cgroup.subtree_control"
 	done

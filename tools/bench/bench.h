@@ -13,7 +13,7 @@
 struct bench {
 	const char *build_directory;
 	char *cgroup; /* our own, which the agent watches as a job */
-	unsigned processes, jobs, rounds;
+	unsigned processes, jobs, array_tasks, rounds;
 	unsigned missed; /* targets */
 };
 
@@ -51,6 +51,9 @@ void wait_until_idle(void);
 double process_cpu_ns(pid_t pid);
 double resident_mib(pid_t pid);
 
+/* An emulated CPU's speed follows the host's load, so stages are compared in units of this work. */
+double yardstick_ms(void);
+
 /* Each returns once the agent answers. The second refuses outside the guest. */
 pid_t start_observer(const struct bench *bench);
 pid_t start_enforcer(const struct bench *bench);
@@ -65,3 +68,4 @@ void bench_history(struct bench *bench);
 void bench_scale(struct bench *bench);
 void bench_resident(struct bench *bench);
 void bench_launch(struct bench *bench);
+void bench_submit(struct bench *bench);

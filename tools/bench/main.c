@@ -28,6 +28,7 @@ static const struct part {
 	{ "layout", bench_layout, .in_crowd = false },
 	{ "history", bench_history, .in_crowd = false },
 	{ "launch", bench_launch, .enforces = true },
+	{ "submit", bench_submit, .enforces = true },
 	{ "scale", bench_scale, .enforces = true },
 	{ "resident", bench_resident, .in_crowd = true, .enforces = true },
 };
@@ -93,7 +94,8 @@ static _Noreturn void usage(void)
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		fprintf(stderr, " %s%s", parts[i].name, parts[i].enforces ? " (guest)" : "");
 	fputc('\n', stderr);
-	die("usage: bench [--processes N] [--jobs N] [--rounds N] BUILD-DIRECTORY [PART]...");
+	die("usage: bench [--processes N] [--jobs N] [--array N] [--rounds N] BUILD-DIRECTORY "
+	    "[PART]...");
 }
 
 static unsigned count_of(const char *text, int64_t max)
@@ -110,6 +112,7 @@ static void read_options(struct bench *bench, int argc, char **argv)
 {
 	static const struct option options[] = { { "processes", required_argument, NULL, 'p' },
 						 { "jobs", required_argument, NULL, 'j' },
+						 { "array", required_argument, NULL, 'a' },
 						 { "rounds", required_argument, NULL, 'r' },
 						 {} };
 
@@ -118,6 +121,8 @@ static void read_options(struct bench *bench, int argc, char **argv)
 			bench->processes = count_of(optarg, 1000000);
 		else if (option == 'j')
 			bench->jobs = count_of(optarg, JOBS_LIMIT);
+		else if (option == 'a')
+			bench->array_tasks = count_of(optarg, 100000);
 		else if (option == 'r')
 			bench->rounds = count_of(optarg, SAMPLES_LIMIT);
 		else
@@ -149,7 +154,9 @@ static unsigned chosen_parts(char **names)
 
 int main(int argc, char **argv)
 {
-	struct bench bench = { .processes = 10000, .jobs = JOBS_LIMIT, .rounds = 31 };
+	struct bench bench = {
+		.processes = 10000, .jobs = JOBS_LIMIT, .array_tasks = 10000, .rounds = 31
+	};
 	unsigned chosen;
 	pid_t crowd = 0;
 

@@ -23,6 +23,22 @@ bench-guest: all $(BUILD)/bench
 	@tools/guest/run --timeout 900 --memory 5120 $(GUEST_BENCH) resident
 	@tools/guest/run --timeout 900 --systemd $(GUEST_BENCH) --rounds 15 launch
 	@tools/guest/run --timeout 900 tools/bench/with-slurm $(GUEST_BENCH) --rounds 15 launch
+	@$(MAKE) -s bench-submit
+
+SHORT_JOBS ?= 1000
+ARRAY_TASKS ?= 10000
+ROUNDS ?= 15
+INITS ?= plain systemd
+
+.PHONY: bench-submit
+bench-submit: all $(BUILD)/bench $(BUILD)/tests/system/programs/json
+	@tools/setup guest bench
+	@set -e; for init in $(INITS); do \
+		echo "In the $$init guest"; \
+		tools/guest/run --timeout 7200 --memory 4096 $$([ $$init = plain ] || echo --$$init) \
+			tools/bench/with-slurm $(GUEST_BENCH) \
+			--jobs $(SHORT_JOBS) --array $(ARRAY_TASKS) --rounds $(ROUNDS) submit; \
+	done
 
 .PHONY: bench-urgent-start
 bench-urgent-start: all test-programs

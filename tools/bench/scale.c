@@ -19,7 +19,6 @@
 #define THREAD_STACK_BYTES KIB
 #define WINDOWS 7
 #define WINDOW_SECONDS 2
-#define YARDSTICK_READS 200
 #define JOBS_TIMED 50 /* as they start or end */
 
 enum {
@@ -137,17 +136,6 @@ static pid_t helper_of(pid_t agent)
 	if (attribute_read_u64(directory, "children", &pid) < 0)
 		die("the agent has no helper");
 	return (pid_t)pid;
-}
-
-/* An emulated CPU's speed follows the host's load, so stages are compared in units of this work. */
-static double yardstick_ms(void)
-{
-	double before_ns = process_cpu_ns(getpid());
-	uint64_t unused;
-
-	for (int i = 0; i < YARDSTICK_READS; i++)
-		attribute_read_u64("/proc/self", "stat", &unused);
-	return (process_cpu_ns(getpid()) - before_ns) / 1e6;
 }
 
 /* Returns the median of the agent's yardsticks a second. */

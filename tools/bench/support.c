@@ -13,6 +13,8 @@
 #include "base/file.h"
 #include "bench.h"
 
+#define YARDSTICK_READS 200
+
 void die(const char *format, ...)
 {
 	va_list values;
@@ -138,6 +140,16 @@ double process_cpu_ns(pid_t pid)
 	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
 		die("process %d has gone", pid);
 	return (double)used.tv_sec * 1e9 + (double)used.tv_nsec;
+}
+
+double yardstick_ms(void)
+{
+	double before_ns = process_cpu_ns(getpid());
+	uint64_t unused;
+
+	for (int i = 0; i < YARDSTICK_READS; i++)
+		attribute_read_u64("/proc/self", "stat", &unused);
+	return (process_cpu_ns(getpid()) - before_ns) / 1e6;
 }
 
 double run_ballast(const struct bench *bench, char *command, char *argument)
