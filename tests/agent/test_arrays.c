@@ -116,6 +116,7 @@ SCENARIO(an_array_takes_all_that_it_is_due_before_a_newer_job)
 	submit(ALICE, "array=1-20 cpus=1");
 	pass_seconds(1);
 	later = submit(ALICE, "cpus=1");
+	pass_seconds(1);
 	finish(blocker, 0);
 	assert_int_equal(count_running(3, 10), 8);
 	assert_int_equal(times_run(later), 0);
