@@ -121,7 +121,7 @@ SCENARIO(an_output_name_cannot_grow_without_bound)
 	char pattern[4001] = {};
 
 	for (size_t i = 0; i + 1 < sizeof(pattern); i += 2)
-		memcpy(pattern + i, "%x", 2);
+		stpcpy(pattern + i, "%x");
 	options = xasprintf("name=x%0200d output=%s", 0, pattern);
 	boot();
 	start_agent("");

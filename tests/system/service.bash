@@ -12,9 +12,9 @@ install_service() {
 	systemctl daemon-reload
 }
 
-# With these, clean_up leaves the agent and its state alone.
+# start_unit start|restart. With these variables, clean_up leaves the agent and its state alone.
 start_unit() {
-	systemctl "${1:-start}" ballastd
+	systemctl "$1" ballastd
 	AGENT_PID=$(systemctl show --property MainPID --value ballastd) AGENT_PARENT=systemd
 	export AGENT_PID AGENT_PARENT
 }
@@ -23,7 +23,7 @@ start_unit() {
 start_service() {
 	if has_systemd; then
 		install_service "$@"
-		start_unit
+		start_unit start
 	else
 		start_agent "$@"
 	fi
@@ -38,7 +38,7 @@ while_agent_is_dead() {
 		kill_agent
 	fi
 	"$@"
-	if has_systemd; then start_unit; else start_agent; fi
+	if has_systemd; then start_unit start; else start_agent; fi
 }
 
 # The jobs are services too, which clean_up would leave.

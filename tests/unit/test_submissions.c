@@ -195,7 +195,7 @@ static void a_long_command_is_cut_for_its_record(void **state)
 			    "...");
 
 	for (size_t i = 0; i + 2 < sizeof(word); i += 2)
-		memcpy(word + i, "é", 2);
+		stpcpy(word + i, "é");
 	request_put_command(request, (char *[]){ word, NULL }, "/");
 	shown = json_object_get(request, "command");
 	assert_in_range(json_string_length(json_array_get(shown, 0)), 4000,

@@ -49,7 +49,7 @@ struct submission {
 
 /* Takes over the model, whose id may come later. */
 struct submission *submission_new(struct job *model);
-void submission_free(struct submission **submission);
+void submission_free(struct submission **pointer);
 #define AUTO_SUBMISSION CLEANUP(submission_free)
 
 static inline uint64_t submission_id(const struct submission *submission)
