@@ -177,5 +177,6 @@ submitted() {
 	run -1 --separate-stderr as_user alice ballast cancel --json "$first" typo "$second" "$ID"
 	assert_equal "$(json '.[0].state' '.[1]' '.[2].state' '.[3].state' <<<"$output" | xargs)" 'cancelled null cancelled cancelled'
 	assert_equal "$(job_field "$second" start_time) $(job_field "$ID" start_time)" 'null null'
+	json '.[3].end_time' '.[2].end_time' '.[0].end_time' <<<"$output" | sort --check --general-numeric-sort
 	run -125 ballast wait "$ID"
 }
