@@ -146,8 +146,15 @@ was_asked() {
 	assert_matches "${lines[2]}" '^12_\[6-99%8\] .* waiting #1 '
 	assert_matches "${lines[3]}" '^ *12_5 .* running '
 	assert_equal "${lines[-1]}" 'Array 12 waits for \x1b[2J'
+
+	# shellcheck source=/dev/null
+	. "$ROOT/packaging/ballast.bash"
+	COMP_WORDS=(ballast logs 1) COMP_CWORD=2
+	_ballast ballast 1 logs
+	assert_equal "${COMPREPLY[*]}" '12 12_5'
 }
 
+# shellcheck disable=SC2016 # the words must stay as they are
 @test "the command that show gives reads back as its words, and acts on no terminal" {
 	record 1 running '"command":["a=b","two words","","it'\''s","$(no)*~","x=1","é","\u001b[2J\\x41'\''\nb"]' >show.json
 	run -0 ballast show 1
@@ -155,7 +162,6 @@ was_asked() {
 	line=$(sed -n 's/^Command *//p' <<<"$output")
 	assert_matches "$line" "^'a=b' "
 	eval "set -- $line"
-	# shellcheck disable=SC2016 # it must stay as it is
 	assert_equal "$(printf '<%s>' "$@")" "$(printf '<%s>' a=b 'two words' '' "it's" '$(no)*~' x=1 é $'\e[2J\\x41\'\nb')"
 }
 

@@ -55,7 +55,7 @@ setup() {
 	}
 	# shellcheck source=/dev/null
 	source packaging/ballast.bash
-	assert_equal "$(completions su)" suspend
+	assert_equal "$(completions su)" 'submit suspend'
 	assert_equal "$(completions plan m)" memory
 	assert_equal "$(completions cluster res)" reserve
 	assert_equal "$(completions run --cpu)" '--cpu-freq --cpus'

@@ -4,24 +4,18 @@
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
+load service
 
 export TEST_SECONDS=300
 GUIDE=/ballast/docs/lone-server.md
 
-install_ballast() {
-	install /run/guest/bin/ballast /usr/bin
-	install /run/guest/bin/ballastd /usr/sbin
-	install -D -t /usr/libexec/ballast /run/guest/bin/ballast-*
-	install -D -m 644 -t /run/systemd/system /ballast/packaging/ballastd.service
-	install -D -m 644 -t /etc/ballast /ballast/packaging/ballast.conf
+prepare_logins() {
 	mkdir -p /run/systemd/logind.conf.d
 	printf '[Login]\nKillUserProcesses=yes\nUserStopDelaySec=0\n' >/run/systemd/logind.conf.d/kill.conf
 	# A user's own systemd takes seconds to start here, and no job depends on it.
 	mkdir /run/systemd/system/user@.service.d
 	printf '[Service]\nType=simple\nPAMName=\nExecStart=\nExecStart=sleep infinity\n' \
 		>/run/systemd/system/user@.service.d/light.conf
-	systemctl daemon-reload
-	systemctl start ballastd systemd-logind
 }
 
 # program USER NAME LINE...: one of the people's own, which the guide only names.
@@ -34,7 +28,7 @@ make_programs() {
 
 	program alice train 'echo "training for $2 epochs on $OMP_NUM_THREADS threads"' "$night" 'echo saved model.bin'
 	program bob simulate "$night" 'if [[ $2 == 4 && ! -e tried ]]; then' ': >tried' \
-		'echo "simulate: the licence server did not answer" >&2' 'exit 1' fi 'echo "$2"'
+		'echo "simulate: the licence server did not answer" >&2' 'exit 1' 'fi' 'echo "$2"'
 	program bob summarize 'echo "$(cat result-*.txt | wc -l) of 6 results"'
 	program carol align 'echo "aligned on $2 threads"'
 	program carol plot 'echo wrote figure.pdf'
@@ -42,14 +36,15 @@ make_programs() {
 
 setup() {
 	useradd --create-home --skel /dev/null --shell /bin/bash --uid 2003 carol
-	install_ballast
+	prepare_logins
+	install_service "$(</ballast/packaging/ballast.conf)"
+	systemctl start ballastd systemd-logind
 	make_programs
 }
 
 teardown() {
-	ballast jobs --all || true
-	journalctl --unit ballastd --no-pager | tail -n 40
-	systemctl stop ballastd user.slice systemd-logind || true
+	remove_service
+	systemctl stop user.slice systemd-logind
 	clean_up
 }
 
