@@ -58,6 +58,6 @@ setup() {
 	assert_equal "$(completions su)" 'submit suspend'
 	assert_equal "$(completions plan m)" memory
 	assert_equal "$(completions cluster res)" reserve
-	assert_equal "$(completions run --cpu)" '--cpu-freq --cpus'
+	assert_equal "$(completions run --cpu)" '--cpu-freq --cpus --cpus-per-task'
 	assert_equal "$(completions plan memory --real)" --real-memory
 }
