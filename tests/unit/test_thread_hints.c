@@ -16,7 +16,7 @@ static void the_users_values_win(void **state)
 {
 	setenv("GOMAXPROCS", "7", 1);
 	setenv("GOTO_NUM_THREADS", "5", 1);
-	thread_hints_export(2);
+	thread_hints_export(2, NULL);
 	assert_string_equal(value_of("GOMAXPROCS"), "7");
 	assert_string_equal(value_of("OPENBLAS_NUM_THREADS"), "unset");
 	assert_string_equal(value_of("OMP_NUM_THREADS"), "2");
@@ -26,19 +26,27 @@ static void the_users_values_win(void **state)
 static void libraries_still_fall_back_on_the_users_openmp_value(void **state)
 {
 	setenv("OMP_NUM_THREADS", "1", 1);
-	thread_hints_export(4);
+	thread_hints_export(4, NULL);
 	assert_string_equal(value_of("OMP_NUM_THREADS"), "1");
 	assert_string_equal(value_of("OPENBLAS_NUM_THREADS"), "unset");
 	assert_string_equal(value_of("MKL_NUM_THREADS"), "unset");
 	assert_string_equal(value_of("GOMAXPROCS"), "4");
 }
 
+static void and_on_the_one_that_a_script_is_about_to_set(void **state)
+{
+	thread_hints_export(4, "#!/bin/sh\nexport OMP_NUM_THREADS=1\n");
+	assert_string_equal(value_of("OMP_NUM_THREADS"), "4");
+	assert_string_equal(value_of("OPENBLAS_NUM_THREADS"), "unset");
+	assert_string_equal(value_of("GOMAXPROCS"), "4");
+}
+
 static void inherited_hints_are_not_the_users(void **state)
 {
 	setenv("RAYON_NUM_THREADS", "8", 1);
-	thread_hints_export(8);
+	thread_hints_export(8, NULL);
 	setenv("GOMAXPROCS", "3", 1);
-	thread_hints_export(2);
+	thread_hints_export(2, NULL);
 	assert_string_equal(value_of("OMP_NUM_THREADS"), "2");
 	assert_string_equal(value_of("OPENBLAS_NUM_THREADS"), "2");
 	assert_string_equal(value_of("RAYON_NUM_THREADS"), "8");
@@ -47,8 +55,8 @@ static void inherited_hints_are_not_the_users(void **state)
 
 static void a_job_without_hints_inherits_none(void **state)
 {
-	thread_hints_export(8);
-	thread_hints_export(0);
+	thread_hints_export(8, NULL);
+	thread_hints_export(0, NULL);
 	assert_null(environ[0]);
 }
 
@@ -57,6 +65,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(the_users_values_win, empty_environment),
 		cmocka_unit_test_setup(libraries_still_fall_back_on_the_users_openmp_value,
+				       empty_environment),
+		cmocka_unit_test_setup(and_on_the_one_that_a_script_is_about_to_set,
 				       empty_environment),
 		cmocka_unit_test_setup(inherited_hints_are_not_the_users, empty_environment),
 		cmocka_unit_test_setup(a_job_without_hints_inherits_none, empty_environment),

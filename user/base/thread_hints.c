@@ -3,8 +3,7 @@
 
 #include "base/util.h"
 
-/* What was set, as "2,OMP_NUM_THREADS,GOMAXPROCS": a job inside tells it from the user's by that.
- */
+/* What was set, as "2,OMP_NUM_THREADS,GOMAXPROCS", so that a job inside knows it for ours. */
 #define MARK "BALLAST_THREAD_HINTS"
 
 static const struct hint {
@@ -42,12 +41,12 @@ static void drop_inherited(void)
 	unsetenv(MARK);
 }
 
-static bool is_set(const char *name)
+static bool is_users(const char *name, const char *script)
 {
-	return name && getenv(name);
+	return name && (getenv(name) || strstr(script ?: "", name));
 }
 
-void thread_hints_export(uint64_t threads)
+void thread_hints_export(uint64_t threads, const char *script)
 {
 	AUTO_FREE char *value = xasprintf("%" PRIu64, threads);
 	AUTO_FREE char *mark = xstrdup(value);
@@ -57,8 +56,8 @@ void thread_hints_export(uint64_t threads)
 	if (threads == 0)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(hints); i++)
-		wanted[i] = !is_set(hints[i].name) && !is_set(hints[i].yields_to[0]) &&
-			!is_set(hints[i].yields_to[1]);
+		wanted[i] = !getenv(hints[i].name) && !is_users(hints[i].yields_to[0], script) &&
+			!is_users(hints[i].yields_to[1], script);
 	for (size_t i = 0; i < ARRAY_SIZE(hints); i++) {
 		if (!wanted[i])
 			continue;

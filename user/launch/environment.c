@@ -165,7 +165,7 @@ void environment_set(const struct payload *payload, const struct launch_facts *f
 	export_number("BALLAST_STEP_ID", 0);
 	export_number("BALLAST_ARRAY_JOB_ID", facts->of.array_job);
 	export_number("BALLAST_ARRAY_TASK_ID", facts->of.array_task);
-	thread_hints_export(threads_per_task(&payload->slurm, facts->threads));
+	thread_hints_export(threads_per_task(&payload->slurm, facts->threads), payload->script);
 	set_stand_ins(payload->submit_directory != NULL);
 	/* No library takes these for a sign of Slurm, so every task of an array gets them. */
 	if (facts->of.array_job != NO_VALUE)

@@ -40,7 +40,7 @@ static __attribute__((noreturn)) void become_command(int gate, char **command,
 	restore_affinity(affinity);
 	export_number("BALLAST_JOB_ID", facts.job);
 	export_number("BALLAST_STEP_ID", facts.step);
-	thread_hints_export(facts.threads);
+	thread_hints_export(facts.threads, NULL);
 	execvp(command[0], command);
 	r = log_errno(-errno, "cannot run %s", command[0]);
 	_exit(r == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
