@@ -47,6 +47,7 @@ LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
 PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd $(BUILD)/ballast-cluster
 PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-launch $(BUILD)/ballast-metrics $(BUILD)/ballast-restore
+PROGRAMS += $(BUILD)/ballast-top
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -79,7 +80,8 @@ $(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests
 $(BUILD)/%.a:
 	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/ballast: $(call objects,user/cli user/cli/*) $(LIBRARY)
+$(BUILD)/ballast: $(filter-out $(BUILD)/obj/user/cli/top/%,$(call objects,user/cli user/cli/*)) $(LIBRARY)
+$(BUILD)/ballast-top: $(call objects,user/cli/*) $(LIBRARY)
 $(BUILD)/ballastd: $(call objects,user/agent user/agent/*) $(LIBRARY)
 $(BUILD)/ballast-cluster: $(call objects,user/cluster) $(LIBRARY)
 $(BUILD)/ballast-cluster: LIBS += -lcurl

@@ -24,20 +24,6 @@ static const char first_releases_keys[] =
 	"submit_time_ns suspensions swap_max swap_peak_bytes throttled_ns time_ns uid verdict "
 	"version warn_signal warned_ns written_memory_high written_memory_max written_swap_max ";
 
-static size_t member_size(const struct field *field)
-{
-	switch (field->type) {
-	case FIELD_FLAG:
-		return sizeof(bool);
-	case FIELD_CHOICE:
-		return sizeof(int);
-	case FIELD_SHORT_NAME:
-		return SHORT_NAME_BYTES;
-	default:
-		return sizeof(uint64_t);
-	}
-}
-
 /* No two numbers get the same value, so a key that is used twice shows. */
 static void fill(const struct field *field, void *member, unsigned serial)
 {
@@ -83,7 +69,7 @@ static bool is_same(const struct field *field, const void *before, const void *a
 		return streq(*(char *const *)before, *(char *const *)after ?: "");
 	if (field->type == FIELD_LIST)
 		return json_equal(*(json_t *const *)before, *(json_t *const *)after);
-	return memcmp(before, after, member_size(field)) == 0;
+	return memcmp(before, after, field_member_size(field)) == 0;
 }
 
 static void assert_same(const struct field *fields, const struct group *a, const struct group *b)

@@ -70,15 +70,17 @@ int cgroup_share_controllers(const char *cgroup, struct error *error)
 {
 	static const char *const controllers[] = { "memory", "cpu", "cpuset", "hugetlb", "pids" };
 	char change[sizeof("+memory +cpu +cpuset +hugetlb +pids ")] = "";
-	AUTO_FREE char *pins = NULL;
+	AUTO_FREE char *pins = NULL, *available = NULL, *shared = NULL;
 	char *end = change;
 	int r;
 
 	if (cgroups_are_v1())
 		return share_v1(cgroup, error);
+	attribute_read(cgroup, "cgroup.controllers", &available);
+	attribute_read(cgroup, "cgroup.subtree_control", &shared);
 	for (size_t i = 0; i < ARRAY_SIZE(controllers); i++)
-		if (cgroup_has_controller(cgroup, controllers[i]) &&
-		    !cgroup_file_lists(cgroup, "cgroup.subtree_control", controllers[i]))
+		if (words_include(available, controllers[i]) &&
+		    !words_include(shared, controllers[i]))
 			end += sprintf(end, "+%s ", controllers[i]);
 	/* A new cpuset above a thread can undo its pin, as a change to one does. */
 	if (strstr(change, "+cpuset"))

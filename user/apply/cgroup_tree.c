@@ -47,6 +47,13 @@ static bool has_word(char *list, const char *separators, const char *word)
 	return false;
 }
 
+bool words_include(const char *words, const char *word)
+{
+	AUTO_FREE char *list = xstrdup(words ?: "");
+
+	return has_word(list, " ", word);
+}
+
 bool cgroup_file_lists(const char *cgroup, const char *name, const char *word)
 {
 	AUTO_FREE char *list = NULL;

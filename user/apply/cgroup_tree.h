@@ -41,7 +41,9 @@ bool cgroup_is_within(const char *cgroup, const char *ancestor);
 /* Whether the process is in or under it. */
 bool cgroup_holds(const char *cgroup, pid_t pid);
 
-/* Whether a file of words, such as cgroup.controllers, has this one. */
+/* Whether a file of words, such as cgroup.controllers, has this one; or its text, which may be
+ * NULL. */
+bool words_include(const char *words, const char *word);
 bool cgroup_file_lists(const char *cgroup, const char *name, const char *word);
 
 /* Visits the deepest first, and adds up what the visits return. */

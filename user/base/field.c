@@ -49,6 +49,20 @@ void field_put(json_t *object, const struct field *field, const void *member, bo
 			      field->type == FIELD_TEXT ? *(char *const *)member : member);
 }
 
+size_t field_member_size(const struct field *field)
+{
+	switch (field->type) {
+	case FIELD_FLAG:
+		return sizeof(bool);
+	case FIELD_CHOICE:
+		return sizeof(int);
+	case FIELD_SHORT_NAME:
+		return SHORT_NAME_BYTES;
+	default:
+		return sizeof(uint64_t);
+	}
+}
+
 int choice_named(const char *const *names, const char *name, unsigned *ret)
 {
 	for (unsigned i = 0; name && names[i]; i++) {

@@ -38,6 +38,8 @@ struct field {
 /* As the file has it, or as a record does. */
 void field_put(json_t *object, const struct field *field, const void *member, bool shown);
 
+size_t field_member_size(const struct field *field);
+
 /* An absent key, or a number that cannot be true, leaves the field as it is. */
 int field_get(const json_t *stored, const struct field *field, void *member, struct error *error);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/magic.h>
+#include <stdatomic.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
 
@@ -168,9 +170,18 @@ static int list_directory(const char *path,
 
 static long filesystem_of(const char *path)
 {
+	/* Asked before each use of a cgroup. Once it is v2, it stays so. */
+	static atomic_bool root_is_v2;
+	bool is_root = streq(path, "/sys/fs/cgroup");
 	struct statfs filesystem;
 
-	return statfs(path, &filesystem) < 0 ? -errno : filesystem.f_type;
+	if (is_root && root_is_v2)
+		return CGROUP2_SUPER_MAGIC;
+	if (statfs(path, &filesystem) < 0)
+		return -errno;
+	if (is_root)
+		root_is_v2 = filesystem.f_type == CGROUP2_SUPER_MAGIC;
+	return filesystem.f_type;
 }
 
 static int lock_file(const char *path)

@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <wchar.h>
 
 #include "base/util.h"
@@ -84,6 +85,15 @@ char *text_valid_utf8(const char *text)
 	return result;
 }
 
+void text_use_locale(void)
+{
+	static bool loaded;
+
+	if (!loaded)
+		setlocale(LC_CTYPE, "");
+	loaded = true;
+}
+
 /* Moves past one character and returns its width. One that the locale lacks counts as one. */
 static size_t take_character(const char **text)
 {
@@ -91,7 +101,10 @@ static size_t take_character(const char **text)
 	int width;
 
 	*text += decode_utf8(*text, &point) ?: 1;
-	width = point < 0x80 ? 1 : wcwidth((wchar_t)point);
+	if (point < 0x80)
+		return 1;
+	text_use_locale();
+	width = wcwidth((wchar_t)point);
 	return width < 0 ? 1 : width;
 }
 

@@ -10,6 +10,9 @@ char *text_printable(const char *text);
 /* Replaces each byte that is not UTF-8 by U+FFFD, and keeps everything else. */
 char *text_valid_utf8(const char *text);
 
+/* Loads the user's character set, once. Most commands never need it, and start sooner without. */
+void text_use_locale(void);
+
 /* The terminal columns that printable text takes. */
 size_t text_width(const char *printable);
 

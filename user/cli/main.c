@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* ballast: finds the command that its first words name. */
 
-#include <locale.h>
-
 #include "base/log.h"
 #include "base/text.h"
 #include "command/command.h"
@@ -113,6 +111,5 @@ static int dispatch(int count, char **words)
 
 int main(int argc, char **argv)
 {
-	setlocale(LC_CTYPE, "");
 	return finish_output(dispatch(argc - 1, argv + 1));
 }

@@ -2,7 +2,6 @@
 /* ballast-cluster: the daemon, and the commands that `ballast cluster` hands over to it. */
 
 #include <curl/curl.h>
-#include <locale.h>
 
 #include "base/log.h"
 #include "command/command.h"
@@ -51,7 +50,6 @@ int main(int argc, char **argv)
 {
 	int status;
 
-	setlocale(LC_CTYPE, "");
 	curl_global_init(CURL_GLOBAL_DEFAULT);
 	status = dispatch(argc, argv);
 	curl_global_cleanup();

@@ -6,6 +6,7 @@
 #include <getopt.h>
 #include <stdarg.h>
 
+#include "base/helper.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -332,5 +333,19 @@ int finish_output(int status)
 	if (fflush(stdout) == 0 && !ferror(stdout))
 		return status;
 	log_errno(-(errno ?: EIO), "cannot write the output");
+	return EXIT_FAILURE;
+}
+
+int command_hand_over(const struct arguments *arguments, const char *helper)
+{
+	AUTO_FREE char *path = NULL;
+	struct error error;
+	int r = helper_find(helper, &path, &error);
+
+	if (r < 0)
+		return report_failure(r, &error);
+	arguments->words[0] = "ballast"; /* its messages start with this */
+	execv(path, arguments->words);
+	log_errno(-errno, "cannot run %s", path);
 	return EXIT_FAILURE;
 }

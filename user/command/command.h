@@ -92,5 +92,8 @@ int report_failure(int r, const struct error *error);
 int write_json(FILE *file, const json_t *value); /* indented, and flushed */
 void print_json(const json_t *value);
 
+/* Becomes the helper program that does this command. Returns only with an exit status. */
+int command_hand_over(const struct arguments *arguments, const char *helper);
+
 /* Ends main(): the status, or a failure if standard output could not be written. */
 int finish_output(int status);

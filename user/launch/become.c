@@ -42,10 +42,9 @@ static int take_hard_limits(const struct inheritance *inherited)
 
 static int take_capability_bound(uint64_t bound)
 {
-	for (int each = 0; prctl(PR_CAPBSET_READ, each, 0, 0, 0) >= 0; each++)
-		if (!(bound >> each & 1) && prctl(PR_CAPBSET_READ, each, 0, 0, 0) &&
-		    prctl(PR_CAPBSET_DROP, each, 0, 0, 0) < 0)
-			return -errno;
+	for (int each = 0; each < (int)sizeof(bound) * CHAR_BIT; each++)
+		if (!(bound >> each & 1) && prctl(PR_CAPBSET_DROP, each, 0, 0, 0) < 0)
+			return errno == EINVAL ? 0 : -errno; /* past the kernel's last */
 	return 0;
 }
 
@@ -98,11 +97,12 @@ int check_account(const struct credentials *credentials)
 void take_soft_limits(const struct credentials *credentials)
 {
 	for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
-		struct rlimit limit;
+		struct rlimit limit = credentials->inherited.limits[resource];
+		rlim_t soft = limit.rlim_cur;
 
-		getrlimit(resource, &limit);
-		limit.rlim_cur =
-			MIN(credentials->inherited.limits[resource].rlim_cur, limit.rlim_max);
+		if (soft == limit.rlim_max || getrlimit(resource, &limit) < 0)
+			continue;
+		limit.rlim_cur = MIN(soft, limit.rlim_max);
 		setrlimit(resource, &limit);
 	}
 }

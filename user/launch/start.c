@@ -85,13 +85,17 @@ static void take_affinity(const char *list)
 		host.processes->set_affinity(0, &cpus);
 }
 
-/* Not by signal(), which refuses the two that glibc's posix_spawn() leaves ignored. */
+/*
+ * Those that we ignore, and the two that glibc's posix_spawn() leaves ignored and its signal()
+ * refuses. The agent and systemd have reset the rest.
+ */
 static void reset_signals(void)
 {
+	static const int ignored[] = { SIGPIPE, SIGXFSZ, __SIGRTMIN, __SIGRTMIN + 1 };
 	const struct sigaction all_zero = {}; /* larger than the kernel's, where 0 is SIG_DFL too */
 
-	for (int number = 1; number < NSIG; number++)
-		syscall(SYS_rt_sigaction, number, &all_zero, NULL, (NSIG - 1) / CHAR_BIT);
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		syscall(SYS_rt_sigaction, ignored[i], &all_zero, NULL, (NSIG - 1) / CHAR_BIT);
 }
 
 static int run_command(const struct launch *launch, const struct payload *payload)

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* ballast-restore: what `ballast restore` runs. */
 
-#include <locale.h>
-
 #include "apply/journal.h"
 #include "apply/systemd.h"
 #include "base/log.h"
@@ -126,7 +124,6 @@ int main(int argc, char **argv)
 {
 	static const struct command command = RESTORE_COMMAND(restore);
 
-	setlocale(LC_CTYPE, "");
 	host.systemd = &dbus_systemd;
 	if (argc == 2 && streq(argv[1], "--version"))
 		return puts("ballast-restore " BALLAST_VERSION) < 0;

@@ -24,27 +24,52 @@ static void transfer_dues(json_t *stored, struct step *step, bool loading)
 	}
 }
 
-static void put_fields(json_t *stored, const struct field *fields, const struct group *group)
+/* With a `blank` group, it leaves out each field that is as in that one. */
+static void put_fields(json_t *stored, const struct field *fields, const struct group *group,
+		       const struct group *blank)
 {
 	for (const struct field *field = fields; field && field->type; field++)
-		if (is_stored_with(group, field))
+		if (is_stored_with(group, field) &&
+		    (!blank ||
+		     memcmp(field_in(field, group), field_in(field, blank),
+			    field_member_size(field)) != 0))
 			field_put(stored, field, field_in(field, group), false);
 }
 
-json_t *job_to_stored(const struct job *job)
+static json_t *to_stored(const struct job *job, struct job *blank)
 {
 	json_t *stored = json_pack("{s:i, s:I, s:s, s:[]}", "version", JOB_FORMAT_VERSION, "id",
 				   (json_int_t)job->id, "source", job->source->name, "steps");
 
-	put_fields(stored, job_fields, &job->group);
-	put_fields(stored, job->source->fields, &job->group);
+	put_fields(stored, job_fields, &job->group, blank ? &blank->group : NULL);
+	put_fields(stored, job->source->fields, &job->group, NULL);
 	for_each_step(step, job) {
 		json_t *entry = json_pack("{s:I}", "step", (json_int_t)step->group.step);
 
-		put_fields(entry, job_fields, &step->group);
-		transfer_dues(entry, step, false);
+		put_fields(entry, job_fields, &step->group,
+			   blank ? &job_main_step(blank)->group : NULL);
+		if (!blank)
+			transfer_dues(entry, step, false);
 		json_array_append_new(json_object_get(stored, "steps"), entry);
 	}
+	return stored;
+}
+
+json_t *job_to_stored(const struct job *job)
+{
+	return to_stored(job, NULL);
+}
+
+json_t *job_to_brief(const struct job *job)
+{
+	struct job *blank = job_new(0, job->source, &(struct boot_id){});
+	json_t *stored;
+
+	/* Their defaults depend on when the file is read. */
+	blank->group.submit_time_ns = step_new(blank, 0)->group.submit_time_ns = NO_VALUE;
+	blank->boot_time_ns = INT64_MIN;
+	stored = to_stored(job, blank);
+	job_free(blank);
 	return stored;
 }
 

@@ -7,6 +7,10 @@
 #define JOB_FORMAT_VERSION 1
 
 json_t *job_to_stored(const struct job *job);
+
+/* The same without the keys that have their defaults, for a job that has not run. */
+json_t *job_to_brief(const struct job *job);
+
 int job_from_stored(const json_t *stored, const struct job_source *const *sources,
 		    const struct boot_id *boot, struct job **ret, struct error *error);
 

@@ -56,7 +56,7 @@ static void free_write(void *data)
 static int write_files(void *data, struct error *error)
 {
 	struct write *write = data;
-	int r = make_directories(write->directory, 0700);
+	int r = write->payload_path ? make_directories(write->directory, 0700) : 0;
 
 	if (r == 0 && write->original_path) {
 		r = file_read(write->original_path, PAYLOAD_LIMIT_BYTES, &write->payload, NULL);

@@ -25,7 +25,7 @@ json_t *submission_to_stored(const struct submission *submission)
 	AUTO_FREE char *marks = marks_format(&submission->marks);
 
 	return json_pack("{s:i, s:o, s:o, s:s?, s:I, s:s, s:o, s:b, s:I}", "version",
-			 SUBMISSION_FORMAT_VERSION, "job", job_to_stored(submission->model),
+			 SUBMISSION_FORMAT_VERSION, "job", job_to_brief(submission->model),
 			 "credentials", credentials_to_json(&submission->credentials), "indexes",
 			 *indexes ? indexes : NULL, "limit", (json_int_t)submission->array.limit,
 			 "tasks", marks, "dependencies",

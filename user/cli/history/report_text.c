@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <langinfo.h>
+
+#include "base/text.h"
 #include <math.h>
 
 #include "cli/history/report.h"
@@ -97,9 +99,15 @@ static int plot_width(void)
 	return CLAMP(columns - MARGIN - 2, 16, WIDEST);
 }
 
+static const struct glyphs *glyphs_for_locale(void)
+{
+	text_use_locale();
+	return streq(nl_langinfo(CODESET), "UTF-8") ? &blocks : &ascii;
+}
+
 void report_print(const struct report *report)
 {
-	const struct glyphs *glyphs = streq(nl_langinfo(CODESET), "UTF-8") ? &blocks : &ascii;
+	const struct glyphs *glyphs = glyphs_for_locale();
 	const json_t *job = report->job;
 
 	print_field("Job", "%s, %s, of %s", field_count(job, "id").text, field_text(job, "name"),

@@ -6,7 +6,7 @@
 #include "cli/jobs/jobs.h"
 #include "cli/jobs/record.h"
 #include "cli/node/status.h"
-#include "cli/node/top.h"
+#include "cli/top/top.h"
 #include "command/view.h"
 
 #define LABEL_WIDTH 8
