@@ -166,6 +166,29 @@ SCENARIO(a_job_that_comes_back_from_a_failed_start_must_still_fit)
 	assert_contains(job_field("1", "reason"), "cannot start under the new settings");
 }
 
+SCENARIO(a_slow_round_still_notices_a_cpu_or_an_idle_job_at_once)
+{
+	struct sim_command *busy;
+
+	boot(.cpus = 3);
+	set_cpu_online(2, false);
+	start_agent("");
+	submit(ALICE, "cpus=2");
+	submit(ALICE, "cpus=1");
+	pass_seconds(2);
+	set_cpu_online(2, true);
+	pass_seconds(1.1);
+	assert_runs(2);
+
+	finish_job(1, 0);
+	busy = run(ALICE, "", .load = 2);
+	pass_seconds(5);
+	submit(ALICE, "cpus=1");
+	set_load(busy->process, 0);
+	pass_seconds(3);
+	assert_runs(4);
+}
+
 SCENARIO(no_wait_gives_up_at_once)
 {
 	boot();

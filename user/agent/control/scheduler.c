@@ -4,6 +4,7 @@
 #include "agent/control/arrays.h"
 
 #define ROUND_INTERVAL_NS NS_PER_SEC
+#define STEADY_ROUND_INTERVAL_NS (10 * NS_PER_SEC)
 #define SWAP_OUT_POLL_NS (20 * NS_PER_MS)
 #define PRESSURE_POLL_NS (100 * NS_PER_MS)
 #define UNFREEZABLE_NS (60 * NS_PER_SEC)
@@ -103,6 +104,37 @@ struct pending_work scheduler_survey(struct scheduler *scheduler, const struct n
 	return pending;
 }
 
+/* A waiter with a process may be stopped or continued unseen, and the planner has clocks of its
+ * own. */
+static bool is_steady(const struct round *round, size_t index)
+{
+	const struct sched_job *job = &round->node.jobs[index];
+	const struct order *order = &job->order;
+
+	if (job->foreign)
+		return job->measured.of[RESOURCE_CPU] == 0;
+	if (job->notes.cause != CAUSE_NONE ||
+	    round->node.queues[job->queue].victims == VICTIMS_PLANNER)
+		return false;
+	if (job->phase != PHASE_WAITING)
+		return job->phase == PHASE_RUNNING && job->asked.of[RESOURCE_CPU] > 0;
+	return step_is_detached(round->steps[index]) &&
+		(order->wait == WAIT_CAPACITY || order->wait == WAIT_BEHIND) &&
+		order->need.of[RESOURCE_CPU] > order->free.of[RESOURCE_CPU];
+}
+
+/* A night's queue: each waiter lacks CPUs that others have asked for, so no reading can start it.
+ */
+static bool round_is_steady(const struct scheduler *scheduler, const struct round *round,
+			    const struct pending_work *pending)
+{
+	bool steady = !pending->overcommitted && !(scheduler->power->own_cap_watts > 0);
+
+	for (size_t i = 0; steady && i < round->node.job_count; i++)
+		steady = is_steady(round, i);
+	return steady;
+}
+
 uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapshot *node,
 			  const struct pending_work *pending, struct actions *actions)
 {
@@ -115,6 +147,10 @@ uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapsho
 	round_run(scheduler, node, scheduler->outlook, NULL, &round);
 	if (arrays_want_offers(&round))
 		return 0;
+	if (round_is_steady(scheduler, &round, pending)) {
+		scheduler->steady_cpus = cpumask_count(&node->online);
+		interval_ns = STEADY_ROUND_INTERVAL_NS;
+	}
 	orders_follow(scheduler, node, &round, actions);
 	if (pending->overcommitted &&
 	    round.summary.unused_mib < round.node.capacity.of[RESOURCE_MEMORY] / 2)

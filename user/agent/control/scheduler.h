@@ -16,6 +16,8 @@ struct scheduler {
 	struct memory_outlook outlook;
 	struct ties ties;
 	uint64_t explained_ns; /* when every waiter's reason was last made */
+	unsigned steady_cpus; /* that were online, if the last round found that only an event can
+				 matter */
 };
 
 /* With none of it, no round is needed. */

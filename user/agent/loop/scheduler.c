@@ -18,6 +18,7 @@ static void run_round(struct agent *agent)
 	struct pending_work pending;
 
 	timer_set(agent->round_timer, NO_VALUE);
+	agent->scheduler->steady_cpus = 0;
 	sample_waiters(agent);
 	pending = scheduler_survey(agent->scheduler, snapshot(agent), &actions);
 	actions_apply(agent, &actions, NULL);
@@ -56,7 +57,8 @@ void scheduler_tick(struct agent *agent)
 	submissions_tick(agent);
 	for_each_job(job, agent)
 		decide_and_apply(agent, scheduler_follow_job, job);
-	scheduler_run(agent);
+	if (agent->scheduler->steady_cpus != cpumask_count(&agent->node->online))
+		scheduler_run(agent);
 	if (!agent->options.observe)
 		sample_ties(agent, &agent->scheduler->ties);
 }

@@ -120,6 +120,9 @@ static json_t *task_record(struct agent *agent, const struct submission *submiss
 	record = record_of(agent, &job->group);
 	job_free(job);
 	put_mark(record, mark, mark_exit_code(mark) == NO_VALUE ? reason : NULL);
+	/* It has run, and this is all that is left of its record. */
+	json_put_bool(record, "incomplete",
+		      mark_exit_code(mark) != NO_VALUE || (mark.state == STATE_FAILED && !reason));
 	if (mark.state == STATE_WAITING) {
 		put_wait(record, agent, submission);
 		json_put_text(record, "place", NULL);

@@ -113,9 +113,10 @@ static void copy_files(struct logs *logs, const json_t *job)
 	}
 }
 
+/* A power cut can take a job's start time with its figures. */
 static bool has_started(const json_t *job)
 {
-	return field_is_set(job, "start_time");
+	return field_is_set(job, "start_time") || json_get_bool(job, "incomplete");
 }
 
 static int await_start(struct waiter *waiter, struct error *error)
