@@ -316,14 +316,14 @@ static int on_connection_ready(sd_event_source *source, int fd, uint32_t events,
 	return 0;
 }
 
-static void end_awaiting(struct connection *connection)
+void connection_end_awaiting(struct connection *connection)
 {
 	connection->awaited.id = 0;
 	start_silence_timer(connection);
 	choose_wakeup(connection);
 }
 
-static void answer_with_record(struct connection *connection)
+void connection_answer_awaited(struct connection *connection)
 {
 	struct agent *agent = connection->agent;
 	uint64_t id = connection->awaited.id;
@@ -335,51 +335,7 @@ static void answer_with_record(struct connection *connection)
 	if (job)
 		record = record_of(agent, step ? &step->group : &job->group);
 	connection_send(connection, "result", connection_filter(connection, record));
-	end_awaiting(connection);
-}
-
-/* The end of a submitted job is told once it is on disk, or a power cut could undo a cancel. */
-void server_answer_awaiting(struct agent *agent, struct job *job)
-{
-	bool over = group_is_over(&job->group);
-
-	for_each_connection(connection, agent) {
-		struct awaited *awaited = &connection->awaited;
-		const struct submission *submission;
-
-		if (awaited->id != job->id || (awaited->until_over && !over))
-			continue;
-		submission =
-			over && job->batch.submitted ? submission_find(agent->jobs, job->id) : NULL;
-		if (submission)
-			awaited->serial = submission->serial;
-		else
-			answer_with_record(connection);
-	}
-}
-
-/* A change holds even if it could not be saved, and the status then warns of that. */
-void server_answer_submission(struct agent *agent, const struct submission *submission, bool saved)
-{
-	for_each_connection(connection, agent) {
-		const struct awaited *awaited = &connection->awaited;
-
-		if (awaited->serial != NO_VALUE && submission_has_id(submission, awaited->id) &&
-		    (!saved || submission->saved_serial >= awaited->serial) &&
-		    (!awaited->until_over || submission_progress(submission, awaited->id).over))
-			answer_with_record(connection);
-	}
-}
-
-void server_refuse_submission(struct agent *agent, const struct submission *submission, int r,
-			      const char *text)
-{
-	for_each_connection(connection, agent) {
-		if (connection->awaited.id != submission_id(submission))
-			continue;
-		connection_refuse(connection, r, text);
-		end_awaiting(connection);
-	}
+	connection_end_awaiting(connection);
 }
 
 static void unpark(struct connection *connection)
@@ -404,7 +360,7 @@ static void on_connection_timer(struct agent *agent, void *context)
 	if (!connection->broken && connection->parked)
 		unpark(connection);
 	else if (!connection->broken && connection->awaited.id && !connection->awaited.patient)
-		answer_with_record(connection);
+		connection_answer_awaited(connection);
 	else if (connection->broken ||
 		 !(connection->step || connection->follows_events || connection->awaited.id))
 		connection_close(connection);

@@ -102,7 +102,11 @@ static inline void connection_await(struct connection *connection, const struct 
 	connection->awaited = (struct awaited){ group->job->id, group->step, .serial = NO_VALUE };
 }
 
-/* These answer the connections whose `awaited` has come about. */
+/* Sends the record as it is now; or, once something else has been sent, takes the next request. */
+void connection_answer_awaited(struct connection *connection);
+void connection_end_awaiting(struct connection *connection);
+
+/* awaiting.c. These answer the connections whose `awaited` has come about. */
 void server_answer_awaiting(struct agent *agent, struct job *job);
 void server_answer_submission(struct agent *agent, const struct submission *submission, bool saved);
 void server_refuse_submission(struct agent *agent, const struct submission *submission, int r,
