@@ -15,14 +15,14 @@ boot() {
 }
 
 @test "after a shutdown, waiting jobs run, and those that ran are lost or requeued" {
-	# The unit that saves the state stops after every ordinary service.
+	# The unit that saves the state stops after every ordinary service, and before $OUT is unmounted.
 	boot 'systemctl start ballastd
 		submit --name lost -- sh -c "echo lost >>ran; exec sleep 999"
 		submit --name again --requeue -- sh -c "echo again >>ran; test -e second-boot || exec sleep 999"
 		submit --name waiting --array 1-2 -- sh -c "echo waiting >>ran"
 		until [[ -f ran && $(wc -l <ran) == 2 ]]; do sleep 0.1; done
 		systemd-run --remain-after-exit -p DefaultDependencies=no -p Before="sysinit.target shutdown.target" \
-			-p Conflicts=shutdown.target -p ExecStop="/bin/sh -c \"tar -cf $OUT/disk.tar /var/lib/ballast /home/alice;
+			-p After=run-guest-out.mount -p Conflicts=shutdown.target -p ExecStop="/bin/sh -c \"tar -cf $OUT/disk.tar /var/lib/ballast /home/alice;
 				echo 0 >$OUT/.status; echo o >/proc/sysrq-trigger\"" true
 		systemctl poweroff
 		sleep 100

@@ -2,6 +2,7 @@
 /* Puts the made-up node together, and behind the seam. */
 
 #include "agent/node/parts.h"
+#include "protocol.h"
 #include "support/testing.h"
 
 #define UPTIME_AT_START_NS (10 * NS_PER_SEC)
@@ -68,6 +69,7 @@ void sim_boot(struct sim_machine machine)
 					       .start_thread = sim_start_thread };
 
 	sim_remove();
+	unsetenv(RUN_DIRECTORY_VARIABLE); /* a reboot empties /run, and scenarios name files there */
 	machine.cpus = machine.cpus ?: 2;
 	machine.memory_mib = machine.memory_mib ?: 2048;
 	machine.swap_mib = machine.no_swap ? 0 : machine.swap_mib ?: 1024;
