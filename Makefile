@@ -73,7 +73,7 @@ build/checked: tools/packages tools/check-versions
 $(BUILD)/obj/%.o: %.c | build/checked
 	$(call step,CC,$<)$(COMPILE) -c -o $@ $< $(mark)
 
-$(LIBRARY): $(BUILD)/obj/user/launch/environment.o
+$(LIBRARY): $(filter %/environment.o,$(call objects,user/launch))
 $(LIBRARY): $(call objects,user/base user/config user/policy user/policy/* user/measure user/apply)
 $(LIBRARY): $(filter-out %/main.o,$(call objects,user/command user/history user/metrics))
 $(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests/support tests/sim))

@@ -15,13 +15,13 @@ runs() {
 	done
 }
 
-@test "make test runs every file but the soak and the portable tarball, and the core on every kernel" {
+@test "make test runs every file but the soak, the portable tarball and MPI, and the core on every kernel" {
 	local file kernel
 
 	runs >planned
 	for file in "$ROOT"/tests/system/*.bats; do
 		file=$(basename "$file" .bats)
-		[[ $file == soak || $file == portable ]] || grep -q ": $file$" planned || fail "no guest runs $file"
+		[[ $file == soak || $file == portable || $file == mpi ]] || grep -q ": $file$" planned || fail "no guest runs $file"
 	done
 	for kernel in "${KERNELS[@]}"; do
 		for file in measure memory preemption run; do

@@ -74,3 +74,9 @@ void assert_attribute(const char *dir, const char *name, const char *expected)
 	if (attribute_read(dir, name, &text) < 0 || !streq(text, expected))
 		fail_msg("%s/%s is \"%s\", not \"%s\"", dir, name, text ?: "unreadable", expected);
 }
+
+void keep_output_format(void)
+{
+	if (streq(getenv("CMOCKA_MESSAGE_OUTPUT") ?: "", "TAP"))
+		cmocka_set_message_output(CM_OUTPUT_TAP);
+}

@@ -50,3 +50,6 @@ void assert_attribute(const char *dir, const char *name, const char *expected);
 
 /* NAME in the outside test data, which $BALLAST_CASES names, or NULL. The caller frees it. */
 char *outside_case(const char *name);
+
+/* First in a program that replaces its environment, where cmocka looks for its output's format. */
+void keep_output_format(void);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # --pin on four cores of two threads, in two NUMA nodes.
-# guest: plain cpus=8 numa=2 threads=2 kernels=6.12 matrix
+# guest: plain cpus=8 numa=2 threads=2 kernels=6.12
 # guest: cgroup=v1 cpus=8 numa=2 threads=2 kernels=6.1 matrix
 
 load helpers

@@ -90,5 +90,6 @@ int main(void)
 		cmocka_unit_test(tasks_share_the_cpus_also_after_an_update),
 	};
 
+	keep_output_format();
 	return cmocka_run_group_tests_name("a job's environment", tests, NULL, NULL);
 }

@@ -72,5 +72,6 @@ int main(void)
 		cmocka_unit_test_setup(a_job_without_hints_inherits_none, empty_environment),
 	};
 
+	keep_output_format();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

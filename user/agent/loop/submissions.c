@@ -61,7 +61,9 @@ static bool judge_dependencies(struct agent *agent, struct submission *submissio
 	struct dependencies *all = &submission->dependencies;
 	bool concerned = false;
 
-	for (struct dependency *each = all->list; each < all->list + all->count; each++) {
+	for (size_t i = 0; i < all->count; i++) {
+		struct dependency *each = &all->list[i];
+
 		if (each->state != DEPENDENCY_PENDING || each->id < first_id || each->id > last_id)
 			continue;
 		concerned = true;
