@@ -35,6 +35,8 @@ static int enforce(struct agent *agent, const struct action *action, struct erro
 				action->text);
 		break;
 	case DO_CLEAR_OUT:
+		/* While it can be read: systemd removes a cgroup as soon as it is empty. */
+		limits_report_refusals(agent, group);
 		group_clear_out(agent, group, action->grace_ns);
 		break;
 	case DO_KILL:
