@@ -69,7 +69,8 @@ void sim_boot(struct sim_machine machine)
 					       .start_thread = sim_start_thread };
 
 	sim_remove();
-	unsetenv(RUN_DIRECTORY_VARIABLE); /* a reboot empties /run, and scenarios name files there */
+	/* A reboot empties /run, and scenarios name files there. */
+	unsetenv(RUN_DIRECTORY_VARIABLE);
 	machine.cpus = machine.cpus ?: 2;
 	machine.memory_mib = machine.memory_mib ?: 2048;
 	machine.swap_mib = machine.no_swap ? 0 : machine.swap_mib ?: 1024;

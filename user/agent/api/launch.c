@@ -3,6 +3,8 @@
 #include "base/process.h"
 
 #define ERRNO_LIMIT 4095
+/* A launcher that failed exits at once. Killed first, on a busy node, it loses its status. */
+#define LAUNCHER_EXIT_NS (30 * NS_PER_SEC)
 
 int handle_launch(struct call *call)
 {
@@ -75,7 +77,7 @@ int handle_launch_failed(struct call *call)
 
 		if (!streq(step, failures[i].step))
 			continue;
-		group_terminate(call->agent, &job->group, STATE_FAILED, NS_PER_SEC,
+		group_terminate(call->agent, &job->group, STATE_FAILED, LAUNCHER_EXIT_NS,
 				"could not be started: %s%s%s", failures[i].text,
 				has_cause ? ": " : "", has_cause ? strerror((int)number) : "");
 		return 0;
