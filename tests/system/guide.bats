@@ -9,6 +9,13 @@ load service
 export TEST_SECONDS=300
 GUIDE=/ballast/docs/lone-server.md
 
+# Not every guest's userland has useradd.
+add_carol() {
+	echo 'carol:*:2003:2003::/home/carol:/bin/bash' >>/etc/passwd
+	echo 'carol:*:2003:' >>/etc/group
+	install -d -o carol -g carol /home/carol
+}
+
 prepare_logins() {
 	mkdir -p /run/systemd/logind.conf.d
 	printf '[Login]\nKillUserProcesses=yes\nUserStopDelaySec=0\n' >/run/systemd/logind.conf.d/kill.conf
@@ -35,7 +42,7 @@ make_programs() {
 }
 
 setup() {
-	useradd --create-home --skel /dev/null --shell /bin/bash --uid 2003 carol
+	add_carol
 	prepare_logins
 	install_service "$(</ballast/packaging/ballast.conf)"
 	systemctl start ballastd systemd-logind
