@@ -38,7 +38,11 @@ teardown() {
 }
 
 @test "every task runs once, wherever the agent is killed" {
-	has_run() { (($(wc -l <ran) >= $1)); }
+	has_run() {
+		local lines
+
+		lines=$(wc -l <ran) && ((lines >= $1))
+	}
 
 	start_service
 	install -m 666 /dev/null ran
