@@ -159,7 +159,16 @@ static uint64_t threads_per_task(const struct slurm_request *asked, uint64_t thr
 
 void environment_set(const struct payload *payload, const struct launch_facts *facts)
 {
-	environ = without_slurm_variables(payload->environment);
+	/* setenv() edits the list in place, and the payload must keep hold of its strings. */
+	static char **variables;
+	size_t count = 0;
+
+	while (payload->environment[count])
+		count++;
+	free(variables);
+	variables = xcalloc(count + 1, sizeof(*variables));
+	memcpy(variables, payload->environment, count * sizeof(*variables));
+	environ = without_slurm_variables(variables);
 	setenv("PWD", payload->directory, 1);
 	export_number("BALLAST_JOB_ID", facts->of.job);
 	export_number("BALLAST_STEP_ID", 0);
