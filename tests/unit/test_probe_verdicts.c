@@ -71,6 +71,25 @@ static void noise_is_seldom_a_move_and_never_hides_one(void **state)
 	assert_int_equal(respond((struct ramp){ 1.9, .end_seconds = 8 }).direction, 0);
 }
 
+/* A reader that loses its CPU before it reads a counter gets one mean too high, then one too low. */
+static void a_stalled_reader_changes_no_level(void **state)
+{
+	struct reading list[80];
+
+	for (size_t stall = 68; stall + 1 < ARRAY_SIZE(list); stall++) {
+		struct step_response response;
+
+		for (size_t i = 0; i < ARRAY_SIZE(list); i++)
+			list[i] = (struct reading){ 0.1 * (double)i + 0.05, i < 50 ? 30 : 116 };
+		list[stall].value += 45;
+		list[stall + 1].value -= 45;
+		response = step_response(&(struct readings){ list, ARRAY_SIZE(list) },
+					 (struct step_times){ 0, 5, 8, 0.5 });
+		assert_true(response.direction == 1 && response.steady);
+		assert_near(response.after, 116, 0);
+	}
+}
+
 static void a_level_is_never_taken_from_before_its_phase(void **state)
 {
 	struct readings readings = { (struct reading[]){ { 1, 100 }, { 7, 200 } }, 1 };
@@ -268,6 +287,7 @@ int main(void)
 		cmocka_unit_test(a_response_is_timed_to_nine_tenths_of_the_way),
 		cmocka_unit_test(a_reading_that_lags_or_is_on_its_way_is_not_steady),
 		cmocka_unit_test(noise_is_seldom_a_move_and_never_hides_one),
+		cmocka_unit_test(a_stalled_reader_changes_no_level),
 		cmocka_unit_test(a_level_is_never_taken_from_before_its_phase),
 		cmocka_unit_test(one_busy_process_is_too_much_on_any_node),
 		cmocka_unit_test(the_kernel_must_have_the_ceiling_to_within_a_page),

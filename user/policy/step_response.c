@@ -7,6 +7,8 @@
 #define LEAST_DEVIATIONS 3
 #define LEAST_PART 0.02
 #define ARRIVED_PART 0.9
+/* Of this many, the highest and lowest are left out of the mean: a stalled reader makes such a pair. */
+#define LEAST_TO_TRIM 4
 
 struct level {
 	double mean, deviation;
@@ -16,7 +18,7 @@ struct level {
 static struct level level_at(const struct readings *readings, double start, double end,
 			     double window)
 {
-	double sum = 0, squares = 0, count = 0, mean;
+	double sum = 0, squares = 0, count = 0, least = INFINITY, most = -INFINITY, mean, deviation;
 
 	for (size_t i = readings->count; i-- > 0;) {
 		const struct reading *reading = &readings->list[i];
@@ -27,12 +29,17 @@ static struct level level_at(const struct readings *readings, double start, doub
 			break;
 		sum += reading->value;
 		squares += reading->value * reading->value;
+		least = fmin(least, reading->value);
+		most = fmax(most, reading->value);
 		count++;
 	}
 	if (count == 0)
 		return (struct level){ NAN, NAN };
 	mean = sum / count;
-	return (struct level){ mean, sqrt(fmax(squares / count - mean * mean, 0)) };
+	deviation = sqrt(fmax(squares / count - mean * mean, 0));
+	if (count >= LEAST_TO_TRIM)
+		mean = (sum - least - most) / (count - 2);
+	return (struct level){ mean, deviation };
 }
 
 static double arrival(const struct readings *readings, double step_seconds, double before,

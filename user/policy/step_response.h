@@ -17,7 +17,7 @@ struct readings {
 struct step_times {
 	double before_seconds; /* when the state before the step began */
 	double step_seconds, end_seconds;
-	double window_seconds; /* a level is the mean over this long */
+	double window_seconds; /* a level is the trimmed mean over this long */
 };
 
 struct step_response {
