@@ -30,17 +30,19 @@ static bool is_slurm_setting(const char *variable)
 		skip_prefix(variable, "SLURM_TIME_FORMAT=");
 }
 
-static char **without_slurm_variables(char **variables)
+static void inherit_variables(char **variables)
 {
-	char **kept = variables;
+	/* setenv() edits the list in place, and the payload must keep hold of its strings. */
+	static char **kept;
+	size_t count = 0;
 
 	for (char **variable = variables; *variable; variable++) {
 		if (is_slurm_setting(*variable) ||
 		    (!skip_prefix(*variable, "SLURM_") && !skip_prefix(*variable, "SLURMD_")))
-			*kept++ = *variable;
+			ARRAY_APPEND(kept, count, *variable);
 	}
-	*kept = NULL;
-	return variables;
+	ARRAY_APPEND(kept, count, NULL);
+	environ = kept;
 }
 
 /* Slurm's own srun or scancel would act on the Slurm job that has this job's number. */
@@ -159,16 +161,7 @@ static uint64_t threads_per_task(const struct slurm_request *asked, uint64_t thr
 
 void environment_set(const struct payload *payload, const struct launch_facts *facts)
 {
-	/* setenv() edits the list in place, and the payload must keep hold of its strings. */
-	static char **variables;
-	size_t count = 0;
-
-	while (payload->environment[count])
-		count++;
-	free(variables);
-	variables = xcalloc(count + 1, sizeof(*variables));
-	memcpy(variables, payload->environment, count * sizeof(*variables));
-	environ = without_slurm_variables(variables);
+	inherit_variables(payload->environment);
 	setenv("PWD", payload->directory, 1);
 	export_number("BALLAST_JOB_ID", facts->of.job);
 	export_number("BALLAST_STEP_ID", 0);
