@@ -29,7 +29,7 @@ was_asked() {
 
 @test "wait exits as the first job that did not succeed, and never with 0 for one that was ended" {
 	record 1 completed '"exit_code":0' >show-1.json
-	record 2 failed '"exit_code":3' >show-2.json
+	record 2 failed '"exit_code":3,"reason":"exited with status 3"' >show-2.json
 	record 3 timeout '"exit_code":0,"reason":"it ran for its 1s"' >show-3.json
 	record 4 cancelled '"start_time":null,"reason":"job 2 \u001b[2Jfailed"' >show-4.json
 

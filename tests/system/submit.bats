@@ -174,8 +174,13 @@ ends_as() {
 }
 
 @test "an array runs each task once, within its limit, and then what depends on it" {
+	local array
+
 	submit --array 1-7:2%1 --output tasks -- sh -c 'mkdir lock && echo $BALLAST_ARRAY_TASK_ID >>done && rmdir lock'
+	array=$job
 	submit --dependency "afterok:$job" -- cat 'done'
 	ends_as completed 0
 	assert_equal "$(xargs <"ballast-$job.out")" '1 3 5 7'
+	assert_matches "$(ballast history)" "${array}_5 +sh +[a-z]+ +completed"
+	assert_contains "$(ballast report "${array}_5")" " ${array}_5, sh, of "
 }

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/moment.h"
 #include "cli/history/report.h"
+#include "cli/jobs/record.h"
 #include "history/lines.h"
 
 #define TABLE_ROWS 50
@@ -141,7 +142,7 @@ static void add_row(struct table *table, const json_t *job)
 {
 	AUTO_JSON json_t *efficiency = job_efficiency(job);
 
-	table_add_text(table, field_count(job, "id").text);
+	table_add_text(table, job_label(job).text);
 	table_add_text(table, json_get_text(job, "name"));
 	table_add_text(table, json_get_text(job, "user"));
 	table_add(table, "%s%s", field_text(job, "state"), job_hides_oom_kills(job) ? ", oom" : "");

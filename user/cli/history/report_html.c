@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/history/report.h"
+#include "cli/jobs/record.h"
 
 /* A plot is drawn in percent, and stretched to fit; its labels are HTML, and keep their size. */
 static const char head[] =
@@ -183,7 +184,7 @@ void report_write_html(const struct report *report, FILE *out)
 {
 	const json_t *job = report->job;
 	AUTO_FREE char *title =
-		xasprintf("Job %s, %s", field_count(job, "id").text, field_text(job, "name"));
+		xasprintf("Job %s, %s", job_label(job).text, field_text(job, "name"));
 
 	fputs(head, out);
 	element(out, "title", "%s", title);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "cli/history/report.h"
+#include "cli/jobs/record.h"
 
 #define PLOT_ROWS 6
 #define MARGIN 10
@@ -110,7 +111,7 @@ void report_print(const struct report *report)
 	const struct glyphs *glyphs = glyphs_for_locale();
 	const json_t *job = report->job;
 
-	print_field("Job", "%s, %s, of %s", field_count(job, "id").text, field_text(job, "name"),
+	print_field("Job", "%s, %s, of %s", job_label(job).text, field_text(job, "name"),
 		    field_text(job, "user"));
 	for (size_t i = 0; i < report->fact_count; i++)
 		print_field(report->facts[i].label, "%s", report->facts[i].text);

@@ -58,6 +58,8 @@ void explain_job_end(const json_t *job)
 
 	if (!job_is_over(job) || streq(field_text(job, "state"), "completed"))
 		return;
+	if (reason && skip_prefix(reason, "exited with status "))
+		reason = NULL; /* the exit code says it */
 	log_error("job %s (%s): %s%s%s%s", job_label(job).text, field_text(job, "name"),
 		  field_text(job, "state"), field_is_set(job, "exit_code") ? code : "",
 		  reason ? ": " : "", reason ?: "");
