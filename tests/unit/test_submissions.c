@@ -166,6 +166,22 @@ static void a_payload_keeps_every_byte(void **state)
 	assert_int_equal(decoded.umask, 027);
 }
 
+static void a_damaged_umask_is_refused(void **state)
+{
+	static const char *const masks[] = { "511", "512", "null", "\"18\"", "-1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
+		CLEANUP(payload_clear) struct payload decoded = {};
+		AUTO_FREE char *text =
+			xasprintf("{\"version\":1,\"command\":[\"true\"],\"directory\":\"/"
+				  "\",\"output\":\"out\",\"umask\":%s}",
+				  masks[i]);
+
+		assert_int_equal(payload_decode(text, &decoded, &(struct error){}),
+				 i ? -EBADMSG : 0);
+	}
+}
+
 static void a_large_environment_is_refused(void **state)
 {
 	AUTO_FREE char *large =
@@ -237,6 +253,7 @@ int main(void)
 		cmocka_unit_test(dependencies_are_read_as_slurm_writes_them),
 		cmocka_unit_test(a_dependency_is_judged_by_its_kind),
 		cmocka_unit_test(a_payload_keeps_every_byte),
+		cmocka_unit_test(a_damaged_umask_is_refused),
 		cmocka_unit_test(a_large_environment_is_refused),
 		cmocka_unit_test(a_long_command_is_cut_for_its_record),
 		cmocka_unit_test(credentials_that_are_not_whole_are_nobodys),

@@ -126,7 +126,7 @@ int payload_decode(const char *text, struct payload *ret, struct error *error)
 
 	*ret = (struct payload){ .command = decode_list(json_object_get(object, "command")),
 				 .environment = decode_list(json_object_get(object, "environment")),
-				 .umask = json_get_u64(object, "umask") & 0777,
+				 .umask = json_get_u64(object, "umask"),
 				 .append = json_get_bool(object, "append") };
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		*text_in(ret, i) = decode_bytes(json_object_get(object, texts[i].key));
@@ -135,8 +135,9 @@ int payload_decode(const char *text, struct payload *ret, struct error *error)
 	if (json_get_int(object, "version") != PAYLOAD_VERSION)
 		return error_set(error, -EBADMSG, "it is not a payload of version %d",
 				 PAYLOAD_VERSION);
-	if (!ret->command[0] || !ret->directory || !ret->output)
-		return error_set(error, -EBADMSG, "it lacks its command, directory or output");
+	if (!ret->command[0] || !ret->directory || !ret->output || ret->umask > 0777)
+		return error_set(error, -EBADMSG,
+				 "it lacks its command, directory, output or umask");
 	return 0;
 }
 
