@@ -71,7 +71,7 @@ static void noise_is_seldom_a_move_and_never_hides_one(void **state)
 	assert_int_equal(respond((struct ramp){ 1.9, .end_seconds = 8 }).direction, 0);
 }
 
-/* A reader that loses its CPU before it reads a counter gets one mean too high, then one too low. */
+/* A reader that loses its CPU in mid-read gets one mean too high, then one too low. */
 static void a_stalled_reader_changes_no_level(void **state)
 {
 	struct reading list[80];

@@ -7,7 +7,7 @@
 #define LEAST_DEVIATIONS 3
 #define LEAST_PART 0.02
 #define ARRIVED_PART 0.9
-/* Of this many, the highest and lowest are left out of the mean: a stalled reader makes such a pair. */
+/* From this many, the highest and lowest are left out: a stalled reader makes such a pair. */
 #define LEAST_TO_TRIM 4
 
 struct level {
