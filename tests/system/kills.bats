@@ -24,10 +24,9 @@ kill_agent_at() {
 	background strace -qq -o /dev/null -p "$AGENT_PID" -e trace="$call" \
 		-e inject="$call:signal=KILL:when=$count"
 	tracer=$!
-	if wait_for -t 4 is_gone "$AGENT_PID" 2>/dev/null; then
+	# The call may come between the last look and our own kill. The status is checked either way.
+	if wait_for -t 4 is_gone "$AGENT_PID" 2>/dev/null || ! kill -KILL "$AGENT_PID" 2>/dev/null; then
 		((++KILLED_IN_A_CALL))
-	else
-		kill -KILL "$AGENT_PID"
 	fi
 	rm -f "$WORK/up"
 	wait "$tracer" || true
