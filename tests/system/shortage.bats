@@ -84,7 +84,9 @@ left_mib() {
 	background choom -n 900 workload fork 3 hold 10M ready "$WORK/spares" sleep forever
 	wait_for test -s "$WORK/spares"
 	echo 1 >/proc/sys/vm/drop_caches
-	awk '/MemAvailable/ { print int($2 / 2048) - 60 }' /proc/meminfo >/proc/sys/vm/nr_hugepages
+	# Leaves 120M. MemAvailable omits the free pages on each CPU's list, which can be more than that.
+	awk '$1 == "MemAvailable:" { kib += $2 } $1 == "count:" { kib += $2 * 4 }
+		END { print int(kib / 2048) - 60 }' /proc/meminfo /proc/zoneinfo >/proc/sys/vm/nr_hugepages
 	: >"$WORK/go"
 	wait "$victim_client" || (($? == 137))
 	echo 0 >/proc/sys/vm/nr_hugepages
