@@ -67,8 +67,8 @@ enum mm_counter {
 };
 
 /*
- * Atomics until 6.1, per-CPU counters since. Of those we read the shared part, as ps does: the
- * rest would cost a read for each CPU.
+ * Atomics until 6.1, per-CPU counters since. Of those we read the shared part, as
+ * /proc/PID/stat does: the rest would cost a read for each CPU.
  */
 static __always_inline __u64 mm_bytes(__u64 mm, enum mm_counter counter)
 {
