@@ -24,6 +24,7 @@ struct task_struct___5_10 {
 
 struct percpu_counter___6_2 {
 	__s64 count;
+	__s32 *counters;
 };
 
 struct mm_struct___6_2 {
@@ -66,20 +67,36 @@ enum mm_counter {
 	MM_COUNTERS,
 };
 
-/*
- * Atomics until 6.1, per-CPU counters since. Of those we read the shared part, as
- * /proc/PID/stat does: the rest would cost a read for each CPU.
- */
-static __always_inline __u64 mm_bytes(__u64 mm, enum mm_counter counter)
+/* Atomics until 6.1, per-CPU counters since. Each starts at the address given. */
+static __always_inline __u64 mm_counter_at(__u64 mm, enum mm_counter counter)
 {
 	__u64 size;
 
 	if (!HAS_FIELD(mm_struct___6_2, rss_stat))
-		return pages_to_bytes(
-			read_word(FIELD_ADDRESS(mm_struct, mm, rss_stat) + counter * sizeof(long)));
+		return FIELD_ADDRESS(mm_struct, mm, rss_stat) + counter * sizeof(long);
 	size = bpf_core_field_size(((struct mm_struct___6_2 *)0)->rss_stat) / MM_COUNTERS;
-	return pages_to_bytes(
-		read_word(FIELD_ADDRESS(mm_struct___6_2, mm, rss_stat[0].count) + counter * size));
+	return FIELD_ADDRESS(mm_struct___6_2, mm, rss_stat) + counter * size;
+}
+
+/* The shared part alone, which is all that a hook can afford. */
+static __always_inline __s64 mm_shared_pages(__u64 mm, enum mm_counter counter)
+{
+	if (!HAS_FIELD(mm_struct___6_2, rss_stat))
+		return read_word(mm_counter_at(mm, counter));
+	return READ(percpu_counter___6_2, mm_counter_at(mm, counter), count);
+}
+
+static __always_inline __u64 mm_bytes(__u64 mm, enum mm_counter counter)
+{
+	return pages_to_bytes(mm_shared_pages(mm, counter));
+}
+
+/* A per-CPU pointer to the rest; 0 if there is no rest. */
+static __always_inline __u64 mm_cpu_parts(__u64 mm, enum mm_counter counter)
+{
+	if (!HAS_FIELD(mm_struct___6_2, rss_stat) || !HAS_FIELD(percpu_counter___6_2, counters))
+		return 0;
+	return (__u64)READ(percpu_counter___6_2, mm_counter_at(mm, counter), counters);
 }
 
 /* Until 5.12, each CPU adds to a memory cgroup's totals every 32 pages. Later it waits for a flush.

@@ -6,6 +6,7 @@
  */
 
 #include "hooks.h"
+#include "rss.h"
 #include "shared.h"
 
 /* Answers, for the agent to read. */
@@ -197,6 +198,14 @@ int regroup_all(struct bpf_iter__task *context)
 	return 0;
 }
 
+static __always_inline void write_listing_row(struct bpf_iter__task *context)
+{
+	if (!listing_row.threads)
+		return;
+	recount_task_memory(&listing_row.memory, listing_thread);
+	bpf_seq_write(context->meta->seq, &listing_row, sizeof(listing_row));
+}
+
 SEC("iter/task")
 int list_threads(struct bpf_iter__task *context)
 {
@@ -206,8 +215,7 @@ int list_threads(struct bpf_iter__task *context)
 		return 0;
 	start_row(&listing_row, task);
 	add_thread_to_row(task, ROW_FOR_LISTING);
-	if (listing_row.threads)
-		bpf_seq_write(context->meta->seq, &listing_row, sizeof(listing_row));
+	write_listing_row(context);
 	return 0;
 }
 
@@ -220,7 +228,6 @@ int list_processes(struct bpf_iter__task *context)
 		return 0;
 	start_row(&listing_row, task);
 	add_process_to_row(task, ROW_FOR_LISTING);
-	if (listing_row.threads)
-		bpf_seq_write(context->meta->seq, &listing_row, sizeof(listing_row));
+	write_listing_row(context);
 	return 0;
 }

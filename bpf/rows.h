@@ -44,6 +44,7 @@ enum row_use {
 
 MAP(exit_row, PERCPU_ARRAY, __u32, struct task_row, ROW_FOR_LISTING, 0);
 struct task_row listing_row;
+__u64 listing_thread; /* the one that gave that row its memory */
 
 static __always_inline struct task_row *row_for(__u32 use)
 {
@@ -76,6 +77,7 @@ VERIFIED_ONCE int add_thread_to_row(__u64 task, __u32 use)
 	record = find_task(task);
 	row->group = record ? record->group : group_key_of(group_of_task(task));
 	read_task_memory(&row->memory, task);
+	listing_thread = task;
 	return 0;
 }
 

@@ -144,20 +144,23 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	assert_equal "$(job_field killed state oom_kills)" $'oom\n1'
 }
 
+rss_is_exact() {
+	local kib
+
+	kib=$(stat_field "/proc/$1/status" VmRSS:) || return
+	assert_equal "$(task_field "$1" rss_bytes)" "$((kib << 10))"
+}
+
 @test "tasks lists processes and threads as /proc does, and a name stays text" {
-	local pid row page pages cpus kib lag
+	local pid row
 
 	start_job -u alice listed -- hold 20M threads 2 burn 100ms name $'a"\e[2J\xff'
 	pid=$(<"$WORK/listed.pid")
 	mapfile -t row < <(ballast tasks listed --json |
 		json '.[].pid' '.[].uid' '.[].threads' '.[].comm' '.[].rss_bytes' '.[].anon_bytes' '.[].cpu_ns')
 	assert_equal "${row[*]:0:4}" "$pid 2001 3 "$'a"\e[2J\xef\xbf\xbd'
-	page=$(getconf PAGESIZE) cpus=$(nproc)
-	pages=$(LC_ALL=C awk '{ print $24 }' "/proc/$pid/stat")
-	assert_equal "${row[4]}" "$((pages * page))"
-	# Newer kernels add to VmRSS what each CPU has yet to pass on: 32 anonymous and 32 file pages.
-	kib=$(stat_field "/proc/$pid/status" VmRSS:) lag=$((2 * 32 * cpus * page))
-	assert_between "${row[4]}" "($kib << 10) - $lag" "($kib << 10) + $lag"
+	assert_near "${row[4]}" "$(stat_field "/proc/$pid/status" VmRSS:) << 10" 5
+	wait_for -t 5 rss_is_exact "$pid"
 	assert_near "${row[5]}" '20 << 20' 5
 	assert_near "${row[6]}" "$(cut -d' ' -f1 /proc/"$pid"/task/*/schedstat | paste -sd+)" 2
 	assert_equal "$(ballast tasks listed --threads --json | json '.[].tid')" \
