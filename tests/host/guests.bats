@@ -21,7 +21,7 @@ runs() {
 	runs >planned
 	for file in "$ROOT"/tests/system/*.bats; do
 		file=$(basename "$file" .bats)
-		[[ $file == soak || $file == portable || $file == mpi ]] || grep -q ": $file$" planned || fail "no guest runs $file"
+		[[ $file == soak || $file == portable || $file == runtimes ]] || grep -q ": $file$" planned || fail "no guest runs $file"
 	done
 	for kernel in "${KERNELS[@]}"; do
 		for file in measure memory preemption run; do

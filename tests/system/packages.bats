@@ -56,6 +56,25 @@ teardown() {
 	[[ ! -e /sys/fs/bpf/ballast && ! -e /var/lib/ballast && ! -e /etc/ballast && ! -e /usr/sbin/ballastd ]]
 }
 
+@test "an upgrade keeps a submitted job running, with its exit status, and one that waits for it" {
+	dpkg --no-triggers --install "$WORK/ballast.deb"
+	cd "$WORK"
+	as_user alice ballast submit --name first --mem 64M -- workload ready first.pid await go exit 7
+	as_user alice ballast submit --name second --dependency afternotok:1 -- workload ready second.pid exit 8
+	wait_for test -s first.pid
+	pid=$(<first.pid) cgroup=$(job_field first cgroup) agent=$(ballast status --json | json pid)
+
+	dpkg --no-triggers --install "$WORK/ballast.deb"
+	is_gone "$agent"
+	is_alive "$pid"
+	assert_equal "$(kernel_values "$cgroup" memory.max)" $((64 << 20))
+	[[ ! -e second.pid ]]
+	: >go
+	run -7 ballast wait first
+	run -8 ballast wait second
+	dpkg --no-triggers --purge ballast
+}
+
 @test "make install from a fresh clone gives a service that runs a job, and uninstall leaves nothing" {
 	tar -C "$WORK" -xf "$WORK/fresh-clone.tar"
 	make -s -C "$WORK/ballast" --assume-old=all install

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Submitted jobs through crashes and a full disk. Under systemd, with the packaged unit.
+# Submitted jobs through crashes, time and a full disk. Under systemd, with the packaged unit.
 # guest: plain kernels=5.10
 # guest: plain matrix
 # guest: systemd kernels=6.12 matrix
@@ -53,6 +53,23 @@ teardown() {
 	done
 	ballast wait 1
 	assert_equal "$(sort -n ran | xargs)" "$(seq 12 | xargs)"
+}
+
+@test "a job keeps its time to begin through a crash, and its environment goes when its retention ends" {
+	secret_is_gone() { ! grep -rq hunter2 /var/lib/ballast /run/ballast; }
+
+	start_service RerunRetention=2s
+	earliest=$((EPOCHSECONDS + 8))
+	as_user alice env TOKEN=hunter2 ballast submit --begin +8s -- sh -c 'date +%s >began; exec workload await go'
+	while_agent_is_dead true
+	wait_for test -s began
+	assert_between "$(<began)" "$earliest" "$EPOCHSECONDS"
+	run -1 secret_is_gone
+	: >go
+	ballast wait 1
+	wait_for secret_is_gone
+	run -1 as_user alice ballast rerun 1
+	assert_contains "$output" 'no longer kept'
 }
 
 @test "a full disk refuses a new job, and a waiting one starts once there is room" {
