@@ -18,6 +18,12 @@
 /* Walks over a process's threads go in this many batches of this many. */
 #define THREAD_BATCH 256
 
+/* The agent and one move, since the kernel makes moves one at a time. The rest is spare. */
+#define REGROUPERS_LIMIT 8
+
+/* Each try after the first takes another move within microseconds. */
+#define REGROUP_TRIES 8
+
 static __always_inline struct task_record *find_task(__u64 task)
 {
 	__u32 tid = READ(task_struct, task, pid);
@@ -162,27 +168,48 @@ static __always_inline int adopt_task(__u64 task)
 	return 0;
 }
 
-/* Puts a task in the group that its cgroups now say. */
-VERIFIED_ONCE int regroup_task(__u64 task)
-{
-	struct task_record *record = find_task(task);
-	__u64 from, to;
+/*
+ * The agent may regroup a task on one CPU while it is moved on another. Linux 5.10 gives us no lock
+ * or compare-and-swap, so whoever inserts the task here has its turn to change the record.
+ */
+MAP(regrouping, HASH, __u64, __u8, REGROUPERS_LIMIT, 0);
 
-	if (!record)
-		return adopt_task(task);
-	from = group_number(record->group);
-	to = group_of_task(task);
-	if (is_exiting(task))
-		return 0;
+static __always_inline void change_group(struct task_record *record, __u64 task)
+{
+	__u64 cgroups = (__u64)READ(task_struct, task, cgroups);
+	__u64 from = group_number(record->group), to = group_of_task(task);
+
+	/* A move frees the list that was walked. */
+	if (cgroups != (__u64)READ(task_struct, task, cgroups) || is_exiting(task))
+		return;
 	if (leads_process(task))
 		follow_huge_pages(task, to);
 	if (from == to)
-		return 0;
+		return;
 	record->group = group_key_of(to);
 	add_tasks(to, 1);
 	add_tasks(from, -1);
 	if (leads_process(task))
 		add_process(to, from);
+}
+
+/* Puts a task in the group that its cgroups now say. No one waits: who had the turn looks again. */
+VERIFIED_ONCE int regroup_task(__u64 task)
+{
+	struct task_record *record;
+	__u8 taken = true;
+	__u64 key = task;
+
+	adopt_task(task);
+	record = find_task(task);
+	for (int i = 0; record && i < REGROUP_TRIES; i++) {
+		if ((int)bpf_map_update_elem(&regrouping, &key, &taken, BPF_NOEXIST) == -EEXIST)
+			break;
+		change_group(record, task);
+		bpf_map_delete_elem(&regrouping, &key);
+		if (is_exiting(task) || group_of_task(task) == group_number(record->group))
+			break;
+	}
 	return 0;
 }
 

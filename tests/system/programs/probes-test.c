@@ -6,11 +6,12 @@
 #include <time.h>
 
 #include "base/file.h"
-#include "measure/probes.h"
+#include "measure/internal.h"
 #include "support/testing.h"
 
 #define TOP "/sys/fs/cgroup"
 #define MAX_GROUPS 8
+#define ROUND_TRIPS 1000
 #define BURN_NS (3 * NS_PER_MS) /* less than a CPU keeps pending */
 
 static int open_probes(void **state)
@@ -117,6 +118,43 @@ static void a_dropped_step_leaves_its_tasks_and_time_to_its_job(void **state)
 	probes_unwatch(probes, job(1));
 }
 
+static _Noreturn void move_to_and_fro(pid_t child)
+{
+	for (int i = 0; i < 2 * ROUND_TRIPS; i++)
+		if (attribute_write(i % 2 ? TOP "/moves/fro" : TOP "/moves/to", "cgroup.procs",
+				    "%d", child) < 0)
+			_exit(EXIT_FAILURE);
+	_exit(EXIT_SUCCESS);
+}
+
+/* The agent regroups the tasks of a cgroup as it starts to watch it, while others fill it. */
+static void a_task_that_is_regrouped_as_it_moves_counts_once(void **state)
+{
+	const struct group_id to = { 3, 0 }, fro = { 3, 1 };
+	struct probes *probes = *state;
+	pid_t child = stopped_child(), mover;
+	int status;
+
+	assert_int_equal(watch(probes, job(3), TOP "/moves", 0), 0);
+	assert_int_equal(watch(probes, to, TOP "/moves/to", 0), 0);
+	assert_int_equal(watch(probes, fro, TOP "/moves/fro", 0), 0);
+	mover = fork();
+	if (mover == 0)
+		move_to_and_fro(child);
+	while (waitpid(mover, &status, WNOHANG) == 0)
+		assert_int_equal(run_request(probes, regroup, child), 0);
+	assert_int_equal(status, 0);
+
+	assert_int_equal(usage_of(probes, job(3)).processes, 1);
+	assert_int_equal(usage_of(probes, job(3)).tasks, 1);
+	assert_int_equal(usage_of(probes, to).tasks, 0);
+	assert_int_equal(usage_of(probes, fro).tasks, 1);
+	end_child(child);
+	probes_unwatch(probes, to);
+	probes_unwatch(probes, fro);
+	probes_unwatch(probes, job(3));
+}
+
 static void count_event(struct group_id id, void *count)
 {
 	++*(uint64_t *)count;
@@ -170,6 +208,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_dropped_step_leaves_its_tasks_and_time_to_its_job),
+		cmocka_unit_test(a_task_that_is_regrouped_as_it_moves_counts_once),
 		cmocka_unit_test(a_full_event_queue_is_counted_and_loses_no_exit_status),
 		cmocka_unit_test(what_cannot_be_watched_is_refused),
 	};
