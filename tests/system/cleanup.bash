@@ -42,7 +42,7 @@ fi
 # Killing the test's processes ends whatever it is stuck in, and lets it show the agent's log.
 start_watchdog() {
 	(
-		pause "$TEST_SECONDS"
+		pause "$TEST_SECONDS" || exit
 		: >"$WORK/timed-out"
 		kill_leftovers ''
 	) &>/dev/null 3>&- 4>&- &
@@ -82,13 +82,19 @@ undo_mounts() {
 	((${#points[@]} == 0)) || umount --lazy "${points[@]}"
 }
 
+# The next test's jobs get the same ids, and so the same names.
+has_no_scopes() {
+	! compgen -G '/run/systemd/transient/ballast-*.scope'
+}
+
 # systemd removes its own once they are empty.
 remove_cgroups() {
 	local top=/sys/fs/cgroup controller
 
 	# In a trap, as after a failure, a bare `return` gives the status from before the trap.
 	if has_systemd; then
-		return 0
+		has_no_scopes
+		return $?
 	elif [[ ! -f $top/cgroup.controllers ]]; then
 		find $top -mindepth 2 -type d -delete
 		return $?

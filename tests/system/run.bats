@@ -219,3 +219,18 @@ agent_waits_for_systemd() {
 	kill -CONT $!
 	wait_for job_has raced state cancelled
 }
+
+@test "a job whose process dies before systemd gets to it leaves no scope behind" {
+	has_systemd || skip "needs systemd"
+	bus=$(systemctl show --value --property MainPID dbus)
+	kill -STOP "$bus"
+	background ballast run --name raced -- sleep 99
+	client=$!
+	# Stopped, it leaves its child a zombie, which systemd takes for a process.
+	wait_for agent_waits_for_systemd && kill -STOP $client && wait_for is_stopped $client &&
+		pkill -KILL -P $client && wait_for job_has raced state cancelled || status=$?
+	kill -CONT "$bus"
+	assert_equal "${status:-0}" 0
+	ballast run true # systemd takes the calls in order
+	wait_for has_no_scopes
+}

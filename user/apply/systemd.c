@@ -5,6 +5,7 @@
 #include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
 
+#include "apply/cgroup.h"
 #include "base/clock.h"
 #include "base/helper.h"
 #include "base/paths.h"
@@ -194,6 +195,23 @@ static int on_reply(sd_bus_message *reply, void *context, sd_bus_error *unused)
 	return 0;
 }
 
+static int on_empty_scope_stopped(sd_bus_message *reply, void *call, sd_bus_error *unused)
+{
+	finish(call, -ESRCH, "the command's process is gone");
+	return 0;
+}
+
+/* systemd starts a scope for a zombie too, and then waits forever for it to become empty. */
+static bool stop_scope_if_empty(struct systemd_call *call)
+{
+	if (call->request.kind != SYSTEMD_START_SCOPE || cgroup_is_populated(call->request.cgroup))
+		return false;
+	call->reply = sd_bus_slot_unref(call->reply);
+	return sd_bus_call_method_async(call->systemd->bus, &call->reply, SYSTEMD, SYSTEMD_PATH,
+					SYSTEMD_MANAGER, "StopUnit", on_empty_scope_stopped, call,
+					"ss", call->request.unit, "replace") >= 0;
+}
+
 static int on_job_removed(sd_bus_message *message, void *context, sd_bus_error *unused)
 {
 	struct systemd *systemd = context;
@@ -205,8 +223,10 @@ static int on_job_removed(sd_bus_message *message, void *context, sd_bus_error *
 	TAILQ_FOREACH(call, &systemd->calls, link)
 		if (call->sent && starts_unit(&call->request) && streq(unit, call->request.unit))
 			break;
-	if (call)
-		finish(call, streq(result, "done") ? 0 : -EIO, result);
+	if (call && !streq(result, "done"))
+		finish(call, -EIO, result);
+	else if (call && !stop_scope_if_empty(call))
+		finish(call, 0, result);
 	return 0;
 }
 
@@ -297,12 +317,12 @@ static void abandon_call(struct systemd_call **slot)
 	*slot = NULL;
 }
 
-static bool awaits_reply(const struct systemd *systemd)
+static bool awaits_answer(const struct systemd *systemd)
 {
 	const struct systemd_call *call;
 
 	TAILQ_FOREACH(call, &systemd->calls, link)
-		if (call->reply)
+		if (call->reply || (call->sent && call->request.kind == SYSTEMD_START_SCOPE))
 			return true;
 	return false;
 }
@@ -316,7 +336,7 @@ static void close_systemd(struct systemd *systemd)
 	TAILQ_FOREACH(call, &systemd->calls, link)
 		if (call->slot)
 			abandon_call(call->slot);
-	while (r >= 0 && awaits_reply(systemd) && (now = monotonic_ns()) < deadline_ns)
+	while (r >= 0 && awaits_answer(systemd) && (now = monotonic_ns()) < deadline_ns)
 		r = sd_bus_process(systemd->bus, NULL) ?:
 			sd_bus_wait(systemd->bus, (deadline_ns - now) / NS_PER_US);
 	for (call = TAILQ_FIRST(&systemd->calls); call; call = next) {

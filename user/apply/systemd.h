@@ -25,6 +25,7 @@ struct systemd_request {
 	char unit[NAME_MAX + 1];
 	char slice[NAME_MAX + 1], description[64]; /* of a scope or a service */
 	pid_t pid;
+	char cgroup[PATH_MAX]; /* that a scope will have */
 	uint64_t job;
 	struct slice_property properties[SLICE_PROPERTIES_LIMIT];
 	size_t count;
@@ -40,7 +41,7 @@ typedef void systemd_done(void *context, void *owner, const struct systemd_reque
 struct host_systemd {
 	bool (*is_running)(void);
 	struct systemd *(*open)(sd_event *loop, void *context);
-	/* Waits a few seconds for the calls that were sent, without telling their owners. */
+	/* Waits a few seconds for the calls that were sent to end, without telling their owners. */
 	void (*close)(struct systemd *systemd);
 	/* *slot holds the call until just before `done` is called, which is on a later turn. */
 	void (*call)(struct systemd *systemd, struct systemd_call **slot,

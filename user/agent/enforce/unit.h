@@ -17,6 +17,7 @@ static inline void unit_describe(const struct job *job, struct systemd_request *
 	AUTO_FREE char *cgroup = unit_cgroup_of(job);
 
 	snprintf(request->unit, sizeof(request->unit), "%s", basename(cgroup));
+	snprintf(request->cgroup, sizeof(request->cgroup), "%s", cgroup);
 	snprintf(request->slice, sizeof(request->slice), "%s", basename(job->parent_cgroup));
 	snprintf(request->description, sizeof(request->description), "ballast job %" PRIu64,
 		 job->id);
