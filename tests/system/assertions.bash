@@ -72,9 +72,14 @@ is_stopped() {
 	done
 }
 
-# pause SECONDS: sleep, with no process.
+# pause SECONDS: sleep, with no process. Before bash 5.2, read waits forever if its time runs out
+# just before it blocks.
 pause() {
-	read -rt "$1" <>"${WAIT_DIRECTORY:-/run/guest}/never" || true
+	if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 502)); then
+		sleep "$1"
+	else
+		read -rt "$1" <>"${WAIT_DIRECTORY:-/run/guest}/never" || true
+	fi
 }
 
 # wait_for [-t SECONDS] COMMAND...: runs it until it succeeds, for 30 s at most. Its arguments are
