@@ -202,15 +202,19 @@ VERIFIED_ONCE int regroup_task(__u64 task)
 
 	adopt_task(task);
 	record = find_task(task);
-	for (int i = 0; record && i < REGROUP_TRIES; i++) {
+	if (!record)
+		return 0;
+	for (int i = 0; i < REGROUP_TRIES; i++) {
 		if ((int)bpf_map_update_elem(&regrouping, &key, &taken, BPF_NOEXIST) == -EEXIST)
-			break;
+			return 0;
 		change_group(record, task);
 		bpf_map_delete_elem(&regrouping, &key);
 		if (is_exiting(task) || group_of_task(task) == group_number(record->group))
-			break;
+			return 0;
 	}
-	return 0;
+	/* It counts in one group and lives in another. */
+	mark_incomplete(group_number(record->group));
+	return mark_incomplete(group_of_task(task));
 }
 
 /* Returns where to go on, or 0 at the end. */
