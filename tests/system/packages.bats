@@ -59,8 +59,8 @@ teardown() {
 @test "an upgrade keeps a submitted job running, with its exit status, and one that waits for it" {
 	dpkg --no-triggers --install "$WORK/ballast.deb"
 	cd "$WORK"
-	as_user alice ballast submit --name first --mem 64M -- workload ready first.pid await go exit 7
-	as_user alice ballast submit --name second --dependency afternotok:1 -- workload ready second.pid exit 8
+	first=$(as_user alice ballast submit --parsable --name first --mem 64M -- workload ready first.pid await go exit 7)
+	as_user alice ballast submit --name second --dependency "afternotok:$first" -- workload ready second.pid exit 8
 	wait_for test -s first.pid
 	pid=$(<first.pid) cgroup=$(job_field first cgroup) agent=$(ballast status --json | json pid)
 
