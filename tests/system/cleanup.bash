@@ -84,7 +84,9 @@ undo_mounts() {
 
 # The next test's jobs get the same ids, and so the same names.
 has_no_scopes() {
-	! compgen -G '/run/systemd/transient/ballast-*.scope'
+	local scopes=(/run/systemd/transient/ballast-*.scope)
+
+	[[ ! -e ${scopes[0]} ]] || fail "systemd still has ${scopes[*]##*/}"
 }
 
 # systemd removes its own once they are empty.
