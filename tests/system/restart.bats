@@ -91,6 +91,20 @@ load helpers
 	assert_contains "$(ballast events)" '(first) is over'
 }
 
+@test "an agent whose state was deleted leaves the jobs from before alone" {
+	start_agent
+	start_job roots -- hold 1M
+	start_job -u alice alices -- hold 1M
+	last=$(job_field alices id)
+	stop_agent
+	rm -r /var/lib/ballast /run/ballast
+	start_agent
+	ballast run --name new -- true
+	assert_between "$(job_field new id)" "$last + 1" 1000
+	is_alive "$(<"$WORK/roots.pid")"
+	is_alive "$(<"$WORK/alices.pid")"
+}
+
 @test "the agent is locked in memory, safe from the OOM killer, and alone" {
 	start_agent
 	file_is "/proc/$AGENT_PID/oom_score_adj" -1000

@@ -3,6 +3,7 @@
 #include "agent/enforce/enforce.h"
 #include "apply/cgroup.h"
 #include "apply/cgroup_memory.h"
+#include "apply/scope.h"
 #include "base/file.h"
 #include "base/units.h"
 
@@ -92,12 +93,42 @@ int all_jobs_prepare(struct agent *agent, struct error *error)
 	return r;
 }
 
+static uint64_t highest_id_in(const char *parent, const char *prefix)
+{
+	AUTO_PATH_LIST struct path_list cgroups = {};
+	AUTO_FREE char *pattern = xasprintf("%s[1-9]*", prefix);
+
+	list_matching(parent, pattern, &cgroups);
+	if (!cgroups.count)
+		return 0;
+	return strtoull(basename(cgroups.paths[cgroups.count - 1]) + strlen(prefix), NULL, 10);
+}
+
+/* Jobs outlive a purge of the state, and a new job with the same id would take over their cgroup.
+ */
+static uint64_t highest_id_in_use(const struct agent *agent)
+{
+	AUTO_FREE char *users = xasprintf("%s/user.slice", cgroup_top());
+	AUTO_PATH_LIST struct path_list slices = {};
+	uint64_t id = 0;
+
+	if (!agent->node->under_systemd)
+		return highest_id_in(agent->all_jobs->cgroup, "");
+	list_matching(users, "user-*.slice", &slices);
+	ARRAY_APPEND(slices.paths, slices.count, scope_system_slice());
+	for (size_t i = 0; i < slices.count; i++)
+		id = MAX(id, highest_id_in(slices.paths[i], "ballast-"));
+	return id;
+}
+
 int all_jobs_open(struct agent *agent, struct error *error)
 {
 	int r = agent->node->under_systemd ? 0 : make_common_parent(agent, error);
 
 	if (r < 0)
 		return r;
+	if (!agent->jobs->last_id)
+		agent->jobs->last_id = highest_id_in_use(agent);
 	agent->node->has_memory_controller = cgroup_has_controller(CGROUP_ROOT, "memory");
 	agent->node->has_swap_accounting =
 		cgroup_accounts_swap(agent->all_jobs->cgroup ?: CGROUP_ROOT "/init.scope");
