@@ -281,6 +281,23 @@ SCENARIO(another_programs_limit_is_undone_even_under_the_firmwares)
 	}
 }
 
+/* The kernel then refuses a speed, and the agent may write one before it next looks. */
+SCENARIO(another_programs_governor_is_undone_by_the_write_that_meets_it)
+{
+	struct sim_command *job;
+
+	boot();
+	start_agent("Governor=load");
+	pass_seconds(5);
+	write_file(POLICIES "/policy1/scaling_governor", "powersave");
+	job = run(ALICE, "name=own cpus=1 cpu_freq=high", .load = 1);
+	assert_int_equal(true_khz(1), 3000000);
+	pass_seconds(2);
+	assert_int_equal(trace_count(BLAME), 1);
+	assert_int_equal(trace_count("cannot write"), 0);
+	finish(job, 0);
+}
+
 /* Only bios_limit shows that at once. */
 SCENARIO(another_programs_limit_is_undone_though_it_replaces_an_equal_one_of_the_firmwares)
 {

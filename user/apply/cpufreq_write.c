@@ -333,6 +333,22 @@ int cpufreq_apply(struct cpufreq_policy *policy, const struct frequency_setting 
 	return r;
 }
 
+bool cpufreq_retake(struct cpufreq_policy *policy, const struct frequency_setting *setting,
+		    struct journal *journal, struct cpufreq_repair *ret)
+{
+	struct cpufreq_attributes found;
+	struct error ignored; /* the caller has the first */
+
+	if (cpufreq_read_again(policy) < 0 || streq(policy->read.governor, policy->held.governor))
+		return false;
+	found = policy->read;
+	if (cpufreq_apply(policy, setting, journal, &ignored) < 0 ||
+	    flush_and_refresh(policy, journal, &ignored) < 0)
+		return false;
+	*ret = (struct cpufreq_repair){ found, policy->read };
+	return true;
+}
+
 static bool attributes_equal(const struct cpufreq_attributes *a, const struct cpufreq_attributes *b)
 {
 	return streq(a->governor, b->governor) && a->min_khz == b->min_khz &&

@@ -22,6 +22,13 @@ struct cpufreq_repair {
 };
 
 /*
+ * After an apply that got -EINVAL, as a speed does once another program has changed the governor.
+ * Returns whether that was the cause, and the setting is now in place.
+ */
+bool cpufreq_retake(struct cpufreq_policy *policy, const struct frequency_setting *setting,
+		    struct journal *journal, struct cpufreq_repair *ret);
+
+/*
  * Checks that the setting last applied is in place, and applies it again if not. Returns whether
  * another program had changed it; a limit that outlasts the write is the kernel's, in `limit_khz`.
  */

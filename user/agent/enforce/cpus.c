@@ -11,11 +11,22 @@
 /* Before Linux 5.19 every write gets EBUSY while any CPU is being plugged. About five seconds. */
 #define BUSY_WRITES_LIMIT 500
 
+static int apply_or_retake(struct cpu_policy *policy, const struct frequency_setting *setting,
+			   struct journal *journal, struct error *error)
+{
+	int r = cpufreq_apply(&policy->kernel, setting, journal, error);
+
+	if (r != -EINVAL || !cpufreq_retake(&policy->kernel, setting, journal, &policy->repair))
+		return r;
+	policy->retaken = true;
+	return 0;
+}
+
 int policy_write(struct agent *agent, size_t index, const struct frequency_setting *setting,
 		 struct error *error)
 {
 	struct cpu_policy *policy = &agent->node->policies[index];
-	int r = cpufreq_apply(&policy->kernel, setting, agent->journal, error);
+	int r = apply_or_retake(policy, setting, agent->journal, error);
 	bool went_offline = r < 0 && cpufreq_went_offline(&policy->kernel);
 	bool is_busy = r == -EBUSY && !went_offline;
 
@@ -35,6 +46,11 @@ bool policy_audit(struct agent *agent, size_t index, struct cpufreq_repair *ret)
 	struct cpufreq_policy *kernel = &policy->kernel;
 	uint64_t age_ns = subtract_or_zero(monotonic_ns(), policy->applied_ns);
 
+	if (policy->retaken) {
+		policy->retaken = false;
+		*ret = policy->repair;
+		return true;
+	}
 	/* One that is in doubt is about to be written anyway. */
 	if (kernel->in_doubt || age_ns < WRITE_SHOWS_AFTER_NS)
 		return false;

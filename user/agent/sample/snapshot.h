@@ -5,7 +5,7 @@
 #include "agent/core/user_names.h"
 #include "agent/jobs/index.h"
 #include "apply/cgroup_tree.h"
-#include "apply/cpufreq.h"
+#include "apply/cpufreq_write.h"
 #include "base/meminfo.h"
 #include "policy/own_cpus.h"
 
@@ -24,6 +24,8 @@ struct cpu_policy {
 	uint64_t applied_ns;
 	bool failed; /* the last write did */
 	unsigned busy_writes; /* in a row, that the kernel was too busy for */
+	bool retaken; /* by a write, from another program; the next audit tells it */
+	struct cpufreq_repair repair;
 };
 
 /* A finished job that still has pages in tmpfs or shared memory. */
