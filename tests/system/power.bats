@@ -142,8 +142,14 @@ quota_between() {
 	wait_for job_keeps work 3000000 116
 }
 
+# Its start keeps an emulated CPU busy for several readings.
+history_helper_has_started() {
+	assert_between "$(ballast status --json | json history.bytes)" 1 '1 << 30'
+}
+
 @test "calibration writes the node's layout, by which jobs start slower, or wait and then start" {
 	start_agent SampleInterval=110ms
+	wait_for history_helper_has_started
 	run -0 --separate-stderr ballast power calibrate --readings 1 --output "$WORK/layout"
 	# shellcheck disable=SC2154 # set by run
 	assert_matches "$stderr" '#] 100%  loaded at 3GHz +160 W'
