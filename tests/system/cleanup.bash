@@ -82,7 +82,7 @@ undo_mounts() {
 	((${#points[@]} == 0)) || umount --lazy "${points[@]}"
 }
 
-# The next test's jobs get the same ids, and so the same names.
+# One that stays is a leak, and would shift the ids of the next test's jobs.
 has_no_scopes() {
 	local scopes=(/run/systemd/transient/ballast-*.scope)
 

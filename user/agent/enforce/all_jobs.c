@@ -104,8 +104,7 @@ static uint64_t highest_id_in(const char *parent, const char *prefix)
 	return strtoull(basename(cgroups.paths[cgroups.count - 1]) + strlen(prefix), NULL, 10);
 }
 
-/* Jobs outlive a purge of the state, and a new job with the same id would take over their cgroup.
- */
+/* Jobs outlive a purge of the state, and a new one with the same id would share their cgroup. */
 static uint64_t highest_id_in_use(const struct agent *agent)
 {
 	AUTO_FREE char *users = xasprintf("%s/user.slice", cgroup_top());
