@@ -14,5 +14,6 @@ struct queue_rules queue_rules_default(void)
 			     .minimum_allocation = { { [RESOURCE_MEMORY] = 1 } } },
 		.user_percent = 1,
 		.user_factor = 1,
+		.max_user_gpus = NO_VALUE,
 	};
 }

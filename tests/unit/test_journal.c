@@ -32,11 +32,12 @@ static void change(struct journal *journal, const char *dir, const char *name, c
 	put_file(path, "%s\n", to);
 }
 
-static void note(const char *path, const char *from, const char *to, int r, void *context)
+static void note(const char *path, const char *from, const char *to, const char *failure,
+		 void *context)
 {
 	struct error *notes = context;
 
-	error_format(notes, "%s%s %s>%s%s;", notes->text, path, from, to, r < 0 ? " failed" : "");
+	error_format(notes, "%s%s %s>%s%s;", notes->text, path, from, to, failure ? " failed" : "");
 }
 
 static void assert_restores(struct journal *journal, const char *dir, size_t failures,

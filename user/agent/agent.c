@@ -202,18 +202,18 @@ struct restoration {
 	size_t frequency_values;
 };
 
-static void report_restored(const char *path, const char *from, const char *to, int r,
+static void report_restored(const char *path, const char *from, const char *to, const char *failure,
 			    void *context)
 {
 	struct restoration *restoration = context;
 	struct agent *agent = restoration->agent;
 
-	if (r == 0 && skip_prefix(path, CPU_SYSFS_ROOT) &&
+	if (!failure && skip_prefix(path, CPU_SYSFS_ROOT) &&
 	    ++restoration->frequency_values > FREQUENCY_RESTORE_EVENTS)
 		return;
-	if (r < 0)
+	if (failure)
 		event_record(agent, (struct event){ .type = "error" },
-			     "cannot put %s back to %s: %s", path, to, strerror(-r));
+			     "cannot put %s back to %s: %s", path, to, failure);
 	else
 		event_record(agent,
 			     (struct event){ "restore", NULL, false, path, json_text(from),

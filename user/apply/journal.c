@@ -3,6 +3,7 @@
 
 #include "apply/affinity.h"
 #include "apply/cpufreq_request.h"
+#include "apply/gpu_control.h"
 #include "apply/journal_file.h"
 #include "apply/rapl_constraints.h"
 #include "apply/systemd.h"
@@ -28,6 +29,7 @@ enum copy {
 struct journal {
 	struct journal_entries entries;
 	struct journal_file copies[COPIES]; /* the mirror's path may be NULL */
+	bool gpus_hang; /* in this restore, so that the next GPU is not waited for as well */
 };
 
 #define for_each_copy(copy, journal)                                                          \
@@ -350,6 +352,29 @@ static char *describe_original(const struct journal_entry *entry)
 	return top ?: xstrdup(entry->original);
 }
 
+/* Returns whether the entry is done with. */
+static bool restore_gpu_entry(struct journal *journal, struct journal_entry *entry,
+			      journal_report *report, void *context)
+{
+	const char *uuid = skip_prefix(entry->dir, JOURNAL_GPUS "/");
+	AUTO_FREE char *what = uuid ? xasprintf("%s/" JOURNAL_GPU_LIMIT, uuid) :
+				      xasprintf("the GPU memory of job %s", basename(entry->dir));
+	struct error error = { "the GPUs' driver does not answer" };
+	int r = -ETIMEDOUT;
+
+	if (!journal->gpus_hang)
+		r = uuid ? gpu_restore_limit(uuid, entry->original, &error) :
+			   gpu_restore_checkpoint(entry->original, &error);
+	journal->gpus_hang = r == -ETIMEDOUT;
+	if (report && r != -ENODEV)
+		report(what, uuid ? "unknown" : "host memory", uuid ? entry->original : "its GPU",
+		       r < 0 ? error.text : NULL, context);
+	if (r < 0 && r != -ENODEV)
+		return false;
+	drop(journal, entry);
+	return true;
+}
+
 /* Returns whether the entry is done with. Only a last try reports a failure. */
 static bool restore_entry(struct journal *journal, struct journal_entry *entry, bool last_try,
 			  journal_report *report, void *context)
@@ -359,12 +384,17 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 	bool vanished;
 	int r;
 
+	/* One try, once every job is thawed. */
+	if (skip_prefix(entry->dir, JOURNAL_GPUS "/") ||
+	    skip_prefix(entry->dir, JOURNAL_CHECKPOINTS "/"))
+		return last_try && restore_gpu_entry(journal, entry, report, context);
 	attribute_read(entry->dir, entry->name, &present);
 	r = write_original(journal, entry);
 	vanished = r == -ENOENT || r == -ENODEV;
 	if (report && !vanished && r <= 0 &&
 	    (r < 0 ? last_try : !present || !streq(present, original)))
-		report(slice_of(entry) ?: path, present ?: "unknown", original, r, context);
+		report(slice_of(entry) ?: path, present ?: "unknown", original,
+		       r < 0 ? strerror(-r) : NULL, context);
 	if (r < 0 && !vanished)
 		return false;
 	drop(journal, entry);
@@ -382,6 +412,7 @@ static size_t restore_entries(struct journal *journal, const char *dir, journal_
 			list[count++] = list[i];
 	if (count == 0)
 		return 0;
+	journal->gpus_hang = false;
 	qsort(list, count, sizeof(struct journal_entry *), compare_for_restore);
 	/* One value can stand in another's way, as a minimum does that is above the maximum. */
 	for (int pass = 1; pass <= RESTORE_PASSES; pass++) {

@@ -63,8 +63,8 @@ void journal_forget(struct journal *journal, const char *dir);
 /* Drops one entry, if there is one: the caller has put its value back. */
 void journal_drop(struct journal *journal, const char *dir, const char *name);
 
-/* Told of each attribute that changed back, or with r negative, that could not. */
-typedef void journal_report(const char *path, const char *from, const char *to, int r,
+/* Told of each attribute that changed back, or with a `failure`, that could not. */
+typedef void journal_report(const char *path, const char *from, const char *to, const char *failure,
 			    void *context);
 
 /*

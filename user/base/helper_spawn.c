@@ -11,7 +11,8 @@
 
 #define HELPER_DIRECTORY "../libexec/ballast"
 
-static const char *const passed_variables[] = { RUN_DIRECTORY_VARIABLE "=", "JOURNAL_STREAM=",
+static const char *const passed_variables[] = { RUN_DIRECTORY_VARIABLE "=",
+						"JOURNAL_STREAM=", "LD_LIBRARY_PATH=",
 						"ASAN_OPTIONS=", "UBSAN_OPTIONS=" };
 
 int helper_find(const char *name, char **ret, struct error *error)

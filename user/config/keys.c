@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/cpumask.h"
+#include "base/gpu.h"
 #include "base/units.h"
 #include "config/settings.h"
 #include "policy/array.h"
@@ -96,6 +97,18 @@ static int parse_safe_share(const char *text, void *field, struct error *error)
 		return error_set(error, -ERANGE, "%.64s is not from 1 W to %.0f W", text,
 				 SHARE_WATTS_LIMIT);
 	return r;
+}
+
+static int parse_gpu_count(const char *text, void *field, struct error *error)
+{
+	*(uint64_t *)field = NO_VALUE;
+	return means_unlimited(text) ? 0 : parse_integer(text, 0, GPUS_LIMIT, field, error);
+}
+
+static int parse_vendors(const char *text, void *field, struct error *error)
+{
+	*(unsigned *)field = VENDORS_AUTO;
+	return strcasecmp(text, "auto") == 0 ? 0 : gpu_vendors_parse(text, field, error);
 }
 
 static int parse_listen(const char *text, void *field, struct error *error)
@@ -202,6 +215,17 @@ static const struct key queue_keys[] = {
 	{ "MinThreshold", QUEUE(threshold_percent), VALUE_PERCENT, "0" },
 	{ "MinAllocationMem", QUEUE(min_allocation_bytes), VALUE_SIZE, "1M" },
 	{ "MinAllocationCpus", QUEUE(min_allocation_cpus), VALUE_NUMBER, "0", RANGE(0, 4096) },
+	{ "MaxUserGpus", QUEUE(rules.max_user_gpus), VALUE_CUSTOM, "UNLIMITED", .parse = parse_gpu_count },
+	{ "IdleGpuWarn", QUEUE(idle_gpu_warn_ns), VALUE_DURATION, "UNLIMITED", RANGE(NS_PER_SEC, 0) },
+	{ "IdleGpuEnd", QUEUE(idle_gpu_end_ns), VALUE_DURATION, "UNLIMITED", RANGE(NS_PER_SEC, 0) },
+	{ "GpuCheckpoint", QUEUE(gpu_checkpoint), VALUE_BOOLEAN, "no" },
+	{},
+};
+
+static const struct key gpus_keys[] = {
+	{ "Vendors", FIELD(struct gpu_settings, vendors), VALUE_CUSTOM, "auto", .parse = parse_vendors },
+	{ "Isolate", FIELD(struct gpu_settings, isolate), VALUE_BOOLEAN, "no" },
+	{ "Power", FIELD(struct gpu_settings, power), VALUE_BOOLEAN, "no" },
 	{},
 };
 
@@ -229,6 +253,7 @@ static const struct key users_keys[] = {
 	{ "TotalMem", USERS(total_mem_bytes), VALUE_CUSTOM, "0", .parse = parse_user_mem },
 	{ "MinUid", USERS(min_uid), VALUE_COUNT, "1000", RANGE(1, UINT32_MAX) },
 	{ "RunOutside", USERS(run_outside), VALUE_BOOLEAN, "no" },
+	{ "Gpus", USERS(gpus), VALUE_BOOLEAN, "yes" },
 	{},
 };
 
@@ -267,6 +292,7 @@ const struct section sections[] = {
 	  offsetof(struct settings, queue_count), sizeof(struct queue_settings) },
 	{ "cluster", cluster_keys, offsetof(struct settings, cluster) },
 	{ "slurm", slurm_keys, offsetof(struct settings, slurm) },
+	{ "gpus", gpus_keys, offsetof(struct settings, gpus) },
 	{ "users", users_keys, offsetof(struct settings, users) },
 	{ "user", override_keys, offsetof(struct settings, users.users),
 	  offsetof(struct settings, users.user_count), sizeof(struct user_override) },

@@ -34,6 +34,8 @@ struct queue_settings {
 	bool thread_hints; /* ThreadHints */
 	uint64_t default_mem_bytes; /* DefaultMem; 0: none */
 	uint64_t max_time_ns; /* MaxTime; NO_VALUE: unlimited */
+	uint64_t idle_gpu_warn_ns, idle_gpu_end_ns; /* IdleGpuWarn, IdleGpuEnd; NO_VALUE: never */
+	bool gpu_checkpoint; /* GpuCheckpoint */
 
 	/* As the file gives them; config/queues.c turns them into what follows. */
 	char *users, *weights;
@@ -122,6 +124,14 @@ struct metrics_settings {
 	bool jobs; /* MetricsJobs */
 };
 
+#define VENDORS_AUTO UINT_MAX
+
+struct gpu_settings {
+	unsigned vendors; /* Vendors: bits by enum gpu_vendor, or VENDORS_AUTO */
+	bool isolate; /* Isolate */
+	bool power; /* Power */
+};
+
 /* To add a key, add its field here, its line in config/keys.c and its row in docs/settings.md. */
 struct settings {
 	uint64_t real_memory_bytes; /* RealMemory */
@@ -142,6 +152,7 @@ struct settings {
 	bool hides_pids; /* /proc does, so users cannot see each other's commands there */
 	struct governor_settings governor;
 	struct power_settings power;
+	struct gpu_settings gpus;
 	struct history_settings history;
 	struct metrics_settings metrics;
 

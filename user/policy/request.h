@@ -12,6 +12,7 @@ struct request {
 	uint64_t time_ns; /* NO_VALUE: none */
 	char *cpu_freq; /* as typed; NULL: none */
 	uint64_t tasks_max; /* processes and threads; 0: no limit */
+	uint64_t gpus; /* whole ones */
 	bool pin; /* its CPUs are whole cores that no other job uses */
 };
 

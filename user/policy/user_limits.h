@@ -20,6 +20,7 @@ struct user_override {
 struct user_rules {
 	bool enforce;
 	bool run_outside;
+	bool gpus; /* they may open one outside a job */
 	uint64_t min_uid;
 	uint64_t cpu_weight;
 	uint64_t total_mem_bytes; /* 0: no limit */

@@ -16,8 +16,8 @@ struct restoration {
 	bool as_json;
 };
 
-static void report_attribute(const char *path, const char *from, const char *to, int r,
-			     void *context)
+static void report_attribute(const char *path, const char *from, const char *to,
+			     const char *failure, void *context)
 {
 	struct restoration *restoration = context;
 	AUTO_FREE char *line =
@@ -28,10 +28,10 @@ static void report_attribute(const char *path, const char *from, const char *to,
 	json_put_text(item, "path", path);
 	json_put_text(item, "from", from);
 	json_put_text(item, "to", to);
-	json_array_append_new(r < 0 ? restoration->failed : restoration->restored, item);
-	if (r < 0) {
-		json_put_text(item, "error", strerror(-r));
-		log_errno(r, "cannot put \"%s\" back in %s", to, path);
+	json_array_append_new(failure ? restoration->failed : restoration->restored, item);
+	if (failure) {
+		json_put_text(item, "error", failure);
+		log_error("cannot put %s back to \"%s\": %s", path, to, failure);
 	} else if (!restoration->as_json) {
 		puts(printable);
 	}
@@ -84,7 +84,7 @@ static int restore_journal(const char *state_directory, const struct arguments *
 		return error_set(
 			error, -EIO,
 			"%zu of the values could not be put back, and stay in %s; mend the "
-			"cause, such as an offline CPU, and run this again",
+			"cause, such as an offline CPU or a full GPU, and run this again",
 			failures, paths.file);
 	return 0;
 }

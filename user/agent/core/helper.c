@@ -9,6 +9,7 @@
 #include "agent/core/timer.h"
 #include "agent/core/work.h"
 #include "base/client.h"
+#include "base/gpu.h"
 #include "base/helper.h"
 #include "base/process.h"
 
@@ -17,7 +18,8 @@
 #define LONGEST_PAUSE_NS (60 * NS_PER_SEC)
 #define PATIENCE_NS (5 * NS_PER_SEC)
 #define SOCKET_BYTES (4 * MIB) /* the kernel's memory, and only while the helper lags */
-#define REPORT_LIMIT_BYTES (8 * KIB)
+#define READ_BYTES (8 * KIB)
+#define REPORT_LIMIT_BYTES GPU_REPORT_LIMIT_BYTES /* the longest of any helper's */
 
 struct helper {
 	struct agent *agent;
@@ -100,7 +102,7 @@ static void take_report(struct helper *helper, const char *line, size_t length)
 static void read_reports(struct helper *helper)
 {
 	struct bytes *input = &helper->input;
-	size_t room = REPORT_LIMIT_BYTES - bytes_size(input);
+	size_t room = MIN(REPORT_LIMIT_BYTES - bytes_size(input), READ_BYTES);
 	ssize_t n = recv(helper->fd, bytes_reserve(input, room), room, MSG_DONTWAIT);
 
 	if (n < 0 && errno == EAGAIN)
@@ -287,6 +289,16 @@ void helper_run(struct helper *helper, const char *const *argv)
 	timer_set(helper->timer, command ? monotonic_ns() + FIRST_START_NS : NO_VALUE);
 }
 
+void helper_kill(struct helper *helper, const char *why)
+{
+	if (helper->pidfd < 0)
+		return;
+	agent_warn(helper->agent, helper->topic, "%s: %s", helper->topic, why);
+	helper->explained = helper->failing = true;
+	helper->source = sd_event_source_disable_unref(helper->source);
+	process_signal(helper->pidfd, SIGKILL);
+}
+
 bool helper_is_healthy(const struct helper *helper)
 {
 	return helper->command && !helper->failing;
@@ -310,7 +322,7 @@ void helper_free(struct helper *helper)
 	work_abandon(&helper->launch);
 	if (helper->pidfd >= 0) {
 		shutdown(helper->fd, SHUT_RDWR);
-		if (!host.wait(helper->pidfd, PATIENCE_NS))
+		if (!host.wait(helper->pidfd, helper->failing ? 0 : PATIENCE_NS))
 			process_signal(helper->pidfd, SIGKILL);
 		host.processes->reap_helper(helper->pidfd);
 	}

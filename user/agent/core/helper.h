@@ -23,6 +23,9 @@ void helper_free(struct helper *helper);
 /* The command line from now on, or NULL for none. A helper with another one is replaced. */
 void helper_run(struct helper *helper, const char *const *argv);
 
+/* Nothing more of it is read. It is started again once it has died, which it may never do. */
+void helper_kill(struct helper *helper, const char *why);
+
 /* Running, or about to be for the first time. */
 bool helper_is_healthy(const struct helper *helper);
 uint64_t helper_failures(const struct helper *helper);

@@ -41,6 +41,8 @@ struct notifications {
 	void (*capacity_changed)(struct agent *agent);
 	/* A job with a say in the frequency has come, gone, been suspended or resumed. */
 	void (*cpus_changed)(struct agent *agent);
+	/* A reading of the GPUs is in the snapshot, or has failed. */
+	void (*gpus_read)(struct agent *agent);
 };
 
 /* Each part belongs to the folder above it. Lower ones see only the pointer. */
@@ -73,6 +75,7 @@ struct agent {
 	struct node_snapshot *node;
 	struct probes *probes;
 	struct work *meter_reading;
+	struct gpu_reader *gpu_reader;
 
 	/* enforce; NULL under --observe */
 	struct journal *journal;
@@ -80,6 +83,9 @@ struct agent {
 	struct reconciler *reconciler;
 	struct group *all_jobs; /* their common parent; it has no cgroup under systemd */
 	struct backstop *backstop;
+	struct gpu_limits *gpu_limits;
+	struct isolation *isolation;
+	struct checkpointer *checkpointer;
 
 	/* control */
 	struct scheduler *scheduler;

@@ -14,6 +14,9 @@
 static const char *const cause_names[] = { "none",     "priority", "share", "guarantee",
 					   "pressure", "planner",  NULL };
 
+static const char *const checkpoint_names[] = { "none",	     "locking",	  "saving", "saved",
+						"restoring", "unlocking", NULL };
+
 struct field_subject {
 	const struct agent *agent;
 	const struct group *group;
@@ -56,6 +59,35 @@ static void show_energy(json_t *record, const struct field_subject *of)
 {
 	json_put_real(record, "energy_joules",
 		      of->group->step == WHOLE_JOB ? of->group->job->energy_joules : NAN);
+}
+
+static json_t *list_or_empty(const json_t *list)
+{
+	return list ? json_copy((json_t *)list) : json_array();
+}
+
+/* GPUs are a job's as a whole, so its steps have no figures. */
+static void show_gpus(json_t *record, const struct field_subject *of)
+{
+	static const struct job_gpus none = NO_GPUS;
+	const struct job_gpus *gpus = of->group->step == WHOLE_JOB ? &of->group->job->gpus : &none;
+
+	json_object_set_new(record, "gpus", list_or_empty(gpus->allocated ?: gpus->opened));
+	json_object_set_new(record, "gpus_used",
+			    gpus->measured_seconds > 0 ? list_or_empty(gpus->used) : json_null());
+	json_put_real(record, "gpu_seconds", gpus->seconds);
+	json_put_real(record, "gpu_utilization",
+		      gpus->measured_seconds > 0 ? gpus->busy_seconds / gpus->measured_seconds :
+						   NAN);
+	json_put_real(record, "gpu_load", gpus->load);
+	json_put_u64(record, "gpu_memory_bytes", gpus->memory_bytes);
+	json_put_u64(record, "gpu_memory_peak_bytes", gpus->memory_peak_bytes);
+	json_put_real(record, "gpu_watts", gpus->watts);
+	json_put_real(record, "gpu_energy_joules", gpus->energy_joules);
+	json_put_bool(record, "gpu_incomplete", gpus->incomplete);
+	json_put_text(record, "gpu_checkpoint",
+		      gpus->checkpoint.state ? checkpoint_names[gpus->checkpoint.state] : NULL);
+	json_put_bool(record, "gpu_damaged", gpus->checkpoint.damaged);
 }
 
 static void show_oom_cause(json_t *record, const struct field_subject *of)
@@ -132,6 +164,7 @@ const struct field job_fields[] = {
 	{ "pin", "request.pin", FIELD_FLAG, GROUP(request.pin) },
 	{ "tasks_max", "request.tasks_max", FIELD_AMOUNT, GROUP(request.tasks_max),
 	  .zero_is_none = true },
+	{ "gpus", "request.gpus", FIELD_AMOUNT, GROUP(request.gpus), .zero_is_none = true },
 	{ "cpu_ns", "cpu_ns", FIELD_AMOUNT, GROUP(usage.cpu_ns) },
 	{ NULL, "cpu_load", FIELD_REAL, GROUP(cpu_load) },
 	{ "processes", "processes", FIELD_AMOUNT, GROUP(usage.processes) },
@@ -159,6 +192,7 @@ const struct field job_fields[] = {
 	{ "incomplete", "incomplete", FIELD_FLAG, GROUP(usage.incomplete) },
 	{ .type = FIELD_DERIVED, .show = show_energy },
 	{ "energy_modelled", "energy_modelled", FIELD_FLAG, JOB(energy_modelled) },
+	{ .type = FIELD_DERIVED, .show = show_gpus },
 	{ "suspensions", "suspensions", FIELD_AMOUNT, GROUP(suspensions) },
 	{ "throttled_ns", "throttled_seconds", FIELD_TIME, GROUP(throttled_ns) },
 	{ .type = FIELD_DERIVED, .show = show_limits },
@@ -178,6 +212,22 @@ const struct field job_fields[] = {
 	{ "admitted_cap_watts", NULL, FIELD_REAL, JOB(power.admitted_cap_watts) },
 	{ "singled_out", NULL, FIELD_FLAG, JOB(batch.singled_out) },
 	{ "next_step", NULL, FIELD_AMOUNT, JOB(next_step) },
+
+	{ "gpus_allocated", NULL, FIELD_LIST, JOB(gpus.allocated) },
+	{ "gpus_opened", NULL, FIELD_LIST, JOB(gpus.opened) },
+	{ "gpus_used", NULL, FIELD_LIST, JOB(gpus.used) },
+	{ "gpu_memory_peak_bytes", NULL, FIELD_AMOUNT, JOB(gpus.memory_peak_bytes) },
+	{ "gpu_energy_joules", NULL, FIELD_REAL, JOB(gpus.energy_joules) },
+	{ "gpu_seconds", NULL, FIELD_REAL, JOB(gpus.seconds) },
+	{ "gpu_measured_seconds", NULL, FIELD_REAL, JOB(gpus.measured_seconds) },
+	{ "gpu_busy_seconds", NULL, FIELD_REAL, JOB(gpus.busy_seconds) },
+	{ "gpu_incomplete", NULL, FIELD_FLAG, JOB(gpus.incomplete) },
+	{ "checkpoint", NULL, FIELD_CHOICE, JOB(gpus.checkpoint.state), .names = checkpoint_names },
+	{ "checkpoint_processes", NULL, FIELD_LIST, JOB(gpus.checkpoint.processes) },
+	{ "checkpoint_bytes", NULL, FIELD_AMOUNT, JOB(gpus.checkpoint.bytes) },
+	{ "checkpoint_refused_until_ns", NULL, FIELD_AMOUNT,
+	  JOB(gpus.checkpoint.refused_until_ns) },
+	{ "checkpoint_damaged", NULL, FIELD_FLAG, JOB(gpus.checkpoint.damaged) },
 
 	{ "memory_max", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_max) },
 	{ "memory_high", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_high) },

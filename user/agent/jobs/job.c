@@ -52,6 +52,7 @@ struct job *job_new(uint64_t id, const struct job_source *source, const struct b
 	*job = (struct job){ .id = id,
 			     .source = source,
 			     .energy_joules = NAN,
+			     .gpus = NO_GPUS,
 			     .batch = { .array_job_id = NO_VALUE,
 					.array_task_id = NO_VALUE,
 					.begin_time_ns = NO_VALUE },
@@ -132,6 +133,10 @@ void job_free(struct job *job)
 	free(job->own_cpus);
 	free(job->affinity);
 	free(job->written_cpuset);
+	json_decref(job->gpus.allocated);
+	json_decref(job->gpus.opened);
+	json_decref(job->gpus.used);
+	json_decref(job->gpus.checkpoint.processes);
 	free(job);
 }
 

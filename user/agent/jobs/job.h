@@ -181,6 +181,48 @@ struct job_power {
 	uint64_t announced_ns;
 };
 
+/* How far a victim's GPU memory is on its way out or back. */
+enum checkpoint_state {
+	CHECKPOINT_NONE,
+	CHECKPOINT_LOCKING,
+	CHECKPOINT_SAVING,
+	CHECKPOINT_SAVED,
+	CHECKPOINT_RESTORING,
+	CHECKPOINT_UNLOCKING,
+};
+
+struct gpu_checkpoint {
+	enum checkpoint_state state;
+	json_t *processes; /* as ballast-gpu takes them */
+	uint64_t bytes; /* of GPU memory, by which the job's ceilings are raised */
+	uint64_t refused_until_ns;
+	bool damaged; /* a step failed after the copy had begun */
+};
+
+/* A figure that was never measured is NAN or NO_VALUE. */
+struct job_gpus {
+	json_t *allocated; /* UUIDs, by the agent or by the job's manager; NULL: none */
+	json_t *opened, *used; /* on which it has had a process, and has done any work */
+
+	double load; /* over the last reading: the mean of its GPUs, from 0 to 1 */
+	double watts;
+	uint64_t memory_bytes, memory_peak_bytes;
+	double energy_joules;
+	double seconds; /* summed over its GPUs */
+	double measured_seconds, busy_seconds; /* of those: with their use known, and in use */
+	bool incomplete;
+
+	uint64_t idle_ns; /* on end, for which all its GPUs are known to have been idle */
+	bool idle_warned;
+	struct gpu_checkpoint checkpoint;
+};
+
+#define NO_GPUS                                                                     \
+	{                                                                           \
+		.load = NAN, .watts = NAN, .memory_bytes = NO_VALUE,                \
+		.memory_peak_bytes = NO_VALUE, .energy_joules = NAN, .seconds = NAN \
+	}
+
 /* What a job has if ballast submit made it. */
 struct job_batch {
 	bool submitted; /* so it has no client, and no process until it is admitted */
@@ -229,6 +271,7 @@ struct job {
 	double energy_joules; /* NAN: unknown */
 	bool energy_modelled; /* some of it came from a model, not a meter */
 	struct job_power power;
+	struct job_gpus gpus;
 	uint64_t most_mem_bytes; /* the largest request that could run, for advice; 0: unknown */
 	uint64_t tmpfs_left_bytes; /* at its end; 0: too little to matter */
 

@@ -61,6 +61,7 @@ void power_tick(struct agent *agent);
 /* After a cap has changed, `share_watts` being the cluster's or 0: acts on it at once. */
 void power_take_cap(struct agent *agent, double share_watts, const char *who);
 void power_end_calibration(struct agent *agent);
+void power_follow_gpus(struct agent *agent); /* after each reading of them */
 
 /* Leaves limits that hold the cap with no agent. Returns whether they include quotas. */
 bool power_leave_unattended(struct agent *agent);

@@ -137,6 +137,10 @@ void power_tick(struct agent *agent)
 		on_reading(agent);
 }
 
+void power_follow_gpus(struct agent *agent)
+{
+}
+
 void power_take_cap(struct agent *agent, double share_watts, const char *who)
 {
 	AUTO_POWER_VIEW struct power_view view = take_view(agent);

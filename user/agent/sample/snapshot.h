@@ -4,6 +4,7 @@
 
 #include "agent/core/user_names.h"
 #include "agent/jobs/index.h"
+#include "agent/sample/gpus.h"
 #include "apply/cgroup_tree.h"
 #include "apply/cpufreq_write.h"
 #include "base/meminfo.h"
@@ -80,6 +81,8 @@ struct node_snapshot {
 	struct cpu_domains frequency_domains; /* empty until a job needs them */
 	bool rescan_due;
 	uint64_t ticks_lacking_policy; /* on end, in which some online CPU had none */
+
+	struct gpu_table gpus;
 };
 
 static inline bool policy_is_online(const struct cpu_policy *policy)

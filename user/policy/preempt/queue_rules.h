@@ -37,6 +37,7 @@ struct queue_rules {
 	struct planner_settings planner;
 	double user_percent;
 	float user_factor;
+	uint64_t max_user_gpus; /* NO_VALUE: no limit */
 	struct user_weight *weights;
 	size_t weight_count;
 };
