@@ -85,6 +85,39 @@ refused() {
 	assert_equal "$(asked .name .cpus)" 'script 1.0'
 }
 
+@test "GPUs are asked for in any of Slurm's ways, and only when they are given" {
+	local line
+
+	ballast submit true
+	output_lacks gpus cat agent/submit.requests
+	for line in '--gres=gpu|1 1.0' '--gres=gpu:2|2 1.0' '--gres=gres/gpu:3|3 1.0' '--gres=none|0 1.0' \
+		'--gres=gpu:2080ti|1 1.0' '--gres=gpu:a:1,gpu:b:2|3 1.0' '-G4|4 1.0' '--gpus=0|0 1.0' \
+		'--gpus-per-node=v100:2|2 1.0' '--gpus-per-task=2 -n 3|6 3.0' '--gpus-per-task=2|2 1.0' \
+		'-G 4 --gpus-per-task=1 -c 2|4 8.0' '--gres=gpu:4 -G 4 --gpus-per-task=1 -n 2|4 2.0' \
+		'-G 2 --cpus-per-gpu=3|2 6.0'; do
+		write_script "#SBATCH ${line%|*}"
+		ballast submit job.sh
+		assert_equal "$line: $(asked .gpus .cpus)" "$line: ${line#*|}"
+	done
+
+	write_script '#SBATCH --gres=gpu:a100:4 --gpus-per-task=2 --mem-per-gpu=3G --gpu-bind=closest'
+	run -0 ballast submit job.sh
+	assert_equal "$(grep -c 'job.sh:2: --gres: the type in "gpu:a100:4" is ignored' <<<"$output")" 1
+	assert_contains "$output" 'job.sh:2: --gpu-bind is ignored'
+	assert_equal "$(asked .gpus .mem_bytes) $(payload .slurm_tasks)" "4 $((12 << 30)) 2"
+	output_is '' ballast submit --quiet job.sh
+	ballast submit --gpus 1 --mem 1G job.sh
+	assert_equal "$(asked .gpus .mem_bytes)" "1 $((1 << 30))"
+}
+
+@test "GPUs are not asked of an agent that would ignore them" {
+	echo 'the agent knows no request "gpus"' >agent/gpus.invalid
+	refused 'of an earlier release, and would start the job without its GPUs' --gpus 1 true
+	run -2 ballast run --gres gpu:1 true
+	assert_contains "$output" 'of an earlier release'
+	ballast submit --gpus 0 true
+}
+
 @test "the whole node, and a partition, are what the agent says they are" {
 	write_script '#SBATCH --exclusive --mem=0 -p gpu,default'
 	output_is 'Submitted batch job 7' ballast submit job.sh
@@ -112,7 +145,18 @@ refused() {
 @test "a bad directive is refused with its place" {
 	local line
 
-	for line in '#SBATCH -N 2|--nodes: 2 nodes cannot be honoured' '#SBATCH --gpus=1|--gpus cannot be honoured' \
+	for line in '#SBATCH -N 2|--nodes: 2 nodes cannot be honoured' '#SBATCH --hold|--hold cannot be honoured' \
+		'#SBATCH --gres=gpu:1,shard:2|--gres: shard cannot be honoured: a job gets whole GPUs' \
+		'#SBATCH --gres=nvme:1|--gres: "nvme" cannot be honoured' '#SBATCH --gres=gpu:|--gres: ""' \
+		'#SBATCH -G 65|--gpus: 65 is not between 0 and 64' '#SBATCH -G a:40,b:40|--gpus: a job may have 64' \
+		'#BALLAST --gpus 0.5|--gpus: "0.5"' '#BALLAST --gpus all|--gpus: "all"' '#SBATCH --gres=gpu:-1|--gres: -1' \
+		'#SBATCH -G 2 --gres=gpu|--gres: this asks for 1 GPUs, and another option for 2' \
+		'#SBATCH -G 2 -n 3 --gpus-per-task=1|--gpus-per-task: the tasks need 3 GPUs, and the job can have 2' \
+		'#SBATCH -n 65 --gpus-per-task=1|--gpus-per-task: the tasks need 65 GPUs, and the job can have 64' \
+		'#SBATCH --cpus-per-gpu=2|--cpus-per-gpu: the job asks for no GPU' \
+		'#SBATCH --mem-per-gpu=2G|--mem-per-gpu: the job asks for no GPU' \
+		'#SBATCH -G 2 --mem-per-gpu=1P|--mem-per-gpu: the total is above' \
+		'#SBATCH -G 1 -c 2 --cpus-per-gpu=2|--cpus-per-gpu: give either this or --cpus-per-task' \
 		'#SBATCH -n 4 --ntasks-per-node=2|--ntasks-per-node: 4 tasks at 2 to a node cannot' \
 		'#SBATCH -w elsewhere|--nodelist: elsewhere cannot be honoured' '#SBATCH --mem=lots|--mem: "lots"' \
 		'#SBATCH --mem=1G --mem-per-cpu=1G|--mem-per-cpu: give either this or --mem' \

@@ -83,8 +83,8 @@ static void options_take_every_form_that_sbatch_takes(void **state)
 static void mistakes_and_what_cannot_be_honoured_are_named(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "--gres=gpu:1", "--gres cannot be honoured" },
-		{ "-G 1", "--gpus cannot be honoured" },
+		{ "--gpus-per-socket=1", "--gpus-per-socket cannot be honoured" },
+		{ "--ntasks-per-gpu 2", "--ntasks-per-gpu cannot be honoured" },
 		{ "-H", "--hold cannot be honoured" },
 		{ "hetjob", "heterogeneous job (hetjob)" },
 		{ "-n 1 : -n 2", "heterogeneous job (:)" },

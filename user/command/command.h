@@ -6,7 +6,7 @@
 #include "base/json.h"
 
 #define EXIT_WOULD_WAIT 75
-#define OPTIONS_LIMIT 48
+#define OPTIONS_LIMIT 56
 
 struct command_option {
 	const char *name;

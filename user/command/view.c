@@ -162,3 +162,8 @@ struct short_text field_real(const json_t *record, const char *key)
 
 	return isnan(value) ? unknown : format_short("%.2f", value);
 }
+
+struct short_text field_energy(const json_t *record, const char *key)
+{
+	return format_joules(json_get_real(record, key));
+}

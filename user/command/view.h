@@ -38,3 +38,4 @@ struct short_text field_seconds(const json_t *record, const char *key); /* as a 
 struct short_text field_date(const json_t *record, const char *key); /* in local time */
 struct short_text field_percent(const json_t *record, const char *key); /* 0.5 is 50% */
 struct short_text field_real(const json_t *record, const char *key); /* to two decimals */
+struct short_text field_energy(const json_t *record, const char *key);

@@ -3,19 +3,20 @@
 
 #include <getopt.h>
 
+#include "base/gpu.h"
 #include "base/job_name.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #define FIRST_CODE 256 /* getopt_long() returns this plus the row for a long option */
 #define DEFAULT_NICE "100"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 #define FLAG no_argument
 #define VALUE required_argument
 #define MAYBE optional_argument
 
 #define ONE_NODE "a job here has one node"
-#define NO_GPUS "ballast does not allocate GPUs"
 #define NO_ACCOUNTS "there are no accounts here"
 #define NO_CHOICE "there is one node to choose from"
 #define NO_LAYOUT "ballast does not place tasks; --pin gives a job whole cores"
@@ -33,15 +34,21 @@ static const struct row {
 	{ "chdir", 'D', VALUE, .means = "chdir" },
 	{ "workdir", 0, VALUE, .means = "chdir" },
 	{ "cpu-freq", 0, VALUE, .means = "cpu-freq" },
+	{ "cpus-per-gpu", 0, VALUE, .means = "cpus-per-gpu" },
 	{ "cpus-per-task", 'c', VALUE, .means = "cpus-per-task" },
 	{ "dependency", 'd', VALUE, .means = "dependency" },
 	{ "error", 'e', VALUE, .means = "error" },
 	{ "exclusive", 0, MAYBE, .means = "exclusive" },
 	{ "export", 0, VALUE, .means = "export" },
+	{ "gpus", 'G', VALUE, .means = "gpus" },
+	{ "gpus-per-node", 0, VALUE, .means = "gpus-per-node" },
+	{ "gpus-per-task", 0, VALUE, .means = "gpus-per-task" },
+	{ "gres", 0, VALUE, .means = "gres" },
 	{ "input", 'i', VALUE, .means = "input" },
 	{ "job-name", 'J', VALUE, .means = "name" },
 	{ "mem", 0, VALUE, .means = "mem" },
 	{ "mem-per-cpu", 0, VALUE, .means = "mem-per-cpu" },
+	{ "mem-per-gpu", 0, VALUE, .means = "mem-per-gpu" },
 	{ "mincpus", 0, VALUE, .means = "mincpus" },
 	{ "nice", 0, MAYBE, .means = "nice" },
 	{ "no-requeue", 0, FLAG, .means = "no-requeue" },
@@ -94,6 +101,8 @@ static const struct row {
 	{ "tmp", 0, VALUE, .ignored = NO_CHOICE },
 	{ "core-spec", 'S', VALUE, .ignored = NO_LAYOUT },
 	{ "distribution", 'm', VALUE, .ignored = NO_LAYOUT },
+	{ "gpu-bind", 0, VALUE, .ignored = "srun --gpus-per-task shares out a job's GPUs" },
+	{ "gpu-freq", 0, VALUE, .ignored = "ballast does not set a GPU's clocks" },
 	{ "hint", 0, VALUE, .ignored = NO_LAYOUT },
 	{ "mem-bind", 0, VALUE, .ignored = NO_LAYOUT },
 	{ "ntasks-per-core", 0, VALUE, .ignored = NO_LAYOUT },
@@ -116,18 +125,9 @@ static const struct row {
 	{ "stepmgr", 0, FLAG, .ignored = NO_EFFECT },
 	{ "verbose", 'v', FLAG, .ignored = NO_EFFECT },
 
-	{ "gres", 0, VALUE,
-	  .refused = "ballast does not allocate GPUs or other generic resources" },
-	{ "gpus", 'G', VALUE, .refused = NO_GPUS },
-	{ "gpus-per-node", 0, VALUE, .refused = NO_GPUS },
-	{ "gpus-per-socket", 0, VALUE, .refused = NO_GPUS },
-	{ "gpus-per-task", 0, VALUE, .refused = NO_GPUS },
-	{ "gpu-bind", 0, VALUE, .refused = NO_GPUS },
-	{ "gpu-freq", 0, VALUE, .refused = NO_GPUS },
-	{ "cpus-per-gpu", 0, VALUE, .refused = NO_GPUS },
-	{ "mem-per-gpu", 0, VALUE, .refused = NO_GPUS },
-	{ "ntasks-per-gpu", 0, VALUE, .refused = NO_GPUS },
-	{ "tres-per-task", 0, VALUE, .refused = "use --cpus-per-task for CPUs" },
+	{ "gpus-per-socket", 0, VALUE, .refused = "use --gpus for the job's total" },
+	{ "ntasks-per-gpu", 0, VALUE, .refused = "give --ntasks and --gpus" },
+	{ "tres-per-task", 0, VALUE, .refused = "use --cpus-per-task and --gpus-per-task" },
 	{ "nodefile", 'F', VALUE, .refused = ONE_NODE },
 	{ "bb", 0, VALUE, .refused = "there are no burst buffers here" },
 	{ "bbf", 0, VALUE, .refused = "there are no burst buffers here" },
@@ -271,4 +271,61 @@ void sbatch_settings_clear(struct sbatch_settings *settings)
 		free(settings->items[i].value);
 	free(settings->items);
 	*settings = (struct sbatch_settings){};
+}
+
+/* `item` is [TYPE:]N, or where the count may be left out also TYPE or nothing. */
+static int add_gpus(const char *item, bool needs_count, struct sbatch_gpus *sum,
+		    struct error *error)
+{
+	const char *colon = strchr(item, ':');
+	/* A type may start with a digit, as 2080ti does. */
+	bool only_type = !colon && !needs_count && strpbrk(item, LETTERS);
+	int64_t count = 1;
+
+	if (!only_type && parse_integer(colon ? colon + 1 : item, 0, GPUS_LIMIT, &count, error) < 0)
+		return -EINVAL;
+	sum->typed |= colon || only_type;
+	sum->count += count;
+	if (sum->count > GPUS_LIMIT)
+		return error_set(error, -EINVAL, "a job may have %d GPUs", GPUS_LIMIT);
+	return 0;
+}
+
+int sbatch_parse_gpus(const char *text, struct sbatch_gpus *ret, struct error *error)
+{
+	AUTO_FREE char *items = xstrdup(text);
+	int r = 0;
+
+	*ret = (struct sbatch_gpus){};
+	for (char *rest = items; rest && r == 0;)
+		r = add_gpus(strsep(&rest, ","), true, ret, error);
+	return r;
+}
+
+int sbatch_parse_gres(const char *text, struct sbatch_gpus *ret, struct error *error)
+{
+	AUTO_FREE char *items = xstrdup(text);
+	int r = 0;
+
+	*ret = (struct sbatch_gpus){};
+	for (char *rest = strcasecmp(text, "none") == 0 ? NULL : items; rest && r == 0;) {
+		char *item = strsep(&rest, ",");
+		const char *name;
+
+		if (skip_prefix(item, "gres/") || skip_prefix(item, "gres:"))
+			item += strlen("gres/");
+		name = strsep(&item, ":");
+		if (streq(name, "shard") || streq(name, "mps"))
+			return error_set(
+				error, -EINVAL,
+				"%s cannot be honoured: a job gets whole GPUs, as in gpu:1", name);
+		if (!streq(name, "gpu"))
+			return error_set(
+				error, -EINVAL,
+				"\"%.64s\" cannot be honoured: the only such resource here "
+				"is gpu, as in gpu:2",
+				name);
+		r = add_gpus(item ?: "1", false, ret, error);
+	}
+	return r;
 }

@@ -21,3 +21,14 @@ struct sbatch_settings {
 int sbatch_translate(const struct directive *directive, struct sbatch_settings *settings,
 		     struct error *error);
 void sbatch_settings_clear(struct sbatch_settings *settings);
+
+struct sbatch_gpus {
+	int64_t count;
+	bool typed; /* a type was named, as in gpu:a100:2 */
+};
+
+/* The value of --gpus and its kin: [TYPE:]N, or several with commas, which add up. */
+int sbatch_parse_gpus(const char *text, struct sbatch_gpus *ret, struct error *error);
+
+/* The value of --gres: gpu[:TYPE][:N] likewise, or none. Any other resource is an error. */
+int sbatch_parse_gres(const char *text, struct sbatch_gpus *ret, struct error *error);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * replay-agent DIRECTORY: answers each request with the file OP-JOB.json there, or else OP.json,
- * and logs its op. With neither file, it has no such job. A FIFO holds the answer back.
+ * and logs its op. With neither file, it has no such job. A FIFO holds the answer back. The
+ * file OP.invalid holds the text of a refusal.
  */
 
 #include <sys/socket.h>
@@ -29,15 +30,20 @@ static void answer(int fd, const char *directory, const char *line)
 	AUTO_FREE char *own =
 		xasprintf("%s/%s-%s.json", directory, op, json_get_text(request, "job") ?: "");
 	AUTO_FREE char *path = xasprintf("%s/%s.json", directory, op), *text = NULL;
+	AUTO_FREE char *invalid = xasprintf("%s/%s.invalid", directory, op), *refusal = NULL;
 	AUTO_JSON json_t *reply = NULL;
 	json_t *result;
 
 	keep_request(directory, op, line);
 	dprintf(STDOUT_FILENO, "%s\n", op);
 	result = json_load_file(path_exists(own) ? own : path, 0, NULL);
-	reply = result ?
-		json_pack("{s:o}", "result", result) :
-		json_pack("{s:s, s:s}", "error", "there is no such job", "code", "not_found");
+	if (result)
+		reply = json_pack("{s:o}", "result", result);
+	else if (file_read(invalid, KIB, &refusal, &(size_t){ 0 }) == 0)
+		reply = json_pack("{s:s, s:s}", "error", refusal, "code", "invalid");
+	else
+		reply = json_pack("{s:s, s:s}", "error", "there is no such job", "code",
+				  "not_found");
 	text = json_line(reply);
 	send(fd, text, strlen(text), MSG_NOSIGNAL);
 }

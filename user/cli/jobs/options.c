@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/signal_name.h"
 #include "base/units.h"
+#include "cli/jobs/gpu_options.h"
 #include "policy/frequency_request.h"
 #include "protocol.h"
 
@@ -110,12 +111,16 @@ bool put_start_options(const struct arguments *arguments, json_t *request)
 
 	if (cpu_freq && frequency_request_parse(cpu_freq, &parsed, &error) < 0)
 		return option_report(arguments, "cpu-freq", "%s", error.text);
+	/* For submit, the CPUs depend on the GPUs, so it has read them already. */
+	if (!json_object_get(request, "gpus") && !put_gpu_options(arguments, request))
+		return false;
 	put_text_option(arguments, "cpu-freq", request, "cpu_freq");
 	put_text_option(arguments, "queue", request, "queue");
 	json_put_bool(request, "pin", option_given(arguments, "pin"));
 	json_put_bool(request, "protect", option_given(arguments, "protect"));
 	json_put_bool(request, "no_wait", option_given(arguments, "no-wait"));
-	return put_warn_signal(arguments, request) && put_mem_per_cpu(arguments, request);
+	return put_warn_signal(arguments, request) && put_mem_per_cpu(arguments, request) &&
+		agent_would_allocate_gpus(request);
 }
 
 static void put_target(json_t *request, const char *reference)

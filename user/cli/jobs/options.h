@@ -21,6 +21,8 @@
 /* What `run` and `submit` take besides. */
 #define JOB_START_OPTIONS \
 	{ "mem-per-cpu", "SIZE", "memory for each of --cpus, in place of --mem" }, \
+	{ "gpus", "N", "whole GPUs, for it alone" }, \
+	{ "gres", "gpu:N", "the same, as Slurm spells it" }, \
 	{ "pin", NULL, "give it whole cores that no other job uses" }, \
 	{ "cpu-freq", "FREQ", "P1[-P2][:GOVERNOR], such as low, 2.4GHz or medium-high" }, \
 	{ "queue", "QUEUE", "a [queue] of ballast.conf" }, \

@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include "base/cpumask.h"
+#include "base/gpu.h"
 #include "base/units.h"
+#include "cli/jobs/gpu_options.h"
 #include "cli/jobs/options.h"
 #include "protocol.h"
 
@@ -64,15 +66,63 @@ static bool fits_this_node(const struct arguments *arguments)
 			      wanted, name);
 }
 
-static bool put_cpus(const struct arguments *arguments, bool for_slurm, const json_t *status,
-		     json_t *request, struct slurm_request *ret)
+/* As in Slurm, --gpus with --gpus-per-task gives the number of tasks if nothing else does. */
+static bool put_gpus(const struct arguments *arguments, json_t *request, int64_t *tasks)
+{
+	int64_t per_task = 0, needed, total;
+
+	if (!put_gpu_options(arguments, request) ||
+	    !put_agreeing_gpus(arguments, "gpus-per-node", request) ||
+	    !option_gpus(arguments, "gpus-per-task", &per_task))
+		return false;
+	if (!per_task)
+		return true;
+	needed = per_task * MAX(*tasks, 1);
+	total = json_object_get(request, "gpus") ? json_get_int(request, "gpus") :
+						   MIN(needed, GPUS_LIMIT);
+	if (needed > total)
+		return option_report(arguments, "gpus-per-task",
+				     "the tasks need %" PRId64
+				     " GPUs, and the job can have %" PRId64,
+				     needed, total);
+	if (!*tasks && json_object_get(request, "gpus"))
+		*tasks = total / per_task;
+	json_put_int(request, "gpus", total);
+	return true;
+}
+
+static bool has_gpus_for(const struct arguments *arguments, const char *name, const json_t *request)
+{
+	return !option_given(arguments, name) || json_get_int(request, "gpus") ||
+		option_report(arguments, name, "the job asks for no GPU; add --gpus");
+}
+
+static bool put_mem_per_gpu(const struct arguments *arguments, json_t *request)
+{
+	uint64_t bytes = 0;
+
+	if (!has_gpus_for(arguments, "mem-per-gpu", request) ||
+	    !option_size(arguments, "mem-per-gpu", &bytes))
+		return false;
+	bytes *= json_get_int(request, "gpus");
+	if (bytes > SIZE_LIMIT_BYTES)
+		return option_report(arguments, "mem-per-gpu",
+				     "the total is above the largest size, 1P");
+	if (bytes)
+		json_put_u64(request, "mem_bytes", bytes);
+	return true;
+}
+
+static bool put_cpus_and_gpus(const struct arguments *arguments, bool for_slurm,
+			      const json_t *status, json_t *request, struct slurm_request *ret)
 {
 	double cpus = json_number_value(json_object_get(request, "cpus")), per_task = 0;
-	int64_t tasks = 0, per_node = 0, least = 0;
+	int64_t tasks = 0, per_node = 0, least = 0, per_gpu = 0;
 
 	if (!option_integer(arguments, "ntasks", 1, CPUS_LIMIT, &tasks) ||
 	    !option_integer(arguments, "ntasks-per-node", 1, CPUS_LIMIT, &per_node) ||
 	    !option_integer(arguments, "mincpus", 1, CPUS_LIMIT, &least) ||
+	    !option_integer(arguments, "cpus-per-gpu", 1, CPUS_LIMIT, &per_gpu) ||
 	    !option_number(arguments, "cpus-per-task", 0, CPUS_LIMIT, &per_task))
 		return false;
 	if (per_node && tasks > per_node)
@@ -82,11 +132,16 @@ static bool put_cpus(const struct arguments *arguments, bool for_slurm, const js
 				     "job here has one node",
 				     tasks, per_node);
 	tasks = tasks ?: per_node;
+	if (!put_gpus(arguments, request, &tasks) ||
+	    !has_gpus_for(arguments, "cpus-per-gpu", request))
+		return false;
 	if (option_given(arguments, "cpus")) {
 		per_task = cpus / (double)MAX(tasks, 1);
 	} else if (option_given(arguments, "exclusive")) {
 		cpus = (double)json_array_size(json_object_get(status, "cpus"));
 		cpus = MAX(cpus, (per_task ?: 1) * (double)tasks);
+	} else if (per_gpu) {
+		cpus = (double)MAX(per_gpu * json_get_int(request, "gpus"), MAX(tasks, least));
 	} else if (for_slurm || tasks || least || per_task > 0) {
 		cpus = per_task ?: 1;
 		cpus *= option_given(arguments, "overcommit") ? 1 : (double)MAX(tasks, 1);
@@ -131,8 +186,8 @@ bool put_resources(const struct arguments *arguments, bool for_slurm, const json
 	int64_t nice = 0;
 
 	if (!fits_this_node(arguments) || !put_limit_options(arguments, request) ||
-	    !put_cpus(arguments, for_slurm, status, request, ret) ||
-	    !put_start_options(arguments, request) ||
+	    !put_cpus_and_gpus(arguments, for_slurm, status, request, ret) ||
+	    !put_mem_per_gpu(arguments, request) || !put_start_options(arguments, request) ||
 	    !option_size(arguments, "mem-per-cpu", &ret->mem_per_cpu_bytes) ||
 	    !option_integer(arguments, "nice", -PRIORITY_LIMIT, PRIORITY_LIMIT, &nice))
 		return false;

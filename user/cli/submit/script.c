@@ -13,10 +13,21 @@
 
 /* Each pair says one thing in two ways, so a script's one gives way to the command line's other. */
 static const char *const rivals[][2] = {
-	{ "mem", "mem-per-cpu" }, { "cpus", "cpus-per-task" }, { "cpus", "exclusive" },
-	{ "queue", "partition" }, { "priority", "nice" },      { "requeue", "no-requeue" },
+	{ "mem", "mem-per-cpu" },
+	{ "cpus", "cpus-per-task" },
+	{ "cpus", "exclusive" },
+	{ "queue", "partition" },
+	{ "priority", "nice" },
+	{ "requeue", "no-requeue" },
 	{ "json", "parsable" },
+	{ "mem", "mem-per-gpu" },
+	{ "mem-per-cpu", "mem-per-gpu" },
+	{ "cpus", "cpus-per-gpu" },
+	{ "cpus-per-task", "cpus-per-gpu" },
 };
+
+/* These may stand together, and give way together. */
+static const char *const gpu_counts[] = { "gpus", "gres", "gpus-per-node", "gpus-per-task" };
 
 static bool has_no_rivals(const struct arguments *arguments)
 {
@@ -33,6 +44,10 @@ static bool add_weaker(struct arguments *arguments, struct arguments *weaker)
 		for (int side = 0; side < 2; side++)
 			if (option_given(arguments, rivals[i][side]))
 				weaker->given[option_index(weaker, rivals[i][!side])].value = NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(gpu_counts); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(gpu_counts); j++)
+			if (option_given(arguments, gpu_counts[i]))
+				weaker->given[option_index(weaker, gpu_counts[j])].value = NULL;
 	for (size_t i = 0; i < OPTIONS_LIMIT; i++)
 		if (!arguments->given[i].value)
 			arguments->given[i] = weaker->given[i];

@@ -319,6 +319,10 @@ const struct command submit_command = {
 		{ "quiet", NULL, "print only errors" },
 		OPTION_JSON,
 		/* So that the command line can override any directive that is honoured. */
+		{ "cpus-per-gpu", "N", NULL },
+		{ "gpus-per-node", "N", NULL },
+		{ "gpus-per-task", "N", NULL },
+		{ "mem-per-gpu", "SIZE", NULL },
 		{ "mincpus", "N", NULL },
 		{ "nodelist", "NODE", NULL },
 		{ "nodes", "N", NULL },
@@ -328,7 +332,7 @@ const struct command submit_command = {
 	},
 	.aliases = {
 		{ "a", "array" }, { "b", "begin" }, { "c", "cpus-per-task" }, { "d", "dependency" },
-		{ "D", "chdir" }, { "e", "error" }, { "i", "input" }, { "J", "name" },
+		{ "D", "chdir" }, { "e", "error" }, { "G", "gpus" }, { "i", "input" }, { "J", "name" },
 		{ "job-name", "name" }, { "n", "ntasks" }, { "N", "nodes" }, { "o", "output" },
 		{ "O", "overcommit" }, { "p", "partition" }, { "Q", "quiet" }, { "t", "time" },
 		{ "w", "nodelist" }, { "W", "wait" },

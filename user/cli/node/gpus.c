@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/node/gpus.h"
+
+#include "command/view.h"
+
+const struct table_column gpu_columns[] = {
+	{ "GPU", .right = true },
+	{ "NAME", .max_width = 28, .spare = 2 },
+	{ .title = "STATE" },
+	{ "JOB", .right = true },
+	{ "USER", .max_width = 16, .spare = 1 },
+	{ "USE", .right = true },
+	{ "MEMORY", .right = true },
+	{ "TOTAL", .right = true },
+	{ "POWER", .right = true },
+	{ "LIMIT", .right = true, .spare = 3 },
+	{ "ENERGY", .right = true, .spare = 4 },
+	{ "UUID", .spare = 5 },
+	{},
+};
+
+void add_gpu_row(struct table *table, const json_t *gpu)
+{
+	table_add_text(table, field_count(gpu, "index").text);
+	table_add_text(table, json_get_text(gpu, "name"));
+	table_add_text(table, json_get_text(gpu, "state"));
+	table_add_text(table, field_count(gpu, "job").text);
+	table_add_text(table, json_get_text(gpu, "user"));
+	table_add_text(table, field_percent(gpu, "utilization").text);
+	table_add_text(table, field_size(gpu, "memory_bytes").text);
+	table_add_text(table, field_size(gpu, "memory_total_bytes").text);
+	table_add_text(table, format_watts(json_get_real(gpu, "watts")).text);
+	table_add_text(table, format_watts(json_get_real(gpu, "limit_watts")).text);
+	table_add_text(table, field_energy(gpu, "energy_joules").text);
+	table_add_text(table, json_get_text(gpu, "uuid"));
+}
+
+/* NULL for a GPU of which all is known. */
+static char *explain_gpu(const json_t *gpu)
+{
+	static const char *const phrases[][2] = {
+		{ "lost", " is lost, and is given to no job" },
+		{ "unknown", " has no figures now" },
+		{ "mig", " is divided by MIG" },
+	};
+	const char *note = json_get_text(gpu, "note"), *phrase = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
+		if (streq(field_text(gpu, "state"), phrases[i][0]))
+			phrase = phrases[i][1];
+	if (!phrase && !note)
+		return NULL;
+	return xasprintf("GPU %s%s%s%s", field_count(gpu, "index").text, phrase ?: "",
+			 note ? ": " : "", note ?: "");
+}
+
+/* PrivateData hides whose process it is. */
+static char *describe_stray(const json_t *gpu, const json_t *process)
+{
+	AUTO_FREE char *who = field_is_set(process, "pid") ?
+		xasprintf("pid %s (%s) of %s", field_count(process, "pid").text,
+			  field_text(process, "comm"), field_text(process, "user")) :
+		xstrdup("another user's process");
+	char *text = xasprintf("GPU %s is used outside any allocation by %s",
+			       field_count(gpu, "index").text, who);
+
+	if (field_is_set(process, "job"))
+		REPLACE_PTR(text,
+			    xasprintf("%s, in job %s", text, field_count(process, "job").text));
+	if (field_is_set(process, "memory_bytes"))
+		REPLACE_PTR(
+			text,
+			xasprintf("%s, with %s", text, field_size(process, "memory_bytes").text));
+	return text;
+}
+
+/* Takes over the text, which may be NULL. */
+static void print_remark(char *text, bool *is_first)
+{
+	if (!text)
+		return;
+	if (*is_first)
+		putchar('\n');
+	*is_first = false;
+	print_hanging(text);
+	free(text);
+}
+
+static void print_gpus(const json_t *gpus)
+{
+	AUTO_TABLE struct table table = { .columns = gpu_columns };
+	const json_t *gpu, *process;
+	bool is_first = true;
+	size_t i, j;
+
+	if (!json_array_size(gpus)) {
+		puts("The agent sees no GPU on this node. If there is one, ballast doctor says "
+		     "why.");
+		return;
+	}
+	json_array_foreach(gpus, i, gpu)
+		add_gpu_row(&table, gpu);
+	table_print(&table, stdout);
+	json_array_foreach(gpus, i, gpu) {
+		print_remark(explain_gpu(gpu), &is_first);
+		json_array_foreach(json_object_get(gpu, "processes"), j, process)
+			if (json_get_bool(process, "stray"))
+				print_remark(describe_stray(gpu, process), &is_first);
+	}
+}
+
+static int run_gpus(const struct arguments *arguments)
+{
+	return view_request(arguments, request_new("gpus"), print_gpus);
+}
+
+const struct command gpus_command = {
+	.name = "gpus",
+	.summary = "List the GPUs, with their jobs and their use",
+	.details = "STATE is free, allocated, stray (in use outside any allocation), lost, mig or "
+		   "unknown.\n"
+		   "USE is the part of the time for which it was busy, and ENERGY counts from the "
+		   "agent's\n"
+		   "start. Below the table are the stray processes, and why a figure is missing.",
+	.example = "ballast gpus",
+	.options = { OPTION_JSON },
+	.run = run_gpus,
+};
