@@ -47,7 +47,7 @@ LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
 PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd $(BUILD)/ballast-cluster
 PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-launch $(BUILD)/ballast-metrics $(BUILD)/ballast-restore
-PROGRAMS += $(BUILD)/ballast-top
+PROGRAMS += $(BUILD)/ballast-gpu $(BUILD)/ballast-top
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -85,6 +85,8 @@ $(BUILD)/ballast-top: $(call objects,user/cli/*) $(LIBRARY)
 $(BUILD)/ballastd: $(call objects,user/agent user/agent/*) $(LIBRARY)
 $(BUILD)/ballast-cluster: $(call objects,user/cluster) $(LIBRARY)
 $(BUILD)/ballast-cluster: LIBS += -lcurl
+$(BUILD)/ballast-gpu: $(call objects,user/gpu) $(LIBRARY)
+$(BUILD)/ballast-gpu: LIBS += -ldl
 $(BUILD)/ballast-history: $(BUILD)/obj/user/history/main.o $(LIBRARY)
 $(BUILD)/ballast-launch: $(call objects,user/launch) $(LIBRARY)
 $(BUILD)/ballast-metrics: $(BUILD)/obj/user/metrics/main.o $(LIBRARY)
@@ -165,6 +167,7 @@ demo shell:
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
 include tests/fuzz/rules.mk
+include tests/gpu/rules.mk
 -include tests/system/module/rules.mk
 include tools/bench/rules.mk
 include tools/cluster/rules.mk

@@ -37,6 +37,7 @@ install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(filter-out $(HELPERS) %/ballastd,$(PROGRAMS))
 	install -D -t $(DESTDIR)$(PREFIX)/sbin $(BUILD)/ballastd
 	install -D -t $(DESTDIR)$(PREFIX)/libexec/ballast $(HELPERS)
+	ln -sf ../../bin/ballast-gpu $(DESTDIR)$(PREFIX)/libexec/ballast/ballast-gpu
 	install -D -t $(DESTDIR)$(PREFIX)/libexec/ballast/slurm-stand-ins $(STAND_INS)
 	$(if $(SPANK_PLUGIN),install -D -m 644 -t $(DESTDIR)$(LIBDIR)/ballast $(SPANK_PLUGIN))
 	$(foreach section,1 5 8,install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$(section) \
@@ -54,7 +55,7 @@ install: all
 # Settings and history stay.
 uninstall:
 	rm -rf $(addprefix $(DESTDIR)$(UNITDIR)/,$(UNITS)) $(DESTDIR)$(LIBDIR)/ballast \
-		$(addprefix $(DESTDIR)$(PREFIX)/,bin/ballast bin/ballast-cluster sbin/ballastd \
+		$(addprefix $(DESTDIR)$(PREFIX)/,bin/ballast bin/ballast-cluster bin/ballast-gpu sbin/ballastd \
 		libexec/ballast lib/sysusers.d/ballast.conf share/ballast share/doc/ballast \
 		share/bash-completion/completions/ballast \
 		$(foreach page,$(notdir $(MANUALS)),share/man/man$(subst .,,$(suffix $(page)))/$(page)))

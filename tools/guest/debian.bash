@@ -19,8 +19,8 @@ debian_mirror() {
 	echo "$mirror"
 }
 
-# open_suite SUITE [ARCH [deb-src]]: reads its package lists into this directory, so that the machine's stay as
-# they are and root is not needed. The functions below then use that suite.
+# open_suite SUITE [ARCH [deb-src [COMPONENTS]]]: reads its package lists into this directory, so that the
+# machine's stay as they are and root is not needed. The functions below then use that suite.
 open_suite() {
 	local suite=$1 arch=${2:-amd64} mirror
 
@@ -31,7 +31,7 @@ open_suite() {
 		-oAcquire::Retries=3 -oAPT::Architecture="$arch" -oAPT::Sandbox::User="$(id -un)")
 	echo "guest: downloading from Debian $suite at $mirror" >&2
 	mkdir -p lists/partial
-	echo "${3:-deb} [arch=$arch signed-by=$keyring] $mirror $suite main" >sources.list
+	echo "${3:-deb} [arch=$arch signed-by=$keyring] $mirror $suite ${4:-main}" >sources.list
 	apt-get -qq "${apt_options[@]}" --error-on=any update ||
 		die "cannot read $suite from $mirror; name another mirror in BALLAST_MIRROR"
 }
