@@ -87,3 +87,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} draws more than its power cap"
           description: ballast power says whether the cap can be reached, and what was tried.
+
+      - alert: BallastGpuLost
+        expr: ballast_gpu_info{state="lost"}
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "GPU {{ $labels.gpu }} is lost on {{ $labels.instance }}"
+          description: No job is given it. ballast gpus says why, and dmesg has the driver's complaint.
+
+      - alert: BallastGpuUnmeasured
+        expr: ballast_gpu_info{state="unknown"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "GPU {{ $labels.gpu }} gives no figures on {{ $labels.instance }}"
+          description: Its driver hangs, or does not match its library. Run ballast doctor there.
+
+      - alert: BallastGpuStrayProcess
+        expr: ballast_gpu_stray_processes > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "GPU {{ $labels.gpu }} is used outside any allocation on {{ $labels.instance }}"
+          description: ballast gpus names the process. Isolate=yes under [gpus] and Gpus=no under [users] prevent it.

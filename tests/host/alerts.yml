@@ -20,7 +20,13 @@ tests:
       - {series: 'ballast_node_memory_total_bytes{instance="healthy"}', values: 100x30}
       - {series: 'ballast_power_watts{instance="healthy"}', values: 303x30}
       - {series: 'ballast_power_cap_watts{instance="healthy"}', values: 300x30}
+      - {series: 'ballast_gpu_info{instance="healthy",state="allocated"}', values: 1x27 stale}
+      - {series: 'ballast_gpu_info{instance="healthy",state="unknown"}', values: _x28 1 1 1} # a new driver
+      - {series: 'ballast_gpu_stray_processes{instance="healthy"}', values: 0x25 1x4}
 
+      - {series: 'ballast_gpu_info{instance="fallen",state="lost"}', values: 1x30}
+      - {series: 'ballast_gpu_info{instance="blind",state="unknown"}', values: 1x30}
+      - {series: 'ballast_gpu_stray_processes{instance="bypassed"}', values: 2x30}
       - {series: 'up{job="ballast",instance="unreachable"}', values: 1x20 0x9}
       - {series: 'ballast_up{instance="down"}', values: 1x20 0x9}
       - {series: 'ballast_agent_start_time_seconds{instance="restarting"}', values: 0+60x30}
@@ -54,3 +60,6 @@ tests:
           - {value: 1, labels: '{alertname="BallastJobsOutOfMemory",instance="oom"}'}
           - {value: 1, labels: '{alertname="BallastNodeShortOfMemory",instance="short"}'}
           - {value: 1, labels: '{alertname="BallastOverPowerCap",instance="hot"}'}
+          - {value: 1, labels: '{alertname="BallastGpuLost",instance="fallen"}'}
+          - {value: 1, labels: '{alertname="BallastGpuUnmeasured",instance="blind"}'}
+          - {value: 1, labels: '{alertname="BallastGpuStrayProcess",instance="bypassed"}'}

@@ -106,7 +106,9 @@ refused() {
 	assert_contains "$output" 'job.sh:2: --gpu-bind is ignored'
 	assert_equal "$(asked .gpus .mem_bytes) $(payload .slurm_tasks)" "4 $((12 << 30)) 2"
 	output_is '' ballast submit --quiet job.sh
-	ballast submit --gpus 1 --mem 1G job.sh
+	assert_contains "$(payload .environment)" '"BALLAST_GPUS_PER_TASK=2"'
+	BALLAST_GPUS_PER_TASK=2 ballast submit --gpus 1 --mem 1G job.sh
+	output_lacks GPUS_PER_TASK payload .environment
 	assert_equal "$(asked .gpus .mem_bytes)" "1 $((1 << 30))"
 }
 
@@ -243,6 +245,25 @@ refused() {
 	run -1 "$SRUN" --jobid=7 true
 	assert_contains "$output" '--jobid cannot be honoured'
 	run -127 "$SRUN" no-such-program
+}
+
+@test "srun takes the options for GPUs, and gives each task its own" {
+	local each=(sh -c 'echo $SLURM_PROCID=$CUDA_VISIBLE_DEVICES$ROCR_VISIBLE_DEVICES')
+
+	export CUDA_VISIBLE_DEVICES=a,b,c,d
+	output_is 0=a,b,c,d "$SRUN" --gres=gpu:a100:4 -G2 --gpus-per-node v100:1 --gpu-bind=closest --cpus-per-gpu=2 \
+		--mem-per-gpu 1G --gres-flags=enforce-binding "${each[@]}"
+	assert_equal "$("$SRUN" -n2 --gpus-per-task=2 "${each[@]}" | sort | xargs)" '0=a,b 1=c,d'
+	assert_equal "$(CUDA_VISIBLE_DEVICES='' ROCR_VISIBLE_DEVICES=x,y BALLAST_GPUS_PER_TASK=1 "$SRUN" -n2 "${each[@]}" | sort | xargs)" '0=x 1=y'
+	printf '%s\n' '#!/bin/sh' 'shift 2; PMI_RANK=1 exec "$@"' >mpirun
+	chmod +x mpirun
+	PATH=$WORK:$PATH output_is 1=c,d "$SRUN" --mpi=pmix -n2 --gpus-per-task=2 "${each[@]}"
+	run -1 "$SRUN" -n3 --gpus-per-task=2 true
+	assert_contains "$output" '--gpus-per-task 2 needs 6 GPUs, and the job has 4'
+	CUDA_VISIBLE_DEVICES='' run -1 "$SRUN" --gres=gpu true
+	assert_contains "$output" 'needs 1 GPUs, and the job has 0'
+	run -1 "$SRUN" --gres=shard:1 true
+	assert_contains "$output" '--gres shard:1 cannot be honoured'
 }
 
 @test "srun passes a signal on, and waits for its tasks" {

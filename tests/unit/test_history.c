@@ -65,6 +65,59 @@ static void a_series_gives_rates_and_survives_a_clock_step(void **state)
 	assert_true(json_is_null(json_object_get(json_array_get(points, 0), "swap_bytes")));
 }
 
+/* Two points, as the first release stored them. */
+static const uint8_t first_release_series[] = { 1,    0,    2,	  0xd0, 0x0f, 0x80, 0x89, 0x7a,
+						1,    0x80, 0x10, 0x80, 0x10, 1,    0xd0, 0x0f,
+						0x80, 0x89, 0x7a, 0,	0,    0,    0 };
+
+static void gpus_are_an_addition_to_the_stored_series(void **state)
+{
+	uint8_t encoded[SERIES_ENCODED_LIMIT_BYTES];
+	AUTO_JSON json_t *before = NULL, *after = NULL;
+	struct series series, copy;
+	size_t size = sizeof(first_release_series);
+
+	assert_int_equal(series_decode(first_release_series, size, &series), 0);
+	before = series_to_json(&series);
+	assert_near(json_get_real(json_array_get(before, 1), "cpu_load"), 1, 1e-6);
+	assert_int_equal(json_get_u64(json_array_get(before, 1), "anon_bytes"), MIB);
+	assert_null(json_object_get(json_array_get(before, 1), "gpu_utilization"));
+	assert_int_equal(series_encode(&series, encoded), size);
+
+	series_add_gpus(&series, &(struct gpu_sample){ 500, 2000, GIB });
+	size = series_encode(&series, encoded);
+	assert_memory_equal(encoded, first_release_series, sizeof(first_release_series));
+	assert_int_equal(series_decode(encoded, size - 1, &copy), -EBADMSG);
+	assert_int_equal(series_decode(encoded, size, &copy), 0);
+	after = series_to_json(&copy);
+	assert_true(json_is_null(json_object_get(json_array_get(after, 0), "gpu_utilization")));
+	assert_near(json_get_real(json_array_get(after, 1), "gpu_utilization"), 0.25, 1e-6);
+	assert_int_equal(json_get_u64(json_array_get(after, 1), "gpu_memory_bytes"), GIB);
+}
+
+static void a_gap_in_measuring_gpus_is_not_idleness(void **state)
+{
+	AUTO_JSON json_t *points = NULL;
+	struct series series = {};
+	int64_t measured_ms = 0;
+	size_t gaps = 0;
+
+	for (int64_t second = 1; second <= 5000; second++) {
+		measured_ms += second > 1000 && second <= 2000 ? 0 : 1000;
+		series_add(&series, &(struct sample){ .at_ms = second * 1000 });
+		series_add_gpus(&series,
+				&(struct gpu_sample){ measured_ms * 3 / 4, measured_ms, -1 });
+	}
+	points = series_to_json(&series);
+	for (size_t i = 0; i < series.count; i++) {
+		double share = json_get_real(json_array_get(points, i), "gpu_utilization");
+
+		gaps += isnan(share);
+		assert_true(isnan(share) || share == 0.75);
+	}
+	assert_in_range(gaps, series.count / 5 - 2, series.count / 5 + 1);
+}
+
 static uint64_t advised_mib(uint64_t requested_mib, uint64_t peak_mib, uint64_t swap_mib, bool oom)
 {
 	const struct memory_use use = { .requested_bytes = requested_mib * MIB,
@@ -322,6 +375,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_series_keeps_totals_and_peaks_however_long),
 		cmocka_unit_test(a_series_gives_rates_and_survives_a_clock_step),
+		cmocka_unit_test(gpus_are_an_addition_to_the_stored_series),
+		cmocka_unit_test(a_gap_in_measuring_gpus_is_not_idleness),
 		cmocka_unit_test(memory_advice_covers_the_peak),
 		cmocka_unit_test(memory_advice_covers_huge_pages),
 		cmocka_unit_test(cpu_advice_follows_the_work),

@@ -25,3 +25,19 @@ uint64_t sample_line_parse(char *text, struct sample *ret)
 		ret->peak_bytes[level] = strtoll(text, &text, 10);
 	return id;
 }
+
+void gpu_line_print(FILE *out, uint64_t id, const struct gpu_sample *sample)
+{
+	fprintf(out, GPU_LINE "%" PRIu64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", id,
+		sample->busy_ms, sample->measured_ms, sample->memory_bytes);
+}
+
+uint64_t gpu_line_parse(char *text, struct gpu_sample *ret)
+{
+	uint64_t id = strtoull(text, &text, 10);
+
+	ret->busy_ms = strtoll(text, &text, 10);
+	ret->measured_ms = strtoll(text, &text, 10);
+	ret->memory_bytes = strtoll(text, &text, 10);
+	return id;
+}

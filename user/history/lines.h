@@ -15,6 +15,15 @@
 void sample_line_print(FILE *out, uint64_t id, const struct sample *sample);
 uint64_t sample_line_parse(char *text, struct sample *ret); /* from the id, which it returns */
 
+/*
+ * After the sample of a job with GPUs, four more: its id; the milliseconds for which its GPUs were
+ * busy, and were measured; and its bytes on them.
+ */
+#define GPU_LINE "gpus "
+
+void gpu_line_print(FILE *out, uint64_t id, const struct gpu_sample *sample);
+uint64_t gpu_line_parse(char *text, struct gpu_sample *ret);
+
 /* A finished job, in JSON as `show` gives it. */
 #define JOB_LINE "job "
 

@@ -57,6 +57,14 @@ static void take_sample(struct service *service, char *text)
 	recorder_sample(&service->recorder, id, &sample);
 }
 
+static void take_gpu_sample(struct service *service, char *text)
+{
+	struct gpu_sample sample;
+	uint64_t id = gpu_line_parse(text, &sample);
+
+	recorder_sample_gpus(&service->recorder, id, &sample);
+}
+
 static void take_job(struct service *service, const char *text)
 {
 	service->jobs++;
@@ -101,6 +109,8 @@ static void take_lines(struct service *service)
 		*newline = '\0';
 		if (skip_prefix(line, SAMPLE_LINE))
 			take_sample(service, line + strlen(SAMPLE_LINE));
+		else if (skip_prefix(line, GPU_LINE))
+			take_gpu_sample(service, line + strlen(GPU_LINE));
 		else if (skip_prefix(line, JOB_LINE))
 			take_job(service, line + strlen(JOB_LINE));
 		else if (skip_prefix(line, REQUEST_LINE))

@@ -69,6 +69,14 @@ void recorder_sample(struct recorder *recorder, uint64_t id, const struct sample
 	job->changed = true;
 }
 
+void recorder_sample_gpus(struct recorder *recorder, uint64_t id, const struct gpu_sample *sample)
+{
+	struct running *job = running_job(recorder, id);
+
+	series_add_gpus(&job->series, sample);
+	job->changed = true;
+}
+
 void recorder_add_job(struct recorder *recorder, const char *json)
 {
 	AUTO_JSON json_t *record = json_loads(json, 0, NULL);

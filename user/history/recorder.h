@@ -43,6 +43,7 @@ struct recorder {
 };
 
 void recorder_sample(struct recorder *recorder, uint64_t id, const struct sample *sample);
+void recorder_sample_gpus(struct recorder *recorder, uint64_t id, const struct gpu_sample *sample);
 
 /* As `show` gives it. */
 void recorder_add_job(struct recorder *recorder, const char *json);

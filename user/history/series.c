@@ -4,6 +4,8 @@
 #include <math.h>
 
 #define FORMAT_VERSION 1
+#define GPU_PART_VERSION 1
+#define FIRST_GPU_VALUE POINT_GPU_BUSY_MS
 #define WIDTH_SHIFT_LIMIT 62
 #define VALUE_LIMIT (INT64_MAX / 2048) /* so that no sum or change of unit overflows */
 
@@ -58,6 +60,8 @@ static void make_point(const struct series *series, const struct sample *sample,
 	ret[POINT_ENERGY_MJ] = scaled(sample->energy_mj, 1);
 	for (enum level level = 0; level < LEVEL_COUNT; level++)
 		ret[POINT_LEVELS_KIB + level] = level_kib(series, sample, level);
+	for (int value = FIRST_GPU_VALUE; value < POINT_VALUES; value++)
+		ret[value] = SERIES_UNKNOWN;
 }
 
 void series_add(struct series *series, const struct sample *sample)
@@ -68,6 +72,28 @@ void series_add(struct series *series, const struct sample *sample)
 	append(series, point);
 	while (series->count > SERIES_POINTS_LIMIT)
 		halve_resolution(series);
+}
+
+void series_add_gpus(struct series *series, const struct gpu_sample *sample)
+{
+	int64_t *last;
+
+	if (!series->count)
+		return;
+	last = series->points[series->count - 1];
+	last[POINT_GPU_BUSY_MS] = MAX(last[POINT_GPU_BUSY_MS], scaled(sample->busy_ms, 1));
+	last[POINT_GPU_MEASURED_MS] =
+		MAX(last[POINT_GPU_MEASURED_MS], scaled(sample->measured_ms, 1));
+	last[POINT_GPU_KIB] = MAX(last[POINT_GPU_KIB], scaled(sample->memory_bytes, KIB));
+}
+
+static bool has_gpus(const struct series *series)
+{
+	for (size_t i = 0; i < series->count; i++)
+		for (int value = FIRST_GPU_VALUE; value < POINT_VALUES; value++)
+			if (series->points[i][value] != SERIES_UNKNOWN)
+				return true;
+	return false;
 }
 
 static int64_t thousandths(double value)
@@ -122,15 +148,10 @@ static int64_t value_before(const struct series *series, size_t index, int value
 	return index ? series->points[index - 1][value] : 0;
 }
 
-size_t series_encode(const struct series *series, uint8_t *ret)
+static uint8_t *put_values(const struct series *series, int first, int end, uint8_t *out)
 {
-	uint8_t *out = ret;
-
-	*out++ = FORMAT_VERSION;
-	*out++ = series->width_shift;
-	*out++ = series->count;
 	for (size_t i = 0; i < series->count; i++) {
-		for (int value = 0; value < POINT_VALUES; value++) {
+		for (int value = first; value < end; value++) {
 			int64_t change = series->points[i][value] - value_before(series, i, value);
 			uint64_t bits = change < 0 ? -2 * change - 1 : 2 * change;
 
@@ -138,6 +159,22 @@ size_t series_encode(const struct series *series, uint8_t *ret)
 				*out++ = bits | 0x80;
 			*out++ = bits;
 		}
+	}
+	return out;
+}
+
+/* The GPUs' part follows the rest, where a release that does not know it never looks. */
+size_t series_encode(const struct series *series, uint8_t *ret)
+{
+	uint8_t *out = ret;
+
+	*out++ = FORMAT_VERSION;
+	*out++ = series->width_shift;
+	*out++ = series->count;
+	out = put_values(series, 0, FIRST_GPU_VALUE, out);
+	if (has_gpus(series)) {
+		*out++ = GPU_PART_VERSION;
+		out = put_values(series, FIRST_GPU_VALUE, POINT_VALUES, out);
 	}
 	return out - ret;
 }
@@ -158,27 +195,42 @@ static bool take_change(const uint8_t **data, const uint8_t *end, int64_t *ret)
 	return false;
 }
 
+static bool take_values(const uint8_t **data, const uint8_t *data_end, size_t count, int first,
+			int end, struct series *ret)
+{
+	for (size_t i = 0; i < count; i++) {
+		for (int value = first; value < end; value++) {
+			int64_t *slot = &ret->points[i][value], change;
+
+			if (!take_change(data, data_end, &change))
+				return false;
+			*slot = value_before(ret, i, value) + change;
+			if (*slot < SERIES_UNKNOWN || *slot > VALUE_LIMIT ||
+			    (value == POINT_AT_MS && change <= 0))
+				return false;
+		}
+	}
+	return true;
+}
+
 int series_decode(const uint8_t *data, size_t size, struct series *ret)
 {
-	const uint8_t *next;
+	const uint8_t *next, *end;
 
 	ret->count = ret->width_shift = 0;
 	if (size < 3 || data[0] != FORMAT_VERSION || data[1] > WIDTH_SHIFT_LIMIT ||
 	    data[2] > SERIES_POINTS_LIMIT)
 		return -EBADMSG;
 	next = data + 3;
-	for (size_t i = 0; i < data[2]; i++) {
-		for (int value = 0; value < POINT_VALUES; value++) {
-			int64_t *slot = &ret->points[i][value], change;
-
-			if (!take_change(&next, data + size, &change))
-				return -EBADMSG;
-			*slot = value_before(ret, i, value) + change;
-			if (*slot < SERIES_UNKNOWN || *slot > VALUE_LIMIT ||
-			    (value == POINT_AT_MS && change <= 0))
-				return -EBADMSG;
-		}
-	}
+	end = data + size;
+	if (!take_values(&next, end, data[2], 0, FIRST_GPU_VALUE, ret))
+		return -EBADMSG;
+	for (size_t i = 0; i < data[2]; i++)
+		for (int value = FIRST_GPU_VALUE; value < POINT_VALUES; value++)
+			ret->points[i][value] = SERIES_UNKNOWN;
+	if (next < end && *next++ == GPU_PART_VERSION &&
+	    !take_values(&next, end, data[2], FIRST_GPU_VALUE, POINT_VALUES, ret))
+		return -EBADMSG;
 	ret->width_shift = data[1];
 	ret->count = data[2];
 	return 0;
@@ -192,6 +244,29 @@ static double rate(const struct series *series, size_t index, int value)
 	int64_t ms = series->points[index][POINT_AT_MS] - value_before(series, index, POINT_AT_MS);
 
 	return total < 0 ? NAN : (double)MAX(total - before, 0) / (double)ms;
+}
+
+/* Over the time that was measured, so that a late reading or a gap does not pass for idleness. */
+static void put_gpus(const struct series *series, json_t *list)
+{
+	int64_t busy_ms = 0, measured_ms = 0;
+
+	for (size_t i = 0; i < series->count; i++) {
+		const int64_t *point = series->points[i];
+		json_t *entry = json_array_get(list, i);
+		double share = NAN;
+
+		if (point[POINT_GPU_MEASURED_MS] > measured_ms) {
+			share = CLAMP((double)(point[POINT_GPU_BUSY_MS] - busy_ms) /
+					      (double)(point[POINT_GPU_MEASURED_MS] - measured_ms),
+				      0, 1);
+			busy_ms = point[POINT_GPU_BUSY_MS];
+			measured_ms = point[POINT_GPU_MEASURED_MS];
+		}
+		json_put_real(entry, "gpu_utilization", share);
+		json_put_u64(entry, "gpu_memory_bytes",
+			     point[POINT_GPU_KIB] < 0 ? NO_VALUE : point[POINT_GPU_KIB] * KIB);
+	}
 }
 
 json_t *series_to_json(const struct series *series)
@@ -213,5 +288,7 @@ json_t *series_to_json(const struct series *series)
 		}
 		json_array_append_new(list, entry);
 	}
+	if (has_gpus(series))
+		put_gpus(series, list);
 	return list;
 }

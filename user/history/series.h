@@ -21,12 +21,20 @@ struct sample {
 	int64_t bytes[LEVEL_COUNT], peak_bytes[LEVEL_COUNT];
 };
 
+struct gpu_sample {
+	int64_t busy_ms, measured_ms; /* totals, summed over its GPUs */
+	int64_t memory_bytes;
+};
+
 enum {
 	POINT_AT_MS,
 	POINT_CPU_US,
 	POINT_ENERGY_MJ,
 	POINT_LEVELS_KIB, /* the highest since the point before, by enum level */
-	POINT_VALUES = POINT_LEVELS_KIB + LEVEL_COUNT
+	POINT_GPU_BUSY_MS = POINT_LEVELS_KIB + LEVEL_COUNT,
+	POINT_GPU_MEASURED_MS,
+	POINT_GPU_KIB, /* the highest since the point before */
+	POINT_VALUES
 };
 
 /* It starts as zeroes. */
@@ -37,9 +45,12 @@ struct series {
 };
 
 /* Ten bytes a number at worst. */
-#define SERIES_ENCODED_LIMIT_BYTES (3 + SERIES_POINTS_LIMIT * POINT_VALUES * 10)
+#define SERIES_ENCODED_LIMIT_BYTES (4 + SERIES_POINTS_LIMIT * POINT_VALUES * 10)
 
 void series_add(struct series *series, const struct sample *sample);
+
+/* Adds them to the latest sample. */
+void series_add_gpus(struct series *series, const struct gpu_sample *sample);
 
 /* Carries it on to the job's end, or if the record has none to that time. */
 void series_finish(struct series *series, const json_t *record, double now_seconds);

@@ -11,6 +11,7 @@
 
 struct writer {
 	FILE *out;
+	const json_t *node_gpus;
 	const struct family_group *group;
 	const struct family *family;
 	bool headed;
@@ -67,6 +68,9 @@ static void print_record(struct writer *writer, const json_t *record)
 	json_t *value = json_at(record, family->field), *member;
 	const char *key;
 
+	if (writer->group->needs_gpus &&
+	    !json_array_size(json_object_get(record, "gpus") ?: writer->node_gpus))
+		return;
 	if (family->type == INFO && json_is_object(value))
 		print_sample(writer, record, NULL, 1);
 	else if (family->type == LENGTH && json_is_array(value))
@@ -91,7 +95,8 @@ static char *metrics_format(const json_t *answers)
 		const json_t *records = json_at(answers, group->records), *record;
 
 		for (const struct family *family = group->families; family->name; family++) {
-			struct writer writer = { out, group, family, false };
+			struct writer writer = { out, json_object_get(answers, "gpus"), group,
+						 family, false };
 
 			if (json_is_object(records))
 				print_record(&writer, records);
@@ -115,6 +120,29 @@ static int ask(struct client *client, const char *op, json_t *answers, struct er
 		r;
 }
 
+/* Status has the GPUs too, but not their processes. Of those, only the strays are counted. */
+static int ask_for_gpus(struct client *client, bool with_jobs, json_t *answers, struct error *error)
+{
+	int r = json_array_size(json_at(answers, "status.gpus")) ?
+		ask(client, "gpus", answers, error) :
+		0;
+	json_t *gpu, *process;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(answers, "gpus"), i, gpu) {
+		const json_t *processes = json_object_get(gpu, "processes");
+		json_t *strays = json_is_array(processes) ? json_array() : json_null();
+
+		json_array_foreach(processes, j, process)
+			if (json_get_bool(process, "stray"))
+				json_array_append(strays, process);
+		json_object_set_new(gpu, "strays", strays);
+		if (!with_jobs)
+			json_object_del(gpu, "job");
+	}
+	return r;
+}
+
 static int ask_all(bool with_jobs, json_t *answers, struct error *error)
 {
 	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
@@ -129,9 +157,10 @@ static int ask_all(bool with_jobs, json_t *answers, struct error *error)
 		return r;
 	if (!json_is_false(json_at(answers, "status.private_data"))) {
 		json_object_del(json_object_get(answers, "totals"), "users");
-		return 0;
+		with_jobs = false;
 	}
-	return with_jobs ? ask(&client, "jobs", answers, error) : 0;
+	r = ask_for_gpus(&client, with_jobs, answers, error);
+	return r == 0 && with_jobs ? ask(&client, "jobs", answers, error) : r;
 }
 
 int metrics_collect(bool with_jobs, char **ret, struct error *error)

@@ -80,6 +80,30 @@ static const struct family queue[] = {
 	{},
 };
 
+static const struct family node_gpus[] = {
+	{ "node_gpus", LENGTH, "gpus", "GPUs that the agent knows" },
+	{ "node_unheld_gpus", GAUGE, "free.gpus", "GPUs that a new job could have" },
+	{},
+};
+
+static const struct family queue_gpus[] = {
+	{ "queue_guaranteed_gpus", GAUGE, "guarantee.gpus", "GPUs that the queue is guaranteed" },
+	{ "queue_held_gpus", GAUGE, "held.gpus", "GPUs that its jobs hold" },
+	{},
+};
+
+static const struct family gpu[] = {
+	{ "gpu_utilization_ratio", GAUGE, "utilization", "The GPU's busy share of the last sample" },
+	{ "gpu_memory_bytes", GAUGE, "memory_bytes", "Its memory in use" },
+	{ "gpu_memory_total_bytes", GAUGE, "memory_total_bytes", "All its memory" },
+	{ "gpu_power_watts", GAUGE, "watts", "The power that it draws" },
+	{ "gpu_power_limit_watts", GAUGE, "limit_watts", "Its power limit" },
+	{ "gpu_energy_joules_total", COUNTER, "energy_joules", "The energy that it has drawn" },
+	{ "gpu_stray_processes", LENGTH, "strays", "Processes that use it outside any allocation" },
+	{ "gpu_job_id", GAUGE, "job", "The id of the job that it is allocated to" },
+	{},
+};
+
 #define TALLY(prefix, whose) FAMILIES( \
 	{ prefix "jobs", GAUGE, "jobs", whose " jobs, by state", .each = "state" }, \
 	{ prefix "jobs_finished_total", COUNTER, "finished", whose " finished jobs", .each = "state" }, \
@@ -87,7 +111,11 @@ static const struct family queue[] = {
 	{ prefix "jobs_energy_joules_total", COUNTER, "energy_joules", whose " jobs' energy" }, \
 	{ prefix "jobs_memory_bytes", GAUGE, "memory_bytes", whose " jobs' memory, with cache" }, \
 	{ prefix "jobs_anon_bytes", GAUGE, "anon_bytes", whose " jobs' heap and shared memory" }, \
-	{ prefix "jobs_swap_bytes", GAUGE, "swap_bytes", whose " jobs' swap" })
+	{ prefix "jobs_swap_bytes", GAUGE, "swap_bytes", whose " jobs' swap" }, \
+	{ prefix "jobs_gpu_seconds_total", COUNTER, "gpu_seconds", whose " jobs' time on GPUs" }, \
+	{ prefix "jobs_gpu_busy_seconds_total", COUNTER, "gpu_busy_seconds", whose " jobs' busy time on GPUs" }, \
+	{ prefix "jobs_gpu_energy_joules_total", COUNTER, "gpu_energy_joules", whose " jobs' energy on GPUs" }, \
+	{ prefix "jobs_gpu_memory_bytes", GAUGE, "gpu_memory_bytes", whose " jobs' memory on GPUs" })
 
 static const struct family job[] = {
 	{ "job_cpu_seconds_total", COUNTER, "cpu_ns", "The job's CPU time", FROM_NS },
@@ -102,6 +130,7 @@ static const struct family job[] = {
 	{ "job_memory_limit_bytes", GAUGE, "limits.memory_max", "Its hard memory limit" },
 	{ "job_requested_bytes", GAUGE, "request.mem_bytes", "The memory that it asked for" },
 	{ "job_requested_cpus", GAUGE, "request.cpus", "The CPUs that it asked for" },
+	{ "job_requested_gpus", GAUGE, "request.gpus", "The GPUs that it asked for" },
 	{ "job_threads", GAUGE, "tasks", "Its threads" },
 	{ "job_oom_kills_total", COUNTER, "oom_kills", "Its processes that were killed for memory" },
 	{ "job_suspensions_total", COUNTER, "suspensions", "Times that it was suspended" },
@@ -109,8 +138,20 @@ static const struct family job[] = {
 	{},
 };
 
+static const struct family job_gpus[] = {
+	{ "job_gpus", LENGTH, "gpus", "The GPUs that the job was given, or has opened" },
+	{ "job_gpu_utilization_ratio", GAUGE, "gpu_load", "Their mean busy share of the last sample" },
+	{ "job_gpu_seconds_total", COUNTER, "gpu_seconds", "Its time on them, summed" },
+	{ "job_gpu_memory_bytes", GAUGE, "gpu_memory_bytes", "Its memory on them" },
+	{ "job_gpu_memory_peak_bytes", GAUGE, "gpu_memory_peak_bytes", "The peak of that" },
+	{ "job_gpu_energy_joules_total", COUNTER, "gpu_energy_joules", "Its share of their energy" },
+	{ "job_gpu_incomplete", GAUGE, "gpu_incomplete", "Whether its GPU figures are known to miss something" },
+	{},
+};
+
 /* `job` and `instance` are Prometheus's own labels. */
 #define JOB_LABELS "job_id", "id", "job_name", "name", "user", "user"
+#define GPU_LABELS "gpu", "index", "uuid", "uuid"
 
 const struct family_group family_groups[] = {
 	{ "", NULL, agent },
@@ -123,6 +164,11 @@ const struct family_group family_groups[] = {
 	{ "status.power.meters", LABELS("meter", "source", "name", "name"),
 	  FAMILIES({ "power_meter_ok", GAUGE, "ok", "Whether the meter has no fault that needs mending" }) },
 	{ "status.queues", LABELS("queue", "name"), queue },
+	{ "status", NULL, node_gpus, .needs_gpus = true },
+	{ "status.queues", LABELS("queue", "name"), queue_gpus, .needs_gpus = true },
+	{ "gpus", LABELS(GPU_LABELS, "name", "name", "vendor", "vendor", "pci", "pci", "state", "state"),
+	  FAMILIES({ "gpu_info", INFO, "", "A GPU, and its state" }) },
+	{ "gpus", LABELS(GPU_LABELS), gpu },
 	{ "totals.sources", LABELS("source", "source"), TALLY("", "All") },
 	{ "totals.users", LABELS("user", "user", "uid", "uid", "source", "source"),
 	  TALLY("user_", "The user's") },
@@ -130,6 +176,7 @@ const struct family_group family_groups[] = {
 			 "state", "state"),
 	  FAMILIES({ "job_info", INFO, "", "A job that is waiting, running or suspended" }) },
 	{ "jobs", LABELS(JOB_LABELS), job },
+	{ "jobs", LABELS(JOB_LABELS), job_gpus, .needs_gpus = true },
 	{},
 };
 /* clang-format on */

@@ -2,6 +2,8 @@
 #pragma once
 /* Every metric, and the field of the agent's answers that it comes from. See docs/metrics.md. */
 
+#include <stdbool.h>
+
 enum metric_type {
 	GAUGE,
 	COUNTER,
@@ -23,7 +25,8 @@ struct family_group {
 	const char *records; /* the path of an object or an array; NULL ends the list */
 	const char *const *labels; /* a label and its field, and so on until NULL */
 	const struct family *families;
+	bool needs_gpus; /* a job that has none, or else a node, gets no sample */
 };
 
-/* Paths start from {"up", "status", "totals", "jobs"}. */
+/* Paths start from {"up", "status", "totals", "gpus", "jobs"}. */
 extern const struct family_group family_groups[];

@@ -9,6 +9,7 @@
 #define WORK_COVERED 0.9
 #define LOAD_NOISE 0.1
 #define THROTTLED_SHARE 0.1
+#define LEAST_GPU_SECONDS 3 /* all of a shorter job's work may fall between two readings */
 
 /* To one of four to eight steps between powers of two: 160M, 192M, 224M, 256M, 320M. */
 static uint64_t round_size(uint64_t bytes)
@@ -106,4 +107,11 @@ struct cpu_advice advise_cpus(const struct cpu_use *use)
 	if (requested < 1 && busy <= requested + LOAD_NOISE)
 		return (struct cpu_advice){ ADVICE_FROM_USE, requested, busy };
 	return (struct cpu_advice){ ADVICE_FROM_USE, fmax(ceil(busy - LOAD_NOISE), 1), busy };
+}
+
+uint64_t advise_gpus(const struct gpu_use *use)
+{
+	if (use->incomplete || !(use->elapsed_seconds >= LEAST_GPU_SECONDS))
+		return NO_VALUE;
+	return use->asked || use->used ? use->used : NO_VALUE;
 }

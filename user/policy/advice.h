@@ -49,3 +49,13 @@ struct cpu_advice {
 };
 
 struct cpu_advice advise_cpus(const struct cpu_use *use);
+
+struct gpu_use {
+	uint64_t asked; /* or given by its manager */
+	uint64_t used; /* how many did any work for it; NO_VALUE: unknown */
+	bool incomplete;
+	double elapsed_seconds;
+};
+
+/* How many to ask for, or NO_VALUE if it has nothing to do with GPUs, or there is no telling. */
+uint64_t advise_gpus(const struct gpu_use *use);

@@ -165,6 +165,11 @@ static void print_sample(FILE *out, const struct job *job, uint64_t since_start_
 	};
 
 	sample_line_print(out, job->id, &sample);
+	if (job_gpu_total(job))
+		gpu_line_print(out, job->id,
+			       &(struct gpu_sample){ llround(job->gpus.busy_seconds * 1000),
+						     llround(job->gpus.measured_seconds * 1000),
+						     (int64_t)job->gpus.memory_bytes });
 }
 
 /* Samples hold totals and peaks, so leaving some out only makes the series coarser. */

@@ -10,6 +10,14 @@ json_t *record_of(struct agent *agent, const struct group *group);
 /* A job's record, with its steps and events. */
 json_t *job_details(struct agent *agent, struct job *job);
 
+static inline size_t job_gpu_total(const struct job *job)
+{
+	return json_array_size(job->gpus.allocated ?: job->gpus.opened);
+}
+
+/* "; 2 GPUs, 85% busy, …", to end a summary of the job, or NULL. The caller frees it. */
+char *gpu_summary(const struct job *job);
+
 /* array_record.c. Of the array or the task with that id, by what the submission alone knows. */
 json_t *submission_record(struct agent *agent, const struct submission *submission, uint64_t id);
 

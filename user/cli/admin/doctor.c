@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/admin/findings.h"
 #include "cli/admin/probe.h"
+#include "cli/node/gpu_helper.h"
 #include "command/view.h"
 
 static void doctor_free(struct doctor *doctor)
 {
 	settings_free(doctor->settings);
 	json_decref(doctor->status);
+	json_decref(doctor->gpus);
 	json_decref(doctor->findings);
 }
 
@@ -14,6 +16,7 @@ static int run_doctor(const struct arguments *arguments)
 {
 	CLEANUP(doctor_free) struct doctor doctor = { .findings = json_array() };
 
+	doctor.gpu_patience_ns = GPU_PATIENCE_NS;
 	doctor.config_path = option_text(arguments, "config");
 	if (option_given(arguments, "probe"))
 		return run_probe(arguments, &doctor);
@@ -40,13 +43,15 @@ const struct command doctor_command = {
 		"and\n"
 		"steps the load and the frequency to see what follows. That takes under a minute, "
 		"and\n"
-		"everything is put back. The report names no user, job or host.",
+		"everything is put back. The report names no user, job or host. GPUs are only "
+		"read,\n"
+		"which any user may do at any time.",
 	.example = "ballast doctor --probe --json >report.json",
 	.options = { { "config", "FILE",
 		       "the settings to check (default " DEFAULT_CONFIG_PATH ")" },
 		     { "probe", NULL, "also try the ceilings, the frequency and the meters" },
 		     { "step", "TIME",
-		       "the longest that the probe waits for a meter (default 12s)" },
+		       "the longest that the probe waits for a meter or a GPU (default 12s)" },
 		     OPTION_JSON },
 	.run = run_doctor,
 };

@@ -344,6 +344,7 @@ const struct check checks[] = {
 	{ "cpufreq", .run = check_cpufreq },
 	{ "writers", .run = check_frequency_writers },
 	{ "power", .run = check_power, .needs_settings = true },
+	{ "gpus", .run = check_gpus },
 	{ "logind", .run = check_logind },
 	{ "journal", .run = check_journal },
 	{ "agent", .run = check_agent },

@@ -18,6 +18,8 @@ struct doctor {
 	json_t *status; /* NULL with no agent */
 	struct error agent_error;
 	bool agent_is_absent; /* rather than there and not answering */
+	uint64_t gpu_patience_ns; /* for each answer of a driver */
+	json_t *gpus; /* as check_gpus() found them, in the agent's form */
 
 	bool names_no_user; /* the findings are for strangers */
 	const char *check; /* the one that is running */
@@ -35,6 +37,8 @@ extern const struct check checks[];
 extern const char *const verdict_names[];
 
 void check_logind(struct doctor *doctor);
+void check_gpus(struct doctor *doctor);
+unsigned doctor_gpu_vendors(const struct doctor *doctor); /* those to look for */
 
 /* The remedy may be NULL if all is well, or if the message holds it. */
 void PRINTF_LIKE(4) doctor_find(struct doctor *doctor, enum verdict verdict, const char *remedy,

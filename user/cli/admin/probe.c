@@ -138,6 +138,7 @@ int run_probe(const struct arguments *arguments, struct doctor *doctor)
 	occupy_standard_descriptors();
 	probe.deadline_ns = monotonic_ns() + time_limit_ns(&probe);
 	probe.measurements = json_object();
+	doctor->gpu_patience_ns = probe.step_ns;
 	gather_facts_without_names(doctor);
 	probe.own_agent = !streq(field_text(doctor->status, "mode"), "enforce");
 	if (geteuid() == 0)
@@ -146,6 +147,8 @@ int run_probe(const struct arguments *arguments, struct doctor *doctor)
 	if (!as_json)
 		facts_print(report);
 	run_checks(doctor, probe.meter_unanswered_ns ? "power" : NULL);
+	publish(doctor, as_json, &published);
+	probe_gpus(&probe);
 	publish(doctor, as_json, &published);
 
 	doctor->check = "probe";

@@ -41,6 +41,15 @@ static const char *const columns[] = {
 	"slurm_job_id",
 	"slurm_partition",
 	"hugetlb_peak_bytes",
+	"request.gpus",
+	"gpus",
+	"gpus_used",
+	"gpu_seconds",
+	"gpu_utilization",
+	"gpu_memory_peak_bytes",
+	"gpu_energy_joules",
+	"gpu_incomplete",
+	"gpu_damaged",
 };
 
 static void end_cell(size_t column)
@@ -90,6 +99,8 @@ void print_csv_row(const json_t *job)
 
 		if (json_is_string(value))
 			print_text(json_string_value(value));
+		else if (json_is_array(value))
+			printf("%zu", json_array_size(value));
 		else if (json_is_boolean(value))
 			fputs(json_is_true(value) ? "true" : "false", stdout);
 		else if (json_is_number(value) && streq(strrchr(columns[i], '_') ?: "", "_time"))

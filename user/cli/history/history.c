@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/moment.h"
 #include "cli/history/report.h"
+#include "cli/jobs/jobs.h"
 #include "cli/jobs/record.h"
 #include "history/lines.h"
 
@@ -17,19 +18,29 @@
 static const char *const final_states[] = { "completed", "failed",    "oom",
 					    "timeout",	 "preempted", "cancelled" };
 
-static const struct table_column columns[] = {
-	{ "ID", .right = true },
-	{ "NAME", .max_width = 24 },
-	{ "USER", .max_width = 16, .spare = 1 },
-	{ .title = "STATE" },
-	{ "EXIT", .right = true, .spare = 5 },
-	{ "ENDED", .spare = 2 },
-	{ "TIME", .right = true },
-	{ "CPU-TIME", .right = true, .spare = 6 },
-	{ "CPU-USE", .right = true, .spare = 4 },
-	{ "PEAK", .right = true },
-	{ "MEM-USE", .right = true, .spare = 3 },
-	{ "ENERGY", .right = true, .spare = 7 },
+/* clang-format off */
+#define COLUMNS \
+	{ "ID", .right = true }, \
+	{ "NAME", .max_width = 24 }, \
+	{ "USER", .max_width = 16, .spare = 1 }, \
+	{ .title = "STATE" }, \
+	{ "EXIT", .right = true, .spare = 5 }, \
+	{ "ENDED", .spare = 2 }, \
+	{ "TIME", .right = true }, \
+	{ "CPU-TIME", .right = true, .spare = 6 }, \
+	{ "CPU-USE", .right = true, .spare = 4 }, \
+	{ "PEAK", .right = true }, \
+	{ "MEM-USE", .right = true, .spare = 3 }, \
+	{ "ENERGY", .right = true, .spare = 7 }
+/* clang-format on */
+
+static const struct table_column columns[] = { COLUMNS, {} };
+static const struct table_column columns_with_gpus[] = {
+	COLUMNS,
+	{ "GPUS", .right = true, .spare = 2 },
+	{ "GPU-USE", .right = true, .spare = 2 },
+	{ "GPU-PEAK", .right = true, .spare = 5 },
+	{ "GPU-ENERGY", .right = true, .spare = 7 },
 	{},
 };
 
@@ -138,10 +149,28 @@ static int put_filters(json_t *request, const struct arguments *arguments, bool 
 			     error);
 }
 
+/* For the first job that had GPUs. The rows before it get empty cells. */
+static void add_gpu_columns(struct table *table)
+{
+	const size_t width = ARRAY_SIZE(columns) - 1, wider = ARRAY_SIZE(columns_with_gpus) - 1;
+	struct table wide = { .columns = columns_with_gpus };
+
+	for (size_t row = 0; row < table->cell_count; row += width)
+		for (size_t c = 0; c < wider; c++)
+			table_add_text(&wide,
+				       c < width ?
+					       bytes_front(&table->text) + table->cells[row + c] :
+					       NULL);
+	table_free(table);
+	*table = wide;
+}
+
 static void add_row(struct table *table, const json_t *job)
 {
 	AUTO_JSON json_t *efficiency = job_efficiency(job);
 
+	if (job_gpu_count(job) && table->columns == columns)
+		add_gpu_columns(table);
 	table_add_text(table, job_label(job).text);
 	table_add_text(table, json_get_text(job, "name"));
 	table_add_text(table, json_get_text(job, "user"));
@@ -156,6 +185,11 @@ static void add_row(struct table *table, const json_t *job)
 	table_add_text(table, field_percent(efficiency, "memory").text);
 	table_add(table, "%s%s", json_get_bool(job, "energy_modelled") ? "~" : "",
 		  format_joules(json_get_real(job, "energy_joules")).text);
+	if (table->columns == columns)
+		return;
+	add_gpu_count(table, job);
+	table_add_text(table, field_percent(job, "gpu_utilization").text);
+	add_gpu_peak_and_energy(table, job);
 }
 
 /* A record is passed on as it came, since a million of them would take long to parse. */
@@ -173,7 +207,8 @@ static void list_job(struct listing *listing, const char *text, size_t length)
 		print_csv_row(job);
 	} else {
 		add_row(&listing->table, job);
-		listing->incomplete |= json_get_bool(job, "incomplete");
+		listing->incomplete |=
+			json_get_bool(job, "incomplete") || json_get_bool(job, "gpu_incomplete");
 		listing->oom |= job_hides_oom_kills(job);
 		listing->modelled |= json_get_bool(job, "energy_modelled");
 	}

@@ -4,8 +4,9 @@
 
 #include "command/view.h"
 
-#define PLOTS_LIMIT 4
+#define PLOTS_LIMIT 6
 #define CURVES_LIMIT 2
+#define REASONS_LIMIT 3
 
 struct curve {
 	const char *key; /* in each point of the series; NULL: there is no such curve */
@@ -26,18 +27,24 @@ struct report_fact {
 	double share; /* of the request, or NAN */
 };
 
+struct report_reason {
+	const char *label, *title; /* in a terminal, and on a page */
+	const char *text;
+};
+
 struct report {
 	const json_t *job, *series;
 	double seconds; /* that the series spans */
 	struct report_fact *facts;
 	size_t fact_count;
 	char *suggestion; /* as options of `ballast run`, or NULL */
-	const char *reasons[2]; /* for it; each may be NULL */
+	struct report_reason reasons[REASONS_LIMIT]; /* for it, or for its lack */
+	size_t reason_count;
 	struct plot plots[PLOTS_LIMIT];
 	size_t plot_count;
 };
 
-/* `cpu`, `memory` and `time`: use as a share of the request, or null. */
+/* `cpu`, `memory`, `time` and `gpu`: use as a share of the request, or null. */
 json_t *job_efficiency(const json_t *job);
 
 /* Whether it lost a process to the OOM killer, and its state does not say so. */

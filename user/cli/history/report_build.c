@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "cli/history/report.h"
+#include "cli/jobs/record.h"
 #include "policy/advice.h"
 
 static double number_at(const json_t *job, const char *path)
@@ -27,6 +28,7 @@ json_t *job_efficiency(const json_t *job)
 		      number_at(job, "anon_peak_bytes") / number_at(job, "request.mem_bytes"));
 	json_put_real(shares, "time",
 		      number_at(job, "elapsed_seconds") / number_at(job, "request.time_seconds"));
+	json_put_real(shares, "gpu", number_at(job, "gpu_utilization"));
 	return shares;
 }
 
@@ -35,7 +37,7 @@ bool job_hides_oom_kills(const json_t *job)
 	return json_get_int(job, "oom_kills") > 0 && !streq(field_text(job, "state"), "oom");
 }
 
-static uint64_t bytes_or_zero(const json_t *job, const char *key)
+static uint64_t amount_or_zero(const json_t *job, const char *key)
 {
 	return MAX(json_get_int(job, key), 0);
 }
@@ -48,7 +50,7 @@ static char *explain_shortage(const json_t *job, const struct memory_use *use)
 	return oom_advise(&(struct shortage){
 		.cause = use->cause,
 		.limit_bytes = json_get_u64(job, "oom_limit_bytes"),
-		.requested_bytes = bytes_or_zero(json_object_get(job, "request"), "mem_bytes"),
+		.requested_bytes = amount_or_zero(json_object_get(job, "request"), "mem_bytes"),
 	});
 }
 
@@ -82,8 +84,8 @@ static void suggest_memory(const json_t *job, json_t *suggested)
 		.hugetlb_peak_bytes = json_get_u64(job, "hugetlb_peak_bytes"),
 		.ran_out = json_get_int(job, "oom_kills") > 0,
 		.cause = oom_cause_named(json_get_text(job, "oom_cause")),
-		.charged_peak_bytes = bytes_or_zero(job, "memory_peak_bytes"),
-		.most_bytes = bytes_or_zero(job, "most_mem_bytes"),
+		.charged_peak_bytes = amount_or_zero(job, "memory_peak_bytes"),
+		.most_bytes = amount_or_zero(job, "most_mem_bytes"),
 	};
 	struct memory_advice advice = advise_memory(&use);
 	AUTO_FREE char *reason = explain_memory(job, &use, advice);
@@ -121,6 +123,42 @@ static void suggest_cpus(const json_t *job, json_t *suggested)
 	json_put_text(suggested, "cpus_reason", reason);
 }
 
+/* A login asks for nothing, and its `gpus` are only those that it opened. */
+static void suggest_gpus(const json_t *job, json_t *suggested)
+{
+	const json_t *used = json_object_get(job, "gpus_used");
+	const char *source = field_text(job, "source");
+	const struct gpu_use use = {
+		.asked = streq(source, "slurm") ?
+			job_gpu_count(job) :
+			amount_or_zero(json_object_get(job, "request"), "gpus"),
+		.used = json_is_array(used) ? json_array_size(used) : NO_VALUE,
+		.incomplete = json_get_bool(job, "gpu_incomplete"),
+		.elapsed_seconds = number_at(job, "elapsed_seconds"),
+	};
+	uint64_t gpus = use.asked || streq(source, "run") ? advise_gpus(&use) : NO_VALUE;
+	AUTO_FREE char *reason = NULL;
+
+	if (gpus == NO_VALUE)
+		reason = use.asked ? xstrdup("too little of their use was measured to tell") : NULL;
+	else if (gpus == use.asked)
+		reason = xstrdup("it used each GPU that it asked for");
+	else
+		reason = xasprintf("it asked for %s, %s than it used: %s did any work",
+				   format_gpus(use.asked).text, gpus < use.asked ? "more" : "fewer",
+				   gpus ? format_gpus(gpus).text : "none");
+	json_put_u64(suggested, "gpus", gpus);
+	json_put_text(suggested, "gpus_reason", reason);
+}
+
+static void add_reason(struct report *report, const char *label, const char *title,
+		       const char *text)
+{
+	if (text)
+		report->reasons[report->reason_count++] =
+			(struct report_reason){ label, title, text };
+}
+
 /* Exactly, as --mem will read it. */
 static char *size_option(uint64_t bytes)
 {
@@ -141,13 +179,19 @@ static void add_suggestion(struct report *report, json_t *job)
 		return;
 	suggest_memory(job, suggested);
 	suggest_cpus(job, suggested);
+	suggest_gpus(job, suggested);
 	memory = size_option(json_get_u64(suggested, "mem_bytes"));
 	options = isnan(json_get_real(suggested, "cpus")) ?
 		xstrdup(memory) :
 		xasprintf("%s --cpus %g", memory, json_get_real(suggested, "cpus"));
+	if (field_is_set(suggested, "gpus"))
+		REPLACE_PTR(
+			options,
+			xasprintf("%s --gpus %s", options, field_count(suggested, "gpus").text));
 	report->suggestion = *options ? xstrdup(options + 1) : NULL;
-	report->reasons[0] = json_get_text(suggested, "mem_reason");
-	report->reasons[1] = json_get_text(suggested, "cpus_reason");
+	add_reason(report, "  memory", "Memory", json_get_text(suggested, "mem_reason"));
+	add_reason(report, "  CPUs", "CPUs", json_get_text(suggested, "cpus_reason"));
+	add_reason(report, "  GPUs", "GPUs", json_get_text(suggested, "gpus_reason"));
 }
 
 static PRINTF_LIKE(3) struct report_fact *add_fact(struct report *report, const char *label,
@@ -185,6 +229,14 @@ static struct short_text format_cpus(double cpus)
 	struct short_text result;
 
 	snprintf(result.text, sizeof(result.text), "%g", round(cpus * 100) / 100);
+	return result;
+}
+
+static struct short_text format_share(double share)
+{
+	struct short_text result;
+
+	snprintf(result.text, sizeof(result.text), "%.0f%%", 100 * share);
 	return result;
 }
 
@@ -252,12 +304,43 @@ static void add_use(struct report *report, const json_t *job)
 		extend(fact, " (modelled, not measured)");
 }
 
+static void add_gpu_use(struct report *report, const json_t *job)
+{
+	double joules = number_at(job, "gpu_energy_joules");
+	double seconds = number_at(job, "elapsed_seconds");
+	struct report_fact *fact;
+
+	if (!job_gpu_count(job))
+		return;
+	fact = add_fact(report, "GPUs", "%zu", job_gpu_count(job));
+	fact->share = number_at(job, "efficiency.gpu");
+	if (field_is_set(job, "gpu_seconds"))
+		extend(fact, ", for %s of GPU time", field_seconds(job, "gpu_seconds").text);
+	if (isnan(fact->share))
+		extend(fact, "; their use was not measured");
+	else
+		extend(fact, ": %.0f%% busy on average", 100 * fact->share);
+	if (field_is_set(job, "gpu_memory_peak_bytes"))
+		add_fact(report, "GPU memory", "peak %s",
+			 field_size(job, "gpu_memory_peak_bytes").text);
+	else
+		add_fact(report, "GPU memory", "not measured");
+	fact = add_fact(report, "GPU energy", "%s",
+			isnan(joules) ? "not measured" : format_joules(joules).text);
+	if (joules >= 0 && seconds > 0)
+		extend(fact, ", or %s on average", format_watts(joules / seconds).text);
+}
+
 static void add_notes(struct report *report, const json_t *job)
 {
 	const char *state = field_text(job, "state");
 
 	if (json_get_bool(job, "incomplete"))
 		add_fact(report, "Note", "some of its use was not measured: these figures are low");
+	if (json_get_bool(job, "gpu_incomplete"))
+		add_fact(report, "Note", GPU_INCOMPLETE_NOTE);
+	if (json_get_bool(job, "gpu_damaged"))
+		add_fact(report, "Warning", GPU_DAMAGE_NOTE);
 	if (isnan(number_at(job, "end_time")))
 		add_fact(report, "Note", "it is not over, and may yet need more");
 	else if (!streq(state, "completed") && !streq(state, "oom"))
@@ -312,6 +395,14 @@ static void add_plots(struct report *report, const json_t *job)
 	const struct plot power = {
 		"Power", format_watts, { { "watts", "the job's share" } }, .request = NAN
 	};
+	const struct plot gpu = { "GPU use",
+				  format_share,
+				  { { "gpu_utilization", "the mean of its GPUs" } },
+				  .request = NAN };
+	const struct plot gpu_memory = { "GPU memory",
+					 format_bytes,
+					 { { "gpu_memory_bytes", "on all its GPUs" } },
+					 .request = NAN };
 	size_t count = json_array_size(report->series);
 
 	report->seconds = json_get_real(json_array_get(report->series, count - 1), "seconds");
@@ -321,6 +412,8 @@ static void add_plots(struct report *report, const json_t *job)
 	add_plot(report, memory, MIB, false);
 	add_plot(report, swap, MIB, true);
 	add_plot(report, power, 1, true);
+	add_plot(report, gpu, 1, false);
+	add_plot(report, gpu_memory, MIB, true);
 }
 
 void report_build(json_t *job, struct report *ret)
@@ -332,6 +425,7 @@ void report_build(json_t *job, struct report *ret)
 	if (isnan(json_get_real(job, "start_time")))
 		return;
 	add_use(ret, job);
+	add_gpu_use(ret, job);
 	add_notes(ret, job);
 	add_plots(ret, job);
 }

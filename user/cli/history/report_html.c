@@ -196,9 +196,8 @@ void report_write_html(const struct report *report, FILE *out)
 		element(out, "h2", "Next time");
 		element(out, "code", "%s", report->suggestion);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(report->reasons); i++)
-		if (report->reasons[i])
-			element(out, "p", "%s: %s.", i ? "CPUs" : "Memory", report->reasons[i]);
+	for (size_t i = 0; i < report->reason_count; i++)
+		element(out, "p", "%s: %s.", report->reasons[i].title, report->reasons[i].text);
 	for (size_t i = 0; i < report->plot_count; i++)
 		write_plot(report, &report->plots[i], out);
 	write_events(json_object_get(job, "events"), out);

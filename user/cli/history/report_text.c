@@ -117,12 +117,10 @@ void report_print(const struct report *report)
 		print_field(report->facts[i].label, "%s", report->facts[i].text);
 	for (size_t i = 0; i < report->plot_count; i++)
 		print_plot(report, &report->plots[i], glyphs, plot_width());
-	if (!report->suggestion && !report->reasons[0])
+	if (!report->suggestion && !report->reason_count)
 		return;
 	putchar('\n');
 	print_field("Next time", "%s", report->suggestion ?: "-");
-	if (report->reasons[0])
-		print_field("  memory", "%s", report->reasons[0]);
-	if (report->reasons[1])
-		print_field("  CPUs", "%s", report->reasons[1]);
+	for (size_t i = 0; i < report->reason_count; i++)
+		print_field(report->reasons[i].label, "%s", report->reasons[i].text);
 }

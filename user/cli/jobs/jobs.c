@@ -6,23 +6,45 @@
 #include "cli/jobs/record.h"
 #include "command/view.h"
 
-const struct table_column job_columns[] = {
-	{ "ID", .right = true, .max_width = 24 },
-	{ "NAME", .max_width = 24 },
-	{ "USER", .max_width = 16, .spare = 2 },
-	{ "QUEUE", .max_width = 16, .spare = 9 },
-	{ "PRIO", .right = true, .spare = 7 },
-	{ "STATE", .spare = 1 },
-	{ "TIME", .right = true, .spare = 5 },
-	{ "CPUS", .right = true },
-	{ "CPU-TIME", .right = true, .spare = 8 },
-	{ "MEMORY", .right = true },
-	{ "LIMIT", .right = true },
-	{ "USE", .right = true, .spare = 3 },
-	{ "PEAK", .right = true, .spare = 6 },
-	{ "SWAP", .right = true, .spare = 4 },
+/* clang-format off */
+#define JOB_COLUMNS \
+	{ "ID", .right = true, .max_width = 24 }, \
+	{ "NAME", .max_width = 24 }, \
+	{ "USER", .max_width = 16, .spare = 2 }, \
+	{ "QUEUE", .max_width = 16, .spare = 9 }, \
+	{ "PRIO", .right = true, .spare = 7 }, \
+	{ "STATE", .spare = 1 }, \
+	{ "TIME", .right = true, .spare = 5 }, \
+	{ "CPUS", .right = true }, \
+	{ "CPU-TIME", .right = true, .spare = 8 }, \
+	{ "MEMORY", .right = true }, \
+	{ "LIMIT", .right = true }, \
+	{ "USE", .right = true, .spare = 3 }, \
+	{ "PEAK", .right = true, .spare = 6 }, \
+	{ "SWAP", .right = true, .spare = 4 }
+/* clang-format on */
+
+static const struct table_column plain_columns[] = { JOB_COLUMNS, {} };
+static const struct table_column columns_with_gpus[] = {
+	JOB_COLUMNS,
+	{ "GPUS", .right = true, .spare = 2 },
+	{ "GPU-USE", .right = true, .spare = 2 },
+	{ "GPU-MEM", .right = true, .spare = 3 },
+	{ "GPU-PEAK", .right = true, .spare = 8 },
+	{ "GPU-ENERGY", .right = true, .spare = 9 },
 	{},
 };
+
+const struct table_column *job_columns(const json_t *jobs)
+{
+	const json_t *job;
+	size_t i;
+
+	json_array_foreach(jobs, i, job)
+		if (job_gpu_count(job))
+			return columns_with_gpus;
+	return plain_columns;
+}
 
 static uint64_t memory_limit_bytes(const json_t *job)
 {
@@ -76,6 +98,23 @@ static void add_state(struct table *table, const json_t *job)
 			  json_get_bool(job, "warned") ? ", warned" : "");
 }
 
+void add_gpu_count(struct table *table, const json_t *job)
+{
+	if (job_gpu_count(job))
+		table_add(table, "%zu", job_gpu_count(job));
+	else
+		table_add_text(table, NULL);
+}
+
+void add_gpu_peak_and_energy(struct table *table, const json_t *job)
+{
+	table_add_text(table, field_size(job, "gpu_memory_peak_bytes").text);
+	table_add(table, "%s%s", field_energy(job, "gpu_energy_joules").text,
+		  json_get_bool(job, "gpu_incomplete") && field_is_set(job, "gpu_energy_joules") ?
+			  "+" :
+			  "");
+}
+
 void add_job_row(struct table *table, const json_t *job)
 {
 	AUTO_FREE char *id = row_id(job);
@@ -99,6 +138,12 @@ void add_job_row(struct table *table, const json_t *job)
 		table_add(table, "%.0f%%", 100 * job_memory_use(job));
 	table_add_text(table, field_size(job, "memory_peak_bytes").text);
 	table_add_text(table, field_size(job, "swap_bytes").text);
+	if (table->columns == plain_columns)
+		return;
+	add_gpu_count(table, job);
+	table_add_text(table, field_percent(job, "gpu_load").text);
+	table_add_text(table, field_size(job, "gpu_memory_bytes").text);
+	add_gpu_peak_and_energy(table, job);
 }
 
 char *describe_wait(const json_t *job)
@@ -130,7 +175,7 @@ static void print_waits(const json_t *jobs)
 
 static void print_jobs(const json_t *jobs)
 {
-	AUTO_TABLE struct table table = { .columns = job_columns };
+	AUTO_TABLE struct table table = { .columns = job_columns(jobs) };
 	bool pending = false, incomplete = false, oom = false;
 	const json_t *job;
 	size_t i;
@@ -138,7 +183,8 @@ static void print_jobs(const json_t *jobs)
 	json_array_foreach(jobs, i, job) {
 		add_job_row(&table, job);
 		pending |= json_get_bool(job, "limits_pending");
-		incomplete |= json_get_bool(job, "incomplete");
+		incomplete |=
+			json_get_bool(job, "incomplete") || json_get_bool(job, "gpu_incomplete");
 		oom |= hides_oom_kill(job);
 	}
 	table_print(&table, stdout);

@@ -67,3 +67,17 @@ void explain_job_end(const json_t *job)
 		log_error("the tasks that did not complete are %s",
 			  field_text(array, "failed_indexes"));
 }
+
+size_t job_gpu_count(const json_t *job)
+{
+	return json_array_size(json_object_get(job, "gpus")) ?:
+		(size_t)MAX(json_get_int(json_object_get(job, "request"), "gpus"), 0);
+}
+
+struct short_text format_gpus(size_t count)
+{
+	struct short_text result;
+
+	snprintf(result.text, sizeof(result.text), "%zu GPU%s", count, count == 1 ? "" : "s");
+	return result;
+}

@@ -5,6 +5,10 @@
 #include "base/client.h"
 #include "base/units.h"
 
+#define GPU_INCOMPLETE_NOTE "its GPUs could not be measured all the time: their figures may be low"
+#define GPU_DAMAGE_NOTE \
+	"saving or restoring its GPU memory failed, and may have damaged it: check its results"
+
 json_t *job_request_new(const char *op, const char *reference);
 
 /* On a connection of its own, since history closes one that it has answered. */
@@ -21,3 +25,9 @@ const char *job_wait_reason(const json_t *job);
 
 /* Tells the user on standard error, if a job that is over did not complete. */
 void explain_job_end(const json_t *job);
+
+/* How many it has, has had or waits for. */
+size_t job_gpu_count(const json_t *job);
+
+/* "2 GPUs". */
+struct short_text format_gpus(size_t count);

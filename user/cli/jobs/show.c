@@ -71,9 +71,11 @@ static void print_request(const json_t *request)
 	const struct short_text memory = field_size(request, "mem_bytes");
 	const struct short_text time = field_seconds(request, "time_seconds");
 	const struct short_text tasks = field_count(request, "tasks_max");
+	const struct short_text gpus = field_count(request, "gpus");
 	const char *const options[][3] = {
 		{ "mem_bytes", "--mem", memory.text },
 		{ "cpus", "--cpus", cpus },
+		{ "gpus", "--gpus", gpus.text },
 		{ "cpu_freq", "--cpu-freq", field_text(request, "cpu_freq") },
 		{ "time_seconds", "--time", time.text },
 		{ "tasks_max", "--tasks-max", tasks.text },
@@ -142,6 +144,48 @@ static void print_use(const json_t *job)
 			    "some of the job's use was not measured: these figures are low");
 }
 
+static void print_checkpoint(const json_t *job)
+{
+	static const char *const phrases[][2] = {
+		{ "locking", "its use of the GPUs is being stopped, to save their memory" },
+		{ "saving", "its GPU memory is being copied to RAM" },
+		{ "saved", "its GPU memory is in RAM, and other jobs may have its GPUs" },
+		{ "restoring", "its GPU memory is being copied back" },
+		{ "unlocking", "it is being allowed to use its GPUs again" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
+		if (streq(field_text(job, "gpu_checkpoint"), phrases[i][0]))
+			print_field("Checkpoint", "%s: %s", phrases[i][0], phrases[i][1]);
+	if (json_get_bool(job, "gpu_damaged"))
+		print_field("Warning", GPU_DAMAGE_NOTE);
+}
+
+static void print_gpu_use(const json_t *job)
+{
+	const json_t *gpus = json_object_get(job, "gpus"), *gpu;
+	bool live = !job_is_over(job);
+	AUTO_FREE char *load = xasprintf("%s now, ", field_percent(job, "gpu_load").text);
+	AUTO_FREE char *memory = xasprintf("%s, ", field_size(job, "gpu_memory_bytes").text);
+	AUTO_FREE char *watts =
+		xasprintf("; %s now", format_watts(json_get_real(job, "gpu_watts")).text);
+	size_t i;
+
+	if (!json_array_size(gpus))
+		return;
+	json_array_foreach(gpus, i, gpu)
+		print_unbroken_field(i ? "" : "GPUs", json_string_value(gpu) ?: "-");
+	print_field("  use", "%s%s on average, over %s of GPU time", live ? load : "",
+		    field_percent(job, "gpu_utilization").text,
+		    field_seconds(job, "gpu_seconds").text);
+	print_field("  memory", "%speak %s", live ? memory : "",
+		    field_size(job, "gpu_memory_peak_bytes").text);
+	print_field("  energy", "%s%s", field_energy(job, "gpu_energy_joules").text,
+		    live ? watts : "");
+	if (json_get_bool(job, "gpu_incomplete"))
+		print_field("Note", GPU_INCOMPLETE_NOTE);
+}
+
 static void print_steps(const json_t *steps)
 {
 	static const struct table_column columns[] = {
@@ -200,6 +244,8 @@ static void print_job(const json_t *job)
 		print_limits(job);
 	if (!job_is_array(job) && field_is_set(job, "start_time"))
 		print_use(job);
+	print_gpu_use(job);
+	print_checkpoint(job);
 	/* Step 0 alone would only repeat the job. */
 	if (json_get_int(json_array_get(steps, json_array_size(steps) - 1), "step"))
 		print_steps(steps);

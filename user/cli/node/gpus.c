@@ -35,8 +35,76 @@ void add_gpu_row(struct table *table, const json_t *gpu)
 	table_add_text(table, json_get_text(gpu, "uuid"));
 }
 
-/* NULL for a GPU of which all is known. */
-static char *explain_gpu(const json_t *gpu)
+static void print_states(FILE *out, const json_t *gpus)
+{
+	static const char *const states[] = {
+		"allocated", "free", "stray", "mig", "lost", "unknown"
+	};
+	const char *separator = ":";
+
+	for (size_t s = 0; s < ARRAY_SIZE(states); s++) {
+		size_t count = 0;
+
+		for (size_t i = 0; i < json_array_size(gpus); i++)
+			count += streq(field_text(json_array_get(gpus, i), "state"), states[s]);
+		if (count) {
+			fprintf(out, "%s %zu %s", separator, count, states[s]);
+			separator = ",";
+		}
+	}
+}
+
+/* Over the GPUs that give `known`. *ret_count is how many those are. */
+static double sum_of(const json_t *gpus, const char *key, const char *known, size_t *ret_count)
+{
+	const json_t *gpu;
+	double sum = 0;
+	size_t i;
+
+	*ret_count = 0;
+	json_array_foreach(gpus, i, gpu) {
+		if (field_is_set(gpu, key) && field_is_set(gpu, known)) {
+			sum += json_get_real(gpu, key);
+			++*ret_count;
+		}
+	}
+	return sum;
+}
+
+static void print_figures(FILE *out, const json_t *gpus)
+{
+	size_t loads, memories, powers, count = json_array_size(gpus);
+	double load = sum_of(gpus, "utilization", "utilization", &loads);
+	double bytes = sum_of(gpus, "memory_bytes", "memory_total_bytes", &memories);
+	double total_bytes = sum_of(gpus, "memory_total_bytes", "memory_bytes", &memories);
+	double watts = sum_of(gpus, "watts", "watts", &powers);
+
+	if (loads)
+		fprintf(out, "; %.0f%% busy", 100 * load / (double)loads);
+	if (memories)
+		fprintf(out, "; %s of %s", format_size((uint64_t)bytes).text,
+			format_size((uint64_t)total_bytes).text);
+	if (powers)
+		fprintf(out, "; %s%s", powers < count ? "over " : "", format_watts(watts).text);
+}
+
+char *summarise_gpus(const json_t *gpus)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out;
+
+	if (!json_array_size(gpus))
+		return NULL;
+	out = text_stream(&text, &size);
+	fprintf(out, "%zu", json_array_size(gpus));
+	print_states(out, gpus);
+	print_figures(out, gpus);
+	fclose(out);
+	return text;
+}
+
+char *explain_gpu(const json_t *gpu)
 {
 	static const char *const phrases[][2] = {
 		{ "lost", " is lost, and is given to no job" },

@@ -7,3 +7,9 @@
 
 extern const struct table_column gpu_columns[];
 void add_gpu_row(struct table *table, const json_t *gpu);
+
+/* "8: 6 allocated, 2 free; 71% busy, …", or NULL if there is none. The caller frees it. */
+char *summarise_gpus(const json_t *gpus);
+
+/* Why it is lost or lacks a figure, or NULL. The caller frees it. */
+char *explain_gpu(const json_t *gpu);

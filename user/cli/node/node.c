@@ -6,6 +6,8 @@
 
 #include "apply/cgroup.h"
 #include "base/clock.h"
+#include "cli/node/gpu_helper.h"
+#include "cli/node/gpus.h"
 #include "command/view.h"
 #include "measure/inventory.h"
 
@@ -88,6 +90,18 @@ static json_t *describe_live_job(struct client *client, const json_t *job)
 	return entry;
 }
 
+/* An agent that knows of GPUs is believed, since its settings may leave some alone. */
+static void add_gpus(json_t *report, const json_t *status)
+{
+	json_t *gpus = json_incref(json_object_get(status, "gpus"));
+	struct error trouble = {};
+
+	json_object_set_new(
+		report, "gpus",
+		gpus ?: gpus_read_once(gpu_vendors_present(), GPU_PATIENCE_NS, &trouble));
+	json_put_text(report, "gpu_trouble", *trouble.text ? trouble.text : NULL);
+}
+
 static void add_agent_facts(json_t *report)
 {
 	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
@@ -106,6 +120,7 @@ static void add_agent_facts(json_t *report)
 	copy_field(report, "agent_start_time", status, "start_time");
 	copy_field(report, "energy_joules", power, "energy_joules");
 	json_object_set_new(report, "jobs", alive);
+	add_gpus(report, status);
 }
 
 static void print_resource(const char *label, const json_t *resource)
@@ -113,6 +128,22 @@ static void print_resource(const char *label, const json_t *resource)
 	print_field(label, "%s %s (%s) at %s, driver %s", field_text(resource, "name"),
 		    field_text(resource, "vendor"), field_text(resource, "device"),
 		    field_text(resource, "address"), field_text(resource, "driver"));
+}
+
+static void print_gpu(const char *label, const json_t *gpu)
+{
+	AUTO_FREE char *explanation = explain_gpu(gpu);
+	AUTO_FREE char *energy = xasprintf(", %s", field_energy(gpu, "energy_joules").text);
+
+	print_field(label, "%s: %s at %s, %s", field_count(gpu, "index").text,
+		    field_text(gpu, "name"), field_text(gpu, "pci"), field_text(gpu, "uuid"));
+	print_field("", "   use %s, memory %s of %s, power %s%s",
+		    field_percent(gpu, "utilization").text, field_size(gpu, "memory_bytes").text,
+		    field_size(gpu, "memory_total_bytes").text,
+		    format_watts(json_get_real(gpu, "watts")).text,
+		    field_is_set(gpu, "energy_joules") ? energy : "");
+	if (explanation)
+		print_field("", "   %s", explanation);
 }
 
 static void print_interconnect(const char *label, const json_t *port)
@@ -164,6 +195,10 @@ static void print_report(const json_t *report)
 	print_field("Disk", "%s in " TEMPORARY_DIRECTORY,
 		    field_size(report, "tmp_disk_bytes").text);
 	print_list("Resources", json_object_get(report, "gres"), print_resource);
+	if (json_array_size(json_object_get(report, "gpus")))
+		print_list("GPUs", json_object_get(report, "gpus"), print_gpu);
+	if (field_is_set(report, "gpu_trouble"))
+		print_field("Warning", "%s", field_text(report, "gpu_trouble"));
 	print_list("Network", json_object_get(report, "interconnects"), print_interconnect);
 	if (isnan(json_get_real(report, "agent_start_time")))
 		print_field("Agent", "not running, so load, energy and jobs are unknown");

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "cli/node/gpus.h"
 #include "cli/power/power.h"
 #include "command/view.h"
 
@@ -67,20 +68,28 @@ static char *describe_memory(const json_t *status)
 			 field_size(memory, "available_bytes").text, swap);
 }
 
-static struct short_text format_capacity(const json_t *capacity)
+static char *describe_gpus(const json_t *status)
 {
-	struct short_text text;
+	return summarise_gpus(json_object_get(status, "gpus"));
+}
 
-	snprintf(text.text, sizeof(text.text), "%.10s and %.4g CPUs",
-		 field_size(capacity, "mem_bytes").text, json_get_real(capacity, "cpus"));
-	return text;
+static char *describe_capacity(const json_t *status, const json_t *capacity)
+{
+	double cpus = json_get_real(capacity, "cpus"), gpus = json_get_real(capacity, "gpus");
+	const struct short_text memory = field_size(capacity, "mem_bytes");
+
+	if (!json_array_size(json_object_get(status, "gpus")) || isnan(gpus))
+		return xasprintf("%s and %.4g CPUs", memory.text, cpus);
+	return xasprintf("%s, %.4g CPUs and %.4g GPU%s", memory.text, cpus, gpus,
+			 gpus == 1 ? "" : "s");
 }
 
 static char *describe_free(const json_t *status)
 {
 	const json_t *capacity = json_object_get(status, "free");
+	AUTO_FREE char *amounts = describe_capacity(status, capacity);
 
-	return capacity ? xasprintf("%s for new jobs", format_capacity(capacity).text) : NULL;
+	return capacity ? xasprintf("%s for new jobs", amounts) : NULL;
 }
 
 /* Whatever holds less than a twentieth is not what an operator is looking for. */
@@ -175,12 +184,13 @@ static char *describe_queues(const json_t *status)
 	if (json_array_size(queues) < 2)
 		return NULL;
 	json_array_foreach(queues, i, queue) {
+		AUTO_FREE char *held = describe_capacity(status, json_object_get(queue, "held"));
+		AUTO_FREE char *guarantee =
+			describe_capacity(status, json_object_get(queue, "guarantee"));
 		AUTO_FREE char *before = text;
 
 		text = xasprintf("%s%s%s holds %s of its %s, %s queued", before ?: "",
-				 i ? "; " : "", field_text(queue, "name"),
-				 format_capacity(json_object_get(queue, "held")).text,
-				 format_capacity(json_object_get(queue, "guarantee")).text,
+				 i ? "; " : "", field_text(queue, "name"), held, guarantee,
 				 field_count(queue, "in_line").text);
 	}
 	return text;
@@ -198,17 +208,12 @@ static char *describe_losses(const json_t *status)
 }
 
 const struct summary_line summary_lines[] = {
-	{ "Agent", describe_agent },
-	{ "Jobs", describe_jobs },
-	{ "CPUs", describe_cpus },
-	{ "Memory", describe_memory },
-	{ "Power", describe_power },
-	{ "Free", describe_free },
-	{ "Outside", describe_outside },
-	{ "Left", describe_leftovers },
-	{ "Queues", describe_queues },
-	{ "Missed", describe_losses },
-	{},
+	{ "Agent", describe_agent },	{ "Jobs", describe_jobs },
+	{ "CPUs", describe_cpus },	{ "Memory", describe_memory },
+	{ "GPUs", describe_gpus },	{ "Power", describe_power },
+	{ "Free", describe_free },	{ "Outside", describe_outside },
+	{ "Left", describe_leftovers }, { "Queues", describe_queues },
+	{ "Missed", describe_losses },	{},
 };
 
 static void print_status(const json_t *status)

@@ -12,6 +12,7 @@
 #include "apply/cpufreq.h"
 #include "base/client.h"
 #include "cli/admin/doctor_checks.h"
+#include "cli/node/gpu_helper.h"
 #include "measure/meter.h"
 #include "policy/probe_verdicts.h"
 
@@ -53,8 +54,12 @@ int count_jobs(struct client *client, const char *source, size_t *ret, struct er
 /* privacy.c: gather_facts(), less all that can hold a name. */
 void gather_facts_without_names(struct doctor *doctor);
 
-/* Replaces the paths that the site chose, in the findings from that one on. */
+/* Replaces the paths that the site chose and GPUs' UUIDs, in the findings from that one on. */
 void hide_paths(const struct doctor *doctor, size_t first);
+
+/* gpus.c and nvidia_smi.c only read, so they run in the command, whatever else is declined. */
+void probe_gpus(struct probe *probe);
+void compare_with_nvidia_smi(struct probe *probe, struct gpu_helper *helper);
 
 /* channel.c */
 void probe_find(struct probe *probe, const char *check, struct probe_verdict verdict);

@@ -8,6 +8,7 @@
 #include "protocol.h"
 
 #define HIDDEN "PATH"
+#define HIDDEN_UUID "UUID"
 
 /* Reading the settings logs warnings, which quote them. */
 static void gather_silently(struct doctor *doctor)
@@ -47,15 +48,14 @@ void gather_facts_without_names(struct doctor *doctor)
 			json_put_text(meter, "reason", "see ballast power");
 }
 
-static void replace_all(char **text, const char *old)
+static void replace_all(char **text, const char *old, const char *new)
 {
 	size_t from = 0;
 
 	for (const char *at; old && strlen(old) > 1 && (at = strstr(*text + from, old));) {
-		from = at - *text + strlen(HIDDEN);
-		REPLACE_PTR(
-			*text,
-			xasprintf("%.*s" HIDDEN "%s", (int)(at - *text), *text, at + strlen(old)));
+		from = at - *text + strlen(new);
+		REPLACE_PTR(*text,
+			    xasprintf("%.*s%s%s", (int)(at - *text), *text, new, at + strlen(old)));
 	}
 }
 
@@ -110,7 +110,10 @@ static void hide_in_field(const struct doctor *doctor, json_t *finding, const ch
 		return;
 	text = xstrdup(json_get_text(finding, key));
 	for (size_t i = 0; i < ARRAY_SIZE(chosen); i++)
-		replace_all(&text, chosen[i]);
+		replace_all(&text, chosen[i], HIDDEN);
+	for (size_t i = 0; i < json_array_size(doctor->gpus); i++)
+		replace_all(&text, json_get_text(json_array_get(doctor->gpus, i), "uuid"),
+			    HIDDEN_UUID);
 	REPLACE_PTR(text, without_other_paths(text));
 	json_put_text(finding, key, text);
 }

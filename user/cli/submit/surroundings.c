@@ -6,8 +6,10 @@
 
 #include "base/cpumask.h"
 #include "base/log.h"
+#include "config/sbatch.h"
 #include "protocol.h"
 
+#define PER_TASK_VARIABLE "BALLAST_GPUS_PER_TASK"
 #define LOGIN_PATH "PATH=/usr/local/bin:/usr/bin:/bin"
 
 struct variables {
@@ -66,6 +68,23 @@ static char *next_item(char **list)
 	return item;
 }
 
+/* For the stand-in for srun. The submitter's own would be about another job. */
+static void export_gpus_per_task(const struct arguments *arguments, struct variables *variables)
+{
+	const char *text = option_text(arguments, "gpus-per-task");
+	size_t index = find_variable(variables->items, variables->count, PER_TASK_VARIABLE);
+	struct sbatch_gpus gpus;
+	struct error error;
+
+	if (index < variables->count) {
+		free(variables->items[index]);
+		variables->items[index] = variables->items[--variables->count];
+	}
+	if (text && sbatch_parse_gpus(text, &gpus, &error) == 0)
+		ARRAY_APPEND(variables->items, variables->count,
+			     xasprintf(PER_TASK_VARIABLE "=%" PRId64, gpus.count));
+}
+
 static bool capture_environment(const struct arguments *arguments, struct payload *payload)
 {
 	/* Without ALL, Slurm gives a login's environment. */
@@ -99,6 +118,7 @@ static bool capture_environment(const struct arguments *arguments, struct payloa
 		free(named.items[i]);
 	}
 	free(named.items);
+	export_gpus_per_task(arguments, &variables);
 	ARRAY_APPEND(variables.items, variables.count, NULL);
 	payload->environment = variables.items;
 	return good;

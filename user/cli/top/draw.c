@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/jobs/jobs.h"
 #include "cli/jobs/record.h"
+#include "cli/node/gpus.h"
 #include "cli/node/status.h"
 #include "cli/top/top.h"
 #include "command/view.h"
@@ -13,6 +14,7 @@
 #define BAR_CELL_WIDTH 38
 #define BAR_WIDTH 18
 #define FIGURES_CELL_WIDTH 19
+#define GPU_CELL_WIDTH 40
 #define STRIP_GROUP 8 /* CPUs between two spaces */
 #define STRIP_LABEL_WIDTH 5
 #define WAIT_LINES 3 /* for why the selected job waits, with the gap before it */
@@ -146,6 +148,15 @@ static void draw_cpu_cells(const json_t *cpus, int cell_width, size_t first_line
 				      cell_width == BAR_CELL_WIDTH);
 }
 
+/* Its tenths. */
+static void put_load_mark(int line, int column, double load)
+{
+	const char *marks = isnan(load) ? "-" : ".123456789#";
+	char mark[] = { marks[lround(fmin(fmax(load, 0), 1) * 10)], '\0' };
+
+	put(line, column, load_style(load), mark);
+}
+
 static void draw_cpu_strips(const json_t *cpus, struct area *area)
 {
 	size_t per_line = MAX((COLS - STRIP_LABEL_WIDTH + 1) / (STRIP_GROUP + 1), 1) * STRIP_GROUP;
@@ -159,14 +170,9 @@ static void draw_cpu_strips(const json_t *cpus, struct area *area)
 			return;
 		}
 		put(area->line, 0, A_BOLD, first);
-		for (int c = 0; c < (int)per_line && i < json_array_size(cpus); c++) {
-			double load = json_get_real(json_array_get(cpus, i++), "load");
-			const char *marks = isnan(load) ? "-" : ".123456789#";
-			char mark[] = { marks[lround(fmin(fmax(load, 0), 1) * 10)], '\0' };
-
-			put(area->line, STRIP_LABEL_WIDTH + c + c / STRIP_GROUP, load_style(load),
-			    mark);
-		}
+		for (int c = 0; c < (int)per_line && i < json_array_size(cpus); c++)
+			put_load_mark(area->line, STRIP_LABEL_WIDTH + c + c / STRIP_GROUP,
+				      json_get_real(json_array_get(cpus, i++), "load"));
 	}
 }
 
@@ -197,6 +203,71 @@ static void put_table_line(struct area *area, attr_t style, const struct table *
 	put_line(area, style, text);
 }
 
+static attr_t gpu_style(const json_t *gpu)
+{
+	const char *state = field_text(gpu, "state");
+
+	if (streq(state, "lost"))
+		return COLOR_PAIR(RED);
+	return streq(state, "stray") || streq(state, "unknown") ? COLOR_PAIR(YELLOW) : A_NORMAL;
+}
+
+static void draw_gpu_table(const json_t *gpus, struct area *area)
+{
+	AUTO_TABLE struct table table = { .columns = gpu_columns };
+	const json_t *gpu;
+	size_t i;
+
+	json_array_foreach(gpus, i, gpu)
+		add_gpu_row(&table, gpu);
+	table_fit(&table, COLS);
+	put_table_line(area, A_BOLD | A_UNDERLINE, &table, 0);
+	json_array_foreach(gpus, i, gpu)
+		put_table_line(area, gpu_style(gpu), &table, i + 1);
+}
+
+static void draw_gpu_cell(int line, int column, const json_t *gpu)
+{
+	AUTO_FREE char *number = xasprintf("GPU%2s", field_count(gpu, "index").text);
+	AUTO_FREE char *job = xasprintf("job %s", field_count(gpu, "job").text);
+	AUTO_FREE char *figures =
+		xasprintf("%4s %6s %7s  %.12s", field_percent(gpu, "utilization").text,
+			  field_size(gpu, "memory_bytes").text,
+			  format_watts(json_get_real(gpu, "watts")).text,
+			  field_is_set(gpu, "job") && streq(field_text(gpu, "state"), "allocated") ?
+				  job :
+				  field_text(gpu, "state"));
+
+	put(line, column, A_BOLD, number);
+	put(line, column + (int)strlen(number) + 1, gpu_style(gpu), figures);
+}
+
+/* In the richest form that fits, as the CPUs are. */
+static void draw_gpus(const struct top *top, struct area *area)
+{
+	const json_t *gpus = json_object_get(top->status, "gpus");
+	size_t count = json_array_size(gpus), per_line = cells_per_line(GPU_CELL_WIDTH);
+	size_t height = MIN((size_t)LINES / 4, lines_left(area));
+
+	if (!count || !height)
+		return;
+	if (count < height) {
+		draw_gpu_table(gpus, area);
+	} else if (howmany(count, per_line) <= height) {
+		for (size_t i = 0; i < count; i++)
+			draw_gpu_cell(area->line + (int)(i / per_line),
+				      (int)(i % per_line) * GPU_CELL_WIDTH,
+				      json_array_get(gpus, i));
+		area->line += (int)howmany(count, per_line);
+	} else {
+		put(area->line, 0, A_BOLD, "GPU");
+		for (int i = 0; i < (int)count; i++)
+			put_load_mark(area->line, STRIP_LABEL_WIDTH + i + i / STRIP_GROUP,
+				      json_get_real(json_array_get(gpus, i), "utilization"));
+		area->line++;
+	}
+}
+
 static attr_t job_style(const json_t *job)
 {
 	if (json_get_real(job, "end_time") > 0)
@@ -209,7 +280,7 @@ static attr_t job_style(const json_t *job)
 /* Jobs and tasks share what is left evenly, and each takes what the other does not need. */
 static void draw_jobs(struct top *top, struct area *area)
 {
-	AUTO_TABLE struct table table = { .columns = job_columns };
+	AUTO_TABLE struct table table = { .columns = job_columns(top->jobs) };
 	size_t left = lines_left(area), count = json_array_size(top->jobs);
 	size_t tasks_lines =
 		MIN(MAX(json_array_size(top->tasks) + 2, WAIT_LINES), left >= 8 ? left / 2 : 0);
@@ -323,6 +394,7 @@ void top_draw(struct top *top)
 	draw_summary(top, &screen);
 	draw_cpus(top, &screen);
 	if (!top->cpus_only) {
+		draw_gpus(top, &screen);
 		screen.line += LINES >= 20;
 		draw_jobs(top, &screen);
 		if (json_array_size(top->tasks))

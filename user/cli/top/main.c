@@ -18,9 +18,10 @@
 #define LONGEST_INTERVAL_NS (3600 * NS_PER_SEC)
 
 static const struct top_order orders[] = {
-	{ "CPU", "cpu_load", "cpu_load" },
-	{ "memory", "memory_bytes", "rss_bytes" },
-	{ "id", NULL, NULL },
+	{ "CPU", "cpu_load", "cpu_load", false },
+	{ "memory", "memory_bytes", "rss_bytes", false },
+	{ "GPU", "gpu_load", "cpu_load", .needs_gpus = true },
+	{ "id", NULL, NULL, false },
 };
 
 struct sort_keys {
@@ -135,6 +136,13 @@ static void move_by(struct top *top, long lines)
 	top->node_tasks &= top->cpus_only;
 }
 
+static void choose_next_order(struct top *top)
+{
+	do
+		top->order = &orders[(top->order - orders + 1) % ARRAY_SIZE(orders)];
+	while (top->order->needs_gpus && !json_array_size(json_object_get(top->status, "gpus")));
+}
+
 /* Returns whether to go on. */
 static bool handle_key(struct top *top, int key)
 {
@@ -145,7 +153,7 @@ static bool handle_key(struct top *top, int key)
 	else if (key == KEY_NPAGE || key == KEY_PPAGE)
 		move_by(top, (key == KEY_NPAGE ? LINES : -LINES) / 2);
 	else if (key == 's')
-		top->order = &orders[(top->order - orders + 1) % ARRAY_SIZE(orders)];
+		choose_next_order(top);
 	else if (key == 'a')
 		top->finished_too = !top->finished_too;
 	else if (key == 'n')

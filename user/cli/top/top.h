@@ -7,6 +7,7 @@
 struct top_order {
 	const char *name;
 	const char *job_key, *task_key; /* largest first; NULL: by id and pid */
+	bool needs_gpus;
 };
 
 struct top {
