@@ -5,6 +5,7 @@
 
 #include "agent/api/handlers.h"
 #include "agent/core/work.h"
+#include "agent/loop/gpus.h"
 #include "agent/reload.h"
 #include "agent/sources/sources.h"
 #include "apply/cgroup.h"
@@ -45,6 +46,7 @@ static const struct notifications notifications = {
 	.submission_saved = submit_saved,
 	.capacity_changed = scheduler_wake,
 	.cpus_changed = frequency_cpus_changed,
+	.gpus_read = gpus_follow_reading,
 };
 
 static void notice_clock_step(struct agent *agent)
@@ -70,6 +72,7 @@ static void on_tick(struct agent *agent, void *unused)
 	notice_clock_step(agent);
 	reload_tick(agent);
 	sample_tick(agent);
+	sample_gpus(agent);
 	for_each_job(job, agent)
 		decide_and_apply(agent, lift_stalls, agent->node, job);
 	sources_tick(agent);
@@ -168,6 +171,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 					    sample_open(agent, error);
 	if (r != 0)
 		return r;
+	sample_gpus_open(agent);
 	fetch_names(agent);
 	queues_adopt(agent);
 	frequency_open(agent);
@@ -176,6 +180,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	cluster_open(agent);
 	history_open(agent);
 	submissions_adopt(agent);
+	checkpoints_open(agent);
 	jobs_adopt(agent);
 	totals_open(agent);
 	r = sources_open(agent, error);
@@ -250,6 +255,7 @@ static void finish_writes(struct agent *agent)
 {
 	work_abandon(&agent->reload);
 	work_abandon(&agent->meter_reading);
+	checkpoints_finish_step(agent);
 	workers_wait(agent, 1 << LANE_LAUNCH | 1 << LANE_MEMORY | 1 << LANE_SPOOL,
 		     STOP_PATIENCE_NS);
 	if (agent->systemd)
@@ -269,6 +275,7 @@ bool agent_stop(struct agent *agent, enum stop_kind kind)
 	sample_jobs(agent);
 	for_each_job(job, agent)
 		store_save(agent, job);
+	gpu_table_save(agent->node, true);
 	event_record(agent, (struct event){ .type = "agent" }, "ballastd stops%s",
 		     kind == STOP_AND_RESTORE ? "" : ", leaving everything in place for the next");
 	return restored;
@@ -283,6 +290,8 @@ void agent_close(struct agent *agent)
 	history_close(TAKE_PTR(agent->history));
 	metrics_close(agent);
 	totals_close(agent->totals);
+	checkpoints_close(agent);
+	sample_gpus_close(agent);
 	scheduler_close(agent);
 	power_close(agent);
 	frequency_close(agent);

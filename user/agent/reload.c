@@ -5,6 +5,7 @@
 #include "agent/core/work.h"
 #include "agent/loop/cluster.h"
 #include "agent/report/report.h"
+#include "agent/sample/gpu_reader.h"
 #include "agent/sources/sources.h"
 #include "config/queues.h"
 
@@ -39,6 +40,7 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 {
 	snapshot(agent);
 	queues_save(agent);
+	sample_gpus_reload(agent);
 	sources_reload(agent);
 	if (!agent->options.observe)
 		all_jobs_reload(agent);

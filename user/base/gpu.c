@@ -7,7 +7,6 @@
 
 #define READING(member) .offset = offsetof(struct gpu_reading, member)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:"
-#define PID_LIMIT (4 * 1024 * 1024)
 #define GPU_WATTS_LIMIT 100000
 #define GPU_MEMORY_LIMIT_BYTES (1024 * 1024 * GIB)
 
@@ -122,7 +121,7 @@ static void get_processes(const json_t *list, struct gpu_reading *reading)
 			json_get_bool(entry, "graphics_only"),
 		};
 
-		if (process.pid > 0 && process.pid <= PID_LIMIT)
+		if (process.pid > 0 && process.pid <= INT_MAX)
 			ARRAY_APPEND(reading->processes, reading->process_count, process);
 	}
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sys/utsname.h>
 
+#include "base/gpu_variables.h"
 #include "base/helper.h"
 #include "base/log.h"
 #include "base/thread_hints.h"
@@ -128,6 +129,7 @@ static void export_resources(const struct slurm_request *asked, const struct lau
 	export_number("SLURM_CPUS_ON_NODE", usable);
 	export_number("SLURM_JOB_CPUS_PER_NODE", usable);
 	export_number("SLURM_CPUS_PER_TASK", per_task ?: NO_VALUE);
+	export_number("SLURM_GPUS_ON_NODE", facts->gpus ?: NO_VALUE);
 	export_number("SLURM_NTASKS", asked->tasks ?: NO_VALUE);
 	export_number("SLURM_NPROCS", asked->tasks ?: NO_VALUE);
 	export_number("SLURM_NTASKS_PER_NODE", asked->tasks_per_node ?: NO_VALUE);
@@ -168,6 +170,7 @@ void environment_set(const struct payload *payload, const struct launch_facts *f
 	export_number("BALLAST_ARRAY_JOB_ID", facts->of.array_job);
 	export_number("BALLAST_ARRAY_TASK_ID", facts->of.array_task);
 	thread_hints_export(threads_per_task(&payload->slurm, facts->threads), payload->script);
+	gpu_variables_export(facts->gpu_variables);
 	set_stand_ins(payload->submit_directory != NULL);
 	/* No library takes these for a sign of Slurm, so every task of an array gets them. */
 	if (facts->of.array_job != NO_VALUE)

@@ -2,6 +2,7 @@
 #pragma once
 /* The variables that tell a submitted job about itself. */
 
+#include "base/json.h"
 #include "base/output_name.h"
 #include "base/payload.h"
 
@@ -14,6 +15,8 @@ struct launch_facts {
 	uint64_t threads; /* to hint at; 0: none */
 	uint64_t array_count, array_min, array_max, array_step;
 	uint64_t requeues;
+	uint64_t gpus;
+	const json_t *gpu_variables;
 };
 
 /* Makes this process's environment the job's. It takes over the payload's list of variables. */

@@ -84,6 +84,8 @@ static struct launch_facts facts_from(const json_t *cue)
 		.array_max = json_get_int(array, "last"),
 		.array_step = json_get_int(array, "step"),
 		.requeues = json_get_int(job, "requeues"),
+		.gpus = json_get_int(request, "gpus"),
+		.gpu_variables = json_object_get(cue, "gpu_variables"),
 	};
 }
 

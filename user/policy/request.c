@@ -8,7 +8,8 @@
 struct amount request_amount(const struct request *request)
 {
 	return (struct amount){ { (int64_t)(request->mem_bytes / MIB),
-				  (int64_t)ceil(request->cpus * MILLI_CPUS - 1e-6) } };
+				  (int64_t)ceil(request->cpus * MILLI_CPUS - 1e-6),
+				  (int64_t)MIN(request->gpus, INT32_MAX) } };
 }
 
 bool request_exceeds(const struct request *new, const struct request *old)

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The agent's helper programs. The one for history keeps the records that it is sent. */
 
+#include "agent/node/gpus.h"
 #include "agent/node/parts.h"
+#include "base/gpu.h"
 #include "history/lines.h"
 
 struct helper {
@@ -9,6 +11,7 @@ struct helper {
 	struct sim_process *process;
 	int fd, passed_fd;
 	char *unfinished_line;
+	json_t *unanswered; /* by ballast-gpu */
 	uint64_t jobs, unwritten, requests;
 };
 
@@ -55,6 +58,10 @@ static void answer(struct helper *helper, const char *text)
 
 static void take_line(struct helper *helper, const char *line)
 {
+	if (streq(helper->process->name, GPU_HELPER)) {
+		helper->unanswered = json_loads(line, 0, NULL);
+		return;
+	}
 	if (skip_prefix(line, REQUEST_LINE)) {
 		answer(helper, line + strlen(REQUEST_LINE));
 	} else if (!skip_prefix(line, JOB_LINE)) {
@@ -78,6 +85,7 @@ static void end_helper(struct helper *helper)
 	close_and_reset(&helper->fd);
 	close_and_reset(&helper->passed_fd);
 	free(helper->unfinished_line);
+	json_decref(helper->unanswered);
 	LIST_REMOVE(helper, link);
 }
 
@@ -111,12 +119,30 @@ static bool run_helper(struct helper *helper)
 	return true;
 }
 
+/* While it is in a call to the driver, it notices nothing else. */
+static bool run_gpu_call(struct helper *helper)
+{
+	bool exits = helper->process->exited;
+	json_t *reply = exits ? NULL : sim_gpu_answer(helper->unanswered, &exits);
+
+	if (reply) {
+		json_decref(TAKE_PTR(helper->unanswered));
+		say(helper->fd, reply);
+	}
+	if (exits)
+		end_helper(helper);
+	return reply || exits;
+}
+
 bool sim_run_helpers(void)
 {
 	struct helper *helper;
 
+	sim_gpus_follow_time();
 	LIST_FOREACH(helper, &helpers, link)
-		if ((!faults.history_hangs || helper->process->exited) && run_helper(helper))
+		if (helper->unanswered ? run_gpu_call(helper) :
+					 (!faults.history_hangs || helper->process->exited) &&
+				    run_helper(helper))
 			return true;
 	return false;
 }
@@ -165,4 +191,5 @@ struct sim_process *helper_process(const char *name)
 void sim_helpers_clear(void)
 {
 	json_decref(TAKE_PTR(records));
+	sim_gpus_clear();
 }

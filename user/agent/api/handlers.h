@@ -84,6 +84,10 @@ int handle_history(struct call *call);
 int handle_report(struct call *call);
 void publish_event(struct agent *agent, uint64_t uid, const char *line);
 
+/* gpus.c */
+int handle_gpus(struct call *call);
+json_t *gpu_records(struct call *call, bool with_processes);
+
 /* Adds `free`, `outside` and `queues`. */
 void put_queue_status(json_t *status, struct call *call);
 

@@ -35,6 +35,7 @@ static int job_request_read(struct call *call, struct job_request *asked)
 		call_amount(call, "time_ns", DURATION_LIMIT_NS, &request->time_ns)    ?:
 		call_text(call, "cpu_freq", CPU_FREQ_LIMIT_BYTES, (const char **)&request->cpu_freq) ?:
 		call_amount(call, "tasks_max", TASKS_LIMIT, &request->tasks_max)		  ?:
+		call_amount(call, "gpus", GPUS_LIMIT, &request->gpus)				  ?:
 		call_integer(call, "priority", -PRIORITY_LIMIT, PRIORITY_LIMIT, &asked->priority) ?:
 		call_text(call, "name", JOB_NAME_LIMIT_BYTES, &given_name);
 

@@ -148,6 +148,7 @@ int call_new_job(struct call *call, const struct caller *caller, struct job **re
 	sample_allowed_cpus(agent, job);
 	r = take_command(call, job)							?:
 		call_amount(call, "warn_signal", SIGRTMAX, &step->schedule.warn_signal) ?:
+		gpus_check_request(snapshot(agent), job, &call->error)			?:
 		frequency_check_job(snapshot(agent), job, &call->error)			?:
 		scheduler_check_request(snapshot(agent), &job->group, &job->group.request,
 					&call->error);

@@ -11,6 +11,7 @@ static json_t *amount_record(struct amount amount)
 
 	json_put_u64(record, "mem_bytes", amount.of[RESOURCE_MEMORY] * MIB);
 	json_put_real(record, "cpus", (double)amount.of[RESOURCE_CPU] / MILLI_CPUS);
+	json_put_int(record, "gpus", amount.of[RESOURCE_GPU]);
 	return record;
 }
 

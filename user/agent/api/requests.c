@@ -2,6 +2,7 @@
 /* The table of requests. */
 
 #include "agent/api/handlers.h"
+#include "agent/sample/gpu_reader.h"
 #include "base/client.h"
 #include "protocol.h"
 
@@ -31,6 +32,7 @@ static const struct operation {
 	{ "totals", READS, .handle = handle_totals },
 	{ "tasks", READS, .handle = handle_tasks },
 	{ "cpus", READS, .handle = handle_cpus },
+	{ "gpus", READS, .handle = handle_gpus },
 	{ "plan_preempt", READS, .handle = handle_plan_preempt },
 	{ "run", CHANGES, .handle = handle_run },
 	{ "attach", CHANGES, .handle = handle_attach },
@@ -95,14 +97,23 @@ static uint64_t wait_before_serving(struct connection *connection)
 	return connection->was_parked ? 0 : until_ns;
 }
 
+static bool is_about_gpus(const json_t *request)
+{
+	return json_get_int(request, "gpus") > 0 ||
+		streq(json_get_text(request, "op") ?: "", "gpus");
+}
+
 uint64_t request_serve(struct connection *connection, const char *line, size_t length)
 {
 	uint64_t until_ns = wait_before_serving(connection);
 	AUTO_JSON json_t *request = until_ns ? NULL : json_loadb(line, length, 0, NULL);
 	struct call call = { connection->agent, connection, connection->uid,
 			     connection_may_see(connection, 0), .request = request };
-	int r = until_ns ? CALL_ANSWERED : dispatch(&call);
+	int r;
 
+	if (is_about_gpus(request) && !connection->was_parked)
+		until_ns = sample_gpus_first_due_ns(connection->agent);
+	r = until_ns ? CALL_ANSWERED : dispatch(&call);
 	if (call.retry_ns && !connection->was_parked)
 		until_ns = call.retry_ns;
 	else if (r < 0)

@@ -90,6 +90,10 @@ static int check_step(struct call *call, struct job *job, const struct step *aro
 					 "this would be a step of %s, and a step has its job's "
 					 "queue, priority, cores and frequency",
 					 group_label(&job->group).text);
+	if (json_get_int(call->request, "gpus") > 0)
+		return error_set(&call->error, -EINVAL,
+				 "this would be a step of %s, and a step has its job's GPUs",
+				 group_label(&job->group).text);
 	return check_inside(call, job) ?:
 		destination ? check_no_escape(call, (pid_t)from->leader.pid, destination) :
 			      0;
@@ -151,6 +155,9 @@ void client_tell_started(struct step *step)
 	json_put_text(message, "started", step->group.cgroup);
 	json_put_u64(message, "threads",
 		     step_thread_hint(step->connection->agent->settings, step) ?: NO_VALUE);
+	json_object_set_new(message, "gpu_variables",
+			    gpu_variables(snapshot(step->connection->agent), step->group.job) ?:
+				    json_null());
 	if (step_is_detached(step))
 		launch_put_cue(step->connection->agent, step->group.job, message);
 	connection_send_object(step->connection, message);

@@ -18,6 +18,9 @@ static int check_update(struct call *call, struct group *group, const struct job
 		return error_set(&call->error, -EINVAL,
 				 "whether a job is pinned cannot be changed, nor can --cpus once a "
 				 "pinned job has started; run it again");
+	if (request->gpus != group->request.gpus)
+		return error_set(&call->error, -EINVAL,
+				 "the number of a job's GPUs cannot be changed; run it again");
 	if (call->uid != 0 && job->limited_by_administrator &&
 	    (request_exceeds(request, &group->request) || asked->priority > job->priority))
 		return error_set(&call->error, -EPERM,

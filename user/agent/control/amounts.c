@@ -26,9 +26,10 @@ struct amount node_capacity(const struct node_snapshot *node)
 {
 	const struct settings *settings = node->settings;
 
-	return (struct amount){ { (int64_t)ceilings_capacity_mib(&settings->memory,
-								 settings->real_mib),
-				  (int64_t)cpumask_count(&node->online) * MILLI_CPUS } };
+	return (struct amount){
+		{ (int64_t)ceilings_capacity_mib(&settings->memory, settings->real_mib),
+		  (int64_t)cpumask_count(&node->online) * MILLI_CPUS, gpus_capacity(node) }
+	};
 }
 
 /* What admitting the request sets aside. Under systemd, jobs have no parent to bound them. */

@@ -157,7 +157,7 @@ bool job_is_steady(struct job *job)
 	for_each_group(group, job)
 		if (group->limits.work || group->freeze_began_ns || group_is_ending(group))
 			return false;
-	return true;
+	return !checkpoint_is_under_way(job);
 }
 
 enum job_state group_conclude(const struct node_snapshot *node, struct group *group,

@@ -24,6 +24,7 @@ void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, s
 
 	leave_queue(&step->schedule, node->now_ns);
 	own_cpus_reserve(node, job, actions);
+	gpus_reserve(node, job, actions);
 	if (!job->group.cgroup && node->under_systemd)
 		job->group.cgroup = xasprintf("%s/ballast-%" PRIu64 ".%s/job", job->parent_cgroup,
 					      job->id, job->batch.submitted ? "service" : "scope");
@@ -84,10 +85,8 @@ static void preempt(const struct node_snapshot *node, const struct round *round,
 	const struct sched_job *victim = &round->node.jobs[index];
 	uint64_t grace_ns = round->node.queues[victim->queue].grace_ns;
 	struct step *step = round->steps[index];
-	struct group *held = runs_alone(step) || wants_own_cpus(step->group.job) ?
-		step_or_job(step) :
-		&step->group;
 	AUTO_FREE char *why = explain_preemption(node, round, index);
+	struct group *held = &step->group;
 
 	step->schedule.preempted_by = victim->notes.claimant.job;
 	if (victim->notes.cause == CAUSE_PRESSURE)
@@ -101,7 +100,13 @@ static void preempt(const struct node_snapshot *node, const struct round *round,
 			      "was preempted %s", why);
 		return;
 	}
-	step->schedule.since_ns = node->now_ns;
+	/* If a checkpoint is refused, the job has run all along. */
+	if (victim->order.checkpoint)
+		checkpoint_begin(node, step->group.job);
+	else
+		step->schedule.since_ns = node->now_ns;
+	if (runs_alone(step) || job_is_preempted_whole(step->group.job))
+		held = step_or_job(step);
 	step->schedule.freezing = step->schedule.preempted = true;
 	act_with_text(actions, (struct action){ DO_HOLD, { held }, .holds = HOLD_PREEMPTION },
 		      "preempted %s", why);
@@ -132,6 +137,7 @@ static void resume(struct scheduler *scheduler, const struct node_snapshot *node
 	power_admit_job(scheduler->power, node, step->group.job, actions);
 	release(&step->group, said, actions);
 	release(&step->group.job->group, said, actions);
+	checkpoint_begin_restore(node, step->group.job, actions);
 }
 
 /* Every reason in a queue changes when its head starts, but seldom in length. */
@@ -193,7 +199,8 @@ static bool veto_start(const struct power *power, const struct node_snapshot *no
 	bool has_watts = step_has_watts(power, node, step, &for_power);
 
 	if (!order_is_vetoed(entry, has_watts, step_is_gated(node, step, &for_gate)) &&
-	    own_cpus_are_free(node, step->group.job, &for_gate))
+	    own_cpus_are_free(node, step->group.job, &for_gate) &&
+	    gpus_are_free(node, step->group.job, &for_gate))
 		return false;
 	if (step_awaits_admission(step))
 		group_set_reason(step_or_job(step), "%s",
@@ -219,7 +226,7 @@ static void follow(struct scheduler *scheduler, struct reasons *reasons, size_t 
 		admit_step(scheduler, node, step, actions);
 	else if (order->kind == ORDER_START)
 		resume(scheduler, node, step, order, actions);
-	else if (order->kind == ORDER_FREEZE || order->kind == ORDER_KILL)
+	else if (order->kind == ORDER_FREEZE || order->kind == ORDER_KILL || order->checkpoint)
 		preempt(node, round, index, actions);
 	else if (order->kind == ORDER_WITHDRAW)
 		act_event(actions,

@@ -51,6 +51,13 @@ void own_cpus_mend(const struct node_snapshot *node, bool plugged, struct action
 bool own_cpus_enter_round(const struct node_snapshot *node, struct live_node *live,
 			  struct step **steps);
 
+/*
+ * A job gives up its cores or its GPUs only as a whole, through its command. Its other steps then
+ * keep what they hold, as under ballast suspend, unless they are victims themselves.
+ */
+void step_follow_command(struct sched_job *entry, const struct step *step,
+			 struct sched_job *command);
+
 /* cpusets.c. Keeps that job, or with NULL each job, to its own CPUs or else to the shared ones. */
 void cpusets_decide(const struct node_snapshot *node, struct job *only, struct actions *actions);
 

@@ -33,12 +33,8 @@ static struct cpu_part part_of(const struct node_snapshot *node, const struct cp
 	return (struct cpu_part){ ROLE_OWNER, .cpus = own_cpus_online(node, job) };
 }
 
-/*
- * A job gives up its cores only as a whole, through its command. Its other steps then keep what
- * they hold, as under ballast suspend, unless they are victims themselves.
- */
-static void follow_command(struct sched_job *entry, const struct step *step,
-			   struct sched_job *command)
+void step_follow_command(struct sched_job *entry, const struct step *step,
+			 struct sched_job *command)
 {
 	if (step_is_preempted(step) && !(step->group.holds & HOLD_PREEMPTION) &&
 	    entry->phase != PHASE_DYING)
@@ -78,7 +74,7 @@ bool own_cpus_enter_round(const struct node_snapshot *node, struct live_node *li
 		command = command->id.job == entry->id.job ? command : entry;
 		if (steps[i] && entry != command && wants_own_cpus(steps[i]->group.job)) {
 			parts[i].role = ROLE_OWNERS_STEP;
-			follow_command(entry, steps[i], command);
+			step_follow_command(entry, steps[i], command);
 		}
 		/* An agent may have died between deciding on a resumption and the thaw. */
 		if (steps[i] && entry->phase == PHASE_FROZEN)

@@ -92,11 +92,15 @@ static char *explain_holdings(struct reasons *reasons, size_t index)
 	size_t size;
 	FILE *out = text_stream(&text, &size);
 
+	if (waiter->order.wait == WAIT_USER_GPUS)
+		shortage = NO_AMOUNT;
 	if (!waiter->gated) {
 		for (int i = 0; i < LIVE_RESOURCES; i++)
 			if (shortage.of[i] > 0)
 				put_holders(out, reasons, index, i);
-	} else if (step->group.step == 0 && !step->seen.stopped) {
+		if (shortage.of[RESOURCE_GPU] > 0)
+			gpus_put_obstacles(out, reasons->node);
+	} else if (step->group.step == 0 && !step->seen.stopped && !waiter->checkpointed) {
 		put_cpu_owners(out, reasons->node, step->group.job);
 	}
 	fclose(out);
@@ -132,7 +136,9 @@ static bool have_same_holders(const struct reasons *reasons, size_t index, size_
 	for (int i = 0; i < LIVE_RESOURCES; i++)
 		if ((short_a.of[i] > 0) != (short_b.of[i] > 0))
 			return false;
-	return a->gated == b->gated && (a->uid == b->uid || !reasons->node->settings->private_data);
+	return a->gated == b->gated &&
+		(a->order.wait == WAIT_USER_GPUS) == (b->order.wait == WAIT_USER_GPUS) &&
+		(a->uid == b->uid || !reasons->node->settings->private_data);
 }
 
 static bool have_same_cause(const struct round *round, size_t index, size_t other)
@@ -140,7 +146,7 @@ static bool have_same_cause(const struct round *round, size_t index, size_t othe
 	const struct order *a = &round->node.jobs[index].order, *b = &round->node.jobs[other].order;
 
 	return a->wait == b->wait && same_sched_id(a->obstacle, b->obstacle) &&
-		amount_equals(a->need, b->need) &&
+		amount_equals(a->need, b->need) && amount_equals(a->limit, b->limit) &&
 		steps_ask_alike(round->steps[index], round->steps[other]);
 }
 

@@ -33,7 +33,8 @@ static bool is_held_back(const struct step *step, struct error *ret_reason)
 bool step_is_gated(const struct node_snapshot *node, struct step *step, struct error *ret_reason)
 {
 	return is_held_back(step, ret_reason) ||
-		!own_cpus_are_free(node, step->group.job, ret_reason);
+		!own_cpus_are_free(node, step->group.job, ret_reason) ||
+		(step->group.step == 0 && !gpus_are_free(node, step->group.job, ret_reason));
 }
 
 bool step_has_watts(const struct power *power, const struct node_snapshot *node, struct step *step,
@@ -60,7 +61,7 @@ bool steps_ask_alike(const struct step *a, const struct step *b)
 		jobs_want_same_cpus(a->group.job, b->group.job);
 }
 
-static enum phase phase_of(const struct step *step)
+static enum phase phase_of(const struct node_snapshot *node, const struct step *step)
 {
 	const struct group *group = &step->group;
 
@@ -68,8 +69,13 @@ static enum phase phase_of(const struct step *step)
 		return PHASE_DYING;
 	if (!group->cgroup)
 		return PHASE_WAITING;
+	/* Without its GPU memory it waits, even if it could not be frozen. */
+	if (group->step == 0 && group->job->gpus.checkpoint.state == CHECKPOINT_SAVED)
+		return job_holds_gpus(node, group->job) ? PHASE_FREEZING : PHASE_FROZEN;
 	if (!step_is_preempted(step))
 		return PHASE_RUNNING;
+	if (checkpoint_is_under_way(group->job))
+		return PHASE_FREEZING;
 	return group->state == STATE_SUSPENDED ? PHASE_FROZEN : PHASE_FREEZING;
 }
 
@@ -98,7 +104,7 @@ static struct sched_job describe_step(const struct node_snapshot *node, struct s
 		.impatient = step->no_wait && !step->group.cgroup,
 		.unfreezable = node->now_ns < schedule->unfreezable_until_ns,
 		.unkillable = !job_permits(job, CONTROL_END),
-		.phase = phase_of(step),
+		.phase = phase_of(node, step),
 		.measured = measured_amount(step->group.usage.anon_bytes, schedule->smooth_cpus),
 		.notes = schedule->notes,
 	};
@@ -150,6 +156,8 @@ static void add_job(struct round *round, const struct node_snapshot *node, struc
 	for (int i = 0; i < LIVE_RESOURCES && live->job_count > first; i++)
 		if (whole.of[i] > 0 && job->source->is_launched)
 			divide_request(live->jobs + first, live->job_count - first, i, whole.of[i]);
+	for (size_t i = first + 1; i < live->job_count && job_is_checkpointed(job); i++)
+		step_follow_command(&live->jobs[i], round->steps[i], &live->jobs[first]);
 }
 
 /*
@@ -254,6 +262,7 @@ static void describe_round(const struct scheduler *scheduler, const struct node_
 		if (!job->batch.deferred)
 			(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node,
 											job);
+	gpus_enter_round(node, &ret->node, ret->steps);
 	ret->has_own_cpus = own_cpus_enter_round(node, &ret->node, ret->steps);
 	add_watts(ret, scheduler->power, node);
 }

@@ -48,12 +48,12 @@ static bool follow_freeze(const struct node_snapshot *node, struct step *step,
 	/* A stop of the agent, or a person, has thawed it, and its capacity is another's. */
 	if (schedule->preempted && !held && group_is_live(&step->group)) {
 		schedule->freezing = true;
-		act_with_text(
-			actions,
-			preempt(step->group.job->next_step == 1 || wants_own_cpus(step->group.job) ?
-					step_or_job(step) :
-					&step->group),
-			"preempted again: it was thawed before its turn");
+		act_with_text(actions,
+			      preempt(step->group.job->next_step == 1 ||
+						      job_is_preempted_whole(step->group.job) ?
+					      step_or_job(step) :
+					      &step->group),
+			      "preempted again: it was thawed before its turn");
 	}
 	return schedule->freezing;
 }
@@ -189,6 +189,10 @@ int scheduler_check_request(const struct node_snapshot *node, const struct group
 {
 	struct request own = beyond_its_job(group, *request);
 
+	/* Whether the node has them is asked only of a new job: at boot it may not know yet. */
+	own.gpus = 0;
+	if (!group->cgroup && gpus_check_user_limit(node, group->job, request->gpus, error) < 0)
+		return -EPERM;
 	return request_check_size(&own, admitted_amount(node, &own),
 				  &(struct node_size){ node_capacity(node),
 						       node->settings->real_mib * MIB,

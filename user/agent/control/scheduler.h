@@ -2,6 +2,7 @@
 #pragma once
 /* Who starts, who waits and who is preempted. See docs/preemption.md. */
 
+#include "agent/control/gpus.h"
 #include "agent/control/power.h"
 #include "agent/jobs/queues.h"
 #include "agent/sample/ties.h"
@@ -15,6 +16,7 @@ struct scheduler {
 	struct power *power;
 	struct memory_outlook outlook;
 	struct ties ties;
+	gpu_set free_gpus; /* at the last reading */
 	uint64_t explained_ns; /* when every waiter's reason was last made */
 	unsigned steady_cpus; /* that were online, if the last round found that only an event can
 				 matter */
@@ -75,6 +77,12 @@ bool step_is_gated(const struct node_snapshot *node, struct step *step, struct e
 static inline bool step_is_plain_waiter(const struct step *step)
 {
 	return step->group.step == 0 && !step->group.cgroup && !step->seen.stopped;
+}
+
+/* It gives up what it has only as a whole, through its command. */
+static inline bool job_is_preempted_whole(const struct job *job)
+{
+	return wants_own_cpus(job) || job_is_checkpointed(job);
 }
 
 /* Whether two such commands would get the same answers from the two functions above. */

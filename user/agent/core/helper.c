@@ -17,6 +17,7 @@
 #define SHORTEST_PAUSE_NS NS_PER_SEC
 #define LONGEST_PAUSE_NS (60 * NS_PER_SEC)
 #define PATIENCE_NS (5 * NS_PER_SEC)
+#define KILLED_PATIENCE_NS NS_PER_SEC /* it may be stuck in a driver */
 #define SOCKET_BYTES (4 * MIB) /* the kernel's memory, and only while the helper lags */
 #define READ_BYTES (8 * KIB)
 #define REPORT_LIMIT_BYTES GPU_REPORT_LIMIT_BYTES /* the longest of any helper's */
@@ -289,6 +290,14 @@ void helper_run(struct helper *helper, const char *const *argv)
 	timer_set(helper->timer, command ? monotonic_ns() + FIRST_START_NS : NO_VALUE);
 }
 
+bool helper_wait_for_report(struct helper *helper, uint64_t timeout_ns)
+{
+	if (!helper->source || !host.wait(helper->fd, timeout_ns))
+		return false;
+	read_reports(helper);
+	return true;
+}
+
 void helper_kill(struct helper *helper, const char *why)
 {
 	if (helper->pidfd < 0)
@@ -322,7 +331,7 @@ void helper_free(struct helper *helper)
 	work_abandon(&helper->launch);
 	if (helper->pidfd >= 0) {
 		shutdown(helper->fd, SHUT_RDWR);
-		if (!host.wait(helper->pidfd, helper->failing ? 0 : PATIENCE_NS))
+		if (!host.wait(helper->pidfd, helper->failing ? KILLED_PATIENCE_NS : PATIENCE_NS))
 			process_signal(helper->pidfd, SIGKILL);
 		host.processes->reap_helper(helper->pidfd);
 	}

@@ -23,6 +23,9 @@ void helper_free(struct helper *helper);
 /* The command line from now on, or NULL for none. A helper with another one is replaced. */
 void helper_run(struct helper *helper, const char *const *argv);
 
+/* Blocks until it has said something, which is taken. False if it has not, or cannot. */
+bool helper_wait_for_report(struct helper *helper, uint64_t timeout_ns);
+
 /* Nothing more of it is read. It is started again once it has died, which it may never do. */
 void helper_kill(struct helper *helper, const char *why);
 

@@ -11,7 +11,7 @@ struct helper_caller {
 	helper_answered *answered;
 	struct timer *timer;
 
-	bool busy;
+	bool busy, was_sent;
 	char *unsent; /* the request's line */
 	uint64_t timeout_ns; /* 0: the helper was not there to be asked */
 };
@@ -30,8 +30,10 @@ static void on_can_send(void *owner)
 {
 	struct helper_caller *caller = owner;
 
-	if (caller->unsent && helper_can_send(caller->helper))
-		helper_send(caller->helper, TAKE_PTR(caller->unsent), -1);
+	if (!caller->unsent || !helper_can_send(caller->helper))
+		return;
+	caller->was_sent = true;
+	helper_send(caller->helper, TAKE_PTR(caller->unsent), -1);
 }
 
 static void on_reported(void *owner, const json_t *report)
@@ -102,9 +104,24 @@ bool helper_caller_is_busy(const struct helper_caller *caller)
 void helper_call(struct helper_caller *caller, json_t *request, uint64_t timeout_ns)
 {
 	caller->busy = true;
+	caller->was_sent = false;
 	caller->unsent = json_line(request);
 	caller->timeout_ns = helper_is_healthy(caller->helper) ? timeout_ns : 0;
 	json_decref(request);
 	timer_set(caller->timer, monotonic_ns() + caller->timeout_ns);
 	on_can_send(caller);
+}
+
+bool helper_call_was_sent(const struct helper_caller *caller)
+{
+	return caller->was_sent;
+}
+
+void helper_call_wait(struct helper_caller *caller)
+{
+	uint64_t due_ns = timer_due_ns(caller->timer);
+
+	while (caller->busy && caller->was_sent &&
+	       helper_wait_for_report(caller->helper, subtract_or_zero(due_ns, monotonic_ns())))
+		continue;
 }

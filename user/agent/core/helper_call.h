@@ -23,3 +23,9 @@ bool helper_caller_is_busy(const struct helper_caller *caller);
 
 /* Only if it is not busy. Takes over the request. It fails if the helper is pausing. */
 void helper_call(struct helper_caller *caller, json_t *request, uint64_t timeout_ns);
+
+/* If the latest was not, its failure means that nothing was done. */
+bool helper_call_was_sent(const struct helper_caller *caller);
+
+/* Blocks until a request that was sent is answered, or its time is up. */
+void helper_call_wait(struct helper_caller *caller);

@@ -8,6 +8,7 @@
 enum action_kind {
 	DO_EVENT, /* event, text */
 	DO_TELL, /* group, text */
+	DO_TELL_OWNER, /* group, text: on their terminals, if DO_TELL does not reach them */
 	DO_WARN, /* topic, text; with none, the warning is cleared */
 	DO_SAVE, /* group, whose job is saved at once */
 	DO_WAKE, /* group, whose job is looked at soon */

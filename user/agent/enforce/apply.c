@@ -12,6 +12,9 @@ static int enforce(struct agent *agent, const struct action *action, struct erro
 	struct group *group = action->group;
 
 	switch (action->kind) {
+	case DO_TELL_OWNER:
+		job_tell_absent_owner(group->job, action->text);
+		break;
 	case DO_LAUNCH:
 		launch_step(agent, action->step);
 		break;

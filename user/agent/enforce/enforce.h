@@ -57,6 +57,9 @@ void group_hold(struct agent *agent, struct group *group, enum hold hold, const 
 void group_release(struct agent *agent, struct group *group, uint64_t holds, const char *why);
 void freezer_confirm(struct agent *agent, struct group *group);
 
+/* Thaws a held job while a step of its checkpoint is under way, and freezes it afterwards. */
+void freezer_follow_checkpoint(struct agent *agent, struct job *job);
+
 /* For a held group: notes that someone else has thawed it, or freezes the tasks that are new. */
 void freezer_reconcile(struct agent *agent, struct group *group, bool adopting);
 

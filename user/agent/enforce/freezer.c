@@ -120,7 +120,7 @@ static void give_up(struct agent *agent, struct group *group, const char *why)
 void group_hold(struct agent *agent, struct group *group, enum hold hold, const char *format, ...)
 {
 	AUTO_FREE char *reason = format_arguments(format);
-	bool first = !group->holds;
+	bool first = !group->holds && !checkpoint_is_under_way(group->job);
 	struct error error;
 
 	if (!group_is_live(group) || !job_permits(group->job, CONTROL_SUSPEND))
@@ -181,11 +181,28 @@ void freezer_confirm(struct agent *agent, struct group *group)
 	}
 }
 
+void freezer_follow_checkpoint(struct agent *agent, struct job *job)
+{
+	bool freeze = !checkpoint_is_under_way(job);
+	struct error error;
+
+	for_each_group(group, job) {
+		if (!group->holds || !group_is_live(group) ||
+		    (freeze && (group->frozen || group->freeze_began_ns)))
+			continue;
+		group->frozen = false;
+		group->freeze_began_ns = freeze ? monotonic_ns() : 0;
+		if (set_freeze(agent, group, freeze, &error) < 0 && freeze)
+			give_up(agent, group, error.text);
+	}
+	show_states(agent, job, monotonic_ns());
+}
+
 void freezer_reconcile(struct agent *agent, struct group *group, bool adopting)
 {
 	struct error error;
 
-	if (!group_is_active(group))
+	if (!group_is_active(group) || (group->holds && checkpoint_is_under_way(group->job)))
 		return;
 	if (group->holds && was_thawed(agent, group, adopting))
 		group_release(agent, group, group->holds, "it was thawed from outside the agent");

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/jobs/events.h"
 
+#include "base/host.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "history/event_log.h"
 
 #define MESSAGE_LIMIT_BYTES 1023
@@ -48,4 +50,20 @@ void group_tell(struct agent *agent, struct group *group, const char *format, ..
 	} else if (step) {
 		REPLACE_PTR(step->unsent_notice, TAKE_PTR(notice));
 	}
+}
+
+unsigned user_tell(uid_t uid, const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+	AUTO_FREE char *line = xasprintf("\r\nballast: %s\r\n", printable);
+
+	return host.processes->write_terminals(uid, line);
+}
+
+void job_tell_absent_owner(struct job *job, const char *text)
+{
+	const struct step *command = job_main_step(job);
+
+	if (!job->owner_unknown && (!command || step_is_detached(command)))
+		user_tell(job->uid, text);
 }

@@ -22,3 +22,9 @@ static inline json_t *event_value(uint64_t value)
 
 /* A line on the terminal of a step, or of a job's command, with no event. */
 void group_tell(struct agent *agent, struct group *group, const char *format, ...) PRINTF_LIKE(3);
+
+/* A line on each of the user's terminals. Returns on how many it could be written. */
+unsigned user_tell(uid_t uid, const char *text);
+
+/* The same for the owner of a job that has no ballast run to tell them. */
+void job_tell_absent_owner(struct job *job, const char *text);

@@ -70,9 +70,14 @@ static json_t *list_or_empty(const json_t *list)
 static void show_gpus(json_t *record, const struct field_subject *of)
 {
 	static const struct job_gpus none = NO_GPUS;
-	const struct job_gpus *gpus = of->group->step == WHOLE_JOB ? &of->group->job->gpus : &none;
+	const struct group *group = of->group;
+	bool has_any = group->step == WHOLE_JOB && (group->cgroup || group_is_over(group));
+	const struct job_gpus *gpus = has_any ? &group->job->gpus : &none;
 
-	json_object_set_new(record, "gpus", list_or_empty(gpus->allocated ?: gpus->opened));
+	json_object_set_new(record, "gpus",
+			    list_or_empty(gpus->allocated && !gpus->allocation_unsure ?
+						  gpus->allocated :
+						  gpus->opened));
 	json_object_set_new(record, "gpus_used",
 			    gpus->measured_seconds > 0 ? list_or_empty(gpus->used) : json_null());
 	json_put_real(record, "gpu_seconds", gpus->seconds);
@@ -208,12 +213,17 @@ const struct field job_fields[] = {
 	{ "slurm_cpus", NULL, FIELD_TEXT, JOB(managers_cpus) },
 	{ "energy_joules", NULL, FIELD_REAL, JOB(energy_joules) },
 	{ "charged_cpu_ns", NULL, FIELD_AMOUNT, JOB(power.charged_cpu_ns) },
+	{ "charged_gpu_joules", NULL, FIELD_REAL, JOB(power.charged_gpu_joules) },
 	{ "admitted_khz", NULL, FIELD_AMOUNT, JOB(power.admitted_khz) },
 	{ "admitted_cap_watts", NULL, FIELD_REAL, JOB(power.admitted_cap_watts) },
 	{ "singled_out", NULL, FIELD_FLAG, JOB(batch.singled_out) },
 	{ "next_step", NULL, FIELD_AMOUNT, JOB(next_step) },
 
 	{ "gpus_allocated", NULL, FIELD_LIST, JOB(gpus.allocated) },
+	{ "gpus_since_ns", NULL, FIELD_AMOUNT, JOB(gpus.since_ns) },
+	{ "gpus_accounted_ns", NULL, FIELD_AMOUNT, JOB(gpus.accounted_ns) },
+	{ "gpus_idle_ns", NULL, FIELD_AMOUNT, JOB(gpus.idle_ns) },
+	{ "gpus_idle_warned", NULL, FIELD_FLAG, JOB(gpus.idle_warned) },
 	{ "gpus_opened", NULL, FIELD_LIST, JOB(gpus.opened) },
 	{ "gpus_used", NULL, FIELD_LIST, JOB(gpus.used) },
 	{ "gpu_memory_peak_bytes", NULL, FIELD_AMOUNT, JOB(gpus.memory_peak_bytes) },
@@ -227,6 +237,8 @@ const struct field job_fields[] = {
 	{ "checkpoint_bytes", NULL, FIELD_AMOUNT, JOB(gpus.checkpoint.bytes) },
 	{ "checkpoint_refused_until_ns", NULL, FIELD_AMOUNT,
 	  JOB(gpus.checkpoint.refused_until_ns) },
+	{ "checkpoint_was_preempted", NULL, FIELD_FLAG, JOB(gpus.checkpoint.was_preempted) },
+	{ "checkpoint_turned_back", NULL, FIELD_FLAG, JOB(gpus.checkpoint.turned_back) },
 	{ "checkpoint_damaged", NULL, FIELD_FLAG, JOB(gpus.checkpoint.damaged) },
 
 	{ "memory_max", NULL, FIELD_AMOUNT, GROUP(limits.ceilings.memory_max) },

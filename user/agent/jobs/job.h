@@ -122,6 +122,7 @@ struct step_sample {
 	uint64_t stopped_read_ns;
 	unsigned ticks_outside; /* on end, for which its command has not been in its cgroup */
 	uint64_t locked_bytes, locked_read_ns;
+	unsigned gpu_looks; /* at its environment, for the GPUs that its manager gave it */
 };
 
 /* What the scheduler keeps about a step. */
@@ -169,6 +170,7 @@ struct job_power {
 	double busy_cpus, watts; /* over the meter's last interval */
 	uint64_t seen_cpu_ns; /* at its end */
 	uint64_t charged_cpu_ns; /* how much of the job's CPU time its energy covers */
+	double charged_gpu_joules; /* likewise of gpus.energy_joules */
 	double joules_per_cpu_second;
 	uint64_t next_affinity_reading;
 
@@ -197,13 +199,27 @@ struct gpu_checkpoint {
 	uint64_t bytes; /* of GPU memory, by which the job's ceilings are raised */
 	uint64_t refused_until_ns;
 	bool damaged; /* a step failed after the copy had begun */
+	bool was_preempted; /* before this checkpoint, so it stays frozen if that is refused */
+	bool turned_back;
+
+	/* The rest is not stored. */
+	uint64_t room_bytes; /* under the ceilings around the job */
+	uint64_t anon_after_bytes; /* what it will have in host memory */
+	uint64_t awaited_reports; /* of the GPUs: until then, no reading shows the last step */
+	uint64_t due_ns; /* when a wait between two steps is over */
+	unsigned tries;
+	bool locked, never_locked;
 };
 
 /* A figure that was never measured is NAN or NO_VALUE. */
 struct job_gpus {
 	json_t *allocated; /* UUIDs, by the agent or by the job's manager; NULL: none */
+	bool allocation_pending; /* its manager's is still being looked for */
+	bool allocation_unsure; /* it names each GPU that might be the job's */
 	json_t *opened, *used; /* on which it has had a process, and has done any work */
 
+	uint64_t since_ns,
+		accounted_ns; /* when it got them, and what its figures reach to; 0: never */
 	double load; /* over the last reading: the mean of its GPUs, from 0 to 1 */
 	double watts;
 	uint64_t memory_bytes, memory_peak_bytes;
@@ -283,6 +299,7 @@ struct job {
 	bool spilled; /* its latest file is in the run directory */
 	enum history_state history;
 	uint64_t counted_cpu_ns, counted_energy_mj; /* in the totals */
+	uint64_t counted_gpu_ms, counted_gpu_busy_ms, counted_gpu_mj;
 };
 
 /* Finished steps too. */
@@ -395,6 +412,13 @@ static inline bool step_is_preempted(const struct step *step)
 {
 	return group_is_active(&step->group) &&
 		((step->group.holds | step->group.job->group.holds) & HOLD_PREEMPTION);
+}
+
+/* A thread of the job's own does the work, so it must not be frozen, whoever holds it. */
+static inline bool checkpoint_is_under_way(const struct job *job)
+{
+	return job->gpus.checkpoint.state != CHECKPOINT_NONE &&
+		job->gpus.checkpoint.state != CHECKPOINT_SAVED;
 }
 
 static inline bool step_awaits_admission(const struct step *step)

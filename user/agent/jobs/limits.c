@@ -45,6 +45,9 @@ struct limit_values group_limits(const struct group *group)
 				    limits->high_lifted ||
 					    (whole->high_lifted && step_repeats_ceilings(group)),
 				    whole->extra_swap_bytes);
+	for (enum limit limit = LIMIT_MEMORY; limit <= LIMIT_HIGH; limit++)
+		if (values.of[limit] != NO_VALUE)
+			values.of[limit] += group->job->gpus.checkpoint.bytes;
 	values.of[LIMIT_HUGETLB] = limits->hugetlb_bytes ?: NO_VALUE;
 	values.of[LIMIT_TASKS] = group->request.tasks_max ?: NO_VALUE;
 	if (group->job->source->holds_manager)
@@ -86,7 +89,11 @@ char *group_explain_limits(const struct group *group)
 			"using %s, above the new %s limit, which is pending until usage drops; ",
 			format_size(group->usage.memory_bytes).text,
 			format_size(group_limits(group).of[LIMIT_MEMORY]).text);
-	return xasprintf(
-		"%s%s%s%s%s", manager ?: "", manager ? "; by the rule, " : "", pending ?: "",
-		limits->high_lifted ? "memory.high was lifted after a stall; " : "", limits->basis);
+	return xasprintf("%s%s%s%s%s%s", manager ?: "", manager ? "; by the rule, " : "",
+			 pending ?: "",
+			 limits->high_lifted ? "memory.high was lifted after a stall; " : "",
+			 group->job && group->job->gpus.checkpoint.bytes ?
+				 "raised by its GPU memory, which is in host memory; " :
+				 "",
+			 limits->basis);
 }

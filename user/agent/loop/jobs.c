@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Each live job has a timer. When it fires, the job is looked at, and perhaps closed. */
 
-#include "agent/loop/loop.h"
+#include "agent/loop/checkpoints.h"
 #include "base/units.h"
 
 #define FINISHED_STEPS_KEPT 100
@@ -125,8 +125,10 @@ static void finish_job(struct agent *agent, struct job *job)
 
 	read_final_usage(agent, &job->group);
 	read_final_memory(agent, job);
+	gpus_close_job(snapshot(agent), job);
 	energy_close_job(agent->power, snapshot(agent), job);
 	close_group(agent, &job->group, main_step ? &main_step->group : &job->group);
+	checkpoint_forget(agent, job);
 	if (main_step)
 		dismantle(agent, &main_step->group);
 	dismantle(agent, &job->group);
@@ -164,6 +166,8 @@ static void on_due(struct agent *agent, void *owner)
 		actions_apply(agent, &actions, NULL);
 	} while (timer_due_ns(job->timer) == 0 && ++looks < LOOKS_AT_ONCE);
 	forget_old_steps(job);
+	if (job->gpus.checkpoint.state == CHECKPOINT_SAVING)
+		checkpoints_continue(agent);
 	if (job->unsaved)
 		store_save(agent, job);
 	if (job_is_steady(job))

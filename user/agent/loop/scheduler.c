@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "agent/loop/gpus.h"
 #include "agent/loop/submissions.h"
 
 #define FRESH_SAMPLE_NS (50 * NS_PER_MS)
@@ -30,9 +31,13 @@ static void run_round(struct agent *agent)
 	}
 	sample_memory(agent);
 	sample_locked_memory(agent);
+	for_each_job(job, agent)
+		if (job->gpus.allocated && job_may_checkpoint(snapshot(agent), job))
+			sample_checkpoint_room(job);
 	timer_set(agent->round_timer,
 		  scheduler_decide(agent->scheduler, snapshot(agent), &pending, &actions));
 	actions_apply(agent, &actions, NULL);
+	checkpoints_continue(agent);
 }
 
 void scheduler_run(struct agent *agent)

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "agent/core/work.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/units.h"
@@ -229,6 +230,20 @@ static void on_tick(struct agent *agent, void *state)
 				limits_follow_manager(agent, group);
 		}
 	}
+	slurm_follow_gpus(agent, state);
+}
+
+/* Its state is the slot for the work that reads jobs' GPUs. */
+static int open_source(struct agent *agent, void **ret_state, struct error *error)
+{
+	*ret_state = xcalloc(1, sizeof(struct work *));
+	return 0;
+}
+
+static void close_source(void *state)
+{
+	work_abandon(state);
+	free(state);
 }
 
 static void on_reload(struct agent *agent, void *state)
@@ -274,6 +289,7 @@ static const struct field fields[] = {
 	{ "slurm_partition", "slurm_partition", FIELD_TEXT, FACT(partition) },
 	{ "slurm_qos", "slurm_qos", FIELD_TEXT, FACT(qos) },
 	{ "slurm_nodes", NULL, FIELD_AMOUNT, FACT(nodes) },
+	{ "slurm_gpu_ids", NULL, FIELD_AMOUNT, FACT(gpu_ids) },
 	{ "slurm_is_v1", NULL, FIELD_FLAG, FACT(is_v1) },
 	{ "slurm_sets_frequency", NULL, FIELD_FLAG, FACT(sets_frequency) },
 	{ "slurm_spared_until_ns", NULL, FIELD_AMOUNT, FACT(spared_until_ns) },
@@ -290,6 +306,8 @@ const struct job_source slurm_source = {
 	.defaults = &(struct slurm_facts){ .job_id = NO_VALUE },
 	.fields = fields,
 	.objection = objection,
+	.open = open_source,
+	.close = close_source,
 	.reload = on_reload,
 	.tick = on_tick,
 	.cgroup_found = on_found,

@@ -9,6 +9,7 @@ struct slurm_facts {
 	uint64_t job_id; /* NO_VALUE: unknown */
 	uint64_t nodes; /* 0: unknown */
 	char *partition, *qos; /* NULL: unknown */
+	uint64_t gpu_ids; /* Slurm's numbers for its GPUs, as bits */
 	bool is_v1;
 	bool sets_frequency; /* through slurmstepd, for --cpu-freq */
 	uint64_t spared_until_ns; /* 0 unless it was thawed to handle a SIGTERM */
@@ -27,3 +28,6 @@ static inline bool slurm_group_is_live(const struct group *group)
 
 /* Sets all that follows from its facts and the settings. */
 void slurm_job_update(struct agent *agent, struct job *job);
+
+/* slurm_gpus.c. Once a tick; `slot` is for its work. */
+void slurm_follow_gpus(struct agent *agent, struct work **slot);

@@ -9,6 +9,7 @@
 
 #include "base/cpumask.h"
 #include "base/file.h"
+#include "base/gpu_variables.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/thread_hints.h"
@@ -35,9 +36,12 @@ static __attribute__((noreturn)) void become_command(int gate, char **command,
 	struct child_facts facts;
 	int r;
 
-	if (TEMP_FAILURE_RETRY(read(gate, &facts, sizeof(facts))) != sizeof(facts))
+	if (TEMP_FAILURE_RETRY(recv(gate, &facts, sizeof(facts), MSG_WAITALL)) != sizeof(facts))
 		_exit(EXIT_RUN_FAILED);
 	restore_affinity(affinity);
+	/* Inside its job, the caller may have picked some of the job's GPUs for this step. */
+	if (facts.step == 0 || strtoull(getenv("BALLAST_JOB_ID") ?: "", NULL, 10) != facts.job)
+		gpu_variables_export(json_loads(facts.gpu_variables, 0, NULL));
 	export_number("BALLAST_JOB_ID", facts.job);
 	export_number("BALLAST_STEP_ID", facts.step);
 	thread_hints_export(facts.threads, NULL);
@@ -87,11 +91,11 @@ int child_fork(struct child *child, char **command, struct error *error)
 	return child->pidfd < 0 ? error_errno(error, child->pidfd, "cannot open a pidfd") : 0;
 }
 
-void child_release(struct child *child, struct child_facts facts)
+void child_release(struct child *child, const struct child_facts *facts)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	send(child->gate, &facts, sizeof(facts), MSG_NOSIGNAL);
+	send(child->gate, facts, sizeof(*facts), MSG_NOSIGNAL);
 	close_and_reset(&child->gate);
 	/* When the command closes its end of a pipe, the other end must notice. */
 	dup2(null, STDIN_FILENO);

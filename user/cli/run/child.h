@@ -22,13 +22,14 @@ struct child {
 struct child_facts {
 	uint64_t job, step;
 	uint64_t threads; /* to hint at; 0: none */
+	char gpu_variables[16 * KIB]; /* as JSON */
 };
 
 /* Forks, and from then on takes our own signals through signal_fd. */
 int child_fork(struct child *child, char **command, struct error *error);
 
 /* Lets it run the command. */
-void child_release(struct child *child, struct child_facts facts);
+void child_release(struct child *child, const struct child_facts *facts);
 
 /* Ends a child that was never released. */
 void child_kill(struct child *child);

@@ -95,11 +95,13 @@ static void handle_message(struct supervisor *supervisor)
 		log_info("%s", json_get_text(message, "notice"));
 	if (json_get_text(message, "started") && !supervisor->cgroup) {
 		uint64_t threads = json_get_u64(message, "threads");
+		struct child_facts facts = { supervisor->job, supervisor->step,
+					     .threads = threads == NO_VALUE ? 0 : threads };
 
 		supervisor->cgroup = xstrdup(json_get_text(message, "started"));
-		child_release(&supervisor->child,
-			      (struct child_facts){ supervisor->job, supervisor->step,
-						    threads == NO_VALUE ? 0 : threads });
+		json_dumpb(json_object_get(message, "gpu_variables"), facts.gpu_variables,
+			   sizeof(facts.gpu_variables) - 1, JSON_COMPACT);
+		child_release(&supervisor->child, &facts);
 	}
 	if (json_object_get(message, "finished")) {
 		supervisor->record = json_incref(json_object_get(message, "finished"));

@@ -46,6 +46,12 @@ char *order_explain_wait(const struct live_node *node, const struct order *order
 	AUTO_FREE char *hindrance = describe_obstacle(order, obstacle);
 	struct amount shortage = order_shortage(order);
 
+	if (order->wait == WAIT_USER_GPUS)
+		return xasprintf(
+			"waits for its user's other jobs, since a user may hold %s in this queue "
+			"(MaxUserGpus)",
+			format_amount(order->limit, (struct amount){ { [RESOURCE_GPU] = 1 } })
+				.text);
 	if (lack)
 		return xasprintf("%s%s", lack, hindrance);
 	return xasprintf("waits for %s, with %s free%s%s",

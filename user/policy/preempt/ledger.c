@@ -70,9 +70,16 @@ struct amount held_while_frozen(const struct sched_job *job)
 	struct amount held = NO_AMOUNT;
 
 	for (int i = 0; i < LIVE_RESOURCES; i++)
-		if (resources[i].freed_by != FREED_BY_FREEZE)
+		if (resources[i].freed_by != FREED_BY_FREEZE &&
+		    !(resources[i].freed_by == FREED_BY_CHECKPOINT && job->checkpointed))
 			held.of[i] = resources[i].discrete ? job->asked.of[i] : job->measured.of[i];
 	return held;
+}
+
+struct amount usable_part(const struct sched_job *job, struct amount freed)
+{
+	freed.of[RESOURCE_GPU] = MAX(freed.of[RESOURCE_GPU] - job->unusable_gpus, 0);
+	return freed;
 }
 
 static struct amount running_size(const struct live_node *node, const struct sched_job *job)
@@ -119,6 +126,7 @@ static void enter_member(struct ledger *ledger, struct member *member)
 		break;
 	case PHASE_FREEZING:
 		leaving = amount_positive(amount_subtract(job->notes.due, resident));
+		leaving.of[RESOURCE_GPU] = job->asked.of[RESOURCE_GPU] - resident.of[RESOURCE_GPU];
 		member->holds = resident;
 		break;
 	case PHASE_FROZEN:
@@ -137,7 +145,7 @@ static void enter_member(struct ledger *ledger, struct member *member)
 	member->swappable_mib = MAX(resident_mib(member) - job->pinned_mib, 0);
 	member->job->order.holds = amount_add(member->holds, leaving);
 	ledger->free = amount_subtract(ledger->free, job->order.holds);
-	ledger->coming = amount_add(ledger->coming, leaving);
+	ledger->coming = amount_add(ledger->coming, usable_part(job, leaving));
 }
 
 static float weight_of(const struct queue_rules *rules, uint64_t uid)
@@ -163,7 +171,8 @@ static void open_queue(const struct live_node *node, const struct queue_rules *r
 		       struct queue_account *queue)
 {
 	queue->rules = rules;
-	queue->calculator = (struct calculator){ rules->planner.calculator, shared_resource_count(),
+	queue->calculator = (struct calculator){ rules->planner.calculator,
+						 counted_resource_count(node->capacity),
 						 amount_in_shares(node->capacity) };
 	queue->total.limit = queue_guarantee(rules, node->capacity);
 	queue->budget =
@@ -231,7 +240,7 @@ static int by_queue_then_user(const void *left, const void *right)
 void ledger_open(struct live_node *node, struct ledger *ret)
 {
 	AUTO_FREE struct member **ours = xcalloc(node->job_count, sizeof(struct member *));
-	struct amount usable = node->capacity, foreign = NO_AMOUNT;
+	struct amount usable = amount_subtract(node->capacity, node->withheld), foreign = NO_AMOUNT;
 	size_t count = 0;
 
 	usable.of[RESOURCE_MEMORY] =

@@ -30,6 +30,7 @@ struct queue_account {
 	struct amount budget; /* what its jobs may still lose in this round */
 	struct amount wanted_back; /* as the planner is next to be told */
 	bool below_threshold;
+	bool lacks_gpus; /* a waiter does, for which the planner is asked to find room */
 	struct amount reserved, reserved_borrowing; /* for waiters that may not be passed */
 	struct sched_id reserver;
 };
@@ -71,6 +72,7 @@ struct ledger {
 	int64_t unused_mib; /* by measurement alone */
 	int64_t overcommitted_mib; /* held by running jobs of measured queues */
 	int64_t swap_mib;
+	int64_t copied_mib; /* by this round's checkpoints */
 	struct member **waiters;
 	size_t waiter_count;
 	struct member **candidates; /* NULL until somebody needs victims */
@@ -100,6 +102,9 @@ bool amounts_overlap(struct amount a, struct amount b);
 
 /* A frozen job cannot grow, so of its memory it holds only what is measured to be resident. */
 struct amount held_while_frozen(const struct sched_job *job);
+
+/* Of what the job gives up, that which another could have. */
+struct amount usable_part(const struct sched_job *job, struct amount freed);
 
 static inline int64_t resident_mib(const struct member *member)
 {
@@ -138,14 +143,18 @@ void list_candidates(struct ledger *ledger);
 void rank_candidates(struct ledger *ledger);
 
 /*
- * victims.c: finds victims that cover the lack, and warns or takes them as their time comes. What
- * they free is added to `coming`. Returns WAIT_CAPACITY, having changed nothing, if there are none.
+ * victims.c: finds victims for what `available` lacks, and warns or takes them as their time comes.
+ * What they free is added to `coming`. Returns WAIT_CAPACITY, having changed nothing, if there are
+ * none.
  */
-enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount lack);
+enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount available);
 
 /* The same for one victim of the planner's, which is taken from ready_ns on, enough or not. */
 void take_for(struct ledger *ledger, struct member *waiter, struct member *victim,
 	      uint64_t ready_ns);
+
+/* Whether the node has the memory for a checkpoint of it, beside others of that much. */
+bool can_checkpoint(const struct ledger *ledger, const struct member *victim, int64_t beside_mib);
 
 /* No sooner than this may such a victim be taken. */
 uint64_t planned_ready_ns(const struct ledger *ledger, const struct member *victim);

@@ -85,7 +85,8 @@ static void reserve(const struct ledger *ledger, const struct member *waiter)
 	struct amount ceiling = amount_subtract(ledger->ceiling, waiter->holds);
 
 	if ((waiter->overdue || waiter->job->phase == PHASE_FROZEN || waiter->job->notes.owed) &&
-	    !waiter->job->gated && amount_is_zero(lack_of(waiter->need, ceiling)))
+	    !waiter->job->gated && waiter->job->order.wait != WAIT_USER_GPUS &&
+	    amount_is_zero(lack_of(waiter->need, ceiling)))
 		keep_for(waiter,
 			 waiter->within_guarantee ? &queue->reserved : &queue->reserved_borrowing);
 }
@@ -124,6 +125,15 @@ static void set_aside(struct ledger *ledger, struct member *waiter)
 	ledger_charge(waiter, waiter->need);
 }
 
+static bool passes_user_gpus(const struct member *waiter)
+{
+	int64_t need = waiter->need.of[RESOURCE_GPU];
+
+	return need > 0 && waiter->job->uid != 0 &&
+		(uint64_t)(waiter->user->used.of[RESOURCE_GPU] + need) >
+		waiter->queue->rules->max_user_gpus;
+}
+
 static enum wait_kind serve(struct ledger *ledger, struct member *waiter)
 {
 	struct amount reserved = reserved_against(ledger, waiter);
@@ -137,6 +147,10 @@ static enum wait_kind serve(struct ledger *ledger, struct member *waiter)
 		return WAIT_GATE;
 	if (waiter->taken)
 		return WAIT_CAPACITY;
+	if (passes_user_gpus(waiter)) {
+		order->limit.of[RESOURCE_GPU] = (int64_t)waiter->queue->rules->max_user_gpus;
+		return WAIT_USER_GPUS;
+	}
 	if (lacks_headroom(ledger, waiter))
 		return WAIT_HEADROOM;
 	if (amount_is_zero(lack) && (claimant = held_back_for(ledger, waiter))) {
@@ -150,7 +164,9 @@ static enum wait_kind serve(struct ledger *ledger, struct member *waiter)
 		return WAIT_VICTIMS;
 	if (amounts_overlap(reserved, lack))
 		return WAIT_BEHIND;
-	return waiter->job->impatient ? WAIT_CAPACITY : preempt_for(ledger, waiter, lack);
+	return waiter->job->impatient ?
+		WAIT_CAPACITY :
+		preempt_for(ledger, waiter, amount_add(available, ledger->coming));
 }
 
 /*

@@ -57,6 +57,7 @@ enum wait_kind {
 	WAIT_VICTIMS, /* its victims are being preempted */
 	WAIT_HEADROOM, /* resuming would bring real use too near the node's memory */
 	WAIT_GATE,
+	WAIT_USER_GPUS, /* its user would pass MaxUserGpus, which is in `limit` */
 };
 
 /* A round's decision about one job, with the numbers behind it. */
@@ -65,6 +66,7 @@ struct order {
 	bool warn; /* comes before `kind` */
 	bool victim; /* of this round, whether or not its grace is over */
 	bool lethal; /* a victim that is to be killed rather than frozen */
+	bool checkpoint; /* it gives up its GPUs first, and so does one that is frozen already */
 	int64_t swap_out_mib; /* of its resident memory, to go to swap once it is frozen */
 
 	enum wait_kind wait;
@@ -96,13 +98,19 @@ struct sched_job {
 	uint64_t since_ns; /* when it arrived, started, resumed or was frozen */
 	struct amount asked, measured;
 	int64_t pinned_mib; /* the part of its memory that swap cannot take */
+	bool may_checkpoint; /* and so give up its GPUs without being killed */
+	bool checkpointed; /* it has, or is doing so */
+	int64_t checkpoint_mib; /* that this would add to its memory */
+	int64_t unusable_gpus; /* of its own, that no other job could be given */
 	struct sched_notes notes;
 	struct order order; /* the round's result */
 };
 
 struct live_node {
 	uint64_t now_ns;
-	struct amount capacity; /* R, the CPUs, and the watts that jobs may draw together */
+	struct amount
+		capacity; /* R, the CPUs and GPUs, and the watts that jobs may draw together */
+	struct amount withheld; /* of that, what no job here holds and none can have */
 	int64_t machine_mib, outside_mib, swap_free_mib;
 	double memory_margin; /* of R: measured queues give way when less than this is unused */
 	const struct queue_rules *queues;

@@ -21,6 +21,13 @@ static bool must_be_frozen(const struct member *member)
 	return member->job->unkillable || member->queue->rules->action == ACTION_SUSPEND;
 }
 
+/* The planner would take it for its GPUs, and freezing frees none. */
+static bool keeps_its_gpus(const struct member *member)
+{
+	return member->job->asked.of[RESOURCE_GPU] > 0 && must_be_frozen(member) &&
+		!member->job->may_checkpoint;
+}
+
 /*
  * To YARN a victim is gone, so one that is frozen holds nothing and asks for all of its size. One
  * that cannot be taken is a master, since only then does the planner look to other apps.
@@ -31,10 +38,12 @@ static struct planner_view as_served(const struct member *member)
 	struct planner_view view = { 0 };
 
 	if (runs(member))
-		view.container =
-			(struct container){ .size = job->order.holds,
-					    .selected = member->taken,
-					    .master = job->unfreezable && must_be_frozen(member) };
+		view.container = (struct container){
+			.size = job->order.holds,
+			.selected = member->taken,
+			.master = (job->unfreezable && must_be_frozen(member)) ||
+				(member->queue->lacks_gpus && keeps_its_gpus(member))
+		};
 	else if (member->pending)
 		view.pending = amount_add(member->need, member->holds);
 	return view;
@@ -59,10 +68,24 @@ static int64_t memory_within_reach_mib(const struct ledger *ledger,
 	return mib + MIN(swappable_mib, ledger->swap_mib);
 }
 
+static int64_t gpus_within_reach(const struct ledger *ledger, const struct queue_account *queue)
+{
+	int64_t gpus = 0;
+
+	for (size_t i = 0; i < ledger->node->job_count; i++) {
+		const struct member *member = &ledger->members[i];
+
+		if (member->queue == queue && !member->job->protected && !keeps_its_gpus(member))
+			gpus += usable_part(member->job, member->job->order.holds).of[RESOURCE_GPU];
+	}
+	return gpus;
+}
+
 /* Returns whether any of the queue's waiters is pending. */
-static bool find_pending(const struct ledger *ledger, const struct queue_account *queue)
+static bool find_pending(const struct ledger *ledger, struct queue_account *queue)
 {
 	int64_t reach_mib = memory_within_reach_mib(ledger, queue);
+	int64_t reach_gpus = gpus_within_reach(ledger, queue);
 	bool any = false;
 
 	for (size_t i = 0; i < ledger->waiter_count; i++) {
@@ -73,7 +96,10 @@ static bool find_pending(const struct ledger *ledger, const struct queue_account
 		waiter->pending = (order->wait == WAIT_CAPACITY || order->wait == WAIT_BEHIND) &&
 			!waiter->job->impatient && !waiter->taken &&
 			!amount_is_zero(amount_in_shares(order->lack)) &&
-			(!own || order->lack.of[RESOURCE_MEMORY] <= reach_mib);
+			(!own ||
+			 (order->lack.of[RESOURCE_MEMORY] <= reach_mib &&
+			  order->lack.of[RESOURCE_GPU] <= reach_gpus));
+		queue->lacks_gpus |= own && waiter->pending && order->lack.of[RESOURCE_GPU] > 0;
 		any |= own && waiter->pending;
 	}
 	return any;

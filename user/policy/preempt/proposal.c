@@ -41,7 +41,7 @@ static struct snapshot empty_snapshot(const struct queue_account *queue)
 	struct allotment *allotment = xcalloc(1, sizeof(*allotment));
 	struct snapshot snapshot = {
 		.settings = queue->rules->planner,
-		.resource_count = shared_resource_count(),
+		.resource_count = queue->calculator.resource_count,
 		.partition_totals = xcalloc(1, sizeof(struct amount)),
 		.partition_count = 1,
 		.queues = xcalloc(1, sizeof(struct app_queue)),

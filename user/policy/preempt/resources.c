@@ -14,6 +14,11 @@ static void format_cpus(int64_t millicpus, char *text, size_t size)
 		 millicpus == MILLI_CPUS ? "" : "s");
 }
 
+static void format_gpus(int64_t gpus, char *text, size_t size)
+{
+	snprintf(text, size, "%" PRId64 " GPU%s", gpus, gpus == 1 ? "" : "s");
+}
+
 static void format_power(int64_t milliwatts, char *text, size_t size)
 {
 	snprintf(text, size, "%.1f W", (double)milliwatts / MILLI_WATTS);
@@ -23,6 +28,8 @@ const struct resource resources[LIVE_RESOURCES] = {
 	[RESOURCE_MEMORY] = { "mib", format_memory, .in_shares = true,
 			      .freed_by = FREED_BY_SWAP_OUT },
 	[RESOURCE_CPU] = { "millicpus", format_cpus, .in_shares = true },
+	[RESOURCE_GPU] = { "gpus", format_gpus, .discrete = true, .in_shares = true,
+			   .freed_by = FREED_BY_CHECKPOINT },
 	[RESOURCE_WATTS] = { "milliwatts", format_power, .freed_by = FREED_BY_FREEZE },
 };
 
@@ -32,6 +39,15 @@ int shared_resource_count(void)
 
 	while (count < LIVE_RESOURCES && resources[count].in_shares)
 		count++;
+	return count;
+}
+
+int counted_resource_count(struct amount capacity)
+{
+	int count = shared_resource_count();
+
+	while (count > RESOURCE_EXTRA && capacity.of[count - 1] == 0)
+		count--;
 	return count;
 }
 

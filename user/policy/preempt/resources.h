@@ -6,7 +6,8 @@
 
 /* After memory and CPUs. Those that count in shares come first. */
 enum {
-	RESOURCE_WATTS = RESOURCE_EXTRA,
+	RESOURCE_GPU = RESOURCE_EXTRA,
+	RESOURCE_WATTS,
 	LIVE_RESOURCES,
 };
 
@@ -17,7 +18,7 @@ enum {
 enum freed_by {
 	FREED_BY_FREEZE,
 	FREED_BY_SWAP_OUT,
-	FREED_BY_END,
+	FREED_BY_CHECKPOINT,
 };
 
 struct resource {
@@ -32,6 +33,8 @@ extern const struct resource resources[LIVE_RESOURCES];
 
 /* How many count in shares. */
 int shared_resource_count(void);
+/* The same on a node with that capacity, whose planner never hears of what it lacks. */
+int counted_resource_count(struct amount capacity);
 struct amount amount_in_shares(struct amount amount);
 
 /* "200M of memory and 1.5 CPUs", of the resources in which `which` is positive. */

@@ -9,7 +9,7 @@
 struct pick {
 	struct member *victim;
 	enum cause cause;
-	bool lethal;
+	bool lethal, checkpoint; /* the second counts only without the first */
 	struct amount used, limit; /* of the user or queue that is over, before this loss */
 };
 
@@ -18,6 +18,7 @@ struct trial {
 	struct ledger *ledger;
 	struct member *waiter; /* NULL under memory pressure */
 	struct amount lack;
+	int64_t spare_mib; /* beyond the waiter's need, which checkpoints may fill */
 	bool within_share, within_guarantee; /* the waiter, once started */
 	size_t reach; /* how many of the candidates may be tried */
 	bool may_kill; /* where the action is auto */
@@ -26,7 +27,7 @@ struct trial {
 	struct pick *picks;
 	size_t count;
 	struct amount freed; /* without swap */
-	int64_t swappable_mib;
+	int64_t swappable_mib, copied_mib;
 };
 
 static uint64_t mature_at_ns(const struct member *member)
@@ -36,6 +37,17 @@ static uint64_t mature_at_ns(const struct member *member)
 	return job->phase == PHASE_RUNNING ? job->since_ns + member->queue->rules->min_run_ns : 0;
 }
 
+static bool is_checkpointed(const struct pick *pick)
+{
+	return pick->checkpoint && !pick->lethal;
+}
+
+static int64_t copied_by(const struct pick *pick)
+{
+	return is_checkpointed(pick) ? pick->victim->job->checkpoint_mib : 0;
+}
+
+/* After a checkpoint it may hold more memory than before, so that part can be negative. */
 static struct amount freed_by(const struct pick *pick)
 {
 	struct amount freed = pick->victim->holds;
@@ -44,12 +56,15 @@ static struct amount freed_by(const struct pick *pick)
 		return NO_AMOUNT;
 	if (!pick->lethal)
 		freed = amount_subtract(freed, held_while_frozen(pick->victim->job));
-	return freed;
+	if (is_checkpointed(pick))
+		freed.of[RESOURCE_GPU] = pick->victim->holds.of[RESOURCE_GPU];
+	freed.of[RESOURCE_MEMORY] -= copied_by(pick);
+	return usable_part(pick->victim->job, freed);
 }
 
 static int64_t swappable_by(const struct pick *pick)
 {
-	return pick->lethal ? 0 : pick->victim->swappable_mib;
+	return pick->lethal ? 0 : pick->victim->swappable_mib + copied_by(pick);
 }
 
 /* What the victim's user and queue lose: a victim has to win all of it back before it runs again.
@@ -65,6 +80,7 @@ static void include(struct trial *trial, const struct pick *pick)
 
 	trial->freed = amount_add(trial->freed, freed_by(pick));
 	trial->swappable_mib += swappable_by(pick);
+	trial->copied_mib += copied_by(pick);
 	queue->budget = amount_subtract(queue->budget, loss_by(pick));
 	ledger_credit(pick->victim, loss_by(pick));
 }
@@ -75,8 +91,20 @@ static void exclude(struct trial *trial, const struct pick *pick)
 
 	trial->freed = amount_subtract(trial->freed, freed_by(pick));
 	trial->swappable_mib -= swappable_by(pick);
+	trial->copied_mib -= copied_by(pick);
 	queue->budget = amount_add(queue->budget, loss_by(pick));
 	ledger_charge(pick->victim, loss_by(pick));
+}
+
+static struct amount lack_after(const struct trial *trial, struct amount gain)
+{
+	struct amount lack = lack_of(trial->lack, gain);
+
+	if (trial->copied_mib > 0)
+		lack.of[RESOURCE_MEMORY] = MAX(trial->lack.of[RESOURCE_MEMORY] - trial->spare_mib -
+						       gain.of[RESOURCE_MEMORY],
+					       0);
+	return lack;
 }
 
 static struct amount still_lacking(const struct trial *trial)
@@ -84,7 +112,7 @@ static struct amount still_lacking(const struct trial *trial)
 	struct amount gain = trial->freed;
 
 	gain.of[RESOURCE_MEMORY] += MIN(trial->swappable_mib, trial->ledger->swap_mib);
-	return lack_of(trial->lack, gain);
+	return lack_after(trial, gain);
 }
 
 static bool is_enough(const struct trial *trial)
@@ -171,6 +199,15 @@ static bool is_in_pool(const struct trial *trial, const struct member *victim)
 		job->priority <= trial->waiter->job->priority;
 }
 
+bool can_checkpoint(const struct ledger *ledger, const struct member *victim, int64_t beside_mib)
+{
+	int64_t unused_mib = victim->holds.of[RESOURCE_MEMORY] - resident_mib(victim);
+
+	return victim->job->may_checkpoint && !victim->taken &&
+		victim->job->checkpoint_mib + beside_mib + ledger->copied_mib <=
+		MAX(ledger->free.of[RESOURCE_MEMORY], 0) + unused_mib;
+}
+
 static bool may_take(const struct trial *trial, struct member *victim, struct pick *ret)
 {
 	enum preempt_action action = victim->queue->rules->action;
@@ -187,7 +224,10 @@ static bool may_take(const struct trial *trial, struct member *victim, struct pi
 	if (cause == CAUSE_NONE || victim->job->order.lethal ||
 	    (!trial->take_young && mature_at_ns(victim) > trial->ledger->node->now_ns))
 		return false;
-	*ret = (struct pick){ victim, cause, lethal && !victim->taken, over->used, over->limit };
+	*ret = (struct pick){ victim, cause,	  lethal && !victim->taken,
+			      false,  over->used, over->limit };
+	ret->checkpoint = trial->lack.of[RESOURCE_GPU] > 0 && !pooled &&
+		can_checkpoint(trial->ledger, victim, trial->copied_mib);
 	return (ret->lethal || !victim->job->unfreezable) &&
 		(!trial->waiter || amount_is_zero(lack_of(loss_by(ret), victim->queue->budget)));
 }
@@ -214,6 +254,19 @@ static void spare_the_unneeded(struct trial *trial)
 	}
 }
 
+/* Clears one of the pick's flags, unless the victims are then too few. */
+static void try_without(struct trial *trial, struct pick *pick, bool *flag)
+{
+	exclude(trial, pick);
+	*flag = false;
+	include(trial, pick);
+	if (is_enough(trial))
+		return;
+	exclude(trial, pick);
+	*flag = true;
+	include(trial, pick);
+}
+
 static void kill_only_where_needed(struct trial *trial)
 {
 	for (size_t i = trial->count; i-- > 0;) {
@@ -222,14 +275,19 @@ static void kill_only_where_needed(struct trial *trial)
 		if (!pick->lethal || pick->victim->queue->rules->action != ACTION_AUTO ||
 		    pick->victim->job->unfreezable)
 			continue;
-		exclude(trial, pick);
-		pick->lethal = false;
-		include(trial, pick);
-		if (is_enough(trial))
-			continue;
-		exclude(trial, pick);
-		pick->lethal = true;
-		include(trial, pick);
+		pick->checkpoint &= can_checkpoint(trial->ledger, pick->victim, trial->copied_mib);
+		try_without(trial, pick, &pick->lethal);
+	}
+}
+
+/* A checkpoint is a risk, which a victim that is taken for something else is spared. */
+static void checkpoint_only_where_needed(struct trial *trial)
+{
+	for (size_t i = trial->count; i-- > 0;) {
+		struct pick *pick = &trial->picks[i];
+
+		if (is_checkpointed(pick))
+			try_without(trial, pick, &pick->checkpoint);
 	}
 }
 
@@ -298,6 +356,7 @@ static bool find_victims(struct trial *trial, bool may_kill, bool take_young)
 		prefer_one(trial);
 	kill_only_where_needed(trial);
 	spare_the_unneeded(trial);
+	checkpoint_only_where_needed(trial);
 	return true;
 }
 
@@ -359,10 +418,11 @@ static void book_victims(struct trial *trial, bool act)
 {
 	struct ledger *ledger = trial->ledger;
 	int64_t to_swap_out_mib =
-		MIN(lack_of(trial->lack, trial->freed).of[RESOURCE_MEMORY], ledger->swap_mib);
+		MIN(lack_after(trial, trial->freed).of[RESOURCE_MEMORY], ledger->swap_mib);
 
 	ledger->decisions++;
 	ledger->coming = amount_add(ledger->coming, trial->freed);
+	ledger->copied_mib += trial->copied_mib;
 	for (const struct pick *pick = trial->picks; pick < trial->picks + trial->count; pick++) {
 		struct member *victim = pick->victim;
 		struct sched_job *job = victim->job;
@@ -370,12 +430,13 @@ static void book_victims(struct trial *trial, bool act)
 
 		to_swap_out_mib -= swap_out_mib;
 		victim->taken = true;
-		victim->swappable_mib = pick->lethal ? 0 : victim->swappable_mib - swap_out_mib;
+		victim->swappable_mib = swappable_by(pick) - swap_out_mib;
 		ledger->swap_mib -= swap_out_mib;
 		ledger->coming.of[RESOURCE_MEMORY] += swap_out_mib;
 		if (!act)
 			continue;
 		job->order.swap_out_mib += swap_out_mib;
+		job->order.checkpoint |= is_checkpointed(pick);
 		if (job->phase == PHASE_RUNNING)
 			job->notes.due = victim->holds;
 		if (pick->lethal)
@@ -437,11 +498,14 @@ static bool finds_victims(struct trial *trial)
 	return false;
 }
 
-enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount lack)
+enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct amount available)
 {
 	struct trial trial = { .ledger = ledger,
 			       .waiter = waiter,
-			       .lack = lack,
+			       .lack = lack_of(waiter->need, available),
+			       .spare_mib = MAX(available.of[RESOURCE_MEMORY] -
+							waiter->need.of[RESOURCE_MEMORY],
+						0),
 			       .within_share = share_allows(waiter, waiter->need),
 			       .within_guarantee = guarantee_allows(waiter->queue, waiter->need) };
 	uint64_t now_ns = ledger->node->now_ns;
@@ -488,11 +552,13 @@ void take_for(struct ledger *ledger, struct member *waiter, struct member *victi
 {
 	const struct sched_job *job = victim->job;
 	struct order *order = &waiter->job->order;
-	struct trial trial = { .ledger = ledger, .waiter = waiter };
-	struct pick pick = { victim, CAUSE_PLANNER,
-			     .lethal = !job->unkillable &&
-				     (victim->queue->rules->action == ACTION_KILL ||
-				      job->unfreezable) };
+	struct trial trial = { .ledger = ledger, .waiter = waiter, .spare_mib = INT32_MAX };
+	struct pick pick = {
+		victim, CAUSE_PLANNER,
+		.lethal = !job->unkillable &&
+			(victim->queue->rules->action == ACTION_KILL || job->unfreezable),
+		.checkpoint = order->lack.of[RESOURCE_GPU] > 0 && can_checkpoint(ledger, victim, 0)
+	};
 	uint64_t now_ns = ledger->node->now_ns, mature_ns = planned_mature_ns(ledger, victim);
 
 	waiter->backed = true;
