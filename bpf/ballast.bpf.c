@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The BPF side is one object. docs/measurement.md explains how it measures. */
+/* All that measures is one object. docs/measurement.md explains how. */
 
 #include "hooks.h"
 #include "requests.h"

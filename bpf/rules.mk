@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# The BPF object, and the skeleton that embeds it in the agent.
+# The BPF objects, and the skeletons that embed them in the agent.
 
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
@@ -9,20 +9,22 @@ BPF_ARCH ?= $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dump
 # directory has <asm/types.h>, which is the same on both architectures.
 BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Wno-unused-parameter \
 	-fdebug-prefix-map='$(CURDIR)'=. -Iinclude $(LIBBPF_FLAGS) -idirafter /usr/include/$(shell uname -m)-linux-gnu
-BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h include/maps.h include/estimate.h)
-SKELETON := $(BUILD)/generated/ballast.skel.h
+BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h include/maps.h include/estimate.h include/gpu_rules.h)
+BPF_OBJECTS := ballast gpus
+SKELETON := $(BPF_OBJECTS:%=$(BUILD)/generated/%.skel.h)
 
 # Linking drops the DWARF and keeps the BTF. A bpftool from before Linux 5.13 cannot, which costs only space.
 BPF_LINK = $(if $(findstring gen object,$(shell $(BPFTOOL) gen help 2>&1)),$(BPFTOOL) gen object $@ $@.debug,cp $@.debug $@)
-$(BUILD)/bpf/%/ballast.bpf.o: $(BPF_SOURCES) vmlinux/%/vmlinux.h $(LIBBPF_ARCHIVE) | build/checked
-	$(call step,BPF)$(CLANG) $(BPF_FLAGS) -isystem vmlinux/$* -c -o $@.debug bpf/ballast.bpf.c && \
+$(BUILD)/bpf/%.bpf.o: $(BPF_SOURCES) $(wildcard vmlinux/*/vmlinux.h) $(LIBBPF_ARCHIVE) | build/checked
+	$(call step,BPF)$(CLANG) $(BPF_FLAGS) -isystem vmlinux/$(*D) -c -o $@.debug bpf/$(*F).bpf.c && \
 		$(BPF_LINK) $(mark)
 
-$(SKELETON): $(BUILD)/bpf/$(BPF_ARCH)/ballast.bpf.o
+$(SKELETON): $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/$(BPF_ARCH)/%.bpf.o
 	$(call step,GEN)$(BPFTOOL) gen skeleton $< >$@.new && mv $@.new $@
 
-# Dependency files leave out system headers, which the skeleton counts as.
-$(call objects,user/measure): $(SKELETON)
+# Dependency files leave out system headers, which the skeletons count as.
+$(call objects,user/measure): $(BUILD)/generated/ballast.skel.h
+$(BUILD)/obj/user/apply/device_filter.o: $(BUILD)/generated/gpus.skel.h
 
 .PHONY: bpf-arm64
-bpf-arm64: $(BUILD)/bpf/arm64/ballast.bpf.o
+bpf-arm64: $(BPF_OBJECTS:%=$(BUILD)/bpf/arm64/%.bpf.o)

@@ -89,6 +89,15 @@ has_no_scopes() {
 	[[ ! -e ${scopes[0]} ]] || fail "systemd still has ${scopes[*]##*/}"
 }
 
+# After a clean stop.
+has_no_gpu_isolation() {
+	local left
+
+	for left in /sys/fs/bpf/ballast-gpus{,-new} /sys/fs/cgroup/devices/{,user.slice/}ballast-gpus; do
+		[[ ! -e $left ]] || fail "the agent has left $left" || return
+	done
+}
+
 # systemd removes its own once they are empty.
 remove_cgroups() {
 	local top=/sys/fs/cgroup controller
@@ -124,6 +133,7 @@ reset_cpus() {
 reset_guest() {
 	wait_for kill_leftovers || return
 	undo_mounts
+	has_no_gpu_isolation &>/dev/null || ballast restore --unpin
 	rm -rf /run/ballast /var/lib/ballast /etc/ballast /sys/fs/bpf/* "${WORK:?}"/*
 	[[ $(</proc/swaps) == */vda* ]] || swapon /dev/vda
 	[[ ! ${MODULES:-} ]] || unload_modules || return 1
@@ -145,7 +155,7 @@ clean_up() {
 		show_agent_log
 		return "$status"
 	fi
-	[[ ! ${AGENT_PID:-} ]] || stop_agent || status=1
+	[[ ! ${AGENT_PID:-} ]] || { stop_agent && has_no_gpu_isolation; } || status=1
 	show_agent_log
 	reset_guest || status=1
 	return "$status"

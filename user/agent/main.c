@@ -10,6 +10,7 @@
 #include "agent/agent.h"
 #include "agent/sample/snapshot.h"
 #include "apply/cgroup_tree.h"
+#include "apply/device_filter.h"
 #include "apply/systemd.h"
 #include "base/file.h"
 #include "base/host_loop.h"
@@ -185,6 +186,7 @@ int main(int argc, char **argv)
 		host.loop = &linux_loop;
 		host.probes = &bpf_probes;
 		host.systemd = &dbus_systemd;
+		host.device_filter = &bpf_device_filter;
 		block_signals();
 		umask(022);
 		signal(SIGPIPE, SIG_IGN);

@@ -3,6 +3,7 @@
 
 #include "apply/affinity.h"
 #include "apply/cpufreq_request.h"
+#include "apply/gpu_access.h"
 #include "apply/gpu_control.h"
 #include "apply/journal_file.h"
 #include "apply/rapl_constraints.h"
@@ -375,6 +376,22 @@ static bool restore_gpu_entry(struct journal *journal, struct journal_entry *ent
 	return true;
 }
 
+/* Returns whether the entry is done with. */
+static bool restore_access_entry(struct journal *journal, struct journal_entry *entry,
+				 journal_report *report, void *context)
+{
+	const char *what = streq(entry->dir, JOURNAL_ACCESS_LOGINS) ? "logins' access to the GPUs" :
+								      "access to the GPUs";
+	struct error error;
+	int r = gpu_access_restore(entry->dir, entry->original, &error);
+
+	if (report)
+		report(what, "restricted", "open", r < 0 ? error.text : NULL, context);
+	if (r == 0)
+		drop(journal, entry);
+	return r == 0;
+}
+
 /* Returns whether the entry is done with. Only a last try reports a failure. */
 static bool restore_entry(struct journal *journal, struct journal_entry *entry, bool last_try,
 			  journal_report *report, void *context)
@@ -388,6 +405,8 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 	if (skip_prefix(entry->dir, JOURNAL_GPUS "/") ||
 	    skip_prefix(entry->dir, JOURNAL_CHECKPOINTS "/"))
 		return last_try && restore_gpu_entry(journal, entry, report, context);
+	if (skip_prefix(entry->dir, JOURNAL_ACCESS "/"))
+		return last_try && restore_access_entry(journal, entry, report, context);
 	attribute_read(entry->dir, entry->name, &present);
 	r = write_original(journal, entry);
 	vanished = r == -ENOENT || r == -ENODEV;

@@ -111,6 +111,7 @@ struct host {
 	const struct host_loop *loop; /* base/host_loop.h */
 	const struct host_probes *probes; /* measure/probes.h */
 	const struct host_systemd *systemd; /* apply/systemd.h */
+	const struct host_device_filter *device_filter; /* apply/device_filter.h */
 };
 
 extern struct host host;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* ballast-restore: what `ballast restore` runs. */
 
+#include "apply/device_filter.h"
 #include "apply/journal.h"
 #include "apply/systemd.h"
 #include "base/log.h"
@@ -94,6 +95,8 @@ static int unpin(struct error *error)
 	AUTO_CLOSE int observer_lock = run_lock(OBSERVER_LOCK);
 	int r = probes_unpin(PIN_DIRECTORY, error);
 
+	/* The journal may have been lost. */
+	r = r ?: host.device_filter->lift(error);
 	/* An observer that was killed leaves its pins too. */
 	return r < 0 || observer_lock < 0 ? r : probes_unpin(OBSERVER_PIN_DIRECTORY, error);
 }
@@ -125,6 +128,7 @@ int main(int argc, char **argv)
 	static const struct command command = RESTORE_COMMAND(restore);
 
 	host.systemd = &dbus_systemd;
+	host.device_filter = &bpf_device_filter;
 	if (argc == 2 && streq(argv[1], "--version"))
 		return puts("ballast-restore " BALLAST_VERSION) < 0;
 	return finish_output(command_main(&command, argc, argv));

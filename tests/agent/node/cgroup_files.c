@@ -9,8 +9,8 @@
 #define BIT(controller) (1U << (controller))
 #define INNER(controller) (BIT(controller) | FEATURE_NOT_ROOT)
 
-const char *const sim_controller_names[CONTROLLERS] = { "memory", "cpu", "cpuset", "pids",
-							"freezer" };
+const char *const sim_controller_names[CONTROLLERS] = { "memory", "cpu",     "cpuset",
+							"pids",	  "freezer", "devices" };
 
 unsigned sim_controllers_of(const struct sim_cgroup *cgroup)
 {
@@ -365,6 +365,9 @@ const struct sim_attribute sim_v1_attributes[] = {
 	{ "tasks", show_members, store_member, 0 },
 	{ "freezer.state", show_freezer_state, store_freeze, INNER(FREEZER) },
 	{ "freezer.self_freezing", show_freeze, NULL, INNER(FREEZER) },
+	{ "devices.deny", NULL, sim_deny_device, INNER(DEVICES) },
+	{ "devices.allow", NULL, sim_allow_device, INNER(DEVICES) },
+	{ "devices.list", sim_list_devices, NULL, BIT(DEVICES) },
 	{ "memory.limit_in_bytes", show_memory_max, store_v1_limit, BIT(MEMORY) },
 	{ "memory.soft_limit_in_bytes", show_memory_high, store_memory_high, BIT(MEMORY) },
 	{ "memory.memsw.limit_in_bytes", show_swap_max, store_v1_memsw, BIT(MEMORY) },

@@ -19,6 +19,7 @@ static struct sim_cgroup *new_cgroup(struct sim_file *directory, struct sim_cgro
 	*cgroup = (struct sim_cgroup){ .parent = parent,
 				       .directory = directory,
 				       .hierarchy = parent ? parent->hierarchy : 0,
+				       .denials = parent ? parent->denials : (struct sim_denials){},
 				       .memory_max = NO_VALUE,
 				       .memory_high = NO_VALUE,
 				       .swap_max = NO_VALUE,
@@ -57,8 +58,9 @@ static const struct sim_directory_kind v2_kind = { sim_v2_attributes, features, 
 
 const char *sim_hierarchy_path(enum sim_controller controller)
 {
-	static const char *const paths[] = { CGROUPS "/memory", CGROUPS "/cpu", CGROUPS "/cpuset",
-					     CGROUPS "/pids", CGROUPS "/freezer" };
+	static const char *const paths[] = { CGROUPS "/memory",	 CGROUPS "/cpu",
+					     CGROUPS "/cpuset",	 CGROUPS "/pids",
+					     CGROUPS "/freezer", CGROUPS "/devices" };
 
 	return sim.machine.v1 ? paths[controller] : CGROUPS;
 }

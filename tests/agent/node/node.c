@@ -60,6 +60,7 @@ static void stop_kernel(void)
 	sim_commands_clear();
 	sim_processes_clear();
 	sim_probes_clear();
+	sim_devices_clear();
 }
 
 void sim_boot(struct sim_machine machine)
@@ -86,7 +87,8 @@ void sim_boot(struct sim_machine machine)
 			      .sockets = &sim_sockets,
 			      .loop = &loop,
 			      .probes = &sim_probes,
-			      .systemd = &sim_systemd };
+			      .systemd = &sim_systemd,
+			      .device_filter = &sim_device_filter };
 	start_kernel();
 }
 

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "agent/node/node.h"
+#include "apply/device_filter.h"
 #include "apply/systemd.h"
 #include "base/host_loop.h"
 #include "measure/probes.h"
@@ -158,7 +159,13 @@ enum sim_controller {
 	CPUSET,
 	PIDS,
 	FREEZER,
+	DEVICES,
 	CONTROLLERS
+};
+
+/* Of the devices with NVIDIA's major number, by minor. */
+struct sim_denials {
+	bool of[512];
 };
 
 struct sim_cgroup {
@@ -172,6 +179,8 @@ struct sim_cgroup {
 	uint64_t swappiness, quota_us, pids_max;
 	uint64_t cpus; /* as bits; 0: its parent's */
 	bool has_memory_nodes;
+	struct sim_denials denials; /* on v1 */
+	bool lists_devices; /* and allows no others */
 
 	/* These include the cgroups inside. */
 	unsigned tasks;
@@ -207,6 +216,14 @@ uint64_t sim_freeze_began_ns(const struct sim_cgroup *cgroup); /* 0: it need not
 extern const char *const sim_controller_names[CONTROLLERS];
 extern const struct sim_attribute sim_v1_attributes[], sim_v2_attributes[];
 unsigned sim_controllers_of(const struct sim_cgroup *cgroup);
+
+/* devices.c */
+
+extern const struct host_device_filter sim_device_filter;
+int sim_deny_device(void *cgroup, const char *text);
+int sim_allow_device(void *object, const char *text);
+char *sim_list_devices(void *cgroup);
+void sim_devices_clear(void);
 
 /* memory.c */
 

@@ -21,7 +21,7 @@ static const char *const property_names[PROPERTIES] = { "MemoryMax", "MemorySwap
 							"TasksMax" };
 
 /* The hierarchies of v1 that systemd looks after. On v2 they are one. */
-static const enum sim_controller hierarchies[] = { MEMORY, CPU, PIDS };
+static const enum sim_controller hierarchies[] = { MEMORY, CPU, PIDS, DEVICES };
 
 /* A slice's properties outlast its cgroup. */
 struct unit {

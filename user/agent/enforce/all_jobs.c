@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 #include "agent/enforce/enforce.h"
+#include "agent/enforce/isolation.h"
 #include "apply/cgroup.h"
 #include "apply/cgroup_memory.h"
 #include "apply/scope.h"
@@ -44,6 +45,7 @@ void all_jobs_reload(struct agent *agent)
 
 	sample_memory(agent);
 	warn_of_gaps(agent);
+	isolation_reload(agent);
 	agent->all_jobs->limits.given.of[LIMIT_MEMORY] =
 		bounded ? ceilings_ram_cap(&settings->memory, settings->real_mib) : NO_VALUE;
 	limits_apply(agent, agent->all_jobs);

@@ -4,10 +4,12 @@
 
 #include "agent/core/work.h"
 #include "agent/enforce/enforce.h"
+#include "agent/enforce/isolation.h"
 #include "agent/enforce/unit.h"
 #include "agent/jobs/spool.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
+#include "apply/gpu_access_v1.h"
 #include "apply/scope.h"
 #include "base/process.h"
 #include "base/units.h"
@@ -15,6 +17,7 @@
 struct placement {
 	char *cgroup;
 	int pidfd;
+	struct gpu_access access; /* on v1, of its job alone */
 };
 
 static void free_placement(void *data)
@@ -22,6 +25,7 @@ static void free_placement(void *data)
 	struct placement *placement = data;
 
 	free(placement->cgroup);
+	gpu_access_clear(&placement->access);
 	close_and_reset(&placement->pidfd);
 	free(placement);
 }
@@ -44,8 +48,15 @@ static void fail(struct agent *agent, struct step *step, const struct error *err
 static int move_in(void *data, struct error *error)
 {
 	const struct placement *placement = data;
+	int r = cgroup_move(placement->cgroup, placement->pidfd, error);
 
-	return cgroup_move(placement->cgroup, placement->pidfd, error);
+	if (r < 0 || !placement->access.job_count)
+		return r;
+	r = v1_devices_admit(&placement->access, placement->pidfd, error);
+	if (r == 0 || !placement->access.isolates)
+		return 0;
+	error_prefix(error, ISOLATION_FAILURE);
+	return r;
 }
 
 static void on_moved_in(struct agent *agent, void *owner, void *data, int r,
@@ -93,6 +104,8 @@ static void set_up_and_move(struct agent *agent, struct step *step)
 	static const struct work_steps steps = { LANE_LAUNCH, move_in, on_moved_in,
 						 free_placement };
 	struct job *job = step->group.job;
+	struct placement *placement;
+	struct gpu_access access = {};
 	struct error error;
 	int r = 0;
 
@@ -100,11 +113,14 @@ static void set_up_and_move(struct agent *agent, struct step *step)
 		r = all_jobs_prepare(agent, &error) ?: set_up_group(agent, &job->group, 0, &error);
 	if (r == -EINPROGRESS)
 		return;
-	if (r < 0 || set_up_group(agent, &step->group, (pid_t)step->leader.pid, &error) < 0)
+	if (r < 0 || set_up_group(agent, &step->group, (pid_t)step->leader.pid, &error) < 0 ||
+	    isolation_install(agent, job, &access, &error) < 0) {
 		fail(agent, step, &error);
-	else
-		work_start(agent, &step->launch, &steps, step,
-			   placement_new(step, step->group.cgroup));
+		return;
+	}
+	placement = placement_new(step, step->group.cgroup);
+	placement->access = access;
+	work_start(agent, &step->launch, &steps, step, placement);
 }
 
 /* The scope's own files are systemd's, and it may not hold a process once it shares controllers. */
@@ -190,6 +206,8 @@ void launch_undo(struct agent *agent, const struct group *group)
 	cgroup_remove(agent->journal, group->cgroup);
 	if (group->step == WHOLE_JOB && agent->node->under_systemd)
 		cgroup_remove_our_siblings(scope);
+	if (group->step == WHOLE_JOB)
+		isolation_forget(agent, group->job);
 	if (script)
 		host.files->unlink(script);
 }

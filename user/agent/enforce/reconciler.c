@@ -3,6 +3,7 @@
 
 #include "agent/core/work.h"
 #include "agent/enforce/enforce.h"
+#include "agent/enforce/isolation.h"
 #include "agent/enforce/slice_limits.h"
 #include "apply/cgroup_limit.h"
 #include "apply/cgroup_memory.h"
@@ -159,6 +160,7 @@ static void on_round(struct agent *agent, void *unused)
 				check_cgroup(agent, group);
 		limits_apply(agent, &job->group);
 	}
+	isolation_reconcile(agent);
 	timer_set(reconciler->timer, monotonic_ns() + ROUND_INTERVAL_NS);
 }
 
@@ -185,6 +187,7 @@ void reconciler_open(struct agent *agent)
 {
 	struct reconciler *reconciler = agent->reconciler = xcalloc(1, sizeof(*reconciler));
 
+	isolation_open(agent);
 	sd_event_new(&reconciler->watches);
 	reconciler->timer = timer_new(agent, on_round, NULL);
 	timer_set(reconciler->timer, monotonic_ns() + ROUND_INTERVAL_NS);
@@ -196,6 +199,7 @@ void reconciler_close(struct agent *agent)
 
 	if (!reconciler)
 		return;
+	isolation_close(agent);
 	timer_free(reconciler->timer);
 	sd_event_unref(reconciler->watches);
 }

@@ -3,19 +3,10 @@
 #include "agent/sources/login.h"
 #include "apply/cgroup_cpu.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "base/units.h"
 
 #define QUIET_NS (600 * NS_PER_SEC)
 #define NOTICEABLE_THROTTLING_NS (200 * NS_PER_MS)
-
-static unsigned write_to_terminals(uid_t uid, const char *message)
-{
-	AUTO_FREE char *printable = text_printable(message);
-	AUTO_FREE char *line = xasprintf("\r\nballast: %s\r\n", printable);
-
-	return host.processes->write_terminals(uid, line);
-}
 
 /* What the user would be held to less of, or NULL. The caller frees it. */
 static char *describe_excess(const struct login *login, enum user_limit kind)
@@ -85,7 +76,7 @@ static void check_limit(struct agent *agent, struct login *login, enum user_limi
 		     group->name, group->reason);
 	notice = xasprintf("you have reached your limit of %s on %s: %s", limit, agent->node->name,
 			   finding);
-	write_to_terminals(login->job->uid, notice);
+	user_tell(login->job->uid, notice);
 }
 
 static void greet(struct agent *agent, struct login *login)
@@ -95,7 +86,7 @@ static void greet(struct agent *agent, struct login *login)
 		xasprintf("%s is shared, so your sessions together are limited to %s",
 			  agent->node->name, limits ?: "");
 
-	if (!limits || write_to_terminals(login->job->uid, notice) > 0)
+	if (!limits || user_tell(login->job->uid, notice) > 0)
 		login->greetings_left = 0;
 	else
 		login->greetings_left--;

@@ -2,6 +2,7 @@
 /* Under systemd, each user's slice is a job, held to the limits of [users]. */
 
 #include "agent/core/work.h"
+#include "agent/enforce/isolation.h"
 #include "agent/sources/login.h"
 #include "apply/cgroup.h"
 #include "base/file.h"
@@ -69,6 +70,7 @@ static void on_identified(struct agent *agent, void *owner, void *data, int r,
 		login->identity = lookup->identity;
 		lookup->identity = old;
 	}
+	isolation_note_user(agent, &login->identity);
 	timer_set(lookup->timer, 0);
 }
 

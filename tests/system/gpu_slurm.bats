@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Beside a real Slurm that allocates and constrains the same GPUs, which are stand-ins.
+# guest: plain kernels=6.1,backports matrix
+
+load helpers
+load gpus
+load gpu_isolation
+load slurm
+
+export TEST_SECONDS=300
+
+# Slurm has GPU 0 alone to give, and denies a job that does not ask for it.
+setup() {
+	add_gpus_and_opener
+	mkdir -p "$SLURM"/n{1,2,3}
+	echo "Name=gpu File=${GPU_NODES[0]}" | tee "$SLURM"/n{1,2,3}/gres.conf
+	export SLURM_SETTINGS=$'GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:1'
+	RULE+=(ConstrainDevices=yes)
+	start_slurm
+}
+
+teardown() {
+	local status=0
+
+	scancel --quiet --user alice
+	wait_for no_slurm_job_is_left || status=1
+	[[ ! ${AGENT_PID:-} ]] || stop_agent || status=1
+	show_agent_log
+	show_slurm_errors
+	stop_slurm
+	return "$status"
+}
+
+in_slurm() {
+	as_user alice srun --chdir "$WORK" --quiet "$@"
+}
+
+gpu_has_job() {
+	assert_equal "$(ballast gpus --json | json ".[$1].state" ".[$1].job" | xargs)" "allocated $2"
+}
+
+@test "Slurm's own program still decides for its jobs, and its GPU is given to no one else" {
+	start_agent '[gpus]' Isolate=yes
+	wait_for gpus_are_read
+	start_opener without in_slurm --partition bare
+	opens without '1 2 new ctl'
+	start_opener with in_slurm --gres gpu:1
+	opens_all with
+
+	ID=$(squeue --noheader --format %i --partition main)
+	wait_for gpu_has_job 0 "$(job_field "slurm-$ID" id)"
+	output_is '1 2 ctl' as_user alice ballast run --gpus 2 -- "$WORK/opener"
+	run -125 as_user alice ballast run --no-wait --gpus 3 -- true
+	assert_contains "$output" GPU
+
+	restart_agent
+	opens without '1 2 new ctl'
+	stop_agent
+	opens without '1 2 new ctl'
+}
