@@ -18,3 +18,6 @@ $(GPU_TOOLS): $(BUILD)/tests/system/programs/%: $(BUILD)/obj/tests/gpu/%.o $(GPU
 
 $(GPU_LIBRARIES): $(BUILD)/tests/system/programs/stand-in-%.so: $(BUILD)/obj/tests/gpu/%.o $(GPU_STATE)
 	$(call step,LINK)$(LINK) -shared -Wl,-z,nodelete -o $@ $^
+
+$(BUILD)/tests/unit/test_gpu_sysfs: $(filter-out %/main.o,$(call objects,user/gpu))
+$(BUILD)/tests/unit/test_gpu_sysfs: LIBS += $(LIBRARY) -ldl

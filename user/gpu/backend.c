@@ -3,10 +3,12 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
 
-#define TOO_MANY "only its first %d processes are listed"
+/* An energy counter may move in steps of 100 ms. */
+#define LEAST_ENERGY_INTERVAL_NS (400 * NS_PER_MS)
 
 struct gpu_process *reading_process(struct gpu_reading *reading, uint64_t pid, bool *ret_is_new)
 {
@@ -15,7 +17,8 @@ struct gpu_process *reading_process(struct gpu_reading *reading, uint64_t pid, b
 		if (reading->processes[i].pid == pid)
 			return &reading->processes[i];
 	if (reading->process_count == GPU_PROCESSES_LIMIT) {
-		reading_note(reading, TOO_MANY, GPU_PROCESSES_LIMIT);
+		reading_note(reading, "only its first %d processes are listed",
+			     GPU_PROCESSES_LIMIT);
 		return NULL;
 	}
 	*ret_is_new = true;
@@ -39,6 +42,19 @@ void reading_begin(struct gpu_reading *reading)
 	gpu_reading_forget_figures(reading);
 	free(TAKE_PTR(reading->note));
 	reading->lost = false;
+}
+
+void reading_take_energy(struct gpu_reading *reading, uint64_t mj, struct energy_rate *rate)
+{
+	uint64_t now_ns = monotonic_ns(), interval_ns = now_ns - rate->read_ns;
+
+	if (!rate->read_ns || mj < rate->mj)
+		*rate = (struct energy_rate){ mj, now_ns, NAN };
+	else if (interval_ns >= LEAST_ENERGY_INTERVAL_NS)
+		*rate = (struct energy_rate){ mj, now_ns, (mj - rate->mj) * 1e6 / interval_ns };
+	reading->energy_mj = mj;
+	if (isnan(reading->watts))
+		reading->watts = rate->watts;
 }
 
 void reading_place(struct gpu_reading *reading, const char *pci)

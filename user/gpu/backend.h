@@ -23,14 +23,20 @@ struct backend {
 	void (*close)(void);
 };
 
-extern const struct backend nvidia_backend;
+extern const struct backend nvidia_backend, drm_backend;
+
+#define BACKEND_COUNT 2
 
 /* In the order of the GPUs' indexes. */
-#define BACKENDS                \
-	{                       \
-		&nvidia_backend \
-	}
-#define BACKEND_COUNT 1
+static inline const struct backend *backend_at(size_t i)
+{
+	return i == 0 ? &nvidia_backend : &drm_backend;
+}
+
+struct energy_rate {
+	uint64_t mj, read_ns; /* 0: never */
+	double watts;
+};
 
 /* The entry of that pid, which is new if need be. NULL past GPU_PROCESSES_LIMIT. */
 struct gpu_process *reading_process(struct gpu_reading *reading, uint64_t pid, bool *ret_is_new);
@@ -40,6 +46,9 @@ void reading_note(struct gpu_reading *reading, const char *format, ...) PRINTF_L
 
 /* Before each reading: nothing is known of it but what never changes. */
 void reading_begin(struct gpu_reading *reading);
+
+/* Sets the counter, and `watts` from its rise if no sensor has given that. */
+void reading_take_energy(struct gpu_reading *reading, uint64_t mj, struct energy_rate *rate);
 
 /* Sets `pci`, and `cpus` from sysfs. */
 void reading_place(struct gpu_reading *reading, const char *pci);

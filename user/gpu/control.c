@@ -8,12 +8,11 @@
 #define LIMIT_LIMIT_MW 100000000
 #define PROCESSES_LIMIT (GPUS_LIMIT * GPU_PROCESSES_LIMIT)
 
-static const struct backend *const backends[] = BACKENDS;
 static bool is_open[BACKEND_COUNT];
 
 static void close_backend(size_t i)
 {
-	backends[i]->close();
+	backend_at(i)->close();
 	is_open[i] = false;
 }
 
@@ -31,7 +30,7 @@ typedef int gpu_action(const struct backend *backend, const char *uuid, uint64_t
 static int act_on(const char *uuid, gpu_action *action, uint64_t *amount, struct error *error)
 {
 	for (size_t i = 0; i < BACKEND_COUNT; i++) {
-		const struct backend *backend = backends[i];
+		const struct backend *backend = backend_at(i);
 		int r;
 
 		if (!backend->owns(uuid))

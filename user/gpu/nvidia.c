@@ -3,14 +3,9 @@
 
 #include "gpu/nvidia.h"
 
-#include <math.h>
-
 #include "base/clock.h"
 
 #define MIG_INSTANCES_LIMIT 64
-
-/* The energy counter moves in steps of about 100 ms. */
-#define LEAST_ENERGY_INTERVAL_NS (500 * NS_PER_MS)
 
 struct nvidia_gpu {
 	struct gpu_reading reading;
@@ -19,8 +14,7 @@ struct nvidia_gpu {
 	uint64_t tried_ns;
 
 	unsigned long long sampled_us;
-	uint64_t energy_mj, energy_ns; /* 0: none yet */
-	double energy_watts;
+	struct energy_rate energy;
 };
 
 static struct nvidia_gpu *gpus;
@@ -148,7 +142,6 @@ static unsigned get_memory(struct nvml_device *device, struct nvml_memory *ret)
 static void read_power(struct nvidia_gpu *gpu, unsigned *fatal)
 {
 	struct gpu_reading *reading = &gpu->reading;
-	uint64_t now_ns = monotonic_ns();
 	unsigned long long mj = 0;
 	unsigned mw;
 
@@ -156,18 +149,8 @@ static void read_power(struct nvidia_gpu *gpu, unsigned *fatal)
 		reading->limit_mw = mw;
 	if (got(nvml.nvmlDeviceGetPowerUsage(gpu->device, &mw), fatal))
 		reading->watts = mw / 1e3;
-	if (!got(NVML_TRY(nvmlDeviceGetTotalEnergyConsumption, gpu->device, &mj), fatal))
-		return;
-	reading->energy_mj = mj;
-	if (!gpu->energy_ns || now_ns - gpu->energy_ns >= LEAST_ENERGY_INTERVAL_NS) {
-		gpu->energy_watts = gpu->energy_ns && mj >= gpu->energy_mj ?
-			(mj - gpu->energy_mj) * 1e6 / (now_ns - gpu->energy_ns) :
-			NAN;
-		gpu->energy_mj = mj;
-		gpu->energy_ns = now_ns;
-	}
-	if (isnan(reading->watts))
-		reading->watts = gpu->energy_watts;
+	if (got(NVML_TRY(nvmlDeviceGetTotalEnergyConsumption, gpu->device, &mj), fatal))
+		reading_take_energy(reading, mj, &gpu->energy);
 }
 
 static void take_processes(struct gpu_reading *reading, unsigned code, unsigned *fatal)

@@ -3,8 +3,6 @@
 
 #include "base/clock.h"
 
-static const struct backend *const backends[] = BACKENDS;
-
 struct listing {
 	json_t *gpus;
 	uint64_t next_index;
@@ -46,11 +44,11 @@ json_t *watch_read(struct watch *watch)
 	bool needs_new_process = false;
 
 	for (size_t i = 0; i < BACKEND_COUNT; i++) {
-		unsigned vendors = watch->vendors & backends[i]->vendors;
+		unsigned vendors = watch->vendors & backend_at(i)->vendors;
 		struct watched *watched = &watch->backends[i];
 
 		if (vendors)
-			read_backend(backends[i], vendors, watched, &listing);
+			read_backend(backend_at(i), vendors, watched, &listing);
 		if (watched->result == 0 ||
 		    (watched->result == -ENOENT && vendors & watch->optional_vendors))
 			continue;
@@ -67,5 +65,5 @@ void watch_end(struct watch *watch)
 {
 	for (size_t i = 0; i < BACKEND_COUNT; i++)
 		if (watch->backends[i].is_open)
-			backends[i]->close();
+			backend_at(i)->close();
 }
