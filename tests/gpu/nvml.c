@@ -168,7 +168,9 @@ static struct nvml_memory memory_of(const struct nvml_device *device)
 
 	if (device->instance >= 0)
 		memory.total /= MIG_INSTANCES;
-	for_each_client(client) if (holds(device, client)) memory.used += client->memory_bytes;
+	for_each_client(client)
+		if (holds(device, client))
+			memory.used += client->memory_bytes;
 	memory.free = subtract_or_zero(memory.total, memory.used + memory.reserved);
 	return memory;
 }
@@ -185,8 +187,9 @@ unsigned nvmlDeviceGetUtilizationRates(struct nvml_device *device, struct nvml_u
 {
 	unsigned percent = 0;
 
-	for_each_client(client) if (holds(device, client) && client_is_working(client)) percent +=
-		client->percent;
+	for_each_client(client)
+		if (holds(device, client) && client_is_working(client))
+			percent += client->percent;
 	*rates = (struct nvml_utilization){ MIN(percent, 100), MIN(percent, 100) / 2 };
 	return enter_whole(device, FAULT_NO_UTILIZATION);
 }
@@ -258,8 +261,7 @@ static unsigned list_processes(struct nvml_device *device, enum context context,
 	}
 	if (entry_bytes == sizeof(struct nvml_process) && has(device, FAULT_ENTRIES_535))
 		entry_bytes += sizeof(uint64_t);
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		struct nvml_process entry[2] = { { client->pid, client->memory_bytes,
 						   device->instance, device->instance } };
 
@@ -295,8 +297,7 @@ unsigned nvmlDeviceGetProcessUtilization(struct nvml_device *device, struct nvml
 	time_us = (now.tv_sec * NS_PER_SEC + now.tv_nsec) / NS_PER_US;
 	if (r || has(device, FAULT_NO_SAMPLES) || time_us <= since_us)
 		return r ?: NVML_NOT_FOUND;
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		if (!client->percent || !holds(device, client) || !client_is_working(client))
 			continue;
 		if (found < room)

@@ -156,7 +156,9 @@ bool client_is_alive(struct client *client)
 
 struct client *client_find(int pid)
 {
-	for_each_client(client) if (client->pid == pid && client_is_alive(client)) return client;
+	for_each_client(client)
+		if (client->pid == pid && client_is_alive(client))
+			return client;
 	return NULL;
 }
 
@@ -192,7 +194,9 @@ uint64_t gpu_used_bytes(const struct fake_gpu *gpu)
 {
 	uint64_t bytes = 0;
 
-	for_each_client(client) if (client_is_on(client, gpu)) bytes += client->memory_bytes;
+	for_each_client(client)
+		if (client_is_on(client, gpu))
+			bytes += client->memory_bytes;
 	return bytes;
 }
 
@@ -205,8 +209,9 @@ unsigned gpu_wanted_mw(const struct fake_gpu *gpu)
 {
 	unsigned mw = 0;
 
-	for_each_client(client) if (client_is_on(client, gpu) && client_is_working(client)) mw +=
-		client->wanted_mw;
+	for_each_client(client)
+		if (client_is_on(client, gpu) && client_is_working(client))
+			mw += client->wanted_mw;
 	return MAX(mw, IDLE_MW);
 }
 

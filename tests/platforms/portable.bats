@@ -29,7 +29,7 @@ setup() {
 	needed=$(readelf -d "${programs[@]}" | sed -nE 's/.*\(NEEDED\).*\[(.*)\]/\1/p' | sort -u)
 	assert_lacks "$needed" libbpf
 	for library in $needed; do
-		[[ $library =~ ^(ld-linux.*|lib(c|m|pthread|rt))\.so ]] || grep -qF "$library " install ||
+		[[ $library =~ ^(ld-linux.*|lib(c|dl|m|pthread|rt))\.so ]] || grep -qF "$library " install ||
 			fail "install does not know $library"
 	done
 }
