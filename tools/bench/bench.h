@@ -13,6 +13,7 @@
 struct bench {
 	const char *build_directory;
 	char *cgroup; /* our own, which the agent watches as a job */
+	char *settings; /* the agent's file; NULL: none */
 	unsigned processes, jobs, array_tasks, rounds;
 	unsigned missed; /* targets */
 };
@@ -65,6 +66,7 @@ void bench_slowdown(struct bench *bench);
 void bench_planner(struct bench *bench);
 void bench_layout(struct bench *bench);
 void bench_history(struct bench *bench);
+void bench_gpus(struct bench *bench);
 void bench_scale(struct bench *bench);
 void bench_resident(struct bench *bench);
 void bench_launch(struct bench *bench);

@@ -27,6 +27,7 @@ static const struct part {
 	{ "planner", bench_planner, .in_crowd = false },
 	{ "layout", bench_layout, .in_crowd = false },
 	{ "history", bench_history, .in_crowd = false },
+	{ "gpus", bench_gpus, .in_crowd = false },
 	{ "launch", bench_launch, .enforces = true },
 	{ "submit", bench_submit, .enforces = true },
 	{ "scale", bench_scale, .enforces = true },

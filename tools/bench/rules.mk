@@ -4,10 +4,10 @@
 
 $(call objects,tools/bench): $(SKELETON)
 $(BUILD)/bench: $(call objects,tools/bench) $(LIBRARY)
-	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
+	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS) -lutil
 
 .PHONY: bench
-bench: all $(BUILD)/bench
+bench: all gpu-stand-ins $(BUILD)/bench
 	@tools/setup bench
 	@run=$$(mktemp -d) && trap 'rm -r "$$run"' EXIT INT && \
 		BALLAST_RUN_DIR=$$run $(BUILD)/bench $(BUILD) $(BENCH)

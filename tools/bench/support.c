@@ -195,7 +195,7 @@ static pid_t start_agent(const struct bench *bench, char *watched)
 {
 	AUTO_FREE char *program = xasprintf("%s/ballastd", bench->build_directory);
 	pid_t pid =
-		start_program((char *[]){ program, "--config", "/dev/null",
+		start_program((char *[]){ program, "--config", bench->settings ?: "/dev/null",
 					  watched ? "--observe" : NULL, "--watch", watched, NULL });
 
 	while (!agent_has_jobs(watched ? 1 : 0)) {
