@@ -44,8 +44,8 @@ static void check_gpu(struct doctor *doctor, const json_t *gpu)
 
 	if (streq(state, "lost"))
 		doctor_warn(doctor,
-			    "look for the driver's complaint in dmesg; it may need a reset or a "
-			    "reboot",
+			    strstr(text, "dmesg") ? NULL :
+						    "look for the driver's complaint in dmesg",
 			    "%s", text);
 	else if (streq(state, "unknown"))
 		doctor_warn(doctor, "run " GPU_HELPER " alone, to see what its driver says", "%s",

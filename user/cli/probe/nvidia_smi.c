@@ -169,8 +169,8 @@ void compare_with_nvidia_smi(struct probe *probe, struct gpu_helper *helper)
 	r = query(helper->patience_ns, lines);
 	if (r == 0)
 		gpu_helper_read(helper, &after);
-	if (r == -ENOENT)
-		doctor_ok(doctor, "it is not installed, so nothing is compared with it");
+	if (r == -ENOENT || r == -EACCES) /* the second for any directory that is closed to us */
+		doctor_ok(doctor, "it is not on the PATH, so nothing is compared with it");
 	else if (r == -ETIMEDOUT)
 		doctor_warn(doctor, "give it longer with --step",
 			    "skipped: it did not finish in %s",
