@@ -67,7 +67,7 @@ record() {
 	node_has "$(busy_gpu 0)" \
 		"$(gpu 1 stray '"name":"\u001b[2J","processes":[{"pid":5,"stray":false},
 			{"pid":77,"comm":"a\nb\u001b[2J","user":"bob","job":9,"memory_bytes":2147483648,"stray":true},
-			{"pid":null,"comm":null,"user":null,"stray":true}]')" \
+			{"pid":78,"stray":true}, {"user":"bob","stray":true}, {"pid":null,"comm":null,"user":null,"stray":true}]')" \
 		"$(gpu 2 lost '"note":"it has fallen off the bus"')" "$(gpu 3 unknown '"note":"no answer"')" \
 		"$(gpu 4 mig '"note":"its use cannot be measured"')"
 	run -0 ballast gpus
@@ -77,7 +77,9 @@ record() {
 	assert_equal "$(printf '%s\n' "${lines[@]:6}")" "$(
 		cat <<-'END'
 			GPU 1 is used outside any allocation by pid 77 (a\x0ab\x1b[2J) of bob, in job 9, with 2G
-			GPU 1 is used outside any allocation by another user's process
+			GPU 1 is used outside any allocation by pid 78
+			GPU 1 is used outside any allocation by a process of bob
+			GPU 1 is used outside any allocation by a process of another user
 			GPU 2 is lost, and is given to no job: it has fallen off the bus
 			GPU 3 has no figures now: no answer
 			GPU 4 is divided by MIG: its use cannot be measured

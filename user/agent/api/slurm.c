@@ -140,10 +140,11 @@ static char *summarise(struct agent *agent, struct group *group)
 		NULL;
 	AUTO_FREE char *advice =
 		usage_has_oom(usage) ? advise_after_oom(snapshot(agent), group) : NULL;
+	AUTO_FREE char *gpus = gpu_summary(job);
 
 	return xasprintf(
 		"job %" PRIu64 "%s%s on %s: peak memory %s (%s with cache)%s%s%s; CPU time %s "
-		"in %s%s; energy %s%s%s%s%s",
+		"in %s%s; energy %s%s%s%s%s%s",
 		slurm_facts(job)->job_id, group->step == WHOLE_JOB ? "" : ".",
 		group->step == WHOLE_JOB ? "" : group->name, agent->node->name,
 		format_size(usage->anon_peak_bytes).text,
@@ -152,7 +153,7 @@ static char *summarise(struct agent *agent, struct group *group)
 		huge ?: "", format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,
 		efficiency ?: "", isnan(joules) ? "not measured" : format_joules(joules).text,
 		isnan(joules) || group->step == WHOLE_JOB ? "" : " for the job",
-		usage->incomplete ? "; some use was not measured" : "",
+		usage->incomplete ? "; some use was not measured" : "", gpus ?: "",
 		advice ? "; it ran out of memory: " : "", advice ?: "");
 }
 

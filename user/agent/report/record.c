@@ -31,7 +31,7 @@ char *gpu_summary(const struct job *job)
 	use = gpus->measured_seconds > 0 ?
 		xasprintf("%.0f%% busy", 100 * gpus->busy_seconds / gpus->measured_seconds) :
 		xstrdup("use not measured");
-	return xasprintf("; %zu GPU%s: %s, peak memory %s, energy %s%s", count,
+	return xasprintf("; the job's %zu GPU%s: %s, peak memory %s, energy %s%s", count,
 			 count == 1 ? "" : "s", use, format_size(gpus->memory_peak_bytes).text,
 			 format_joules(gpus->energy_joules).text,
 			 gpus->incomplete ? " (measured in part)" : "");

@@ -15,7 +15,7 @@ static inline size_t job_gpu_total(const struct job *job)
 	return json_array_size(job->gpus.allocated ?: job->gpus.opened);
 }
 
-/* "; 2 GPUs, 85% busy, …", to end a summary of the job, or NULL. The caller frees it. */
+/* "; the job's 2 GPUs: 85% busy, …", for a summary, or NULL. The caller frees it. */
 char *gpu_summary(const struct job *job);
 
 /* array_record.c. Of the array or the task with that id, by what the submission alone knows. */

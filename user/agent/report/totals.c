@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
+#include "agent/control/gpus.h"
 #include "agent/report/report.h"
 #include "base/file.h"
 #include "history/event_log.h"
@@ -14,6 +15,10 @@ struct tally {
 	uint64_t cpu_ns, energy_mj;
 	bool has_energy;
 	uint64_t memory_bytes, anon_bytes, swap_bytes;
+
+	uint64_t gpu_ms, gpu_busy_ms, gpu_mj;
+	bool has_gpu_use, has_gpu_energy;
+	uint64_t gpu_memory_bytes; /* NO_VALUE while any job's is unknown */
 };
 
 struct totals {
@@ -41,16 +46,30 @@ static uint64_t take_growth(uint64_t *counted, uint64_t total)
 	return growth;
 }
 
-static uint64_t energy_mj(const struct job *job)
+static uint64_t thousandths(double value)
 {
-	return job->energy_joules > 0 ? (uint64_t)llround(job->energy_joules * 1000) : 0;
+	return value > 0 ? (uint64_t)llround(value * 1000) : 0;
+}
+
+static void count_gpu_memory(struct tally *tally, const struct job *job)
+{
+	if (!group_is_active(&job->group) || tally->gpu_memory_bytes == NO_VALUE)
+		return;
+	if (job->gpus.memory_bytes != NO_VALUE)
+		tally->gpu_memory_bytes += job->gpus.memory_bytes;
+	else if (job_gpu_total(job))
+		tally->gpu_memory_bytes = NO_VALUE;
 }
 
 void totals_count_job(struct agent *agent, struct job *job)
 {
 	const struct usage *usage = &job->group.usage;
 	uint64_t cpu_ns = take_growth(&job->counted_cpu_ns, known_bytes(usage->cpu_ns));
-	uint64_t mj = take_growth(&job->counted_energy_mj, energy_mj(job));
+	uint64_t mj = take_growth(&job->counted_energy_mj, thousandths(job->energy_joules));
+	const struct job_gpus *gpus = &job->gpus;
+	uint64_t gpu_ms = take_growth(&job->counted_gpu_ms, thousandths(gpus->seconds));
+	uint64_t busy_ms = take_growth(&job->counted_gpu_busy_ms, thousandths(gpus->busy_seconds));
+	uint64_t gpu_mj = take_growth(&job->counted_gpu_mj, thousandths(gpus->energy_joules));
 	const uint64_t uids[] = { NO_VALUE, job->uid };
 
 	for (size_t i = 0; i < (job->uid == NO_VALUE ? 1 : 2); i++) {
@@ -63,6 +82,12 @@ void totals_count_job(struct agent *agent, struct job *job)
 		tally->memory_bytes += known_bytes(usage->memory_bytes);
 		tally->anon_bytes += known_bytes(usage->anon_bytes);
 		tally->swap_bytes += known_bytes(usage->swap_bytes);
+		tally->gpu_ms += gpu_ms;
+		tally->gpu_busy_ms += busy_ms;
+		tally->gpu_mj += gpu_mj;
+		tally->has_gpu_use |= gpus->measured_seconds > 0;
+		tally->has_gpu_energy |= !isnan(gpus->energy_joules);
+		count_gpu_memory(tally, job);
 	}
 }
 
@@ -73,10 +98,21 @@ static void count_live_jobs(struct agent *agent)
 
 		memset(tally->jobs, 0, STATE_COMPLETED * sizeof(tally->jobs[0]));
 		tally->memory_bytes = tally->anon_bytes = tally->swap_bytes = 0;
+		tally->gpu_memory_bytes = 0;
 	}
 	sample_jobs(agent);
 	for_each_job(job, agent)
 		totals_count_job(agent, job);
+}
+
+static void put_gpus(json_t *record, const struct tally *tally)
+{
+	json_put_real(record, "gpu_seconds", (double)tally->gpu_ms / 1000);
+	json_put_real(record, "gpu_busy_seconds",
+		      tally->has_gpu_use ? (double)tally->gpu_busy_ms / 1000 : NAN);
+	json_put_real(record, "gpu_energy_joules",
+		      tally->has_gpu_energy ? (double)tally->gpu_mj / 1000 : NAN);
+	json_put_u64(record, "gpu_memory_bytes", tally->gpu_memory_bytes);
 }
 
 static json_t *tally_record(struct agent *agent, const struct tally *tally)
@@ -98,6 +134,8 @@ static json_t *tally_record(struct agent *agent, const struct tally *tally)
 	json_put_u64(record, "memory_bytes", tally->memory_bytes);
 	json_put_u64(record, "anon_bytes", tally->anon_bytes);
 	json_put_u64(record, "swap_bytes", tally->swap_bytes);
+	if (agent->node->gpus.count)
+		put_gpus(record, tally);
 	return record;
 }
 
@@ -139,6 +177,16 @@ void totals_tick_done(struct agent *agent, uint64_t began_ns)
 	agent->totals->tick_ns += monotonic_ns() - began_ns;
 }
 
+/* With those since its file was last saved, which the next reading will add to its record. */
+static uint64_t gpu_ms_so_far(const struct agent *agent, const struct job *job)
+{
+	uint64_t rest_ns = job->gpus.accounted_ns && job_holds_gpus(agent->node, job) ?
+		subtract_or_zero(monotonic_ns(), job->gpus.accounted_ns) :
+		0;
+
+	return thousandths(job->gpus.seconds) + job_gpu_total(job) * rest_ns / NS_PER_MS;
+}
+
 void totals_open(struct agent *agent)
 {
 	agent->totals = xcalloc(1, sizeof(*agent->totals));
@@ -147,7 +195,10 @@ void totals_open(struct agent *agent)
 		tally_of(agent->totals, agent->sources[i], NO_VALUE);
 	for_each_job(job, agent) {
 		job->counted_cpu_ns = known_bytes(job->group.usage.cpu_ns);
-		job->counted_energy_mj = energy_mj(job);
+		job->counted_energy_mj = thousandths(job->energy_joules);
+		job->counted_gpu_ms = gpu_ms_so_far(agent, job);
+		job->counted_gpu_busy_ms = thousandths(job->gpus.busy_seconds);
+		job->counted_gpu_mj = thousandths(job->gpus.energy_joules);
 	}
 }
 

@@ -9,6 +9,8 @@
 #include "command/view.h"
 #include "measure/inventory.h"
 
+#define V2_REMEDY "boot with systemd.unified_cgroup_hierarchy=1"
+
 unsigned doctor_gpu_vendors(const struct doctor *doctor)
 {
 	unsigned vendors = doctor->settings ? doctor->settings->gpus.vendors : VENDORS_AUTO;
@@ -120,20 +122,22 @@ static void check_isolation(struct doctor *doctor)
 			"[users] Gpus=no is NOT ENFORCED: without systemd, users have no slices");
 	if (guards_users && !settings->gpus.isolate)
 		doctor_warn(doctor, "set Isolate=yes under [gpus]",
-			    "[users] Gpus=no leaves every GPU open to any job, even one that asks "
-			    "for none");
+			    "under [users] Gpus=no alone, a job that asks for one GPU can open "
+			    "them all");
 	if ((!settings->gpus.isolate && !guards_users) || cgroup_detect_mode(&mode, &error) < 0 ||
-	    mode == CGROUP_V2)
+	    mode != CGROUP_V1)
 		return;
-	if (!path_exists(CGROUP_ROOT "/devices/devices.deny"))
-		doctor_fail(doctor, "boot with systemd.unified_cgroup_hierarchy=1",
-			    "%s with no devices hierarchy: the isolation of GPUs is NOT ENFORCED",
-			    cgroup_mode_name(mode));
+	if (!cgroup_has_controller(CGROUP_ROOT, "devices"))
+		doctor_fail(doctor, V2_REMEDY,
+			    "cgroup v1 has no devices hierarchy, so the isolation of GPUs is NOT "
+			    "ENFORCED");
 	else if (systemd)
-		doctor_warn(doctor, "boot with systemd.unified_cgroup_hierarchy=1",
-			    "on cgroup %s, systemctl daemon-reload can undo the isolation of GPUs "
-			    "until the agent puts it back",
-			    cgroup_mode_name(mode));
+		doctor_warn(doctor, V2_REMEDY,
+			    "on cgroup v1 the isolation of GPUs cannot be combined with a unit's "
+			    "DevicePolicy%s",
+			    guards_users ?
+				    ", and root's logins are refused too while the agent is down" :
+				    "");
 }
 
 static void check_gpu_settings(struct doctor *doctor)

@@ -122,13 +122,20 @@ char *explain_gpu(const json_t *gpu)
 			 note ? ": " : "", note ?: "");
 }
 
-/* PrivateData hides whose process it is. */
+/* PrivateData and hidepid hide some of it, and one that has just ended has no name. */
+static char *name_process(const json_t *process)
+{
+	if (field_is_set(process, "comm"))
+		return xasprintf("pid %s (%s) of %s", field_count(process, "pid").text,
+				 field_text(process, "comm"), field_text(process, "user"));
+	if (field_is_set(process, "pid"))
+		return xasprintf("pid %s", field_count(process, "pid").text);
+	return xasprintf("a process of %s", json_get_text(process, "user") ?: "another user");
+}
+
 static char *describe_stray(const json_t *gpu, const json_t *process)
 {
-	AUTO_FREE char *who = field_is_set(process, "pid") ?
-		xasprintf("pid %s (%s) of %s", field_count(process, "pid").text,
-			  field_text(process, "comm"), field_text(process, "user")) :
-		xstrdup("another user's process");
+	AUTO_FREE char *who = name_process(process);
 	char *text = xasprintf("GPU %s is used outside any allocation by %s",
 			       field_count(gpu, "index").text, who);
 
