@@ -470,6 +470,7 @@ static void among_ten_thousand_processes_a_reading_is_cheap_and_misses_none(void
 	add_card(ARC, "i915", 0, true);
 	crowd_size = 10000;
 	hold_i915(900, 3, 1, 0);
+	put_link("proc/19999/fd/0", "/dev/null");
 	read_a_second_later();
 	assert_int_equal(process_count(0), 1);
 
@@ -482,8 +483,8 @@ static void among_ten_thousand_processes_a_reading_is_cheap_and_misses_none(void
 	hold_i915(20001, 3, 3, 0);
 	assert_in_range(read_until_there_are(3), 1, 16);
 
-	hold_i915(1500, 3, 4, 0);
-	assert_in_range(read_until_there_are(4), 1, 280);
+	hold_i915(19999, 3, 4, 0);
+	assert_in_range(read_until_there_are(4), 200, 280);
 }
 
 static void limits_are_written_in_microwatts(void **state)
