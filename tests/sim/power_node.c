@@ -141,7 +141,7 @@ void sim_node_prepare(struct sim_node *node, double model_error)
 	for (size_t i = 0; i < node->job_count; i++)
 		node->limits[i] = NO_POWER_LIMIT;
 	node->snapshot = (struct power_snapshot){ node->seen_policies, count, node->seen_jobs,
-						  node->job_count, NAN };
+						  node->job_count, .watts = NAN };
 	misdescribe(node, model_error, false);
 }
 
@@ -163,13 +163,49 @@ static void leave_turbo_out_of_layout(struct sim_node *node, bool own_entry)
 	layout->max_mw = layout->step_mw[layout->step_count - 1];
 }
 
+/* Each belongs to some job, or one in eight to none. A job's GPUs all do the same work. */
+static void draw_gpus(struct sim_node *node, size_t count, bool meter_misses_them)
+{
+	struct random *random = &node->random;
+	struct sim_gpu model = sim_gpu_draw(random), by_job[SIM_JOBS_LIMIT];
+	size_t users = random_between(random, 1, (int64_t)MIN(node->job_count, count));
+
+	for (size_t i = 0; i < users; i++) {
+		by_job[i] = model;
+		by_job[i].job = node->job_count - 1 - i;
+		sim_gpu_draw_work(&by_job[i], random);
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct sim_gpu *gpu = &node->gpus[i];
+
+		*gpu = by_job[random_between(random, 0, (int64_t)users - 1)];
+		if (one_in(random, 8))
+			gpu->job = SIM_NO_JOB;
+		gpu->clock_phase = random_real(random, 0, 1);
+		gpu->worth =
+			(gpu->top_watts - gpu->rest_watts) / node->busy_watts[node->step_count - 1];
+		node->gpu_limits_watts[i] = gpu->top_watts;
+	}
+	node->snapshot.gpus = node->seen_gpus;
+	node->snapshot.gpu_count = node->gpu_count = count;
+	node->meter_misses_gpus = meter_misses_them;
+	node->gpu_gain = meter_misses_them ? 1 : random_real(random, 1, 1.12);
+	node->meter_skew = random_real(random, 0, 0.3);
+	/* A meter of the CPUs is RAPL, which is never late. */
+	if (meter_misses_them) {
+		node->meter_lag = 0;
+		node->meter_skew = 0;
+	}
+}
+
 void sim_node_draw(struct sim_node *node, uint64_t seed, enum sim_hardship hardships)
 {
 	struct random *random = &node->random;
+	size_t gpus = hardships & SIM_8_GPUS ? 8 : hardships & SIM_4_GPUS ? 4 : 0;
 	unsigned cpus;
 
 	*node = (struct sim_node){ .random = { seed } };
-	cpus = 2 * (unsigned)lround(exp2(random_real(random, 0, 7)));
+	cpus = 2 * (unsigned)lround(exp2(random_real(random, gpus ? 3 : 0, gpus ? 6 : 7)));
 	/* A policy is a CPU, a core of two, or a socket. */
 	node->cpus_per_policy =
 		one_in(random, 5) ? cpus / 2 : (unsigned)random_between(random, 1, 2);
@@ -189,6 +225,8 @@ void sim_node_draw(struct sim_node *node, uint64_t seed, enum sim_hardship hards
 		leave_turbo_out_of_layout(node, hardships & SIM_INTEL_TURBO);
 	if (hardships & SIM_SLOW_METER)
 		node->meter_window = random_between(random, 2, SIM_HISTORY - METER_LAG_LIMIT);
+	if (gpus > 0)
+		draw_gpus(node, gpus, hardships & SIM_CPU_METER);
 }
 
 size_t sim_step(const struct sim_node *node, uint64_t khz)
@@ -241,6 +279,25 @@ static double share_pool(const struct sim_node *node, size_t index,
 	return pool->system_cpus + MIN(wanted, room);
 }
 
+double sim_gpu_demand(const struct sim_node *node, const struct sim_gpu *gpu)
+{
+	const struct sim_job *job = &node->jobs[gpu->job == SIM_NO_JOB ? 0 : gpu->job];
+
+	return gpu->job == SIM_NO_JOB ? 0 : job->demand_cpus / job->size_cpus;
+}
+
+/* With its job getting that much done on its CPUs. */
+static double gpu_duty(const struct sim_node *node, const struct sim_gpu *gpu, double cpu_work)
+{
+	double demand = sim_gpu_demand(node, gpu);
+
+	if (demand == 0 || cpu_work == 0)
+		return 0;
+	return gpu->hunger > 0 ?
+		MIN(demand, cpu_work / (gpu->hunger * node->jobs[gpu->job].size_cpus)) :
+		demand;
+}
+
 static double uniform_watts(const struct sim_node *node, size_t step, double quota_cpus)
 {
 	struct power_limit limits[SIM_JOBS_LIMIT];
@@ -258,6 +315,11 @@ static double uniform_watts(const struct sim_node *node, size_t step, double quo
 	for (size_t i = 0; i < node->job_count; i++)
 		watts += shares[node->jobs[i].pool] * cpus[i] * node->jobs[i].intensity *
 			node->busy_watts[step];
+	for (const struct sim_gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
+		watts += node->gpu_gain *
+			sim_gpu_watts_at(gpu,
+					 quota_cpus == NO_QUOTA ? gpu->top_watts : gpu->least_watts,
+					 sim_gpu_demand(node, gpu));
 	return watts;
 }
 
@@ -271,14 +333,16 @@ double sim_node_free_watts(const struct sim_node *node)
 	return uniform_watts(node, node->step_count - 1, NO_QUOTA);
 }
 
-static double read_meter(struct sim_node *node)
+static double read_meter(struct sim_node *node, double watts)
 {
 	size_t now = node->intervals++, window = MAX(node->meter_window, 1);
 	double sum = 0;
 	double noise = node->noise_is_normal ? random_normal(&node->random) :
 					       random_real(&node->random, -1, 1);
 
-	node->recent_watts[now % SIM_HISTORY] = node->watts;
+	node->recent_watts[now % SIM_HISTORY] =
+		watts + (now > 0 ? node->meter_skew * (node->last_watts - watts) : 0);
+	node->last_watts = watts;
 	for (size_t age = node->meter_lag; age < node->meter_lag + window; age++)
 		sum += node->recent_watts[subtract_or_zero(now, age) % SIM_HISTORY];
 	return sum / (double)window * (1 + node->meter_noise * noise);
@@ -336,12 +400,38 @@ static size_t run_policy(struct sim_node *node, size_t index, double busy_cpus)
 	return step;
 }
 
+/* Returns what they add to the node's watts. */
+static double run_gpus(struct sim_node *node)
+{
+	double watts = 0;
+
+	for (size_t i = 0; i < node->gpu_count; i++) {
+		struct sim_gpu *gpu = &node->gpus[i];
+		struct power_gpu *seen = &node->seen_gpus[i];
+		bool has_job = gpu->job != SIM_NO_JOB;
+		struct gpu_sensors sample =
+			sim_gpu_run(gpu, &node->random, node->gpu_limits_watts[i],
+				    gpu_duty(node, gpu, has_job ? node->job_work[gpu->job] : 0));
+
+		sample.quota_cpus = has_job ? node->limits[gpu->job].quota_cpus : NO_QUOTA;
+		gpu_draw_observe(&seen->draw, &sample, node->meter_misses_gpus);
+		seen->least_watts = gpu->least_watts;
+		seen->top_watts = gpu->top_watts;
+		seen->limit_watts = sample.limit_watts;
+		seen->job = has_job ? &node->seen_jobs[gpu->job] : NULL;
+		if (has_job)
+			node->seen_jobs[gpu->job].feeds_gpu |= !seen->draw.idle;
+		watts += node->gpu_gain * gpu->watts;
+	}
+	return watts;
+}
+
 /* Jobs fill a pool from one end, and the system from the other. */
 void sim_node_run_interval(struct sim_node *node)
 {
 	double cpus[SIM_JOBS_LIMIT] = { 0 }, jobs_cpus[SIM_POOLS_LIMIT] = { 0 };
 	double cpu_watts[SIM_POOLS_LIMIT] = { 0 }, speed[SIM_POOLS_LIMIT] = { 0 };
-	double shares[SIM_POOLS_LIMIT] = { 0 };
+	double shares[SIM_POOLS_LIMIT] = { 0 }, gpu_watts;
 
 	for (size_t i = 0; i < node->pool_count; i++) {
 		double busy_cpus = share_pool(node, i, node->limits, cpus);
@@ -381,20 +471,27 @@ void sim_node_run_interval(struct sim_node *node)
 			.limit = node->limits[i],
 		};
 	}
-	node->snapshot.watts = read_meter(node);
+	gpu_watts = run_gpus(node);
+	node->snapshot.watts =
+		read_meter(node, node->watts + (node->meter_misses_gpus ? 0 : gpu_watts));
+	node->watts += gpu_watts;
 }
 
 void sim_ballast_steer(struct sim_ballast *ballast, struct sim_node *node, double cap_watts)
 {
 	struct power_rules rules = { cap_watts, SIM_FLOOR_CPUS, ballast->may_probe };
-	struct power_plan plan = { node->ceilings_khz, node->limits };
+	struct power_plan plan = { node->ceilings_khz, node->limits, node->gpu_limits_watts };
+	struct power_snapshot snapshot = node->snapshot;
 
 	for (size_t i = 0; i < node->job_count; i++)
 		node->seen_jobs[i].may_freeze = ballast->may_freeze;
 	ballast->estimator.layout = node->has_layout ? &node->layout : NULL;
-	estimator_observe(&ballast->estimator, &node->snapshot);
-	ballast->verdict = power_control(&ballast->controller, &ballast->estimator, &rules,
-					 &node->snapshot, &plan);
+	ballast->estimator.meter_sees_gpus = node->gpu_count > 0 && !node->meter_misses_gpus;
+	estimator_observe(&ballast->estimator, &snapshot);
+	if (node->meter_misses_gpus)
+		snapshot.watts += power_gpus_watts(&snapshot);
+	ballast->verdict =
+		power_control(&ballast->controller, &ballast->estimator, &rules, &snapshot, &plan);
 	if (ballast->verdict.probing)
 		estimator_doubt(&ballast->estimator);
 	if (ballast->verdict.useless)

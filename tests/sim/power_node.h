@@ -3,7 +3,7 @@
 /* A simulated node: hardware that the controller does not know, its jobs, and a poor meter. */
 
 #include "policy/power/control.h"
-#include "support/testing.h"
+#include "sim/power_gpus.h"
 
 #define SIM_POLICIES_LIMIT 256
 #define SIM_STEPS_LIMIT 33
@@ -19,6 +19,9 @@ enum sim_hardship {
 	SIM_SHARED_CORES = 4,
 	SIM_WRONG_MODEL = 8, /* each part of the layout is off by the whole 30% */
 	SIM_SLOW_METER = 16, /* it averages over several readings, and does not say so */
+	SIM_4_GPUS = 32,
+	SIM_8_GPUS = 64,
+	SIM_CPU_METER = 128, /* it does not see them */
 };
 
 struct sim_job {
@@ -52,6 +55,9 @@ struct sim_node {
 	size_t pool_count;
 	struct sim_job jobs[SIM_JOBS_LIMIT];
 	size_t job_count;
+	struct sim_gpu gpus[SIM_GPUS_LIMIT];
+	size_t gpu_count;
+	double gpu_gain; /* watts of the node for each of a GPU's: the power supply's loss */
 	bool packs_load; /* threads keep to their CPUs, instead of spreading over the pool */
 	size_t first_seat; /* the policy of each pool that they fill first */
 	bool has_governor; /* frequency follows load, as under schedutil */
@@ -63,16 +69,20 @@ struct sim_node {
 	struct power_node layout;
 	int64_t layout_step_mw[SIM_STEPS_LIMIT];
 	bool has_layout;
+	bool meter_misses_gpus;
+	double meter_skew; /* with GPUs: the part of an interval by which it is later still */
 	double meter_noise; /* relative: the most that a reading is off */
 	bool noise_is_normal; /* so that is its standard deviation instead */
 	size_t meter_lag;
 	size_t meter_window; /* the intervals that a reading averages; 0 means 1 */
-	double recent_watts[SIM_HISTORY];
+	double recent_watts[SIM_HISTORY], last_watts;
 	size_t intervals;
 
 	/* The limits in force, and the last interval under them. */
 	uint64_t ceilings_khz[SIM_POLICIES_LIMIT];
 	struct power_limit limits[SIM_JOBS_LIMIT];
+	double gpu_limits_watts[SIM_GPUS_LIMIT];
+	struct power_gpu seen_gpus[SIM_GPUS_LIMIT];
 	struct power_policy seen_policies[SIM_POLICIES_LIMIT];
 	struct power_job seen_jobs[SIM_JOBS_LIMIT];
 	struct power_snapshot snapshot;
@@ -95,6 +105,9 @@ double sim_speed(const struct sim_node *node, size_t step);
 
 /* What each busy CPU of a pool does and draws, over one that has a core to itself. */
 double sim_thread_share(const struct sim_node *node, const struct sim_pool *pool, double busy_cpus);
+
+/* What a GPU's job wants of it just now. */
+double sim_gpu_demand(const struct sim_node *node, const struct sim_gpu *gpu);
 
 /* With the present demand: everything shed, and nothing. */
 double sim_node_floor_watts(const struct sim_node *node);

@@ -4,9 +4,11 @@
 #include "policy/power/admission.h"
 
 #define UNIFORM_RAISE_BELOW 0.95
+#define UNIFORM_GPU_STEPS 10
 
 #define STRICT_RATIO 1000
 #define PRIORITIES 3
+#define GPU_NOTCHES 24 /* of a limit; it may share an interval between two */
 
 struct outcome {
 	double work, watts;
@@ -28,6 +30,9 @@ double sim_weighted_work(const struct sim_node *node, double ratio)
 
 	for (size_t i = 0; i < node->job_count; i++)
 		work += worth(&node->jobs[i], ratio) * node->job_work[i];
+	for (const struct sim_gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
+		if (gpu->job != SIM_NO_JOB)
+			work += worth(&node->jobs[gpu->job], ratio) * gpu->worth * gpu->work;
 	return work;
 }
 
@@ -101,6 +106,30 @@ static struct outcome fill_pool(const struct sim_node *node, size_t index, size_
 	return best;
 }
 
+/* It need not feed a GPU to keep it busy, and may starve any that a quota could. */
+static struct outcome best_of_gpu(const struct sim_node *node, const struct sim_gpu *gpu,
+				  double price, double ratio)
+{
+	struct outcome best = { .watts = node->gpu_gain * gpu->rest_watts };
+	double duty = sim_gpu_demand(node, gpu);
+
+	for (int notch = 0; duty > 0 && notch <= GPU_NOTCHES; notch++) {
+		const struct sim_job *job = &node->jobs[gpu->job];
+		double limit_watts = gpu->least_watts +
+			(MAX(gpu->wanted_watts, gpu->least_watts) - gpu->least_watts) * notch /
+				GPU_NOTCHES;
+		double work = gpu->worth * duty * sim_gpu_speed(gpu, limit_watts);
+		struct outcome here = {
+			.work = worth(job, ratio) * work,
+			.watts = node->gpu_gain * sim_gpu_watts_at(gpu, limit_watts, duty),
+		};
+
+		here.by_priority[job->priority] = work;
+		best = notch == 0 && gpu->hunger == 0 ? here : better(best, here, price);
+	}
+	return best;
+}
+
 static struct outcome best_at_price(const struct sim_node *node, double price, double ratio)
 {
 	struct outcome sum = { .watts = node->rest_watts };
@@ -110,6 +139,11 @@ static struct outcome best_at_price(const struct sim_node *node, double price, d
 
 		for (size_t step = 1; step < node->step_count; step++)
 			best = better(best, fill_pool(node, pool, step, price, ratio), price);
+		add(&sum, 1, &best);
+	}
+	for (size_t i = 0; i < node->gpu_count; i++) {
+		struct outcome best = best_of_gpu(node, &node->gpus[i], price, ratio);
+
 		add(&sum, 1, &best);
 	}
 	return sum;
@@ -159,16 +193,33 @@ double sim_strict_oracle_work(const struct sim_node *node, double cap_watts, dou
 	return work;
 }
 
+static void step_gpus(struct sim_node *node, double cap_watts, double watts)
+{
+	double steps = cap_watts == 0 ? UNIFORM_GPU_STEPS :
+		watts > cap_watts     ? -1 :
+					watts < UNIFORM_RAISE_BELOW * cap_watts;
+
+	for (size_t i = 0; i < node->gpu_count; i++) {
+		const struct sim_gpu *gpu = &node->gpus[i];
+		double step_watts = (gpu->top_watts - gpu->least_watts) / UNIFORM_GPU_STEPS;
+
+		node->gpu_limits_watts[i] = CLAMP(node->gpu_limits_watts[i] + steps * step_watts,
+						  gpu->least_watts, gpu->top_watts);
+	}
+}
+
 void sim_uniform_steer(struct sim_node *node, double cap_watts)
 {
 	size_t step = sim_step(node, node->ceilings_khz[0]);
+	double watts = node->snapshot.watts +
+		(node->meter_misses_gpus ? power_gpus_watts(&node->snapshot) : 0);
 
+	step_gpus(node, cap_watts, watts);
 	if (cap_watts == 0)
 		step = node->step_count - 1;
-	else if (node->snapshot.watts > cap_watts && step > 0)
+	else if (watts > cap_watts && step > 0)
 		step--;
-	else if (node->snapshot.watts < UNIFORM_RAISE_BELOW * cap_watts &&
-		 step + 1 < node->step_count)
+	else if (watts < UNIFORM_RAISE_BELOW * cap_watts && step + 1 < node->step_count)
 		step++;
 	for (size_t i = 0; i < node->snapshot.policy_count; i++)
 		node->ceilings_khz[i] = node->table_khz[step];
@@ -188,6 +239,18 @@ static bool table_has_room(const struct sim_node *node, double cpus, double cap_
 	return power_admit(&model, &request, &admission, &culprit, &error) == 0 && admission.admit;
 }
 
+/* What the table leaves out: the GPUs at rest, and at their top for these jobs. */
+static double gpus_watts(const struct sim_node *node, const bool *running, size_t newcomer)
+{
+	double watts = 0;
+
+	for (const struct sim_gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
+		watts += gpu->job != SIM_NO_JOB && (running[gpu->job] || gpu->job == newcomer) ?
+			gpu->top_watts :
+			gpu->rest_watts;
+	return watts;
+}
+
 void sim_admission_steer(struct sim_node *node, double cap_watts, bool *running)
 {
 	double cpus = 0;
@@ -201,7 +264,11 @@ void sim_admission_steer(struct sim_node *node, double cap_watts, bool *running)
 			const struct sim_job *job = &node->jobs[i];
 
 			if (job->priority == priority && !running[i] && job->demand_cpus > 0 &&
-			    table_has_room(node, cpus + job->size_cpus, cap_watts)) {
+			    table_has_room(
+				    node, cpus + job->size_cpus,
+				    cap_watts > 0 ?
+					    MAX(cap_watts - gpus_watts(node, running, i), 1) :
+					    0)) {
 				running[i] = true;
 				cpus += job->size_cpus;
 			}

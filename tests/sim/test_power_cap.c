@@ -72,6 +72,10 @@ static const struct kind kinds[] = {
 	{ "shared cores", false, SIM_SHARED_CORES, 95, 94, 70, 95, 80 },
 	{ "a model 30% wrong", false, SIM_WRONG_MODEL, 95, 95, 70, 97, 85 },
 	{ "a slow meter", false, SIM_SLOW_METER, 95, 95, 70, 97, 85 },
+	{ "4 GPUs, a meter of the node", false, SIM_4_GPUS, 95, 97, 85, 97, 85 },
+	{ "8 GPUs, a meter of the node", false, SIM_8_GPUS, 95, 97, 85, 97, 85 },
+	{ "4 GPUs, a meter of the CPUs", false, SIM_4_GPUS | SIM_CPU_METER, 95, 97, 85, 97, 85 },
+	{ "8 GPUs, a meter of the CPUs", false, SIM_8_GPUS | SIM_CPU_METER, 95, 97, 85, 97, 85 },
 };
 
 static void set_demand(struct trial *trial, double jitter)

@@ -255,6 +255,7 @@ static void finish_writes(struct agent *agent)
 {
 	work_abandon(&agent->reload);
 	work_abandon(&agent->meter_reading);
+	power_stop(agent);
 	checkpoints_finish_step(agent);
 	workers_wait(agent, 1 << LANE_LAUNCH | 1 << LANE_MEMORY | 1 << LANE_SPOOL,
 		     STOP_PATIENCE_NS);

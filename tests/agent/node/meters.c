@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "agent/node/gpus.h"
 #include "agent/node/parts.h"
 
 #define IDLE_NODE_WATTS 60
@@ -25,7 +26,7 @@ static struct {
 
 double sim_watts(void)
 {
-	double watts = IDLE_NODE_WATTS + meter_quirks.gpu_watts;
+	double watts = IDLE_NODE_WATTS + meter_quirks.gpu_watts + sim_gpu_watts();
 
 	for (unsigned i = 0; i < sim.machine.cpus; i++)
 		watts += sim_cpu_watts(&sim_cpus[i]);
@@ -40,8 +41,8 @@ double true_watts(void)
 void sim_energy_passes(uint64_t ns)
 {
 	double seconds = (double)ns / NS_PER_SEC, watts = sim_watts();
-	double package_watts =
-		watts - meter_quirks.gpu_watts - IDLE_NODE_WATTS + IDLE_PACKAGE_WATTS;
+	double package_watts = watts - meter_quirks.gpu_watts - sim_gpu_watts() - IDLE_NODE_WATTS +
+		IDLE_PACKAGE_WATTS;
 
 	for (size_t second = (size_t)meters.seconds + 1; (double)second <= meters.seconds + seconds;
 	     second++)

@@ -35,6 +35,9 @@ static int check_meter(struct call *call)
 	if (power_meter_has_stand_in(meters) && !meters->panel.choice.covers)
 		return error_set(&call->error, -EINVAL, "the node's watts are unknown: %s",
 				 power_meter_note(meters).text);
+	if (power_misses_gpus(call->agent->power))
+		return error_set(&call->error, -EINVAL, "the GPUs' watts are unknown: %s",
+				 call->agent->node->gpus.trouble ?: "they have not been read");
 	if (streq(scope, "cpu") && call->agent->settings->power.other_watts == 0)
 		return error_set(
 			&call->error, -EINVAL,

@@ -10,6 +10,18 @@ static bool is_cluster_cap(const struct power *power)
 	return power->cap_watts != power->own_cap_watts;
 }
 
+static struct error trouble_of(const struct agent *agent)
+{
+	struct error trouble;
+
+	if (!power_misses_gpus(agent->power))
+		return power_meter_trouble(&agent->power->meters);
+	error_format(&trouble,
+		     "the meter does not see the GPUs, and their own watts are unknown: %s",
+		     agent->node->gpus.trouble ?: "they have not been read");
+	return trouble;
+}
+
 json_t *power_summary(struct agent *agent)
 {
 	const struct power *power = agent->power;
@@ -22,9 +34,8 @@ json_t *power_summary(struct agent *agent)
 	json_put_real(summary, "watts", power->watts);
 	json_put_text(summary, "source", meter_source_name(used->source));
 	json_put_text(summary, "scope", power_meter_scope(meters));
-	json_put_bool(summary, "modelled", meters->panel.choice.modelled);
-	json_put_text(summary, "trouble",
-		      isnan(power->watts) ? power_meter_trouble(meters).text : NULL);
+	json_put_bool(summary, "modelled", power_is_modelled(power));
+	json_put_text(summary, "trouble", isnan(power->watts) ? trouble_of(agent).text : NULL);
 	json_put_text(summary, "meter", power_has_meter(meters) ? used->name : NULL);
 	json_put_text(summary, "meter_note", *note.text ? note.text : NULL);
 	json_put_real(summary, "added_watts", meters->panel.choice.added_watts);
@@ -133,6 +144,32 @@ static json_t *list_jobs(const struct call *call, const struct power_view *view)
 	return list;
 }
 
+/* Those inside the cap. Whose each one is, the request `gpus` tells. */
+static void put_gpus(json_t *reply, const struct agent *agent)
+{
+	const struct power_gpus *gpus = &agent->power->gpus;
+	const struct gpu_table *table = &agent->node->gpus;
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < MIN(gpus->count, table->count); i++) {
+		const struct power_gpu *gpu = &gpus->parts[i].state;
+		struct gpu_limit_state limit = gpu_limits_state(agent, &table->list[i]);
+		double known = limit.held_mw == NO_VALUE ? NAN : 1;
+		json_t *entry = json_add_object(list);
+
+		json_put_u64(entry, "index", table->list[i].reading.index);
+		json_put_text(entry, "uuid", table->list[i].reading.uuid);
+		json_put_real(entry, "watts", gpu->draw.blind ? NAN : gpu->draw.watts);
+		json_put_real(entry, "limit_watts", known * (double)limit.held_mw / MW_PER_WATT);
+		json_put_real(entry, "least_limit_watts", known * gpu->least_watts);
+		json_put_real(entry, "original_limit_watts", known * gpu->top_watts);
+		json_put_bool(entry, "settable", !gpu->stuck);
+	}
+	json_put_real(reply, "gpu_watts", gpus->unknown ? NAN : gpus->watts);
+	json_put_bool(reply, "gpus_added", !power_meter_used_sees_gpus(&agent->power->meters));
+	json_object_set_new(reply, "gpus", list);
+}
+
 int handle_power(struct call *call)
 {
 	struct agent *agent = call->agent;
@@ -150,6 +187,8 @@ int handle_power(struct call *call)
 	put_energy(reply, power);
 	power_put_demand(reply, agent, INFINITY);
 	json_object_set_new(reply, "ceilings", list_ceilings(agent));
+	if (power_has_gpus(agent->node))
+		put_gpus(reply, agent);
 	json_object_set_new(reply, "jobs", list_jobs(call, &view));
 	return 0;
 }
@@ -223,8 +262,11 @@ static json_t *calibration_state(struct agent *agent)
 	for (size_t i = 0; i < power->part_count; i++)
 		busy_cpus += power->parts[i].busy_cpus;
 	/* A stand-in fills the primary's gaps before there is any verdict. */
-	if (power->meters.panel.choice.modelled)
+	if (power->meters.panel.choice.modelled || power->gpus.blind || power->gpus.unknown)
 		json_put_real(state, "watts", NAN);
+	/* A layout describes the node without its GPUs. */
+	else if (power->gpus.count > 0)
+		json_put_real(state, "watts", power->watts - power->gpus.watts);
 	json_put_text(state, "node", agent->node->name);
 	json_put_text(state, "cpus", cpus);
 	json_object_set_new(state, "table_khz", table);

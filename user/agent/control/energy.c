@@ -60,21 +60,77 @@ static void account_job(const struct power *power, struct job *job, double watts
 	account->charged_cpu_ns = account->seen_cpu_ns;
 }
 
+/* By the GPUs' counters, as its gpu_energy_joules are. */
+static void charge_gpus(struct power *power, const struct node_snapshot *node, struct job *job)
+{
+	double joules = job->gpus.energy_joules - job->power.charged_gpu_joules;
+
+	if (!(joules > 0))
+		return;
+	job->power.charged_gpu_joules = job->gpus.energy_joules;
+	if (!node->settings->gpus.power || !power_has_meter(&power->meters))
+		return;
+	charge(power, job, joules);
+	power->gpus.charged_joules += joules;
+}
+
+/* Moves the jobs' GPUs out of the idle watts, as far as the reading shows them yet. */
+static void share_gpu_watts(struct power *power, const struct power_view *view)
+{
+	struct power_split *split = &power->split;
+	double watts = 0, shown_watts;
+
+	for (size_t i = 0; i < view->snapshot.job_count; i++)
+		watts += fmax(view->jobs[i]->gpus.watts, 0);
+	shown_watts = MIN(watts, split->gpu_watts);
+	for (size_t i = 0; shown_watts > 0 && i < view->snapshot.job_count; i++)
+		view->jobs[i]->power.watts +=
+			fmax(view->jobs[i]->gpus.watts, 0) * shown_watts / watts;
+	split->idle_watts -= shown_watts;
+	split->gpu_watts -= shown_watts;
+}
+
+static void account_gpus(struct power *power, const struct power_view *view, double seconds)
+{
+	double missed_joules = power->gpus.counted_joules - power->gpus.watts * seconds;
+	double charged_joules;
+
+	if (!power_meter_used_sees_gpus(&power->meters)) {
+		power->energy.joules += missed_joules;
+		power->energy.idle_joules += missed_joules;
+	}
+	/* What the node's total never had, as while the agent was away, stays out of it. */
+	charged_joules = MIN(power->gpus.charged_joules, MAX(power->energy.idle_joules, 0));
+	power->energy.jobs_joules += charged_joules;
+	power->energy.idle_joules -= charged_joules;
+	power->gpus.charged_joules = 0;
+	share_gpu_watts(power, view);
+}
+
 void energy_account(struct power *power, const struct power_view *view, double seconds)
 {
 	AUTO_FREE double *job_watts = xcalloc(view->snapshot.job_count, sizeof(double));
 
 	if (isnan(power->watts)) {
 		power->energy.unmetered_seconds += seconds;
+		power->gpus.charged_joules = 0;
 		return;
 	}
-	if (power->meters.panel.choice.modelled)
+	if (power_is_modelled(power))
 		power->modelled_joules += power->watts * seconds;
 	power->split = power_split(&power->estimator, &view->snapshot, job_watts);
 	energy_add_interval(&power->energy, &power->estimator, &view->snapshot, &power->split,
 			    job_watts, seconds);
 	for (size_t i = 0; i < view->snapshot.job_count; i++)
 		account_job(power, view->jobs[i], job_watts[i], seconds);
+	if (power->gpus.count > 0)
+		account_gpus(power, view, seconds);
+}
+
+void energy_charge_gpus(struct power *power, const struct node_snapshot *node)
+{
+	for_each_job(job, node)
+		charge_gpus(power, node, job);
 }
 
 double energy_so_far(const struct power *power, const struct node_snapshot *node,
@@ -92,6 +148,7 @@ void energy_close_job(struct power *power, const struct node_snapshot *node, str
 	if (power->readings == 0 || !power_has_meter(&power->meters) || !job->group.cgroup ||
 	    cpu_ns == NO_VALUE)
 		return;
+	charge_gpus(power, node, job);
 	energy_discount_inner(node, job);
 	charge_up_to(power, job, job->power.seen_cpu_ns);
 	power->energy.settled_joules += charge_up_to(power, job, cpu_ns);

@@ -6,6 +6,9 @@
 #include "base/units.h"
 #include "policy/power/unattended.h"
 
+#define BELOW_GPUS 0.9
+#define BELOW_GPUS_SECONDS 10
+
 static void report_reach(const struct power *power, bool was_reachable, struct actions *actions)
 {
 	struct short_text cap = format_watts(power->cap_watts);
@@ -26,27 +29,21 @@ static void report_reach(const struct power *power, bool was_reachable, struct a
 	}
 }
 
-static struct power_plan plan_new(const struct power_view *view)
+static bool may_loosen(const struct power *power, const struct node_snapshot *node)
 {
-	return (struct power_plan){ xcalloc(view->snapshot.policy_count, sizeof(uint64_t)),
-				    xcalloc(view->snapshot.job_count, sizeof(struct power_limit)) };
-}
-
-static void plan_free(struct power_plan *plan)
-{
-	free(plan->ceilings_khz);
-	free(plan->limits);
+	return power->meters.panel.choice.may_loosen && !power_misses_gpus(power) &&
+		!power_awaits_first_gpus(node);
 }
 
 void power_steer(struct power *power, const struct node_snapshot *node,
 		 const struct power_view *view, struct actions *actions)
 {
-	CLEANUP(plan_free) struct power_plan plan = plan_new(view);
+	CLEANUP(power_plan_free) struct power_plan plan = power_plan_new(&view->snapshot);
 	struct power_rules rules = power_rules_of(power, node);
 	bool was_reachable = power->verdict.reachable || isnan(power->verdict.floor_watts);
 	struct power_snapshot snapshot = view->snapshot;
 
-	if (!power->meters.panel.choice.may_loosen)
+	if (!may_loosen(power, node))
 		snapshot.watts = NAN;
 	power->verdict =
 		power_control(&power->controller, &power->estimator, &rules, &snapshot, &plan);
@@ -61,17 +58,25 @@ void power_steer(struct power *power, const struct node_snapshot *node,
 bool power_steer_unattended(struct power *power, const struct node_snapshot *node,
 			    const struct power_view *view, struct actions *actions)
 {
-	CLEANUP(plan_free) struct power_plan plan = plan_new(view);
+	CLEANUP(power_plan_free) struct power_plan plan = power_plan_new(&view->snapshot);
 	struct power_rules rules = power_rules_of(power, node);
-	bool may_loosen = power->meters.panel.choice.may_loosen, by_quota = false;
+	bool loosens = may_loosen(power, node), by_quota = false;
 
 	power->verdict.planned_watts =
 		power_plan_unattended(&power->estimator, &rules, &view->snapshot, &plan);
-	for (size_t i = 0; !may_loosen && i < power->part_count; i++)
+	for (size_t i = 0; !loosens && i < power->part_count; i++)
 		plan.ceilings_khz[i] = MIN(plan.ceilings_khz[i], power->parts[i].ceiling_khz);
-	for (size_t i = 0; !may_loosen && i < view->snapshot.job_count; i++)
+	for (size_t i = 0; !loosens && i < view->snapshot.job_count; i++)
 		plan.limits[i].quota_cpus =
 			MIN(plan.limits[i].quota_cpus, view->entries[i].limit.quota_cpus);
+	for (size_t i = 0; i < view->snapshot.gpu_count; i++)
+		if (!loosens || view->gpus[i].draw.blind)
+			plan.gpu_limits_watts[i] =
+				MIN(plan.gpu_limits_watts[i], view->gpus[i].limit_watts);
+	power->verdict.gpu_watts = 0;
+	for (size_t i = 0; i < view->snapshot.gpu_count; i++)
+		power->verdict.gpu_watts +=
+			power_gpu_most_watts(&view->gpus[i], plan.gpu_limits_watts[i]);
 	power_follow_plan(power, node, view, &plan, actions);
 	for (size_t i = 0; i < view->snapshot.job_count; i++)
 		by_quota |= plan.limits[i].quota_cpus != NO_QUOTA;
@@ -86,25 +91,54 @@ void power_forget_model(struct power *power, const struct settings *settings)
 		.layout = settings->power.layout,
 		.layout_is_meter =
 			panel->count > 0 && panel->meters[panel->choice.primary].is_model,
+		.meter_sees_gpus = settings->gpus.power && power_meter_sees_gpus(&power->meters),
 	};
+}
+
+/* Some servers feed their GPUs past the meter, and then the cap would hold for nothing. */
+static void check_meter_sees_gpus(struct power *power, double seconds, struct actions *actions)
+{
+	struct power_gpus *gpus = &power->gpus;
+
+	if (power->estimator.meter_sees_gpus && !gpus->blind &&
+	    power->watts < BELOW_GPUS * gpus->watts)
+		gpus->over_meter_seconds += seconds;
+	else
+		gpus->over_meter_seconds = 0;
+	if (gpus->over_meter_seconds >= BELOW_GPUS_SECONDS)
+		act_warn(actions, "power_gpu_meter",
+			 "%s reads less than the GPUs alone draw, so the cap does not cover them; "
+			 "set PowerMeter=rapl or model, to which their watts are added",
+			 power_meter_used(&power->meters)->name);
+	else if (gpus->count > 0)
+		act_clear_warning(actions, "power_gpu_meter");
 }
 
 void power_take_reading(struct power *power, const struct node_snapshot *node,
 			struct power_view *view, double seconds, struct actions *actions)
 {
 	const struct meter_choice *choice = &power->meters.panel.choice;
-	double other_watts = node->settings->power.other_watts;
+	double other_watts = node->settings->power.other_watts, gpu_watts;
+	const struct power_gpus *gpus = &power->gpus;
 
+	power_meters_add_gpus(&power->meters, gpus->watts, gpus->blind || gpus->unknown);
 	power_meters_judge(&power->meters, node, &view->snapshot, seconds, power->knows_speeds,
 			   actions);
-	if (choice->starts_anew)
+	/* What a GPU drew unseen was learned as the node's own. */
+	if (choice->starts_anew || (gpus->regained && power->estimator.meter_sees_gpus) ||
+	    (gpus->count > 0 &&
+	     power->estimator.meter_sees_gpus != power_meter_sees_gpus(&power->meters)))
 		power_forget_model(power, node->settings);
 	view->snapshot.watts = choice->steering_watts + other_watts;
 	estimator_observe(&power->estimator, &view->snapshot);
+	gpu_watts = power->estimator.meter_sees_gpus ? 0 : gpus->watts;
 	view->snapshot.watts = power->watts =
-		power->estimator.started ? choice->watts + other_watts : NAN;
+		power->estimator.started && !power_misses_gpus(power) ?
+		choice->watts + other_watts + gpu_watts :
+		NAN;
 	power->readings += !isnan(power->watts);
 	energy_account(power, view, seconds);
+	check_meter_sees_gpus(power, seconds, actions);
 }
 
 static json_t *cap_value(double watts)

@@ -3,6 +3,7 @@
 /* The live power cap, admission under it, and each job's energy. See docs/power.md. */
 
 #include "agent/control/frequency.h"
+#include "agent/control/power_gpus.h"
 #include "agent/control/power_meters.h"
 #include "policy/power/control.h"
 #include "policy/power/energy.h"
@@ -10,7 +11,7 @@
 
 #define FIRST_INTERVAL_NS (100 * NS_PER_MS)
 
-/* A kind of hardware that draws watts, and sheds them by the step. To add one, see docs/code.md. */
+/* A kind of hardware whose watts the estimator learns, and that sheds them by the step. */
 struct power_domain {
 	size_t (*count)(const struct node_snapshot *node); /* of its parts; it never falls */
 	/* Sets the part's table_khz, step_count, top_khz and khz, and returns its CPUs or NULL. */
@@ -40,7 +41,8 @@ struct power {
 	struct power_meters meters;
 	json_t *saved_meters; /* as last stored */
 	uint64_t meters_saved_ns;
-	bool awaits_meter; /* the interval ends when it answers */
+	bool awaits_meter, awaits_gpus; /* the interval ends when they have answered */
+	bool gpus_are_late; /* they did not within a tick, and have not since */
 	bool knows_speeds, will_know_speeds; /* of every part, as the last one ended and the next */
 	bool first_reading_due; /* after a reload: until it comes, no job is admitted blind */
 	uint64_t readings;
@@ -50,6 +52,7 @@ struct power {
 	struct cpu_time *cpu_times; /* at that time */
 	struct power_part *parts;
 	size_t part_count;
+	struct power_gpus gpus;
 	struct power_estimator estimator;
 	struct power_split split;
 	struct energy_totals energy;
@@ -68,6 +71,7 @@ struct power {
 	uint64_t announced_khz, announced_ns;
 	uint64_t cap_reading; /* the count of readings when the cap last changed */
 	bool unannounced;
+	bool told_of_gpus; /* that the cap, which binds, leaves them out */
 	uint64_t calibrating_until_ns; /* 0: not calibrating */
 };
 
@@ -77,6 +81,7 @@ struct power_view {
 	struct power_policy *policies;
 	struct power_job *entries;
 	struct job **jobs; /* of each entry */
+	struct power_gpu *gpus;
 };
 
 #define AUTO_POWER_VIEW CLEANUP(power_view_free)
@@ -152,12 +157,29 @@ void power_admit_job(const struct power *power, const struct node_snapshot *node
 void energy_discount_inner(const struct node_snapshot *node, const struct job *only);
 void energy_account(struct power *power, const struct power_view *view, double seconds);
 
+/* With [gpus] Power=yes, adds to each job's energy what its GPUs have used since the last call. */
+void energy_charge_gpus(struct power *power, const struct node_snapshot *node);
+
 /* Once a job's final CPU time is known: charges it for the time since the last reading. */
 void energy_close_job(struct power *power, const struct node_snapshot *node, struct job *job);
 
 /* What the energy of a live job would be if it were closed now; NAN with no meter. */
 double energy_so_far(const struct power *power, const struct node_snapshot *node,
 		     const struct job *job);
+
+/* Whether the latest watts are no trusted measurement. */
+static inline bool power_is_modelled(const struct power *power)
+{
+	return power->meters.panel.choice.modelled ||
+		(power->gpus.blind && !power_meter_used_sees_gpus(&power->meters));
+}
+
+/* Whether they are unknown only because some GPUs are. */
+static inline bool power_misses_gpus(const struct power *power)
+{
+	return power->gpus.unknown && power_has_meter(&power->meters) &&
+		!power_meter_used_sees_gpus(&power->meters);
+}
 
 static inline bool has_cpu_time(const struct job *job)
 {

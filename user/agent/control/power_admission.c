@@ -30,16 +30,31 @@ double power_job_watts(const struct power *power, const struct job *job)
 	return is_drawing(job) ? MAX(job->power.watts, booked ? job->power.booked_watts : 0) : 0;
 }
 
+/* A suspended job is charged for its GPUs, but no preemption would free those watts. */
+static double idle_gpu_watts(const struct power *power, const struct node_snapshot *node)
+{
+	double watts = power->split.gpu_watts;
+
+	if (power->gpus.count > 0)
+		for_each_job(job, node)
+			watts += is_drawing(job) ? 0 :
+						   MIN(job->power.watts, fmax(job->gpus.watts, 0));
+	return watts;
+}
+
 static struct live_power describe_node(const struct power *power, const struct node_snapshot *node)
 {
 	const struct power_settings *settings = &node->settings->power;
+	double gpu_watts = idle_gpu_watts(power, node);
 
 	return (struct live_power){
 		.estimator = &power->estimator,
 		.cap_watts = power->own_cap_watts,
 		.reserved_watts = settings->reserved_watts,
 		.other_watts = settings->other_watts,
-		.rest_watts = power->split.rest_watts,
+		.has_gpus = power->gpus.count > 0,
+		.idle_gpu_watts = gpu_watts,
+		.rest_watts = power->split.rest_watts + gpu_watts,
 		.system_watts = power->split.system_watts,
 		.reachable = power->verdict.reachable,
 		.strategy = settings->strategy,
@@ -65,6 +80,7 @@ struct power_fit power_check_job(const struct power *power, const struct node_sn
 	live.table_khz = fastest ? fastest->table_khz : NULL;
 	live.step_count = fastest ? fastest->count : 0;
 	live.cpus = cpumask_count(&node->online);
+	live.job_gpu_watts = power_gpus_least_watts(&power->gpus, node, job);
 	for_each_job(other, node) {
 		if (other != job && is_drawing(other)) {
 			live.has_jobs = true;

@@ -76,6 +76,7 @@ void power_follow_domains(struct power *power, const struct node_snapshot *node)
 		power->estimator = (struct power_estimator){
 			.layout = power->estimator.layout,
 			.layout_is_meter = power->estimator.layout_is_meter,
+			.meter_sees_gpus = power->estimator.meter_sees_gpus,
 		};
 	count = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(domains); i++)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #define QUOTA_PRECISION 0.005
+#define GPU_LIMIT_PRECISION 0.004 /* of its top */
 
 /* A cap adjusts something at most readings. Just after it is set, each change gets an event. */
 #define TALKATIVE_READINGS 10
@@ -77,6 +78,95 @@ static bool limit_job(const struct power *power, const struct node_snapshot *nod
 	return requota || refreeze;
 }
 
+static json_t *watts_value(double watts)
+{
+	return isfinite(watts) ? json_real(watts) : json_null();
+}
+
+static void announce_gpu(struct power *power, const struct node_snapshot *node,
+			 const struct power_view *view, size_t index, struct actions *actions)
+{
+	const struct power_gpu *gpu = &view->gpus[index];
+	struct job *job = gpu->job ? view->jobs[gpu->job - view->entries] : NULL;
+	struct gpu_part *part = &power->gpus.parts[index];
+	bool limited = gpu_part_is_limited(part);
+	const char *mood = node->observing ? "if enforcing: " : "";
+	struct event event = { "power_gpu", job ? &job->group : NULL, .what = "limit_watts" };
+	AUTO_FREE char *whose = NULL;
+	uint64_t number;
+
+	if (limited == part->announced_limited || index >= node->gpus.count ||
+	    (power->cap_watts > 0 &&
+	     !may_announce(power, node, part->announced_ns, STAGE_EVENT_GAP_NS)))
+		return;
+	number = node->gpus.list[index].reading.index;
+	whose = power_gpu_is_idle(gpu) ? xstrdup("which is idle") :
+		job ? xasprintf("of %s at priority %" PRId64, group_label(&job->group).text,
+				job->priority) :
+		      xstrdup("which no job has");
+	event.from = watts_value(gpu->limit_watts);
+	event.to = watts_value(MIN(part->planned_watts, gpu->top_watts));
+	if (limited)
+		act_event(actions, event,
+			  "%sGPU %" PRIu64
+			  ", %s, is limited to %s: the node draws %s under a cap of %s",
+			  mood, number, whose, format_watts(part->planned_watts).text,
+			  format_watts(power->watts).text, format_watts(power->cap_watts).text);
+	else
+		act_event(actions, event, "%sGPU %" PRIu64 " has its own power limit back: %s",
+			  mood, number,
+			  power->cap_watts > 0 ? "the cap allows it" : "the cap is off");
+	part->announced_limited = limited;
+	part->announced_ns = node->now_ns;
+}
+
+/* Returns whether anything changed. A watt or two more is not worth a write. */
+static bool limit_gpu(struct gpu_part *part, double watts)
+{
+	const struct power_gpu *gpu = &part->state;
+	double before_watts = isnan(part->planned_watts) ? INFINITY : part->planned_watts;
+
+	if (!part->knows_limit)
+		return false;
+	if (watts >= gpu->top_watts)
+		part->planned_watts = INFINITY;
+	else if (watts < before_watts ||
+		 watts > before_watts + GPU_LIMIT_PRECISION * gpu->top_watts)
+		part->planned_watts = MAX(floor(watts), gpu->least_watts);
+	return part->planned_watts != before_watts;
+}
+
+static bool limits_gpus(const struct power *power)
+{
+	for (size_t i = 0; i < power->gpus.count; i++)
+		if (gpu_part_is_limited(&power->gpus.parts[i]))
+			return true;
+	return false;
+}
+
+/* Every kind of enforcement is off until it is configured, and says what it would do. */
+static void tell_of_gpus(struct power *power, const struct node_snapshot *node,
+			 struct actions *actions)
+{
+	struct ladder_mark mark = power->controller.mark;
+	double watts = 0;
+
+	if (power->cap_watts == 0 || node->settings->gpus.power)
+		power->told_of_gpus = false;
+	else if (!power->told_of_gpus && (mark.reaches_jobs || mark.stages > 0)) {
+		for_each_gpu(gpu, node)
+			watts += fmax(gpu->reading.watts, 0);
+		power->told_of_gpus = watts > 0;
+		if (power->told_of_gpus)
+			act_event(actions, (struct event){ .type = "power_gpu" },
+				  "the cap slows only CPUs, while the GPUs draw %s%s; with [gpus] "
+				  "Power=yes it would %slower their power limits too, by priority",
+				  format_watts(watts).text,
+				  power_meter_sees_gpus(&power->meters) ? " of it" : " besides",
+				  power_meter_sees_gpus(&power->meters) ? "" : "count that, and ");
+	}
+}
+
 static uint64_t lowest_ceiling(const struct power *power)
 {
 	uint64_t khz = NO_VALUE;
@@ -89,13 +179,19 @@ static uint64_t lowest_ceiling(const struct power *power)
 char *power_describe_shedding(const struct power *power)
 {
 	struct ladder_mark mark = power->controller.mark, below = power->controller.rest.marks[0];
+	char *text;
 
 	if (power->cap_watts > 0 && !power->verdict.useless && mark.stages > SPARE_PART &&
 	    mark.reaches_jobs && below.reaches_jobs && below.priority < mark.priority)
 		return xasprintf("priority %" PRId64 " jobs are slowed, "
 				 "and those below them get the watts that are left",
 				 mark.priority);
-	return power_describe_mark(mark, power->verdict.useless, lowest_ceiling(power) != NO_VALUE);
+	text = power_describe_mark(mark, power->verdict.useless, lowest_ceiling(power) != NO_VALUE);
+	if (text || !limits_gpus(power))
+		return text;
+	return mark.reaches_jobs ?
+		xasprintf("the GPUs of priority %" PRId64 " and below are limited", mark.priority) :
+		xstrdup("GPUs with no active job are limited");
 }
 
 static void announce_shedding(struct power *power, const struct node_snapshot *node,
@@ -147,8 +243,13 @@ void power_follow_plan(struct power *power, const struct node_snapshot *node,
 		if (view->entries[i].may_throttle)
 			changed |= limit_job(power, node, view->jobs[i], plan->limits[i], actions);
 	power->shedding_unsaved |= changed;
+	for (size_t i = 0; i < view->snapshot.gpu_count; i++) {
+		changed |= limit_gpu(&power->gpus.parts[i], plan->gpu_limits_watts[i]);
+		announce_gpu(power, node, view, i, actions);
+	}
 	power->unannounced |= changed;
 	announce_shedding(power, node, actions);
+	tell_of_gpus(power, node, actions);
 }
 
 struct power_rules power_rules_of(const struct power *power, const struct node_snapshot *node)

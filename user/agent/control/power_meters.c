@@ -54,6 +54,33 @@ const char *power_meter_scope(const struct power_meters *meters)
 	return meter_scope(&meters->node.list.meters[meters->panel.choice.primary]);
 }
 
+/* A layout describes a node without its GPUs. A Grace Hopper module's meter covers its own. */
+static bool sees_gpus(const struct meter *meter)
+{
+	return meter->source != METER_MODEL && (meter->whole_node || strstr(meter->name, "module"));
+}
+
+bool power_meter_sees_gpus(const struct power_meters *meters)
+{
+	return power_has_meter(meters) &&
+		sees_gpus(&meters->node.list.meters[meters->panel.choice.primary]);
+}
+
+bool power_meter_used_sees_gpus(const struct power_meters *meters)
+{
+	return sees_gpus(power_meter_used(meters));
+}
+
+void power_meters_add_gpus(struct power_meters *meters, double watts, bool unsure)
+{
+	bool compared = power_meter_sees_gpus(meters);
+
+	meters->panel.gpus_unsure = compared && unsure;
+	for (size_t i = 0; i < meters->panel.count; i++)
+		meters->panel.meters[i].gpu_watts =
+			compared && !sees_gpus(&meters->node.list.meters[i]) ? watts : 0;
+}
+
 bool power_meter_is_broken(const struct power_meters *meters)
 {
 	return power_has_meter(meters) &&
@@ -87,8 +114,11 @@ static struct error reason_for(const struct power_meters *meters, size_t index,
 	else if (fault == METER_IMPLAUSIBLE && judge->absurdities > 0)
 		error_format(&reason, "it says %s, which no running node draws", watts.text);
 	else if (fault == METER_IMPLAUSIBLE)
-		error_format(&reason, "it says %s, less than the %s of the CPUs alone", watts.text,
-			     format_watts(judge->repeats.last.watts).text);
+		error_format(&reason, "it says %s, less than the %s of the CPUs %salone",
+			     watts.text, format_watts(judge->repeats.last.watts).text,
+			     meters->panel.meters[meters->panel.count - 1].gpu_watts > 0 ?
+				     "and GPUs " :
+				     "");
 	else if (fault == METER_DOUBLED && meter->exceeds_seconds > 0)
 		error_format(&reason, "it says %s, more than the whole node draws", watts.text);
 	else if (fault == METER_DOUBLED)

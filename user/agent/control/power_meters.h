@@ -22,6 +22,9 @@ struct power_meters {
 void power_meters_start(struct power_meters *meters, struct node_meters *opened, bool named);
 void power_meters_free(struct power_meters *meters);
 
+/* Before they are judged, where the cap covers GPUs: what those draw by their own sensors. */
+void power_meters_add_gpus(struct power_meters *meters, double watts, bool unsure);
+
 /* After each meter has been read: makes panel.choice. */
 void power_meters_judge(struct power_meters *meters, const struct node_snapshot *node,
 			const struct power_snapshot *snapshot, double seconds, bool knows_speeds,
@@ -42,6 +45,10 @@ const struct meter *power_meter_used(const struct power_meters *meters);
 
 /* What the cap covers: node, cpu, or NULL with no meter. */
 const char *power_meter_scope(const struct power_meters *meters);
+
+/* Whether the GPUs' watts are within the primary's reading, and within that of the one in use. */
+bool power_meter_sees_gpus(const struct power_meters *meters);
+bool power_meter_used_sees_gpus(const struct power_meters *meters);
 
 /* Whether the primary meter's fault leaves the watts unknown or in doubt. */
 bool power_meter_is_broken(const struct power_meters *meters);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Describes the snapshot's CPUs and jobs to the power cap. */
+/* Describes the snapshot's CPUs, GPUs and jobs to the power cap. */
 
 #include "agent/control/power.h"
 #include "policy/power/pooling.h"
@@ -118,7 +118,7 @@ static void merge_cores(const struct node_snapshot *node, struct pooling *poolin
 	}
 }
 
-static struct power_job entry_of(const struct job *job)
+static struct power_job entry_of(const struct power *power, const struct job *job)
 {
 	const struct group *group = &job->group;
 
@@ -127,13 +127,34 @@ static struct power_job entry_of(const struct job *job)
 		.busy_cpus = job->power.busy_cpus,
 		.may_throttle = job_permits(job, CONTROL_POWER),
 		.limit = { group->limits.power_quota_cpus ?: NO_QUOTA, group->holds == HOLD_POWER },
+		.feeds_gpu = power->gpus.count > 0 && job->gpus.load > 0,
 	};
+}
+
+static void describe_gpus(const struct power *power, const struct node_snapshot *node,
+			  struct power_view *view)
+{
+	view->snapshot.gpus = view->gpus = xcalloc(power->gpus.count, sizeof(*view->gpus));
+	view->snapshot.gpu_count = power->gpus.count;
+	for (size_t i = 0; i < power->gpus.count; i++) {
+		struct power_gpu *gpu = &view->gpus[i];
+		const struct job *job;
+
+		*gpu = power->gpus.parts[i].state;
+		job = power_gpu_job(node, i, &gpu->shared);
+		for (size_t j = 0; job && j < view->snapshot.job_count; j++) {
+			if (view->jobs[j] != job)
+				continue;
+			gpu->job = &view->entries[j];
+			view->entries[j].feeds_gpu |= !gpu->draw.idle;
+		}
+	}
 }
 
 /* A job that pins its own threads, with taskset or MPI, is on separate CPUs just the same. */
 bool power_wants_affinity(const struct power *power, struct job *job)
 {
-	struct power_job entry = entry_of(job);
+	struct power_job entry = entry_of(power, job);
 
 	if (power->cap_watts == 0 || !has_cpu_time(job) || !power_job_is_active(&entry) ||
 	    power->readings < job->power.next_affinity_reading)
@@ -148,7 +169,7 @@ static struct power_job describe_job(const struct power *power, const struct nod
 	const struct group *group = &job->group;
 	const struct step *command = job_main_step(job);
 	const struct cpumask *cpus = &pooling->shared;
-	struct power_job entry = entry_of(job);
+	struct power_job entry = entry_of(power, job);
 	bool capped = power->cap_watts > 0;
 	struct cpumask own;
 
@@ -188,7 +209,9 @@ struct power_view power_view(const struct power *power, const struct node_snapsh
 	for (size_t i = 0; i < power->part_count; i++)
 		view.policies[i].pool = pool_of(view.policies, i);
 	view.snapshot = (struct power_snapshot){ view.policies, power->part_count, view.entries,
-						 count, power->watts };
+						 count, .watts = power->watts };
+	if (power->gpus.count > 0)
+		describe_gpus(power, node, &view);
 	return view;
 }
 
@@ -197,4 +220,5 @@ void power_view_free(struct power_view *view)
 	free(view->policies);
 	free(view->entries);
 	free(view->jobs);
+	free(view->gpus);
 }

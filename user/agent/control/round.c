@@ -58,6 +58,7 @@ bool step_has_watts(const struct power *power, const struct node_snapshot *node,
 bool steps_ask_alike(const struct step *a, const struct step *b)
 {
 	return step_is_plain_waiter(a) && step_is_plain_waiter(b) &&
+		a->group.job->group.request.gpus == b->group.job->group.request.gpus &&
 		jobs_want_same_cpus(a->group.job, b->group.job);
 }
 

@@ -2,6 +2,7 @@
 #include "agent/loop/cluster.h"
 
 #include "agent/loop/loop.h"
+#include "apply/gpu_control.h"
 #include "base/json_file.h"
 #include "base/paths.h"
 #include "base/units.h"
@@ -112,7 +113,8 @@ void cluster_reload(struct agent *agent, uint64_t account)
 
 static bool limits_hardware(const char *dir, const char *name)
 {
-	return streq(name, "scaling_max_freq") || strstr(dir, "/powercap/");
+	return streq(name, "scaling_max_freq") || strstr(dir, "/powercap/") ||
+		streq(name, JOURNAL_GPU_LIMIT);
 }
 
 static bool limits_hardware_or_jobs(const char *dir, const char *name)

@@ -63,6 +63,10 @@ void power_take_cap(struct agent *agent, double share_watts, const char *who);
 void power_end_calibration(struct agent *agent);
 void power_follow_gpus(struct agent *agent); /* after each reading of them */
 
+/* Before a stop or a handover: no write to a GPU is under way after it, and the loop starts none.
+ */
+void power_stop(struct agent *agent);
+
 /* Leaves limits that hold the cap with no agent. Returns whether they include quotas. */
 bool power_leave_unattended(struct agent *agent);
 

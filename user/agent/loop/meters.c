@@ -27,9 +27,9 @@ void opened_meters_make(const struct settings *all, const char *basis_in_use,
 	const struct power_settings *settings = &all->power;
 	const struct power_node *layout = settings->layout ?: &(struct power_node){ 0 };
 
-	ret->basis = xasprintf("%s %g %d %" PRId64 " %" PRId64 " %zu", settings->meter,
+	ret->basis = xasprintf("%s %g %d %" PRId64 " %" PRId64 " %zu %d", settings->meter,
 			       settings->other_watts, !!settings->layout, layout->idle_mw,
-			       layout->max_mw, layout->step_count);
+			       layout->max_mw, layout->step_count, all->gpus.power);
 	ret->is_new = !streq(ret->basis, basis_in_use);
 	if (ret->is_new)
 		ret->meters = node_meters_open(all);
@@ -122,6 +122,9 @@ static void recall(struct agent *agent, json_t *stored)
 	panel->choice.primary = panel->choice.used = meters->announced_used = primary;
 	if (stuck_watts > 0)
 		meter_judge_resume_stuck(&panel->meters[primary].judge, stuck_watts);
+	/* A difference either has the GPUs' watts in it, or has not. */
+	if (json_get_bool(stored, "gpus_apart") != agent->settings->gpus.power)
+		return;
 	for (size_t i = primary + 1; i < panel->count; i++) {
 		const char *name = meters->node.list.meters[i].name;
 		double watts = json_get_real(differences, name);
@@ -134,7 +137,7 @@ static void recall(struct agent *agent, json_t *stored)
 	agent->power->saved_meters = json_incref(stored);
 }
 
-static json_t *describe(const struct power_meters *meters)
+static json_t *describe(const struct power_meters *meters, bool gpus_apart)
 {
 	const struct meter_panel *panel = &meters->panel;
 	const struct meter_judge *primary = &panel->meters[panel->choice.primary].judge;
@@ -144,6 +147,8 @@ static json_t *describe(const struct power_meters *meters)
 				   "differences_watts", differences, "losses", losses);
 
 	json_put_bool(stored, "whole_node", panel->meters[panel->choice.primary].whole_node);
+	if (gpus_apart)
+		json_put_bool(stored, "gpus_apart", true);
 	/* Without a stand-in, the next agent would have nothing at all to start from. */
 	if (primary->stuck && panel->choice.used != panel->choice.primary)
 		json_put_real(stored, "stuck_watts", primary->repeats.run.watts);
@@ -184,7 +189,8 @@ static bool is_worth_saving(const struct agent *agent, json_t *stored)
 void meters_save(struct agent *agent)
 {
 	struct power *power = agent->power;
-	AUTO_JSON json_t *stored = has_stand_ins(agent) ? describe(&power->meters) : NULL;
+	AUTO_JSON json_t *stored =
+		has_stand_ins(agent) ? describe(&power->meters, agent->settings->gpus.power) : NULL;
 	AUTO_FREE char *path = NULL;
 
 	if (!stored || !is_worth_saving(agent, stored))
@@ -223,5 +229,5 @@ void meters_take_over(struct agent *agent, struct opened_meters *opened)
 	REPLACE_PTR(power->basis, TAKE_PTR(opened->basis));
 	power_forget_model(power, agent->settings);
 	power->watts = NAN;
-	power->first_reading_due = power->awaits_meter = false;
+	power->first_reading_due = power->awaits_meter = power->awaits_gpus = false;
 }

@@ -2,12 +2,43 @@
 #include "agent/core/work.h"
 #include "agent/loop/loop.h"
 #include "agent/loop/meters.h"
+#include "agent/sample/gpu_reader.h"
 
 /* With no cap only the energy split needs frequencies, and reading one can interrupt its CPU. */
 #define UNCAPPED_READS_PER_INTERVAL 8
 
+static void take_gpu_limits(struct agent *agent)
+{
+	struct power_gpus *gpus = &agent->power->gpus;
+	const struct gpu_table *table = &agent->node->gpus;
+
+	power_gpus_follow_table(gpus, agent->node);
+	for (size_t i = 0; i < MIN(gpus->count, table->count); i++)
+		power_gpus_take_limit(&gpus->parts[i], &table->list[i],
+				      gpu_limits_state(agent, &table->list[i]));
+}
+
+/* Under a cap, a GPU that has no plan yet keeps what an earlier agent gave it. */
+static void commit_gpu_limits(struct agent *agent)
+{
+	const struct power *power = agent->power;
+	const struct gpu_table *table = &agent->node->gpus;
+
+	for (size_t i = 0; i < table->count; i++) {
+		double watts = power->cap_watts > 0 && i < power->gpus.count ?
+			power->gpus.parts[i].planned_watts :
+			INFINITY;
+
+		if (!isnan(watts))
+			gpu_limits_want(agent, &table->list[i],
+					isinf(watts) ? NO_VALUE : (uint64_t)watts_to_mw(watts));
+	}
+	gpu_limits_commit(agent);
+}
+
 static struct power_view take_view(struct agent *agent)
 {
+	take_gpu_limits(agent);
 	sample_frequency_domains(agent);
 	for_each_job(job, agent)
 		if (power_wants_affinity(agent->power, job))
@@ -19,34 +50,47 @@ static struct power_view take_view(struct agent *agent)
 static void apply_plan(struct agent *agent, struct actions *actions)
 {
 	frequency_commit(agent);
+	commit_gpu_limits(agent);
 	actions_apply(agent, actions, NULL);
 	if (agent->power->shedding_unsaved)
 		power_save_shedding(agent);
 	scheduler_wake(agent);
 }
 
+/* A plan without them would slow every CPU for their sake, so what is in force stays a moment. */
+static bool first_gpus_are_due(const struct agent *agent)
+{
+	return power_awaits_first_gpus(agent->node) && sample_gpus_first_due_ns(agent);
+}
+
 static void steer(struct agent *agent, const struct power_view *view)
 {
 	struct actions actions = {};
 
+	if (agent->power->cap_watts > 0 && first_gpus_are_due(agent))
+		return;
 	power_steer(agent->power, snapshot(agent), view, &actions);
 	apply_plan(agent, &actions);
 }
 
 /*
  * The estimate, unlike a late meter's reading, is of the same interval as the packages'. But a new
- * model's can be far too high, and would have RAPL slow a node that is under its cap.
+ * model's can be far too high, and would have RAPL slow a node that is under its cap. The GPUs
+ * count as planned, or the CPUs would pay for a burst that the GPUs' own limits are about to end.
  */
 static void follow_with_backstop(struct agent *agent)
 {
 	const struct power *power = agent->power;
 	const struct power_estimator *estimator = &power->estimator;
-	double watts = power->watts;
+	double watts = power->watts,
+	       read_watts = watts - power->gpus.watts + power->verdict.gpu_watts;
+	struct power_terms terms = estimator->recent[0];
 
+	terms.of[TERM_GPU] = power->verdict.gpu_watts;
 	if (!isnan(watts))
-		watts = estimator_predict(estimator, &estimator->recent[0]).watts;
+		watts = estimator_predict(estimator, &terms).watts;
 	if (estimator->readings < NEW_MODEL_READINGS)
-		watts = fmin(watts, power->watts);
+		watts = fmin(watts, read_watts);
 	backstop_follow(agent, &power->verdict, power->cap_watts, watts);
 }
 
@@ -64,17 +108,29 @@ static double end_interval(struct agent *agent)
 	return power_end_interval(agent->power, snapshot(agent));
 }
 
+static double end_gpus_interval(struct agent *agent, double seconds)
+{
+	struct power *power = agent->power;
+
+	take_gpu_limits(agent);
+	if (power_has_gpus(agent->node))
+		decide_and_apply(agent, power_gpus_end_interval, &power->gpus, agent->node, seconds,
+				 power_meter_used_sees_gpus(&power->meters));
+	return seconds;
+}
+
 static void on_reading(struct agent *agent)
 {
 	struct power *power = agent->power;
-	double seconds = end_interval(agent);
+	double seconds = end_gpus_interval(agent, end_interval(agent));
 	AUTO_POWER_VIEW struct power_view view = take_view(agent);
 
-	power->first_reading_due = power->awaits_meter = false;
+	power->awaits_meter = power->awaits_gpus = false;
+	power->first_reading_due = first_gpus_are_due(agent);
 	sample_meter_counters(&power->meters.node);
 	decide_and_apply(agent, power_take_reading, power, agent->node, &view, seconds);
 	meters_save(agent);
-	if (power->cap_watts > 0) {
+	if (power->cap_watts > 0 && !power->first_reading_due) {
 		steer(agent, &view);
 		follow_with_backstop(agent);
 	}
@@ -95,8 +151,11 @@ void power_end_calibration(struct agent *agent)
 
 static void on_meter_answer(struct agent *agent)
 {
-	if (agent->power->awaits_meter)
+	struct power *power = agent->power;
+
+	if (power->awaits_meter && !power->awaits_gpus)
 		on_reading(agent);
+	power->awaits_meter = false;
 }
 
 /* A meter that does not steer is read at leisure, and so is one that keeps a stand-in waiting. */
@@ -133,12 +192,30 @@ void power_tick(struct agent *agent)
 	power->awaits_meter = sample_meter_files(agent, &power->meters.node, on_meter_answer) &&
 		(power->first_reading_due ||
 		 is_worth_awaiting(power, MAX(interval_ns, settings->sample_interval_ns)));
-	if (!power->awaits_meter)
+	power->gpus_are_late |= power->awaits_gpus;
+	power->awaits_gpus = power_has_gpus(agent->node) && !power->gpus_are_late;
+	if (!power->awaits_meter && !power->awaits_gpus)
 		on_reading(agent);
 }
 
 void power_follow_gpus(struct agent *agent)
 {
+	struct power *power = agent->power;
+	bool ends_interval = power->awaits_gpus && !power->awaits_meter;
+
+	power->awaits_gpus = power->gpus_are_late = false;
+	gpu_limits_check(agent);
+	take_gpu_limits(agent);
+	power_gpus_take_reading(&power->gpus, snapshot(agent));
+	energy_charge_gpus(power, agent->node);
+	if (ends_interval)
+		on_reading(agent);
+	commit_gpu_limits(agent);
+}
+
+void power_stop(struct agent *agent)
+{
+	gpu_limits_stop(agent);
 }
 
 void power_take_cap(struct agent *agent, double share_watts, const char *who)
@@ -169,6 +246,7 @@ bool power_leave_unattended(struct agent *agent)
 		return true;
 	by_quota = power_steer_unattended(agent->power, agent->node, &view, &actions);
 	apply_plan(agent, &actions);
+	gpu_limits_write_now(agent);
 	follow_with_backstop(agent);
 	return by_quota;
 }
@@ -193,6 +271,10 @@ void power_reload(struct agent *agent, double share_watts)
 	struct error error;
 
 	power->estimator.layout = agent->settings->power.layout;
+	if (!power_has_gpus(agent->node)) {
+		agent_clear_warning(agent, "power_gpus");
+		agent_clear_warning(agent, "power_gpu_meter");
+	}
 	if (power_has_meter(&power->meters) && !power->estimator.started)
 		take_first_reading(agent);
 	/* The latest word counts, and a new PowerCap is later than the command. */
@@ -222,6 +304,7 @@ void power_open(struct agent *agent)
 		return;
 	power_load(agent);
 	backstop_open(agent);
+	gpu_limits_open(agent);
 }
 
 void power_close(struct agent *agent)
@@ -232,6 +315,8 @@ void power_close(struct agent *agent)
 		return;
 	work_abandon(&agent->meter_reading);
 	backstop_close(agent);
+	gpu_limits_close(agent);
+	power_gpus_free(&power->gpus);
 	power_controller_free(&power->controller);
 	power_meters_free(&power->meters);
 	json_decref(power->saved_meters);

@@ -91,7 +91,9 @@ void power_load(struct agent *agent)
 			   "set the cap again with ballast power cap",
 			   path);
 	}
-	for_each_job(job, agent)
+	for_each_job(job, agent) {
 		job->power.announced_quota_cpus = job->group.limits.power_quota_cpus;
+		job->power.charged_gpu_joules = fmax(job->gpus.energy_joules, 0);
+	}
 	load_shedding(agent);
 }

@@ -89,12 +89,13 @@ static void print_draw(const json_t *power)
 static void print_meter(const json_t *power)
 {
 	AUTO_FREE char *meter = describe_meter(power);
+	const char *gpus = json_get_bool(power, "gpus_added") ? ", plus the GPUs' own sensors" : "";
 
 	if (json_get_real(power, "other_watts") > 0)
-		print_field("Meter", "%s, plus OtherWatts of %s", meter,
+		print_field("Meter", "%s%s, plus OtherWatts of %s", meter, gpus,
 			    field_watts(power, "other_watts").text);
 	else
-		print_field("Meter", "%s", meter);
+		print_field("Meter", "%s%s", meter, gpus);
 	print_faults(power);
 	if (isnan(json_get_real(power, "energy_joules")))
 		return;
@@ -142,6 +143,37 @@ static void print_jobs(const json_t *jobs)
 	table_print(&table, stdout);
 }
 
+static char *describe_gpu_limit(const json_t *gpu)
+{
+	double limit_watts = json_get_real(gpu, "limit_watts");
+	const char *stuck = json_get_bool(gpu, "settable") ? "" : ", which CANNOT BE SET";
+
+	if (isnan(limit_watts))
+		return xstrdup("no known limit");
+	if (limit_watts < json_get_real(gpu, "original_limit_watts"))
+		return xasprintf("limited to %s of %s%s", format_watts(limit_watts).text,
+				 field_watts(gpu, "original_limit_watts").text, stuck);
+	return xasprintf("at its own limit of %s%s", format_watts(limit_watts).text, stuck);
+}
+
+static void print_gpus(const json_t *power)
+{
+	const json_t *gpus = json_object_get(power, "gpus"), *gpu;
+	size_t i;
+
+	if (json_array_size(gpus) > 0 && !isnan(json_get_real(power, "gpu_watts")))
+		print_field("GPUs", "%s in all", field_watts(power, "gpu_watts").text);
+	json_array_foreach(gpus, i, gpu) {
+		AUTO_FREE char *limit = describe_gpu_limit(gpu);
+
+		print_field(i == 0 && isnan(json_get_real(power, "gpu_watts")) ? "GPUs" : "",
+			    "GPU %s draws %s, %s", field_count(gpu, "index").text,
+			    isnan(json_get_real(gpu, "watts")) ? "an unknown amount" :
+								 field_watts(gpu, "watts").text,
+			    limit);
+	}
+}
+
 void print_power(const json_t *power)
 {
 	AUTO_FREE char *cap = describe_cap(power);
@@ -157,6 +189,7 @@ void print_power(const json_t *power)
 		print_field(i == 0 ? "Ceilings" : "", "%s on CPU %s",
 			    format_khz(json_get_u64(ceiling, "khz")).text,
 			    field_text(ceiling, "cpus"));
+	print_gpus(power);
 	if (json_get_real(power, "backstop_watts") > 0)
 		print_field("Backstop", "RAPL limits of %s",
 			    field_watts(power, "backstop_watts").text);

@@ -16,6 +16,7 @@
 #define BACKSTOP_LEAST_SHARE 0.5 /* of what the package draws */
 #define EAGER_INTERVALS 4
 #define CLIMB_READINGS 4 /* that a new model takes to raise a ceiling through a whole table */
+#define LEASH_STEPS 4
 #define VERDICT_INTERVALS (METER_LAG_LIMIT + 2)
 
 /* A policy that stays well under its ceiling is held there by its governor or its hardware. */
@@ -56,7 +57,8 @@ static void dare_when_calm(struct search *search, struct power_controller *contr
 	controller->calm_intervals = calm ? controller->calm_intervals + 1 : 0;
 	if (controller->calm_intervals < CALM_INTERVALS)
 		return;
-	search->least_margin_watts = MARGIN_DEVIATIONS * estimator_metered(estimator).deviation;
+	search->least_margin_watts = MARGIN_DEVIATIONS *
+		(estimator_metered(estimator).deviation + search->gpu_deviation);
 	search->daring_watts = DARING * controller->calm_intervals * search->cap_watts;
 }
 
@@ -190,11 +192,16 @@ static bool try_a_step(struct search *search, struct power_controller *controlle
 static void settle_contention(struct search *search)
 {
 	struct ladder *ladder = &search->ladder;
+	const struct power_snapshot *snapshot = ladder->snapshot;
 
 	if (search_estimate(search, 0).watts <= search->cap_watts)
 		return;
-	ladder->contention_cpus = xcalloc(ladder->snapshot->job_count, sizeof(double));
-	contention_quotas(ladder->snapshot, ladder->floor_cpus, ladder->contention_cpus);
+	ladder->contention_cpus = xcalloc(snapshot->job_count, sizeof(double));
+	contention_quotas(snapshot, ladder->floor_cpus, ladder->contention_cpus);
+	/* To free a CPU or two, that would idle GPUs for which there are watts. */
+	for (size_t i = 0; i < snapshot->gpu_count; i++)
+		if (snapshot->gpus[i].job)
+			ladder->contention_cpus[snapshot->gpus[i].job - snapshot->jobs] = NO_QUOTA;
 }
 
 static bool has_quotas(const struct power_snapshot *snapshot)
@@ -257,16 +264,30 @@ static double climb_warily(const struct search *search, struct power_plan *plan)
 		estimator_predict(estimator, &wary).watts;
 }
 
-static void loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan)
+/*
+ * An idle GPU can go to its top in a moment, which is far more than a CPU's burst. So the idle ones
+ * share what room there is. They move by large steps, so that noise does not move them.
+ */
+static void leash_idle_gpus(const struct power_snapshot *snapshot, double room_watts,
+			    struct power_plan *plan)
 {
-	for (size_t i = 0; i < snapshot->policy_count; i++)
-		plan->ceilings_khz[i] =
-			MIN(plan->ceilings_khz[i], snapshot->policies[i].ceiling_khz);
-	for (size_t i = 0; i < snapshot->job_count; i++) {
-		struct power_limit held = snapshot->jobs[i].limit;
+	double count = 0;
 
-		plan->limits[i].quota_cpus = MIN(plan->limits[i].quota_cpus, held.quota_cpus);
-		plan->limits[i].frozen |= held.frozen;
+	for (size_t i = 0; i < snapshot->gpu_count; i++)
+		count += power_gpu_is_idle(&snapshot->gpus[i]);
+	for (size_t i = 0; i < snapshot->gpu_count; i++) {
+		const struct power_gpu *gpu = &snapshot->gpus[i];
+		double step_watts = (gpu->top_watts - gpu->least_watts) / LEASH_STEPS, watts;
+
+		if (!power_gpu_is_idle(gpu) || !(step_watts > 0))
+			continue;
+		watts = gpu->draw.watts + room_watts / count;
+		if (watts > gpu->limit_watts)
+			watts = MAX(watts - step_watts / 4, gpu->limit_watts);
+		/* A limit is set in whole watts. */
+		watts = gpu->least_watts +
+			step_watts * floor(MAX(watts + 1 - gpu->least_watts, 0) / step_watts);
+		plan->gpu_limits_watts[i] = MIN(plan->gpu_limits_watts[i], watts);
 	}
 }
 
@@ -328,8 +349,12 @@ struct power_verdict power_control(struct power_controller *controller,
 	}
 	if (rules->cap_watts > 0 && estimator->started && estimator->readings < NEW_MODEL_READINGS)
 		verdict.planned_watts -= climb_warily(&search, ret);
+	if (rules->cap_watts > 0 && estimator->started)
+		leash_idle_gpus(snapshot, rules->cap_watts - verdict.planned_watts, ret);
 	if (rules->cap_watts > 0 && isnan(snapshot->watts))
-		loosen_nothing(snapshot, ret);
+		power_plan_loosen_nothing(snapshot, ret);
+	if (snapshot->gpu_count > 0 && estimator->started)
+		verdict.gpu_watts = ladder_foresee(&search.ladder, estimator, ret).of[TERM_GPU];
 	controller->mark = ladder_mark(&search.ladder, depth);
 	note_eager_policies(controller, snapshot);
 	return verdict;
@@ -363,6 +388,9 @@ static double full_load_watts(const struct power_estimator *estimator,
 			      policy->step_count ? policy->table_khz[policy->step_count - 1] :
 						   NO_VALUE);
 	}
+	for (size_t i = 0; i < snapshot->gpu_count; i++)
+		terms.of[TERM_GPU] +=
+			power_gpu_most_watts(&snapshot->gpus[i], snapshot->gpus[i].top_watts);
 	return estimator_predict(estimator, &terms).watts;
 }
 

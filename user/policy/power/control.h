@@ -34,6 +34,7 @@ struct power_verdict {
 	bool probing; /* the plan is a trial, of a step down or with may_probe up: call
 			 estimator_doubt() */
 	enum actuator useless; /* tried, and left alone because it saved nothing */
+	double gpu_watts; /* foreseen under the plan, by their own sensors */
 };
 
 /*
@@ -57,7 +58,7 @@ void power_backstop_limits(const struct power_verdict *verdict, double cap_watts
 /* What the node would draw if each priority in turn were given all that it wants. */
 struct power_demand {
 	double floor_watts;
-	double max_watts; /* with every CPU busy at its fastest */
+	double max_watts; /* with every CPU busy at its fastest, and every GPU at its top */
 	struct power_demand_level {
 		int64_t priority;
 		double watts; /* over the floor and the levels before it */

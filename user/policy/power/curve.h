@@ -14,6 +14,7 @@ enum power_term {
 	TERM_CLOCK_MIDDLE, /* bends that */
 	TERM_TURBO, /* the part of TERM_BUSY that lies above the base frequency */
 	TERM_LONE, /* corrects what a thread with a core to itself draws over one that shares it */
+	TERM_GPU, /* what the GPUs' own sensors say; the power supply adds to that */
 	TERM_COUNT,
 };
 

@@ -15,6 +15,15 @@ double power_cpu_watts(const struct power_estimator *estimator, uint64_t khz)
 		   LEAST_SHARE_OF_ASSUMED * estimator->curve.cpu_watts);
 }
 
+/* A late meter shows what the GPUs drew a while ago. */
+static double gpus_part(const struct power_estimator *estimator,
+			const struct power_snapshot *snapshot)
+{
+	if (!estimator->meter_sees_gpus)
+		return power_gpus_watts(snapshot);
+	return CLAMP(estimator_metered_gpu_watts(estimator), 0, snapshot->watts);
+}
+
 struct power_split power_split(const struct power_estimator *estimator,
 			       const struct power_snapshot *snapshot, double *ret_job_watts)
 {
@@ -22,7 +31,7 @@ struct power_split power_split(const struct power_estimator *estimator,
 	struct power_terms rest = estimator_rest(estimator);
 	double rest_watts = MAX(estimator_weigh(estimator, &rest).watts, 0);
 	double clock_watts = 0, busy_watts = 0, total, scale;
-	struct power_split split;
+	struct power_split split = { .gpu_watts = gpus_part(estimator, snapshot) };
 
 	for (size_t i = 0; i < snapshot->policy_count; i++) {
 		const struct power_policy *policy = &snapshot->policies[i];
@@ -36,7 +45,7 @@ struct power_split power_split(const struct power_estimator *estimator,
 	}
 	/* The model gives the proportions, and the meter the total. */
 	total = rest_watts + clock_watts + busy_watts;
-	scale = total > 0 ? snapshot->watts / total : 0;
+	scale = total > 0 ? (snapshot->watts - split.gpu_watts) / total : 0;
 	split.rest_watts = scale * rest_watts;
 	split.system_watts = scale * busy_watts;
 	split.idle_watts = snapshot->watts - split.system_watts;

@@ -9,6 +9,7 @@ struct power_split {
 	double idle_watts; /* the node at rest, and the clocks of idle CPUs */
 	double system_watts; /* busy time outside any job */
 	double rest_watts; /* the part of idle_watts that no lower frequency would save */
+	double gpu_watts; /* the GPUs' part of idle_watts, until it is charged to their jobs */
 };
 
 /* What one busy CPU is charged. */

@@ -3,6 +3,10 @@
 
 #define CHANGE_ERROR 0.10 /* of any change: jobs differ in what a busy CPU draws */
 #define CLOCK_CHANGE_ERROR 0.02
+#define GPU_CHANGE_ERROR 0.02
+#define GPU_SKEW 0.2 /* of an interval: how far a meter and the GPUs' sensors may be apart */
+#define MISTIMING 4.0
+#define LEAST_HOST_SHARE 0.08 /* of a reading that includes GPUs */
 #define DRIFT 0.001 /* of the reading, each interval: fans, temperature */
 #define FIRST_NOISE 0.012
 #define LEAST_NOISE 0.002
@@ -24,6 +28,11 @@ struct power_prior {
 	double weight, deviation;
 };
 
+#define GPU_PRIOR                                 \
+	{                                         \
+		.weight = 1.04, .deviation = 0.05 \
+	}
+
 static const struct power_prior without_layout[TERM_COUNT] = {
 	[TERM_IDLE] = { 1, 0.7 },
 	[TERM_BUSY] = { 1, 0.7 },
@@ -32,6 +41,7 @@ static const struct power_prior without_layout[TERM_COUNT] = {
 	[TERM_CLOCK] = { TYPICAL_CLOCK_WEIGHT, 0.3 },
 	[TERM_TURBO] = { 0, 0.4 },
 	[TERM_LONE] = { 0, 0.15 },
+	[TERM_GPU] = GPU_PRIOR,
 };
 
 static const struct power_prior with_layout[TERM_COUNT] = {
@@ -42,19 +52,19 @@ static const struct power_prior with_layout[TERM_COUNT] = {
 	[TERM_CLOCK] = { TYPICAL_CLOCK_WEIGHT, 0.15 },
 	[TERM_TURBO] = { 0, 0.4 },
 	[TERM_LONE] = { 0, 0.15 },
+	[TERM_GPU] = GPU_PRIOR,
 };
 
 /* Where idle CPUs poll, watts follow frequency alone. */
 static const struct power_prior sleepless[TERM_COUNT] = {
-	[TERM_IDLE] = { 1, 0.7 },
-	[TERM_CLOCK] = { 0.8, 0.7 },
-	[TERM_CLOCK_MIDDLE] = { 0, 0.02 },
-	[TERM_TURBO] = { 0, 0.4 },
+	[TERM_IDLE] = { 1, 0.7 },  [TERM_CLOCK] = { 0.8, 0.7 }, [TERM_CLOCK_MIDDLE] = { 0, 0.02 },
+	[TERM_TURBO] = { 0, 0.4 }, [TERM_GPU] = GPU_PRIOR,
 };
 
 static const struct power_prior modelled[TERM_COUNT] = {
 	[TERM_IDLE] = { 1, 0.3 },
 	[TERM_BUSY] = { 1, 0 },
+	[TERM_GPU] = { 1, 0 },
 };
 
 static double square(double value)
@@ -93,6 +103,8 @@ static struct power_terms terms_of(const struct power_estimator *estimator,
 
 		estimator_add_load(estimator, &terms, power_load_of(policy, policy->khz));
 	}
+	if (estimator->meter_sees_gpus)
+		terms.of[TERM_GPU] = power_gpus_watts(snapshot);
 	return terms;
 }
 
@@ -124,9 +136,10 @@ static double change_variance(const struct power_filter *filter, const struct po
 {
 	double clock =
 		filter->weights[TERM_CLOCK] * (terms->of[TERM_CLOCK] - filter->last.of[TERM_CLOCK]);
+	double gpus = filter->weights[TERM_GPU] * (terms->of[TERM_GPU] - filter->last.of[TERM_GPU]);
 
-	return square(CHANGE_ERROR * (change_to(filter, terms) - clock)) +
-		square(CLOCK_CHANGE_ERROR * clock);
+	return square(CHANGE_ERROR * (change_to(filter, terms) - clock - gpus)) +
+		square(CLOCK_CHANGE_ERROR * clock) + square(GPU_CHANGE_ERROR * gpus);
 }
 
 /* There is a filter for each lag and window, and for each lag one more, for a sleepless node. */
@@ -164,9 +177,13 @@ static void start_filters(struct power_estimator *estimator)
 
 static void start(struct power_estimator *estimator, const struct power_snapshot *snapshot)
 {
+	struct power_snapshot host = *snapshot;
 	struct power_terms terms;
 
-	curve_scale(&estimator->curve, estimator->layout, snapshot);
+	if (estimator->meter_sees_gpus)
+		host.watts =
+			MAX(host.watts - power_gpus_watts(snapshot), LEAST_HOST_SHARE * host.watts);
+	curve_scale(&estimator->curve, estimator->layout, &host);
 	terms = terms_of(estimator, snapshot);
 	for (size_t age = 0; age < METER_HISTORY; age++) {
 		estimator->recent[age] = terms;
@@ -255,6 +272,21 @@ static bool fell_early(const struct power_estimator *estimator, const struct pow
 		estimator->blurs[0] > square(miss / 4);
 }
 
+/* The part of a miss that there would not be if the meter saw the GPUs at another recent time. */
+static double mistimed_watts(const struct power_estimator *estimator,
+			     const struct power_terms *metered, double miss)
+{
+	double least = 0, most = 0;
+
+	for (size_t age = 0; age <= METER_LAG_LIMIT + 1; age++) {
+		double watts = estimator->recent[age].of[TERM_GPU] - metered->of[TERM_GPU];
+
+		least = MIN(least, watts);
+		most = MAX(most, watts);
+	}
+	return CLAMP(miss, least, most);
+}
+
 static void update(struct power_estimator *estimator, size_t index, double watts)
 {
 	struct power_filter *filter = &estimator->filters[index];
@@ -274,6 +306,9 @@ static void update(struct power_estimator *estimator, size_t index, double watts
 		(MIN(square(miss) / variance, square(SURPRISE)) + log(variance)) / 2;
 	if (fell_early(estimator, filter, terms, miss, variance))
 		filter->log_likelihood += RULED_OUT;
+	/* GPUs can move by more than all the CPUs draw, and must not be taken for them. */
+	noise += MISTIMING * square(mistimed_watts(estimator, terms, miss));
+	variance = variance_at(filter, terms) + noise;
 	filter->recent_miss = MISS_MEMORY * filter->recent_miss + miss / sqrt(variance);
 	/*
 	 * A step that the CPUs do not explain, such as a GPU's, is taken in at once; a small one as
@@ -442,6 +477,8 @@ void estimator_observe(struct power_estimator *estimator, const struct power_sna
 	memmove(&estimator->blurs[1], &estimator->blurs[0], (METER_HISTORY - 1) * sizeof(double));
 	estimator->recent[0] = terms_of(estimator, snapshot);
 	estimator->blurs[0] = MAX(blur_of(estimator, snapshot, true), estimator->last_blur);
+	estimator->blurs[0] += square(
+		GPU_SKEW * (estimator->recent[0].of[TERM_GPU] - estimator->recent[1].of[TERM_GPU]));
 	estimator->last_blur = BLUR_MEMORY * blur_of(estimator, snapshot, false);
 	if (isnan(snapshot->watts))
 		return;
@@ -473,7 +510,10 @@ struct power_estimate estimator_predict(const struct power_estimator *estimator,
 					const struct power_terms *terms)
 {
 	double total = 0, watts = 0, variance = 0;
+	double unseen_watts = estimator->meter_sees_gpus ? 0 : terms->of[TERM_GPU];
+	struct power_terms seen = *terms;
 
+	seen.of[TERM_GPU] -= unseen_watts;
 	for (size_t i = 0; i < FILTER_COUNT; i++) {
 		const struct power_filter *filter = &estimator->filters[i];
 		double belief;
@@ -482,10 +522,10 @@ struct power_estimate estimator_predict(const struct power_estimator *estimator,
 			continue;
 		belief = exp(filter->log_likelihood);
 		total += belief;
-		watts += belief * foretell(filter, terms);
-		variance += belief * (variance_at(filter, terms) + change_variance(filter, terms));
+		watts += belief * foretell(filter, &seen);
+		variance += belief * (variance_at(filter, &seen) + change_variance(filter, &seen));
 	}
-	return (struct power_estimate){ watts / total, sqrt(variance / total) };
+	return (struct power_estimate){ watts / total + unseen_watts, sqrt(variance / total) };
 }
 
 static struct power_estimate weigh(const struct power_filter *filter,
@@ -532,6 +572,13 @@ struct power_estimate estimator_weigh_highest(const struct power_estimator *esti
 struct power_estimate estimator_metered(const struct power_estimator *estimator)
 {
 	return estimator_weigh(estimator, &estimator->filters[estimator->likeliest].last);
+}
+
+double estimator_metered_gpu_watts(const struct power_estimator *estimator)
+{
+	const struct power_filter *filter = &estimator->filters[estimator->likeliest];
+
+	return filter->weights[TERM_GPU] * filter->last.of[TERM_GPU];
 }
 
 static double added_watts(const struct power_estimator *estimator, double cpus, double busy_cpus,

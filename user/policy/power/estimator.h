@@ -30,6 +30,7 @@ struct power_filter {
 struct power_estimator {
 	const struct power_node *layout; /* may be NULL */
 	bool layout_is_meter; /* the readings are modelled, so there is no curve to learn */
+	bool meter_sees_gpus; /* or else what is foreseen of them is added to what it would read */
 	bool started;
 	uint64_t readings; /* since then */
 	struct power_curve curve;
@@ -52,7 +53,10 @@ struct power_estimate {
 	double deviation; /* standard */
 };
 
-/* Call it once an interval. Nothing below is valid until it has set `started`. */
+/*
+ * Call it once an interval, with the meter's own reading as the snapshot's watts. Nothing below is
+ * valid until it has set `started`.
+ */
 void estimator_observe(struct power_estimator *estimator, const struct power_snapshot *snapshot);
 
 /* The node at rest, to which estimator_add() adds each policy. */
@@ -77,6 +81,9 @@ struct power_estimate estimator_weigh_highest(const struct power_estimator *esti
 
 /* What the latest reading was of, without the meter's noise. */
 struct power_estimate estimator_metered(const struct power_estimator *estimator);
+
+/* The GPUs' part of that, with what the power supply adds to it. */
+double estimator_metered_gpu_watts(const struct power_estimator *estimator);
 
 /* What a busy CPU draws, and an idle one, over one that rests at its slowest. Never negative. */
 double estimator_busy_watts(const struct power_estimator *estimator, uint64_t khz);

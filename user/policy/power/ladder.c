@@ -13,6 +13,7 @@ struct ladder_pool {
 	double system_cpus;
 	double foreseen_cpus;
 	double slowest_speed; /* at its lowest frequency, over its highest */
+	double khz, foreseen_khz; /* summed over the CPUs that its jobs use; only with GPUs */
 	size_t level; /* of its highest active job */
 	double seated_cpus, seated_watts; /* the load of the policies where threads stay */
 	double spare_watts; /* what the others would draw */
@@ -24,6 +25,36 @@ struct ladder_seat {
 	double turn; /* between 0 and 1 */
 	bool spare; /* a policy that the jobs of its pool could use, but do not */
 };
+
+struct power_plan power_plan_new(const struct power_snapshot *snapshot)
+{
+	return (struct power_plan){ xcalloc(snapshot->policy_count, sizeof(uint64_t)),
+				    xcalloc(snapshot->job_count, sizeof(struct power_limit)),
+				    xcalloc(snapshot->gpu_count, sizeof(double)) };
+}
+
+void power_plan_free(struct power_plan *plan)
+{
+	free(plan->ceilings_khz);
+	free(plan->limits);
+	free(plan->gpu_limits_watts);
+}
+
+void power_plan_loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan)
+{
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		plan->ceilings_khz[i] =
+			MIN(plan->ceilings_khz[i], snapshot->policies[i].ceiling_khz);
+	for (size_t i = 0; i < snapshot->job_count; i++) {
+		struct power_limit held = snapshot->jobs[i].limit;
+
+		plan->limits[i].quota_cpus = MIN(plan->limits[i].quota_cpus, held.quota_cpus);
+		plan->limits[i].frozen |= held.frozen;
+	}
+	for (size_t i = 0; i < snapshot->gpu_count; i++)
+		plan->gpu_limits_watts[i] =
+			MIN(plan->gpu_limits_watts[i], snapshot->gpus[i].limit_watts);
+}
 
 static int compare_priorities(const void *left, const void *right)
 {
@@ -232,6 +263,34 @@ static struct power_limit limit_of(const struct ladder *ladder, size_t index)
 	return limit;
 }
 
+static size_t level_of_gpu(const struct ladder *ladder, const struct power_gpu *gpu)
+{
+	if (!gpu->job || power_gpu_is_idle(gpu))
+		return 0;
+	return ladder->job_seats[gpu->job - ladder->snapshot->jobs].level;
+}
+
+bool ladder_has_gpus(const struct ladder *ladder, size_t level)
+{
+	for (size_t i = 0; i < ladder->snapshot->gpu_count; i++)
+		if (level_of_gpu(ladder, &ladder->snapshot->gpus[i]) == level)
+			return true;
+	return false;
+}
+
+/* What nobody can see, or can be sure of setting, is never raised. */
+static double gpu_limit_of(const struct ladder *ladder, const struct power_gpu *gpu)
+{
+	double part = ladder->levels[level_of_gpu(ladder, gpu)].progress[STAGE_FREQUENCY];
+	double watts = gpu->top_watts;
+
+	part = MAX(part - SPARE_PART, 0) / (1 - SPARE_PART);
+	if (gpu->least_watts < gpu->top_watts)
+		watts -= part * (gpu->top_watts - gpu->least_watts);
+	return ladder->is_capped && (gpu->draw.blind || gpu->stuck) ? MIN(watts, gpu->limit_watts) :
+								      watts;
+}
+
 void ladder_plan(const struct ladder *ladder, enum actuator actuators, struct power_plan *ret)
 {
 	for (size_t i = 0; i < ladder->snapshot->policy_count; i++)
@@ -239,6 +298,8 @@ void ladder_plan(const struct ladder *ladder, enum actuator actuators, struct po
 			actuators & ACTUATOR_FREQUENCY ? ceiling_of(ladder, i) : NO_VALUE;
 	for (size_t i = 0; i < ladder->snapshot->job_count; i++)
 		ret->limits[i] = actuators & ACTUATOR_QUOTA ? limit_of(ladder, i) : NO_POWER_LIMIT;
+	for (size_t i = 0; i < ladder->snapshot->gpu_count; i++)
+		ret->gpu_limits_watts[i] = gpu_limit_of(ladder, &ladder->snapshot->gpus[i]);
 }
 
 /* A job that is held back, by us or by its neighbours, is taken to want all that it could use. */
@@ -308,6 +369,60 @@ static void foresee_policy(const struct ladder *ladder, size_t index, uint64_t c
 					       MIN(policy->top_khz, ceiling_khz) });
 }
 
+/* What a GPU's job would get done on its CPUs, over what it does. */
+static double feed_of(const struct ladder *ladder, const struct power_gpu *gpu,
+		      const struct power_plan *plan)
+{
+	const struct power_job *job = gpu->job;
+	const struct ladder_pool *pool;
+	struct power_limit limit;
+	double feed;
+
+	if (!job)
+		return 1;
+	pool = &ladder->pools[job->pool];
+	limit = plan->limits[job - ladder->snapshot->jobs];
+	if (limit.frozen)
+		return gpu->shared ? 1 : 0;
+	if (job->limit.frozen)
+		return INFINITY;
+	feed = pool->khz > 0 ? pool->foreseen_khz / pool->khz : 1;
+	if (job->busy_cpus > job->limit.quota_cpus / 2)
+		feed *= MIN(limit.quota_cpus, MAX(job->size_cpus, job->busy_cpus)) /
+			job->limit.quota_cpus;
+	/* Only a quota has been seen to starve it, not a lower frequency. */
+	if (limit.quota_cpus == NO_QUOTA)
+		return MAX(feed, 1);
+	return feed;
+}
+
+static double foresee_gpus(const struct ladder *ladder, const struct power_plan *plan)
+{
+	const struct power_snapshot *snapshot = ladder->snapshot;
+	double watts = 0;
+
+	for (size_t i = 0; i < snapshot->policy_count; i++)
+		ladder->pools[i].khz = ladder->pools[i].foreseen_khz = 0;
+	for (size_t i = 0; i < snapshot->policy_count; i++) {
+		const struct power_policy *policy = &snapshot->policies[i];
+		struct ladder_pool *pool = &ladder->pools[policy->pool];
+
+		if (policy->step_count == 0 || ladder->policy_seats[i].spare)
+			continue;
+		pool->khz += policy->cpus * (double)MIN(policy->top_khz, policy->ceiling_khz);
+		pool->foreseen_khz +=
+			policy->cpus * (double)MIN(policy->top_khz, plan->ceilings_khz[i]);
+	}
+	for (size_t i = 0; i < snapshot->gpu_count; i++) {
+		const struct power_gpu *gpu = &snapshot->gpus[i];
+
+		watts += gpu_draw_foresee(&gpu->draw,
+					  gpu->stuck ? gpu->limit_watts : plan->gpu_limits_watts[i],
+					  feed_of(ladder, gpu, plan));
+	}
+	return watts;
+}
+
 struct power_terms ladder_foresee(const struct ladder *ladder,
 				  const struct power_estimator *estimator,
 				  const struct power_plan *plan)
@@ -328,6 +443,8 @@ struct power_terms ladder_foresee(const struct ladder *ladder,
 		if (snapshot->policies[i].cpus > 0)
 			foresee_policy(ladder, i, plan->ceilings_khz[i], &tally);
 	tally_flush(&tally);
+	if (snapshot->gpu_count > 0)
+		tally.terms.of[TERM_GPU] = foresee_gpus(ladder, plan);
 	return tally.terms;
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 /*
  * The order in which power is shed. Each priority, lowest first, has three stages: the frequency of
- * the CPUs where it is the highest, its jobs' quotas, and freezing them. CPUs with no active job
- * come before all. A depth, counted in stages, so stands for one whole plan, and going back up
- * gives back in the reverse order.
+ * the CPUs where it is the highest, with the power limits of its GPUs; its jobs' quotas; and
+ * freezing them. CPUs and GPUs with no active job come before all. A depth, counted in stages, so
+ * stands for one whole plan, and going back up gives back in the reverse order.
  */
 
 #include "policy/power/estimator.h"
@@ -23,7 +23,14 @@ enum stage {
 struct power_plan {
 	uint64_t *ceilings_khz; /* NO_VALUE: none */
 	struct power_limit *limits;
+	double *gpu_limits_watts;
 };
+
+struct power_plan power_plan_new(const struct power_snapshot *snapshot);
+void power_plan_free(struct power_plan *plan);
+
+/* No ceiling, quota or GPU's limit is left above the one in force, and nothing is thawed. */
+void power_plan_loosen_nothing(const struct power_snapshot *snapshot, struct power_plan *plan);
 
 enum actuator {
 	ACTUATOR_FREQUENCY = 1,
@@ -49,6 +56,7 @@ struct ladder {
 	const struct power_snapshot *snapshot;
 	const uint64_t *wanted_khz; /* by policy: what it would run at with no ceiling */
 	double floor_cpus; /* the least quota */
+	bool is_capped;
 
 	int64_t *priorities; /* ascending, of level 1 and up */
 	size_t level_count;
@@ -59,7 +67,7 @@ struct ladder {
 	struct ladder_seat *policy_seats, *job_seats;
 };
 
-/* Fills in the rest of a ladder whose first three fields are set. */
+/* Fills in the rest of a ladder whose first four fields are set. */
 void ladder_build(struct ladder *ladder, const struct power_estimator *estimator);
 void ladder_free(struct ladder *ladder);
 
@@ -70,6 +78,8 @@ static inline double ladder_bottom(const struct ladder *ladder)
 
 struct ladder_mark ladder_mark(const struct ladder *ladder, double depth);
 double ladder_depth(const struct ladder *ladder, struct ladder_mark mark);
+
+bool ladder_has_gpus(const struct ladder *ladder, size_t level);
 
 void ladder_move(struct ladder *ladder, double depth);
 void ladder_plan(const struct ladder *ladder, enum actuator actuators, struct power_plan *ret);

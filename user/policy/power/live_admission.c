@@ -12,7 +12,8 @@ static double rest_watts(const struct live_power *node)
 {
 	const struct power_node *layout = node->estimator->layout;
 
-	return layout ? mw_to_watts(layout->idle_mw) + node->other_watts : node->rest_watts;
+	return layout ? mw_to_watts(layout->idle_mw) + node->other_watts + node->idle_gpu_watts :
+			node->rest_watts;
 }
 
 /* On a full node the system's work has no CPUs of its own, so it adds nothing. */
@@ -41,7 +42,9 @@ static struct power_node as_layout(const struct live_power *live)
 		node.step_mw[i] = loaded_mw(live, node.step_khz[i]);
 	node.current_mw = node.state == NODE_BUSY ? watts_to_mw(jobless_watts + live->jobs_watts) :
 						    node.idle_mw;
-	node.max_mw = MAX(loaded_mw(live, NO_VALUE), node.current_mw);
+	node.max_mw = MAX(loaded_mw(live, NO_VALUE) +
+				  (live->has_gpus ? watts_to_mw(live->jobs_watts) : 0),
+			  node.current_mw);
 	return node;
 }
 
@@ -53,7 +56,7 @@ static struct power_admission ask(const struct live_power *live, struct power_no
 	struct frequency_request frequency;
 	/* A job that names no frequency may run at any: the live cap will choose. */
 	struct power_request request = {
-		.cap_mw = MAX(watts_to_mw(live->cap_watts), 1),
+		.cap_mw = MAX(watts_to_mw(live->cap_watts - live->job_gpu_watts), 1),
 		.reserved_mw = watts_to_mw(live->reserved_watts),
 		.cpus = cpus > 0 ? MIN(cpus, (double)node->cores) : 1,
 		.frequency = &frequency,
@@ -70,13 +73,14 @@ static struct power_admission ask(const struct live_power *live, struct power_no
 
 struct power_fit live_power_fit(const struct live_power *live, double cpus, const char *cpu_freq)
 {
-	double job_cap_watts = live->cap_watts - live->reserved_watts;
+	double job_cap_watts = live->cap_watts - live->reserved_watts - live->job_gpu_watts;
 	struct power_node node = as_layout(live);
 	struct power_admission admission = ask(live, &node, cpus, cpu_freq);
 	struct power_fit fit = {
 		.fits = true,
 		.khz = cpu_freq ? admission.khz : NO_VALUE,
-		.watts = MAX(mw_to_watts(admission.projected_mw - node.current_mw), 0),
+		.watts = MAX(mw_to_watts(admission.projected_mw - node.current_mw), 0) +
+			live->job_gpu_watts,
 	};
 
 	free(node.step_mw);

@@ -12,6 +12,9 @@ struct live_power {
 	unsigned cpus;
 	double cap_watts, reserved_watts;
 	double other_watts; /* that the meter does not see */
+	double idle_gpu_watts; /* of the GPUs that no job pays for; part of rest_watts */
+	double job_gpu_watts; /* that the job's own would add, at their least limits */
+	bool has_gpus; /* inside the cap, so jobs_watts may be more than any CPUs draw */
 	double rest_watts, system_watts; /* as measured: at rest, and for work outside jobs */
 	double jobs_watts; /* of the other jobs that run */
 	bool has_jobs;

@@ -64,8 +64,9 @@ static void sentence(struct judged_meter *meter, enum meter_fault fault, double 
 static void judge_meter(struct meter_panel *panel, size_t index, const struct interval *interval)
 {
 	struct judged_meter *meter = &panel->meters[index], *reference = reference_of(panel, index);
-	bool has_reference =
-		reference && !isnan(reference->watts) && reference->judge.trust == READING_GOOD;
+	/* One that misses the GPUs cannot be held against readings that have them added. */
+	bool has_reference = reference && meter->gpu_watts == 0 && !panel->gpus_unsure &&
+		!isnan(reference->watts) && reference->judge.trust == READING_GOOD;
 	struct meter_evidence evidence = {
 		.watts = meter->watts,
 		.seconds = interval->seconds,
@@ -79,7 +80,7 @@ static void judge_meter(struct meter_panel *panel, size_t index, const struct in
 	bool exceeds = meter->exceeds_seconds >= EXCEEDS_SECONDS;
 
 	if (has_reference && !reference->is_model)
-		evidence.witness.watts = reference->watts;
+		evidence.witness.watts = meter_compared_watts(reference);
 	meter_judge_observe(&meter->judge, &evidence);
 	if (reference && meter->judge.reference_is_doubled)
 		reference->exceeds_seconds += interval->seconds;
@@ -104,8 +105,8 @@ static void judge_all(struct meter_panel *panel, const struct interval *interval
 		struct judged_meter *meter = &panel->meters[i];
 
 		if (!isnan(meter->watts))
-			meter_history_add(&meter->history, meter->watts, interval->seconds,
-					  keep_seconds);
+			meter_history_add(&meter->history, meter_compared_watts(meter),
+					  interval->seconds, keep_seconds);
 		if (!meter->is_model)
 			judge_meter(panel, i, interval);
 	}
@@ -192,7 +193,8 @@ static size_t find_stand_in(const struct meter_panel *panel, size_t index, bool 
 			rank = 3;
 		/* Twice the model may be the truth, where the layout leaves out a GPU. */
 		else if (meter->whole_node &&
-			 (primary->fault != METER_DOUBLED || primary->watts < 2.5 * meter->watts))
+			 (primary->fault != METER_DOUBLED ||
+			  primary->watts < 2.5 * meter_compared_watts(meter)))
 			rank = 2;
 		if (rank > best_rank) {
 			best = i;
@@ -217,7 +219,8 @@ static struct meter_choice stand_in(const struct meter_panel *panel, size_t inde
 				    bool covers)
 {
 	const struct judged_meter *meter = &panel->meters[other];
-	double added = added_watts(&panel->meters[index], meter), watts = meter->watts + added;
+	double added = added_watts(&panel->meters[index], meter),
+	       watts = meter_compared_watts(meter) + added;
 	bool good = meter->judge.trust == READING_GOOD;
 
 	return (struct meter_choice){
@@ -287,7 +290,7 @@ void meter_panel_observe(struct meter_panel *panel, struct meter_witness node, d
 {
 	const struct judged_meter *last = &panel->meters[panel->count - 1];
 	struct interval interval = { node, seconds, interval_seconds,
-				     last->is_model ? last->watts : NAN };
+				     last->is_model ? meter_compared_watts(last) : NAN };
 	struct meter_choice before = panel->choice;
 	bool was_doubled = panel->meters[before.primary].judge.fault == METER_DOUBLED, anew;
 	size_t index = 0;
@@ -299,7 +302,7 @@ void meter_panel_observe(struct meter_panel *panel, struct meter_witness node, d
 		(!was_doubled && panel->meters[index].judge.fault == METER_DOUBLED);
 	if (anew)
 		unlearn_differences(panel, index);
-	for (size_t i = index + 1; i < panel->count; i++)
+	for (size_t i = index + 1; i < panel->count && !panel->gpus_unsure; i++)
 		learn_difference(&panel->meters[i], &panel->meters[index],
 				 &panel->meters[i] == reference_of(panel, index) &&
 					 !panel->meters[i].is_model,

@@ -24,6 +24,7 @@ struct judged_meter {
 	/* and these each interval. */
 	double watts; /* NAN if it gave none */
 	double claimed_seconds;
+	double gpu_watts; /* of the GPUs that the primary sees and it does not, by their sensors */
 
 	struct meter_judge judge;
 	enum meter_fault fault; /* which outlasts the judge's by a probation */
@@ -48,6 +49,7 @@ struct meter_panel {
 	struct judged_meter *meters; /* the widest first, and the model last; one has worked */
 	size_t count;
 	bool named; /* by the settings, so it is used as long as it lives */
+	bool gpus_unsure; /* so are the meters' gpu_watts; the caller sets it each interval */
 	struct meter_choice choice;
 };
 
@@ -58,8 +60,14 @@ void meter_panel_observe(struct meter_panel *panel, struct meter_witness node, d
 /* A difference that an earlier agent learned. */
 struct meter_difference meter_difference_known(double watts, double loss);
 
+/* What is held against the primary's reading. */
+static inline double meter_compared_watts(const struct judged_meter *meter)
+{
+	return meter->watts + meter->gpu_watts;
+}
+
 /* At the meter's latest reading. */
 static inline double meter_difference_watts(const struct judged_meter *meter)
 {
-	return meter->difference.watts + meter->difference.loss * meter->watts;
+	return meter->difference.watts + meter->difference.loss * meter_compared_watts(meter);
 }

@@ -13,11 +13,15 @@ void search_start(struct search *search, const struct power_snapshot *snapshot, 
 {
 	search->ladder = (struct ladder){ .snapshot = snapshot,
 					  .wanted_khz = search->wanted_khz,
-					  .floor_cpus = floor_cpus };
+					  .floor_cpus = floor_cpus,
+					  .is_capped = cap_watts > 0 };
 	ladder_build(&search->ladder, search->estimator);
-	search->trial.ceilings_khz = xcalloc(snapshot->policy_count, sizeof(uint64_t));
-	search->trial.limits = xcalloc(snapshot->job_count, sizeof(struct power_limit));
+	search->trial = power_plan_new(snapshot);
 	search->cap_watts = cap_watts;
+	/* The GPUs of a job rise and fall together. */
+	for (size_t i = 0; i < snapshot->gpu_count; i++)
+		search->gpu_deviation +=
+			sqrt(snapshot->gpus[i].draw.unrest) * snapshot->gpus[i].draw.settled_watts;
 	search->actuators = ALL_ACTUATORS;
 }
 
@@ -25,8 +29,7 @@ void search_free(struct search *search)
 {
 	ladder_free(&search->ladder);
 	free(search->wanted_khz);
-	free(search->trial.ceilings_khz);
-	free(search->trial.limits);
+	power_plan_free(&search->trial);
 }
 
 static struct power_terms terms_here(struct search *search, enum actuator actuators)
@@ -38,8 +41,12 @@ static struct power_terms terms_here(struct search *search, enum actuator actuat
 static struct power_estimate estimate_here(struct search *search)
 {
 	struct power_terms terms = terms_here(search, search->actuators);
+	struct power_estimate estimate = estimator_predict(search->estimator, &terms);
 
-	return estimator_predict(search->estimator, &terms);
+	if (search->gpu_deviation > 0)
+		estimate.deviation =
+			sqrt(pow(estimate.deviation, 2) + pow(search->gpu_deviation, 2));
+	return estimate;
 }
 
 struct power_terms search_terms(struct search *search, double depth, enum actuator actuators)
@@ -123,7 +130,8 @@ static double fit_quotas(struct search *search, size_t index)
 
 /*
  * Where steps are coarse, or the slowest is wasteful, a level that is slowed anyway gets more done
- * at a higher frequency with a quota. Returns whether it was given that.
+ * at a higher frequency with a quota; not with GPUs, whose limits are fine and which a quota would
+ * starve. Returns whether it was given that.
  */
 static bool trade_quota_for_speed(struct search *search, size_t index, double least_gain)
 {
@@ -132,7 +140,7 @@ static bool trade_quota_for_speed(struct search *search, size_t index, double le
 	bool traded = false;
 
 	if (search->actuators != ALL_ACTUATORS || *slowing <= SPARE_PART ||
-	    level->progress[STAGE_FREEZE] > 0)
+	    level->progress[STAGE_FREEZE] > 0 || ladder_has_gpus(&search->ladder, index))
 		return false;
 	terms_here(search, ALL_ACTUATORS);
 	most_work =

@@ -16,6 +16,7 @@ struct search {
 	struct ladder ladder;
 	struct power_plan trial;
 	double cap_watts;
+	double gpu_deviation; /* of their watts, from one interval to the next */
 	double daring_watts, least_margin_watts; /* the first comes off a margin over the second */
 	enum actuator actuators;
 };

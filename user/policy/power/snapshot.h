@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "base/util.h"
+#include "policy/power/gpu_draw.h"
 
 #define NO_QUOTA INFINITY
 
@@ -39,6 +39,17 @@ struct power_job {
 	double busy_cpus;
 	bool may_throttle, may_freeze;
 	struct power_limit limit; /* the cap's, in force */
+	bool feeds_gpu; /* one that is not idle */
+};
+
+/* Its actuator is its power limit. */
+struct power_gpu {
+	struct gpu_draw draw;
+	double least_watts, top_watts; /* that the cap may set; both INFINITY if it has no limit */
+	double limit_watts; /* in force */
+	bool stuck; /* no other can be set just now */
+	const struct power_job *job; /* the highest that holds or uses it; NULL: none */
+	bool shared; /* with others, so that stopping that job would not stop it */
 };
 
 /* Busy time that no job accounts for is the system's. */
@@ -48,7 +59,18 @@ struct power_snapshot {
 	const struct power_job *jobs;
 	size_t job_count;
 	double watts; /* NAN if the meter gave no reading */
+	const struct power_gpu *gpus; /* those inside the cap */
+	size_t gpu_count;
 };
+
+static inline double power_gpus_watts(const struct power_snapshot *snapshot)
+{
+	double watts = 0;
+
+	for (size_t i = 0; i < snapshot->gpu_count; i++)
+		watts += snapshot->gpus[i].draw.watts;
+	return watts;
+}
 
 static inline bool power_policy_is_flat_out(const struct power_policy *policy)
 {
@@ -58,6 +80,20 @@ static inline bool power_policy_is_flat_out(const struct power_policy *policy)
 /* Idle jobs are neither slowed nor a reason to spare their CPUs. */
 static inline bool power_job_is_active(const struct power_job *job)
 {
-	return job->busy_cpus >= 0.02 || job->limit.frozen ||
+	return job->busy_cpus >= 0.02 || job->limit.frozen || job->feeds_gpu ||
 		job->busy_cpus >= job->limit.quota_cpus / 2;
+}
+
+/* One whose job the cap has frozen is only waiting. */
+static inline bool power_gpu_is_idle(const struct power_gpu *gpu)
+{
+	return gpu->draw.idle && !(gpu->job && gpu->job->limit.frozen);
+}
+
+/* The most that it can draw under a planned limit. */
+static inline double power_gpu_most_watts(const struct power_gpu *gpu, double planned_watts)
+{
+	if (isinf(gpu->limit_watts))
+		return gpu->draw.settled_watts;
+	return gpu->stuck ? gpu->limit_watts : planned_watts;
 }

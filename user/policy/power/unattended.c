@@ -3,11 +3,12 @@
 
 #define NOTCHES 100
 
-/* With every CPU that far up its table, and that busy; both from 0 to 1. */
+/* With every CPU and GPU that far up its range, and the CPUs that busy; both from 0 to 1. */
 static double watts_at(const struct power_estimator *estimator,
 		       const struct power_snapshot *snapshot, double speed, double load,
-		       uint64_t *ret_khz)
+		       struct power_plan *ret)
 {
+	uint64_t *ret_khz = ret->ceilings_khz;
 	struct power_terms terms = estimator_rest(estimator);
 	struct power_estimate estimate;
 
@@ -19,6 +20,15 @@ static double watts_at(const struct power_estimator *estimator,
 			ret_khz[i] = policy->table_khz[(size_t)(speed *
 								(double)(policy->step_count - 1))];
 		estimator_add(estimator, &terms, policy->cpus, load * policy->cpus, ret_khz[i]);
+	}
+	for (size_t i = 0; i < snapshot->gpu_count; i++) {
+		const struct power_gpu *gpu = &snapshot->gpus[i];
+
+		ret->gpu_limits_watts[i] = gpu->top_watts;
+		if (gpu->least_watts < gpu->top_watts)
+			ret->gpu_limits_watts[i] -=
+				(1 - speed) * (gpu->top_watts - gpu->least_watts);
+		terms.of[TERM_GPU] += power_gpu_most_watts(gpu, ret->gpu_limits_watts[i]);
 	}
 	estimate = estimator_predict(estimator, &terms);
 	return estimate.watts + 2 * estimate.deviation;
@@ -52,7 +62,7 @@ double power_plan_unattended(const struct power_estimator *estimator,
 	for (int notch = 2 * NOTCHES; notch >= 0; notch--) {
 		load = (double)MIN(notch, NOTCHES) / NOTCHES;
 		watts = watts_at(estimator, snapshot, (double)MAX(notch - NOTCHES, 0) / NOTCHES,
-				 load, ret->ceilings_khz);
+				 load, ret);
 		if (watts <= rules->cap_watts)
 			break;
 	}

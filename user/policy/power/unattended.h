@@ -4,7 +4,7 @@
 
 #include "policy/power/control.h"
 
-/* Frequency first, then quotas. Nothing is frozen. Returns the watts at worst. */
+/* Frequency and GPUs' limits first, then quotas. Nothing is frozen. Returns the watts at worst. */
 double power_plan_unattended(const struct power_estimator *estimator,
 			     const struct power_rules *rules, const struct power_snapshot *snapshot,
 			     struct power_plan *ret);
