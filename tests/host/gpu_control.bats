@@ -28,7 +28,7 @@ resident_mib() {
 }
 
 has_passed() {
-	(($(gpu_progress "$1") > $2))
+	assert_between "$(gpu_progress "$1")" "$2 + 1" 1000000
 }
 
 @test "each limit is tried, and only a GPU that is surely absent is not_found" {

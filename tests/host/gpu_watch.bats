@@ -32,7 +32,7 @@ next_reading_has() {
 	wait_for next_reading_has 250.0 '.gpus[0].watts'
 	# Ten steps of 25 J have passed before the mean is there.
 	assert_between "$(json '.gpus[0].energy_mj' <reply)" "$before + 250000" "$before + 9000000"
-	assert_equal "$(($(json '.gpus[0].energy_mj' <reply) % 5000))" 0
+	assert_matches "$(json '.gpus[0].energy_mj' <reply)" '[05]000$'
 
 	gpu_fault no-power 0
 	watts_are_near_250() {
