@@ -105,6 +105,19 @@ SCENARIO(energy_comes_from_the_watts_where_there_is_no_counter)
 	assert_near(figure("old", "gpu_energy_joules"), 40000, 400);
 }
 
+SCENARIO(gpu_with_no_power_sensor_has_no_energy_and_whole_figures_otherwise)
+{
+	boot();
+	add_gpus(1);
+	sim_gpus[0].no_counter = sim_gpus[0].no_watts = true;
+	start_agent("");
+	pass_seconds(1);
+	use_gpu(run(ALICE, "name=old gpus=1")->process, 0, 100, 1);
+	pass_seconds(10);
+	assert_job("old", "gpu_energy_joules", "null");
+	assert_job("old", "gpu_incomplete", "false");
+}
+
 SCENARIO(counter_that_starts_again_adds_no_absurd_energy)
 {
 	boot();
@@ -456,6 +469,24 @@ SCENARIO(gpus_count_in_shares)
 	assert_job("bob1", "state", "running");
 	assert_job("bob2", "state", "waiting");
 	assert_true(trace_count("alice holds 4 GPUs against a share of 2 GPUs") > 0);
+}
+
+SCENARIO(job_is_told_its_gpus_in_its_vendors_variable)
+{
+	boot();
+	add_gpus(4);
+	sim_gpus[2].is_amd = sim_gpus[3].is_amd = true;
+	start_agent("[gpus] Vendors=nvidia,amd");
+	pass_seconds(1);
+	assert_contains(run(ALICE, "gpus=2")->gpu_variables,
+			"\"CUDA_VISIBLE_DEVICES\":\"GPU-a,GPU-b\"");
+	assert_string_equal(run(ALICE, "gpus=1")->gpu_variables,
+			    "{\"BALLAST_GPUS\":\"GPU-c\",\"CUDA_VISIBLE_DEVICES\":null,"
+			    "\"ROCR_VISIBLE_DEVICES\":\"2\",\"HIP_VISIBLE_DEVICES\":null}");
+	assert_string_equal(run(ALICE, "cpus=1")->gpu_variables, "null");
+	reload_agent("[gpus] Vendors=nvidia,amd Isolate=yes");
+	assert_contains(run(ALICE, "gpus=1")->gpu_variables, "\"ROCR_VISIBLE_DEVICES\":\"0\"");
+	assert_contains(run(ALICE, "cpus=1")->gpu_variables, "\"CUDA_VISIBLE_DEVICES\":\"\"");
 }
 
 SCENARIO(step_and_update_cannot_change_the_gpus)

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * Task lines, Slurm's cgroup paths, history's series and requests, the cluster's records, base64,
- * addresses and users' text. Each is given the whole input.
+ * addresses, readings of GPUs and users' text. Each is given the whole input.
  */
 
 #include <sys/mman.h>
 
 #include "base/address.h"
+#include "base/gpu.h"
 #include "base/job_name.h"
 #include "base/task_line.h"
 #include "base/text.h"
@@ -17,6 +18,7 @@
 #include "history/database.h"
 #include "history/query.h"
 #include "measure/slurm_path.h"
+#include "policy/gpus.h"
 
 #define ASKING_UID 2001
 
@@ -160,6 +162,22 @@ static void try_texts(const char *text)
 		check(strlen(text) < ADDRESS_TEXT_BYTES);
 }
 
+/* What is accepted is safe to put in a list with commas, and reads the same once it is written. */
+static void try_gpu_reading(const json_t *value)
+{
+	CLEANUP(gpu_reading_clear) struct gpu_reading reading = {}, again = {};
+	AUTO_JSON json_t *written = NULL, *rewritten = NULL;
+	struct error error;
+
+	if (gpu_reading_from_json(value, &reading, &error) < 0)
+		return;
+	check(!strpbrk(reading.uuid ?: "", ",/ \n") && !(reading.utilization > 1));
+	written = gpu_reading_to_json(&reading);
+	check(gpu_reading_from_json(written, &again, &error) == 0);
+	rewritten = gpu_reading_to_json(&again);
+	check(json_equal(written, rewritten));
+}
+
 void fuzz_one(char *text, size_t size)
 {
 	AUTO_JSON json_t *value = json_loadb(text, size, 0, NULL);
@@ -169,6 +187,8 @@ void fuzz_one(char *text, size_t size)
 	try_series(text, size);
 	try_texts(text);
 	try_cluster_records(value);
+	try_gpu_reading(value);
+	check(gpu_ids_parse(text) <= INT64_MAX);
 	if (json_get_text(value, "op"))
 		try_history_request(value);
 }

@@ -44,10 +44,9 @@ uint64_t gpu_copy_timeout_ns(const json_t *processes)
 		gpu_checkpoint_bytes(processes) / LEAST_COPY_BYTES_PER_SEC * NS_PER_SEC;
 }
 
-static json_t *read_reply(int fd, uint64_t timeout_ns)
+static json_t *read_reply(int fd, uint64_t deadline_ns)
 {
 	CLEANUP(bytes_clear) struct bytes input = {};
-	uint64_t deadline_ns = monotonic_ns() + timeout_ns;
 
 	while (!bytes_find_newline(&input) && bytes_size(&input) < GPU_REPORT_LIMIT_BYTES) {
 		ssize_t n = host.wait(fd, subtract_or_zero(deadline_ns, monotonic_ns())) ?
@@ -80,19 +79,22 @@ static int call_and_wait(json_t *request, uint64_t timeout_ns, struct error *err
 	AUTO_FREE char *line = json_line(request);
 	AUTO_JSON json_t *reply = NULL;
 	AUTO_CLOSE int pidfd = -1;
+	uint64_t deadline_ns = monotonic_ns() + timeout_ns;
 	int fd = host.processes->spawn_helper((char *const *)gpu_control_command, &pidfd, error);
 
 	json_decref(request);
 	if (fd < 0)
 		return -EIO; /* not -ENOENT, which would count as nothing to put back */
 	if (send(fd, line, strlen(line), MSG_NOSIGNAL) > 0)
-		reply = read_reply(fd, timeout_ns);
+		reply = read_reply(fd, deadline_ns);
 	close(fd);
 	process_signal(pidfd, SIGKILL);
 	host.wait(pidfd, EXIT_PATIENCE_NS);
 	host.processes->reap_helper(pidfd);
+	if (!reply && monotonic_ns() < deadline_ns)
+		return error_set(error, -EIO, GPU_HELPER " ended without an answer");
 	if (!reply)
-		return error_set(error, -ETIMEDOUT, GPU_HELPER " ended, or gave no answer in %s",
+		return error_set(error, -ETIMEDOUT, GPU_HELPER " gave no answer in %s",
 				 format_duration(timeout_ns).text);
 	return check_reply(reply, error);
 }
@@ -108,8 +110,14 @@ int gpu_restore_limit(const char *uuid, const char *milliwatts, struct error *er
 int gpu_restore_checkpoint(const char *processes, struct error *error)
 {
 	AUTO_JSON json_t *list = json_loads(processes, 0, NULL);
-	int r = call_and_wait(gpu_checkpoint_request("restore", list), gpu_copy_timeout_ns(list), error) ?:
-		call_and_wait(gpu_checkpoint_request("unlock", list), GPU_CALL_TIMEOUT_NS, error);
+	int r = call_and_wait(gpu_checkpoint_request("restore", list), gpu_copy_timeout_ns(list),
+			      error);
+	struct error later;
 
+	if (r == -EBUSY || r == -ETIMEDOUT)
+		return r;
+	/* If one process is broken, the others have their memory back all the same. */
+	r = call_and_wait(gpu_checkpoint_request("unlock", list), GPU_CALL_TIMEOUT_NS, r < 0 ? &later : error) ?:
+		r;
 	return r == -ENODEV ? -EIO : r;
 }

@@ -37,6 +37,8 @@ static void hear(struct sim_connection *connection, json_t *message)
 		sim_trace("client", "%s is told: %s", name, text);
 	} else if ((text = json_get_text(message, "started"))) {
 		command->cgroup = sim_text("%s", text);
+		command->gpu_variables = sim_keep(json_dumps(
+			json_object_get(message, "gpu_variables"), JSON_ENCODE_ANY | JSON_COMPACT));
 		sim_trace("client", "%s may start in %s", name, text);
 	} else if (!command->record) {
 		command->record = json_incref(json_object_get(message, "finished"));

@@ -154,7 +154,7 @@ static void read_figures(unsigned index, struct gpu_reading *reading)
 	reading->memory_total_bytes = SIM_GPU_MIB * MIB;
 	reading->memory_bytes = gpu_memory_mib(index) * MIB;
 	reading->utilization = has_utilization ? utilization_of(index) : NAN;
-	reading->watts = gpu_watts(index);
+	reading->watts = gpu->no_watts ? NAN : gpu_watts(index);
 	reading->energy_mj = gpu->no_counter ? NO_VALUE : (uint64_t)llround(gpu->joules * 1000);
 	reading->limit_mw = gpu->limit_mw;
 	reading->least_limit_mw = LEAST_MW;
@@ -255,6 +255,8 @@ static json_t *change_states(const char *op, const json_t *processes)
 	for (const struct use *use = gpus.uses; use && use < gpus.uses + gpus.use_count; use++) {
 		if (!is_named(use, processes) || use->state != from)
 			continue;
+		if (use->process == gpu_faults.unsupported)
+			return failure("refused", "it uses managed memory");
 		needed_mib[use->gpu] += use->mib;
 		if (restores && gpu_memory_mib(use->gpu) + needed_mib[use->gpu] > SIM_GPU_MIB)
 			return failure("busy", "the GPU lacks the free memory");

@@ -18,17 +18,18 @@ struct sim_gpu {
 	double joules;
 	uint64_t unlisted_mib; /* in use by no process that the driver lists */
 	bool lost, mig;
-	bool no_utilization, no_counter, no_processes, refuses_limits;
+	bool no_utilization, no_counter, no_watts, no_processes, refuses_limits;
 	bool is_amd;
 };
 
 extern struct sim_gpu sim_gpus[SIM_GPUS_LIMIT];
 
-/* The last three each name a request, such as "read" or "checkpoint". */
+/* Those that end in _at name a request, such as "read" or "checkpoint". */
 struct sim_gpu_faults {
 	const char *trouble; /* NVML cannot be initialised, so the helper says this and exits */
 	const char *hangs_at; /* until this is cleared */
 	const char *crashes_at, *fails_at;
+	const struct sim_process *unsupported; /* its lock is refused */
 };
 
 extern struct sim_gpu_faults gpu_faults;

@@ -172,6 +172,7 @@ struct sim_command {
 	uint64_t job, step; /* 0 until the agent has accepted it */
 	const char *cgroup; /* NULL until it has started */
 	json_t *record; /* NULL until it has finished */
+	const char *gpu_variables; /* as JSON */
 	const char *refusal, *notice; /* the latest */
 };
 

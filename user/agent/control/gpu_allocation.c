@@ -58,10 +58,15 @@ static int64_t describe_holder(const struct node_snapshot *node, struct gpu_clai
 
 	entry->checkpointed = job_is_checkpointed(job) && checkpoint->state <= CHECKPOINT_SAVED;
 	if (!job_holds_gpus(node, job)) {
-		*asked = entry->phase == PHASE_DYING ? 0 : *asked;
+		*asked = entry->phase == PHASE_DYING ?
+			0 :
+			MAX(*asked - gpu_set_count(gpus_not_left(node, job)), 0);
 		entry->gated |= !checkpoint_can_return(node, job, &unused);
 		return 0;
 	}
+	/* On its way back it cannot be checkpointed, which is no reason to kill it. */
+	if (checkpoint->state > CHECKPOINT_SAVED)
+		good = 0;
 	entry->unusable_gpus = MAX(*asked - gpu_set_count(good), 0);
 	if (entry->checkpointed)
 		entry->measured.of[RESOURCE_MEMORY] =

@@ -78,10 +78,7 @@ json_t *checkpoint_processes(const struct node_snapshot *node, struct job *job,
 		}
 	}
 	bytes = gpu_checkpoint_bytes(processes);
-	/* One that has yet to open its GPU might do so at any moment, when that is another's. */
-	if (json_array_size(processes) == 0)
-		error_format(ret_reason, "it has no process on its GPUs");
-	else if (bytes > MIN(room_bytes, node->memory.available_bytes))
+	if (bytes > MIN(room_bytes, node->memory.available_bytes))
 		error_format(
 			ret_reason, "its %s of GPU memory would not fit in the %s that %s free",
 			format_size(bytes).text,
@@ -133,6 +130,27 @@ static uint64_t bytes_on(const struct job *job, const struct gpu *gpu)
 	return bytes;
 }
 
+static uint64_t own_bytes_on(const struct job *job, const struct gpu *gpu)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < gpu->reading.process_count; i++)
+		if (gpu->owners[i].job == job->id)
+			bytes += known_bytes(gpu->reading.processes[i].memory_bytes);
+	return bytes;
+}
+
+gpu_set gpus_not_left(const struct node_snapshot *node, const struct job *job)
+{
+	gpu_set set = 0;
+
+	for_each_gpu(gpu, node)
+		for (size_t i = 0; i < gpu->reading.process_count; i++)
+			if (gpu->owners[i].job == job->id && gpu_process_is_stray(node, gpu, i))
+				set |= gpu_bit(node, gpu);
+	return set & gpus_named(node, job->gpus.allocated);
+}
+
 static const char *obstacle_on(const struct node_snapshot *node, struct gpu_claims claims,
 			       const struct job *job, const struct gpu *gpu)
 {
@@ -143,8 +161,9 @@ static const char *obstacle_on(const struct node_snapshot *node, struct gpu_clai
 		return "cannot be read";
 	if (claims.held & gpu_bit(node, gpu))
 		return "another job holds";
-	if (subtract_or_zero(reading->memory_total_bytes, reading->memory_bytes) <
-	    bytes_on(job, gpu))
+	/* Some of it may be back already. The helper judges that exactly, just before the copy. */
+	if (subtract_or_zero(reading->memory_total_bytes + own_bytes_on(job, gpu),
+			     reading->memory_bytes) < bytes_on(job, gpu))
 		return "lacks the free memory";
 	for (size_t i = 0; i < reading->process_count; i++)
 		if (gpu->owners[i].job != job->id && gpu_process_is_stray(node, gpu, i))

@@ -69,7 +69,7 @@ bool gpu_process_is_stray(const struct node_snapshot *node, const struct gpu *gp
 		return false;
 	if (!(gpus_named(node, job->gpus.allocated) & gpu_bit(node, gpu)))
 		return true;
-	return !job_holds_gpus(node, job) && !checkpoint_has_process(job, owner->pid);
+	return !job_holds_gpus(node, job) && process->memory_bytes != 0;
 }
 
 static bool has_stray(const struct node_snapshot *node, const struct gpu *gpu, bool held)
@@ -116,14 +116,4 @@ const char *gpu_state_name(const struct node_snapshot *node, struct gpu_claims c
 	if (claims.held & gpu_bit(node, gpu))
 		return "allocated";
 	return claims.strayed & gpu_bit(node, gpu) ? "stray" : "free";
-}
-
-bool checkpoint_has_process(const struct job *job, uint64_t pid)
-{
-	const json_t *processes = job->gpus.checkpoint.processes;
-
-	for (size_t i = 0; i < json_array_size(processes); i++)
-		if (json_get_u64(json_array_get(processes, i), "pid") == pid)
-			return true;
-	return false;
 }

@@ -15,7 +15,9 @@ static void announce_stray(const struct node_snapshot *node, struct gpu *gpu, si
 	AUTO_FREE char *who = NULL;
 
 	if (owner->named || node->now_ns < gpu->quiet_until_ns ||
-	    !gpu_process_is_stray(node, gpu, index) || (job && job->gpus.allocation_pending))
+	    !gpu_process_is_stray(node, gpu, index) ||
+	    (job &&
+	     (job->gpus.allocation_pending || gpus_not_left(node, job) & gpu_bit(node, gpu))))
 		return;
 	/* Its user's name is on its way. */
 	if (!user_name_is_known(node->user_names, owner->uid) && owner->uid != NO_VALUE &&

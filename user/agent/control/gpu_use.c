@@ -19,6 +19,7 @@ struct tally {
 	gpu_set used;
 	bool all_idle; /* those that it holds */
 	bool incomplete;
+	bool lacks_sensor; /* so it has no energy at all, rather than too little */
 };
 
 /* Returns whether that added any. */
@@ -78,6 +79,7 @@ static void add_gpu(struct tally *tally, const struct node_snapshot *node, const
 	gpu_users_add(&tally->use, portion.utilization, portion.memory_bytes);
 	tally->watts += portion.power_share * reading->watts;
 	tally->joules += portion.power_share * gpu->joules * fmin(its_seconds / gpu->seconds, 1);
+	tally->lacks_sensor |= isnan(reading->watts) && reading->energy_mj == NO_VALUE;
 	tally->used |= portion.utilization > 0 ? gpu_bit(node, gpu) : 0;
 	tally->all_idle &= gpu_is_idle(portion.utilization);
 }
@@ -158,7 +160,8 @@ static void account_job(const struct node_snapshot *node, struct job *job, struc
 		use->measured_seconds += count * (double)covered_ns / NS_PER_SEC;
 		use->busy_seconds += count * use->load * (double)covered_ns / NS_PER_SEC;
 	}
-	use->incomplete |= isnan(use->load) || isnan(tally.joules) ||
+	use->incomplete |= isnan(use->load) ||
+		(isnan(tally.joules) && !(tally.lacks_sensor && isnan(use->energy_joules))) ||
 		use->memory_bytes == NO_VALUE || covered_ns < interval_ns || use->allocation_unsure;
 	job->unsaved |= note_gpus(node, &use->used, tally.used) ||
 		node->now_ns / SAVE_INTERVAL_NS != use->accounted_ns / SAVE_INTERVAL_NS;

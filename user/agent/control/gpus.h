@@ -94,7 +94,9 @@ void checkpoint_begin_restore(const struct node_snapshot *node, struct job *job,
 
 /* Whether its queue, its holds and its past allow one. */
 bool job_may_checkpoint(const struct node_snapshot *node, struct job *job);
-bool checkpoint_has_process(const struct job *job, uint64_t pid);
+
+/* Its own GPUs on which a checkpointed job has a process all the same. Nobody else gets those. */
+gpu_set gpus_not_left(const struct node_snapshot *node, const struct job *job);
 
 /* Whether its own GPUs are free, and have the memory. As step_is_gated(). */
 bool checkpoint_can_return(const struct node_snapshot *node, const struct job *job,

@@ -208,7 +208,7 @@ struct gpu_checkpoint {
 	uint64_t awaited_reports; /* of the GPUs: until then, no reading shows the last step */
 	uint64_t due_ns; /* when a wait between two steps is over */
 	unsigned tries;
-	bool locked, never_locked;
+	bool locked, never_locked, was_put_off;
 };
 
 /* A figure that was never measured is NAN or NO_VALUE. */

@@ -11,7 +11,7 @@
 #define REFUSED_NS (600 * NS_PER_SEC)
 #define RETRY_NS (5 * NS_PER_SEC)
 #define PREPARATION_LIMIT_NS (30 * NS_PER_SEC) /* from the lock to the copy */
-#define UNLOCK_TRIES 3
+#define TRIES 3
 
 struct checkpointer {
 	struct helper_caller *caller;
@@ -59,6 +59,8 @@ static void enter(struct agent *agent, struct job *job, enum checkpoint_state st
 	checkpoint->state = state;
 	checkpoint->locked = false;
 	checkpoint->tries = 0;
+	if (state == CHECKPOINT_RESTORING || state == CHECKPOINT_UNLOCKING)
+		checkpoint->due_ns = 0;
 	freezer_follow_checkpoint(agent, job);
 	store_save(agent, job);
 	agent->notify->capacity_changed(agent);
@@ -73,6 +75,8 @@ static void turn_back(struct agent *agent, struct job *job, enum checkpoint_stat
 	job->gpus.checkpoint.turned_back = true;
 	if (!job->gpus.checkpoint.was_preempted) {
 		schedule->freezing = schedule->preempted = false;
+		/* It was warned of a suspension, so a kill takes a new warning. */
+		schedule->notes = (struct sched_notes){};
 		group_release(agent, &job->group, HOLD_PREEMPTION, NULL);
 	}
 	enter(agent, job, state);
@@ -103,7 +107,7 @@ static void on_locked(struct agent *agent, struct job *job, const char *failure,
 	struct gpu_checkpoint *checkpoint = &job->gpus.checkpoint;
 
 	if (failure) {
-		checkpoint->never_locked = is_certain;
+		checkpoint->never_locked = is_certain && checkpoint->tries == 0;
 		refuse(agent, job, failure);
 		return;
 	}
@@ -132,35 +136,50 @@ static void on_saved(struct agent *agent, struct job *job, const char *failure, 
 	}
 }
 
-static void on_restored(struct agent *agent, struct job *job, const char *failure, bool untouched)
+/* Returns whether the step will be tried again. */
+static bool try_again(struct gpu_checkpoint *checkpoint)
 {
-	if (failure && untouched) {
-		event_record(agent,
-			     (struct event){ .type = "gpu_restore_waits", .group = &job->group },
-			     "the GPU memory of %s stays in host memory: %s",
-			     group_label(&job->group).text, failure);
-		job->gpus.checkpoint.due_ns = monotonic_ns() + RETRY_NS;
-		job->gpus.checkpoint.turned_back = false;
-		job_main_step(job)->schedule.preempted = true;
-		enter(agent, job, CHECKPOINT_SAVED);
-		group_hold(agent, &job->group, HOLD_PREEMPTION,
-			   "preempted, until its GPU memory fits");
+	checkpoint->due_ns = monotonic_ns() + RETRY_NS;
+	return ++checkpoint->tries < TRIES;
+}
+
+/* Nothing was copied back. After a failed copy the job has never let go of its GPUs. */
+static void put_off_restore(struct agent *agent, struct job *job, const char *why)
+{
+	struct gpu_checkpoint *checkpoint = &job->gpus.checkpoint;
+
+	checkpoint->due_ns = monotonic_ns() + RETRY_NS;
+	if (checkpoint->turned_back)
 		return;
-	}
-	if (failure)
+	if (!checkpoint->was_put_off)
+		event_record(agent,
+			     (struct event){ "gpu_restore_waits", &job->group, .tell = true },
+			     "the GPU memory of %s stays in host memory: %s",
+			     group_label(&job->group).text, why);
+	checkpoint->was_put_off = true;
+	checkpoint->awaited_reports = sample_gpus_soon(agent);
+	job_main_step(job)->schedule.preempted = true;
+	enter(agent, job, CHECKPOINT_SAVED);
+	group_hold(agent, &job->group, HOLD_PREEMPTION, "preempted, until its GPU memory is back");
+}
+
+/* One that got no answer may yet have worked, or work the next time. */
+static void on_restored(struct agent *agent, struct job *job, const char *failure, bool answered)
+{
+	if (failure && !job->gpus.checkpoint.damaged)
 		report_damage(agent, job, "the copy back to its GPU", failure);
-	enter(agent, job, CHECKPOINT_UNLOCKING);
+	if (answered || !try_again(&job->gpus.checkpoint))
+		enter(agent, job, CHECKPOINT_UNLOCKING);
 }
 
 static void on_unlocked(struct agent *agent, struct job *job, const char *failure)
 {
 	struct gpu_checkpoint *checkpoint = &job->gpus.checkpoint;
+	bool may_be_locked = failure && !checkpoint->never_locked;
 
-	if (failure && !checkpoint->never_locked && ++checkpoint->tries < UNLOCK_TRIES) {
-		checkpoint->due_ns = monotonic_ns() + RETRY_NS;
+	if (may_be_locked && try_again(checkpoint))
 		return;
-	}
-	if (failure && !checkpoint->never_locked)
+	if (may_be_locked && !checkpoint->damaged)
 		report_damage(agent, job, "unlocking it", failure);
 	else if (!checkpoint->turned_back && !checkpoint->damaged)
 		event_record(agent, (struct event){ "gpu_restore", &job->group, .tell = true },
@@ -183,8 +202,10 @@ static void on_answer(struct agent *agent, const json_t *reply, const char *fail
 		on_locked(agent, job, failure, reply || !was_sent);
 	else if (state == CHECKPOINT_SAVING)
 		on_saved(agent, job, failure, was_sent);
+	else if (state == CHECKPOINT_RESTORING && (busy || !was_sent))
+		put_off_restore(agent, job, failure);
 	else if (state == CHECKPOINT_RESTORING)
-		on_restored(agent, job, failure, busy || !was_sent);
+		on_restored(agent, job, failure, reply != NULL);
 	else if (state == CHECKPOINT_UNLOCKING)
 		on_unlocked(agent, job, failure);
 	checkpoints_continue(agent);
@@ -215,12 +236,28 @@ static void lock(struct agent *agent, struct job *job)
 		call(agent, job, "lock", GPU_CALL_TIMEOUT_NS + count * GPU_LOCK_TIMEOUT_NS);
 }
 
+static bool has_process(const json_t *processes, uint64_t pid)
+{
+	for (size_t i = 0; i < json_array_size(processes); i++)
+		if (json_get_u64(json_array_get(processes, i), "pid") == pid)
+			return true;
+	return false;
+}
+
 static bool are_all_locked(const struct job *job, const json_t *processes)
 {
 	for (size_t i = 0; i < json_array_size(processes); i++)
-		if (!checkpoint_has_process(job, json_get_u64(json_array_get(processes, i), "pid")))
+		if (!has_process(job->gpus.checkpoint.processes,
+				 json_get_u64(json_array_get(processes, i), "pid")))
 			return false;
 	return true;
+}
+
+static void add_new_processes(json_t *known, const json_t *found)
+{
+	for (size_t i = 0; i < json_array_size(found); i++)
+		if (!has_process(known, json_get_u64(json_array_get(found, i), "pid")))
+			json_array_append(known, json_array_get(found, i));
 }
 
 /* The last moment at which it can be left untouched. */
@@ -234,11 +271,19 @@ static void raise_ceilings(struct agent *agent, struct job *job)
 	sample_job(agent, job);
 	sample_checkpoint_room(job);
 	processes = checkpoint_processes(snapshot(agent), job, &why);
-	if (!processes || !are_all_locked(job, processes)) {
-		refuse(agent, job,
-		       processes ? "another of its processes has just opened a GPU" : why.text);
+	if (processes && !are_all_locked(job, processes) && ++checkpoint->tries < TRIES) {
+		add_new_processes(checkpoint->processes, processes);
+		checkpoint->locked = false;
+		store_save(agent, job);
 		return;
 	}
+	if (!processes || !are_all_locked(job, processes)) {
+		refuse(agent, job,
+		       processes ? "new processes of its own keep opening a GPU" : why.text);
+		return;
+	}
+	/* One that has left the GPU since is locked all the same. */
+	add_new_processes(processes, checkpoint->processes);
 	json_decref(checkpoint->processes);
 	checkpoint_plan(job, TAKE_PTR(processes));
 	if (journal_processes(agent, job, &why) < 0) {
@@ -273,11 +318,10 @@ static uint64_t take_step(struct agent *agent, struct job *job, uint64_t now)
 		raise_ceilings(agent, job);
 	else if (checkpoint->state == CHECKPOINT_SAVING && ceilings_are_raised(job))
 		call(agent, job, "checkpoint", copy_ns);
+	else if (now < checkpoint->due_ns)
+		return checkpoint->due_ns;
 	else if (checkpoint->state == CHECKPOINT_RESTORING)
 		call(agent, job, "restore", copy_ns);
-	else if (now < checkpoint->due_ns &&
-		 (checkpoint->state != CHECKPOINT_UNLOCKING || checkpoint->tries > 0))
-		return checkpoint->due_ns;
 	else if (checkpoint->state == CHECKPOINT_UNLOCKING)
 		call(agent, job, "unlock", GPU_CALL_TIMEOUT_NS);
 	else

@@ -143,6 +143,7 @@ void sample_gpus_open(struct agent *agent)
 {
 	agent->gpu_reader = xcalloc(1, sizeof(*agent->gpu_reader));
 	gpu_table_load(agent->node);
+	search(agent);
 }
 
 void sample_gpus_close(struct agent *agent)

@@ -230,7 +230,7 @@ static void on_tick(struct agent *agent, void *state)
 				limits_follow_manager(agent, group);
 		}
 	}
-	slurm_follow_gpus(agent, state);
+	slurm_follow_gpus(agent, &slurm_source, state);
 }
 
 /* Its state is the slot for the work that reads jobs' GPUs. */

@@ -29,5 +29,5 @@ static inline bool slurm_group_is_live(const struct group *group)
 /* Sets all that follows from its facts and the settings. */
 void slurm_job_update(struct agent *agent, struct job *job);
 
-/* slurm_gpus.c. Once a tick; `slot` is for its work. */
-void slurm_follow_gpus(struct agent *agent, struct work **slot);
+/* slurm_gpus.c. Once a tick; `source` is Slurm's, and `slot` is for its work. */
+void slurm_follow_gpus(struct agent *agent, const struct job_source *source, struct work **slot);

@@ -105,7 +105,7 @@ static void on_read(struct agent *agent, void *owner, void *data, int r, const s
 		struct job *job = job_find_id(agent->jobs, look->job);
 		struct step *step = job ? job_find_step(job, look->step) : NULL;
 
-		if (!step || !look->found_task || !slurm_group_is_live(&job->group))
+		if (!step || !look->found_task || !group_is_live(&job->group))
 			continue;
 		step->seen.gpu_looks = LOOKS_AT_A_STEP;
 		slurm_facts(job)->gpu_ids |= look->ids;
@@ -114,7 +114,7 @@ static void on_read(struct agent *agent, void *owner, void *data, int r, const s
 	}
 }
 
-void slurm_follow_gpus(struct agent *agent, struct work **slot)
+void slurm_follow_gpus(struct agent *agent, const struct job_source *source, struct work **slot)
 {
 	static const struct work_steps steps = { LANE_OTHER, read_environments, on_read,
 						 free_looks };
@@ -123,7 +123,7 @@ void slurm_follow_gpus(struct agent *agent, struct work **slot)
 	if (agent->node->gpus.count == 0 || *slot)
 		return;
 	for_each_job(job, agent) {
-		if (!slurm_group_is_live(&job->group))
+		if (job->source != source || !group_is_live(&job->group))
 			continue;
 		resolve(agent, job);
 		job->gpus.allocation_pending = false;

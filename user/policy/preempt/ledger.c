@@ -61,8 +61,8 @@ bool guarantee_allows(const struct queue_account *queue, struct amount more)
 static bool holds_its_request(const struct live_node *node, const struct sched_job *job,
 			      int resource)
 {
-	return job->asked.of[resource] > 0 &&
-		(resources[resource].discrete || node->queues[job->queue].basis == BASIS_REQUESTED);
+	return resources[resource].discrete ||
+		(job->asked.of[resource] > 0 && node->queues[job->queue].basis == BASIS_REQUESTED);
 }
 
 struct amount held_while_frozen(const struct sched_job *job)

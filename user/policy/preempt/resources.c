@@ -62,8 +62,10 @@ struct amount amount_in_shares(struct amount amount)
 struct amount_text format_amount(struct amount amount, struct amount which)
 {
 	struct amount_text all = { "nothing" };
-	int length = 0;
+	int length = 0, left = 0;
 
+	for (int i = 0; i < LIVE_RESOURCES; i++)
+		left += which.of[i] > 0;
 	for (int i = 0; i < LIVE_RESOURCES && length < (int)sizeof(all.text); i++) {
 		struct short_text part;
 
@@ -71,7 +73,11 @@ struct amount_text format_amount(struct amount amount, struct amount which)
 			continue;
 		resources[i].format(MAX(amount.of[i], 0), part.text, sizeof(part.text));
 		length += snprintf(all.text + length, sizeof(all.text) - length, "%s%s",
-				   length ? " and " : "", part.text);
+				   !length	    ? "" :
+					   left > 1 ? ", " :
+						      " and ",
+				   part.text);
+		left--;
 	}
 	return all;
 }
