@@ -23,8 +23,8 @@ record: $(BUILD)/tests/agent/test_recorded
 CRASHES ?= 10000
 
 .PHONY: model
-model: $(BUILD)/tests/agent/test_model
-	@BALLAST_MODEL_SEED=$(SEED) BALLAST_MODEL_CRASHES=$(CRASHES) $<
+model: $(BUILD)/tests/agent/test_model $(BUILD)/tests/agent/test_gpu_model
+	@set -e; for test in $^; do BALLAST_MODEL_SEED=$(SEED) BALLAST_MODEL_CRASHES=$(CRASHES) $$test; done
 
 .PHONY: coverage measure-coverage
 coverage:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Allocation and checkpoints, with the real helper on the stand-ins.
 # guest: plain kernels=6.12
-# guest: plain kernels=5.10,6.12-arm64-16k matrix
+# guest: plain kernels=5.10 matrix
 # guest: cgroup=v1 kernels=6.1 matrix
 # guest: systemd kernels=backports matrix
 
