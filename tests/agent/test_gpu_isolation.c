@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Isolate=yes and Gpus=no. What the kernel makes of them is in tests/system/gpu_*.bats. */
+/* Isolate=yes and Gpus=no. The guest's tests show what the kernel makes of them. */
 
 #include "agent/node/cpus.h"
 #include "agent/node/devices.h"

@@ -31,7 +31,7 @@ add_gpus_and_opener() {
 start_opener() {
 	mkfifo -m 666 "$WORK/$1".{ask,say}
 	background "${@:2}" "$WORK/opener" "$1" &>"$WORK/$1.out"
-	wait_for test -s "$WORK/$1.pid" || fail "$(<"$WORK/$1.out")"
+	wait_for -t 90 test -s "$WORK/$1.pid" || fail "$(<"$WORK/$1.out")"
 }
 
 # opens NAME '0 ctl': just those, now.
@@ -66,8 +66,23 @@ uses_device_program() {
 	[[ -f /sys/fs/cgroup/cgroup.controllers || -d /sys/fs/cgroup/unified ]]
 }
 
+programs_loaded_are() {
+	local programs
+
+	programs=$(bpftool prog show) || return
+	assert_equal "$(grep -c open_gpu <<<"$programs")" "$1"
+}
+
 # With no agent, or none that isolates.
 nothing_is_installed() {
 	[[ ! -e $GPU_PIN && ! -e /sys/fs/cgroup/devices/ballast-gpus ]] || fail 'isolation is still installed' || return
-	assert_equal "programs: $(bpftool prog show | grep -c open_gpu)" 'programs: 0'
+	programs_loaded_are 0
+}
+
+# The teardown of a file that has the agent in its unit.
+clean_up_systemd() {
+	remove_service
+	systemctl stop user.slice systemd-logind
+	rm -rf /run/systemd/system.control
+	clean_up
 }

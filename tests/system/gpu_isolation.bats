@@ -4,7 +4,6 @@
 # guest: plain matrix
 # guest: plain cgroup=v1 kernels=5.10,6.1 matrix
 # guest: plain cgroup=hybrid kernels=6.1 matrix
-# shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
 load gpus

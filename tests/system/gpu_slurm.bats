@@ -7,14 +7,12 @@ load gpus
 load gpu_isolation
 load slurm
 
-export TEST_SECONDS=300
-
-# Slurm has GPU 0 alone to give, and denies a job that does not ask for it.
+# Slurm gives out /dev/nvidia0 first, which is GPU 2.
 setup() {
 	add_gpus_and_opener
 	mkdir -p "$SLURM"/n{1,2,3}
-	echo "Name=gpu File=${GPU_NODES[0]}" | tee "$SLURM"/n{1,2,3}/gres.conf
-	export SLURM_SETTINGS=$'GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:1'
+	echo 'Name=gpu File=/dev/nvidia[0-2]' | tee "$SLURM"/n{1,2,3}/gres.conf
+	export SLURM_SETTINGS=$'GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:3'
 	RULE+=(ConstrainDevices=yes)
 	start_slurm
 }
@@ -43,18 +41,19 @@ gpu_has_job() {
 	start_agent '[gpus]' Isolate=yes
 	wait_for gpus_are_read
 	start_opener without in_slurm --partition bare
-	opens without '1 2 new ctl'
+	opens without 'new ctl'
 	start_opener with in_slurm --gres gpu:1
-	opens_all with
+	opens with '2 new ctl'
 
 	ID=$(squeue --noheader --format %i --partition main)
-	wait_for gpu_has_job 0 "$(job_field "slurm-$ID" id)"
-	output_is '1 2 ctl' as_user alice ballast run --gpus 2 -- "$WORK/opener"
-	run -125 as_user alice ballast run --no-wait --gpus 3 -- true
-	assert_contains "$output" GPU
+	wait_for gpu_has_job 2 "$(job_field "slurm-$ID" id)"
+	output_matches '^[01] ctl$' as_user alice ballast run --no-wait --gpus 1 -- "$WORK/opener"
+	run -75 as_user alice ballast run --no-wait --gpus 3 -- true
+	assert_contains "$output" "GPU 2 is Slurm's"
 
 	restart_agent
-	opens without '1 2 new ctl'
+	opens with '2 new ctl'
+	opens without 'new ctl'
 	stop_agent
-	opens without '1 2 new ctl'
+	opens without 'new ctl'
 }

@@ -2,7 +2,6 @@
 #include "agent/enforce/isolation.h"
 
 #include "agent/enforce/isolation_parts.h"
-#include "agent/jobs/events.h"
 #include "agent/sample/sample.h"
 #include "apply/gpu_access_v1.h"
 #include "apply/journal.h"
@@ -13,30 +12,15 @@
 struct isolation {
 	struct exemptions exemptions;
 	struct filter_state filter;
+	struct announced filter_announced;
 	struct v1_state v1;
 	uint64_t rounds, retry_ns;
-	bool isolates, denies_users; /* as the last event said */
 	bool is_clear; /* nothing is wanted, and nothing of an earlier agent's is left */
 };
 
 static bool uses_v1(const struct agent *agent)
 {
 	return agent->node->cgroup_mode == CGROUP_V1;
-}
-
-static void announce(struct agent *agent, const struct gpu_access *access)
-{
-	struct isolation *isolation = agent->isolation;
-
-	if (access->isolates != isolation->isolates)
-		event_record(agent, (struct event){ .type = "gpu_isolation" }, "jobs may open %s",
-			     access->isolates ? "only their own GPUs" : "each other's GPUs again");
-	if (access->denies_users != isolation->denies_users)
-		event_record(agent, (struct event){ .type = "gpu_isolation" }, "users may open %s",
-			     access->denies_users ? "a GPU only in a job that has asked for one" :
-						    "GPUs outside jobs again");
-	isolation->isolates = access->isolates;
-	isolation->denies_users = access->denies_users;
 }
 
 static int follow_by_filter(struct agent *agent, const struct gpu_access *access,
@@ -47,7 +31,7 @@ static int follow_by_filter(struct agent *agent, const struct gpu_access *access
 	int r = wanted ? filter_follow(agent, &isolation->filter, access, launching, audit, error) :
 			 filter_lift(agent, &isolation->filter, error);
 
-	isolation_report(agent, wanted, r, error);
+	isolation_report(agent, &isolation->filter_announced, access, r, error);
 	isolation->retry_ns = r < 0 ? monotonic_ns() + RETRY_INTERVAL_NS : 0;
 	isolation->is_clear = r == 0 && !wanted;
 	return r;
@@ -62,7 +46,6 @@ static void follow(struct agent *agent, bool audit)
 
 	exemptions_follow(agent, &isolation->exemptions);
 	access = access_wanted(node, &isolation->exemptions, NULL);
-	announce(agent, &access);
 	if (uses_v1(agent))
 		v1_follow(agent, &isolation->v1, &access, isolation->rounds);
 	else if ((gpu_access_is_restricted(&access) || !isolation->is_clear) &&

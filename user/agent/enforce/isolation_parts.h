@@ -40,6 +40,15 @@ struct gpu_access access_wanted(const struct node_snapshot *node,
 /* The UUID of one of the job's GPUs whose devices are unknown, or NULL. */
 const char *gpu_without_devices(const struct node_snapshot *node, const struct job *job);
 
+/* isolation_report.c says what has come of a change, in the events and in the status. */
+
+struct announced {
+	bool isolates, denies_users;
+};
+
+void isolation_report(struct agent *agent, struct announced *announced,
+		      const struct gpu_access *access, int r, const struct error *error);
+
 /* isolation_filter.c tells the device program, on v2 and hybrid nodes. */
 
 struct filter_state {
@@ -60,6 +69,7 @@ void filter_clear(struct filter_state *state);
 
 struct v1_state {
 	struct work *round;
+	struct announced announced;
 	bool thorough_due; /* the next round writes everything */
 	bool has_failed; /* since the last one that did, and succeeded */
 	struct access_device *devices; /* as of the last round */
@@ -72,13 +82,3 @@ int v1_journal(struct agent *agent, const struct gpu_access *access, struct erro
 void v1_follow(struct agent *agent, struct v1_state *state, struct gpu_access *access,
 	       uint64_t number);
 void v1_clear(struct v1_state *state);
-
-static inline void isolation_report(struct agent *agent, bool wanted, int r,
-				    const struct error *error)
-{
-	if (r < 0)
-		agent_warn(agent, "gpu isolation", "GPU isolation is NOT %s: %s",
-			   wanted ? "FULLY ENFORCED" : "LIFTED", error->text);
-	else
-		agent_clear_warning(agent, "gpu isolation");
-}

@@ -91,7 +91,7 @@ static void on_round_done(struct agent *agent, void *owner, void *data, int r,
 	struct v1_state *state = owner;
 	bool wanted = gpu_access_is_restricted(&round->access);
 
-	isolation_report(agent, wanted, r, error);
+	isolation_report(agent, &state->announced, &round->access, r, error);
 	state->has_failed = r < 0 || (state->has_failed && !round->thorough);
 	/* New settings may have put it back in force meanwhile. */
 	if (r < 0 || state->thorough_due)
@@ -168,7 +168,7 @@ void v1_follow(struct agent *agent, struct v1_state *state, struct gpu_access *a
 	if (state->round || (!wanted && !logins && !journalled(agent, JOURNAL_ACCESS_PLACES)))
 		return;
 	if (wanted && v1_journal(agent, access, &error) < 0) {
-		isolation_report(agent, true, -EIO, &error);
+		isolation_report(agent, &state->announced, access, -EIO, &error);
 		return;
 	}
 	round = xcalloc(1, sizeof(*round));
