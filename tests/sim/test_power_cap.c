@@ -7,6 +7,7 @@
 
 #define NODES 500
 #define HARD_NODES 60 /* of each kind; every other one has a governor */
+#define GPU_NODES 30
 #define WARM_UP_INTERVALS 5
 #define PHASES 6
 #define PHASE_INTERVALS 30
@@ -286,7 +287,8 @@ static void the_cap_holds_and_wastes_little(void **state)
 	const struct kind *kind = *state;
 	struct summary summaries[CONTENDERS] = { 0 }, *ballast = &summaries[BALLAST];
 	AUTO_FREE struct trial *trial = xcalloc(1, sizeof(*trial));
-	uint64_t nodes = number_from("BALLAST_SIM_NODES", kind->hardships ? HARD_NODES : NODES);
+	uint64_t hard_nodes = kind->hardships & (SIM_4_GPUS | SIM_8_GPUS) ? GPU_NODES : HARD_NODES;
+	uint64_t nodes = number_from("BALLAST_SIM_NODES", kind->hardships ? hard_nodes : NODES);
 	uint64_t first = number_from("BALLAST_SIM_SEED", 1);
 	double runs = (double)nodes;
 

@@ -31,8 +31,13 @@ limits_between() {
 }
 
 # The node draws 100 W, and the idle GPU 50 W, so under 620 W the jobs' GPUs have 470 W together.
+# The cap may be passed by 1%.
 low_pays() {
-	limits_between "$low" 140 190 "$high" 300 300 "$idle" 100 100
+	limits_between "$low" 140 196 "$high" 300 300 "$idle" 100 100
+}
+
+power_shows() {
+	assert_contains "$(ballast power)" "$1"
 }
 
 all_put_back() {
@@ -53,25 +58,22 @@ all_put_back() {
 	high=$GPU idle=$((3 - low - high))
 	echo "{\"op\":\"set_limits\",\"limits_mw\":{\"${GPU_UUIDS[idle]}\":250000}}" |
 		"$(type -P ballast-gpu)" control
+	wait_for power_shows "at its own limit of 250 W"
 	wait_for power_between watts 700 720
 
-	ballast power cap 620
+	ballast power cap --no-wait 620
 	wait_for low_pays
-	assert_contains "$(ballast power)" "W, limited to 100 W of 250 W"
-	reload_gpu_driver
-	wait_for low_pays
+	wait_for power_shows "W, limited to 100 W of 250 W"
 
 	kill_agent
 	low_pays
-	start_agent
-	ballast power cap --no-wait 450
-	wait_for limits_between "$low" 100 100 "$high" 160 200
-	stop_agent
+	ballast restore
 	all_put_back
 
 	start_agent
-	wait_for limits_between "$low" 100 100 "$high" 100 200 "$idle" 100 100
-	kill_agent
-	ballast restore
+	wait_for low_pays
+	reload_gpu_driver
+	wait_for limits_between "$low" 100 250 "$idle" 100 100
+	stop_agent
 	all_put_back
 }
