@@ -57,6 +57,14 @@ has_passed() {
 	gpu_limit_is 1 110
 }
 
+@test "a limit that is refused but already set is no failure" {
+	gpu_fault limit-fails 1
+	set_limits "${GPU_UUIDS[1]}" 120000
+	reply_has failed .code
+	set_limits "${GPU_UUIDS[1]}" 300000
+	reply_has 'null {}' .error .failed
+}
+
 @test "a helper that stays goes on after a failed start and after the driver is loaded again" {
 	gpu_fault not-loaded
 	start_helper control
@@ -176,6 +184,24 @@ has_passed() {
 	start_load 0 --memory 80M
 	steps 'restore unlock' "$first:0:10" "$second:0:10"
 	gpu_process_is "$second" running
+}
+
+@test "nothing is restored while a process is stopped" {
+	local first stopped
+
+	start_load 0 && first=$!
+	start_load 0 && stopped=$!
+	steps 'lock checkpoint' "$first:0:16" "$stopped:0:16"
+	kill -STOP "$stopped"
+	wait_for is_stopped "$stopped"
+	step_request restore "$first:0:16" "$stopped:0:16" | timeout 10 ballast-gpu control >reply
+	reply_has busy .code
+	reply_says .error "process $stopped is stopped"
+	gpu_process_is "$first" checkpointed
+
+	kill -CONT "$stopped"
+	steps 'restore unlock' "$first:0:16" "$stopped:0:16"
+	gpu_process_is "$stopped" running
 }
 
 @test "a restore into too little memory strands a process, and a failure spares the others" {

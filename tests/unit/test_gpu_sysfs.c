@@ -22,7 +22,7 @@ static json_t *reply;
 static uint64_t clock_ns;
 static unsigned calls, crowd_size; /* the crowd has pids from 1000, and 20 descriptors each */
 static const char *failing_path; /* any path that has this text */
-static int failure;
+static int failure, write_failure;
 
 /* The scratch directory is the root. */
 static int enter(const char *path)
@@ -38,7 +38,7 @@ static int read_here(const char *path, size_t limit_bytes, char **ret, size_t *r
 
 static int write_here(const char *path, const char *text)
 {
-	return enter(path) ?: linux_files.write(path + 1, text);
+	return enter(path) ?: write_failure ?: linux_files.write(path + 1, text);
 }
 
 static int stat_here(const char *path, struct stat *ret)
@@ -89,6 +89,7 @@ static int set_up(void **state)
 	watch = (struct watch){ .vendors = 1U << VENDOR_AMD | 1U << VENDOR_INTEL };
 	crowd_size = 0;
 	failing_path = NULL;
+	write_failure = 0;
 	return r;
 }
 
@@ -331,6 +332,102 @@ static void a_sleeping_gpu_is_idle_and_is_not_woken(void **state)
 	assert_has(gpu(0), "'utilization':0.0, 'watts':0.0, 'limit_mw':300000, 'lost':false");
 }
 
+static void a_gpu_that_refuses_is_lost_unless_it_is_falling_asleep_or_waking(void **state)
+{
+	add_amd(AMD_A, 0);
+	failing_path = "gpu_busy_percent";
+	failure = -EBUSY;
+	read_a_second_later();
+	assert_has(gpu(0), "'lost':true");
+
+	failure = -EPERM;
+	for (int i = 0; i < 2; i++) {
+		set(AMD_A, "power/runtime_status", i ? "resuming" : "suspending");
+		read_a_second_later();
+		assert_has(gpu(0), "'lost':false, 'watts':0.0");
+	}
+}
+
+static int fall_asleep_at_a_sensor(const char *path, size_t limit_bytes, char **ret,
+				   size_t *ret_size)
+{
+	if (!strstr(path, "gpu_busy_percent"))
+		return read_here(path, limit_bytes, ret, ret_size);
+	set(AMD_A, "power/runtime_status", "suspending");
+	return -EPERM;
+}
+
+static void a_gpu_that_falls_asleep_during_a_reading_is_not_lost(void **state)
+{
+	add_amd(AMD_A, 0);
+	files.read = fall_asleep_at_a_sensor;
+	read_a_second_later();
+	assert_has(gpu(0), "'lost':false, 'utilization':null");
+}
+
+static void the_range_of_a_gpu_found_asleep_is_read_when_it_wakes(void **state)
+{
+	add_amd(AMD_A, 0);
+	set(AMD_A, "power/runtime_status", "suspended");
+	failing_path = "power1_cap_m";
+	failure = -EPERM;
+	read_a_second_later();
+	assert_has(gpu(0), "'most_limit_mw':null");
+
+	set(AMD_A, "power/runtime_status", "active");
+	set(AMD_A, "hwmon/hwmon3/power1_cap_min", "200000000");
+	failing_path = "power1_cap_min";
+	read_a_second_later();
+	assert_has(gpu(0), "'least_limit_mw':null");
+	failing_path = NULL;
+	read_a_second_later();
+	assert_has(gpu(0), "'least_limit_mw':200000, 'most_limit_mw':320000");
+}
+
+static void an_integrated_gpu_is_no_sign_of_its_vendor(void **state)
+{
+	add_card("0000:00:02.0", "i915", 0, false);
+	add_amd(AMD_A, 1);
+	set(AMD_A, "hwmon/hwmon3/in1_label", "vddnb");
+	assert_int_equal(gpu_vendors_present(), 0);
+	add_card(ARC, "xe", 2, true);
+	assert_int_equal(gpu_vendors_present(), 1U << VENDOR_INTEL);
+	add_amd(AMD_B, 3);
+	assert_int_equal(gpu_vendors_present(), 1U << VENDOR_INTEL | 1U << VENDOR_AMD);
+}
+
+static void a_limit_that_is_refused_but_already_set_is_no_failure(void **state)
+{
+	add_amd(AMD_A, 0);
+	for (int i = 0; i < 2; i++) {
+		write_failure = i ? -EINVAL : -EIO;
+		assert_has(set_limit("AMD-" AMD_A, 200000), "'code':'failed'");
+		assert_has(set_limit("AMD-" AMD_A, 300000), "'error':null, 'failed':{}");
+	}
+}
+
+static unsigned count_none(unsigned *count)
+{
+	*count = 0;
+	return NVML_OK;
+}
+
+/* -ENODEV is what makes not_found. */
+static void an_nvidia_gpu_that_only_the_library_leaves_out_is_not_absent(void **state)
+{
+	struct error error;
+
+	nvml.nvmlDeviceGetCount_v2 = count_none;
+	assert_int_equal(nvidia_backend.set_limit("GPU-1234", 200000, &error), -ENODEV);
+	put("proc/driver/nvidia/gpus/0000:0f:00.0/information", "GPU UUID: \t GPU-1234");
+	assert_int_equal(nvidia_backend.set_limit("GPU-1234", 200000, &error), -EIO);
+	assert_contains(error.text, "cgroup");
+	assert_int_equal(nvidia_backend.set_limit("GPU-5678", 200000, &error), -ENODEV);
+	put("proc/driver/nvidia/gpus/0000:4e:00.0/information", "GPU UUID: \t GPU-?-?");
+	assert_int_equal(nvidia_backend.set_limit("GPU-5678", 200000, &error), -EIO);
+	nvml.nvmlDeviceGetCount_v2 = NULL;
+}
+
 static void a_shared_client_counts_once_and_a_fallen_counter_not_twice(void **state)
 {
 	static const struct {
@@ -543,6 +640,12 @@ int main(void)
 		gpu_test(gpus_are_in_pci_order_without_the_integrated),
 		gpu_test(a_gpu_that_resets_or_leaves_is_lost_until_it_is_back),
 		gpu_test(a_sleeping_gpu_is_idle_and_is_not_woken),
+		gpu_test(a_gpu_that_refuses_is_lost_unless_it_is_falling_asleep_or_waking),
+		gpu_test(a_gpu_that_falls_asleep_during_a_reading_is_not_lost),
+		gpu_test(the_range_of_a_gpu_found_asleep_is_read_when_it_wakes),
+		gpu_test(an_integrated_gpu_is_no_sign_of_its_vendor),
+		gpu_test(a_limit_that_is_refused_but_already_set_is_no_failure),
+		gpu_test(an_nvidia_gpu_that_only_the_library_leaves_out_is_not_absent),
 		gpu_test(a_shared_client_counts_once_and_a_fallen_counter_not_twice),
 		gpu_test(xe_is_measured_in_cycles_and_by_its_energy),
 		gpu_test(an_intel_gpu_is_idle_only_if_it_slept),

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/drm_card.h"
 #include "base/file.h"
 
 #define READING(member) .offset = offsetof(struct gpu_reading, member)
@@ -160,16 +161,9 @@ int gpu_reading_from_json(const json_t *object, struct gpu_reading *ret, struct 
 
 static unsigned vendor_of_render_node(const char *node)
 {
-	AUTO_FREE char *link = xasprintf("%s/device/driver", node);
-	char target[PATH_MAX];
+	CLEANUP(drm_card_clear) struct drm_card card = {};
 
-	if (host.files->read_link(link, target, sizeof(target)) < 0)
-		return 0;
-	if (streq(basename(target), "amdgpu"))
-		return 1U << VENDOR_AMD;
-	if (streq(basename(target), "i915") || streq(basename(target), "xe"))
-		return 1U << VENDOR_INTEL;
-	return 0;
+	return drm_card_find(node, &card) ? 1U << card.vendor : 0;
 }
 
 unsigned gpu_vendors_present(void)

@@ -72,7 +72,8 @@ json_t *gpu_reading_to_json(const struct gpu_reading *reading);
 /* A figure that cannot be true becomes unknown. The caller clears *ret in any case. */
 int gpu_reading_from_json(const json_t *object, struct gpu_reading *ret, struct error *error);
 
-/* The vendors whose drivers show signs of a GPU, as bits. It opens no device and no library. */
+/* The vendors with signs of a GPU that is not integrated, as bits. It opens no device or library.
+ */
 unsigned gpu_vendors_present(void);
 
 /* "nvidia,amd", in any letter case, or "none". */

@@ -123,16 +123,21 @@ static int unlock(const json_t *process, struct error *error)
 		"unlock", process, error);
 }
 
+/* A thread of its own has to answer, even to tell its state. */
+static int check_not_stopped(const json_t *process, struct error *error)
+{
+	if (process_is_stopped(pid_of(process)) && !is_gone(process))
+		return error_set(error, -EIO, "process %d is stopped", pid_of(process));
+	return 0;
+}
+
 /* Returns 1 if it locked it. */
 static int lock(const json_t *process, uint64_t deadline_ns, struct error *error)
 {
 	struct cuda_lock_options options;
 	int state, r;
 
-	/* A thread of its own has to answer. */
-	if (process_is_stopped(pid_of(process)) && !is_gone(process))
-		return error_set(error, -EIO, "process %d is stopped", pid_of(process));
-	r = read_state(process, &state, error);
+	r = check_not_stopped(process, error) ?: read_state(process, &state, error);
 	if (r < 0 || state == STATE_NONE)
 		return -EIO;
 	if (state == CUDA_FAILED)
@@ -243,7 +248,8 @@ int checkpoint_restore(const json_t *processes, free_memory_reader *read_free, s
 	size_t i;
 
 	json_array_foreach(processes, i, process) {
-		if (read_state(process, &state, error) < 0 ||
+		if (check_not_stopped(process, error) < 0 ||
+		    read_state(process, &state, error) < 0 ||
 		    (state == CUDA_CHECKPOINTED && add_needs(process, needs, error) < 0))
 			return -EBUSY;
 		if (state == CUDA_CHECKPOINTED)

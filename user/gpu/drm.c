@@ -48,17 +48,29 @@ static void read_power(struct drm_gpu *gpu)
 		reading_take_energy(reading, uj / 1000, &gpu->energy);
 }
 
+static bool means_asleep(const char *status)
+{
+	return status &&
+		(streq(status, "suspended") || streq(status, "suspending") ||
+		 streq(status, "resuming"));
+}
+
 static void read_amd(struct drm_gpu *gpu)
 {
 	struct gpu_reading *reading = &gpu->reading;
-	AUTO_FREE char *partitions = NULL;
+	AUTO_FREE char *partitions = NULL, *status = NULL;
 	uint64_t percent = NO_VALUE;
 	int r = attribute_read_u64(gpu->directory, "gpu_busy_percent", &percent);
 
-	if (r == -EPERM || r == -ENODEV) {
-		mark_lost(reading, "it does not answer, as during a reset");
+	if (drm_is_refusal(r)) {
+		/* It may have fallen asleep since its status was read. */
+		attribute_read(gpu->directory, "power/runtime_status", &status);
+		if (!means_asleep(status))
+			mark_lost(reading, "it does not answer, as during a reset");
 		return;
 	}
+	if (reading->most_limit_mw == NO_VALUE)
+		drm_read_limit_range(gpu);
 	if (percent <= 100)
 		reading->utilization = percent / 100.0;
 	attribute_read(gpu->directory, "current_compute_partition", &partitions);
@@ -83,7 +95,7 @@ static void read_sensors(struct drm_gpu *gpu)
 	}
 	if (reading->vendor == VENDOR_AMD)
 		attribute_read_u64(gpu->directory, "mem_info_vram_used", &reading->memory_bytes);
-	if (streq(status ?: "", "suspended")) {
+	if (means_asleep(status)) {
 		reading->utilization = reading->watts = 0;
 		reading->limit_mw = gpu->last_limit_mw;
 		gpu->idle_read_ns = 0;
@@ -162,6 +174,8 @@ static int set_drm_limit(const char *uuid, uint64_t limit_mw, struct error *erro
 		if (!gpu->limit_file)
 			return error_set(error, -EOPNOTSUPP, "its driver offers no power limit");
 		r = host.files->write(gpu->limit_file, uw);
+		if (r < 0 && read_number(gpu->limit_file) / 1000 == limit_mw)
+			return 0;
 		if (r == -EINVAL && gpu->reading.most_limit_mw != NO_VALUE)
 			return limit_out_of_range(&gpu->reading, limit_mw, error);
 		return r < 0 ? error_set(error, -EIO, "cannot write %s: %s", gpu->limit_file,

@@ -35,6 +35,15 @@ struct drm_gpus {
 void drm_find_gpus(struct drm_gpus *gpus, unsigned vendors);
 void drm_forget_gpus(struct drm_gpus *gpus);
 
+/* Leaves it as it was if the driver does not tell. */
+void drm_read_limit_range(struct drm_gpu *gpu);
+
+/* How amdgpu fails a read during a reset or while asleep; EBUSY on newer kernels. */
+static inline bool drm_is_refusal(int r)
+{
+	return r == -EPERM || r == -EBUSY || r == -ENODEV;
+}
+
 /* Fills in the processes of those that are not lost. */
 void drm_read_processes(struct drm_gpus *gpus);
 void drm_forget_processes(void);

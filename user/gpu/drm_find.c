@@ -1,27 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Finds AMD's and Intel's GPUs in sysfs, and reads what never changes. */
 
+#include "base/drm_card.h"
 #include "base/file.h"
 #include "gpu/drm.h"
 
 #define CLASS_DIRECTORY "/sys/class/drm"
-
-/* The last part of where DIRECTORY/NAME leads, or NULL. */
-static char *link_name(const char *directory, const char *name)
-{
-	AUTO_FREE char *link = xasprintf("%s/%s", directory, name);
-	char target[PATH_MAX];
-
-	return host.files->read_link(link, target, sizeof(target)) < 0 ? NULL :
-									 xstrdup(basename(target));
-}
-
-static bool attribute_is(const char *directory, const char *name, const char *expected)
-{
-	AUTO_FREE char *text = NULL;
-
-	return directory && attribute_read(directory, name, &text) == 0 && streq(text, expected);
-}
 
 /* The path of the first of the names, which end with NULL, that the directory has. */
 static char *first_file(const char *directory, const char *const *names)
@@ -36,29 +20,6 @@ static char *first_file(const char *directory, const char *const *names)
 }
 
 #define FIRST_FILE(directory, ...) first_file(directory, (const char *const[]){ __VA_ARGS__, NULL })
-
-/* i915 has one more for each of its tiles. */
-static char *find_hwmon(const char *directory, const char *driver)
-{
-	AUTO_FREE char *parent = xasprintf("%s/hwmon", directory);
-	AUTO_PATH_LIST struct path_list list = {};
-
-	list_matching(parent, "hwmon*", &list);
-	for (size_t i = 0; i < list.count; i++)
-		if (attribute_is(list.paths[i], "name", driver))
-			return xstrdup(list.paths[i]);
-	return NULL;
-}
-
-/*
- * Only AMD's small APUs have a northbridge voltage. Intel's integrated GPU is always at this
- * address, and has no sensors of its own.
- */
-static bool is_integrated(enum gpu_vendor vendor, const char *pci, const char *hwmon)
-{
-	return vendor == VENDOR_AMD ? attribute_is(hwmon, "in1_label", "vddnb") :
-				      skip_prefix(pci, "0000:00:02.") && !hwmon;
-}
 
 static char *add_node(struct drm_gpu *gpu, const char *pattern)
 {
@@ -100,18 +61,17 @@ static uint64_t find_memory_size(const struct drm_gpu *gpu)
 }
 
 /* Intel gives no lower bound, and some of AMD's give 0, which means "the default" when written. */
-static void find_limits(struct drm_gpu *gpu)
+void drm_read_limit_range(struct drm_gpu *gpu)
 {
-	bool is_amd = gpu->reading.vendor == VENDOR_AMD;
 	uint64_t least_uw = 0, most_uw = 0;
 
-	gpu->limit_file = is_amd ? FIRST_FILE(gpu->hwmon, "power1_cap") :
-				   FIRST_FILE(gpu->hwmon, "power1_max", "power2_max");
 	if (!gpu->limit_file)
 		return;
-	if (is_amd) {
-		attribute_read_u64(gpu->hwmon, "power1_cap_min", &least_uw);
-		attribute_read_u64(gpu->hwmon, "power1_cap_max", &most_uw);
+	if (gpu->reading.vendor == VENDOR_AMD) {
+		int r = attribute_read_u64(gpu->hwmon, "power1_cap_min", &least_uw);
+
+		if (!drm_is_refusal(r))
+			attribute_read_u64(gpu->hwmon, "power1_cap_max", &most_uw);
 	} else {
 		attribute_read_u64(gpu->hwmon,
 				   streq(basename(gpu->limit_file), "power1_max") ?
@@ -175,7 +135,10 @@ static void describe(struct drm_gpu *gpu, const char *pci)
 	reading->name = find_name(gpu);
 	reading->memory_total_bytes = find_memory_size(gpu);
 	reading->selector = reading->vendor == VENDOR_AMD ? amd_selector(gpu) : NULL;
-	find_limits(gpu);
+	gpu->limit_file = reading->vendor == VENDOR_AMD ?
+		FIRST_FILE(gpu->hwmon, "power1_cap") :
+		FIRST_FILE(gpu->hwmon, "power1_max", "power2_max");
+	drm_read_limit_range(gpu);
 	gpu->energy_file = FIRST_FILE(gpu->hwmon, "energy1_input", "energy2_input");
 	i915_idle = xasprintf("drm/%s/power/rc6_residency_ms", gpu->card ?: "none");
 	gpu->idle_file =
@@ -195,24 +158,17 @@ static void clear_gpu(struct drm_gpu *gpu)
 
 static void add_gpu(struct drm_gpus *gpus, const char *node, unsigned vendors)
 {
-	AUTO_FREE char *pci = link_name(node, "device"), *driver = link_name(node, "device/driver");
+	CLEANUP(drm_card_clear) struct drm_card card = {};
 	struct drm_gpu gpu = {};
-	enum gpu_vendor vendor;
 
-	if (!pci || !driver ||
-	    !(streq(driver, "amdgpu") || streq(driver, "i915") || streq(driver, "xe")))
+	if (!drm_card_find(node, &card) || !(vendors & 1U << card.vendor))
 		return;
-	vendor = streq(driver, "amdgpu") ? VENDOR_AMD : VENDOR_INTEL;
-	gpu.reading = gpu_reading_new(vendor);
-	gpu.directory = xasprintf("/sys/bus/pci/devices/%s", pci);
-	gpu.hwmon = find_hwmon(gpu.directory, driver);
-	if (!(vendors & 1U << vendor) || is_integrated(vendor, pci, gpu.hwmon)) {
-		clear_gpu(&gpu);
-		return;
-	}
-	describe(&gpu, pci);
+	gpu.reading = gpu_reading_new(card.vendor);
+	gpu.directory = TAKE_PTR(card.directory);
+	gpu.hwmon = TAKE_PTR(card.hwmon);
+	describe(&gpu, card.pci);
 	for_each_drm_gpu(known, gpus)
-		if (streq(known->reading.pci, pci)) {
+		if (streq(known->reading.pci, card.pci)) {
 			clear_gpu(known);
 			*known = gpu;
 			return;

@@ -301,6 +301,10 @@ static int find_gpu(const char *uuid, struct nvidia_gpu **ret, struct error *err
 	/* One that cannot say its UUID may be the one. */
 	if (refusal)
 		return call_failed(refusal, error);
+	if (nvidia_proc_may_have(uuid, gpu_count))
+		return error_set(error, -EIO,
+				 "the library leaves out a GPU that the kernel has, as when a "
+				 "cgroup keeps this process from it");
 	return error_set(error, -ENODEV, "the driver has no such GPU");
 }
 
@@ -308,11 +312,14 @@ static int set_nvidia_limit(const char *uuid, uint64_t limit_mw, struct error *e
 {
 	struct nvidia_gpu *gpu = NULL;
 	int r = find_gpu(uuid, &gpu, error);
-	unsigned code;
+	unsigned code, present_mw;
 
 	if (r < 0 || !gpu)
 		return r;
 	code = nvml.nvmlDeviceSetPowerManagementLimit(gpu->device, MIN(limit_mw, UINT_MAX));
+	if (code && nvml.nvmlDeviceGetPowerManagementLimit(gpu->device, &present_mw) == NVML_OK &&
+	    present_mw == limit_mw)
+		return 0;
 	if (code == NVML_INVALID_ARGUMENT && gpu->reading.most_limit_mw != NO_VALUE)
 		return limit_out_of_range(&gpu->reading, limit_mw, error);
 	return code ? call_failed(code, error) : 0;

@@ -17,3 +17,6 @@ void nvidia_rate_processes(struct nvml_device *device, struct gpu_reading *readi
 
 /* Those of a node's readings that have no UUID get what the kernel module says of them in /proc. */
 void nvidia_identify_from_proc(struct gpu_reading *const *readings, size_t count);
+
+/* Whether the kernel module has that GPU, or may have it among more than the library counts. */
+bool nvidia_proc_may_have(const char *uuid, size_t library_count);

@@ -17,6 +17,14 @@ static char *value_of(const char *text, const char *key)
 	return xasprintf("%.*s", (int)strcspn(value, "\n"), value);
 }
 
+/* It has question marks until the GPU has been started once. */
+static char *uuid_in(const char *text)
+{
+	AUTO_FREE char *uuid = value_of(text, "GPU UUID:");
+
+	return uuid && skip_prefix(uuid, "GPU-") && !strchr(uuid, '?') ? TAKE_PTR(uuid) : NULL;
+}
+
 static void identify(const char *directory, struct gpu_reading *reading)
 {
 	AUTO_FREE char *text = NULL, *uuid = NULL;
@@ -30,9 +38,8 @@ static void identify(const char *directory, struct gpu_reading *reading)
 		reading->devices[0] = (struct gpu_device){ NVIDIA_MAJOR, minor };
 		reading->device_count = 1;
 	}
-	/* It has question marks until the GPU has been started once. */
-	uuid = value_of(text, "GPU UUID:");
-	if (uuid && skip_prefix(uuid, "GPU-") && !strchr(uuid, '?')) {
+	uuid = uuid_in(text);
+	if (uuid) {
 		REPLACE_PTR(reading->selector, xstrdup(uuid));
 		reading->uuid = TAKE_PTR(uuid);
 	}
@@ -59,4 +66,20 @@ void nvidia_identify_from_proc(struct gpu_reading *const *readings, size_t count
 	for (size_t i = 0; i < count; i++)
 		if (!readings[i]->uuid)
 			identify(sorted[i], readings[i]);
+}
+
+bool nvidia_proc_may_have(const char *uuid, size_t library_count)
+{
+	AUTO_PATH_LIST struct path_list list = {};
+
+	list_matching(GPUS_DIRECTORY, "*:*", &list);
+	for (size_t i = 0; i < list.count; i++) {
+		AUTO_FREE char *text = NULL, *listed = NULL;
+
+		if (attribute_read(list.paths[i], "information", &text) == 0)
+			listed = uuid_in(text);
+		if (listed ? streq(listed, uuid) : list.count > library_count)
+			return true;
+	}
+	return false;
 }
