@@ -274,6 +274,15 @@ SCENARIO(exempt_users_stay_so_while_the_directory_server_is_down)
 	assert_opens(log_user_in(BOB), ALL);
 }
 
+SCENARIO(vendors_none_lifts_isolation_and_says_so)
+{
+	boot_with_gpus(false, false);
+	start("[gpus] Isolate=yes");
+	reload_agent("[gpus] Isolate=yes Vendors=none");
+	assert_true(has_warning("NOT ENFORCED while"));
+	assert_nothing_installed();
+}
+
 SCENARIO(denying_users_needs_systemd)
 {
 	boot_with_gpus(false, false);

@@ -250,6 +250,21 @@ SCENARIO(a_gpu_whose_limit_cannot_be_set_is_paid_for_by_the_rest)
 	assert_string_equal(warning(), "none");
 }
 
+SCENARIO(vendors_none_puts_the_limits_back_and_lets_go_of_the_driver)
+{
+	for (unsigned restarts = 0; restarts < 2; restarts++) {
+		start_two_jobs(true, "PowerCap=1400" WITH_GPUS);
+		pass_seconds(10);
+		assert_low_pays();
+		if (restarts)
+			stop_agent_for_handover();
+		(restarts ? start_agent : reload_agent)("[gpus] Vendors=none");
+		pass_seconds(15);
+		assert_int_equal(limit_of(0), 400);
+		assert_null(helper_process("ballast-gpu"));
+	}
+}
+
 SCENARIO(a_helper_that_hangs_at_a_write_stalls_nothing)
 {
 	start_two_jobs(true, "PowerFreeze=yes" WITH_GPUS);

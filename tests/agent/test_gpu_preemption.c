@@ -157,6 +157,89 @@ SCENARIO(victim_comes_back_to_its_own_gpu_which_new_jobs_leave_for_last)
 	assert_low_runs_on_its_gpu();
 }
 
+SCENARIO(victim_with_two_gpus_is_not_starved_by_smaller_jobs)
+{
+	boot(.cpus = 4);
+	add_gpus(3);
+	start_agent(CHECKPOINTS);
+	pass_seconds(1);
+	low = run(ALICE, "name=low gpus=2 mem=200M priority=3", .load = 1, .mib = 150);
+	use_gpu(low->process, 0, 600, 1);
+	run(CAROL, "name=other gpus=1 priority=9");
+	pass_seconds(2);
+	run_urgent();
+	assert_null(run(CAROL, "name=small gpus=1")->cgroup);
+	pass_seconds(5);
+	assert_contains(job_field("small", "waits_for"), "(low) of alice is ahead of it");
+	ask(CAROL, "cancel job=other");
+	pass_seconds(1);
+	assert_job("small", "gpus", "[\"GPU-c\"]");
+	finish(urgent, 0);
+	pass_seconds(2);
+	assert_low_runs_on_its_gpu();
+}
+
+SCENARIO(victim_that_cannot_be_frozen_is_restored_all_the_same)
+{
+	boot();
+	start_low(1, CHECKPOINTS);
+	spawn(ALICE, "stuck", .parent = low->process, .unfreezable = true);
+	run_urgent();
+	pass_seconds(15);
+	assert_string_equal(cuda_state(low->process), "checkpointed");
+	finish(urgent, 0);
+	pass_seconds(3);
+	assert_low_runs_on_its_gpu();
+}
+
+SCENARIO(two_victims_of_one_user_are_not_both_copied_into_room_for_one)
+{
+	for (unsigned grows_unseen = 0; grows_unseen < 2; grows_unseen++) {
+		struct sim_command *second;
+
+		boot(.systemd = true);
+		log_user_in(ALICE);
+		start_low(2, CHECKPOINTS "[users] Enforce=yes Mem=1200M");
+		second = run(ALICE, "name=second gpus=1 mem=200M", .load = 1, .mib = 150);
+		use_gpu(second->process, 1, grows_unseen ? 100 : 600, 1);
+		pass_seconds(2);
+		use_gpu(second->process, 1, 600, 1);
+		faults.thread_delay_ns = 50 * NS_PER_MS;
+		run(BOB, "name=urgent gpus=2 priority=5");
+		pass_seconds(10);
+		assert_int_equal(trace_count("is checkpointed"), grows_unseen);
+		assert_int_equal(trace_count("the OOM killer takes"), 0);
+		assert_low_runs_on_its_gpu();
+		assert_string_equal(cuda_state(second->process), "running");
+	}
+}
+
+SCENARIO(way_back_after_a_failed_copy_has_a_limit_too)
+{
+	boot();
+	start_low(1, CHECKPOINTS);
+	gpu_faults.hangs_at = "checkpoint";
+	run_urgent();
+	gpu_faults = (struct sim_gpu_faults){ .trouble = "CUDA will not start" };
+	pass_seconds(40);
+	assert_job("low", "gpu_checkpoint", "null");
+	assert_job("low", "gpu_damaged", "true");
+}
+
+SCENARIO(copy_that_hangs_at_a_stop_keeps_no_limit_from_being_put_back)
+{
+	boot(.rapl = true);
+	start_low(2, "PowerCap=2000\n[gpus] Power=yes\n" CHECKPOINTS);
+	run(CAROL, "gpus=1 priority=9");
+	run_urgent();
+	ask(ROOT, "power_cap watts=400");
+	pass_seconds(10);
+	assert_true(sim_gpus[1].limit_mw < 400000);
+	gpu_faults.hangs_at = "restore";
+	assert_false(stop_agent());
+	assert_int_equal(sim_gpus[1].limit_mw, 400000);
+}
+
 SCENARIO(all_of_a_job_with_steps_is_checkpointed_and_frozen)
 {
 	struct sim_command *step;

@@ -440,6 +440,23 @@ SCENARIO(gpu_under_mig_is_not_allocated_and_says_what_is_unknown)
 	assert_job("slurm-7", "gpu_energy_joules", "null");
 }
 
+SCENARIO(beside_mig_any_whole_gpu_may_be_slurms_until_its_job_opens_one)
+{
+	struct sim_process *task;
+
+	boot();
+	add_gpus(3);
+	sim_gpus[0].mig = true;
+	start_agent("");
+	pass_seconds(1);
+	task = start_slurm_task(7, "8");
+	assert_null(run(BOB, "name=ours gpus=1")->cgroup);
+	use_gpu(task, 1, 100, 1);
+	pass_seconds(3);
+	assert_gpus("ours", "[\"GPU-c\"]");
+	assert_gpus("slurm-7", "[\"GPU-b\"]");
+}
+
 SCENARIO(user_at_the_limit_waits_and_holds_up_nobody)
 {
 	struct sim_command *first;
@@ -522,6 +539,17 @@ SCENARIO(idle_job_is_warned_once_and_then_ended)
 	pass_seconds(4);
 	assert_job("idle", "state", "cancelled");
 	assert_contains(job_field("idle", "reason"), "IdleGpuEnd");
+}
+
+SCENARIO(job_whose_gpu_a_daemon_keeps_busy_is_not_idle)
+{
+	boot();
+	start_with_gpus(1, "[queue default] IdleGpuEnd=20");
+	run(ALICE, "name=docker gpus=1");
+	use_gpu(spawn(ROOT, "container"), 0, 100, 1);
+	pass_seconds(60);
+	assert_job("docker", "state", "running");
+	assert_job("docker", "gpus_used", "[\"GPU-a\"]");
 }
 
 SCENARIO(owner_of_an_idle_submitted_job_is_told_on_their_terminal)

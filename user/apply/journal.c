@@ -282,7 +282,8 @@ static size_t restore_rank(const struct journal_entry *entry)
 	for (size_t i = 0; i < ARRAY_SIZE(late); i++)
 		if (streq(entry->name, late[i]))
 			return i + 1;
-	return 0;
+	/* A copy that hangs must not keep the GPUs' limits from being put back. */
+	return streq(entry->name, JOURNAL_CHECKPOINT) ? ARRAY_SIZE(late) + 1 : 0;
 }
 
 static int compare_for_restore(const void *left, const void *right)

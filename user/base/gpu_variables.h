@@ -6,6 +6,6 @@
 
 /*
  * Sets the agent's `gpu_variables`, which may be NULL, in this process's environment. Those that
- * were inherited from another job are dropped.
+ * were inherited from another job are dropped, or emptied if this one gets none.
  */
 void gpu_variables_export(const json_t *variables);

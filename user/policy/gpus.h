@@ -16,7 +16,7 @@ static inline unsigned gpu_set_count(gpu_set set)
 
 struct gpu_candidate {
 	bool free;
-	bool avoided; /* a checkpointed job needs this one back */
+	unsigned avoided; /* how urgently a checkpointed job needs it back; 0: none does */
 	bool near; /* to the job's CPUs */
 	unsigned vendor;
 	unsigned numa_node;

@@ -271,6 +271,7 @@ static json_t *change_states(const char *op, const json_t *processes)
 		use->process->work.mib += copies ? use->mib : restores ? -use->mib : 0;
 		sim_trace("gpu", "%s: %s is %s", op, use->process->name, cuda_state(use->process));
 	}
+	sim_allocate();
 	return failure(NULL, NULL);
 }
 

@@ -46,6 +46,18 @@ int gpus_check_request(const struct node_snapshot *node, const struct job *job, 
 			 capacity < table->count ? " besides those under MIG" : "");
 }
 
+/* Those of a checkpointed job's that are free, if it waits only for jobs to leave the others. */
+static gpu_set gpus_kept_for(const struct node_snapshot *node, struct gpu_claims claims,
+			     const struct job *job)
+{
+	gpu_set own = gpus_named(node, job->gpus.allocated);
+
+	if (job->gpus.checkpoint.state != CHECKPOINT_SAVED || job_is_held_by_a_person(job) ||
+	    own & ~(free_gpus(claims) | (claims.held & claims.usable)))
+		return 0;
+	return own & free_gpus(claims);
+}
+
 /* Returns how many the round takes it to hold. */
 static int64_t describe_holder(const struct node_snapshot *node, struct gpu_claims claims,
 			       struct sched_job *entry, struct job *job)
@@ -62,6 +74,7 @@ static int64_t describe_holder(const struct node_snapshot *node, struct gpu_clai
 			0 :
 			MAX(*asked - gpu_set_count(gpus_not_left(node, job)), 0);
 		entry->gated |= !checkpoint_can_return(node, job, &unused);
+		entry->kept_gpus = gpu_set_count(gpus_kept_for(node, claims, job));
 		return 0;
 	}
 	/* On its way back it cannot be checkpointed, which is no reason to kill it. */
@@ -76,6 +89,7 @@ static int64_t describe_holder(const struct node_snapshot *node, struct gpu_clai
 		processes = checkpoint_processes(node, job, &unused);
 	entry->may_checkpoint = processes != NULL;
 	entry->checkpoint_mib = (int64_t)round_up_to_mib(gpu_checkpoint_bytes(processes));
+	entry->room_mib = (int64_t)(checkpoint->room_bytes / MIB);
 	return *asked;
 }
 
@@ -120,14 +134,18 @@ static gpu_set choose(const struct node_snapshot *node, const struct job *job)
 	struct cpumask cpus = job->own_cpus ? own_cpus(job) : *(job->allowed_cpus ?: &node->online);
 	struct gpu_claims claims = gpu_claims(node);
 	struct gpu_candidate candidates[GPUS_LIMIT];
+	gpu_set kept = 0;
 
+	for_each_job(other, node)
+		kept |= job_is_checkpointed(other) ? gpus_kept_for(node, claims, other) : 0;
 	for_each_gpu(gpu, node) {
 		struct cpumask near = {};
 
 		cpumask_parse(gpu->reading.cpus ?: "", &near);
 		candidates[gpu - node->gpus.list] = (struct gpu_candidate){
 			.free = free_gpus(claims) & gpu_bit(node, gpu),
-			.avoided = claims.awaited & gpu_bit(node, gpu),
+			.avoided = !!(claims.awaited & gpu_bit(node, gpu)) +
+				!!(kept & gpu_bit(node, gpu)),
 			.near = cpumask_intersects(&near, &cpus),
 			.vendor = gpu->reading.vendor,
 			.numa_node = numa_node_of(node, gpu),

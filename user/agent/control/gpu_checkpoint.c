@@ -171,6 +171,14 @@ static const char *obstacle_on(const struct node_snapshot *node, struct gpu_clai
 	return NULL;
 }
 
+bool job_is_held_by_a_person(const struct job *job)
+{
+	for_each_step(step, job)
+		if ((step->group.holds | job->group.holds) & (HOLD_OWNER | HOLD_ADMINISTRATOR))
+			return true;
+	return false;
+}
+
 bool checkpoint_can_return(const struct node_snapshot *node, const struct job *job,
 			   struct error *ret_reason)
 {
@@ -178,9 +186,8 @@ bool checkpoint_can_return(const struct node_snapshot *node, const struct job *j
 	struct gpu_claims claims = gpu_claims(node);
 
 	error_format(ret_reason, "waits for ballast resume, before its GPU memory is restored");
-	for_each_step(step, job)
-		if ((step->group.holds | job->group.holds) & (HOLD_OWNER | HOLD_ADMINISTRATOR))
-			return false;
+	if (job_is_held_by_a_person(job))
+		return false;
 	for_each_gpu(gpu, node) {
 		const char *obstacle =
 			own & gpu_bit(node, gpu) ? obstacle_on(node, claims, job, gpu) : NULL;

@@ -80,8 +80,11 @@ static void add_gpu(struct tally *tally, const struct node_snapshot *node, const
 	tally->watts += portion.power_share * reading->watts;
 	tally->joules += portion.power_share * gpu->joules * fmin(its_seconds / gpu->seconds, 1);
 	tally->lacks_sensor |= isnan(reading->watts) && reading->energy_mj == NO_VALUE;
-	tally->used |= portion.utilization > 0 ? gpu_bit(node, gpu) : 0;
-	tally->all_idle &= gpu_is_idle(portion.utilization);
+	/* A daemon outside the job, such as Docker's, may be doing its work. */
+	tally->used |= portion.utilization > 0 || (holds && reading->utilization > 0) ?
+		gpu_bit(node, gpu) :
+		0;
+	tally->all_idle &= gpu_is_idle(portion.utilization) && gpu_is_idle(reading->utilization);
 }
 
 static void add_up(double *total, double amount)
@@ -155,7 +158,7 @@ static void account_job(const struct node_snapshot *node, struct job *job, struc
 		use->memory_peak_bytes =
 			MAX(known_bytes(use->memory_peak_bytes), use->memory_bytes);
 	add_up(&use->seconds, count * (double)interval_ns / NS_PER_SEC);
-	add_up(&use->energy_joules, tally.joules);
+	add_up(&use->energy_joules, count > 0 ? tally.joules : NAN);
 	if (!isnan(use->load)) {
 		use->measured_seconds += count * (double)covered_ns / NS_PER_SEC;
 		use->busy_seconds += count * use->load * (double)covered_ns / NS_PER_SEC;

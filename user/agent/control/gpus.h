@@ -95,6 +95,8 @@ void checkpoint_begin_restore(const struct node_snapshot *node, struct job *job,
 /* Whether its queue, its holds and its past allow one. */
 bool job_may_checkpoint(const struct node_snapshot *node, struct job *job);
 
+bool job_is_held_by_a_person(const struct job *job);
+
 /* Its own GPUs on which a checkpointed job has a process all the same. Nobody else gets those. */
 gpu_set gpus_not_left(const struct node_snapshot *node, const struct job *job);
 

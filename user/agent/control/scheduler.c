@@ -83,6 +83,7 @@ struct pending_work scheduler_survey(struct scheduler *scheduler, const struct n
 		if (!job_permits(job, CONTROL_SUSPEND) || job->batch.deferred)
 			continue;
 		pending.jobs++;
+		pending.contested |= job->gpus.checkpoint.state == CHECKPOINT_SAVED;
 		for_each_step(step, job)
 			freezing |= follow_freeze(node, step, actions);
 		if (!freezing)

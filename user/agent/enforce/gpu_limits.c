@@ -45,11 +45,6 @@ struct gpu_limits {
 	for (struct gpu_limit *each = (limits)->list; \
 	     each && each < (limits)->list + (limits)->count; each++)
 
-void gpu_limits_open(struct agent *agent)
-{
-	agent->gpu_limits = xcalloc(1, sizeof(*agent->gpu_limits));
-}
-
 void gpu_limits_close(struct agent *agent)
 {
 	AUTO_FREE struct gpu_limits *limits = TAKE_PTR(agent->gpu_limits);
@@ -57,8 +52,7 @@ void gpu_limits_close(struct agent *agent)
 	if (!limits)
 		return;
 	helper_caller_free(limits->caller);
-	for_each_limit(limit, limits)
-	{
+	for_each_limit(limit, limits) {
 		free(limit->uuid);
 		free(limit->dir);
 	}
@@ -69,11 +63,21 @@ static struct gpu_limit *limit_of(struct gpu_limits *limits, const struct gpu *g
 {
 	const char *uuid = gpu->reading.uuid;
 
-	for_each_limit(limit, limits) if (streq(limit->uuid, uuid)) return limit;
+	for_each_limit(limit, limits)
+		if (streq(limit->uuid, uuid))
+			return limit;
 	ARRAY_APPEND(limits->list, limits->count,
 		     (struct gpu_limit){ xstrdup(uuid), xasprintf(JOURNAL_GPUS "/%s", uuid),
 					 gpu->reading.index, NO_VALUE, .held_mw = NO_VALUE });
 	return &limits->list[limits->count - 1];
+}
+
+void gpu_limits_open(struct agent *agent)
+{
+	agent->gpu_limits = xcalloc(1, sizeof(*agent->gpu_limits));
+	/* The last agent's, whose limits must be put back even if Vendors= no longer has them. */
+	for_each_gpu(gpu, agent->node)
+		limit_of(agent->gpu_limits, gpu);
 }
 
 static bool is_journalled(const struct agent *agent, const struct gpu_limit *limit)
@@ -251,8 +255,9 @@ static void on_answer(struct agent *agent, const json_t *reply, const char *fail
 
 	if (reply && json_object_size(failed) == 0)
 		failure = json_get_text(reply, "error");
-	for_each_limit(limit, agent->gpu_limits) if (limit->sent_mw)
-		finish_write(agent, limit, failure ?: json_get_text(failed, limit->uuid));
+	for_each_limit(limit, agent->gpu_limits)
+		if (limit->sent_mw)
+			finish_write(agent, limit, failure ?: json_get_text(failed, limit->uuid));
 	gpu_limits_commit(agent);
 }
 
@@ -277,8 +282,7 @@ void gpu_limits_commit(struct agent *agent)
 	    (limits->caller && helper_caller_is_busy(limits->caller)))
 		return;
 	request = json_object();
-	for_each_limit(limit, limits)
-	{
+	for_each_limit(limit, limits) {
 		limit->sent_mw = prepare_write(agent, limit);
 		if (limit->sent_mw)
 			json_put_u64(request, limit->uuid, limit->sent_mw);
@@ -313,8 +317,7 @@ void gpu_limits_write_now(struct agent *agent)
 
 	if (!agent->gpu_limits)
 		return;
-	for_each_limit(limit, agent->gpu_limits)
-	{
+	for_each_limit(limit, agent->gpu_limits) {
 		AUTO_FREE char *value = NULL;
 		int r = -ETIMEDOUT;
 

@@ -65,6 +65,11 @@ void isolation_reload(struct agent *agent)
 	if (!agent->settings->users.gpus && !agent->node->under_systemd)
 		agent_warn(agent, "users' gpus",
 			   "[users] Gpus=no is NOT ENFORCED: it needs systemd as PID 1");
+	else if (!agent->settings->gpus.vendors &&
+		 (agent->settings->gpus.isolate || !agent->settings->users.gpus))
+		agent_warn(
+			agent, "users' gpus",
+			"Isolate=yes and Gpus=no are NOT ENFORCED while [gpus] has Vendors=none");
 	else
 		agent_clear_warning(agent, "users' gpus");
 	exemptions_reload(&isolation->exemptions);

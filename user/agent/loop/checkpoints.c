@@ -44,6 +44,7 @@ void checkpoint_forget(struct agent *agent, struct job *job)
 		return;
 	checkpoint->state = CHECKPOINT_NONE;
 	checkpoint->bytes = 0;
+	checkpoint->locked = false;
 	json_decref(TAKE_PTR(checkpoint->processes));
 	freezer_follow_checkpoint(agent, job);
 	store_save(agent, job);
@@ -143,14 +144,12 @@ static bool try_again(struct gpu_checkpoint *checkpoint)
 	return ++checkpoint->tries < TRIES;
 }
 
-/* Nothing was copied back. After a failed copy the job has never let go of its GPUs. */
+/* Nothing was copied back. */
 static void put_off_restore(struct agent *agent, struct job *job, const char *why)
 {
 	struct gpu_checkpoint *checkpoint = &job->gpus.checkpoint;
 
 	checkpoint->due_ns = monotonic_ns() + RETRY_NS;
-	if (checkpoint->turned_back)
-		return;
 	if (!checkpoint->was_put_off)
 		event_record(agent,
 			     (struct event){ "gpu_restore_waits", &job->group, .tell = true },
@@ -202,10 +201,12 @@ static void on_answer(struct agent *agent, const json_t *reply, const char *fail
 		on_locked(agent, job, failure, reply || !was_sent);
 	else if (state == CHECKPOINT_SAVING)
 		on_saved(agent, job, failure, was_sent);
-	else if (state == CHECKPOINT_RESTORING && (busy || !was_sent))
+	/* One that turned back has never let go of its GPUs, so it cannot wait for them. */
+	else if (state == CHECKPOINT_RESTORING && (busy || !was_sent) &&
+		 !job->gpus.checkpoint.turned_back)
 		put_off_restore(agent, job, failure);
 	else if (state == CHECKPOINT_RESTORING)
-		on_restored(agent, job, failure, reply != NULL);
+		on_restored(agent, job, failure, reply && !busy);
 	else if (state == CHECKPOINT_UNLOCKING)
 		on_unlocked(agent, job, failure);
 	checkpoints_continue(agent);
@@ -305,6 +306,17 @@ static bool ceilings_are_raised(struct job *job)
 	return true;
 }
 
+/* The room for a copy is known only once the one before it has taken its own. */
+static bool another_is_about_to_copy(const struct agent *agent, const struct job *job)
+{
+	for_each_job(other, agent)
+		if (other != job && group_is_live(&other->group) &&
+		    (other->gpus.checkpoint.locked ||
+		     other->gpus.checkpoint.state == CHECKPOINT_SAVING))
+			return true;
+	return false;
+}
+
 /* Returns when to look at it again, if it has to wait. */
 static uint64_t take_step(struct agent *agent, struct job *job, uint64_t now)
 {
@@ -312,6 +324,8 @@ static uint64_t take_step(struct agent *agent, struct job *job, uint64_t now)
 	uint64_t copy_ns = gpu_copy_timeout_ns(checkpoint->processes);
 	bool locking = checkpoint->state == CHECKPOINT_LOCKING;
 
+	if (locking && !checkpoint->locked && another_is_about_to_copy(agent, job))
+		return NO_VALUE;
 	if (locking && !checkpoint->locked)
 		lock(agent, job);
 	else if (locking && agent->node->gpus.reports >= checkpoint->awaited_reports)

@@ -184,6 +184,9 @@ void power_tick(struct agent *agent)
 	if (agent->node->tick_ns >= power->calibrating_until_ns)
 		power_end_calibration(agent);
 	sample_meter_wraps(&power->meters.node);
+	/* Otherwise each reading of the GPUs does this. */
+	if (!agent->node->gpus.vendors)
+		gpu_limits_commit(agent);
 	if (power->cap_watts > 0)
 		backstop_keep_up(agent);
 	if (!power_has_meter(&power->meters) ||

@@ -71,22 +71,26 @@ static void resolve(struct agent *agent, struct job *job)
 {
 	const struct node_snapshot *node = snapshot(agent);
 	uint64_t ids = slurm_facts(job)->gpu_ids;
-	gpu_set by_index = 0, by_device = 0, own;
+	gpu_set by_index = 0, by_device = 0, whole = 0, own;
+	gpu_set opened = gpus_named(node, job->gpus.opened);
 
 	for_each_gpu(gpu, node) {
 		const struct gpu_reading *reading = &gpu->reading;
 		bool has_minor = reading->vendor == VENDOR_NVIDIA && reading->device_count > 0;
 
-		/* Slurm numbers MIG's instances, which says nothing of the cards. */
-		if (reading->mig)
-			return;
+		whole |= reading->mig ? 0 : gpu_bit(node, gpu);
 		by_index |= has_id(ids, reading->index) ? gpu_bit(node, gpu) : 0;
 		by_device |= has_id(ids, has_minor ? reading->devices[0].minor : reading->index) ?
 			gpu_bit(node, gpu) :
 			0;
 	}
-	own = slurm_gpus_resolve(by_index, by_device, gpus_named(node, job->gpus.opened));
+	own = slurm_gpus_resolve(by_index, by_device, opened);
 	job->gpus.allocation_unsure = own != by_index && own != by_device;
+	/* Slurm numbers MIG's instances too, which leaves only the count of any use. */
+	if (gpu_set_count(whole) < node->gpus.count) {
+		job->gpus.allocation_unsure = gpu_set_count(opened) < gpu_set_count(ids);
+		own = job->gpus.allocation_unsure ? whole : ids ? whole & opened : 0;
+	}
 	if (own == gpus_named(node, job->gpus.allocated))
 		return;
 	json_decref(job->gpus.allocated);

@@ -153,9 +153,6 @@ enum wait_kind preempt_for(struct ledger *ledger, struct member *waiter, struct 
 void take_for(struct ledger *ledger, struct member *waiter, struct member *victim,
 	      uint64_t ready_ns);
 
-/* Whether the node has the memory for a checkpoint of it, beside others of that much. */
-bool can_checkpoint(const struct ledger *ledger, const struct member *victim, int64_t beside_mib);
-
 /* No sooner than this may such a victim be taken. */
 uint64_t planned_ready_ns(const struct ledger *ledger, const struct member *victim);
 

@@ -71,9 +71,9 @@ static struct amount reserved_against(const struct ledger *ledger, struct member
 	return reserved;
 }
 
-static void keep_for(const struct member *waiter, struct amount *kept)
+static void keep_for(const struct member *waiter, struct amount amount, struct amount *kept)
 {
-	*kept = amount_add(*kept, waiter->need);
+	*kept = amount_add(*kept, amount);
 	if (!waiter->queue->reserver.job)
 		waiter->queue->reserver = waiter->job->id;
 }
@@ -83,12 +83,15 @@ static void reserve(const struct ledger *ledger, const struct member *waiter)
 {
 	struct queue_account *queue = waiter->queue;
 	struct amount ceiling = amount_subtract(ledger->ceiling, waiter->holds);
+	struct amount *kept =
+		waiter->within_guarantee ? &queue->reserved : &queue->reserved_borrowing;
+	const struct sched_job *job = waiter->job;
 
-	if ((waiter->overdue || waiter->job->phase == PHASE_FROZEN || waiter->job->notes.owed) &&
-	    !waiter->job->gated && waiter->job->order.wait != WAIT_USER_GPUS &&
-	    amount_is_zero(lack_of(waiter->need, ceiling)))
-		keep_for(waiter,
-			 waiter->within_guarantee ? &queue->reserved : &queue->reserved_borrowing);
+	if (job->gated && job->kept_gpus > 0)
+		keep_for(waiter, (struct amount){ { [RESOURCE_GPU] = job->kept_gpus } }, kept);
+	if ((waiter->overdue || job->phase == PHASE_FROZEN || job->notes.owed) && !job->gated &&
+	    job->order.wait != WAIT_USER_GPUS && amount_is_zero(lack_of(waiter->need, ceiling)))
+		keep_for(waiter, waiter->need, kept);
 }
 
 static void start(struct ledger *ledger, struct member *waiter)
@@ -194,7 +197,7 @@ static bool serve_waiters(struct ledger *ledger, bool owners_first)
 		job->order.wait = wait = serve(ledger, waiter);
 		if (wait == WAIT_NONE && owners_first && !job->notes.owed &&
 		    !guarantee_allows(waiter->queue, waiter->need)) {
-			keep_for(waiter, &waiter->queue->reserved_borrowing);
+			keep_for(waiter, waiter->need, &waiter->queue->reserved_borrowing);
 			deferred = true;
 		} else if (wait == WAIT_NONE) {
 			start(ledger, waiter);

@@ -101,6 +101,8 @@ struct sched_job {
 	bool may_checkpoint; /* and so give up its GPUs without being killed */
 	bool checkpointed; /* it has, or is doing so */
 	int64_t checkpoint_mib; /* that this would add to its memory */
+	int64_t room_mib; /* under its user's limit, for all of that user's checkpoints */
+	int64_t kept_gpus; /* of its own that are free, while it is gated for the others */
 	int64_t unusable_gpus; /* of its own, that no other job could be given */
 	struct sched_notes notes;
 	struct order order; /* the round's result */

@@ -199,13 +199,21 @@ static bool is_in_pool(const struct trial *trial, const struct member *victim)
 		job->priority <= trial->waiter->job->priority;
 }
 
-bool can_checkpoint(const struct ledger *ledger, const struct member *victim, int64_t beside_mib)
+/* Whether the node and its user have the memory for it, beside the trial's other checkpoints. */
+static bool can_checkpoint(const struct trial *trial, const struct member *victim)
 {
+	const struct sched_job *job = victim->job;
 	int64_t unused_mib = victim->holds.of[RESOURCE_MEMORY] - resident_mib(victim);
+	int64_t users_mib = job->checkpoint_mib;
 
-	return victim->job->may_checkpoint && !victim->taken &&
-		victim->job->checkpoint_mib + beside_mib + ledger->copied_mib <=
-		MAX(ledger->free.of[RESOURCE_MEMORY], 0) + unused_mib;
+	if (!job->may_checkpoint || victim->taken)
+		return false;
+	for (const struct pick *pick = trial->picks; pick && pick < trial->picks + trial->count;
+	     pick++)
+		users_mib += pick->victim->job->uid == job->uid ? copied_by(pick) : 0;
+	return users_mib <= job->room_mib &&
+		job->checkpoint_mib + trial->copied_mib + trial->ledger->copied_mib <=
+		MAX(trial->ledger->free.of[RESOURCE_MEMORY], 0) + unused_mib;
 }
 
 static bool may_take(const struct trial *trial, struct member *victim, struct pick *ret)
@@ -226,8 +234,8 @@ static bool may_take(const struct trial *trial, struct member *victim, struct pi
 		return false;
 	*ret = (struct pick){ victim, cause,	  lethal && !victim->taken,
 			      false,  over->used, over->limit };
-	ret->checkpoint = trial->lack.of[RESOURCE_GPU] > 0 && !pooled &&
-		can_checkpoint(trial->ledger, victim, trial->copied_mib);
+	ret->checkpoint =
+		trial->lack.of[RESOURCE_GPU] > 0 && !pooled && can_checkpoint(trial, victim);
 	return (ret->lethal || !victim->job->unfreezable) &&
 		(!trial->waiter || amount_is_zero(lack_of(loss_by(ret), victim->queue->budget)));
 }
@@ -275,7 +283,7 @@ static void kill_only_where_needed(struct trial *trial)
 		if (!pick->lethal || pick->victim->queue->rules->action != ACTION_AUTO ||
 		    pick->victim->job->unfreezable)
 			continue;
-		pick->checkpoint &= can_checkpoint(trial->ledger, pick->victim, trial->copied_mib);
+		pick->checkpoint &= can_checkpoint(trial, pick->victim);
 		try_without(trial, pick, &pick->lethal);
 	}
 }
@@ -557,7 +565,7 @@ void take_for(struct ledger *ledger, struct member *waiter, struct member *victi
 		victim, CAUSE_PLANNER,
 		.lethal = !job->unkillable &&
 			(victim->queue->rules->action == ACTION_KILL || job->unfreezable),
-		.checkpoint = order->lack.of[RESOURCE_GPU] > 0 && can_checkpoint(ledger, victim, 0)
+		.checkpoint = order->lack.of[RESOURCE_GPU] > 0 && can_checkpoint(&trial, victim)
 	};
 	uint64_t now_ns = ledger->node->now_ns, mature_ns = planned_mature_ns(ledger, victim);
 
