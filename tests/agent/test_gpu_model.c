@@ -190,6 +190,8 @@ static void drain(struct life *life)
 	pass_seconds(1);
 	if (!life->has_failed && trace_count("may be damaged"))
 		sim_fail("a job is damaged, though the driver has not failed");
+	if (trace_count("is checkpointed") > 4 * GPUS * life->count)
+		sim_fail("jobs are checkpointed again and again");
 	if (!stop_agent())
 		sim_fail("something stays in the journal");
 }
@@ -200,7 +202,8 @@ static void live(struct life *life)
 	size_t queue = pick(life, 0, ARRAY_SIZE(queues) - 1);
 	bool v1 = pick(life, 0, 2) == 0, systemd = pick(life, 0, 2) == 0;
 
-	boot(.cpus = 4, .v1 = v1, .systemd = systemd);
+	boot(.cpus = 4, .memory_mib = 512 * pick(life, 3, 8), .swap_mib = 4096, .v1 = v1,
+	     .systemd = systemd);
 	add_gpus(GPUS);
 	life->kills = queue == 2;
 	start_agent(sim_text("KillWait=1s\n[queue default] MaxUserPriority=5 Grace=0 MinRunTime=0 "

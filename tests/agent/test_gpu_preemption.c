@@ -290,8 +290,20 @@ SCENARIO(copy_goes_to_swap_if_the_claimant_needs_that_memory)
 	pass_seconds(5);
 	assert_urgent_has_the_gpu();
 	assert_true(is_alive(urgent->process));
+	assert_int_equal(trace_count("is checkpointed"), 1);
 	finish(urgent, 0);
 	pass_seconds(10);
+	assert_low_runs_on_its_gpu();
+}
+
+SCENARIO(copy_that_will_not_go_to_swap_is_not_made_again_and_again)
+{
+	boot();
+	start_low(1, CHECKPOINTS);
+	fail_writes("*/memory.reclaim", EAGAIN);
+	urgent = run(BOB, "name=urgent gpus=1 mem=1700M priority=5", .mib = 1700);
+	pass_seconds(60);
+	assert_int_equal(trace_count("is checkpointed"), 1);
 	assert_low_runs_on_its_gpu();
 }
 

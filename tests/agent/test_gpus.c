@@ -473,6 +473,18 @@ SCENARIO(user_at_the_limit_waits_and_holds_up_nobody)
 	assert_job("more", "state", "running");
 }
 
+SCENARIO(gpus_of_a_frozen_victim_count_toward_the_limit)
+{
+	boot();
+	start_with_gpus(3, EAGER_QUEUE "MaxUserGpus=2");
+	run(ALICE, "name=victim gpus=2 cpus=2");
+	run(ALICE, "name=more gpus=1");
+	run(BOB, "cpus=1 priority=5");
+	pass_seconds(3);
+	assert_job("victim", "state", "suspended");
+	assert_job("more", "state", "waiting");
+}
+
 SCENARIO(gpus_count_in_shares)
 {
 	boot();

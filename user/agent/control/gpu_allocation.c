@@ -77,8 +77,10 @@ static int64_t describe_holder(const struct node_snapshot *node, struct gpu_clai
 		entry->kept_gpus = gpu_set_count(gpus_kept_for(node, claims, job));
 		return 0;
 	}
-	/* On its way back it cannot be checkpointed, which is no reason to kill it. */
-	if (checkpoint->state > CHECKPOINT_SAVED)
+	/* Until it is back, and a reading shows that, it is neither checkpointed again nor killed.
+	 */
+	if (checkpoint->state > CHECKPOINT_SAVED ||
+	    (!job_is_checkpointed(job) && node->gpus.reports < checkpoint->awaited_reports))
 		good = 0;
 	entry->unusable_gpus = MAX(*asked - gpu_set_count(good), 0);
 	if (entry->checkpointed)

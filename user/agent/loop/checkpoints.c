@@ -62,6 +62,8 @@ static void enter(struct agent *agent, struct job *job, enum checkpoint_state st
 	checkpoint->tries = 0;
 	if (state == CHECKPOINT_RESTORING || state == CHECKPOINT_UNLOCKING)
 		checkpoint->due_ns = 0;
+	/* Or the next round would take the copy for memory outside any job. */
+	sample_job(agent, job);
 	freezer_follow_checkpoint(agent, job);
 	store_save(agent, job);
 	agent->notify->capacity_changed(agent);
@@ -184,6 +186,7 @@ static void on_unlocked(struct agent *agent, struct job *job, const char *failur
 		event_record(agent, (struct event){ "gpu_restore", &job->group, .tell = true },
 			     "%s has its GPU memory back", group_label(&job->group).text);
 	checkpoint_forget(agent, job);
+	checkpoint->awaited_reports = sample_gpus_soon(agent);
 	limits_apply(agent, &job->group);
 	agent->notify->capacity_changed(agent);
 }

@@ -225,6 +225,7 @@ static void open_accounts(struct member **members, size_t count)
 		}
 		members[i]->user = &queue->users[queue->user_count - 1];
 		ledger_charge(members[i], members[i]->holds);
+		members[i]->user->gpus += members[i]->job->order.holds.of[RESOURCE_GPU];
 	}
 	set_limits(queue, weights);
 }

@@ -17,6 +17,7 @@ struct account {
 	struct amount queued; /* wanted by waiters that are ranked so far */
 	bool ranking_closed; /* no later waiter ranks as within the limit */
 	uint32_t number; /* of a user, within the queue */
+	int64_t gpus; /* that a user has or is given; unlike `used`, with those of victims */
 	double fullness; /* used over limit, at the start of the round */
 	struct futile_search futile; /* a user's latest */
 };

@@ -112,6 +112,7 @@ static void start(struct ledger *ledger, struct member *waiter)
 	if (waiter->queue->rules->basis == BASIS_MEASURED)
 		ledger->overcommitted_mib += due.of[RESOURCE_MEMORY];
 	ledger_charge(waiter, waiter->need);
+	waiter->user->gpus += waiter->need.of[RESOURCE_GPU];
 }
 
 /* The waiter counts on what is coming first, so that what is free now can still go to others. */
@@ -126,6 +127,7 @@ static void set_aside(struct ledger *ledger, struct member *waiter)
 	ledger->coming = amount_subtract(ledger->coming, later);
 	ledger->free = amount_subtract(ledger->free, amount_subtract(waiter->need, later));
 	ledger_charge(waiter, waiter->need);
+	waiter->user->gpus += waiter->need.of[RESOURCE_GPU];
 }
 
 static bool passes_user_gpus(const struct member *waiter)
@@ -133,8 +135,7 @@ static bool passes_user_gpus(const struct member *waiter)
 	int64_t need = waiter->need.of[RESOURCE_GPU];
 
 	return need > 0 && waiter->job->uid != 0 &&
-		(uint64_t)(waiter->user->used.of[RESOURCE_GPU] + need) >
-		waiter->queue->rules->max_user_gpus;
+		(uint64_t)(waiter->user->gpus + need) > waiter->queue->rules->max_user_gpus;
 }
 
 static enum wait_kind serve(struct ledger *ledger, struct member *waiter)

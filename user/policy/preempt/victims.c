@@ -64,7 +64,11 @@ static struct amount freed_by(const struct pick *pick)
 
 static int64_t swappable_by(const struct pick *pick)
 {
-	return pick->lethal ? 0 : pick->victim->swappable_mib + copied_by(pick);
+	const struct member *victim = pick->victim;
+	/* If its memory would not go to swap, its copy cannot be counted on to. */
+	bool is_pinned = victim->swappable_mib == 0 && victim->job->pinned_mib > 0;
+
+	return pick->lethal || is_pinned ? 0 : victim->swappable_mib + copied_by(pick);
 }
 
 /* What the victim's user and queue lose: a victim has to win all of it back before it runs again.
