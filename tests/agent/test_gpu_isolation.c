@@ -418,6 +418,11 @@ SCENARIO(someone_elses_removal_is_repaired)
 	assert_opens(with->process, own);
 	pass_seconds(60);
 	assert_in_force();
+	write_file(V1_PLACES "/2/devices.allow", "a");
+	write_file(V1_PLACES "/3/devices.allow", "a");
+	write_file(CGROUPS "/devices/user.slice/devices.allow", "c 195:253 rw");
+	pass_seconds(10);
+	assert_in_force();
 }
 
 /* v1 writes a denial for each of NVIDIA's 254 numbers, and one of those is like the next. */

@@ -6,7 +6,7 @@
 #include "apply/journal.h"
 #include "base/file.h"
 
-#define THOROUGH_RETRY_ROUNDS 10
+#define THOROUGH_ROUNDS 10 /* at least, from one thorough write of a cgroup to the next */
 
 struct round {
 	struct gpu_access access;
@@ -61,6 +61,13 @@ int v1_journal(struct agent *agent, const struct gpu_access *access, struct erro
 	return r < 0 || !access->denies_users ? r : journal_logins(agent, access, error);
 }
 
+/* That takes 254 writes, so user.slice, which is 0, and the jobs have it in turn. */
+static bool is_thorough_for(const struct round *round, size_t turn)
+{
+	return round->thorough ||
+		round->number % MAX(round->access.job_count + 1, THOROUGH_ROUNDS) == turn;
+}
+
 /* It goes on past a failure, and keeps the last. Whoever is allowed leaves before the denial. */
 static int run_round(void *data, struct error *error)
 {
@@ -72,15 +79,18 @@ static int run_round(void *data, struct error *error)
 		return v1_devices_release_all(error) ?: r;
 	for (size_t i = 0; i < round->unwanted.count; i++)
 		r = v1_devices_release(round->unwanted.paths[i], error) ?: r;
-	for (size_t i = 0; i < access->job_count; i++)
-		if (round->thorough || access->jobs[i].gpus ||
-		    (round->number + access->jobs[i].id) % ISOLATION_SWEEP_ROUNDS == 0)
-			r = v1_devices_keep_job(access, &access->jobs[i], round->thorough, error) ?:
-												    r;
+	for (size_t i = 0; i < access->job_count; i++) {
+		const struct access_job *job = &access->jobs[i];
+		bool thorough = is_thorough_for(round, i + 1);
+
+		if (thorough || job->gpus ||
+		    (round->number + job->id) % ISOLATION_SWEEP_ROUNDS == 0)
+			r = v1_devices_keep_job(access, job, thorough, error) ?: r;
+	}
 	for (size_t i = 0; i < round->exempt_count; i++)
 		r = v1_devices_keep_exempt(round->exempt_uids[i], error) ?: r;
 	if (access->denies_users)
-		r = v1_devices_deny_logins(access, round->thorough, error) ?: r;
+		r = v1_devices_deny_logins(access, is_thorough_for(round, 0), error) ?: r;
 	return r;
 }
 
@@ -176,7 +186,7 @@ void v1_follow(struct agent *agent, struct v1_state *state, struct gpu_access *a
 	*access = (struct gpu_access){};
 	gpu_access_detach(&round->access);
 	round->thorough |=
-		state->thorough_due || (state->has_failed && number % THOROUGH_RETRY_ROUNDS == 0);
+		state->thorough_due || (state->has_failed && number % THOROUGH_ROUNDS == 0);
 	state->thorough_due = false;
 	if (round->access.denies_users)
 		find_exempt(round);
