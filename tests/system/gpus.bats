@@ -19,6 +19,7 @@ load gpu_jobs
 	output_is "${GPU_UUIDS[1]}" as_user alice env CUDA_VISIBLE_DEVICES=0 \
 		ballast run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES
 	output_is 7 env CUDA_VISIBLE_DEVICES=7 ballast run -- printenv CUDA_VISIBLE_DEVICES
+	# shellcheck disable=SC2016 # for that shell
 	output_is '<>' env BALLAST_GPUS=GPU-x CUDA_VISIBLE_DEVICES=GPU-x \
 		ballast run -- sh -c 'echo "<${CUDA_VISIBLE_DEVICES-unset}>"'
 
