@@ -95,7 +95,7 @@ $(PROGRAMS):
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_LIBRARY) $(LIBRARY)
-	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS) -lcmocka
+	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
 
 include tests/agent/rules.mk
 

@@ -20,4 +20,4 @@ $(GPU_LIBRARIES): $(BUILD)/tests/system/programs/stand-in-%.so: $(BUILD)/obj/tes
 	$(call step,LINK)$(LINK) -shared -Wl,-z,nodelete -o $@ $^
 
 $(BUILD)/tests/unit/test_gpu_sysfs: $(filter-out %/main.o,$(call objects,user/gpu))
-$(BUILD)/tests/unit/test_gpu_sysfs: LIBS += $(LIBRARY) -ldl
+$(BUILD)/tests/unit/test_gpu_sysfs: LIBS += -ldl
