@@ -49,7 +49,7 @@ runs() {
 	run -1 grep -E 'arm64|userland' planned
 	runs --matrix >matrix
 	for kernel in 6.1-arm64 6.12-arm64-16k; do
-		assert_equal "$(sed -n "s/^$kernel plain: //p" matrix | sort | xargs)" 'measure memory preemption restart run'
+		assert_equal "$(sed -n "s/^$kernel plain: //p" matrix | sort | xargs)" 'gpu_isolation gpus measure memory preemption restart run'
 	done
 	grep -qx '5.10 systemd userland=debian11: portable' matrix
 	while read -r file; do

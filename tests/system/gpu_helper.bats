@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # ballast-gpu where it needs root: its privileges, the agent's unit, frozen processes. The GPUs are stand-ins.
-# guest: systemd kernels=6.12 matrix
+# guest: systemd kernels=6.12
 # guest: systemd kernels=5.10 matrix
 
 load helpers

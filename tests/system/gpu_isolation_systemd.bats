@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # [users] Gpus=no and Isolate=yes under systemd, with the packaged unit and real device nodes.
+# guest: systemd kernels=6.12
 # guest: systemd matrix
 # guest: systemd cgroup=hybrid kernels=5.10 matrix
 # guest: systemd cgroup=v1 kernels=6.1 matrix

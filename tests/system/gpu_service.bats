@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Checkpoints by the agent in its packaged unit, which kills the helpers along with it.
-# guest: systemd kernels=6.12 matrix
+# guest: systemd kernels=6.12
 
 load helpers
 load preemption

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Beside a real Slurm that allocates and constrains the same GPUs, which are stand-ins.
-# guest: plain kernels=6.1,backports matrix
+# guest: plain kernels=6.1
+# guest: plain kernels=backports matrix
 
 load helpers
 load gpus

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The views of GPUs, with a real agent and stand-ins for the driver. tests/host has their details.
-# guest: plain kernels=6.1 matrix
+# guest: plain kernels=6.1
 # guest: systemd cgroup=v1 kernels=6.1 matrix
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
