@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
 #include "base/bytes.h"
 #include "base/cpumask.h"
 #include "base/file.h"
@@ -125,6 +129,35 @@ static void files_past_their_limit_are_refused(void **state)
 	assert_int_equal(file_read("stat", 17, &text, NULL), 0);
 }
 
+static int full_fifo;
+
+static void empty_the_fifo(int number)
+{
+	char bytes[4096];
+
+	while (read(full_fifo, bytes, sizeof(bytes)) == sizeof(bytes))
+		continue;
+}
+
+/* Cgroup v1 refuses a memory limit while a signal is pending. A full pipe does the same. */
+static void a_signal_does_not_fail_a_write_to_an_attribute(void **state)
+{
+	const struct sigaction action = { .sa_handler = empty_the_fifo };
+	char bytes[4096] = {};
+
+	assert_int_equal(mkfifo("limit", 0600), 0);
+	full_fifo = open("limit", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	while (write(full_fifo, bytes, sizeof(bytes)) > 0)
+		continue;
+	assert_int_equal(sigaction(SIGALRM, &action, NULL), 0);
+	ualarm(50000, 0);
+	assert_int_equal(attribute_write(".", "limit", "%d", 4096), 0);
+	ualarm(0, 0);
+	assert_int_equal(read(full_fifo, bytes, sizeof(bytes) - 1), 5);
+	assert_string_equal(bytes, "4096\n");
+	close(full_fifo);
+}
+
 static void a_tiny_limit_is_not_sent_as_none(void **state)
 {
 	AUTO_JSON json_t *request = json_object();
@@ -160,6 +193,7 @@ int main(void)
 		cmocka_unit_test(names_cannot_steer_a_terminal),
 		cmocka_unit_test(any_cpu_list_reads_back_as_written),
 		scratch_test(files_past_their_limit_are_refused),
+		scratch_test(a_signal_does_not_fail_a_write_to_an_attribute),
 		cmocka_unit_test(bytes_come_out_in_order_and_their_memory_is_used_again),
 		cmocka_unit_test(a_tiny_limit_is_not_sent_as_none),
 	};

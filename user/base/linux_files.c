@@ -76,7 +76,8 @@ static int write_file(const char *path, const char *text)
 {
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
 
-	return fd < 0 || write(fd, text, strlen(text)) < 0 ? -errno : 0;
+	/* Cgroup v1 refuses a memory limit while any signal is pending, SA_RESTART or not. */
+	return fd < 0 || TEMP_FAILURE_RETRY(write(fd, text, strlen(text))) < 0 ? -errno : 0;
 }
 
 static int sync_directory_of(const char *path)
