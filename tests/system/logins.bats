@@ -106,7 +106,14 @@ teardown() {
 	start_agent SampleInterval=200ms
 	log_in alice hold 1M
 	wait_for job_has alice state running
-	session alice ballast run --name inner -- workload burn 2s
+	background session alice ballast run --name inner -- workload ready "$WORK/ready" await "$WORK/go" burn 2s
+	wait_for test -s "$WORK/ready"
+	# Starting the job is the user's own work, and under emulation it can cost as much as the job.
+	wait_for output_matches '^[0-9]' job_field alice energy_joules
+	before=$(job_field alice energy_joules)
+	touch "$WORK/go"
+	wait $!
 	inner=$(job_field inner energy_joules) outer=$(job_field alice energy_joules)
-	assert_between "${outer%.*}" 0 "${inner%.*} * 3 / 4 - 1"
+	assert_between "${inner%.*}" 10 1000
+	assert_between "${outer%.*}" 0 "${before%.*} + ${inner%.*} / 2"
 }

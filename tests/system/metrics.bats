@@ -3,6 +3,7 @@
 # guest: plain kernels=6.1
 
 load helpers
+load gpus
 
 PORT=9753
 
@@ -43,9 +44,10 @@ file_has() {
 }
 
 @test "an unprivileged process serves the node, jobs, users, actions and health" {
+	add_gpus 1
 	start_agent MetricsListen=127.0.0.1:$PORT MetricsUser=bob SampleInterval=200ms PowerCap=1000
 	run -137 as_user alice ballast run --mem 32M -- workload burn 1100ms hold 100M
-	start_job -u alice held --mem 64M --cpus 1 -- hold 20M
+	start_job -u alice held --mem 64M --cpus 1 --gpus 1 -- hold 20M
 	wait_for scraped 'ballast_job_anon_bytes{job_id="2"'
 
 	helper=$(pgrep -P "$AGENT_PID" -x ballast-metrics)
