@@ -440,6 +440,21 @@ SCENARIO(gpu_under_mig_is_not_allocated_and_says_what_is_unknown)
 	assert_job("slurm-7", "gpu_energy_joules", "null");
 }
 
+SCENARIO(gpu_keeps_its_facts_through_brief_readings_and_a_change_is_seen)
+{
+	boot();
+	start_with_gpus(2, "");
+	pass_seconds(3);
+	assert_string_equal(json_get_text(gpu_record(1), "name"), "Made-up GPU");
+	assert_int_equal(json_get_int(gpu_record(1), "index"), 1);
+	for (int turn = 0; turn < 4; turn++) {
+		sim_gpus[1].mig = turn % 2 == 0;
+		pass_seconds(3);
+		assert_state(0, "free");
+		assert_state(1, sim_gpus[1].mig ? "mig" : "free");
+	}
+}
+
 SCENARIO(beside_mig_any_whole_gpu_may_be_slurms_until_its_job_opens_one)
 {
 	struct sim_process *task;

@@ -22,6 +22,30 @@ next_reading_has() {
 	reply_has '[] 0.0 50.0' '.gpus[0].'{processes,utilization,watts}
 }
 
+@test "a brief reading has the figures, and a GPU's facts only when they have changed" {
+	local brief='{"op":"read","brief":true}'
+
+	start_helper watch nvidia
+	ask "$brief"
+	reply_has '0 1 2' '.gpus[].index'
+	start_load 0 --memory 64M
+	fake-gpus gpu 0 limit=200
+	ask "$brief"
+	reply_has "true true true $((64 << 20)) 200000 $!" '.gpus[].brief' '.gpus[0].'{memory_bytes,limit_mw,processes[].pid}
+	assert_lacks "$(<reply)" '"pci"'
+
+	gpu_fault lost 1
+	for _ in 1 2; do
+		ask "$brief"
+		reply_has 'true true true' '.gpus[0].brief' '.gpus[1].lost' '.gpus[2].brief'
+	done
+	gpu_mend lost 1
+	ask "$brief"
+	reply_has 'true false [[195,2]]' '.gpus[0].brief' '.gpus[1].'{lost,devices}
+	ask
+	reply_has '0 1 2' '.gpus[].index'
+}
+
 @test "power lags behind the load, energy steps, and without a sensor the counter gives the watts" {
 	local before
 

@@ -188,7 +188,7 @@ static void read_a_second_later(void)
 	clock_ns += NS_PER_SEC;
 	calls = 0;
 	json_decref(reply);
-	reply = watch_read(&watch);
+	reply = watch_read(&watch, false);
 }
 
 static size_t gpu_count(void)

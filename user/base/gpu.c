@@ -13,8 +13,13 @@
 
 const char *const gpu_vendor_names[] = { "nvidia", "amd", "intel", NULL };
 
+enum {
+	FACT, /* seldom changes, so a brief reading leaves it out */
+	IN_EVERY_READING,
+};
+
 static const struct field fields[] = {
-	{ "uuid", NULL, FIELD_TEXT, READING(uuid) },
+	{ "uuid", NULL, FIELD_TEXT, IN_EVERY_READING, READING(uuid) },
 	{ "name", NULL, FIELD_TEXT, READING(name) },
 	{ "pci", NULL, FIELD_TEXT, READING(pci) },
 	{ "vendor", NULL, FIELD_CHOICE, READING(vendor), .names = gpu_vendor_names },
@@ -25,11 +30,11 @@ static const struct field fields[] = {
 	{ "mig", NULL, FIELD_FLAG, READING(mig) },
 	{ "note", NULL, FIELD_TEXT, READING(note) },
 	{ "memory_total_bytes", NULL, FIELD_AMOUNT, READING(memory_total_bytes) },
-	{ "memory_bytes", NULL, FIELD_AMOUNT, READING(memory_bytes) },
-	{ "utilization", NULL, FIELD_REAL, READING(utilization) },
-	{ "watts", NULL, FIELD_REAL, READING(watts) },
-	{ "energy_mj", NULL, FIELD_AMOUNT, READING(energy_mj) },
-	{ "limit_mw", NULL, FIELD_AMOUNT, READING(limit_mw) },
+	{ "memory_bytes", NULL, FIELD_AMOUNT, IN_EVERY_READING, READING(memory_bytes) },
+	{ "utilization", NULL, FIELD_REAL, IN_EVERY_READING, READING(utilization) },
+	{ "watts", NULL, FIELD_REAL, IN_EVERY_READING, READING(watts) },
+	{ "energy_mj", NULL, FIELD_AMOUNT, IN_EVERY_READING, READING(energy_mj) },
+	{ "limit_mw", NULL, FIELD_AMOUNT, IN_EVERY_READING, READING(limit_mw) },
 	{ "least_limit_mw", NULL, FIELD_AMOUNT, READING(least_limit_mw) },
 	{ "most_limit_mw", NULL, FIELD_AMOUNT, READING(most_limit_mw) },
 	{},
@@ -63,17 +68,61 @@ void gpu_reading_clear(struct gpu_reading *reading)
 	*reading = gpu_reading_new(reading->vendor);
 }
 
-json_t *gpu_reading_to_json(const struct gpu_reading *reading)
+void gpu_reading_copy_facts(struct gpu_reading *to, const struct gpu_reading *from)
 {
-	json_t *object = json_object(), *devices = json_array();
-	json_t *processes = reading->processes_known ? json_array() : json_null();
+	for (const struct field *field = fields; field->type; field++) {
+		void *member = (char *)to + field->offset;
+		const void *source = (const char *)from + field->offset;
+		char **text = member;
 
-	for (const struct field *field = fields; field->type; field++)
-		field_put(object, field, (const char *)reading + field->offset, false);
+		if (field->holder != FACT)
+			continue;
+		if (field->type == FIELD_TEXT)
+			free(*text);
+		memcpy(member, source, field_member_size(field));
+		if (field->type == FIELD_TEXT && *text)
+			*text = xstrdup(*text);
+	}
+	memcpy(to->devices, from->devices, sizeof(to->devices));
+	to->device_count = from->device_count;
+}
+
+static bool has_same_facts(const struct gpu_reading *a, const struct gpu_reading *b)
+{
+	bool same = a->device_count == b->device_count &&
+		memcmp(a->devices, b->devices, a->device_count * sizeof(*a->devices)) == 0;
+
+	for (const struct field *field = fields; same && field->type; field++) {
+		const void *x = (const char *)a + field->offset,
+			   *y = (const char *)b + field->offset;
+
+		if (field->type == FIELD_TEXT)
+			same = streq(*(char *const *)x ?: "", *(char *const *)y ?: "");
+		else if (field->holder == FACT)
+			same = memcmp(x, y, field_member_size(field)) == 0;
+	}
+	return same;
+}
+
+static json_t *devices_to_json(const struct gpu_reading *reading)
+{
+	json_t *devices = json_array();
+
 	for (size_t i = 0; i < reading->device_count; i++)
 		json_array_append_new(devices,
 				      json_pack("[II]", (json_int_t)reading->devices[i].major,
 						(json_int_t)reading->devices[i].minor));
+	return devices;
+}
+
+static json_t *reading_to_json(const struct gpu_reading *reading, bool is_brief)
+{
+	json_t *object = json_object();
+	json_t *processes = reading->processes_known ? json_array() : json_null();
+
+	for (const struct field *field = fields; field->type; field++)
+		if (!is_brief || field->holder != FACT)
+			field_put(object, field, (const char *)reading + field->offset, false);
 	for (size_t i = 0; reading->processes_known && i < reading->process_count; i++) {
 		const struct gpu_process *process = &reading->processes[i];
 		json_t *entry = json_add_object(processes);
@@ -83,9 +132,39 @@ json_t *gpu_reading_to_json(const struct gpu_reading *reading)
 		json_put_real(entry, "utilization", process->utilization);
 		json_put_bool(entry, "graphics_only", process->graphics_only);
 	}
-	json_object_set_new(object, "devices", devices);
+	if (is_brief)
+		json_put_bool(object, "brief", true);
+	else
+		json_object_set_new(object, "devices", devices_to_json(reading));
 	json_object_set_new(object, "processes", processes);
 	return object;
+}
+
+json_t *gpu_reading_to_json(const struct gpu_reading *reading)
+{
+	return reading_to_json(reading, false);
+}
+
+void gpu_reply_add(json_t *gpus, const struct gpu_reading *reading, struct gpu_facts_sent *sent)
+{
+	struct gpu_reading *last = &sent->list[json_array_size(gpus)];
+	bool is_brief;
+
+	if (json_array_size(gpus) == GPUS_LIMIT)
+		return;
+	is_brief = last->uuid && !reading->lost && has_same_facts(reading, last);
+	json_array_append_new(gpus, reading_to_json(reading, is_brief));
+	if (is_brief)
+		return;
+	gpu_reading_copy_facts(last, reading);
+	REPLACE_PTR(last->uuid, reading->uuid ? xstrdup(reading->uuid) : NULL);
+}
+
+void gpu_facts_sent_trim(struct gpu_facts_sent *sent, size_t count)
+{
+	for (size_t i = count; i < sent->count; i++)
+		gpu_reading_clear(&sent->list[i]);
+	sent->count = count;
 }
 
 static uint64_t amount_up_to(uint64_t amount, uint64_t limit)

@@ -67,7 +67,22 @@ void gpu_reading_clear(struct gpu_reading *reading);
 /* Makes unknown all that changes from one reading to the next. */
 void gpu_reading_forget_figures(struct gpu_reading *reading);
 
+/* Copies all that a brief reading leaves out. */
+void gpu_reading_copy_facts(struct gpu_reading *to, const struct gpu_reading *from);
+
 json_t *gpu_reading_to_json(const struct gpu_reading *reading);
+
+/* What a helper's last reply said of each GPU, in its order. */
+struct gpu_facts_sent {
+	struct gpu_reading list[GPUS_LIMIT];
+	size_t count;
+};
+
+/* Briefly, if its facts are those last sent: writing and parsing them is a third of the cost. */
+void gpu_reply_add(json_t *gpus, const struct gpu_reading *reading, struct gpu_facts_sent *sent);
+
+/* After a reply, with its number of GPUs. With 0, the next reply is whole. */
+void gpu_facts_sent_trim(struct gpu_facts_sent *sent, size_t count);
 
 /* A figure that cannot be true becomes unknown. The caller clears *ret in any case. */
 int gpu_reading_from_json(const json_t *object, struct gpu_reading *ret, struct error *error);

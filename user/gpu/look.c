@@ -33,11 +33,11 @@ static int send_reading(int fd)
 		log_error("%s", error.text);
 		return EXIT_FAILURE;
 	}
-	reply = watch_read(&watch);
+	reply = watch_read(&watch, false);
 	if (json_array_size(json_object_get(reply, "gpus"))) {
 		host.wait(-1, INTERVAL_NS);
 		json_decref(reply);
-		reply = watch_read(&watch);
+		reply = watch_read(&watch, false);
 	}
 	line = json_line(reply);
 	return write_all(fd, line, strlen(line)) < 0;

@@ -54,7 +54,7 @@ static int next_request(struct bytes *input, json_t **ret)
 static json_t *watch_answer(struct watch *watch, const json_t *request)
 {
 	if (streq(json_get_text(request, "op") ?: "", "read"))
-		return watch_read(watch);
+		return watch_read(watch, json_get_bool(request, "brief"));
 	return json_pack("{s:s, s:[], s:b}", "trouble", "the only request is {\"op\":\"read\"}",
 			 "gpus", "exiting", false);
 }

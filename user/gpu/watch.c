@@ -6,6 +6,7 @@
 struct listing {
 	json_t *gpus;
 	uint64_t next_index;
+	struct gpu_facts_sent *sent;
 };
 
 static void add_gpu(struct gpu_reading *reading, void *context)
@@ -13,8 +14,7 @@ static void add_gpu(struct gpu_reading *reading, void *context)
 	struct listing *listing = context;
 
 	reading->index = listing->next_index++;
-	if (json_array_size(listing->gpus) < GPUS_LIMIT)
-		json_array_append_new(listing->gpus, gpu_reading_to_json(reading));
+	gpu_reply_add(listing->gpus, reading, listing->sent);
 }
 
 static void read_backend(const struct backend *backend, unsigned vendors, struct watched *watched,
@@ -37,12 +37,14 @@ static void read_backend(const struct backend *backend, unsigned vendors, struct
 	listing->next_index = first_index + watched->count;
 }
 
-json_t *watch_read(struct watch *watch)
+json_t *watch_read(struct watch *watch, bool may_be_brief)
 {
-	struct listing listing = { json_array(), 0 };
+	struct listing listing = { json_array(), 0, &watch->sent };
 	AUTO_FREE char *trouble = NULL;
 	bool needs_new_process = false;
 
+	if (!may_be_brief)
+		gpu_facts_sent_trim(&watch->sent, 0);
 	for (size_t i = 0; i < BACKEND_COUNT; i++) {
 		unsigned vendors = watch->vendors & backend_at(i)->vendors;
 		struct watched *watched = &watch->backends[i];
@@ -57,6 +59,7 @@ json_t *watch_read(struct watch *watch)
 			    xasprintf("%s%s%s", trouble ?: "", trouble ? "; " : "",
 				      watched->error.text));
 	}
+	gpu_facts_sent_trim(&watch->sent, json_array_size(listing.gpus));
 	return json_pack("{s:o, s:o, s:b}", "trouble", json_text(trouble), "gpus", listing.gpus,
 			 "exiting", needs_new_process && json_array_size(listing.gpus) == 0);
 }
@@ -66,4 +69,5 @@ void watch_end(struct watch *watch)
 	for (size_t i = 0; i < BACKEND_COUNT; i++)
 		if (watch->backends[i].is_open)
 			backend_at(i)->close();
+	gpu_facts_sent_trim(&watch->sent, 0);
 }

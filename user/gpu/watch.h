@@ -14,7 +14,8 @@ struct watch {
 		int result;
 		struct error error;
 	} backends[BACKEND_COUNT];
+	struct gpu_facts_sent sent;
 };
 
-json_t *watch_read(struct watch *watch);
+json_t *watch_read(struct watch *watch, bool may_be_brief);
 void watch_end(struct watch *watch);

@@ -33,6 +33,7 @@ static struct {
 		enum cuda_state state;
 	} * uses;
 	size_t use_count;
+	struct gpu_facts_sent sent;
 } gpus;
 
 static bool is_on(const struct use *use, unsigned gpu)
@@ -169,7 +170,7 @@ static void read_figures(unsigned index, struct gpu_reading *reading)
 						      use->graphics_only });
 }
 
-static json_t *read_gpu(unsigned index)
+static void read_gpu(unsigned index, json_t *list)
 {
 	const struct sim_gpu *gpu = &sim_gpus[index];
 	unsigned half = MAX(sim.machine.cpus / 2, 1), first = 2 * index >= gpus.count ? half : 0;
@@ -181,7 +182,8 @@ static json_t *read_gpu(unsigned index)
 	reading.lost = gpu->lost;
 	if (gpu->lost) {
 		reading.note = xstrdup("it has fallen off the bus");
-		return gpu_reading_to_json(&reading);
+		gpu_reply_add(list, &reading, &gpus.sent);
+		return;
 	}
 	reading.uuid = xstrdup(gpu->uuid);
 	reading.selector = gpu->is_amd ? xasprintf("%u", index) : xstrdup(gpu->uuid);
@@ -191,17 +193,21 @@ static json_t *read_gpu(unsigned index)
 	reading.mig = gpu->mig;
 	reading.note = gpu->mig ? xstrdup("under MIG, its use cannot be measured") : NULL;
 	read_figures(index, &reading);
-	return gpu_reading_to_json(&reading);
+	gpu_reply_add(list, &reading, &gpus.sent);
 }
 
-static json_t *read_gpus(bool *ret_exits)
+static json_t *read_gpus(bool may_be_brief, bool *ret_exits)
 {
 	json_t *reply = json_pack("{s:s?, s:[], s:b}", "trouble", gpu_faults.trouble, "gpus",
 				  "exiting", gpu_faults.trouble != NULL);
+	json_t *list = json_object_get(reply, "gpus");
 
 	*ret_exits = gpu_faults.trouble;
+	if (!may_be_brief)
+		gpu_facts_sent_trim(&gpus.sent, 0);
 	for (unsigned index = 0; index < gpus.count && !gpu_faults.trouble; index++)
-		json_array_append_new(json_object_get(reply, "gpus"), read_gpu(index));
+		read_gpu(index, list);
+	gpu_facts_sent_trim(&gpus.sent, json_array_size(list));
 	return reply;
 }
 
@@ -284,7 +290,7 @@ json_t *sim_gpu_answer(const json_t *request, bool *ret_exits)
 	if (*ret_exits || streq(op, gpu_faults.hangs_at ?: ""))
 		return NULL;
 	if (streq(op, "read"))
-		return read_gpus(ret_exits);
+		return read_gpus(json_get_bool(request, "brief"), ret_exits);
 	if (gpu_faults.trouble || streq(op, gpu_faults.fails_at ?: ""))
 		return failure(streq(op, "lock")				  ? "refused" :
 				       gpu_faults.trouble && streq(op, "restore") ? "busy" :
@@ -299,6 +305,7 @@ json_t *sim_gpu_answer(const json_t *request, bool *ret_exits)
 void sim_gpus_clear(void)
 {
 	free(gpus.uses);
+	gpu_facts_sent_trim(&gpus.sent, 0);
 	memset(&gpus, 0, sizeof(gpus));
 	gpu_faults = (struct sim_gpu_faults){};
 }

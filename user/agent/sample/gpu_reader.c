@@ -28,7 +28,8 @@ static void ask(struct agent *agent)
 		return;
 	reader->ends_interval = reader->wants_interval;
 	reader->wants_interval = reader->wants_extra = false;
-	helper_call(reader->caller, json_pack("{s:s}", "op", "read"),
+	helper_call(reader->caller,
+		    json_pack("{s:s, s:b}", "op", "read", "brief", reader->has_answered),
 		    reader->has_answered ? READ_TIMEOUT_NS : 3 * GPU_CALL_TIMEOUT_NS);
 }
 

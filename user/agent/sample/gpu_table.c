@@ -83,11 +83,15 @@ static bool take_readings(struct node_snapshot *node, const json_t *readings)
 
 	for (size_t i = 0; i < json_array_size(readings); i++) {
 		CLEANUP(gpu_reading_clear) struct gpu_reading reading = {};
+		const json_t *entry = json_array_get(readings, i);
+		bool is_brief = json_get_bool(entry, "brief");
 		struct gpu *gpu = NULL;
 		struct error error;
 
-		if (gpu_reading_from_json(json_array_get(readings, i), &reading, &error) == 0)
-			gpu = place_for(table, &reading);
+		if (gpu_reading_from_json(entry, &reading, &error) == 0)
+			gpu = is_brief ? gpu_find(table, reading.uuid) : place_for(table, &reading);
+		if (gpu && is_brief)
+			gpu_reading_copy_facts(&reading, &gpu->reading);
 		if (gpu && !gpu->fresh) {
 			changed |= !reading.lost && !is_same_hardware(&gpu->reading, &reading);
 			take_reading(node, gpu, &reading);
