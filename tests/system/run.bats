@@ -198,9 +198,9 @@ outlives_signals() {
 	job_has dropped state cancelled
 }
 
-# It has been admitted, and so has a cgroup to go to.
+# That job has been admitted, and so has a cgroup to go to.
 agent_waits_for_systemd() {
-	output_matches scope job_field raced cgroup
+	output_matches scope job_field "$1" cgroup
 }
 
 @test "a job that is stopped just as it starts, and then frozen, can still be killed" {
@@ -210,7 +210,7 @@ agent_waits_for_systemd() {
 	set -m # the kernel drops SIGTSTP in an orphaned process group
 	background ballast run --name raced -- sleep 99
 	set +m
-	wait_for agent_waits_for_systemd && kill -TSTP $! && wait_for is_stopped $! || status=$?
+	wait_for agent_waits_for_systemd raced && kill -TSTP $! && wait_for is_stopped $! || status=$?
 	kill -CONT "$bus"
 	assert_equal "${status:-0}" 0
 	wait_for job_has raced state running
@@ -224,11 +224,11 @@ agent_waits_for_systemd() {
 	has_systemd || skip "needs systemd"
 	bus=$(systemctl show --value --property MainPID dbus)
 	kill -STOP "$bus"
-	background ballast run --name raced -- sleep 99
+	background ballast run --name emptied -- sleep 99
 	client=$!
 	# Stopped, it leaves its child a zombie, which systemd takes for a process.
-	wait_for agent_waits_for_systemd && kill -STOP $client && wait_for is_stopped $client &&
-		pkill -KILL -P $client && wait_for job_has raced state cancelled || status=$?
+	wait_for agent_waits_for_systemd emptied && kill -STOP $client && wait_for is_stopped $client &&
+		pkill -KILL -P $client && wait_for job_has emptied state cancelled || status=$?
 	kill -CONT "$bus"
 	assert_equal "${status:-0}" 0
 	ballast run true # systemd takes the calls in order
