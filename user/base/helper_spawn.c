@@ -11,7 +11,7 @@
 
 #define HELPER_DIRECTORY "../libexec/ballast"
 
-static const char *const passed_variables[] = { RUN_DIRECTORY_VARIABLE "=",
+static const char *const passed_variables[] = { (RUN_DIRECTORY_VARIABLE "="),
 						"JOURNAL_STREAM=", "LD_LIBRARY_PATH=",
 						"ASAN_OPTIONS=", "UBSAN_OPTIONS=" };
 
