@@ -23,7 +23,7 @@ on_gpu() {
 }
 
 has_progressed_past() {
-	(($(gpu_progress "$(<"$WORK/$1.pid")") > $2))
+	assert_between "$(gpu_progress "$(<"$WORK/$1.pid")")" "$2 + 1" 1000000
 }
 
 gpu_is() {
@@ -39,8 +39,11 @@ start_low() {
 }
 
 assert_low_is_whole() {
+	local progress
+
 	wait_for on_gpu low running
-	wait_for has_progressed_past low "$(gpu_progress "$(<"$WORK/low.pid")")"
+	progress=$(gpu_progress "$(<"$WORK/low.pid")")
+	wait_for has_progressed_past low "$progress"
 	wait_for job_has low gpu_checkpoint null
 	job_has low gpu_damaged false
 	job_has low oom_kills 0
