@@ -35,6 +35,10 @@ struct mem_cgroup___5_10 {
 	atomic_long_t vmstats[1];
 };
 
+struct memcg_vmstats_percpu___5_10 {
+	long stat[1];
+};
+
 struct mem_cgroup___5_13 {
 	struct memcg_vmstats vmstats;
 };

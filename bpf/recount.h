@@ -13,9 +13,11 @@
 
 VERIFIED_ONCE __s64 unflushed_on_cpu(__u64 statistics, __u64 cpu)
 {
-	if (!memcg_totals_lag() || cpu >= MAPS_CPUS_LIMIT || !cpu_offsets[cpu])
+	if (cpu >= MAPS_CPUS_LIMIT || !cpu_offsets[cpu])
 		return 0;
 	statistics += cpu_offsets[cpu];
+	if (!memcg_totals_lag()) /* what is left over from the last batch */
+		return read_word(FIELD_ADDRESS(memcg_vmstats_percpu___5_10, statistics, stat));
 	return read_word(FIELD_ADDRESS(memcg_vmstats_percpu, statistics, state)) -
 		read_word(FIELD_ADDRESS(memcg_vmstats_percpu, statistics, state_prev));
 }
@@ -24,12 +26,12 @@ VERIFIED_ONCE __s64 unflushed_on_cpu(__u64 statistics, __u64 cpu)
 VERIFIED_ONCE __s64 unflushed(__u64 memcg, __u64 index)
 {
 	__u64 statistics = (__u64)READ(mem_cgroup, memcg, vmstats_percpu) + index * sizeof(long);
-	__s64 pages;
+	__s64 pages = 0;
 
-	if (!memcg_totals_lag())
-		return 0;
-	pages = read_word(FIELD_ADDRESS(memcg_vmstats, memcg_vmstats(memcg), state_pending) +
-			  index * sizeof(long));
+	if (memcg_totals_lag())
+		pages = read_word(
+			FIELD_ADDRESS(memcg_vmstats, memcg_vmstats(memcg), state_pending) +
+			index * sizeof(long));
 	for (__u32 cpu = 0; cpu < cpu_count; cpu++)
 		pages += unflushed_on_cpu(statistics, cpu);
 	return pages;
@@ -80,13 +82,12 @@ static __always_inline bool recount(__u64 memcg, struct memory_estimate *ret)
 	struct stat_indexes index = memcg_stat_indexes();
 
 	*ret = (struct memory_estimate){ .stats = flushed };
-	if (!memcg_totals_lag())
-		return true;
 	ret->stats.of[STAT_ANON] += unflushed_in_tree(memcg, index.anon);
 	ret->stats.of[STAT_FILE] += unflushed_in_tree(memcg, index.file);
 	ret->stats.of[STAT_SHMEM] += unflushed_in_tree(memcg, index.shmem);
 	after = read_stats(memcg_totals(memcg));
-	return !stats_differ(&after, &flushed);
+	/* Totals that do not lag move all the time in a busy group, and by only a batch. */
+	return !memcg_totals_lag() || !stats_differ(&after, &flushed);
 }
 
 /* Brings a group's memory figures up to date. Of one that is idle, the charge tells a change. */

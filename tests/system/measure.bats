@@ -85,6 +85,25 @@ READ_DISK='dd if=/dev/vda of=/dev/null bs=256K status=none'
 	assert_near "${figures[3]}" "$(<"${figures[4]}/memory.current")" 1
 }
 
+# The page tables are the measure: memory.stat leaves out what each CPU has not passed on.
+heap_is_exact() {
+	local kib blocks
+
+	kib=$(stat_field "/proc/$(<"$WORK/$1.pid")/smaps_rollup" Anonymous:) || return
+	blocks=$(stat -c %b "$WORK/$1.pid") || return # the job wrote it, in tmpfs
+	assert_equal "$(job_field "$1" anon_bytes shmem_bytes)" \
+		"$(((kib << 10) + blocks * 512))"$'\n'"$((blocks * 512))"
+}
+
+@test "a sleeping job's heap and shared memory are exact to the page" {
+	local size
+
+	for size in 1000K 1044K; do
+		start_job "heap-$size" -- hold "$size"
+		wait_for -t 10 heap_is_exact "heap-$size"
+	done
+}
+
 @test "a large process's child is not given its peak, and an ended process keeps its figures" {
 	local ended
 
