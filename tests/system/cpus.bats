@@ -48,6 +48,8 @@ CPU1=/sys/devices/system/cpu/cpu1/online
 	run -120 as_user alice ballast run --tasks-max 3 -- workload fork 3 sleep 1s
 	assert_contains "$output" 'Resource temporarily unavailable'
 	assert_contains "$output" 'was refused a new process or thread: its --tasks-max is 3'
+	# Once those have ended, systemd may take the count away with the cgroup.
+	assert_matches "$output" 'was refused a new process.*ending 2 processes'
 
 	start_job -u alice later -- 'then' await "$WORK/go" fork 2
 	ballast update later --tasks-max 2

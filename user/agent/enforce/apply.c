@@ -7,6 +7,17 @@
 #include "apply/cgroup.h"
 #include "base/process.h"
 
+/*
+ * Before a group's processes are ended: systemd removes a cgroup as soon as it is empty. Newer
+ * kernels count a step's refusal in its job's cgroup, if the limit is there.
+ */
+static void report_last_refusals(struct agent *agent, struct group *group)
+{
+	limits_report_refusals(agent, group);
+	if (group->step != WHOLE_JOB)
+		limits_report_refusals(agent, &group->job->group);
+}
+
 static int enforce(struct agent *agent, const struct action *action, struct error *error)
 {
 	struct group *group = action->group;
@@ -34,12 +45,12 @@ static int enforce(struct agent *agent, const struct action *action, struct erro
 		swap_out(agent, action->step, action->bytes);
 		break;
 	case DO_TERMINATE:
+		report_last_refusals(agent, group);
 		group_terminate(agent, group, action->verdict, action->grace_ns, "%s",
 				action->text);
 		break;
 	case DO_CLEAR_OUT:
-		/* While it can be read: systemd removes a cgroup as soon as it is empty. */
-		limits_report_refusals(agent, group);
+		report_last_refusals(agent, group);
 		group_clear_out(agent, group, action->grace_ns);
 		break;
 	case DO_KILL:
