@@ -84,9 +84,20 @@ undo_mounts() {
 
 # One that stays is a leak, and would shift the ids of the next test's jobs.
 has_no_scopes() {
-	local scopes=(/run/systemd/transient/ballast-*.scope)
+	local scope
 
-	[[ ! -e ${scopes[0]} ]] || fail "systemd still has ${scopes[*]##*/}"
+	for scope in /run/systemd/transient/ballast-*.scope \
+		/sys/fs/cgroup/{,memory/}{ballast.slice,user.slice/*}/ballast-*.scope; do
+		[[ ! -e $scope ]] || fail "$scope is left" || return
+	done
+}
+
+# reset_user_slices [UNIT]...: stops those units too. A failed unit in a slice would keep the slice
+# loaded, and so hand its limits to the next test.
+reset_user_slices() {
+	rm -rf /run/systemd/system.control
+	systemctl stop user.slice "$@"
+	systemctl daemon-reload
 }
 
 # After a clean stop.

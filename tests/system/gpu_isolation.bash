@@ -82,7 +82,6 @@ nothing_is_installed() {
 # The teardown of a file that has the agent in its unit.
 clean_up_systemd() {
 	remove_service
-	systemctl stop user.slice systemd-logind
-	rm -rf /run/systemd/system.control
+	reset_user_slices systemd-logind
 	clean_up
 }

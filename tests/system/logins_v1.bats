@@ -11,8 +11,7 @@ teardown() {
 	local status=0
 
 	clean_up || status=1
-	rm -rf /run/systemd/system.control
-	systemctl stop user.slice
+	reset_user_slices
 	return "$status"
 }
 

@@ -234,3 +234,22 @@ agent_waits_for_systemd() {
 	ballast run true # systemd takes the calls in order
 	wait_for has_no_scopes
 }
+
+@test "a cgroup that a failed launch has made behind systemd's back is removed" {
+	has_systemd || skip "needs systemd"
+	ballast run true # a stopped agent could not finish connecting to the bus
+	bus=$(systemctl show --value --property MainPID dbus)
+	kill -STOP "$bus"
+	background ballast run --name orphaned -- sleep 99
+	client=$!
+	wait_for agent_waits_for_systemd orphaned && cgroup=$(job_field orphaned cgroup) &&
+		kill -STOP "$AGENT_PID" || status=$?
+	kill -CONT "$bus"
+	scope=${cgroup%%.scope/*}.scope
+	# The test's mkdir stands in for the agent's, which only now and then comes this late.
+	wait_for grep -q . "$scope/cgroup.procs" && pkill -KILL -P $client && wait_for has_no_scopes &&
+		mkdir -p "$scope/launch" || status=$?
+	kill -CONT "$AGENT_PID"
+	assert_equal "${status:-0}" 0
+	wait_for -t 10 has_no_scopes
+}

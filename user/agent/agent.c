@@ -306,6 +306,7 @@ void agent_close(struct agent *agent)
 		host.systemd->close(agent->systemd);
 	timer_free(agent->tick);
 	reconciler_close(agent);
+	stale_scopes_remove(agent);
 	sd_event_unref(agent->loop);
 	sample_close(agent, agent->keep_pins);
 	store_close(agent->store);

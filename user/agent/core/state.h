@@ -81,6 +81,7 @@ struct agent {
 	struct journal *journal;
 	struct systemd *systemd;
 	struct reconciler *reconciler;
+	struct stale_scopes *stale_scopes;
 	struct group *all_jobs; /* their common parent; it has no cgroup under systemd */
 	struct backstop *backstop;
 	struct gpu_limits *gpu_limits;

@@ -87,6 +87,10 @@ void launch_undo(struct agent *agent, const struct group *group);
 char *launch_parent_for(const struct agent *agent, uid_t uid, const char *caller_cgroup);
 void launch_set_parent(const struct agent *agent, struct job *job, const char *caller_cgroup);
 
+/* stale_scopes.c. After a failed launch: the unit's cgroup is removed soon, if it stays empty. */
+void stale_scopes_note(struct agent *agent, const struct job *job);
+void stale_scopes_remove(struct agent *agent);
+
 /* launcher.c. Whether a submitted job has its process and may be placed. If not, it sees to that.
  */
 bool launcher_is_ready(struct agent *agent, struct step *step);

@@ -206,6 +206,8 @@ void launch_undo(struct agent *agent, const struct group *group)
 	cgroup_remove(agent->journal, group->cgroup);
 	if (group->step == WHOLE_JOB && agent->node->under_systemd)
 		cgroup_remove_our_siblings(scope);
+	if (agent->node->under_systemd && group->ran_ns == 0)
+		stale_scopes_note(agent, group->job);
 	if (group->step == WHOLE_JOB)
 		isolation_forget(agent, group->job);
 	if (script)
