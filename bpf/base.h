@@ -69,6 +69,15 @@ MAP(exits, LRU_HASH, __u32, struct task_row, 0, 0);
 MAP(job_memory, HASH, struct group_key, struct memory_record, 0, 0);
 MAP(tallies, LRU_HASH, struct tally_key, struct memcg_tally, 0, 0);
 MAP(huge_mappers, HASH, __u32, struct huge_mapper, 0, 0);
+MAP(outside, HASH, struct group_key, struct outside_record, 0, 0);
+MAP(loose, HASH, __u32, struct loose_process, 0, 0);
+MAP(cron_users, HASH, __u32, struct group_key, 0, 0);
+
+/* The cgroups of cron and at, each with the lowest uid that is a person's. */
+MAP(cron_services, HASH, struct cgroup_key, __u32, 8, 0);
+
+/* Programs that hand their work to a daemon, each with its place in ran_client. Not pinned. */
+MAP(clients, HASH, char[COMM_SIZE], __u32, 16, 0);
 
 /* Each event is a group_key. Totals are in the maps, so a lost event only delays news. */
 struct {

@@ -86,6 +86,7 @@ VERIFIED_ONCE int end_task(__u64 task, __u32 row_use)
 	if (!is_last)
 		return 0;
 	forget_huge_mapper(record->pid);
+	forget_loose(record->pid);
 	return keep_exit_row(task, row_use);
 }
 
@@ -151,20 +152,36 @@ int on_timer(void *unused)
 	return 0;
 }
 
+/* The agent decides what becomes of a process that is loose. */
+static __always_inline int tell_if_loose(__u64 task)
+{
+	return find_loose(READ(task_struct, task, tgid)) ? tell_agent(group_number(NO_GROUP_YET)) :
+							   0;
+}
+
 /*
- * A new task's first wake-up, which unlike sched_process_fork has interrupts off. The child's own
- * cgroup decides, since it may have been cloned straight into another.
+ * A new task's first wake-up, which unlike sched_process_fork has interrupts off. It runs in the
+ * parent, from whose cgroup the child may have been cloned straight into another.
  */
 SEC("raw_tp/sched_wakeup_new")
 int on_fork(__u64 *arguments)
 {
-	__u64 child = arguments[0];
+	struct task_record *parent = find_task(bpf_get_current_task());
+	__u64 child = arguments[0], from = parent ? group_number(parent->group) : 0;
+	__u64 by_cgroup, claim;
 
 	if (find_task(child))
 		return 0;
 	/* The id's last holder may still be on its way out. */
 	forget_task(READ(task_struct, child, pid));
-	track_task(child);
+	by_cgroup = group_of_task(child);
+	claim = from == by_cgroup ? 0 : claim_on_task(child, from, by_cgroup);
+	track_task(child, claimed_group(claim, by_cgroup));
+	if (!claim || !leads_process(child))
+		return 0;
+	note_claim(child, claim, true);
+	if (READ(task_struct, child, cgroups) != READ(task_struct, bpf_get_current_task(), cgroups))
+		tell_if_loose(child);
 	return 0;
 }
 
@@ -179,11 +196,19 @@ int on_exec(__u64 *arguments)
 		renumber_task(task, old_tid);
 	record = find_task(task);
 	if (!record)
-		return track_task(task);
+		return track_task(task, group_of_task(task));
 	restart_peak(record, task);
 	read_task_memory(&record->memory, task);
 	read_comm(record->comm, task);
-	return 0;
+	if (record->group.job) {
+		measure_loose(task);
+		return note_client(task, group_number(record->group));
+	}
+	/* cron's child has become the user by now. */
+	if (find_loose(record->pid) || !group_of_cron_task(task, 0))
+		return 0;
+	regroup_task(task);
+	return tell_if_loose(task);
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -197,7 +222,7 @@ int on_exit(__u64 *arguments)
 	 * kernels come here before they free the memory.
 	 */
 	if (record && record->group.job && is_last_thread(task))
-		follow_memory(task_memcg(task), group_number(record->group));
+		follow_memory(task, group_number(record->group));
 	end_task(task, ROW_FOR_EXIT);
 	return 0;
 }
@@ -213,7 +238,7 @@ int on_move(__u64 *arguments)
 		regroup_process(task);
 	else
 		regroup_task(task);
-	return 0;
+	return tell_if_loose(task);
 }
 
 SEC("raw_tp/mark_victim")
@@ -222,21 +247,21 @@ int on_oom_kill(__u64 *arguments)
 	__u32 tid = victim_tid(arguments[0]);
 	struct task_record *victim = bpf_map_lookup_elem(&tasks, &tid);
 	struct group_record *record;
-	__u64 group, full;
+	__u64 group, full, first;
 
 	if (!victim || victim->oom_killed)
 		return 0;
 	victim->oom_killed = true;
-	group = group_number(victim->group);
+	first = group = group_number(victim->group);
 	full = find_full_memcg(task_memcg(victim->address));
-	follow_memory(task_memcg(victim->address), group);
+	follow_memory(victim->address, group);
 	for_each_enclosing(record, group) {
 		if (record->oom_pid == victim->pid) /* another thread of the same process */
 			continue;
 		record->oom_pid = victim->pid;
 		read_comm(record->oom_comm,
 			  (__u64)READ(task_struct, victim->address, group_leader));
-		record_oom_site(group, full);
+		record_oom_site(group, full, first);
 		atomic_add(&record->oom_kills, 1);
 		tell_agent(group);
 	}

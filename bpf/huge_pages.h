@@ -37,14 +37,13 @@ VERIFIED_ONCE __s64 node_huge_pages(void)
 	return hugetlb_charge(css, NULL) ?: 1LL << 62;
 }
 
-/* The group's cgroup must exist. */
 VERIFIED_ONCE int record_huge_pages(__u64 group, __s64 node_pages)
 {
 	struct memory_record *memory = find_memory(group);
 	struct group_record *record = find_group(group);
 	__s64 pages, mapped, peak = 0;
 
-	if (!record || !memory)
+	if (!record || !memory || !cgroup_exists(record))
 		return 0;
 	pages = hugetlb_charge(hugetlb_among(FIELD_ADDRESS(cgroup, record->cgroup_address, subsys)),
 			       &peak);

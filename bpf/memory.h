@@ -62,12 +62,36 @@ static __always_inline void estimate_memory(struct memory_record *memory, __u64 
 		memory->shared_pages = ret->stats.of[STAT_SHMEM];
 }
 
-static __always_inline void record_memory(struct group_record *record, __u64 memcg,
+static __always_inline struct outside_record *find_outside(__u64 group)
+{
+	return bpf_map_lookup_elem(&outside, &group);
+}
+
+static __always_inline __s64 *find_outside_bytes(__u64 group, __u64 use)
+{
+	struct outside_record *found = find_outside(group);
+
+	/* Linux 5.10 loses a bound that is checked before the look-up. */
+	asm volatile("" : "+r"(use));
+	return found && use < MEMORY_KINDS ? &found->bytes[use] : NULL;
+}
+
+/* What the group holds beyond its own cgroup. */
+VERIFIED_ONCE __u64 outside_bytes(__u64 group, __u64 use)
+{
+	__s64 *bytes = find_outside_bytes(group, use);
+
+	return bytes ? positive_part(*bytes) : 0;
+}
+
+/* Takes 0 for `group` if it holds nothing outside, and for `memcg` if it has only that. */
+static __always_inline void record_memory(struct group_record *record, __u64 group, __u64 memcg,
 					  const struct memory_estimate *estimate, bool peaks_only)
 {
 	const __s64 *pages = estimate->stats.of;
 	__s64 charged = charged_pages(memcg), highest = READ(mem_cgroup, memcg, memory.watermark);
 	__s64 swapped = READ(mem_cgroup, memcg, swap.usage.counter), heap;
+	__u64 bytes[MEMORY_KINDS];
 
 	/* Under cgroup v1 that counter holds memory and swap together. */
 	if (record->cgroup.hierarchy)
@@ -79,19 +103,48 @@ static __always_inline void record_memory(struct group_record *record, __u64 mem
 		charged = highest = pages[STAT_ANON] + pages[STAT_FILE];
 	heap = heap_pages(estimate, charged, swapped);
 
+	bytes[USE_CHARGED] = pages_to_bytes(charged);
+	bytes[USE_SWAP] = pages_to_bytes(swapped);
+	bytes[USE_HEAP] = pages_to_bytes(heap);
+	bytes[USE_SHMEM] = pages_to_bytes(MIN(pages[STAT_SHMEM], heap));
+	bytes[USE_CACHE] =
+		pages_to_bytes(MIN(pages[STAT_FILE] - pages[STAT_SHMEM], charged - heap));
+	if (group) {
+#pragma unroll
+		for (int use = 0; use < MEMORY_KINDS; use++)
+			bytes[use] += outside_bytes(group, use);
+		raise_peak(&record->memory_peak_bytes, bytes[USE_CHARGED]);
+	}
 	raise_peak(&record->memory_peak_bytes, pages_to_bytes(highest));
-	raise_peak(&record->swap_peak_bytes, pages_to_bytes(swapped));
-	raise_peak(&record->anon_peak_bytes, pages_to_bytes(heap));
+	raise_peak(&record->swap_peak_bytes, bytes[USE_SWAP]);
+	raise_peak(&record->anon_peak_bytes, bytes[USE_HEAP]);
 	if (peaks_only)
 		return;
-	record->memory_bytes = pages_to_bytes(charged);
-	record->swap_bytes = pages_to_bytes(swapped);
-	record->anon_bytes = pages_to_bytes(heap);
-	record->shmem_bytes = pages_to_bytes(MIN(pages[STAT_SHMEM], heap));
-	record->cache_bytes =
-		pages_to_bytes(MIN(pages[STAT_FILE] - pages[STAT_SHMEM], charged - heap));
+	record->memory_bytes = bytes[USE_CHARGED];
+	record->swap_bytes = bytes[USE_SWAP];
+	record->anon_bytes = bytes[USE_HEAP];
+	record->shmem_bytes = bytes[USE_SHMEM];
+	record->cache_bytes = bytes[USE_CACHE];
 	if (record->memory_source == MEMORY_UNKNOWN)
 		record->memory_source = MEMORY_EXACT;
+}
+
+/* Tasks that are elsewhere do not keep a group's cgroup from being removed. */
+VERIFIED_ONCE __u64 memcg_if_it_exists(__u64 group)
+{
+	struct group_record *record = find_group(group);
+
+	return record && cgroup_exists(record) ? group_memcg(record) : 0;
+}
+
+/* For a group that has no memory cgroup, or no longer: all that it holds is outside. */
+VERIFIED_ONCE int record_outside_alone(__u64 group)
+{
+	struct group_record *record = find_group(group);
+
+	if (record)
+		record_memory(record, group, 0, &(struct memory_estimate){}, false);
+	return 0;
 }
 
 /* Takes the serial number of the memory cgroup whose tally is in use, or 0. */
@@ -108,27 +161,11 @@ VERIFIED_ONCE int add_to_estimate(__u64 group, __u64 serial, __u64 now_ns)
 	memcg = group_memcg(record);
 	if (!memcg)
 		return 0;
+	/* A followed cgroup's figures go into its job's peak, so they must be fresh. */
 	is_due = now_ns >= record->next_scan_ns;
-	if (is_due)
+	if (is_due && !group_is_followed_cgroup(group))
 		record->next_scan_ns = now_ns + WRITE_INTERVAL_NS;
 	estimate_memory(memory, memcg, find_tally(serial), now_ns, &estimate);
-	record_memory(record, memcg, &estimate, !is_due);
-	return 0;
-}
-
-/* After tasks of that memory cgroup, which is in that group, have run on this CPU. */
-VERIFIED_ONCE int follow_memory(__u64 memcg, __u64 group)
-{
-	__u64 serial = READ(mem_cgroup, memcg, css.serial_nr), now_ns = bpf_ktime_get_ns();
-	struct group_record *record;
-	struct memcg_tally *tally;
-
-	if (!serial || !group || !look_at_tally(memcg, serial, now_ns))
-		serial = 0;
-	for_each_enclosing(record, group)
-		add_to_estimate(group, serial, now_ns);
-	tally = find_tally(serial);
-	if (tally)
-		tally->in_use = false;
+	record_memory(record, memory->has_outside ? group : 0, memcg, &estimate, !is_due);
 	return 0;
 }

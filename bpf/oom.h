@@ -5,7 +5,7 @@
  * once it has reclaimed all that it can, so a cgroup that is still at its limit is the cause.
  */
 
-#include "memcg.h"
+#include "memory.h"
 
 /* Victims that follow one another closely have one cause, and the later find memory freed. */
 #define ONE_SHORTAGE_NS (200 * NS_PER_MS)
@@ -59,22 +59,25 @@ VERIFIED_ONCE __u64 lowest_limit_from(__u64 memcg)
 	return pages_to_bytes(pages);
 }
 
-VERIFIED_ONCE int record_oom_site(__u64 group, __u64 full)
+/* `innermost` is the victim's group. A followed cgroup counts as one inside its job's. */
+VERIFIED_ONCE int record_oom_site(__u64 group, __u64 full, __u64 innermost)
 {
+	__u64 memcg = memcg_if_it_exists(group), now_ns = bpf_ktime_get_ns(), followed = 0;
 	struct memory_record *memory = find_memory(group);
-	struct group_record *record = find_group(group);
-	__u64 now_ns = bpf_ktime_get_ns(), memcg;
 	struct oom_site *site;
 
-	if (!record || !memory)
+	if (group_is_followed_cgroup(innermost) &&
+	    group_key_of(innermost).job == group_key_of(group).job)
+		followed = memcg_if_it_exists(innermost);
+	memcg = memcg ?: followed;
+	if (!memory || !memcg)
 		return 0;
 	site = &memory->oom;
-	memcg = group_memcg(record);
-	if (!memcg)
-		return 0;
 	if (full || !site->at_ns || now_ns > site->at_ns + ONE_SHORTAGE_NS) {
 		site->limit_bytes = full ? pages_to_bytes(READ(mem_cgroup, full, memory.max)) : 0;
-		site->levels_out = memcg_level(memcg) - memcg_level(full);
+		site->levels_out = followed && memcg_level(full) >= memcg_level(followed) ?
+			-1 :
+			memcg_level(memcg) - memcg_level(full);
 		site->outer_limit_bytes = lowest_limit_from(memcg_parent(memcg));
 	}
 	site->at_ns = now_ns;

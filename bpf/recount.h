@@ -5,7 +5,7 @@
  * cgroups' tasks have done since the last flush, so a small group is added up from all its parts.
  */
 
-#include "memory.h"
+#include "outside.h"
 
 /* That visits each memory cgroup of the group on each CPU, for up to this many pairs. */
 #define RECOUNT_PAIRS_LIMIT 4096
@@ -101,7 +101,9 @@ VERIFIED_ONCE int sample_memory(__u64 group, __u64 is_idle)
 
 	if (!record || !memory)
 		return -ENOENT;
-	memcg = cgroup_exists(record) ? group_memcg(record) : 0;
+	memcg = memcg_if_it_exists(group);
+	if (!memcg && memory->has_outside)
+		return record_outside_alone(group);
 	if (!memcg) {
 		record->memory_bytes = record->anon_bytes = record->shmem_bytes = 0;
 		record->cache_bytes = record->swap_bytes = 0;
@@ -114,6 +116,6 @@ VERIFIED_ONCE int sample_memory(__u64 group, __u64 is_idle)
 	estimate_memory(memory, memcg, NULL, bpf_ktime_get_ns(), &estimate);
 	if (small && !recount(memcg, &estimate))
 		return -EAGAIN;
-	record_memory(record, memcg, &estimate, false);
+	record_memory(record, memory->has_outside ? group : 0, memcg, &estimate, false);
 	return 0;
 }

@@ -16,6 +16,7 @@ __u64 found_group;
 __u64 found_cpu_ns;
 struct group_record found_record;
 struct memory_record found_memory;
+struct outside_record found_outside;
 struct memory_stats found_stats;
 struct memcg_id found_memcg;
 
@@ -87,6 +88,55 @@ int set_parent(__u64 *arguments)
 	return 0;
 }
 
+/* Takes a group, and gives it the cgroup that was found last in place of one that is gone. */
+SEC("raw_tp")
+int set_cgroup(__u64 *arguments)
+{
+	struct group_record *record = find_group(arguments[0]);
+	struct memory_record *memory = find_memory(arguments[0]);
+
+	if (!record || !memory)
+		return -ENOENT;
+	__builtin_memset(memory, 0, __builtin_offsetof(struct memory_record, mapped_huge_pages));
+	record->cgroup_address = found_cgroup_address;
+	record->cgroup = found_cgroup;
+	return 0;
+}
+
+/* Takes a group, its flags, and the memory past which the agent is told. */
+SEC("raw_tp")
+int set_following(__u64 *arguments)
+{
+	struct outside_record *sums = find_outside(arguments[0]);
+	struct memory_record *memory = find_memory(arguments[0]);
+
+	if (!memory)
+		return -ENOENT;
+	memory->flags = arguments[1];
+	if (sums)
+		sums->alarm_bytes = arguments[2];
+	return 0;
+}
+
+/* Takes a followed cgroup, and whether its memory counts toward its job from now on. */
+SEC("raw_tp")
+int set_followed(__u64 *arguments)
+{
+	__u64 group = arguments[0];
+	struct group_record *record = find_group(group);
+
+	if (!record)
+		return -ENOENT;
+	if (!arguments[1]) {
+		pass_to_job(group, true);
+		bpf_map_delete_elem(&outside, &group);
+		return 0;
+	}
+	open_outside(group_number(record->parent));
+	bpf_map_update_elem(&outside, &group, &nothing_outside, BPF_NOEXIST);
+	return find_outside(group) ? 0 : -E2BIG;
+}
+
 /* Takes a group and CPU time to add to it and those around it. */
 SEC("raw_tp")
 int credit_group(__u64 *arguments)
@@ -124,6 +174,7 @@ int scan_group(__u64 *arguments)
 {
 	struct memory_record *memory = find_memory(arguments[0]);
 	struct group_record *record = find_group(arguments[0]);
+	struct outside_record *sums;
 	int r;
 
 	if (!record || !memory)
@@ -133,6 +184,10 @@ int scan_group(__u64 *arguments)
 		record_huge_pages(arguments[0], memory->huge_mappers ? node_huge_pages() : 0);
 	else
 		memory->hugetlb_bytes = 0;
+	if (group_is_followed_cgroup(arguments[0]))
+		pass_to_job(arguments[0], false);
+	sums = memory->has_outside ? find_outside(arguments[0]) : NULL;
+	found_outside = sums ? *sums : nothing_outside;
 	found_record = *record;
 	found_memory = *memory;
 	return r;

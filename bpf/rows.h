@@ -60,6 +60,14 @@ static __always_inline void start_row(struct task_row *row, __u64 task)
 	read_comm(row->comm, task);
 }
 
+/* A followed cgroup's tasks are shown in the step that they came from. */
+VERIFIED_ONCE __u64 shown_group(__u64 group)
+{
+	struct group_record *record = group_is_followed_cgroup(group) ? find_group(group) : NULL;
+
+	return record ? group_number(record->parent) : group;
+}
+
 /* Threads share their memory, so the first that still has it gives it, and the group too. */
 VERIFIED_ONCE int add_thread_to_row(__u64 task, __u32 use)
 {
@@ -75,7 +83,8 @@ VERIFIED_ONCE int add_thread_to_row(__u64 task, __u32 use)
 	if (row->threads++)
 		return 0;
 	record = find_task(task);
-	row->group = record ? record->group : group_key_of(group_of_task(task));
+	row->group = group_key_of(
+		shown_group(record ? group_number(record->group) : group_of_task(task)));
 	read_task_memory(&row->memory, task);
 	listing_thread = task;
 	return 0;
@@ -126,7 +135,7 @@ VERIFIED_ONCE int keep_exit_row(__u64 task, __u32 use)
 	read_comm(row->comm, (__u64)READ(task_struct, task, group_leader));
 	add_process_to_row(task, use);
 	row->cpu_ns -= MIN(task_cpu_ns(task), row->cpu_ns);
-	row->group = record->group;
+	row->group = group_key_of(shown_group(group_number(record->group)));
 	row->exit_ns = bpf_ktime_get_ns();
 	row->exit_status = process_exit_status(task);
 

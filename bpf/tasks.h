@@ -6,7 +6,7 @@
  */
 
 #include "huge_pages.h"
-#include "memory.h"
+#include "lineage.h"
 
 /* A task's load and memory are looked at once for this much of its CPU time. */
 #define SETTLE_AFTER_NS (200 * NS_PER_US)
@@ -35,11 +35,6 @@ static __always_inline struct task_record *find_task(__u64 task)
 static __always_inline __u64 task_cpu_ns(__u64 task)
 {
 	return READ(task_struct, task, se.sum_exec_runtime);
-}
-
-static __always_inline __u32 task_uid(__u64 task)
-{
-	return READ(cred, READ(task_struct, task, real_cred), uid.val);
 }
 
 static __always_inline void read_comm(char *comm, __u64 task)
@@ -130,9 +125,8 @@ VERIFIED_ONCE int forget_task(__u32 tid)
 }
 
 /* Its CPU time counts from now on. A process that finds no room counts if it finds some later. */
-VERIFIED_ONCE int track_task(__u64 task)
+VERIFIED_ONCE int track_task(__u64 task, __u64 group)
 {
-	__u64 group = group_of_task(task);
 	struct task_record record = { .address = task, .group = group_key_of(group) };
 	__u32 tid = READ(task_struct, task, pid);
 	int r;
@@ -162,7 +156,7 @@ static __always_inline int adopt_task(__u64 task)
 {
 	if (is_exiting(task) || is_in_exec(task) || find_task(task))
 		return 0;
-	track_task(task);
+	track_task(task, group_of_task(task));
 	if (is_exiting(task))
 		forget_task(READ(task_struct, task, pid));
 	return 0;
@@ -177,15 +171,24 @@ MAP(regrouping, HASH, __u64, __u8, REGROUPERS_LIMIT, 0);
 static __always_inline void change_group(struct task_record *record, __u64 task)
 {
 	__u64 cgroups = (__u64)READ(task_struct, task, cgroups);
-	__u64 from = group_number(record->group), to = group_of_task(task);
+	__u64 from = group_number(record->group), by_cgroup = group_of_task(task);
+	__u64 claim = claim_on_task(task, from, by_cgroup), to = claimed_group(claim, by_cgroup);
 
 	/* A move frees the list that was walked. */
 	if (cgroups != (__u64)READ(task_struct, task, cgroups) || is_exiting(task))
 		return;
-	if (leads_process(task))
+	if (leads_process(task)) {
 		follow_huge_pages(task, to);
+		note_claim(task, claim, from);
+		/* It may have begun to exit, on another CPU, before the entry was there to forget.
+		 */
+		if (claim && is_exiting(task))
+			forget_loose(record->pid);
+	}
 	if (from == to)
 		return;
+	if (claim && !from) /* what cron started has run for its user since it began */
+		add_cpu_time(to, record->cpu_ns);
 	record->group = group_key_of(to);
 	add_tasks(to, 1);
 	add_tasks(from, -1);
@@ -193,7 +196,7 @@ static __always_inline void change_group(struct task_record *record, __u64 task)
 		add_process(to, from);
 }
 
-/* Puts a task in the group that its cgroups now say. No one waits: who had the turn looks again. */
+/* Puts a task in the group that it now belongs in. No one waits: who had the turn looks again. */
 VERIFIED_ONCE int regroup_task(__u64 task)
 {
 	struct task_record *record;
@@ -209,7 +212,9 @@ VERIFIED_ONCE int regroup_task(__u64 task)
 			return 0;
 		change_group(record, task);
 		bpf_map_delete_elem(&regrouping, &key);
-		if (is_exiting(task) || group_of_task(task) == group_number(record->group))
+		if (is_exiting(task) ||
+		    group_by_descent(task, group_number(record->group)) ==
+			    group_number(record->group))
 			return 0;
 	}
 	/* It counts in one group and lives in another. */
@@ -278,7 +283,7 @@ VERIFIED_ONCE int settle_task(__u64 task)
 	if (mark == record->memory_mark)
 		return 0;
 	record->memory_mark = mark;
-	return follow_memory(memcg, group_number(record->group));
+	return follow_memory(task, group_number(record->group));
 }
 
 /* Only for the CPU that runs the task. `cpu_ns` is the scheduler's count, which cpu.stat gets too.
@@ -292,7 +297,7 @@ static __always_inline void charge_task(struct cpu_record *cpu, struct task_reco
 	if (record->group.job)
 		add_pending(cpu, record->group, used_ns, is_last);
 	if (is_last && record->group.job) /* it has just freed its memory */
-		follow_memory(task_memcg(record->address), group_number(record->group));
+		follow_memory(record->address, group_number(record->group));
 	else if (record->cpu_ns - record->settled_cpu_ns >= SETTLE_AFTER_NS)
 		settle_task(record->address);
 }

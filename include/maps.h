@@ -9,20 +9,24 @@
 
 #define MAPS_LAYOUT_VERSION 1
 
-/* Of `job_memory`, `tallies` and `huge_mappers`. Without those the other maps are still whole. */
-#define MEMORY_MAPS_VERSION 2
+/* Of `job_memory` and the maps after it. Without those the other maps are still whole. */
+#define MEMORY_MAPS_VERSION 3
 
 #define COMM_SIZE 16
 #define MAPS_CPUS_LIMIT 4096
 #define GROUP_DEPTH_LIMIT 6 /* watched cgroups, one inside another */
 #define EXITS_KEPT 4096
 #define PENDING_SLOTS 4
+#define CLIENT_KINDS 6
 
 /* A job or one of its steps. Job 0 is none. Aligned, so that it is read and written whole. */
 struct group_key {
 	__u32 job;
-	__s32 step; /* -1 for the whole job */
+	__s32 step; /* -1 for the whole job; less for a cgroup that its processes have moved to */
 } __attribute__((aligned(8)));
+
+/* As an event, it says that `loose` has a new entry. As a task's group, it is never stored. */
+#define NO_GROUP_YET ((struct group_key){ 0, 1 })
 
 /* `node`: one entry. */
 struct node_record {
@@ -133,6 +137,12 @@ struct oom_site {
 	__u64 outer_limit_bytes; /* the lowest of the cgroups around the group's */
 };
 
+enum group_flag {
+	FOLLOWS_USERS = 1 << 0, /* a task that leaves its cgroup stays in the group */
+	FOLLOWS_ROOT = 1 << 1, /* root's too */
+	TAKES_CRON = 1 << 2, /* it is in `cron_users` */
+};
+
 /* `job_memory`: by group_key, beside each entry of `jobs`. See estimate.h. */
 struct memory_record {
 	struct memory_stats followed; /* every change that a hook has seen */
@@ -148,6 +158,38 @@ struct memory_record {
 	struct memcg_id memcg;
 	__s64 shared_pages; /* the last estimate, which stays when the cgroup is removed */
 	struct oom_site oom;
+	__u8 flags; /* enum group_flag */
+	__u8 has_outside; /* an entry in `outside` adds to its figures */
+	__u8 ran_client[CLIENT_KINDS]; /* by the values in `clients` */
+};
+
+enum memory_kind {
+	USE_CHARGED,
+	USE_HEAP,
+	USE_SHMEM,
+	USE_CACHE,
+	USE_SWAP,
+	MEMORY_KINDS,
+};
+
+/*
+ * `outside`: by group_key. Of a job or a step, what it holds beyond its own cgroup. Of a cgroup
+ * that its processes have moved to, how much of that is this one's.
+ */
+struct outside_record {
+	__s64 bytes[MEMORY_KINDS];
+	__s64 loose_processes, loose_bytes; /* sums over `loose` */
+	__u64 loose_peak_bytes;
+	__u64 alarm_bytes; /* of heap and swap together; 0: none, or it has gone off */
+};
+
+/* `loose`: by process id, for those that count toward a group whose cgroups they are not in. */
+struct loose_process {
+	struct group_key group; /* none, while its user is not in `cron_users` */
+	__s64 base_bytes; /* the heap that it came with, which is counted where it came from */
+	__s64 heap_bytes, swap_bytes; /* as added to its group's */
+	__u32 uid;
+	__u32 from_cron;
 };
 
 struct tally_key {
@@ -242,6 +284,11 @@ static inline struct group_key group_key_of(__u64 number)
 
 	__builtin_memcpy(&key, &number, sizeof(key));
 	return key;
+}
+
+static inline int group_is_followed_cgroup(__u64 number)
+{
+	return group_key_of(number).step < -1;
 }
 
 static inline __u64 hierarchy_bit(__u64 hierarchy)

@@ -5,6 +5,7 @@
 
 #include "agent/api/handlers.h"
 #include "agent/core/work.h"
+#include "agent/loop/following.h"
 #include "agent/loop/gpus.h"
 #include "agent/reload.h"
 #include "agent/sources/sources.h"
@@ -46,6 +47,7 @@ static const struct notifications notifications = {
 	.submission_saved = submit_saved,
 	.capacity_changed = scheduler_wake,
 	.cpus_changed = frequency_cpus_changed,
+	.process_loose = following_wake,
 	.gpus_read = gpus_follow_reading,
 };
 
@@ -182,6 +184,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	submissions_adopt(agent);
 	checkpoints_open(agent);
 	jobs_adopt(agent);
+	following_open(agent);
 	totals_open(agent);
 	r = sources_open(agent, error);
 	if (r < 0)
@@ -291,6 +294,7 @@ void agent_close(struct agent *agent)
 	history_close(TAKE_PTR(agent->history));
 	metrics_close(agent);
 	totals_close(agent->totals);
+	following_close(agent);
 	checkpoints_close(agent);
 	sample_gpus_close(agent);
 	scheduler_close(agent);

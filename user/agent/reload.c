@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "agent/core/work.h"
 #include "agent/loop/cluster.h"
+#include "agent/loop/following.h"
 #include "agent/report/report.h"
 #include "agent/sample/gpu_reader.h"
 #include "agent/sources/sources.h"
@@ -42,6 +43,7 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 	queues_save(agent);
 	sample_gpus_reload(agent);
 	sources_reload(agent);
+	following_reload(agent);
 	if (!agent->options.observe)
 		all_jobs_reload(agent);
 	frequency_follow_cpus(agent, true);

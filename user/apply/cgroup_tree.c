@@ -110,6 +110,13 @@ int cgroup_of_process(pid_t pid, const char *controller, char **ret)
 	return -ENODATA;
 }
 
+uint64_t cgroup_inode(const char *cgroup)
+{
+	struct stat status;
+
+	return host.files->stat(cgroup, &status) == 0 ? status.st_ino : 0;
+}
+
 bool cgroup_is_within(const char *cgroup, const char *ancestor)
 {
 	const char *rest = skip_prefix(cgroup, ancestor);

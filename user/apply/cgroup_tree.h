@@ -35,6 +35,9 @@ char *cgroup_sibling(const char *cgroup, const char *controller);
 /* Where the process is for that controller; "memory" gives its cgroup's name. */
 int cgroup_of_process(pid_t pid, const char *controller, char **ret);
 
+/* Tells it from a later one of the same name, and is its id on v2. 0 if it is not there. */
+uint64_t cgroup_inode(const char *cgroup);
+
 /* Whether `cgroup` is `ancestor` or lies under it. */
 bool cgroup_is_within(const char *cgroup, const char *ancestor);
 

@@ -20,6 +20,7 @@ struct access_job {
 	uint64_t id;
 	const char *cgroup;
 	uint64_t gpus; /* bits, or EVERY_GPU */
+	uint64_t inode; /* of a cgroup that the job's processes have moved to; 0: it is its own */
 };
 
 struct gpu_access {

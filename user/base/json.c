@@ -101,6 +101,14 @@ bool json_get_bool(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
+bool json_list_has(const json_t *list, const char *text)
+{
+	for (size_t i = 0; i < json_array_size(list); i++)
+		if (streq(json_string_value(json_array_get(list, i)) ?: "", text))
+			return true;
+	return false;
+}
+
 json_t *json_at(const json_t *value, const char *path)
 {
 	while (*path) {

@@ -30,6 +30,9 @@ int64_t json_get_int(const json_t *object, const char *key);
 double json_get_real(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
 
+/* Whether the array, which may be NULL, has that text. */
+bool json_list_has(const json_t *list, const char *text);
+
 /* The field at a path such as "limits.swap_max", or NULL. "" is the value itself. */
 json_t *json_at(const json_t *value, const char *path);
 

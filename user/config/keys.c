@@ -138,6 +138,7 @@ static const struct key node_keys[] = {
 	{ "MinRAMSpace", NODE(memory.min_ram_bytes), VALUE_SIZE, "30M", SLURMS },
 	{ "MemorySwappiness", NODE(memory.swappiness), VALUE_COUNT, RANGE(0, 100), SLURMS },
 	{ "ConstrainHugePages", NODE(constrain_huge_pages), VALUE_BOOLEAN, "no" },
+	{ "FollowProcesses", NODE(follow_processes), VALUE_BOOLEAN, "no" },
 	{ "StallTimeout", NODE(stall_timeout_ns), VALUE_DURATION, "30s", RANGE(100 * NS_PER_MS, 0) },
 
 	{ "KillWait", NODE(kill_wait_ns), VALUE_DURATION, "10s", RANGE(0, 86400 * NS_PER_SEC) },

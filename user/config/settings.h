@@ -140,6 +140,7 @@ struct settings {
 	char *cgroup_conf; /* CgroupConf; NULL: none */
 	struct memory_rules memory;
 	bool constrain_huge_pages; /* ConstrainHugePages */
+	bool follow_processes; /* FollowProcesses */
 	uint64_t stall_timeout_ns; /* StallTimeout */
 	uint64_t kill_wait_ns; /* KillWait: from SIGTERM to SIGKILL */
 	uint64_t sample_interval_ns; /* SampleInterval */

@@ -7,6 +7,7 @@
 #include "base/gpu_variables.h"
 #include "base/helper.h"
 #include "base/log.h"
+#include "base/runtime_settings.h"
 #include "base/thread_hints.h"
 #include "base/units.h"
 
@@ -171,6 +172,7 @@ void environment_set(const struct payload *payload, const struct launch_facts *f
 	export_number("BALLAST_ARRAY_TASK_ID", facts->of.array_task);
 	thread_hints_export(threads_per_task(&payload->slurm, facts->threads), payload->script);
 	gpu_variables_export(facts->gpu_variables);
+	runtime_settings_export(facts->keep_runtimes);
 	set_stand_ins(payload->submit_directory != NULL);
 	/* No library takes these for a sign of Slurm, so every task of an array gets them. */
 	if (facts->of.array_job != NO_VALUE)

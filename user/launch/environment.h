@@ -17,6 +17,7 @@ struct launch_facts {
 	uint64_t requeues;
 	uint64_t gpus;
 	const json_t *gpu_variables;
+	bool keep_runtimes;
 };
 
 /* Makes this process's environment the job's. It takes over the payload's list of variables. */

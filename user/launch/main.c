@@ -86,6 +86,7 @@ static struct launch_facts facts_from(const json_t *cue)
 		.requeues = json_get_int(job, "requeues"),
 		.gpus = json_get_int(request, "gpus"),
 		.gpu_variables = json_object_get(cue, "gpu_variables"),
+		.keep_runtimes = json_get_bool(cue, "keep_runtimes"),
 	};
 }
 

@@ -14,14 +14,6 @@
 /* A job's first process runs for a moment before it is watched. More than this is a real past. */
 #define LATE_AFTER_CPU_NS (100 * NS_PER_MS)
 
-struct found_cgroup {
-	const char *path;
-	struct cgroup_key key;
-	uint64_t address;
-	uint64_t group; /* that it is in, or is */
-	bool has_children;
-};
-
 uint64_t group_id_number(struct group_id id)
 {
 	if (id.job == 0 || id.job > UINT32_MAX)
@@ -130,8 +122,8 @@ void groups_adopt(struct probes *probes)
 	}
 }
 
-static int find_cgroup(struct probes *probes, const char *path, struct found_cgroup *ret,
-		       struct error *error)
+int cgroup_find(struct probes *probes, const char *path, struct found_cgroup *ret,
+		struct error *error)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct statfs system;
@@ -160,7 +152,7 @@ int probes_find_memcg(struct probes *probes, const char *cgroup, struct memcg_id
 {
 	struct found_cgroup found;
 	struct error error;
-	int r = find_cgroup(probes, cgroup, &found, &error);
+	int r = cgroup_find(probes, cgroup, &found, &error);
 
 	if (r < 0)
 		return r;
@@ -194,7 +186,7 @@ static int regroup_listed(struct probes *probes, const char *path)
 }
 
 /* Costs what the cgroup holds, where a walk would cost what the node does. */
-static int regroup_tree(struct probes *probes, const struct found_cgroup *cgroup)
+int regroup_tree(struct probes *probes, const struct found_cgroup *cgroup)
 {
 	char *roots[] = { (char *)cgroup->path, NULL };
 	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
@@ -230,6 +222,12 @@ static void take_in_groups(struct probes *probes, uint64_t number, uint64_t pare
 	}
 }
 
+static int name_cgroup(struct probes *probes, uint64_t number, const struct cgroup_key *key)
+{
+	probes->node->watched_hierarchies |= hierarchy_bit(key->hierarchy);
+	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cgroups), key, &number, BPF_ANY);
+}
+
 static int insert_group(struct probes *probes, uint64_t number, const struct group_record *record)
 {
 	const struct ballast_bpf *bpf = probes->bpf;
@@ -240,10 +238,9 @@ static int insert_group(struct probes *probes, uint64_t number, const struct gro
 	table_add(
 		probes,
 		(struct watched_group){ .number = number, .parent = group_number(record->parent) });
-	probes->node->watched_hierarchies |= hierarchy_bit(record->cgroup.hierarchy);
-	r = add_memory_record(probes, number, BPF_ANY) ?:
-		bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroups), &record->cgroup, &number,
-				    BPF_ANY);
+	r = add_memory_record(probes, number, BPF_ANY);
+	if (r == 0 && record->cgroup.id)
+		r = name_cgroup(probes, number, &record->cgroup);
 	if (r == 0 && record->leader_pid)
 		r = bpf_map_update_elem(bpf_map__fd(bpf->maps.leaders), &record->leader_pid,
 					&number, BPF_ANY);
@@ -298,6 +295,7 @@ static void remove_group(struct probes *probes, uint64_t number)
 	if (!group_find(probes, number) || group_read_record(probes, number, &record) < 0)
 		return;
 	parent = group_number(record.parent);
+	following_forget(probes, group_find(probes, number));
 	table_remove(probes, number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.cgroups), &record.cgroup);
 	if (bpf_map_lookup_elem(bpf_map__fd(bpf->maps.leaders), &record.leader_pid, &led) == 0 &&
@@ -315,6 +313,7 @@ static void remove_group(struct probes *probes, uint64_t number)
 		run_on_each_cpu(probes, bpf->progs.locate_cpu);
 	}
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.job_memory), &number);
+	bpf_map_delete_elem(bpf_map__fd(bpf->maps.outside), &number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.jobs), &number);
 	if (parent)
 		run_request(probes, credit_group, parent, pending_cpu_ns(probes, number));
@@ -341,7 +340,66 @@ static int make_room(struct probes *probes, uint64_t number, struct found_cgroup
 		remove_group(probes, holder->number);
 	}
 	remove_group(probes, number);
-	return find_cgroup(probes, cgroup->path, cgroup, error);
+	return cgroup_find(probes, cgroup->path, cgroup, error);
+}
+
+/* Takes the outcome of adding it, and leaves nothing of a failure. */
+static int check_added(struct probes *probes, uint64_t number, const char *path, int r,
+		       struct error *error)
+{
+	if (r == 0)
+		return 0;
+	remove_group(probes, number);
+	if (r == -E2BIG)
+		return error_set(
+			error, -ENOSPC,
+			"the node has %u jobs and steps, which is its limit; wait for one to end",
+			bpf_map__max_entries(probes->bpf->maps.jobs));
+	return error_errno(error, r, "cannot watch %s", path);
+}
+
+int group_add_inside(struct probes *probes, uint64_t number, uint64_t parent,
+		     const struct found_cgroup *cgroup, struct error *error)
+{
+	const struct group_record record = { .parent = group_key_of(parent),
+					     .cgroup = cgroup->key,
+					     .cgroup_address = cgroup->address };
+	struct found_cgroup found = *cgroup;
+	int r = make_room(probes, number, &found, error);
+
+	if (r < 0)
+		return r;
+	if (group_depth(probes, parent) >= GROUP_DEPTH_LIMIT)
+		return error_set(error, -ELOOP, "%s would be inside %d groups, which is the limit",
+				 cgroup->path, GROUP_DEPTH_LIMIT);
+	r = insert_group(probes, number, &record) ?: regroup_tree(probes, cgroup);
+	return check_added(probes, number, cgroup->path, r, error);
+}
+
+int probes_move_watch(struct probes *probes, struct group_id id, const char *path,
+		      struct error *error)
+{
+	uint64_t number = group_id_number(id), before_ns;
+	struct group_record record;
+	struct found_cgroup cgroup;
+	int r = cgroup_find(probes, path, &cgroup, error);
+
+	if (r < 0 || is_group_of(probes, number, &cgroup.key))
+		return r;
+	before_ns = cpu_used_before_ns(&cgroup);
+	r = group_read_record(probes, number, &record) ?: run_request(probes, set_cgroup, number);
+	if (r == 0) {
+		bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.cgroups), &record.cgroup);
+		r = name_cgroup(probes, number, &cgroup.key);
+	}
+	if (r < 0)
+		return error_errno(error, r, "cannot watch %s", path);
+	run_request(probes, set_parent, number, cgroup.group, false);
+	group_find(probes, number)->parent = cgroup.group;
+	run_request(probes, credit_group, number, before_ns == NO_VALUE ? 0 : before_ns);
+	take_in_groups(probes, number, cgroup.group);
+	regroup_tree(probes, &cgroup);
+	return 0;
 }
 
 int probes_watch(struct probes *probes, struct group_id id, const char *path, pid_t leader,
@@ -354,7 +412,10 @@ int probes_watch(struct probes *probes, struct group_id id, const char *path, pi
 
 	if (!number)
 		return error_set(error, -ERANGE, "job ids run from 1 to %" PRIu32, UINT32_MAX);
-	r = find_cgroup(probes, path, &cgroup, error);
+	if (!path && !known)
+		return check_added(probes, number, "a user's cron jobs",
+				   insert_group(probes, number, &(struct group_record){}), error);
+	r = path ? cgroup_find(probes, path, &cgroup, error) : -ENOENT;
 	/* A cgroup that went while the agent was down has still left its totals. */
 	if (known &&
 	    (r == -ENOENT ||
@@ -372,15 +433,7 @@ int probes_watch(struct probes *probes, struct group_id id, const char *path, pi
 				 GROUP_DEPTH_LIMIT);
 
 	r = add_group(probes, number, &cgroup, leader, on_time);
-	if (r == 0)
-		return 0;
-	remove_group(probes, number);
-	if (r == -E2BIG)
-		return error_set(
-			error, -ENOSPC,
-			"the node has %u jobs and steps, which is its limit; wait for one to end",
-			bpf_map__max_entries(probes->bpf->maps.jobs));
-	return error_errno(error, r, "cannot watch %s", path);
+	return check_added(probes, number, path, r, error);
 }
 
 void probes_unwatch(struct probes *probes, struct group_id id)

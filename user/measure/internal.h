@@ -16,6 +16,7 @@ struct watched_group {
 	bool adopted; /* from the pinned maps, and not watched again yet */
 	uint64_t cpu_ns; /* the most that has been seen, pending time included */
 	uint64_t scanned_cpu_ns; /* cpu_ns when its memory was last read */
+	uid_t cron_uid; /* 0: none */
 	uint64_t sampled_cpu_ns; /* the sum that probes_sample() is making */
 };
 
@@ -73,6 +74,30 @@ int pins_publish(struct ballast_bpf *bpf, const char *directory, struct error *e
 
 /* Whether the BPF side finds the memory cgroups' statistics where it expects them. */
 bool statistics_self_test(struct probes *probes);
+
+struct found_cgroup {
+	const char *path;
+	struct cgroup_key key;
+	uint64_t address;
+	uint64_t group; /* that it is in, or is */
+	bool has_children;
+};
+
+int cgroup_find(struct probes *probes, const char *path, struct found_cgroup *ret,
+		struct error *error);
+
+/* By the sizes of `tasks` and `jobs`. */
+void size_following_maps(struct ballast_bpf *bpf);
+
+/* Before a group is removed: it keeps no task, and gives no memory to its job. */
+void following_forget(struct probes *probes, const struct watched_group *group);
+
+/* Makes a group of the cgroup with no past, inside that parent. */
+int group_add_inside(struct probes *probes, uint64_t number, uint64_t parent,
+		     const struct found_cgroup *cgroup, struct error *error);
+
+/* Puts each task in and under the cgroup in the group that it now belongs in. */
+int regroup_tree(struct probes *probes, const struct found_cgroup *cgroup);
 
 void groups_adopt(struct probes *probes);
 struct watched_group *group_find(const struct probes *probes, uint64_t number);

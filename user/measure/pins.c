@@ -16,7 +16,8 @@ static const char *const pinned_maps[] = { "cpus",    "tasks", "jobs",	 "cgroups
 					   "leaders", "exits", "events", "node" };
 
 /* The first release has none of these. They can start afresh with no loss to the others. */
-static const char *const memory_maps[] = { "job_memory", "tallies", "huge_mappers" };
+static const char *const memory_maps[] = { "job_memory", "tallies",    "huge_mappers", "outside",
+					   "loose",	 "cron_users", "cron_services" };
 
 static int open_pin(const char *directory, const char *name)
 {
@@ -131,6 +132,7 @@ static int adopt_memory_maps(struct ballast_bpf *bpf, uint32_t version, const ch
 			     struct error *error)
 {
 	bpf_map__set_max_entries(bpf->maps.job_memory, bpf_map__max_entries(bpf->maps.jobs));
+	size_following_maps(bpf);
 	if (version == MEMORY_MAPS_VERSION &&
 	    pinned_maps_fit(bpf, memory_maps, ARRAY_SIZE(memory_maps), directory))
 		return adopt_maps(bpf, memory_maps, ARRAY_SIZE(memory_maps), directory, error);

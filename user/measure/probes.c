@@ -65,6 +65,7 @@ static void size_maps(struct probes *probes, const struct probes_options *option
 	bpf_map__set_max_entries(bpf->maps.job_memory, options->max_groups);
 	bpf_map__set_max_entries(bpf->maps.tallies, TALLIES + probes->cpu_count * TALLIES_PER_CPU);
 	bpf_map__set_max_entries(bpf->maps.huge_mappers, HUGE_MAPPERS_LIMIT);
+	size_following_maps(bpf);
 	bpf_map__set_max_entries(bpf->maps.events, event_queue_bytes(options->max_groups));
 }
 
@@ -103,7 +104,7 @@ static int on_event(void *context, void *data, size_t size)
 	const struct probes *probes = context;
 	const struct group_key *key = data;
 
-	if (group_find(probes, group_number(*key)))
+	if (!key->job || group_find(probes, group_number(*key)))
 		probes->changed((struct group_id){ key->job, key->step }, probes->changed_context);
 	return 0;
 }

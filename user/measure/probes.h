@@ -36,11 +36,18 @@ struct group_id {
 
 #define WHOLE_JOB UINT32_MAX
 
+/* Each cgroup that a job's processes have moved to has a number of its own, from 0. */
+static inline struct group_id followed_group_id(uint64_t job, uint32_t number)
+{
+	return (struct group_id){ job, WHOLE_JOB - 1 - number };
+}
+
 /*
  * Starts to count a cgroup, given by its absolute path, with the tasks already in it. A job is
  * watched before its steps. Watching what the pinned maps already count changes nothing. `leader`,
  * unless 0, is a process whose exit status is kept. With `on_time`, the caller saw the cgroup empty
  * a moment ago, so where the kernel has its CPU time since then, the figures count as complete.
+ * With a NULL path the group has no cgroup yet, and holds only what cron starts for its user.
  */
 int probes_watch(struct probes *probes, struct group_id id, const char *path, pid_t leader,
 		 bool on_time, struct error *error);
@@ -48,6 +55,42 @@ void probes_unwatch(struct probes *probes, struct group_id id);
 
 /* After adoption: drops each group of the pinned maps that has not been watched again. */
 void probes_drop_unwatched(struct probes *probes);
+
+/* Gives a group a cgroup, when it had none or its own is gone. Its figures go on. */
+int probes_move_watch(struct probes *probes, struct group_id id, const char *path,
+		      struct error *error);
+
+/*
+ * `flags` is a set of enum group_flag. While the group has anything outside its cgroup, it is
+ * reported once as changed when its heap and swap pass `alarm_bytes`, unless that is 0.
+ */
+void probes_set_following(struct probes *probes, struct group_id id, unsigned flags,
+			  uint64_t alarm_bytes);
+
+/* Counts a cgroup as part of `parent`, wherever it lies. probes_unwatch() ends that. */
+int probes_follow_cgroup(struct probes *probes, struct group_id id, struct group_id parent,
+			 const char *path, struct error *error);
+
+/* A process that counts toward a group whose cgroups it is not in. */
+struct loose {
+	pid_t pid;
+	uid_t uid;
+	struct group_id group; /* job 0: cron's, for a user whom no group has yet */
+	bool from_cron;
+};
+
+/* The caller frees the list. */
+size_t probes_list_loose(struct probes *probes, struct loose **ret);
+
+/* What runs in this cgroup as a uid from `min_uid` up is loose. With NULL, none is such a cgroup.
+ */
+int probes_watch_cron(struct probes *probes, const char *path, uid_t min_uid, struct error *error);
+
+/* Those of that uid count toward this group from now on. */
+int probes_take_cron(struct probes *probes, struct group_id id, uid_t uid);
+
+/* A group that runs a program of this name gets that bit in its usage's `clients`. */
+void probes_name_client(struct probes *probes, const char *comm, unsigned bit);
 
 #define ALL_JOBS 0
 
@@ -74,6 +117,9 @@ struct usage {
 	uint64_t last_shmem_bytes; /* as the hooks last saw it, even if the cgroup is gone */
 	uint64_t leader_status; /* as wait() gives it, once the leader has exited */
 	uint64_t leader_exit_ns; /* monotonic */
+	bool has_outside; /* some process of its has been outside its cgroup */
+	uint64_t loose_processes, loose_peak_bytes;
+	unsigned clients;
 	bool incomplete; /* a full map lost something, or counting began after the job did */
 };
 
@@ -107,7 +153,10 @@ uint64_t probes_started_ns(const struct probes *probes);
 /* Readable when a group's leader has exited, or one of its tasks was killed for memory. */
 int probes_event_fd(const struct probes *probes);
 
-/* Empties the queue, calling back with each group whose figures are worth reading at once. */
+/*
+ * Empties the queue, calling back with each group whose figures are worth reading at once, and with
+ * job 0 when a process has become loose.
+ */
 void probes_drain_events(struct probes *probes, void (*changed)(struct group_id id, void *context),
 			 void *context);
 
@@ -151,6 +200,13 @@ struct host_probes {
 	typeof(probes_watch) *watch;
 	typeof(probes_unwatch) *unwatch;
 	typeof(probes_drop_unwatched) *drop_unwatched;
+	typeof(probes_move_watch) *move_watch;
+	typeof(probes_set_following) *set_following;
+	typeof(probes_follow_cgroup) *follow_cgroup;
+	typeof(probes_list_loose) *list_loose;
+	typeof(probes_watch_cron) *watch_cron;
+	typeof(probes_take_cron) *take_cron;
+	typeof(probes_name_client) *name_client;
 	typeof(probes_sample) *sample;
 	typeof(probes_read_group) *read_group;
 	typeof(probes_read_shared) *read_shared;

@@ -86,6 +86,7 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 {
 	struct watched_group *group = group_find(probes, group_id_number(id));
 	const struct memory_record *memory = &probes->bpf->bss->found_memory;
+	const struct outside_record *outside = &probes->bpf->bss->found_outside;
 	struct group_record record;
 	int r;
 
@@ -115,9 +116,14 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		.last_shmem_bytes = (uint64_t)MAX(memory->shared_pages, 0) * getpagesize(),
 		.leader_status = record.leader_exit_ns ? record.leader_status : NO_VALUE,
 		.leader_exit_ns = record.leader_exit_ns ? record.leader_exit_ns : NO_VALUE,
+		.has_outside = memory->has_outside,
+		.loose_processes = MAX(outside->loose_processes, 0),
+		.loose_peak_bytes = outside->loose_peak_bytes,
 		.incomplete = record.incomplete || record.memory_source == MEMORY_COARSE,
 	};
 	memcpy(ret->oom_comm, record.oom_comm, COMM_SIZE - 1);
+	for (unsigned i = 0; i < CLIENT_KINDS; i++)
+		ret->clients |= (unsigned)memory->ran_client[i] << i;
 	give_memory(probes, &record, ret);
 	return 0;
 }

@@ -41,6 +41,11 @@ struct cred {
 	kuid_t uid;
 };
 
+struct percpu_counter {
+	s64 count;
+	void *counters;
+};
+
 enum node_stat_item {
 	NR_LRU_BASE = 0,
 	NR_INACTIVE_ANON = 0,
@@ -170,12 +175,13 @@ struct kernfs_node {
 
 struct cgroup_subsys_state;
 
+struct cgroup;
+
 struct css_set {
 	struct cgroup_subsys_state *subsys[14];
+	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
 };
-
-struct cgroup;
 
 struct cgroup_subsys_state {
 	struct cgroup *cgroup;

@@ -141,6 +141,7 @@ struct signal_struct {
 
 struct css_set {
 	struct cgroup_subsys_state *subsys[14];
+	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
 };
 
@@ -163,6 +164,11 @@ struct cgroup {
 	struct kernfs_node *kn;
 	struct cgroup_subsys_state *subsys[14];
 	struct cgroup_root *root;
+};
+
+struct percpu_counter {
+	s64 count;
+	void *counters;
 };
 
 struct cgroup_root {

@@ -110,6 +110,7 @@ bool sim_is_inside(const struct sim_process *process, const struct sim_cgroup *c
 void sim_join(struct sim_process *process, struct sim_cgroup *cgroup)
 {
 	int64_t resident = (int64_t)process->resident_bytes, swap = (int64_t)process->swap_bytes;
+	struct group_id from = process->proc ? sim_group_of(process) : (struct group_id){};
 
 	sim_charge(process, -resident, -swap);
 	for_each_ancestor(each, cgroup) {
@@ -122,6 +123,8 @@ void sim_join(struct sim_process *process, struct sim_cgroup *cgroup)
 		if (cgroup->hierarchy & 1U << each)
 			process->cgroups[each] = cgroup;
 	sim_charge(process, resident, swap);
+	if (process->proc)
+		sim_regroup(process, from);
 }
 
 /* The process still names its last cgroups afterwards. */

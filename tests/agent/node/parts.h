@@ -261,6 +261,8 @@ struct sim_process {
 	uint64_t resident_bytes, swap_bytes;
 	double cpus; /* that it uses just now */
 	struct sim_cgroup *cgroups[CONTROLLERS];
+	struct group_id claim; /* that it counts toward from outside that group's cgroup */
+	uint64_t claimed_cpu_ns; /* how much of cpu_ns is dealt with */
 	struct sim_file *proc;
 	int pipe[2]; /* a pidfd is a copy of the first */
 	ino_t pipe_inode;
@@ -321,6 +323,14 @@ void sim_cpu_time_passes(uint64_t ns);
 void sim_mount_meters(void);
 void sim_energy_passes(uint64_t ns);
 double sim_watts(void);
+
+/* lineage.c */
+
+struct group_id sim_group_of(const struct sim_process *process);
+
+/* After a move or a fork, with the group that it or its parent was in. */
+void sim_regroup(struct sim_process *process, struct group_id from);
+void sim_note_program(const struct sim_process *process);
 
 /* probes.c */
 

@@ -3,22 +3,14 @@
 
 #include <sys/eventfd.h>
 
-#include "agent/node/parts.h"
+#include "agent/node/watches.h"
 
 /* As in measure/groups.c: more CPU time than this before the watch is a past that was missed. */
 #define LATE_AFTER_CPU_NS (100 * NS_PER_MS)
 
-struct watch {
-	TAILQ_ENTRY(watch) link;
-	struct group_id id;
-	struct sim_cgroup *cgroup;
-	const struct sim_process *leader;
-	uint64_t processes_before, oom_kills_before;
-	bool late, adopted, changed;
-};
-
 struct probes {
 	int event_fd;
+	bool has_loose;
 };
 
 struct task_reader {
@@ -26,14 +18,11 @@ struct task_reader {
 	size_t count, next;
 };
 
-static TAILQ_HEAD(, watch) watches = TAILQ_HEAD_INITIALIZER(watches);
+struct watch_list sim_watches = TAILQ_HEAD_INITIALIZER(sim_watches);
 static struct probes *opened;
 static uint64_t started_ns;
 
-#define for_each_watch(each) \
-	for (struct watch *each = TAILQ_FIRST(&watches); each; each = TAILQ_NEXT(each, link))
-
-static struct watch *find(struct group_id id)
+struct watch *sim_find_watch(struct group_id id)
 {
 	for_each_watch(watch)
 		if (watch->id.job == id.job && watch->id.step == id.step)
@@ -44,8 +33,10 @@ static struct watch *find(struct group_id id)
 /* Its memory is the node's, so a walk of the list can go on from it. */
 static void drop(struct watch *watch)
 {
-	if (watch)
-		TAILQ_REMOVE(&watches, watch, link);
+	if (!watch)
+		return;
+	TAILQ_REMOVE(&sim_watches, watch, link);
+	sim_regroup_all();
 }
 
 static int open_probes(const struct probes_options *options, struct probes **ret,
@@ -68,8 +59,9 @@ static void close_probes(struct probes *probes)
 
 void sim_probes_clear(void)
 {
-	TAILQ_INIT(&watches);
+	TAILQ_INIT(&sim_watches);
 	started_ns = 0;
+	sim_lineage_clear();
 }
 
 static int unpin(const char *directory, struct error *error)
@@ -82,10 +74,10 @@ static int unpin(const char *directory, struct error *error)
 static int watch_group(struct probes *probes, struct group_id id, const char *path, pid_t leader,
 		       bool on_time, struct error *error)
 {
-	struct sim_cgroup *cgroup = sim_cgroup_at(path);
-	struct watch *watch = find(id);
+	struct sim_cgroup *cgroup = path ? sim_cgroup_at(path) : sim_new(struct sim_cgroup);
+	struct watch *watch = sim_find_watch(id);
 
-	if (watch && (!cgroup || cgroup == watch->cgroup)) {
+	if (watch && (!path || !cgroup || cgroup == watch->cgroup)) {
 		watch->adopted = false;
 		return 0;
 	}
@@ -110,14 +102,41 @@ static int watch_group(struct probes *probes, struct group_id id, const char *pa
 				 .processes_before = cgroup->processes - cgroup->tasks,
 				 .oom_kills_before = cgroup->oom_kills,
 				 .late = !on_time && cgroup->cpu_ns > LATE_AFTER_CPU_NS };
-	TAILQ_INSERT_TAIL(&watches, watch, link);
+	TAILQ_INSERT_TAIL(&sim_watches, watch, link);
 	return 0;
+}
+
+static int move_watch(struct probes *probes, struct group_id id, const char *path,
+		      struct error *error)
+{
+	struct sim_cgroup *cgroup = sim_cgroup_at(path);
+	struct watch *watch = sim_find_watch(id);
+
+	if (!cgroup || !watch)
+		return error_errno(error, -ENOENT, "cannot watch %s", path);
+	if (cgroup != watch->cgroup && sim_sure_effect()) {
+		watch->outside_cpu_ns += watch->cgroup->cpu_ns;
+		watch->cgroup = cgroup;
+		sim_regroup_all();
+	}
+	return 0;
+}
+
+static int follow_cgroup(struct probes *probes, struct group_id id, struct group_id host_id,
+			 const char *path, struct error *error)
+{
+	int r = watch_group(probes, id, path, 0, true, error);
+	struct watch *watch = sim_find_watch(id);
+
+	if (r == 0 && watch)
+		watch->host = host_id;
+	return r;
 }
 
 static void unwatch_group(struct probes *probes, struct group_id id)
 {
-	if (find(id) && sim_sure_effect())
-		drop(find(id));
+	if (sim_find_watch(id) && sim_sure_effect())
+		drop(sim_find_watch(id));
 }
 
 static void drop_unwatched(struct probes *probes)
@@ -143,13 +162,14 @@ static int sample(struct probes *probes, uint64_t job)
 
 static uint64_t if_charged(const struct sim_cgroup *cgroup, uint64_t bytes)
 {
-	return sim.machine.no_memory_controller || !(cgroup->hierarchy & 1U << MEMORY) ? NO_VALUE :
-											 bytes;
+	bool has_memory = !cgroup->hierarchy || cgroup->hierarchy & 1U << MEMORY;
+
+	return sim.machine.no_memory_controller || !has_memory ? NO_VALUE : bytes;
 }
 
 static int read_group(struct probes *probes, struct group_id id, struct usage *ret)
 {
-	const struct watch *watch = find(id);
+	struct watch *watch = sim_find_watch(id);
 	const struct sim_cgroup *cgroup;
 	bool ended;
 
@@ -177,6 +197,7 @@ static int read_group(struct probes *probes, struct group_id id, struct usage *r
 		.leader_exit_ns = ended ? watch->leader->exit_ns : NO_VALUE,
 		.incomplete = watch->late,
 	};
+	sim_add_outside(watch, ret);
 	if (ret->oom_kills) {
 		ret->oom_site = sim_oom_site(cgroup);
 		ret->oom_pid = cgroup->oom_victim->pid;
@@ -207,7 +228,7 @@ static int event_fd(const struct probes *probes)
 	return probes->event_fd;
 }
 
-static struct watch *innermost_watch(const struct sim_process *process)
+struct watch *sim_watch_by_cgroup(const struct sim_process *process)
 {
 	for (enum sim_controller controller = 0; controller < CONTROLLERS; controller++)
 		for_each_ancestor(cgroup, process->cgroups[controller])
@@ -219,7 +240,7 @@ static struct watch *innermost_watch(const struct sim_process *process)
 
 void sim_probes_notice(const struct sim_process *process, bool is_oom)
 {
-	const struct watch *around = is_oom ? innermost_watch(process) : NULL;
+	const struct watch *around = is_oom ? sim_watch_by_cgroup(process) : NULL;
 
 	for_each_watch(watch) {
 		if (!opened || (is_oom ? watch != around : watch->leader != process))
@@ -229,10 +250,21 @@ void sim_probes_notice(const struct sim_process *process, bool is_oom)
 	}
 }
 
+void sim_tell_of_loose(void)
+{
+	if (!opened)
+		return;
+	opened->has_loose = true;
+	eventfd_write(opened->event_fd, 1);
+}
+
 static void drain_events(struct probes *probes, void (*changed)(struct group_id id, void *context),
 			 void *context)
 {
 	eventfd_read(probes->event_fd, &(eventfd_t){ 0 });
+	if (probes->has_loose)
+		changed((struct group_id){}, context);
+	probes->has_loose = false;
 	for_each_watch(watch) {
 		if (!watch->changed)
 			continue;
@@ -250,7 +282,7 @@ static void read_health(struct probes *probes, struct probes_health *ret)
 
 static struct task_row row_of(const struct sim_process *process)
 {
-	const struct watch *watch = innermost_watch(process);
+	const struct watch *watch = sim_watch_of(process);
 	uint64_t bytes = process->resident_bytes;
 	struct task_row row = { .pid = process->pid,
 				.tid = process->pid,
@@ -271,12 +303,13 @@ static struct task_row row_of(const struct sim_process *process)
 static int open_reader(struct probes *probes, enum task_listing listing, uint64_t job,
 		       struct task_reader **ret)
 {
-	const struct watch *watch = find((struct group_id){ job, WHOLE_JOB });
+	const struct watch *watch = sim_find_watch((struct group_id){ job, WHOLE_JOB });
 	struct task_reader *reader = *ret = xcalloc(1, sizeof(*reader));
 	const struct sim_process *process;
 
 	TAILQ_FOREACH(process, listing == LIST_EXITED ? &sim_dead : &sim_living, link)
-		if (!job || (watch && sim_is_inside(process, watch->cgroup)))
+		if (!job || (watch && sim_is_inside(process, watch->cgroup)) ||
+		    process->claim.job == job)
 			ARRAY_APPEND(reader->rows, reader->count, row_of(process));
 	return 0;
 }
@@ -302,6 +335,13 @@ const struct host_probes sim_probes = {
 	.watch = watch_group,
 	.unwatch = unwatch_group,
 	.drop_unwatched = drop_unwatched,
+	.move_watch = move_watch,
+	.set_following = sim_set_following,
+	.follow_cgroup = follow_cgroup,
+	.list_loose = sim_list_loose,
+	.watch_cron = sim_watch_cron,
+	.take_cron = sim_take_cron,
+	.name_client = sim_name_client,
 	.sample = sample,
 	.read_group = read_group,
 	.read_shared = sim_read_shared,

@@ -36,6 +36,9 @@ struct sim_process *sim_fork(uid_t uid, const char *name, struct sim_work work)
 	TAILQ_INSERT_TAIL(&sim_living, process, link);
 	sim_inherit_affinity(process, parent);
 	sim_proc_add(process);
+	if (parent)
+		sim_regroup(process, sim_group_of(parent));
+	sim_note_program(process);
 	return process;
 }
 

@@ -158,6 +158,8 @@ void client_tell_started(struct step *step)
 	json_object_set_new(message, "gpu_variables",
 			    gpu_variables(snapshot(step->connection->agent), step->group.job) ?:
 				    json_null());
+	if (step->connection->agent->keeps_runtimes)
+		json_put_bool(message, "keep_runtimes", true);
 	if (step_is_detached(step))
 		launch_put_cue(step->connection->agent, step->group.job, message);
 	connection_send_object(step->connection, message);

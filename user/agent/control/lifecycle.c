@@ -126,6 +126,7 @@ uint64_t lifecycle_decide(const struct node_snapshot *node, struct job *job,
 	uint64_t next_ns = NO_VALUE;
 
 	report_ooms(node, job, actions);
+	following_decide(node, job, actions);
 	end_with_command(job, actions);
 	for_each_step(step, job)
 		next_ns = earlier(next_ns, follow_step(node, step, actions));

@@ -36,3 +36,12 @@ void note_most_memory(const struct node_snapshot *node, struct job *job);
 
 /* At its end: tells the user what it has left in tmpfs or shared memory. */
 void report_leftover(const struct node_snapshot *node, struct job *job, struct actions *actions);
+
+/* following.c. Ends a job whose cgroups together pass its ceiling, or says that it would. */
+void following_decide(const struct node_snapshot *node, struct job *job, struct actions *actions);
+void report_first_move(const struct node_snapshot *node, struct job *job, const char *cgroup,
+		       struct actions *actions);
+void report_left_running(struct group *group, struct actions *actions);
+
+/* `kinds` has a bit for each of daemon_kinds that has done work for it. */
+void report_daemons(struct job *job, unsigned kinds, struct actions *actions);

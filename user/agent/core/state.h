@@ -41,6 +41,8 @@ struct notifications {
 	void (*capacity_changed)(struct agent *agent);
 	/* A job with a say in the frequency has come, gone, been suspended or resumed. */
 	void (*cpus_changed)(struct agent *agent);
+	/* A process has left its job's cgroup, or cron has started one for a user. */
+	void (*process_loose)(struct agent *agent);
 	/* A reading of the GPUs is in the snapshot, or has failed. */
 	void (*gpus_read)(struct agent *agent);
 };
@@ -94,7 +96,8 @@ struct agent {
 	struct power *power;
 
 	/* loop */
-	struct timer *round_timer, *governor_timer;
+	struct timer *round_timer, *governor_timer, *loose_timer;
+	bool keeps_runtimes; /* the file that tells them to stay in their jobs is in place */
 	uint64_t next_begin_ns, next_retry_ns; /* of any submission: real time, and monotonic */
 	struct cluster *cluster;
 

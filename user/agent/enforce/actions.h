@@ -21,6 +21,7 @@ enum action_kind {
 	DO_TERMINATE, /* group, verdict, grace_ns, text */
 	DO_CLEAR_OUT, /* group, grace_ns: ends what its command has left behind */
 	DO_KILL, /* group */
+	DO_KILL_OUTSIDE, /* group: only what it has outside its cgroup */
 	DO_FREQUENCY, /* policy, setting */
 	DO_CPUSET, /* group, text */
 };

@@ -1,22 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The two back ends of a list of actions: one that enforces, and one that only logs. */
 
+#include <signal.h>
+
 #include "agent/enforce/actions.h"
-#include "agent/enforce/enforce.h"
+#include "agent/enforce/followed.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
 #include "base/process.h"
-
-/*
- * Before a group's processes are ended: systemd removes a cgroup as soon as it is empty. Newer
- * kernels count a step's refusal in its job's cgroup, if the limit is there.
- */
-static void report_last_refusals(struct agent *agent, struct group *group)
-{
-	limits_report_refusals(agent, group);
-	if (group->step != WHOLE_JOB)
-		limits_report_refusals(agent, &group->job->group);
-}
 
 static int enforce(struct agent *agent, const struct action *action, struct error *error)
 {
@@ -45,16 +36,18 @@ static int enforce(struct agent *agent, const struct action *action, struct erro
 		swap_out(agent, action->step, action->bytes);
 		break;
 	case DO_TERMINATE:
-		report_last_refusals(agent, group);
 		group_terminate(agent, group, action->verdict, action->grace_ns, "%s",
 				action->text);
 		break;
 	case DO_CLEAR_OUT:
-		report_last_refusals(agent, group);
 		group_clear_out(agent, group, action->grace_ns);
 		break;
 	case DO_KILL:
 		cgroup_kill(group->cgroup);
+		followed_signal(agent, group, SIGKILL);
+		break;
+	case DO_KILL_OUTSIDE:
+		followed_signal(agent, group, SIGKILL);
 		break;
 	case DO_FREQUENCY:
 		return policy_write(agent, action->policy, &action->setting, error);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-#include "agent/enforce/enforce.h"
+#include "agent/enforce/followed.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
 #include "base/file.h"
@@ -30,10 +30,11 @@ static struct path_list freezers_of(const struct group *group, enum reach reach)
 	return list;
 }
 
-/* A manager may remove its cgroups at any moment. */
+/* A manager may remove its cgroups at any moment, and systemd one that every process has left. */
 static bool is_gone(const struct group *group, const char *cgroup)
 {
-	return group->job->source->holds_manager && !path_exists(cgroup);
+	return (group->job->source->holds_manager || group->usage.has_outside) &&
+		!path_exists(cgroup);
 }
 
 static int set_freeze(struct agent *agent, const struct group *group, bool freeze,
@@ -52,6 +53,7 @@ static int set_freeze(struct agent *agent, const struct group *group, bool freez
 		if (r < 0 && !is_gone(group, cgroup))
 			failure = r;
 	}
+	followed_apply_holds(agent, group->job);
 	return failure;
 }
 
@@ -60,7 +62,7 @@ static bool is_frozen(const struct group *group)
 	AUTO_PATH_LIST struct path_list list = freezers_of(group, ALL_OF_IT);
 
 	for (size_t i = 0; i < list.count; i++)
-		if (!cgroup_is_frozen(list.paths[i]))
+		if (!cgroup_is_frozen(list.paths[i]) && !is_gone(group, list.paths[i]))
 			return false;
 	return true;
 }
@@ -169,7 +171,7 @@ void freezer_confirm(struct agent *agent, struct group *group)
 
 	if (!group->freeze_began_ns)
 		return;
-	if (is_frozen(group)) {
+	if (is_frozen(group) && followed_are_frozen(agent, group)) {
 		group->frozen = true;
 		group->freeze_began_ns = 0;
 		group->suspensions++;

@@ -53,6 +53,12 @@ static void follow(struct agent *agent, bool audit)
 		follow_by_filter(agent, &access, 0, audit, &error);
 }
 
+void isolation_follow_cgroups(struct agent *agent)
+{
+	if (agent->running)
+		follow(agent, false);
+}
+
 void isolation_reconcile(struct agent *agent)
 {
 	follow(agent, ++agent->isolation->rounds % ISOLATION_SWEEP_ROUNDS == 0);

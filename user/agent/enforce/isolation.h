@@ -14,6 +14,9 @@ void isolation_close(struct agent *agent);
 /* At the start, and with new settings. */
 void isolation_reload(struct agent *agent);
 
+/* A job has a new cgroup outside its own. */
+void isolation_follow_cgroups(struct agent *agent);
+
 /* Once a second. */
 void isolation_reconcile(struct agent *agent);
 

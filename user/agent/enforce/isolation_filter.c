@@ -30,14 +30,6 @@ static int compare_rules(const void *left, const void *right)
 	return COMPARE(a->key.kind, b->key.kind) ?: COMPARE(a->key.subject, b->key.subject);
 }
 
-/* A cgroup's id is its inode's number. 0 if it has not been made yet. */
-static uint64_t read_cgroup_id(const char *cgroup)
-{
-	struct stat status;
-
-	return host.files->stat(cgroup, &status) == 0 ? status.st_ino : 0;
-}
-
 /* Only those that are new are read. */
 static void follow_cgroups(struct filter_state *state, const struct gpu_access *access,
 			   uint64_t launching, bool all)
@@ -52,8 +44,10 @@ static void follow_cgroups(struct filter_state *state, const struct gpu_access *
 		if (!all && job != launching && old < state->cgroup_count &&
 		    state->cgroups[old].job == job)
 			id = state->cgroups[old].id;
-		cgroups[i] =
-			(struct job_cgroup){ job, id ?: read_cgroup_id(access->jobs[i].cgroup) };
+		cgroups[i] = (struct job_cgroup){ job,
+						  access->jobs[i].inode ?:
+							  id		?:
+							  cgroup_inode(access->jobs[i].cgroup) };
 	}
 	REPLACE_PTR(state->cgroups, cgroups);
 	state->cgroup_count = access->job_count;

@@ -71,10 +71,15 @@ static uint64_t gpus_of(const struct node_snapshot *node, const struct gpu_acces
 static void add_job(const struct node_snapshot *node, const struct job *job,
 		    struct gpu_access *access)
 {
-	if (job->source->is_launched && job->group.cgroup && !group_is_over(&job->group))
-		ARRAY_APPEND(access->jobs, access->job_count,
-			     (struct access_job){ job->id, job->group.cgroup,
-						  gpus_of(node, access, job) });
+	struct access_job entry = { .id = job->id, .cgroup = job->group.cgroup };
+
+	if (!job->source->is_launched || !job->group.cgroup || group_is_over(&job->group))
+		return;
+	entry.gpus = gpus_of(node, access, job);
+	ARRAY_APPEND(access->jobs, access->job_count, entry);
+	for_each_followed(followed, job) if (node->settings->follow_processes) ARRAY_APPEND(
+		access->jobs, access->job_count,
+		(struct access_job){ job->id, followed->cgroup, entry.gpus, followed->inode });
 }
 
 struct gpu_access access_wanted(const struct node_snapshot *node,

@@ -2,7 +2,7 @@
 /* Compares each limit with the kernel's, by the table in apply/limit_table.c, and mends it. */
 
 #include "agent/core/work.h"
-#include "agent/enforce/enforce.h"
+#include "agent/enforce/followed.h"
 #include "agent/enforce/isolation.h"
 #include "agent/enforce/slice_limits.h"
 #include "apply/cgroup_limit.h"
@@ -25,8 +25,10 @@ void limits_apply(struct agent *agent, struct group *group)
 {
 	if (agent->options.observe)
 		return;
-	if (group->job)
+	if (group->job) {
 		cgroup_limits_read_outer(agent, group->job);
+		followed_apply_limits(agent, group->job);
+	}
 	if (!group->job || group->step != WHOLE_JOB) {
 		cgroup_limits_write(agent, group);
 		return;

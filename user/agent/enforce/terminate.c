@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "agent/enforce/enforce.h"
+#include "agent/enforce/followed.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
 #include "apply/systemd.h"
@@ -35,11 +35,13 @@ unsigned group_send_sigterm(struct agent *agent, struct group *group)
 	if (!group_is_ending(group) || group->sigterm_sent)
 		return 0;
 	if (group->job->source->is_launched && group->step != WHOLE_JOB && group_is_active(group) &&
-	    cgroup_is_populated(group->cgroup)) {
+	    (cgroup_is_populated(group->cgroup) || group->usage.has_outside)) {
 		/* Or the next agent would take the signal for someone else's. */
 		store_save(agent, group->job);
-		count = cgroup_signal(group->cgroup, SIGTERM);
+		count = cgroup_signal(group->cgroup, SIGTERM) +
+			followed_signal(agent, group, SIGTERM);
 		cgroup_signal(group->cgroup, SIGCONT);
+		followed_signal(agent, group, SIGCONT);
 	}
 	group_release(agent, group, group->holds, NULL);
 	group->sigterm_sent = group->job->unsaved = true;
@@ -50,6 +52,13 @@ unsigned group_send_sigterm(struct agent *agent, struct group *group)
 static unsigned begin_ending(struct agent *agent, struct group *group, enum job_state verdict,
 			     uint64_t grace_ns, const char *reason)
 {
+	/*
+	 * systemd removes a cgroup as soon as it is empty. Newer kernels count a step's refusal in
+	 * its job's cgroup, if the limit is there.
+	 */
+	limits_report_refusals(agent, group);
+	if (group->step != WHOLE_JOB)
+		limits_report_refusals(agent, &group->job->group);
 	set_verdict(group, verdict, grace_ns, reason);
 	if (group->step == WHOLE_JOB) {
 		for_each_step(step, group->job)

@@ -89,11 +89,18 @@ struct step *launched_step_holding(const struct job_index *index, const char *cg
 {
 	struct job *job;
 
-	TAILQ_FOREACH(job, &index->live, link)
+	TAILQ_FOREACH(job, &index->live, link) {
+		if (!job->source->is_launched)
+			continue;
 		for_each_step(step, job)
-			if (job->source->is_launched && group_is_active(&step->group) &&
+			if (group_is_active(&step->group) &&
 			    cgroup_is_within(cgroup, step->group.cgroup))
 				return step;
+		for_each_followed(
+			followed,
+			job) if (cgroup_is_within(cgroup,
+						  followed->cgroup)) return step_of(followed->host);
+	}
 	return NULL;
 }
 

@@ -110,8 +110,24 @@ void job_wake(struct job *job)
 		timer_set(job->timer, 0);
 }
 
+void followed_free(struct followed_cgroup *followed)
+{
+	LIST_REMOVE(followed, link);
+	work_abandon(&followed->work);
+	free(followed->cgroup);
+	free(followed);
+}
+
 void job_free(struct job *job)
 {
+	for (struct followed_cgroup *each = LIST_FIRST(&job->following.cgroups), *next; each;
+	     each = next) {
+		next = LIST_NEXT(each, link);
+		followed_free(each);
+	}
+	work_abandon(&job->following.returning);
+	json_decref(job->following.paths);
+	json_decref(job->following.daemons);
 	for (struct step *step = TAILQ_FIRST(&job->steps), *next; step; step = next) {
 		next = TAILQ_NEXT(step, link);
 		step_free(step);

@@ -52,6 +52,8 @@ struct limits {
 	bool has_own_cpus; /* for --cpu-freq, so --cpus is no quota */
 	bool high_lifted; /* after a stall */
 	bool force; /* the next lowering may kill */
+	uint64_t own_quota_us; /* what its followed cgroups leave of a job's quota; 0: all */
+	uint64_t bound_bytes; /* on heap and swap in all its cgroups together; 0: not yet set */
 
 	struct limit_values written;
 	bool pending; /* a lowered ceiling waits for use to fall */
@@ -239,6 +241,34 @@ struct job_gpus {
 		.memory_peak_bytes = NO_VALUE, .energy_joules = NAN, .seconds = NAN \
 	}
 
+/* A cgroup elsewhere that only a job's processes have moved to. */
+struct followed_cgroup {
+	LIST_ENTRY(followed_cgroup) link;
+	struct group *host; /* the step that they came from, or the job */
+	uint32_t number;
+	char *cgroup;
+	uint64_t inode;
+	struct usage usage;
+	uint64_t tick_cpu_ns;
+	double cpu_load;
+	struct limit_values written; /* as the kernel gave them back */
+	struct work *work;
+	bool failing; /* a limit could not be written, and the user knows */
+};
+
+/* What a job has outside its own cgroup. See docs/following.md. */
+struct job_following {
+	LIST_HEAD(, followed_cgroup) cgroups;
+	uint64_t next_number;
+	json_t *paths; /* of those cgroups, and of the latest that have gone; NULL: none */
+	json_t *daemons; /* that it has handed work to; NULL: none */
+	bool memory_summed; /* part of its memory is a sum over processes */
+	unsigned clients_seen, clients_judged;
+	bool told, told_excess;
+	uint64_t loose_since_ns; /* 0 unless a process awaits its cgroup's adoption */
+	struct work *returning; /* moves processes back */
+};
+
 /* What a job has if ballast submit made it. */
 struct job_batch {
 	bool submitted; /* so it has no client, and no process until it is admitted */
@@ -288,6 +318,7 @@ struct job {
 	bool energy_modelled; /* some of it came from a model, not a meter */
 	struct job_power power;
 	struct job_gpus gpus;
+	struct job_following following;
 	uint64_t most_mem_bytes; /* the largest request that could run, for advice; 0: unknown */
 	uint64_t tmpfs_left_bytes; /* at its end; 0: too little to matter */
 
@@ -309,6 +340,17 @@ struct job {
 /* The job's own group, and then each step's. */
 #define for_each_group(each, job) \
 	for (struct group *each = &(job)->group; each; each = next_group(each))
+
+#define for_each_followed(each, job)                                                     \
+	for (struct followed_cgroup *each = LIST_FIRST(&(job)->following.cgroups); each; \
+	     each = LIST_NEXT(each, link))
+
+static inline bool followed_is_of(const struct followed_cgroup *followed, const struct group *group)
+{
+	return group->step == WHOLE_JOB || followed->host == group;
+}
+
+void followed_free(struct followed_cgroup *followed);
 
 void group_init(struct group *group, struct job *job, uint32_t step);
 void group_clear(struct group *group);
@@ -395,6 +437,18 @@ static inline uint64_t known_bytes(uint64_t bytes)
 static inline bool usage_has_oom(const struct usage *usage)
 {
 	return usage->oom_kills && usage->oom_kills != NO_VALUE;
+}
+
+static inline uint64_t group_held_bytes(const struct group *group)
+{
+	return known_bytes(group->usage.anon_bytes) + known_bytes(group->usage.swap_bytes);
+}
+
+/* The kernel keeps each cgroup under its ceiling, but nothing keeps their sum. */
+static inline bool group_exceeds_bound(const struct group *group)
+{
+	return group_is_live(group) && group->usage.has_outside && group->limits.bound_bytes &&
+		group_held_bytes(group) > group->limits.bound_bytes;
 }
 
 /* The command of a submitted job, which has no ballast run beside it. */

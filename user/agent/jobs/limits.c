@@ -53,10 +53,21 @@ struct limit_values group_limits(const struct group *group)
 	if (group->job->source->holds_manager)
 		values.of[LIMIT_QUOTA] = managed_quota(group);
 	else
-		values.of[LIMIT_QUOTA] =
-			MIN(MIN(asked_quota(group), asked_quota(&group->job->group)),
-			    quota_for(limits->power_quota_cpus));
+		values.of[LIMIT_QUOTA] = MIN(
+			MIN(asked_quota(group), asked_quota(&group->job->group)),
+			MIN(quota_for(limits->power_quota_cpus), limits->own_quota_us ?: NO_VALUE));
 	return values;
+}
+
+/* CPUs of its own are no bound elsewhere, so there they become a quota. */
+uint64_t followed_quota(const struct group *group)
+{
+	const struct job *job = group->job;
+	double power_cpus =
+		job_permits(job, CONTROL_POWER) ? job->group.limits.power_quota_cpus : 0;
+
+	return MIN(MIN(quota_for(group->request.cpus), quota_for(job->group.request.cpus)),
+		   quota_for(power_cpus));
 }
 
 /* "Slurm has set memory.max, memory.high", or NULL. */

@@ -6,6 +6,9 @@
 
 struct limit_values group_limits(const struct group *group);
 
+/* The quota that the cgroups which its processes have moved to share with its own. */
+uint64_t followed_quota(const struct group *group);
+
 /* Runtimes look for their limits in their own cgroup, so a step with none repeats its job's. */
 bool step_repeats_ceilings(const struct group *group);
 

@@ -20,6 +20,9 @@ struct job_source {
 	/* Its manager sets them too, so without CONTROL_FREQUENCY its CPUs are left alone. */
 	bool sets_frequency;
 
+	/* Whose tasks stay the job's when they leave its cgroup: enum group_flag. */
+	unsigned follows;
+
 	/* Each job's private data: its size, first value, and what of it is stored and shown. */
 	size_t data_size;
 	const void *defaults;

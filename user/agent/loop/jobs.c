@@ -2,6 +2,7 @@
 /* Each live job has a timer. When it fires, the job is looked at, and perhaps closed. */
 
 #include "agent/loop/checkpoints.h"
+#include "agent/loop/following.h"
 #include "base/units.h"
 
 #define FINISHED_STEPS_KEPT 100
@@ -91,6 +92,7 @@ static void read_final_usage(struct agent *agent, struct group *group)
 	limits_report_refusals(agent, group);
 	sample_job(agent, group->job);
 	decide_and_apply(agent, report_ooms, snapshot(agent), group->job);
+	following_finish(agent, group);
 }
 
 static void finish_step(struct agent *agent, struct step *step)
@@ -183,6 +185,7 @@ void jobs_tick(struct agent *agent)
 			if (group->holds)
 				freezer_reconcile(agent, group, false);
 		sample_commands(agent, job);
+		following_tick(agent, job);
 		if (job->unsaved)
 			job_wake(job);
 	}

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "agent/sample/sample.h"
+#include "agent/sample/following.h"
 #include "apply/cgroup.h"
 #include "apply/cgroup_memory.h"
 #include "base/process.h"
@@ -30,11 +30,28 @@ void sample_exits(struct agent *agent, struct job *job)
 				!step_is_detached(step) && process_has_exited(step->client.pidfd);
 			continue;
 		}
-		step->seen.populated = group->cgroup && cgroup_is_populated(group->cgroup);
+		step->seen.populated = group->cgroup &&
+			(cgroup_is_populated(group->cgroup) ||
+			 (agent->settings->follow_processes &&
+			  sample_outside_populated(agent, group)));
 		if (!step->seen.populated && group_is_active(group) &&
 		    group->usage.leader_status == NO_VALUE)
 			sample_job(agent, job);
 	}
+}
+
+/* No runtime asks for the root cgroup: what is put there is meant to be free of every job. */
+static bool was_evicted(const struct step *step)
+{
+	const struct group *group = &step->group;
+	AUTO_FREE char *place = NULL;
+
+	if (group->usage.tasks &&
+	    (!group->usage.loose_processes ||
+	     cgroup_of_process((pid_t)step->leader.pid, "memory", &place) < 0 ||
+	     !streq(place, cgroup_top())))
+		return false;
+	return !cgroup_is_populated(group->cgroup) && !process_has_exited(step->leader.pidfd);
 }
 
 void sample_commands(struct agent *agent, struct job *job)
@@ -45,8 +62,7 @@ void sample_commands(struct agent *agent, struct job *job)
 
 		if (!job->source->is_launched || !group_is_live(group))
 			continue;
-		outside = group->usage.tasks == 0 && !cgroup_is_populated(group->cgroup) &&
-			!process_has_exited(step->leader.pidfd);
+		outside = was_evicted(step);
 		step->seen.ticks_outside = outside ? step->seen.ticks_outside + 1 : 0;
 		/* On v1 a frozen process cannot die, so one that is killed counts as gone. */
 		if (agent->node->cgroup_mode != CGROUP_V2 && (group->holds | job->group.holds) &&

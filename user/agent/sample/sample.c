@@ -98,6 +98,8 @@ static void on_group_changed(struct group_id id, void *context)
 
 	if (job)
 		sample_job(agent, job);
+	else if (id.job == 0)
+		agent->notify->process_loose(agent);
 }
 
 static int on_probe_event(sd_event_source *source, int fd, uint32_t events, void *context)

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "agent/sample/sample.h"
+#include "agent/sample/following.h"
 #include "apply/cgroup_cpu.h"
 #include "apply/cgroup_memory.h"
 #include "policy/stall.h"
@@ -34,6 +34,8 @@ static void read_group(struct agent *agent, struct group *group)
 	usage->swap_peak_bytes = higher_peak(usage->swap_peak_bytes, before.swap_peak_bytes);
 	usage->hugetlb_peak_bytes =
 		higher_peak(usage->hugetlb_peak_bytes, before.hugetlb_peak_bytes);
+	if (group_exceeds_bound(group))
+		job_wake(group->job);
 	usage->hugetlb_summed |= before.hugetlb_summed;
 	if (usage->oom_pid == NO_VALUE) {
 		usage->oom_pid = before.oom_pid;
@@ -46,6 +48,7 @@ static void read_job(struct agent *agent, struct job *job)
 {
 	uint64_t *peak_bytes = &job->group.usage.anon_peak_bytes;
 
+	sample_followed(agent, job);
 	read_group(agent, &job->group);
 	for_each_step(step, job) {
 		read_group(agent, &step->group);
@@ -99,6 +102,8 @@ void sample_rates(struct agent *agent, struct group *group)
 	rates->tick_cpu_ns = group->usage.cpu_ns;
 	rates->tick_ns = now;
 	rates->interval_ns = interval_ns;
+	if (group->step == WHOLE_JOB)
+		sample_followed_loads(group->job);
 	if (agent->node->cgroup_mode == CGROUP_V2 && group->state == STATE_RUNNING &&
 	    group->step != 0 && may_be_stalled(group->usage.memory_bytes, group->limits.written))
 		cgroup_read_memory_wait(group->cgroup, &rates->memory_wait_ns);
@@ -108,8 +113,13 @@ void sample_rates(struct agent *agent, struct group *group)
 int usage_watch(struct agent *agent, struct group *group, pid_t leader, bool on_time,
 		struct error *error)
 {
-	return host.probes->watch(agent->probes, group_id(group), group->cgroup, leader, on_time,
-				  error);
+	unsigned flags = group->job->source->follows;
+	int r = host.probes->watch(agent->probes, group_id(group), group->cgroup, leader, on_time,
+				   error);
+
+	if (r == 0 && flags)
+		host.probes->set_following(agent->probes, group_id(group), flags, 0);
+	return r;
 }
 
 /* A count that has fallen was started afresh. */

@@ -301,6 +301,7 @@ const struct job_source slurm_source = {
 	.name = "slurm",
 	.manager = "Slurm",
 	.holds_manager = true,
+	.follows = FOLLOWS_USERS, /* slurmstepd leaves at the end */
 	.sets_frequency = true,
 	.data_size = sizeof(struct slurm_facts),
 	.defaults = &(struct slurm_facts){ .job_id = NO_VALUE },

@@ -10,6 +10,7 @@ static const char *never_objects(struct agent *agent, const struct job *job, enu
 const struct job_source run_source = {
 	.name = "run",
 	.is_launched = true,
+	.follows = FOLLOWS_USERS | FOLLOWS_ROOT,
 	.objection = never_objects,
 };
 

@@ -333,10 +333,16 @@ static void add_gpu_use(struct report *report, const json_t *job)
 
 static void add_notes(struct report *report, const json_t *job)
 {
+	const json_t *daemons = json_object_get(job, "outside_daemons");
 	const char *state = field_text(job, "state");
 
 	if (json_get_bool(job, "incomplete"))
 		add_fact(report, "Note", "some of its use was not measured: these figures are low");
+	if (json_get_bool(job, "memory_summed"))
+		add_fact(report, "Note", MEMORY_SUMMED_NOTE);
+	for (size_t i = 0; i < json_array_size(daemons); i++)
+		add_fact(report, "Note", OUTSIDE_DAEMON_NOTE,
+			 json_string_value(json_array_get(daemons, i)) ?: "-");
 	if (json_get_bool(job, "gpu_incomplete"))
 		add_fact(report, "Note", GPU_INCOMPLETE_NOTE);
 	if (json_get_bool(job, "gpu_damaged"))

@@ -5,6 +5,10 @@
 #include "base/client.h"
 #include "base/units.h"
 
+#define MEMORY_SUMMED_NOTE                                                                      \
+	"some of its processes were in others' cgroups: their heap is added up, without their " \
+	"cache"
+#define OUTSIDE_DAEMON_NOTE "it handed work to %s, outside the job: that is not in these figures"
 #define GPU_INCOMPLETE_NOTE "its GPUs could not be measured all the time: their figures may be low"
 #define GPU_DAMAGE_NOTE \
 	"saving or restoring its GPU memory failed, and may have damaged it: check its results"

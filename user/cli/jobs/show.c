@@ -186,6 +186,19 @@ static void print_gpu_use(const json_t *job)
 		print_field("Note", GPU_INCOMPLETE_NOTE);
 }
 
+static void print_outside(const json_t *job)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(json_object_get(job, "followed_cgroups"), i, each)
+		print_unbroken_field(i ? "" : "Also in", json_string_value(each) ?: "-");
+	if (json_get_bool(job, "memory_summed"))
+		print_field("Note", MEMORY_SUMMED_NOTE);
+	json_array_foreach(json_object_get(job, "outside_daemons"), i, each)
+		print_field("Note", OUTSIDE_DAEMON_NOTE, json_string_value(each) ?: "-");
+}
+
 static void print_steps(const json_t *steps)
 {
 	static const struct table_column columns[] = {
@@ -244,6 +257,7 @@ static void print_job(const json_t *job)
 		print_limits(job);
 	if (!job_is_array(job) && field_is_set(job, "start_time"))
 		print_use(job);
+	print_outside(job);
 	print_gpu_use(job);
 	print_checkpoint(job);
 	/* Step 0 alone would only repeat the job. */

@@ -12,6 +12,7 @@
 #include "base/gpu_variables.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/runtime_settings.h"
 #include "base/thread_hints.h"
 #include "command/command.h"
 
@@ -44,6 +45,7 @@ static __attribute__((noreturn)) void become_command(int gate, char **command,
 		gpu_variables_export(json_loads(facts.gpu_variables, 0, NULL));
 	export_number("BALLAST_JOB_ID", facts.job);
 	export_number("BALLAST_STEP_ID", facts.step);
+	runtime_settings_export(facts.keep_runtimes);
 	thread_hints_export(facts.threads, NULL);
 	execvp(command[0], command);
 	r = log_errno(-errno, "cannot run %s", command[0]);

@@ -22,6 +22,7 @@ struct child {
 struct child_facts {
 	uint64_t job, step;
 	uint64_t threads; /* to hint at; 0: none */
+	bool keep_runtimes;
 	char gpu_variables[16 * KIB]; /* as JSON */
 };
 

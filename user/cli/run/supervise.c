@@ -96,7 +96,9 @@ static void handle_message(struct supervisor *supervisor)
 	if (json_get_text(message, "started") && !supervisor->cgroup) {
 		uint64_t threads = json_get_u64(message, "threads");
 		struct child_facts facts = { supervisor->job, supervisor->step,
-					     .threads = threads == NO_VALUE ? 0 : threads };
+					     .threads = threads == NO_VALUE ? 0 : threads,
+					     .keep_runtimes =
+						     json_get_bool(message, "keep_runtimes") };
 
 		supervisor->cgroup = xstrdup(json_get_text(message, "started"));
 		json_dumpb(json_object_get(message, "gpu_variables"), facts.gpu_variables,
