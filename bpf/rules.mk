@@ -10,7 +10,7 @@ BPF_ARCH ?= $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dump
 BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Wno-unused-parameter \
 	-fdebug-prefix-map='$(CURDIR)'=. -Iinclude $(LIBBPF_FLAGS) -idirafter /usr/include/$(shell uname -m)-linux-gnu
 BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h include/maps.h include/estimate.h include/gpu_rules.h)
-BPF_OBJECTS := ballast gpus
+BPF_OBJECTS := ballast gpus programs
 SKELETON := $(BPF_OBJECTS:%=$(BUILD)/generated/%.skel.h)
 
 # Linking drops the DWARF and keeps the BTF. A bpftool from before Linux 5.13 cannot, which costs only space.
@@ -25,6 +25,7 @@ $(SKELETON): $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/$(BPF_ARCH)/%.bpf.o
 # Dependency files leave out system headers, which the skeletons count as.
 $(call objects,user/measure): $(BUILD)/generated/ballast.skel.h
 $(BUILD)/obj/user/apply/device_filter.o: $(BUILD)/generated/gpus.skel.h
+$(BUILD)/obj/user/measure/program_time.o: $(BUILD)/generated/programs.skel.h
 
 .PHONY: bpf-arm64
 bpf-arm64: $(BPF_OBJECTS:%=$(BUILD)/bpf/arm64/%.bpf.o)

@@ -72,6 +72,28 @@ groups:
           summary: "Many jobs run out of memory on {{ $labels.instance }}"
           description: ballast history --state oom lists them, and ballast report suggests a size.
 
+      - alert: BallastSessionsOutOfMemory
+        expr: increase(ballast_logins_oom_kills_total[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Programs in users' sessions are killed for memory on {{ $labels.instance }}"
+          description: ballast events names the users and the limits.
+
+      - alert: BallastUserLimitPending
+        expr: ballast_logins_limits_pending > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "A user holds more memory than their limit on {{ $labels.instance }}"
+          description: ballast users says who. Their programs may stand still until they end one.
+
+      - alert: BallastHookFailing
+        expr: increase(ballast_hook_failures_total[15m]) > 0 or increase(ballast_hook_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The hook fails, or misses events, on {{ $labels.instance }}"
+          description: journalctl -u ballastd has the reason, and what the hook printed.
+
       - alert: BallastNodeShortOfMemory
         expr: ballast_node_memory_available_bytes / ballast_node_memory_total_bytes < 0.03
         for: 10m

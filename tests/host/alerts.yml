@@ -16,6 +16,10 @@ tests:
       - {series: 'ballast_events_total{instance="healthy",type="start"}', values: 0+50x30}
       - {series: 'ballast_events_total{instance="healthy",type="repair"}', values: 0x15 2x14}
       - {series: 'ballast_jobs_finished_total{instance="healthy",state="oom"}', values: 0x15 3x14}
+      - {series: 'ballast_logins_oom_kills_total{instance="healthy"}', values: 2x30}
+      - {series: 'ballast_logins_limits_pending{instance="healthy"}', values: 0x25 1x4}
+      - {series: 'ballast_hook_failures_total{instance="healthy"}', values: 0x5 1x24}
+      - {series: 'ballast_hook_dropped_total{instance="healthy"}', values: 0x30}
       - {series: 'ballast_node_memory_available_bytes{instance="healthy"}', values: 10x30}
       - {series: 'ballast_node_memory_total_bytes{instance="healthy"}', values: 100x30}
       - {series: 'ballast_power_watts{instance="healthy"}', values: 303x30}
@@ -39,6 +43,10 @@ tests:
       - {series: 'ballast_events_total{instance="failing",type="error"}', values: 0x25 1x4}
       - {series: 'ballast_events_total{instance="fought",type="repair"}', values: 0+1x30}
       - {series: 'ballast_jobs_finished_total{instance="oom",state="oom"}', values: 0+1x30}
+      - {series: 'ballast_logins_oom_kills_total{instance="login"}', values: 0x25 1x4}
+      - {series: 'ballast_logins_limits_pending{instance="held"}', values: 1x30}
+      - {series: 'ballast_hook_failures_total{instance="mute"}', values: 0x25 1x4}
+      - {series: 'ballast_hook_dropped_total{instance="behind"}', values: 0x25 9x4}
       - {series: 'ballast_node_memory_available_bytes{instance="short"}', values: 1x30}
       - {series: 'ballast_node_memory_total_bytes{instance="short"}', values: 100x30}
       - {series: 'ballast_power_watts{instance="hot"}', values: 330x30}
@@ -58,6 +66,10 @@ tests:
           - {value: 1, labels: '{alertname="BallastActionsFailing",instance="failing"}'}
           - {value: 1, labels: '{alertname="BallastLimitsOverwritten",instance="fought"}'}
           - {value: 1, labels: '{alertname="BallastJobsOutOfMemory",instance="oom"}'}
+          - {value: 1, labels: '{alertname="BallastSessionsOutOfMemory",instance="login"}'}
+          - {value: 1, labels: '{alertname="BallastUserLimitPending",instance="held"}'}
+          - {value: 1, labels: '{alertname="BallastHookFailing",instance="mute"}'}
+          - {value: 1, labels: '{alertname="BallastHookFailing",instance="behind"}'}
           - {value: 1, labels: '{alertname="BallastNodeShortOfMemory",instance="short"}'}
           - {value: 1, labels: '{alertname="BallastOverPowerCap",instance="hot"}'}
           - {value: 1, labels: '{alertname="BallastGpuLost",instance="fallen"}'}

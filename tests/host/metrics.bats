@@ -81,6 +81,13 @@ rules_are_healthy() {
 	assert_lacks "$(<text)" 'ballast_job_energy_joules_total{job_id="44"'
 }
 
+@test "a user's penalty has their name as text, and PrivateData leaves only the count" {
+	assert_contains "$(ballast metrics)" 'ballast_login_quota_cpus{user="LAB\\carol",uid="2003"} 2'
+	sed -i 's/"private_data": false/"private_data": true/' answers/status.json
+	assert_contains "$(ballast metrics)" 'ballast_logins_penalties 1'
+	output_lacks carol ballast metrics
+}
+
 @test "Prometheus scrapes it, and runs each alert rule and each query of the dashboard" {
 	start_http
 	cat >prometheus.yml <<-END

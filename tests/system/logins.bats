@@ -5,19 +5,7 @@
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
-
-SLICES=/sys/fs/cgroup/user.slice
-
-# session USER COMMAND...: in a scope of that user's slice, which is where logind puts a session.
-session() {
-	systemd-run --quiet --scope -p OOMPolicy=continue --slice "user-$(id -u "$1").slice" \
-		setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"
-}
-
-log_in() {
-	background session "$1" workload "${@:2}" ready "$WORK/$1.pid" sleep forever
-	wait_for test -s "$WORK/$1.pid"
-}
+load logins
 
 limits_are() {
 	local slice=$SLICES/user-$1.slice quota=max
@@ -26,35 +14,27 @@ limits_are() {
 	assert_equal "$(<"$slice/memory.max") $(<"$slice/memory.swap.max") $quota $(<"$slice/pids.max")" "$2"
 }
 
-teardown() {
-	local status=0
-
-	clean_up || status=1
-	reset_user_slices
-	return "$status"
-}
-
 @test "users get their limits through systemd, and get them back" {
 	log_in alice hold 1M
 	log_in bob hold 1M
-	tasks=$(<$SLICES/user-2001.slice/pids.max)
+	tasks=$(<"$SLICES/user-2001.slice/pids.max")
 	start_agent '[users]' 'Enforce=yes Mem=200M Cpus=0.5 Tasks=50 TotalMem=1G' \
 		'[group bob]' Mem=300M Cpus=UNLIMITED
 	wait_for limits_are 2001 "$((200 << 20)) 0 50000 50"
 	wait_for limits_are 2002 "$((300 << 20)) 0 max 50"
-	wait_for file_is $SLICES/memory.max $((1 << 30))
-	file_is $SLICES/user-2002.slice/cpu.weight 100
+	wait_for file_is "$SLICES/memory.max" $((1 << 30))
+	file_is "$SLICES/user-2002.slice/cpu.weight" 100
 	assert_equal "$(job_field alice source uid limits.memory_max | xargs)" "user 2001 $((200 << 20))"
 
 	systemctl daemon-reload
 	limits_are 2001 "$((200 << 20)) 0 50000 50"
 	output_lacks '"repair"' ballast events --json
-	echo max >$SLICES/user-2001.slice/memory.max
+	echo max >"$SLICES/user-2001.slice/memory.max"
 	wait_for limits_are 2001 "$((200 << 20)) 0 50000 50"
 
 	reload_agent '[users]' 'Enforce=yes Mem=200M Cpus=0.5 Tasks=50' '[user bob]' Exempt=yes
 	wait_for limits_are 2002 "max max max $tasks"
-	wait_for file_is $SLICES/memory.max max
+	wait_for file_is "$SLICES/memory.max" max
 	kill_agent
 	start_agent
 	stop_agent
@@ -79,7 +59,7 @@ teardown() {
 	log_in alice hold 1M
 	reload_agent '[users]' 'Enforce=yes Mem=100M RunOutside=yes'
 	wait_for agent_logged 'settings are reloaded'
-	wait_for file_is $SLICES/user-2001.slice/memory.max $((100 << 20))
+	wait_for file_is "$SLICES/user-2001.slice/memory.max" $((100 << 20))
 	session alice ballast run --name outside --mem 500M -- workload hold 150M
 	assert_contains "$(job_field outside cgroup)" /ballast.slice/
 }
@@ -92,13 +72,55 @@ teardown() {
 	assert_contains "$(ballast users)" 'would be limited'
 	job_has bob reason null
 	stop_agent
-	file_is $SLICES/user-2002.slice/memory.max max
+	file_is "$SLICES/user-2002.slice/memory.max" max
 
 	start_agent
-	wait_for file_is $SLICES/user-2002.slice/memory.max $((100 << 20))
+	wait_for file_is "$SLICES/user-2002.slice/memory.max" $((100 << 20))
 	wait_for job_has alice limits_pending true
-	file_is $SLICES/user-2001.slice/memory.max max
+	file_is "$SLICES/user-2001.slice/memory.max" max
 	is_alive "$(<"$WORK/alice.pid")"
+}
+
+@test "a user above a new limit cannot grow, and the limit follows them down" {
+	local slice=$SLICES/user-2001.slice held
+
+	background session alice workload hold 100M ready "$WORK/big.pid" sleep forever
+	background session alice workload hold 110M ready "$WORK/small.pid" await "$WORK/go" hold 300M sleep forever
+	wait_for test -s "$WORK/big.pid" -a -s "$WORK/small.pid"
+	start_agent '[users]' 'Enforce=yes Mem=100M'
+	wait_for output_matches '^[0-9]' job_field alice limits.memory_high
+	held=$(<"$slice/memory.high")
+	assert_between "$held" '210 << 20' '230 << 20'
+	job_has alice limits.memory_max null
+	assert_matches "$(ballast metrics)" "ballast_job_memory_high_bytes.[^}]*alice.. $held"
+	output_lacks ballast_job_memory_limit_bytes ballast metrics
+
+	touch "$WORK/go"
+	has_stalled() { [[ $(<"$slice/memory.pressure") =~ total=([0-9]+) ]] && ((BASH_REMATCH[1] > 3000000)); }
+	wait_for has_stalled
+	assert_between "$(<"$slice/memory.current")" '210 << 20' "$held * 5 / 4"
+	is_alive "$(<"$WORK/big.pid")"
+	is_alive "$(<"$WORK/small.pid")"
+
+	kill -KILL "$(<"$WORK/small.pid")"
+	has_followed() { (($(<"$slice/memory.high") < 120 << 20)); }
+	wait_for has_followed
+	file_is "$slice/memory.max" max
+	log_in alice hold 1M
+	kill -KILL "$(<"$WORK/big.pid")"
+	wait_for file_is "$slice/memory.max" $((100 << 20))
+	wait_for file_is "$slice/memory.high" max
+	assert_matches "$(<"$slice/memory.events")" 'oom_kill 0'
+}
+
+@test "a kill that found no terminal is told at the next login, after a restart too" {
+	start_agent '[users]' 'Enforce=yes Mem=50M'
+	background session alice workload name solver await "$WORK/go" hold 80M
+	wait_for file_is "$SLICES/user-2001.slice/memory.max" $((50 << 20))
+	touch "$WORK/go"
+	wait_for output_matches 'ballast_logins_oom_kills_total 1' ballast metrics
+	restart_agent
+	session alice terminal see 'while you had no terminal' see 'your limit of 50M' see '(solver)'
 }
 
 @test "a job's energy is not charged again to the user around it" {

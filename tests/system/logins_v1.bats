@@ -4,16 +4,9 @@
 # guest: systemd cgroup=v1 kernels=6.1 matrix
 
 load helpers
+load logins
 
 SLICE=/sys/fs/cgroup/memory/user.slice/user-2001.slice
-
-teardown() {
-	local status=0
-
-	clean_up || status=1
-	reset_user_slices
-	return "$status"
-}
 
 @test "a user's quota is lowered below that of their job, which gets its own back afterwards" {
 	local cgroup
@@ -30,4 +23,13 @@ teardown() {
 	wait_for kernel_has $SLICE cpu.max '200000 100000'
 	wait_for kernel_has "$cgroup" cpu.max '150000 100000'
 	output_lacks '"repair"' ballast events --json
+}
+
+@test "a memory limit below use stays pending, and says so" {
+	log_in alice hold 60M
+	start_agent '[users]' 'Enforce=yes Mem=50M'
+	wait_for output_matches 'cgroup v1 cannot stop growth' job_field alice limits_reason
+	job_has alice limits.memory_max null
+	kernel_has $SLICE memory.max max
+	is_alive "$(<"$WORK/alice.pid")"
 }

@@ -8,6 +8,7 @@
 #include "agent/loop/following.h"
 #include "agent/loop/gpus.h"
 #include "agent/reload.h"
+#include "agent/report/hook.h"
 #include "agent/sources/sources.h"
 #include "apply/cgroup.h"
 #include "apply/systemd.h"
@@ -305,6 +306,7 @@ void agent_close(struct agent *agent)
 	group_clear(agent->all_jobs);
 	free(agent->all_jobs);
 	user_names_free(agent->user_names);
+	hook_close(agent);
 	workers_close(agent);
 	if (agent->systemd)
 		host.systemd->close(agent->systemd);

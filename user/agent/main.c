@@ -18,6 +18,7 @@
 #include "base/process.h"
 #include "measure/kernel_support.h"
 #include "measure/probes.h"
+#include "measure/program_time.h"
 #include "protocol.h"
 #include "version.h"
 
@@ -187,6 +188,7 @@ int main(int argc, char **argv)
 		host.probes = &bpf_probes;
 		host.systemd = &dbus_systemd;
 		host.device_filter = &bpf_device_filter;
+		host.program_time = &bpf_program_time;
 		block_signals();
 		umask(022);
 		signal(SIGPIPE, SIG_IGN);

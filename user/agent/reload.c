@@ -5,6 +5,7 @@
 #include "agent/core/work.h"
 #include "agent/loop/cluster.h"
 #include "agent/loop/following.h"
+#include "agent/report/hook.h"
 #include "agent/report/report.h"
 #include "agent/sample/gpu_reader.h"
 #include "agent/sources/sources.h"
@@ -53,6 +54,7 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 	scheduler_reload(agent);
 	history_reload(agent);
 	metrics_reload(agent);
+	hook_reload(agent);
 	timer_set(agent->tick,
 		  monotonic_ns() +
 			  (agent->power->first_reading_due ?

@@ -112,6 +112,7 @@ struct host {
 	const struct host_probes *probes; /* measure/probes.h */
 	const struct host_systemd *systemd; /* apply/systemd.h */
 	const struct host_device_filter *device_filter; /* apply/device_filter.h */
+	const struct host_program_time *program_time; /* measure/program_time.h */
 };
 
 extern struct host host;

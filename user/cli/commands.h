@@ -47,4 +47,5 @@ COMMAND(plan_cluster)
 
 HEADING("Looking after the agent")
 COMMAND(doctor)
+COMMAND(forgive)
 COMMAND(restore)

@@ -7,6 +7,7 @@
 #include "base/cpumask.h"
 #include "base/gpu.h"
 #include "base/units.h"
+#include "config/penalty_tiers.h"
 #include "config/settings.h"
 #include "policy/array.h"
 #include "protocol.h"
@@ -160,6 +161,10 @@ static const struct key node_keys[] = {
 	{ "MetricsInterval", NODE(metrics.interval_ns), VALUE_DURATION, "15s",
 	  RANGE(100 * NS_PER_MS, 3600 * NS_PER_SEC) },
 	{ "MetricsJobs", NODE(metrics.jobs), VALUE_BOOLEAN, "yes" },
+	{ "Hook", NODE(hook.program), VALUE_PATH },
+	{ "HookUser", NODE(hook.user), VALUE_TEXT },
+	{ "HookTimeout", NODE(hook.timeout_ns), VALUE_DURATION, "30s",
+	  RANGE(100 * NS_PER_MS, 3600 * NS_PER_SEC) },
 
 	{ "Governor", NODE(governor.mode), VALUE_CHOICE, "off", WORDS("off", "load") },
 	{ "GovernorInterval", NODE(governor.interval_ns), VALUE_DURATION, "100ms",
@@ -250,6 +255,13 @@ static const struct key users_keys[] = {
 	{ "Mem", USERS(defaults.mem_bytes), VALUE_CUSTOM, "0", .parse = parse_user_mem },
 	{ "Cpus", USERS(defaults.millicpus), VALUE_CUSTOM, "0", .parse = parse_user_cpus },
 	{ "Tasks", USERS(defaults.tasks), VALUE_CUSTOM, "0", .parse = parse_user_tasks },
+	{ "Burst", USERS(fair_use.burst_ns), VALUE_DURATION, "0", RANGE(0, 86400 * NS_PER_SEC) },
+	{ "Penalties", USERS(fair_use.penalties), VALUE_CUSTOM, "no", .parse = parse_penalty_tiers },
+	{ "PenaltyAfter", USERS(fair_use.penalty_after_ns), VALUE_DURATION, "10m",
+	  RANGE(NS_PER_SEC, DURATION_LIMIT_NS) },
+	{ "ForgiveAfter", USERS(fair_use.forgive_after_ns), VALUE_DURATION, "3h",
+	  RANGE(NS_PER_SEC, DURATION_LIMIT_NS) },
+	{ "ExemptPrograms", USERS(exempt_programs), VALUE_TEXT },
 	{ "CpuWeight", USERS(cpu_weight), VALUE_COUNT, "100", RANGE(1, 10000) },
 	{ "TotalMem", USERS(total_mem_bytes), VALUE_CUSTOM, "0", .parse = parse_user_mem },
 	{ "MinUid", USERS(min_uid), VALUE_COUNT, "1000", RANGE(1, UINT32_MAX) },

@@ -99,24 +99,40 @@ static void advance_to(struct source *source, const char *position)
 	}
 }
 
+/* Takes a quoted string, in which "" is a quote, and leaves *cursor after it. */
+static int take_quoted(char **cursor, const char **ret, struct error *error)
+{
+	char *in = *cursor + 1, *out = *cursor;
+
+	*ret = out;
+	while (*in && (*in != '"' || in[1] == '"')) {
+		in += *in == '"';
+		*out++ = *in++;
+	}
+	if (!*in)
+		return error_set(error, -EINVAL, "the quote before %.*s is never closed",
+				 (int)MIN(out - *ret, 64), *ret);
+	*out = '\0';
+	*cursor = in + 1;
+	return 0;
+}
+
 /* Takes a word or a quoted string, and leaves *cursor after it. */
 static int take_value(char **cursor, const char **ret, struct error *error)
 {
-	char *start = *cursor, *end;
+	char *end;
 
-	if (*start == '"') {
-		end = strchr(++start, '"');
-		if (!end)
-			return error_set(error, -EINVAL, "the quote before %.64s is never closed",
-					 start);
-		if (end[1] && !strchr(BLANKS, end[1]))
+	if (**cursor == '"') {
+		int r = take_quoted(cursor, ret, error);
+
+		if (r == 0 && **cursor && !strchr(BLANKS, **cursor))
 			return error_set(error, -EINVAL, "put a space after the closing quote");
-	} else {
-		end = start + strcspn(start, BLANKS);
+		return r;
 	}
+	*ret = *cursor;
+	end = *cursor + strcspn(*cursor, BLANKS);
 	*cursor = end + (*end != '\0');
 	*end = '\0';
-	*ret = start;
 	return 0;
 }
 
@@ -151,15 +167,23 @@ static int take_pair(struct source *source, char **cursor)
 static int take_section(struct source *source, char **cursor)
 {
 	struct error *error = source->reader->error;
-	char *end = strchr(*cursor, ']'), *rest = NULL;
+	char *kind = skip_blanks(*cursor + 1), *kind_end = kind + strcspn(kind, BLANKS "]");
+	char *name = skip_blanks(kind_end), *name_end = name + strcspn(name, BLANKS "]"), *end;
 
-	if (!end)
+	if (!strchr(*cursor, ']'))
 		return error_set(error, -EINVAL, "the section %.64s lacks its \"]\"", *cursor);
-	*end = '\0';
-	source->line.section = strtok_r(*cursor + 1, BLANKS, &rest);
-	source->line.section_name = strtok_r(NULL, BLANKS, &rest);
-	if (!source->line.section || strtok_r(NULL, BLANKS, &rest))
-		return error_set(error, -EINVAL, "write a section as [KIND] or [KIND NAME]");
+	source->line.section = kind;
+	source->line.section_name = name_end > name ? name : NULL;
+	if (*name == '"') {
+		name_end = name;
+		if (take_quoted(&name_end, &source->line.section_name, error) < 0)
+			return -EINVAL;
+	}
+	end = skip_blanks(name_end);
+	if (kind == kind_end || *end != ']')
+		return error_set(error, -EINVAL, "write a section as [KIND] or [KIND NAME]%s",
+				 kind == kind_end ? "" : ", and quote a name that has spaces");
+	*kind_end = *name_end = '\0';
 	*cursor = end + 1;
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/units.h"
 
+#define BLANKS " \t"
 #define WEIGHT_LEAST 0.001
 #define WEIGHT_MOST 1000
 #define PERCENT_SLACK 0.001 /* so that 33.4 + 33.3 + 33.3, as floats, is not too much */
@@ -17,58 +18,109 @@ static const char *place_of(const json_t *places, const struct queue_settings *q
 	return places ? json_get_text(places, name) : "a removed queue";
 }
 
-/* An unknown name is only a warning: a directory server may be down as the node boots. */
-static bool look_up(const char *place, const char *name, bool group, uint64_t *ret_id)
+static bool find_id(const char *name, bool group, uint64_t *ret_id)
 {
 	struct error unused;
 	int64_t number;
 
 	if (host.accounts->find_id(name, group, ret_id) == 0)
 		return true;
-	if (parse_integer(name, 0, UINT32_MAX, &number, &unused) == 0) {
-		*ret_id = number;
+	if (parse_integer(name, 0, UINT32_MAX, &number, &unused) < 0)
+		return false;
+	*ret_id = number;
+	return true;
+}
+
+/* An unknown name is only a warning: a directory server may be down as the node boots. */
+static bool look_up(const char *place, const char *name, bool group, uint64_t *ret_id)
+{
+	if (find_id(name, group, ret_id))
 		return true;
-	}
 	log_warning("%s: there is no %s \"%.64s\"; unless it was known before, it is left out "
 		    "until a reload finds it",
 		    place, group ? "group" : "user", name);
 	return false;
 }
 
-static char *next_item(char *list, char **state)
+static char *trim(char *text)
 {
-	return strtok_r(list, ", \t", state);
+	char *end = text + strlen(text);
+
+	while (end > text && strchr(BLANKS, end[-1]))
+		*--end = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+static bool is_member_known(const char *name)
+{
+	return find_id(name + (*name == '@'), *name == '@', &(uint64_t){ 0 });
+}
+
+static bool is_each_word_known(const char *item)
+{
+	AUTO_FREE char *words = xstrdup(item);
+	char *state = NULL, *word = strtok_r(words, BLANKS, &state);
+
+	while (word && is_member_known(word))
+		word = strtok_r(NULL, BLANKS, &state);
+	return !word;
+}
+
+/* Spaces also separate names, so "@domain users" is one only if the directory says so. */
+static bool is_one_name(const char *item, const char *place)
+{
+	bool is_known;
+
+	if (!strpbrk(item, BLANKS))
+		return true;
+	is_known = is_member_known(item);
+	if (!is_each_word_known(item)) {
+		if (!is_known)
+			log_warning("%s: there is no \"%.64s\", so its words are taken one by one",
+				    place, item);
+		return is_known;
+	}
+	if (is_known)
+		log_warning("%s: \"%.64s\" is taken as several names; for the one account of that "
+			    "name, give its number",
+			    place, item);
+	return false;
 }
 
 static void read_users(struct queue_settings *queue, const char *place)
 {
 	AUTO_FREE char *list = xstrdup(queue->users);
-	char *state = NULL;
 
-	for (char *name = next_item(list, &state); name; name = next_item(NULL, &state)) {
-		struct queue_member member = { .is_group = name[0] == '@' };
+	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
+		const char *separators = is_one_name(item = trim(item), place) ? "" : BLANKS;
+		char *state = NULL;
 
-		if (look_up(place, name + member.is_group, member.is_group, &member.id))
-			ARRAY_APPEND(queue->members, queue->member_count, member);
+		for (char *name = strtok_r(item, separators, &state); name;
+		     name = strtok_r(NULL, separators, &state)) {
+			struct queue_member member = { .is_group = name[0] == '@' };
+
+			if (look_up(place, name + member.is_group, member.is_group, &member.id))
+				ARRAY_APPEND(queue->members, queue->member_count, member);
+		}
 	}
 }
 
+/* A name runs up to its colon, spaces and all. */
 static int read_weights(struct queue_settings *queue, const char *place, struct error *error)
 {
 	AUTO_FREE char *list = xstrdup(queue->weights);
-	char *state = NULL;
 
-	for (char *name = next_item(list, &state); name; name = next_item(NULL, &state)) {
-		char *colon = strchr(name, ':');
+	for (char *rest = list; rest && *(rest += strspn(rest, BLANKS ","));) {
+		bool has_weight = rest[strcspn(rest, ":,")] == ':';
+		const char *name = strsep(&rest, ":,"), *number = strsep(&rest, BLANKS ",");
 		uint64_t uid;
 		double weight;
 
-		if (!colon)
+		if (!has_weight)
 			return error_set(error, -EINVAL,
 					 "%s: Weights: \"%.64s\" is not USER:WEIGHT, as in alice:2",
 					 place, name);
-		*colon = '\0';
-		if (parse_number(colon + 1, WEIGHT_LEAST, WEIGHT_MOST, &weight, error) < 0) {
+		if (parse_number(number, WEIGHT_LEAST, WEIGHT_MOST, &weight, error) < 0) {
 			error_prefix(error, "%s: Weights: %.64s: ", place, name);
 			return -EINVAL;
 		}

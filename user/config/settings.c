@@ -114,6 +114,25 @@ static int unknown_section(const char *kind, struct error *error)
 	return -EINVAL;
 }
 
+/* An account's name is the directory server's to choose, as in LAB\carol or "domain users". */
+static int check_name(const struct section *section, const char *name, struct error *error)
+{
+	AUTO_FREE char *printable = text_printable(name);
+
+	if (streq(section->kind, "user") || streq(section->kind, "group")) {
+		if (!*name || strlen(name) >= LOGIN_NAME_MAX || !streq(printable, name))
+			return error_set(error, -EINVAL,
+					 "an account's name has 1 to %d bytes of printable UTF-8",
+					 LOGIN_NAME_MAX - 1);
+	} else if (!*name || strlen(name) > SECTION_NAME_LIMIT ||
+		   name[strspn(name, SECTION_NAME_CHARACTERS)]) {
+		return error_set(error, -EINVAL,
+				 "\"%.64s\" is not a name: use up to %d letters, digits and _-.@$",
+				 name, SECTION_NAME_LIMIT);
+	}
+	return 0;
+}
+
 static int open_section(struct settings *settings, const struct config_line *line,
 			struct error *error)
 {
@@ -126,10 +145,8 @@ static int open_section(struct settings *settings, const struct config_line *lin
 		return error_set(error, -EINVAL, "write this section as %s", heading(section).text);
 	if (!name || find_holder(settings, section, name))
 		return 0;
-	if (strlen(name) > SECTION_NAME_LIMIT || name[strspn(name, SECTION_NAME_CHARACTERS)])
-		return error_set(error, -EINVAL,
-				 "\"%.64s\" is not a name: use up to %d letters, digits and _-.@$",
-				 name, SECTION_NAME_LIMIT);
+	if (check_name(section, name, error) < 0)
+		return -EINVAL;
 	if (holder_count(settings, section) == NAMED_SECTIONS_LIMIT)
 		return error_set(error, -EINVAL, "there are more than %d %s sections",
 				 NAMED_SECTIONS_LIMIT, heading(section).text);

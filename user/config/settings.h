@@ -124,6 +124,12 @@ struct metrics_settings {
 	bool jobs; /* MetricsJobs */
 };
 
+struct hook_settings {
+	char *program; /* Hook; NULL: none */
+	char *user; /* HookUser; NULL: ballast-hook, or else nobody */
+	uint64_t timeout_ns; /* HookTimeout */
+};
+
 #define VENDORS_AUTO UINT_MAX
 
 struct gpu_settings {
@@ -156,6 +162,7 @@ struct settings {
 	struct gpu_settings gpus;
 	struct history_settings history;
 	struct metrics_settings metrics;
+	struct hook_settings hook;
 
 	struct queue_settings *queues; /* the default queue is always among them */
 	size_t queue_count;

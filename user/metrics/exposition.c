@@ -157,6 +157,7 @@ static int ask_all(bool with_jobs, json_t *answers, struct error *error)
 		return r;
 	if (!json_is_false(json_at(answers, "status.private_data"))) {
 		json_object_del(json_object_get(answers, "totals"), "users");
+		json_object_del(json_at(answers, "status.logins"), "users");
 		with_jobs = false;
 	}
 	r = ask_for_gpus(&client, with_jobs, answers, error);

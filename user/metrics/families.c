@@ -104,6 +104,26 @@ static const struct family gpu[] = {
 	{},
 };
 
+static const struct family logins[] = {
+	{ "logins_enforced", GAUGE, "logins.enforced", "Whether users' limits and penalties are enforced" },
+	{ "logins_oom_kills_total", COUNTER, "logins.oom_kills", "Processes of users' sessions that were killed for memory" },
+	{ "logins_limits_pending", GAUGE, "logins.limits_pending", "Users' memory limits that do not fit yet" },
+	{ "logins_penalties", GAUGE, "logins.penalties", "Users who have a CPU penalty, or would have" },
+	{ "hook_runs_total", COUNTER, "hook.runs", "Events that the hook was run for" },
+	{ "hook_failures_total", COUNTER, "hook.failures", "Those runs that failed or took too long" },
+	{ "hook_dropped_total", COUNTER, "hook.dropped", "Events that the hook never got" },
+	{ "hook_queued", GAUGE, "hook.queued", "Events that wait for the hook" },
+	{},
+};
+
+static const struct family login[] = {
+	{ "login_quota_cpus", GAUGE, "quota_cpus", "The user's CPU quota, unless they may burst" },
+	{ "login_burst_left_seconds", GAUGE, "burst_left_seconds", "How long they may run at full speed" },
+	{ "login_penalty_end_time_seconds", GAUGE, "penalty_end_time", "When their penalty ends" },
+	{ "login_strikes", GAUGE, "strikes", "Their penalties that are not forgiven yet" },
+	{},
+};
+
 #define TALLY(prefix, whose) FAMILIES( \
 	{ prefix "jobs", GAUGE, "jobs", whose " jobs, by state", .each = "state" }, \
 	{ prefix "jobs_finished_total", COUNTER, "finished", whose " finished jobs", .each = "state" }, \
@@ -128,6 +148,7 @@ static const struct family job[] = {
 	{ "job_swap_bytes", GAUGE, "swap_bytes", "Its swap" },
 	{ "job_hugetlb_bytes", GAUGE, "hugetlb_bytes", "Its huge pages" },
 	{ "job_memory_limit_bytes", GAUGE, "limits.memory_max", "Its hard memory limit" },
+	{ "job_memory_high_bytes", GAUGE, "limits.memory_high", "Its soft memory limit" },
 	{ "job_requested_bytes", GAUGE, "request.mem_bytes", "The memory that it asked for" },
 	{ "job_requested_cpus", GAUGE, "request.cpus", "The CPUs that it asked for" },
 	{ "job_requested_gpus", GAUGE, "request.gpus", "The GPUs that it asked for" },
@@ -169,6 +190,8 @@ const struct family_group family_groups[] = {
 	{ "gpus", LABELS(GPU_LABELS, "name", "name", "vendor", "vendor", "pci", "pci", "state", "state"),
 	  FAMILIES({ "gpu_info", INFO, "", "A GPU, and its state" }) },
 	{ "gpus", LABELS(GPU_LABELS), gpu },
+	{ "status", NULL, logins },
+	{ "status.logins.users", LABELS("user", "user", "uid", "uid"), login },
 	{ "totals.sources", LABELS("source", "source"), TALLY("", "All") },
 	{ "totals.users", LABELS("user", "user", "uid", "uid", "source", "source"),
 	  TALLY("user_", "The user's") },

@@ -3,6 +3,8 @@
 
 #include "base/units.h"
 
+#define HEADROOM_BYTES (8 * MIB) /* enough to log in and end a program */
+
 static uint64_t or_inherited(uint64_t value, uint64_t inherited)
 {
 	return value == NO_VALUE ? inherited : value;
@@ -48,13 +50,20 @@ bool user_rules_limit_anyone(const struct user_rules *rules)
 		rules->user_count || rules->group_count;
 }
 
+struct short_text format_cpus(double cpus)
+{
+	struct short_text text;
+
+	snprintf(text.text, sizeof(text.text), "%g CPU%s", cpus, cpus == 1 ? "" : "s");
+	return text;
+}
+
 char *describe_user_limit(const struct user_limits *limits, enum user_limit kind)
 {
 	if (kind == USER_MEMORY && limits->mem_bytes)
 		return xasprintf("%s of memory", format_size(limits->mem_bytes).text);
 	if (kind == USER_CPUS && limits->millicpus)
-		return xasprintf("%g CPU%s", (double)limits->millicpus / 1000,
-				 limits->millicpus == 1000 ? "" : "s");
+		return xstrdup(format_cpus((double)limits->millicpus / 1000).text);
 	if (kind == USER_TASKS && limits->tasks)
 		return xasprintf("%" PRIu64 " tasks", limits->tasks);
 	return NULL;
@@ -90,4 +99,23 @@ struct limit_values user_slice_limits(const struct user_rules *rules,
 	values.of[LIMIT_WEIGHT] = rules->cpu_weight;
 	values.of[LIMIT_TASKS] = limits->tasks ?: NO_VALUE;
 	return values;
+}
+
+/* With a little for what cannot be counted, such as pages that are being written. */
+static uint64_t needed_bytes(uint64_t held_bytes)
+{
+	return held_bytes + held_bytes / 64;
+}
+
+bool ceiling_fits(uint64_t ceiling_bytes, uint64_t held_bytes)
+{
+	return needed_bytes(held_bytes) <= ceiling_bytes;
+}
+
+uint64_t growth_stop_bytes(uint64_t ceiling_bytes, uint64_t held_bytes, uint64_t last_bytes)
+{
+	uint64_t bytes = round_up_to_mib(needed_bytes(held_bytes) + HEADROOM_BYTES) * MIB;
+
+	/* Each step is a call to systemd and an event, so it is not taken for a trifle. */
+	return MAX(bytes + bytes / 32 < last_bytes ? bytes : last_bytes, ceiling_bytes);
 }

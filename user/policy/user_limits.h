@@ -2,6 +2,8 @@
 #pragma once
 /* What one user may use of a login node. See docs/login-node.md. */
 
+#include "base/units.h"
+#include "policy/fair_use.h"
 #include "policy/limits.h"
 
 /* 0 is no limit. In an override, NO_VALUE leaves the value that it would have had. */
@@ -25,6 +27,8 @@ struct user_rules {
 	uint64_t cpu_weight;
 	uint64_t total_mem_bytes; /* 0: no limit */
 	struct user_limits defaults;
+	struct fair_use_rules fair_use;
+	char *exempt_programs; /* a list with commas; NULL: none */
 	struct user_override *users, *groups;
 	size_t user_count, group_count;
 };
@@ -45,6 +49,15 @@ struct limit_values user_slice_limits(const struct user_rules *rules,
 				      const struct user_limits *limits, struct ceilings ceilings,
 				      bool has_swap_limit);
 
+/* Whether a ceiling can be put on a slice that holds that much, without a kill. */
+bool ceiling_fits(uint64_t ceiling_bytes, uint64_t held_bytes);
+
+/*
+ * The memory.high of a slice whose ceiling does not fit yet: a little above what it holds. It
+ * follows use down and never up. `last_bytes` is the last result, or NO_VALUE.
+ */
+uint64_t growth_stop_bytes(uint64_t ceiling_bytes, uint64_t held_bytes, uint64_t last_bytes);
+
 /* Whether anyone could have a limit, enforced or not. */
 bool user_rules_limit_anyone(const struct user_rules *rules);
 
@@ -54,6 +67,8 @@ enum user_limit {
 	USER_TASKS,
 	USER_LIMITS
 };
+
+struct short_text format_cpus(double cpus); /* 1 CPU, 0.5 CPUs */
 
 /* "4 CPUs"; "8G of memory, 4 CPUs, 2000 tasks". NULL for none; the caller frees each. */
 char *describe_user_limit(const struct user_limits *limits, enum user_limit kind);

@@ -279,6 +279,7 @@ static int get_status(const char *path, struct stat *ret)
 	if (!file)
 		return place.attribute ? 0 : -ENOENT;
 	ret->st_mode = file->is_directory ? S_IFDIR | 0755 : ret->st_mode;
+	ret->st_mode |= skip_prefix(path, "/usr/bin/") ? 0111 : 0;
 	ret->st_ino = file->inode;
 	ret->st_size = (off_t)file->size;
 	ret->st_mtim = (struct timespec){ (time_t)(file->written_ns / NS_PER_SEC),

@@ -88,6 +88,7 @@ void sim_boot(struct sim_machine machine)
 			      .loop = &loop,
 			      .probes = &sim_probes,
 			      .systemd = &sim_systemd,
+			      .program_time = &sim_program_time,
 			      .device_filter = &sim_device_filter };
 	start_kernel();
 }

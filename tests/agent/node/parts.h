@@ -341,6 +341,10 @@ void sim_probes_notice(const struct sim_process *process, bool is_oom);
 size_t sim_pinned_groups(void);
 void sim_probes_clear(void);
 
+/* program_time.c */
+
+extern const struct host_program_time sim_program_time;
+
 /* accounts.c */
 
 extern const struct host_accounts sim_accounts;

@@ -9,6 +9,7 @@
 
 enum property {
 	MEMORY_MAX,
+	MEMORY_HIGH,
 	SWAP_MAX,
 	QUOTA,
 	WEIGHT,
@@ -16,9 +17,9 @@ enum property {
 	PROPERTIES
 };
 
-static const char *const property_names[PROPERTIES] = { "MemoryMax", "MemorySwapMax",
-							"CPUQuotaPerSecUSec", "CPUWeight",
-							"TasksMax" };
+static const char *const property_names[PROPERTIES] = { "MemoryMax",	 "MemoryHigh",
+							"MemorySwapMax", "CPUQuotaPerSecUSec",
+							"CPUWeight",	 "TasksMax" };
 
 /* The hierarchies of v1 that systemd looks after. On v2 they are one. */
 static const enum sim_controller hierarchies[] = { MEMORY, CPU, PIDS, DEVICES };
@@ -94,6 +95,7 @@ static void realize(const struct unit *slice)
 
 	make_cgroups(slice->path);
 	write_limit(slice, MEMORY, "memory.swap.max", values[SWAP_MAX]);
+	write_limit(slice, MEMORY, "memory.high", values[MEMORY_HIGH]);
 	write_limit(slice, MEMORY, sim.machine.v1 ? "memory.limit_in_bytes" : "memory.max",
 		    values[MEMORY_MAX]);
 	write_limit(slice, CPU, sim.machine.v1 ? "cpu.cfs_quota_us" : "cpu.max",

@@ -84,6 +84,9 @@ int handle_history(struct call *call);
 int handle_report(struct call *call);
 void publish_event(struct agent *agent, uint64_t uid, const char *line);
 
+/* forgive.c */
+int handle_forgive(struct call *call);
+
 /* gpus.c */
 int handle_gpus(struct call *call);
 json_t *gpu_records(struct call *call, bool with_processes);

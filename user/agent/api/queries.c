@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 #include "agent/api/handlers.h"
+#include "agent/report/hook.h"
+#include "agent/sources/login_status.h"
 #include "history/event_log.h"
 #include "version.h"
 
@@ -101,6 +103,10 @@ int handle_status(struct call *call)
 	put_queue_status(status, call);
 	json_object_set_new(status, "health", health_status(agent));
 	json_object_set_new(status, "history", history_status(agent->history));
+	json_object_set_new(status, "logins",
+			    logins_status(agent, call->sees_all ? NO_VALUE : call->uid) ?:
+				    json_null());
+	json_object_set_new(status, "hook", hook_status(agent));
 	json_put_bool(status, "private_data", agent->settings->private_data);
 	warnings = json_array();
 	json_object_foreach(agent->warnings, topic, warning)
@@ -198,6 +204,7 @@ static void send_event(struct connection *connection, uint64_t uid, const char *
 
 void publish_event(struct agent *agent, uint64_t uid, const char *line)
 {
+	hook_send(agent, line);
 	for_each_connection(connection, agent)
 		if (connection->follows_events)
 			send_event(connection, uid, line);

@@ -46,6 +46,7 @@ static const struct operation {
 	{ "suspend", CHANGES, .change = handle_suspend, .control = CONTROL_SUSPEND },
 	{ "resume", CHANGES, .change = handle_resume, .control = CONTROL_SUSPEND },
 	{ "cancel", CHANGES, .change = handle_cancel, .control = CONTROL_END },
+	{ "forgive", ADMINISTERS, .handle = handle_forgive },
 	{ "power", READS, .handle = handle_power },
 	{ "power_cap", ADMINISTERS, .handle = handle_power_cap },
 	{ "grant", CHANGES, .handle = handle_grant },

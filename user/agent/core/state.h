@@ -72,6 +72,7 @@ struct agent {
 	struct job_index *jobs;
 	struct store *store; /* NULL under --observe */
 	struct spool *spool; /* likewise */
+	json_t *kept_notices; /* by uid; NULL where nobody would hear them */
 
 	/* sample */
 	struct node_snapshot *node;
@@ -107,6 +108,7 @@ struct agent {
 	struct history *history;
 	struct totals *totals;
 	struct helper *metrics_server, *metrics_writer;
+	struct hook *hook;
 	struct server *server;
 };
 

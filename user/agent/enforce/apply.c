@@ -5,6 +5,7 @@
 
 #include "agent/enforce/actions.h"
 #include "agent/enforce/followed.h"
+#include "agent/jobs/notices.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
 #include "base/process.h"
@@ -15,7 +16,7 @@ static int enforce(struct agent *agent, const struct action *action, struct erro
 
 	switch (action->kind) {
 	case DO_TELL_OWNER:
-		job_tell_absent_owner(group->job, action->text);
+		job_tell_absent_owner(agent, group->job, action->text);
 		break;
 	case DO_LAUNCH:
 		launch_step(agent, action->step);

@@ -3,7 +3,9 @@
 
 #include "agent/enforce/enforce.h"
 #include "apply/cgroup_limit.h"
+#include "apply/cgroup_tree.h"
 #include "apply/systemd.h"
+#include "base/file.h"
 
 #define RETRY_INTERVAL_NS (5 * NS_PER_SEC)
 
@@ -29,7 +31,7 @@ static const char *original_of(const struct agent *agent, const struct slice *sl
 
 void slice_init(struct slice *slice, const char *cgroup)
 {
-	*slice = (struct slice){};
+	*slice = (struct slice){ .growth_stop_bytes = NO_VALUE };
 	group_init(&slice->group, NULL, WHOLE_JOB);
 	slice->group.cgroup = xstrdup(cgroup);
 	slice->group.name = xstrdup(basename(cgroup));
@@ -49,6 +51,28 @@ bool slice_is_changed(const struct agent *agent, const struct slice *slice)
 	return slice->call != NULL;
 }
 
+bool slice_is_steady(const struct slice *slice)
+{
+	return !slice->call && !slice->group.limits.failing;
+}
+
+char *slice_describe_pending(const struct slice *slice)
+{
+	const struct limits *limits = &slice->group.limits;
+	AUTO_FREE char *outcome = NULL;
+
+	if (!limits->pending)
+		return NULL;
+	outcome = slice->growth_stop_bytes == NO_VALUE ?
+		xstrdup("cgroup v1 cannot stop growth, so it is pending") :
+		xasprintf("held at %s",
+			  format_size(MIN(slice->growth_stop_bytes, slice->sent.of[LIMIT_MEMORY]))
+				  .text);
+	return xasprintf("using %s, which does not fit the new %s limit; %s until usage drops",
+			 format_size(slice->held_bytes).text,
+			 format_size(limits->given.of[LIMIT_MEMORY]).text, outcome);
+}
+
 struct group *slice_subject(const struct agent *agent, const struct slice *slice)
 {
 	struct job *job = job_find_id(agent->jobs, slice->job);
@@ -58,6 +82,7 @@ struct group *slice_subject(const struct agent *agent, const struct slice *slice
 
 static bool went_well(struct agent *agent, struct slice *slice, int r, const struct error *error)
 {
+	slice->group.limits.failing = r != 0;
 	if (r == 0) {
 		agent_clear_warning(agent, "slices");
 		return true;
@@ -116,6 +141,8 @@ static void on_values_set(void *context, void *owner, const struct systemd_reque
 		if (!ours)
 			journal_forget(agent->journal, dir);
 	}
+	if (slice->on_written)
+		slice->on_written(agent, slice);
 }
 
 static void set_values(struct agent *agent, struct slice *slice)
@@ -133,6 +160,8 @@ static void set_values(struct agent *agent, struct slice *slice)
 	}
 	if (request.count)
 		call(agent, slice, &request, on_values_set);
+	else
+		slice->group.limits.failing = false;
 }
 
 static void on_originals(void *context, void *owner, const struct systemd_request *request, int r,
@@ -153,27 +182,75 @@ static void on_originals(void *context, void *owner, const struct systemd_reques
 		set_values(agent, slice);
 }
 
-/* What a slice holds, it could give up only by a kill. */
+/* The kernel's count also has the tmpfs files of users who have gone, and its own memory. */
+static uint64_t read_held_bytes(const struct group *group)
+{
+	static const char *const users[] = { "anon", "shmem", "total_rss", "total_shmem" };
+	static const char *const kernels[] = { "kernel_stack", "pagetables", "percpu", "sock",
+					       "slab_unreclaimable" };
+	AUTO_FREE char *stat = NULL;
+	uint64_t held = 0, bytes;
+
+	attribute_read(group->cgroup, "memory.stat", &stat);
+	/* v1 has the last two, and a `shmem` of its own without the cgroups inside. */
+	for (size_t i = cgroups_are_v1() ? 2 : 0; stat && i < ARRAY_SIZE(users); i++)
+		held += text_field(stat, users[i], &bytes) == 0 ? bytes : 0;
+	held = MAX(held, group->usage.anon_bytes);
+	for (size_t i = 0; stat && i < ARRAY_SIZE(kernels); i++)
+		held += text_field(stat, kernels[i], &bytes) == 0 ? bytes : 0;
+	return held;
+}
+
+/* The last agent's value goes on, and an administrator's lower one is never raised. */
+static void stop_growth(struct agent *agent, struct slice *slice)
+{
+	const char *original = original_of(agent, slice, LIMIT_HIGH);
+	uint64_t present = NO_VALUE, bytes = slice->growth_stop_bytes;
+
+	if (bytes == NO_VALUE || !original)
+		cgroup_read_limit(slice->group.cgroup, LIMIT_HIGH, &present);
+	bytes = growth_stop_bytes(slice->sent.of[LIMIT_MEMORY], slice->held_bytes,
+				  MIN(bytes, present));
+	slice->sent.of[LIMIT_HIGH] = slice->growth_stop_bytes =
+		MIN(bytes, original ? strtoull(original, NULL, 10) : present);
+}
+
+static bool would_kill(struct slice *slice, uint64_t *ret_present)
+{
+	const struct group *group = &slice->group;
+	uint64_t wanted = slice->sent.of[LIMIT_MEMORY];
+
+	if (wanted >= group->limits.written.of[LIMIT_MEMORY])
+		return false;
+	/* The agent before us may have set it already. */
+	cgroup_read_limit(group->cgroup, LIMIT_MEMORY, ret_present);
+	slice->held_bytes = read_held_bytes(group);
+	return *ret_present > wanted && !ceiling_fits(wanted, slice->held_bytes);
+}
+
+/* A ceiling that does not fit waits, and meanwhile memory.high keeps the slice from growing. */
 static void hold_back_ceiling(struct agent *agent, struct slice *slice)
 {
-	struct group *group = &slice->group;
-	uint64_t *wanted = &slice->sent.of[LIMIT_MEMORY], present = NO_VALUE;
-	uint64_t *written = &group->limits.written.of[LIMIT_MEMORY];
-	bool pending = *wanted < *written && group->usage.anon_bytes > *wanted;
+	struct limits *limits = &slice->group.limits;
+	bool was_pending = limits->pending;
+	AUTO_FREE char *text = NULL;
+	uint64_t present = NO_VALUE;
 
-	/* The agent before us may have set it already. */
-	if (pending && cgroup_read_limit(group->cgroup, LIMIT_MEMORY, &present) == 0)
-		pending = present > *wanted;
-	if (pending && !group->limits.pending)
-		event_record(agent,
-			     (struct event){ .type = "limit_pending",
-					     .group = slice_subject(agent, slice) },
-			     "%s holds %s, so its ceiling of %s is pending until it fits",
-			     group->name, format_size(group->usage.anon_bytes).text,
-			     format_size(*wanted).text);
-	group->limits.pending = pending;
-	if (pending)
-		*wanted = *written = present;
+	limits->pending = would_kill(slice, &present);
+	if (!limits->pending) {
+		slice->growth_stop_bytes = NO_VALUE;
+		return;
+	}
+	if (!cgroups_are_v1())
+		stop_growth(agent, slice);
+	slice->sent.of[LIMIT_MEMORY] = limits->written.of[LIMIT_MEMORY] = present;
+	if (was_pending)
+		return;
+	text = slice_describe_pending(slice);
+	event_record(
+		agent,
+		(struct event){ .type = "limit_pending", .group = slice_subject(agent, slice) },
+		"%s is %s", slice->group.name, text);
 }
 
 void slice_limits_write(struct agent *agent, struct slice *slice)

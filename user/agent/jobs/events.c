@@ -10,8 +10,13 @@
 
 void event_record(struct agent *agent, struct event event, const char *format, ...)
 {
+	event_record_for(agent, NO_VALUE, event, format_arguments(format));
+}
+
+void event_record_for(struct agent *agent, uint64_t uid, struct event event, char *text)
+{
 	const struct job *job = event.group ? event.group->job : NULL;
-	AUTO_FREE char *message = format_arguments(format);
+	AUTO_FREE char *message = text;
 	AUTO_JSON json_t *object = json_object();
 	const struct kept_event *kept;
 	int r;
@@ -20,7 +25,7 @@ void event_record(struct agent *agent, struct event event, const char *format, .
 	json_put_time(object, "time", realtime_ns());
 	json_put_text(object, "type", event.type);
 	json_put_u64(object, "job", job ? job->id : NO_VALUE);
-	json_put_u64(object, "uid", job ? job->uid : NO_VALUE);
+	json_put_u64(object, "uid", job ? job->uid : uid);
 	json_put_text(object, "message", message);
 	if (event.what) {
 		json_put_text(object, "what", event.what);
@@ -58,12 +63,4 @@ unsigned user_tell(uid_t uid, const char *text)
 	AUTO_FREE char *line = xasprintf("\r\nballast: %s\r\n", printable);
 
 	return host.processes->write_terminals(uid, line);
-}
-
-void job_tell_absent_owner(struct job *job, const char *text)
-{
-	const struct step *command = job_main_step(job);
-
-	if (!job->owner_unknown && (!command || step_is_detached(command)))
-		user_tell(job->uid, text);
 }

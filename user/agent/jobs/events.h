@@ -14,6 +14,9 @@ struct event {
 
 void event_record(struct agent *agent, struct event event, const char *format, ...) PRINTF_LIKE(3);
 
+/* One that is a user's own, whether or not they have a job. It takes over the text. */
+void event_record_for(struct agent *agent, uint64_t uid, struct event event, char *text);
+
 /* For `from` and `to`. NO_VALUE is null. */
 static inline json_t *event_value(uint64_t value)
 {
@@ -25,6 +28,3 @@ void group_tell(struct agent *agent, struct group *group, const char *format, ..
 
 /* A line on each of the user's terminals. Returns on how many it could be written. */
 unsigned user_tell(uid_t uid, const char *text);
-
-/* The same for the owner of a job that has no ballast run to tell them. */
-void job_tell_absent_owner(struct job *job, const char *text);

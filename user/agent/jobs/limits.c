@@ -95,7 +95,8 @@ char *group_explain_limits(const struct group *group)
 
 	if (!limits->basis)
 		return TAKE_PTR(manager);
-	if (limits->pending)
+	/* A login's ceilings are those in force, and its basis names the one that is pending. */
+	if (limits->pending && !(group->job && group->job->source->holds_jobs))
 		pending = xasprintf(
 			"using %s, above the new %s limit, which is pending until usage drops; ",
 			format_size(group->usage.memory_bytes).text,

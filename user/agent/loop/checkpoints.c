@@ -3,6 +3,7 @@
 
 #include "agent/control/gpus.h"
 #include "agent/core/helper_call.h"
+#include "agent/jobs/notices.h"
 #include "agent/sample/gpu_reader.h"
 #include "apply/gpu_control.h"
 #include "apply/journal.h"
@@ -102,7 +103,7 @@ static void report_damage(struct agent *agent, struct job *job, const char *step
 
 	job->gpus.checkpoint.damaged = true;
 	event_record(agent, (struct event){ "gpu_damage", &job->group, .tell = true }, "%s", text);
-	job_tell_absent_owner(job, text);
+	job_tell_absent_owner(agent, job, text);
 }
 
 static void on_locked(struct agent *agent, struct job *job, const char *failure, bool is_certain)

@@ -3,6 +3,7 @@
 
 #include "agent/core/work.h"
 #include "agent/enforce/isolation.h"
+#include "agent/jobs/notices.h"
 #include "agent/sources/login.h"
 #include "apply/cgroup.h"
 #include "base/file.h"
@@ -15,28 +16,6 @@
 
 /* At a logout, systemd clears up in the slice a moment after the last session has left it. */
 #define LINGER_NS (2 * NS_PER_SEC)
-
-struct logins {
-	LIST_HEAD(, login) list;
-	struct slice everyone; /* user.slice */
-	struct timer *timer;
-	bool all_seen; /* at the last look, so a session that is new now has only just begun */
-};
-
-/* Each job's private data. */
-struct session {
-	uint64_t inode; /* of the slice's cgroup: a quick new login has another */
-};
-
-static uint64_t *inode_of(const struct job *job)
-{
-	return &((struct session *)job->source_data)->inode;
-}
-
-static bool is_enforcing(const struct agent *agent)
-{
-	return agent->settings->users.enforce && !agent->options.observe;
-}
 
 struct lookup {
 	struct user_identity identity;
@@ -83,22 +62,29 @@ static void identify(struct agent *agent, struct logins *logins, struct login *l
 	work_start(agent, &login->lookup, &steps, login, lookup);
 }
 
-static void show_in_record(const struct agent *agent, struct login *login)
+/* The record has what is in force, and not what is wanted. */
+static void show_in_record(struct agent *agent, struct slice *slice)
 {
+	struct login *login = (struct login *)((char *)slice - offsetof(struct login, slice));
 	AUTO_FREE char *description = describe_user_limits(&login->limits);
-	const struct limits *slice = &login->slice.group.limits;
-	struct limits *limits = &login->job->group.limits;
+	AUTO_FREE char *pending = slice_describe_pending(slice);
+	const struct limit_values *written = &slice->group.limits.written;
+	bool enforced = logins_are_enforced(agent) && !slice->group.limits.failing;
+	struct limits *limits;
 
-	limits->ceilings.memory_max = slice->given.of[LIMIT_MEMORY];
-	limits->ceilings.swap_max = slice->given.of[LIMIT_SWAP];
-	limits->written.of[LIMIT_MEMORY] = slice->written.of[LIMIT_MEMORY];
-	limits->pending = slice->pending;
+	if (!login->job)
+		return;
+	limits = &login->job->group.limits;
+	limits->ceilings.memory_max = limits->written.of[LIMIT_MEMORY] = written->of[LIMIT_MEMORY];
+	limits->ceilings.memory_high = written->of[LIMIT_HIGH];
+	limits->ceilings.swap_max = written->of[LIMIT_SWAP];
+	limits->pending = slice->group.limits.pending;
 	REPLACE_PTR(limits->basis,
-		    xasprintf("%s by [users]%s",
+		    xasprintf("%s%s%s by [users]%s", pending ?: "", pending ? "; " : "",
 			      description		   ?:
 				      login->limits.exempt ? "exempt" :
 							     "none",
-			      description && !is_enforcing(agent) ? ", not enforced" : ""));
+			      description && !enforced ? ", not enforced" : ""));
 }
 
 static void limit_slice(struct agent *agent, struct slice *slice, struct limit_values wanted,
@@ -127,6 +113,7 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 	const struct limits *in_force = &login->slice.group.limits;
 	struct user_limits limits;
 	struct limit_values wanted = NO_LIMITS;
+	bool was_pending = in_force->pending, changed;
 
 	if (user_rules_limit_anyone(rules)) {
 		if (!login->lookup && now >= login->lookup_due_ns)
@@ -135,7 +122,7 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 			return;
 	}
 	limits = user_limits_for(rules, &login->identity);
-	if (is_enforcing(agent))
+	if (logins_are_enforced(agent))
 		wanted = user_slice_limits(
 			rules, &limits,
 			ceilings_for_request(agent->node, round_up_to_mib(limits.mem_bytes) * MIB),
@@ -145,15 +132,22 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 		memset(login->quiet_until_ns, 0, sizeof(login->quiet_until_ns));
 		group_clear_reason(&login->job->group);
 	}
-	/* After a restart of the agent the journal shows that they have been told. */
-	if (!slice_is_changed(agent, &login->slice) ||
-	    (in_force->written.of[LIMIT_WEIGHT] != NO_VALUE && !in_force->pending &&
-	     memcmp(&wanted, &in_force->given, sizeof(wanted)) != 0))
+	changed = memcmp(&wanted, &login->configured, sizeof(wanted)) != 0;
+	login->configured = wanted;
+	if (!slice_is_changed(agent, &login->slice))
 		login->greetings_left = GREETING_ATTEMPTS;
+	login->quota_cpus = penalties_quota(agent, &logins->penalties, login);
+	if (logins_are_enforced(agent))
+		wanted.of[LIMIT_QUOTA] = quota_for(login->quota_cpus);
+	REPLACE_PTR(login->penalty, penalty_describe(agent, &logins->penalties, login->account));
 	pass_quota_to_jobs(agent, login->job, wanted.of[LIMIT_QUOTA]);
 	limit_slice(agent, &login->slice, wanted, known_bytes(login->job->group.usage.anon_bytes));
-	show_in_record(agent, login);
-	login_give_notices(agent, login, is_enforcing(agent), now);
+	/* After a restart of the agent the journal shows that they have been told. */
+	if (in_force->written.of[LIMIT_WEIGHT] != NO_VALUE &&
+	    (changed || in_force->pending != was_pending))
+		login->greetings_left = GREETING_ATTEMPTS;
+	show_in_record(agent, &login->slice);
+	login_give_notices(agent, login, now);
 }
 
 static void login_free(struct login *login)
@@ -162,6 +156,7 @@ static void login_free(struct login *login)
 	work_abandon(&login->lookup);
 	identity_clear(&login->identity);
 	slice_clear(&login->slice);
+	free(login->penalty);
 	free(login);
 }
 
@@ -184,15 +179,17 @@ static void log_in(struct logins *logins, struct job *job)
 		login = xcalloc(1, sizeof(*login));
 		login->identity.uid = job->uid;
 		slice_init(&login->slice, job->group.cgroup);
+		login->slice.on_written = show_in_record;
 		LIST_INSERT_HEAD(&logins->list, login, link);
 	}
 	login->job = job;
 	login->slice.job = job->id;
-	login->empty_since_ns = 0;
-	*inode_of(job) = read_inode(job->group.cgroup);
+	login->empty_since_ns = login->looks = 0;
+	session_of(job)->inode = read_inode(job->group.cgroup);
 	for (enum user_limit kind = 0; kind < USER_LIMITS; kind++)
 		login->counts[kind] = NO_VALUE;
-	login->counts[USER_MEMORY] = job->group.usage.oom_kills;
+	if (session_of(job)->told_oom_kills == NO_VALUE)
+		session_of(job)->told_oom_kills = known_bytes(job->group.usage.oom_kills);
 }
 
 /* The kernel's count of a slice that has outlasted a logout includes the record before. */
@@ -202,7 +199,7 @@ static void leave_out_earlier_login(struct agent *agent, struct job *job)
 
 	TAILQ_FOREACH_REVERSE(earlier, &agent->jobs->finished, job_list, link) {
 		if (earlier->source == &login_source && !earlier->of_earlier_boot &&
-		    *inode_of(earlier) == *inode_of(job)) {
+		    session_of(earlier)->inode == session_of(job)->inode) {
 			usage_continue_from(&job->group, &earlier->group);
 			return;
 		}
@@ -260,8 +257,19 @@ static bool has_logged_out(struct login *login, uint64_t now)
 	uint64_t inode = read_inode(cgroup);
 
 	login->empty_since_ns = cgroup_is_populated(cgroup) ? 0 : login->empty_since_ns ?: now;
-	return !inode || inode != *inode_of(login->job) ||
+	return !inode || inode != session_of(login->job)->inode ||
 		(login->empty_since_ns && now >= login->empty_since_ns + LINGER_NS);
+}
+
+/* A kill may be what has ended the session. */
+static void log_out(struct agent *agent, struct logins *logins, struct login *login)
+{
+	struct job *job = TAKE_PTR(login->job);
+
+	penalties_log_out(login);
+	sample_job(agent, job);
+	logins->oom_kills += login_report_kills(agent, job);
+	group_clear_out(agent, &job->group, 0);
 }
 
 static void on_due(struct agent *agent, void *state)
@@ -277,8 +285,9 @@ static void on_due(struct agent *agent, void *state)
 		if (login->job && user_name_is_known(agent->user_names, login->job->uid))
 			name_after_user(agent, login->job);
 		if (login->job && has_logged_out(login, now))
-			group_clear_out(agent, &TAKE_PTR(login->job)->group, 0);
+			log_out(agent, logins, login);
 		if (login->job) {
+			logins->oom_kills += login_report_kills(agent, login->job);
 			total_held += known_bytes(login->job->group.usage.anon_bytes);
 			limit_user(agent, logins, login, now);
 		} else if (!slice_is_changed(agent, &login->slice)) {
@@ -287,7 +296,7 @@ static void on_due(struct agent *agent, void *state)
 			limit_slice(agent, &login->slice, NO_LIMITS, 0);
 		}
 	}
-	if (is_enforcing(agent))
+	if (logins_are_enforced(agent))
 		total.of[LIMIT_MEMORY] = agent->settings->users.total_mem_bytes ?: NO_VALUE;
 	limit_slice(agent, &logins->everyone, total, total_held);
 }
@@ -323,7 +332,14 @@ static void on_reload(struct agent *agent, void *state)
 		login->identified = false;
 		login->lookup_due_ns = 0;
 	}
+	penalties_reload(agent, logins);
 	timer_set(logins->timer, 0);
+}
+
+static void on_tick(struct agent *agent, void *state)
+{
+	if (state)
+		penalties_tick(agent, state);
 }
 
 static int open_logins(struct agent *agent, void **ret_state, struct error *error)
@@ -334,7 +350,12 @@ static int open_logins(struct agent *agent, void **ret_state, struct error *erro
 	if (!agent->node->under_systemd)
 		return 0;
 	*ret_state = logins = xcalloc(1, sizeof(*logins));
+	logins->agent = agent;
 	logins->timer = timer_new(agent, on_due, logins);
+	if (!agent->options.observe)
+		notices_open(agent);
+	logins->penalties.tick_ns = monotonic_ns();
+	penalties_load(agent, &logins->penalties);
 	slice_init(&logins->everyone, cgroup);
 	for_each_job(job, agent)
 		if (job->source == &login_source && job->group.cgroup &&
@@ -347,12 +368,14 @@ static void close_logins(void *state)
 {
 	AUTO_FREE struct logins *logins = state;
 
+	penalties_close(logins->agent, &logins->penalties);
 	for (struct login *login = LIST_FIRST(&logins->list), *next; login; login = next) {
 		next = LIST_NEXT(login, link);
 		login_free(login);
 	}
 	slice_clear(&logins->everyone);
 	timer_free(logins->timer);
+	notices_close(logins->agent);
 }
 
 static const char *objection(struct agent *agent, const struct job *job, enum control control)
@@ -364,13 +387,16 @@ const struct job_source login_source = {
 	.name = "user",
 	.holds_jobs = true,
 	.data_size = sizeof(struct session),
-	.defaults = &(struct session){},
+	.defaults = &(struct session){ .told_oom_kills = NO_VALUE },
 	.fields = (const struct field[]){ { "slice_inode", NULL, FIELD_AMOUNT, IN_SOURCE_DATA,
 					    .offset = offsetof(struct session, inode) },
+					  { "told_oom_kills", NULL, FIELD_AMOUNT, IN_SOURCE_DATA,
+					    .offset = offsetof(struct session, told_oom_kills) },
 					  {} },
 	.objection = objection,
 	.open = open_logins,
 	.close = close_logins,
 	.reload = on_reload,
+	.tick = on_tick,
 	.cgroup_found = on_found,
 };

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "cli/node/gpus.h"
+#include "cli/node/logins.h"
 #include "cli/power/power.h"
 #include "command/view.h"
 
@@ -227,6 +228,7 @@ static void print_status(const json_t *status)
 		if (text)
 			print_field(line->label, "%s", text);
 	}
+	print_logins(status);
 	print_field("Tasks", "%s tracked, of %s", field_count(health, "tasks_tracked").text,
 		    field_count(health, "tasks_capacity").text);
 	json_array_foreach(json_object_get(status, "warnings"), i, warning)
