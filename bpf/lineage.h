@@ -4,6 +4,9 @@
 
 #include "outside.h"
 
+/* A process that is moved leaves its memory charged where it was. Less than this is let go. */
+#define LEFT_BEHIND_BYTES (1 << 20)
+
 static __always_inline __u32 task_uid(__u64 task)
 {
 	return READ(cred, READ(task_struct, task, real_cred), uid.val);
@@ -90,14 +93,20 @@ VERIFIED_ONCE int note_claim(__u64 task, __u64 claim, __u64 counted)
 	__u32 pid = READ(task_struct, task, tgid);
 	struct loose_process *before = find_loose(pid);
 
-	if (before && claim && group_number(before->group) == group)
+	if (before && !claim && before->from_cron && before->heap_bytes >= LEFT_BEHIND_BYTES) {
+		if (!before->has_moved_in)
+			add_loose(group_number(before->group), -1, 0, 0);
+		before->has_moved_in = true;
 		return 0;
-	if (before) {
-		process.base_bytes = before->base_bytes;
-		forget_loose(pid);
-	} else if (counted) {
-		process.base_bytes = mm_bytes((__u64)READ(task_struct, task, mm), MM_COUNTER_ANON);
 	}
+	if (before && claim && !before->has_moved_in && group_number(before->group) == group)
+		return 0;
+	if (before && !before->has_moved_in)
+		process.base_bytes = before->base_bytes;
+	else if (counted && claim)
+		process.base_bytes = mm_bytes((__u64)READ(task_struct, task, mm), MM_COUNTER_ANON);
+	if (before)
+		forget_loose(pid);
 	if (!claim)
 		return 0;
 	process.from_cron = !follower_of(group);

@@ -145,6 +145,10 @@ VERIFIED_ONCE __u64 measure_loose(__u64 task)
 	process->base_bytes = MIN(process->base_bytes, heap_bytes);
 	heap_bytes -= process->base_bytes + process->heap_bytes;
 	swap_bytes = mm_bytes(mm, MM_COUNTER_SWAP) - process->swap_bytes;
+	if (process->has_moved_in) {
+		heap_bytes = MIN(heap_bytes, 0LL);
+		swap_bytes = MIN(swap_bytes, 0LL);
+	}
 	if (!heap_bytes && !swap_bytes)
 		return 0;
 	atomic_add(&process->heap_bytes, heap_bytes);
@@ -161,8 +165,8 @@ VERIFIED_ONCE int forget_loose(__u32 pid)
 		return 0;
 	process = *found;
 	if (!bpf_map_delete_elem(&loose, &pid))
-		add_loose(group_number(process.group), -1, -process.heap_bytes,
-			  -process.swap_bytes);
+		add_loose(group_number(process.group), process.has_moved_in - 1,
+			  -process.heap_bytes, -process.swap_bytes);
 	return 0;
 }
 

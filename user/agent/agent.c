@@ -36,6 +36,12 @@ static void on_step_started(struct agent *agent, struct step *step)
 		submissions_follow_job(agent, step->group.job);
 }
 
+static void on_process_loose(struct agent *agent)
+{
+	following_wake(agent);
+	sources_process_loose(agent);
+}
+
 static const struct notifications notifications = {
 	.event = publish_event,
 	.notice = client_tell,
@@ -48,7 +54,7 @@ static const struct notifications notifications = {
 	.submission_saved = submit_saved,
 	.capacity_changed = scheduler_wake,
 	.cpus_changed = frequency_cpus_changed,
-	.process_loose = following_wake,
+	.process_loose = on_process_loose,
 	.gpus_read = gpus_follow_reading,
 };
 

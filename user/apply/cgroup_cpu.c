@@ -50,6 +50,20 @@ int cgroup_read_quota(const char *cgroup, uint64_t *ret_us)
 	return 0;
 }
 
+int cgroup_read_cpu_time(const char *cgroup, uint64_t *ret_ns)
+{
+	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuacct");
+	uint64_t used_us;
+	int r;
+
+	if (cgroups_are_v1())
+		return attribute_read_u64(dir, "cpuacct.usage", ret_ns);
+	r = attribute_read_field(dir, "cpu.stat", "usage_usec", &used_us);
+	if (r == 0)
+		*ret_ns = used_us * NS_PER_US;
+	return r;
+}
+
 int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns)
 {
 	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpu");

@@ -8,6 +8,7 @@
 /* A quota is as quota_for() gives it. `dir` is in the cpu hierarchy. */
 int cgroup_write_quota(const char *dir, uint64_t quota_us);
 int cgroup_read_quota(const char *cgroup, uint64_t *ret_us);
+int cgroup_read_cpu_time(const char *cgroup, uint64_t *ret_ns);
 int cgroup_read_throttled(const char *cgroup, uint64_t *ret_ns);
 
 int cgroup_set_cpus(struct journal *journal, const char *cgroup, const char *list,

@@ -101,6 +101,18 @@ static int describe_launcher(sd_bus_message *message, const char *path, uint64_t
 	return r;
 }
 
+/* systemd adds up the lists. */
+static int name_processes(sd_bus_message *message, const struct systemd_request *request)
+{
+	int r = sd_bus_message_append(message, "(sv)", "PIDs", "au", 1, (uint32_t)request->pid);
+
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(request->more_pids) && request->more_pids[i];
+	     i++)
+		r = sd_bus_message_append(message, "(sv)", "PIDs", "au", 1,
+					  (uint32_t)request->more_pids[i]);
+	return r;
+}
+
 /* "replace", since systemd may be about to stop the slice that the last job has left empty. */
 static int ask_for_unit(const struct systemd *systemd, const struct systemd_request *request,
 			sd_bus_message **ret)
@@ -118,7 +130,7 @@ static int ask_for_unit(const struct systemd *systemd, const struct systemd_requ
 					  "Delegate", "b", 1, "CollectMode", "s",
 					  "inactive-or-failed", "TasksMax", "t", UINT64_MAX);
 	if (r >= 0 && request->kind == SYSTEMD_START_SCOPE)
-		r = sd_bus_message_append(*ret, "(sv)", "PIDs", "au", 1, (uint32_t)request->pid);
+		r = name_processes(*ret, request);
 	else if (r >= 0)
 		r = describe_launcher(*ret, systemd->launcher, request->job);
 	if (r >= 0)

@@ -8,6 +8,7 @@
 #include "base/host.h"
 
 #define SLICE_PROPERTIES_LIMIT 8
+#define SCOPE_PIDS_LIMIT 32
 
 /* One of a slice's numeric resource settings, such as TasksMax. */
 struct slice_property {
@@ -24,7 +25,7 @@ struct systemd_request {
 	} kind;
 	char unit[NAME_MAX + 1];
 	char slice[NAME_MAX + 1], description[64]; /* of a scope or a service */
-	pid_t pid;
+	pid_t pid, more_pids[SCOPE_PIDS_LIMIT - 1]; /* the rest are 0 */
 	char cgroup[PATH_MAX]; /* that a scope will have */
 	uint64_t job;
 	struct slice_property properties[SLICE_PROPERTIES_LIMIT];

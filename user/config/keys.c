@@ -266,6 +266,7 @@ static const struct key users_keys[] = {
 	{ "TotalMem", USERS(total_mem_bytes), VALUE_CUSTOM, "0", .parse = parse_user_mem },
 	{ "MinUid", USERS(min_uid), VALUE_COUNT, "1000", RANGE(1, UINT32_MAX) },
 	{ "RunOutside", USERS(run_outside), VALUE_BOOLEAN, "no" },
+	{ "Cron", USERS(cron), VALUE_BOOLEAN, "no" },
 	{ "Gpus", USERS(gpus), VALUE_BOOLEAN, "yes" },
 	{},
 };

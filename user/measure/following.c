@@ -72,12 +72,13 @@ size_t probes_list_loose(struct probes *probes, struct loose **ret)
 		r = bpf_map_lookup_batch(bpf_map__fd(probes->bpf->maps.loose), from, &cursor, pids,
 					 entries, &got, NULL);
 		for (uint32_t i = 0; (r == 0 || r == -ENOENT) && i < got; i++)
-			ARRAY_APPEND(
-				*ret, count,
-				(struct loose){ (pid_t)pids[i],
-						entries[i].uid,
-						{ entries[i].group.job, entries[i].group.step },
-						entries[i].from_cron });
+			if (!entries[i].has_moved_in)
+				ARRAY_APPEND(*ret, count,
+					     (struct loose){ (pid_t)pids[i],
+							     entries[i].uid,
+							     { entries[i].group.job,
+							       entries[i].group.step },
+							     entries[i].from_cron });
 	}
 	return count;
 }
@@ -104,15 +105,13 @@ int probes_watch_cron(struct probes *probes, const char *path, uid_t min_uid, st
 int probes_take_cron(struct probes *probes, struct group_id id, uid_t uid)
 {
 	struct watched_group *group = group_find(probes, group_id_number(id));
-	int r;
 
 	if (!group)
 		return -ENOENT;
 	group->cron_uid = uid;
 	probes_set_following(probes, id, TAKES_CRON, 0);
-	r = bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cron_users), &uid, &group->number,
-				BPF_ANY);
-	return r ?: regroup_all_tasks(probes);
+	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cron_users), &uid, &group->number,
+				   BPF_ANY);
 }
 
 void probes_name_client(struct probes *probes, const char *comm, unsigned bit)

@@ -86,7 +86,7 @@ size_t probes_list_loose(struct probes *probes, struct loose **ret);
  */
 int probes_watch_cron(struct probes *probes, const char *path, uid_t min_uid, struct error *error);
 
-/* Those of that uid count toward this group from now on. */
+/* Those of that uid count toward this group, once their cgroup is watched again. */
 int probes_take_cron(struct probes *probes, struct group_id id, uid_t uid);
 
 /* A group that runs a program of this name gets that bit in its usage's `clients`. */
@@ -118,7 +118,7 @@ struct usage {
 	uint64_t leader_status; /* as wait() gives it, once the leader has exited */
 	uint64_t leader_exit_ns; /* monotonic */
 	bool has_outside; /* some process of its has been outside its cgroup */
-	uint64_t loose_processes, loose_peak_bytes;
+	uint64_t loose_processes, loose_bytes, loose_peak_bytes;
 	unsigned clients;
 	bool incomplete; /* a full map lost something, or counting began after the job did */
 };

@@ -118,6 +118,7 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		.leader_exit_ns = record.leader_exit_ns ? record.leader_exit_ns : NO_VALUE,
 		.has_outside = memory->has_outside,
 		.loose_processes = MAX(outside->loose_processes, 0),
+		.loose_bytes = MAX(outside->loose_bytes, 0),
 		.loose_peak_bytes = outside->loose_peak_bytes,
 		.incomplete = record.incomplete || record.memory_source == MEMORY_COARSE,
 	};

@@ -22,6 +22,7 @@ struct user_override {
 struct user_rules {
 	bool enforce;
 	bool run_outside;
+	bool cron; /* the limits cover what cron and at start */
 	bool gpus; /* they may open one outside a job */
 	uint64_t min_uid;
 	uint64_t cpu_weight;

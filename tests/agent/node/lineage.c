@@ -141,6 +141,7 @@ void sim_add_outside(struct watch *watch, struct usage *usage)
 		usage->loose_processes += is_loose(process);
 		loose_bytes += is_loose(process) ? process->resident_bytes : 0;
 	}
+	usage->loose_bytes = loose_bytes;
 	usage->cpu_ns += watch->outside_cpu_ns;
 	if (!watch->has_outside)
 		return;
@@ -179,13 +180,18 @@ size_t sim_list_loose(struct probes *probes, struct loose **ret)
 
 int sim_watch_cron(struct probes *probes, const char *path, uid_t min_uid, struct error *error)
 {
+	size_t i = 0;
+
 	if (path && !sim_cgroup_at(path))
 		return error_errno(error, -ENOENT, "cannot watch %s", path);
 	if (!path) {
 		cron_count = 0;
 		return 0;
 	}
-	cron_cgroups[cron_count++] = sim_cgroup_at(path);
+	while (i < cron_count && cron_cgroups[i] != sim_cgroup_at(path))
+		i++;
+	cron_cgroups[i] = sim_cgroup_at(path);
+	cron_count = MAX(cron_count, i + 1);
 	cron_min_uid = min_uid;
 	sim_regroup_all();
 	return 0;
@@ -198,7 +204,6 @@ int sim_take_cron(struct probes *probes, struct group_id id, uid_t uid)
 	if (!watch)
 		return -ENOENT;
 	watch->cron_uid = uid;
-	sim_regroup_all();
 	return 0;
 }
 

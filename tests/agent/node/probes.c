@@ -191,7 +191,7 @@ static int read_group(struct probes *probes, struct group_id id, struct usage *r
 		.swap_peak_bytes = if_charged(cgroup, cgroup->swap_peak_bytes),
 		.oom_kills = cgroup->oom_kills - watch->oom_kills_before,
 		.oom_pid = NO_VALUE,
-		.memcg = sim_memcg_id(cgroup),
+		.memcg = cgroup->directory ? sim_memcg_id(cgroup) : (struct memcg_id){},
 		.last_shmem_bytes = cgroup->written_shared_bytes,
 		.leader_status = ended ? (uint64_t)watch->leader->status : NO_VALUE,
 		.leader_exit_ns = ended ? watch->leader->exit_ns : NO_VALUE,
@@ -308,7 +308,8 @@ static int open_reader(struct probes *probes, enum task_listing listing, uint64_
 	const struct sim_process *process;
 
 	TAILQ_FOREACH(process, listing == LIST_EXITED ? &sim_dead : &sim_living, link)
-		if (!job || (watch && sim_is_inside(process, watch->cgroup)) ||
+		if (!job ||
+		    (watch && watch->cgroup->directory && sim_is_inside(process, watch->cgroup)) ||
 		    process->claim.job == job)
 			ARRAY_APPEND(reader->rows, reader->count, row_of(process));
 	return 0;

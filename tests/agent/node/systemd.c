@@ -169,6 +169,9 @@ static int start_scope(const struct systemd_request *request)
 	sim_trace("systemd", "starts %s (%s) with %s", path + 1, request->description,
 		  process->name);
 	enter_scope(path, process);
+	for (size_t i = 0; i < ARRAY_SIZE(request->more_pids); i++)
+		if (sim_process_with_pid(request->more_pids[i]))
+			enter_scope(path, sim_process_with_pid(request->more_pids[i]));
 	return 0;
 }
 

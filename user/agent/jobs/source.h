@@ -17,6 +17,8 @@ struct job_source {
 	bool holds_manager;
 	/* Other jobs may lie inside it, and its figures then include theirs. */
 	bool holds_jobs;
+	/* It can begin before its cgroup does, with the processes that cron has started for it. */
+	bool may_lack_cgroup;
 	/* Its manager sets them too, so without CONTROL_FREQUENCY its CPUs are left alone. */
 	bool sets_frequency;
 
@@ -41,6 +43,7 @@ struct job_source {
 			    struct error *error);
 	/* With a NULL cgroup, any may have gone unseen. */
 	void (*cgroup_gone)(struct agent *agent, void *state, const char *cgroup);
+	void (*process_loose)(struct agent *agent, void *state);
 };
 
 /* Call it whenever something has changed that the source's objection() looks at. */

@@ -27,6 +27,7 @@ void sample_controllers(struct agent *agent);
 /* usage.c. Between ticks: the totals, and no rates. */
 void sample_jobs(struct agent *agent);
 void sample_job(struct agent *agent, struct job *job);
+void sample_job_alone(struct agent *agent, struct job *job); /* and none around or inside it */
 void sample_rates(struct agent *agent, struct group *group);
 void sample_throttling(struct group *group);
 

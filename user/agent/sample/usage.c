@@ -68,6 +68,12 @@ void sample_jobs(struct agent *agent)
 		read_job(agent, job);
 }
 
+void sample_job_alone(struct agent *agent, struct job *job)
+{
+	host.probes->sample(agent->probes, job->id);
+	read_job(agent, job);
+}
+
 /* A slice's own use is its figure less its jobs', so the two must move together. */
 void sample_job(struct agent *agent, struct job *job)
 {
@@ -77,8 +83,7 @@ void sample_job(struct agent *agent, struct job *job)
 		sample_jobs(agent);
 		return;
 	}
-	host.probes->sample(agent->probes, job->id);
-	read_job(agent, job);
+	sample_job_alone(agent, job);
 	now = known_bytes(job->group.usage.anon_bytes);
 	for_each_job(outer, agent) {
 		uint64_t *bytes = &outer->group.usage.anon_bytes;
@@ -117,6 +122,8 @@ int usage_watch(struct agent *agent, struct group *group, pid_t leader, bool on_
 	int r = host.probes->watch(agent->probes, group_id(group), group->cgroup, leader, on_time,
 				   error);
 
+	if (r == -ENOENT && group->job->source->may_lack_cgroup && group->state == STATE_WAITING)
+		r = host.probes->watch(agent->probes, group_id(group), NULL, 0, on_time, error);
 	if (r == 0 && flags)
 		host.probes->set_following(agent->probes, group_id(group), flags, 0);
 	return r;

@@ -5,9 +5,18 @@
 #include "agent/enforce/slice_limits.h"
 #include "agent/sources/penalties.h"
 #include "agent/sources/sources.h"
+#include "base/file.h"
 #include "policy/user_limits.h"
 
 #define NOTICE_QUIET_NS (600 * NS_PER_SEC) /* between two notices of one limit */
+
+/* A user's cron jobs on their way into the slice. */
+struct cron_move {
+	int *pidfds; /* of those that are stopped meanwhile */
+	size_t count;
+	uint64_t began_ns, retry_ns;
+	struct systemd_call *call;
+};
 
 struct login {
 	LIST_ENTRY(login) link;
@@ -20,6 +29,7 @@ struct login {
 	struct user_limits limits;
 	struct limit_values configured; /* what those come to, bursts and penalties aside */
 	struct slice slice;
+	struct cron_move cron;
 	struct account *account; /* NULL without Burst or Penalties */
 	double quota_cpus; /* by those; 0: none */
 	char *penalty; /* as penalty_describe() gives it */
@@ -33,8 +43,9 @@ struct login {
 struct logins {
 	LIST_HEAD(, login) list;
 	struct agent *agent;
+	struct path_list cron_services; /* their cgroups */
 	struct slice everyone; /* user.slice */
-	struct timer *timer;
+	struct timer *timer, *cron_timer;
 	bool all_seen; /* at the last look, so a session that is new now has only just begun */
 	uint64_t oom_kills; /* that this agent has found */
 	struct penalties penalties;
@@ -43,6 +54,7 @@ struct logins {
 /* Each job's private data. */
 struct session {
 	uint64_t inode; /* of the slice's cgroup: a quick new login has another */
+	bool cron_stopped; /* so a next agent must continue those */
 	uint64_t told_oom_kills; /* NO_VALUE: all so far */
 };
 
@@ -55,6 +67,19 @@ static inline bool logins_are_enforced(const struct agent *agent)
 {
 	return agent->settings->users.enforce && !agent->options.observe;
 }
+
+/* The user's login, which is begun if they have none, even with no slice. NULL if it cannot be. */
+struct login *login_for_cron(struct agent *agent, struct logins *logins, uid_t uid);
+
+/* A login that cron keeps alive goes on in each new cgroup that its slice gets. */
+void login_follow_slice(struct agent *agent, struct login *login);
+
+/* cron.c counts what cron and at start with the user's login, and under Cron=yes moves it there. */
+void cron_open(struct agent *agent, struct logins *logins);
+void cron_close(struct logins *logins);
+void cron_reload(struct agent *agent, struct logins *logins);
+int cron_cgroup_found(struct agent *agent, struct logins *logins, const char *cgroup);
+void cron_let_go(struct login *login);
 
 /* Once a second: tells the user of their limits and of hitting one, or logs whom one would hit. */
 void login_give_notices(struct agent *agent, struct login *login, uint64_t now);

@@ -44,7 +44,8 @@ static char *describe_hit(struct login *login, enum user_limit kind)
 		/* Older kernels count a refusal only where the fork was tried, so also look for a
 		 * full slice. */
 		attribute_read_field(pids, "pids.events", "max", count);
-		if (*count > before || group->usage.tasks >= login->limits.tasks)
+		if (*count > before ||
+		    (!group->usage.loose_processes && group->usage.tasks >= login->limits.tasks))
 			return xstrdup("no more processes or threads can start");
 	}
 	return NULL;
@@ -55,17 +56,20 @@ static void check_limit(struct agent *agent, struct login *login, enum user_limi
 {
 	bool enforced = logins_are_enforced(agent);
 	AUTO_FREE char *limit = describe_user_limit(&login->limits, kind);
-	AUTO_FREE char *finding = !limit ? NULL :
-		enforced		 ? describe_hit(login, kind) :
-					   describe_excess(login, kind);
+	AUTO_FREE char *finding = limit && enforced ? describe_hit(login, kind) : NULL;
 	struct group *group = &login->job->group;
+	bool by_cron = enforced && !finding && group->usage.loose_processes &&
+		!agent->settings->users.cron;
 	AUTO_FREE char *notice = NULL;
 
+	if (limit && (!enforced || by_cron))
+		finding = describe_excess(login, kind);
 	if (!finding || (kind == USER_CPUS && login->penalty) || now < login->quiet_until_ns[kind])
 		return;
 	login->quiet_until_ns[kind] = now + NOTICE_QUIET_NS;
-	if (!enforced) {
-		group_set_reason(group, "would be limited to %s, and %s", limit, finding);
+	if (!enforced || by_cron) {
+		group_set_reason(group, "would be limited to %s%s, and %s", limit,
+				 by_cron ? " with their cron jobs, under Cron=yes" : "", finding);
 		event_record(agent, (struct event){ .type = "would_limit", .group = group },
 			     "%s %s", group->name, group->reason);
 		return;

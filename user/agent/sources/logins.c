@@ -87,6 +87,13 @@ static void show_in_record(struct agent *agent, struct slice *slice)
 			      description && !enforced ? ", not enforced" : ""));
 }
 
+static uint64_t held_in_slice(const struct login *login)
+{
+	const struct usage *usage = &login->job->group.usage;
+
+	return subtract_or_zero(known_bytes(usage->anon_bytes), usage->loose_bytes);
+}
+
 static void limit_slice(struct agent *agent, struct slice *slice, struct limit_values wanted,
 			uint64_t held_bytes)
 {
@@ -141,7 +148,7 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 		wanted.of[LIMIT_QUOTA] = quota_for(login->quota_cpus);
 	REPLACE_PTR(login->penalty, penalty_describe(agent, &logins->penalties, login->account));
 	pass_quota_to_jobs(agent, login->job, wanted.of[LIMIT_QUOTA]);
-	limit_slice(agent, &login->slice, wanted, known_bytes(login->job->group.usage.anon_bytes));
+	limit_slice(agent, &login->slice, wanted, held_in_slice(login));
 	/* After a restart of the agent the journal shows that they have been told. */
 	if (in_force->written.of[LIMIT_WEIGHT] != NO_VALUE &&
 	    (changed || in_force->pending != was_pending))
@@ -153,6 +160,7 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 static void login_free(struct login *login)
 {
 	LIST_REMOVE(login, link);
+	cron_let_go(login);
 	work_abandon(&login->lookup);
 	identity_clear(&login->identity);
 	slice_clear(&login->slice);
@@ -160,21 +168,20 @@ static void login_free(struct login *login)
 	free(login);
 }
 
-/* 0 if it is gone. */
-static uint64_t read_inode(const char *cgroup)
-{
-	struct stat status;
-
-	return host.files->stat(cgroup, &status) == 0 ? status.st_ino : 0;
-}
-
-static void log_in(struct logins *logins, struct job *job)
+static struct login *find_login(const struct logins *logins, uint64_t uid)
 {
 	struct login *login;
 
 	LIST_FOREACH(login, &logins->list, link)
-		if (login->identity.uid == job->uid)
+		if (login->identity.uid == uid)
 			break;
+	return login;
+}
+
+static void log_in(struct logins *logins, struct job *job)
+{
+	struct login *login = find_login(logins, job->uid);
+
 	if (!login) {
 		login = xcalloc(1, sizeof(*login));
 		login->identity.uid = job->uid;
@@ -185,7 +192,7 @@ static void log_in(struct logins *logins, struct job *job)
 	login->job = job;
 	login->slice.job = job->id;
 	login->empty_since_ns = login->looks = 0;
-	session_of(job)->inode = read_inode(job->group.cgroup);
+	session_of(job)->inode = cgroup_inode(job->group.cgroup);
 	for (enum user_limit kind = 0; kind < USER_LIMITS; kind++)
 		login->counts[kind] = NO_VALUE;
 	if (session_of(job)->told_oom_kills == NO_VALUE)
@@ -199,6 +206,7 @@ static void leave_out_earlier_login(struct agent *agent, struct job *job)
 
 	TAILQ_FOREACH_REVERSE(earlier, &agent->jobs->finished, job_list, link) {
 		if (earlier->source == &login_source && !earlier->of_earlier_boot &&
+		    session_of(job)->inode &&
 		    session_of(earlier)->inode == session_of(job)->inode) {
 			usage_continue_from(&job->group, &earlier->group);
 			return;
@@ -212,11 +220,41 @@ static void name_after_user(struct agent *agent, struct job *job)
 	REPLACE_PTR(job->group.name, job_name_for(owner_name(agent->node, job).text));
 }
 
+static int begin_login(struct agent *agent, struct logins *logins, const char *cgroup, uid_t uid,
+		       struct error *error)
+{
+	struct job *job;
+	int r = job_from_cgroup(agent, &login_source, cgroup, uid, logins->all_seen, &job, error);
+
+	if (r < 0)
+		return r;
+	name_after_user(agent, job);
+	log_in(logins, job);
+	leave_out_earlier_login(agent, job);
+	return 0;
+}
+
+struct login *login_for_cron(struct agent *agent, struct logins *logins, uid_t uid)
+{
+	AUTO_FREE char *cgroup = xasprintf("%s/user-%u.slice", logins->everyone.group.cgroup, uid);
+	struct login *login;
+	struct error error;
+
+	if (!job_with_cgroup(agent->jobs, cgroup)) {
+		if (begin_login(agent, logins, cgroup, uid, &error) < 0)
+			agent_warn(agent, "logins", "a user's cron jobs are not measured: %s",
+				   error.text);
+		else
+			timer_set(logins->timer, 0);
+	}
+	login = find_login(logins, uid);
+	return login && login->job ? login : NULL;
+}
+
 /* Returns whether it is known now, or nothing to know. systemd also makes slices that are empty. */
 static bool notice_slice(struct agent *agent, struct logins *logins, const char *cgroup)
 {
 	const char *digits = basename(cgroup) + strlen("user-");
-	struct job *job = NULL;
 	struct error error;
 	char *rest = NULL;
 	uid_t uid = strtoul(digits, &rest, 10);
@@ -227,17 +265,14 @@ static bool notice_slice(struct agent *agent, struct logins *logins, const char 
 	user_name_fetch(agent, uid);
 	if (!cgroup_is_populated(cgroup))
 		return true;
-	if (job_from_cgroup(agent, &login_source, cgroup, uid, logins->all_seen, &job, &error) ==
-	    0) {
-		name_after_user(agent, job);
-		log_in(logins, job);
-		leave_out_earlier_login(agent, job);
+	if (begin_login(agent, logins, cgroup, uid, &error) == 0) {
 		timer_set(logins->timer, monotonic_ns() + FIRST_PROCESS_DELAY_NS);
-	} else if (cgroup_is_populated(cgroup)) {
+		return true;
+	}
+	if (cgroup_is_populated(cgroup))
 		agent_warn(agent, "logins", "a user is neither measured nor limited: %s",
 			   error.text);
-	}
-	return job != NULL;
+	return false;
 }
 
 static void find_slices(struct agent *agent, struct logins *logins)
@@ -251,13 +286,37 @@ static void find_slices(struct agent *agent, struct logins *logins)
 	logins->all_seen = all_seen;
 }
 
-static bool has_logged_out(struct login *login, uint64_t now)
+void login_follow_slice(struct agent *agent, struct login *login)
+{
+	struct job *job = login->job;
+	uint64_t inode = cgroup_inode(job->group.cgroup);
+	struct error error;
+
+	if (inode == session_of(job)->inode ||
+	    (inode &&
+	     host.probes->move_watch(agent->probes, group_id(&job->group), job->group.cgroup,
+				     &error) < 0))
+		return;
+	session_of(job)->inode = inode;
+	job->unsaved = true;
+}
+
+static bool has_logged_out(struct agent *agent, struct login *login, uint64_t now)
 {
 	const char *cgroup = login->slice.group.cgroup;
-	uint64_t inode = read_inode(cgroup);
+	const struct usage *usage = &login->job->group.usage;
+	bool has_cron = false;
 
-	login->empty_since_ns = cgroup_is_populated(cgroup) ? 0 : login->empty_since_ns ?: now;
-	return !inode || inode != session_of(login->job)->inode ||
+	if (usage->has_outside) {
+		sample_job_alone(agent, login->job);
+		has_cron = usage->loose_processes || login->cron.count;
+	}
+	if (has_cron || !session_of(login->job)->inode)
+		login_follow_slice(agent, login);
+	login->empty_since_ns = has_cron || cgroup_is_populated(cgroup) ? 0 :
+		login->empty_since_ns					?:
+									  now;
+	return cgroup_inode(cgroup) != session_of(login->job)->inode ||
 		(login->empty_since_ns && now >= login->empty_since_ns + LINGER_NS);
 }
 
@@ -266,6 +325,7 @@ static void log_out(struct agent *agent, struct logins *logins, struct login *lo
 {
 	struct job *job = TAKE_PTR(login->job);
 
+	cron_let_go(login);
 	penalties_log_out(login);
 	sample_job(agent, job);
 	logins->oom_kills += login_report_kills(agent, job);
@@ -284,11 +344,11 @@ static void on_due(struct agent *agent, void *state)
 		next = LIST_NEXT(login, link);
 		if (login->job && user_name_is_known(agent->user_names, login->job->uid))
 			name_after_user(agent, login->job);
-		if (login->job && has_logged_out(login, now))
+		if (login->job && has_logged_out(agent, login, now))
 			log_out(agent, logins, login);
 		if (login->job) {
 			logins->oom_kills += login_report_kills(agent, login->job);
-			total_held += known_bytes(login->job->group.usage.anon_bytes);
+			total_held += held_in_slice(login);
 			limit_user(agent, logins, login, now);
 		} else if (!slice_is_changed(agent, &login->slice)) {
 			login_free(login);
@@ -314,7 +374,13 @@ static int on_found(struct agent *agent, void *state, const char *cgroup, struct
 		timer_set(logins->timer,
 			  earlier(timer_due_ns(logins->timer),
 				  monotonic_ns() + FIRST_PROCESS_DELAY_NS));
-	return 0;
+	return cron_cgroup_found(agent, logins, cgroup);
+}
+
+static void on_loose(struct agent *agent, void *state)
+{
+	if (state)
+		timer_set(((struct logins *)state)->cron_timer, 0);
 }
 
 static void on_reload(struct agent *agent, void *state)
@@ -333,6 +399,7 @@ static void on_reload(struct agent *agent, void *state)
 		login->lookup_due_ns = 0;
 	}
 	penalties_reload(agent, logins);
+	cron_reload(agent, logins);
 	timer_set(logins->timer, 0);
 }
 
@@ -361,6 +428,7 @@ static int open_logins(struct agent *agent, void **ret_state, struct error *erro
 		if (job->source == &login_source && job->group.cgroup &&
 		    !group_is_ending(&job->group))
 			log_in(logins, job);
+	cron_open(agent, logins);
 	return 0;
 }
 
@@ -373,6 +441,7 @@ static void close_logins(void *state)
 		next = LIST_NEXT(login, link);
 		login_free(login);
 	}
+	cron_close(logins);
 	slice_clear(&logins->everyone);
 	timer_free(logins->timer);
 	notices_close(logins->agent);
@@ -386,10 +455,13 @@ static const char *objection(struct agent *agent, const struct job *job, enum co
 const struct job_source login_source = {
 	.name = "user",
 	.holds_jobs = true,
+	.may_lack_cgroup = true,
 	.data_size = sizeof(struct session),
 	.defaults = &(struct session){ .told_oom_kills = NO_VALUE },
 	.fields = (const struct field[]){ { "slice_inode", NULL, FIELD_AMOUNT, IN_SOURCE_DATA,
 					    .offset = offsetof(struct session, inode) },
+					  { "cron_stopped", NULL, FIELD_FLAG, IN_SOURCE_DATA,
+					    .offset = offsetof(struct session, cron_stopped) },
 					  { "told_oom_kills", NULL, FIELD_AMOUNT, IN_SOURCE_DATA,
 					    .offset = offsetof(struct session, told_oom_kills) },
 					  {} },
@@ -399,4 +471,5 @@ const struct job_source login_source = {
 	.reload = on_reload,
 	.tick = on_tick,
 	.cgroup_found = on_found,
+	.process_loose = on_loose,
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/jobs/notices.h"
 #include "agent/sources/login.h"
+#include "apply/cgroup_cpu.h"
 
 #define SAVE_INTERVAL_NS (10 * NS_PER_SEC) /* what a crash can lose; a penalty is saved at once */
 
@@ -181,12 +182,17 @@ static struct fair_use_sample take_sample(const struct penalties *penalties,
 	const struct job *job = account->login ? account->login->job : NULL;
 	struct fair_use_sample sample = { interval_ns, account->limit_cpus, 0, 0 };
 	uint64_t cpu_ns, exempt_ns;
+	bool by_slice;
 
 	if (!job || job->group.usage.cpu_ns == NO_VALUE)
 		return sample;
-	cpu_ns = job->group.usage.cpu_ns;
+	/* What cron runs outside the slice is counted, but no limit is earned by it. */
+	by_slice = job->group.usage.has_outside;
+	cpu_ns = by_slice ? 0 : job->group.usage.cpu_ns;
+	if (by_slice)
+		cgroup_read_cpu_time(job->group.cgroup, &cpu_ns);
 	exempt_ns = exempt_programs_read_ns(penalties->exempt, session_of(job)->inode);
-	if (account->job == job->id) {
+	if (account->job == job->id && account->by_slice == by_slice) {
 		sample.used_cpus =
 			(double)subtract_or_zero(cpu_ns, account->cpu_ns) / (double)interval_ns;
 		/* What may have been exempt is not held against anyone. */
@@ -195,6 +201,7 @@ static struct fair_use_sample take_sample(const struct penalties *penalties,
 			(double)(exempt_ns - account->exempt_ns) / (double)interval_ns;
 	}
 	account->job = job->id;
+	account->by_slice = by_slice;
 	account->cpu_ns = cpu_ns;
 	account->exempt_ns = exempt_ns;
 	return sample;

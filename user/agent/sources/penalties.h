@@ -21,6 +21,7 @@ struct account {
 	struct login *login; /* NULL while they are away */
 	uint64_t job; /* whose counts these are, as of the last tick */
 	uint64_t cpu_ns, exempt_ns;
+	bool by_slice; /* cpu_ns is the kernel's count for the slice, and not the job's */
 };
 
 struct penalties {

@@ -54,3 +54,10 @@ void sources_tick(struct agent *agent)
 		if (job_sources[i]->tick)
 			job_sources[i]->tick(agent, agent->source_states[i]);
 }
+
+void sources_process_loose(struct agent *agent)
+{
+	for (size_t i = 0; job_sources[i]; i++)
+		if (job_sources[i]->process_loose)
+			job_sources[i]->process_loose(agent, agent->source_states[i]);
+}

@@ -12,6 +12,7 @@ int sources_open(struct agent *agent, struct error *error);
 void sources_close(struct agent *agent);
 void sources_reload(struct agent *agent);
 void sources_tick(struct agent *agent);
+void sources_process_loose(struct agent *agent);
 
 /* watcher.c tells the sources of the cgroups that come and go, by inotify. */
 void watcher_open(struct agent *agent);
