@@ -143,7 +143,7 @@ SCENARIO(quota_is_shared_with_the_jobs_own_cgroup)
 	assert_near(cpus_used(child), 1, 0.01);
 	set_load(job->process, 0.4);
 	pass_seconds(4);
-	assert_near(cpus_used(child), 1.6, 0.01);
+	assert_near(cpus_used(child), 1.55, 0.01);
 	set_load(job->process, 4);
 	remove_cgroup(BOX);
 	pass_seconds(3);

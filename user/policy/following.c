@@ -6,6 +6,9 @@
 /* Podman's helpers take a few pages, and Podman itself, which its monitor runs, some 20M. */
 #define HELPER_BYTES (64 * MIB)
 
+/* A part is a whole number of these. It divides evenly among up to six cgroups. */
+#define QUOTA_STEPS 120
+
 #define USE_SUBMIT "to leave a command running, use ballast submit"
 
 const struct daemon_kind daemon_kinds[DAEMON_KINDS] = {
@@ -85,16 +88,21 @@ uint64_t next_memory_bound(uint64_t in_force, uint64_t wanted, uint64_t used_byt
 	return used_bytes <= wanted ? wanted : MAX(in_force, wanted);
 }
 
-uint64_t quota_part(uint64_t quota_us, const double *loads, size_t count, size_t part)
+uint64_t quota_part(uint64_t quota_us, const double *loads, size_t count)
 {
-	double cpus = (double)quota_us / QUOTA_PERIOD_US, unused = cpus;
+	double cpus = (double)quota_us / QUOTA_PERIOD_US;
 
 	if (quota_us == NO_VALUE)
 		return NO_VALUE;
-	for (size_t i = 0; i < count; i++)
-		unused -= i == part ? 0 : loads[i];
-	/* In tenths of the quota, so that a wavering load is not followed by a write each second.
-	 */
-	unused = cpus * (int)(unused / cpus * 10 + 0.5) / 10;
-	return quota_for(MAX(unused, quota_share(cpus, loads, count)));
+	for (int step = QUOTA_STEPS; step > 1; step--) {
+		double part = cpus * step / QUOTA_STEPS, sum = 0;
+
+		/* One that is held back uses nearly its part, and must count as wanting all of it.
+		 */
+		for (size_t i = 0; i < count; i++)
+			sum += MIN(loads[i] * 1.1, part);
+		if (sum <= cpus * 1.001)
+			return quota_for(part);
+	}
+	return quota_for(cpus / (double)MAX(count, (size_t)QUOTA_STEPS));
 }

@@ -182,9 +182,10 @@ static size_t list_loads(const struct job *job, double **ret)
 
 void followed_apply_limits(struct agent *agent, struct job *job)
 {
-	uint64_t quota_us = following_is_enforced(agent) ? followed_quota(&job->group) : NO_VALUE;
+	bool enforced = following_is_enforced(agent);
 	AUTO_FREE double *loads = NULL;
-	size_t count, part = 0;
+	uint64_t part_us;
+	size_t count;
 
 	if (!job->group.usage.has_outside || !job->source->follows)
 		return;
@@ -192,17 +193,9 @@ void followed_apply_limits(struct agent *agent, struct job *job)
 		if (group_is_live(group) && group->usage.has_outside)
 			watch_sum(agent, group);
 	count = list_loads(job, &loads);
-	job->group.limits.own_quota_us =
-		count > 1 && quota_us != NO_VALUE ? quota_part(quota_us, loads, count, 0) : 0;
-	for_each_followed(followed, job)
-	{
-		uint64_t share_us = quota_part(quota_us, loads, count, ++part);
-
-		if (!followed->work)
-			write_limits(agent, followed,
-				     following_is_enforced(agent) ?
-					     wanted_for(followed->host, share_us) :
-					     NO_LIMITS);
-	}
+	part_us = quota_part(enforced ? followed_quota(&job->group) : NO_VALUE, loads, count);
+	job->group.limits.own_quota_us = count > 1 && part_us != NO_VALUE ? part_us : 0;
+	for_each_followed(followed, job) if (!followed->work) write_limits(
+		agent, followed, enforced ? wanted_for(followed->host, part_us) : NO_LIMITS);
 	followed_apply_holds(agent, job);
 }
