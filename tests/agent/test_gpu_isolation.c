@@ -553,6 +553,20 @@ SCENARIO(full_map_is_replaced_by_a_larger)
 	assert_int_equal(device_programs_loaded(), 2);
 }
 
+SCENARIO(followed_cgroup_has_its_jobs_gpus_and_no_others)
+{
+	struct sim_process *child;
+
+	boot_with_gpus(false, false);
+	start("FollowProcesses=yes\n" ISOLATE);
+	child = spawn(ALICE, "payload", .parent = run(ALICE, "name=job gpus=1")->process);
+	make_cgroup(CGROUPS "/libpod-1.scope");
+	move_process(child, CGROUPS "/libpod-1.scope");
+	assert_opens(child, gpus_of("job"));
+	pass_seconds(3);
+	assert_opens(child, gpus_of("job"));
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

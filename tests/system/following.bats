@@ -42,7 +42,7 @@ field_between() {
 	: >"$WORK/go"
 	wait_for output_is 4 grep -c . "$WORK/pids"
 
-	assert_contains "$(ballast tasks --job job --json)" "\"pid\": $(tail -1 "$WORK/pids"),"
+	assert_contains "$(ballast tasks job --json)" "\"pid\": $(tail -1 "$WORK/pids"),"
 	kernel_has "$BOX" memory.max max
 	: >"$WORK/end"
 	wait "$client"

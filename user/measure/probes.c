@@ -179,6 +179,16 @@ static int set_up(struct probes *probes, struct probes_options options, struct e
 	return r;
 }
 
+/* The agent locks what it has in memory, and will not read the programs' file image again. */
+static void drop_image(const struct bpf_object_skeleton *skeleton)
+{
+	size_t page = getpagesize(), skipped = -(uintptr_t)skeleton->data % page;
+
+	if (skeleton->data_sz > skipped)
+		madvise((char *)skeleton->data + skipped, (skeleton->data_sz - skipped) / page * page,
+			MADV_DONTNEED);
+}
+
 int probes_open(const struct probes_options *options, struct probes **ret, struct error *error)
 {
 	struct probes *probes = xcalloc(1, sizeof(*probes));
@@ -188,6 +198,7 @@ int probes_open(const struct probes_options *options, struct probes **ret, struc
 		probes_close(probes);
 		return r;
 	}
+	drop_image(probes->bpf->skeleton);
 	malloc_trim(0); /* libbpf has read and freed megabytes of the kernel's BTF */
 	*ret = probes;
 	return 0;
