@@ -167,6 +167,7 @@ demo shell:
 	@$(MAKE) $(PARALLEL) SANITIZE= all demo-programs
 	@tools/guest/run --kernel $(KERNEL) $(if $(filter demo,$@),--terminal tools/demo/play)
 
+include tests/containers/rules.mk
 include tests/fuzz/rules.mk
 include tests/gpu/rules.mk
 -include tests/system/module/rules.mk

@@ -282,6 +282,33 @@ SCENARIO(slurms_job_is_followed_and_what_is_outside_ends_with_it)
 	assert_false(is_alive(child));
 }
 
+SCENARIO(jobs_container_is_no_job_of_its_own_until_it_outlasts_the_job)
+{
+	const char *scope =
+		CGROUPS "/user.slice/" ALICES_SLICE "/user@2001.service/user.slice/libpod-"
+			"0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef.scope";
+	struct sim_process *shell, *child;
+	struct sim_command *job;
+
+	boot(.systemd = true);
+	start_agent("");
+	shell = log_user_in(ALICE);
+	job = run(ALICE, "name=job", .parent = shell);
+	child = spawn(ALICE, "payload", .parent = job->process);
+	make_cgroup(scope);
+	pass_seconds(0.1);
+	move_process(child, scope);
+	pass_seconds(3);
+	kill_agent();
+	start_agent(NULL);
+	pass_seconds(3);
+	assert_contains(job_field("job", "followed_cgroups"), scope);
+	assert_int_equal(json_array_size(look("jobs")), 2);
+	finish(job, 0);
+	pass_seconds(2);
+	assert_job("podman-0123456789ab", "state", "running");
+}
+
 SCENARIO(daemon_outside_is_named_and_one_inside_is_not)
 {
 	struct sim_command *job, *own;

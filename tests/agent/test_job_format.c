@@ -45,6 +45,10 @@ static void fill(const struct field *field, void *member, unsigned serial)
 		json_decref(*(json_t **)member);
 		*(json_t **)member = json_pack("[s, o]", "word", json_sprintf("%u", serial));
 		break;
+	case FIELD_OBJECT:
+		json_decref(*(json_t **)member);
+		*(json_t **)member = json_pack("{s:o}", "key", json_sprintf("%u", serial));
+		break;
 	case FIELD_SHORT_NAME:
 		snprintf(member, SHORT_NAME_BYTES, "name %u", serial);
 		break;
@@ -67,7 +71,7 @@ static bool is_same(const struct field *field, const void *before, const void *a
 {
 	if (field->type == FIELD_TEXT)
 		return streq(*(char *const *)before, *(char *const *)after ?: "");
-	if (field->type == FIELD_LIST)
+	if (field->type == FIELD_LIST || field->type == FIELD_OBJECT)
 		return json_equal(*(json_t *const *)before, *(json_t *const *)after);
 	return memcmp(before, after, field_member_size(field)) == 0;
 }

@@ -24,6 +24,9 @@
 static void on_job_finished(struct agent *agent, struct job *job)
 {
 	submissions_follow_job(agent, job);
+	/* A container that outlasts its job becomes one of its own. */
+	if (job->group.usage.has_outside && job->source->follows)
+		watcher_search_again(agent);
 	totals_count_job(agent, job);
 	server_answer_awaiting(agent, job);
 	history_job_finished(agent);

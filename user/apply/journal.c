@@ -19,6 +19,7 @@
 #define CPUSET "cpuset.cpus"
 #define AFFINITY "@affinity" /* no file, but a record that goes with the entry for CPUSET */
 #define AFFINITY_LIMIT_BYTES MIB
+#define WRITTEN "@written-" /* and an entry's name: the values, between commas, that are ours */
 
 /* The mirror is written first and removed if it falls behind, so where it exists, it is right. */
 enum copy {
@@ -145,7 +146,7 @@ static size_t list_to_restore(const struct journal *journal, const char *dir,
 
 	for (size_t i = 0; i < listed; i++)
 		if ((dir || !skip_prefix((*ret)[i]->dir, JOURNAL_SLICE_CEILINGS)) &&
-		    !streq((*ret)[i]->name, AFFINITY))
+		    !streq((*ret)[i]->name, AFFINITY) && !skip_prefix((*ret)[i]->name, WRITTEN))
 			(*ret)[count++] = (*ret)[i];
 	return count;
 }
@@ -230,12 +231,64 @@ int journal_replace_value(struct journal *journal, const char *dir, const char *
 			   name, journal->copies[ON_DISK].path);
 }
 
+static struct journal_entry *find_written(const struct journal *journal, const char *dir,
+					  const char *name)
+{
+	AUTO_FREE char *key = xasprintf(WRITTEN "%s", name);
+
+	return journal_entries_find(&journal->entries, dir, key);
+}
+
+static void drop_with_written(struct journal *journal, struct journal_entry *entry)
+{
+	struct journal_entry *written = find_written(journal, entry->dir, entry->name);
+
+	drop(journal, entry);
+	if (written)
+		drop(journal, written);
+}
+
 void journal_drop(struct journal *journal, const char *dir, const char *name)
 {
 	struct journal_entry *entry = journal_entries_find(&journal->entries, dir, name);
 
 	if (entry)
-		drop(journal, entry);
+		drop_with_written(journal, entry);
+}
+
+/* A crash may come just before the write or just after it, so for a moment both values are ours. */
+int journal_write_shared(struct journal *journal, const char *dir, const char *name,
+			 const char *value, struct error *error)
+{
+	AUTO_FREE char *key = xasprintf(WRITTEN "%s", name), *present = NULL, *either = NULL;
+	struct error ignored;
+	int r = attribute_read(dir, name, &present);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot read %s/%s", dir, name);
+	either = xasprintf("%s,%s", present, value);
+	r = journal_replace_value(journal, dir, key, either, error) ?:
+		journal_remember_value(journal, dir, name, present, error);
+	if (r < 0)
+		return r;
+	r = attribute_write(dir, name, "%s", value);
+	journal_replace_value(journal, dir, key, r < 0 ? present : value, &ignored);
+	return r < 0 ? error_errno(error, r, "cannot write %s/%s", dir, name) : 0;
+}
+
+bool journal_is_overwritten(const struct journal *journal, const char *dir, const char *name)
+{
+	const struct journal_entry *written = find_written(journal, dir, name);
+	AUTO_FREE char *present = NULL, *ours = NULL;
+
+	if (!written || !journal_original(journal, dir, name) ||
+	    attribute_read(dir, name, &present) < 0)
+		return false;
+	ours = xstrdup(written->original);
+	for (char *rest = ours, *value; (value = strsep(&rest, ","));)
+		if (streq(value, present))
+			return false;
+	return true;
 }
 
 /* The cpuset matters more than the pins, so a record that cannot be kept stops nothing. */
@@ -409,7 +462,9 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 	if (skip_prefix(entry->dir, JOURNAL_ACCESS "/"))
 		return last_try && restore_access_entry(journal, entry, report, context);
 	attribute_read(entry->dir, entry->name, &present);
-	r = write_original(journal, entry);
+	r = journal_is_overwritten(journal, entry->dir, entry->name) ?
+		1 :
+		write_original(journal, entry);
 	vanished = r == -ENOENT || r == -ENODEV;
 	if (report && !vanished && r <= 0 &&
 	    (r < 0 ? last_try : !present || !streq(present, original)))
@@ -417,7 +472,7 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 		       r < 0 ? strerror(-r) : NULL, context);
 	if (r < 0 && !vanished)
 		return false;
-	drop(journal, entry);
+	drop_with_written(journal, entry);
 	return true;
 }
 

@@ -51,6 +51,14 @@ int journal_remember_value(struct journal *journal, const char *dir, const char 
 int journal_replace_value(struct journal *journal, const char *dir, const char *name,
 			  const char *original, struct error *error);
 
+/*
+ * Writes an attribute that another program writes too, and records both the original and this
+ * value. The original is put back only while the attribute still has this value.
+ */
+int journal_write_shared(struct journal *journal, const char *dir, const char *name,
+			 const char *value, struct error *error);
+bool journal_is_overwritten(const struct journal *journal, const char *dir, const char *name);
+
 /* What was recorded for DIR/NAME, or NULL. It is valid until the entry is restored or forgotten. */
 const char *journal_original(const struct journal *journal, const char *dir, const char *name);
 

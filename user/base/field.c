@@ -40,7 +40,7 @@ void field_put(json_t *object, const struct field *field, const void *member, bo
 		put_real(object, key, none_for_zero && *real == 0 ? NAN : *real, shown);
 	else if (field->type == FIELD_FLAG)
 		json_put_bool(object, key, *(const bool *)member);
-	else if (field->type == FIELD_LIST)
+	else if (field->type == FIELD_LIST || field->type == FIELD_OBJECT)
 		json_object_set(object, key, *(json_t *const *)member ?: json_null());
 	else if (field->type == FIELD_CHOICE)
 		json_put_text(object, key, field->names[*(const unsigned *)member]);
@@ -94,11 +94,12 @@ int field_get(const json_t *stored, const struct field *field, void *member, str
 	} else if (field->type == FIELD_TEXT) {
 		free(*(char **)member);
 		*(char **)member = text ? xstrdup(text) : NULL;
-	} else if (field->type == FIELD_LIST) {
+	} else if (field->type == FIELD_LIST || field->type == FIELD_OBJECT) {
 		json_t *list = json_object_get(stored, key);
+		bool fits = field->type == FIELD_LIST ? json_is_array(list) : json_is_object(list);
 
 		json_decref(*(json_t **)member);
-		*(json_t **)member = json_is_array(list) ? json_incref(list) : NULL;
+		*(json_t **)member = fits ? json_incref(list) : NULL;
 	} else if (field->type == FIELD_SHORT_NAME) {
 		snprintf(member, SHORT_NAME_BYTES, "%s", text ?: "");
 	} else if (choice_named(field->names, text, member) < 0) {

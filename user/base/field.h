@@ -16,6 +16,7 @@ enum field_type {
 	FIELD_FLAG,
 	FIELD_TEXT, /* char * */
 	FIELD_LIST, /* json_t *, an array of texts */
+	FIELD_OBJECT, /* json_t *, an object of texts */
 	FIELD_SHORT_NAME, /* char[SHORT_NAME_BYTES] */
 	FIELD_CHOICE, /* an enum */
 	FIELD_DERIVED, /* only shown, by its function */

@@ -17,6 +17,8 @@
 #define QUEUE(field) FIELD(struct queue_settings, field)
 #define USERS(field) FIELD(struct user_rules, field)
 #define OVERRIDE(field) FIELD(struct user_override, limits.field)
+#define CONTAINERS(field) FIELD(struct container_rules, field)
+#define WATCH(field) FIELD(struct watch_rule, field)
 #define CLUSTER(field) FIELD(struct cluster_settings, field)
 #define WORDS(...) .words = ((const char *const[]){ __VA_ARGS__, NULL })
 #define RANGE(low, high) .min = (double)(low), .max = (double)(high)
@@ -47,6 +49,19 @@ static int parse_controls(const char *text, void *field, struct error *error)
 		controls |= 1U << i;
 	}
 	*(unsigned *)field = controls;
+	return 0;
+}
+
+/* Another program sets the memory limits of such a job, and the job has no CPUs of its own. */
+static int parse_external_controls(const char *text, void *field, struct error *error)
+{
+	unsigned *controls = field, possible = CONTROL_POWER | CONTROL_SUSPEND;
+
+	if (parse_controls(text, controls, error) < 0 ||
+	    ((*controls & ~possible) && parse_boolean(text, &(bool){ false }, error) < 0))
+		return error_set(error, -EINVAL,
+				 "\"%.64s\" is not no, yes, power, suspend or power,suspend", text);
+	*controls &= possible;
 	return 0;
 }
 
@@ -279,6 +294,35 @@ static const struct key override_keys[] = {
 	{},
 };
 
+#define PRIORITY(fallback) VALUE_INTEGER, fallback, RANGE(-PRIORITY_LIMIT, PRIORITY_LIMIT)
+
+static const struct key containers_keys[] = {
+	{ "Enforce", CONTAINERS(enforce), VALUE_CUSTOM, "no", .parse = parse_external_controls },
+	{ "Priority", CONTAINERS(priority), PRIORITY("0") },
+	{ "RootlessPriority", CONTAINERS(rootless_priority), PRIORITY("0") },
+	{ "GuaranteedPriority", CONTAINERS(pod_priorities[QOS_GUARANTEED]), PRIORITY("0") },
+	{ "BurstablePriority", CONTAINERS(pod_priorities[QOS_BURSTABLE]), PRIORITY("-1") },
+	{ "BestEffortPriority", CONTAINERS(pod_priorities[QOS_BEST_EFFORT]), PRIORITY("-2") },
+	{ "FreezePods", CONTAINERS(freeze_pods), VALUE_TEXT, "no" },
+	{ "Exempt", CONTAINERS(exempt), VALUE_TEXT, "no" },
+	{ "Labels", CONTAINERS(labels), VALUE_TEXT, "com.docker.compose.project,com.docker.compose.service" },
+	{ "DockerRoot", CONTAINERS(docker_root), VALUE_PATH },
+	{ "PodmanRoot", CONTAINERS(podman_root), VALUE_PATH, "/var/lib/containers/storage" },
+	{},
+};
+
+static const struct key container_keys[] = {
+	{ "Priority", FIELD(struct container_rule, priority), PRIORITY("0") },
+	{},
+};
+
+static const struct key watch_keys[] = {
+	{ "Path", WATCH(path), VALUE_TEXT },
+	{ "Priority", WATCH(priority), PRIORITY("0") },
+	{ "Enforce", WATCH(enforce), VALUE_CUSTOM, "no", .parse = parse_external_controls },
+	{},
+};
+
 static const struct key cluster_keys[] = {
 	{ "SafeShare", CLUSTER(safe_watts), VALUE_CUSTOM, .parse = parse_safe_share },
 	{ "User", CLUSTER(user), VALUE_TEXT, "ballast-cluster" },
@@ -316,6 +360,11 @@ const struct section sections[] = {
 	  offsetof(struct settings, partition_count), sizeof(struct slurm_class) },
 	{ "qos", slurm_class_keys, offsetof(struct settings, qoses),
 	  offsetof(struct settings, qos_count), sizeof(struct slurm_class) },
+	{ "containers", containers_keys, offsetof(struct settings, containers) },
+	{ "container", container_keys, offsetof(struct settings, containers.named),
+	  offsetof(struct settings, containers.named_count), sizeof(struct container_rule) },
+	{ "watch", watch_keys, offsetof(struct settings, watches),
+	  offsetof(struct settings, watch_count), sizeof(struct watch_rule) },
 	{},
 };
 

@@ -379,6 +379,23 @@ static int settle_power(const struct reading *reading, const struct machine *mac
 	return r;
 }
 
+static int settle_watches(const struct reading *reading, const char *file, struct error *error)
+{
+	for (size_t i = 0; i < reading->settings->watch_count; i++) {
+		struct watch_rule *watch = &reading->settings->watches[i];
+		AUTO_FREE char *key = place_name("watch", watch->name, "Path");
+
+		if (!watch->path)
+			return error_set(error, -EINVAL, "%s: [watch %s] needs a Path", file,
+					 watch->name);
+		if (watch_path_settle(watch->path, error) < 0) {
+			error_prefix(error, "%s: Path: ", json_get_text(reading->places, key));
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
 int settings_load(const char *path, const struct machine *machine, struct settings **ret,
 		  struct error *error)
 {
@@ -398,6 +415,8 @@ int settings_load(const char *path, const struct machine *machine, struct settin
 	if (r == 0)
 		r = settle_real_memory(&reading, machine, error) ?:
 			settle_power(&reading, machine, error);
+	if (r == 0)
+		r = settle_watches(&reading, path ?: DEFAULT_CONFIG_PATH, error);
 	if (r == 0)
 		r = queues_settle(settings, places, error);
 	if (r < 0)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "config/power_settings.h"
 #include "policy/ceilings.h"
+#include "policy/containers.h"
 #include "policy/preempt/live.h"
 #include "policy/user_limits.h"
 
@@ -173,6 +174,10 @@ struct settings {
 	size_t partition_count, qos_count;
 
 	struct user_rules users;
+
+	struct container_rules containers;
+	struct watch_rule *watches;
+	size_t watch_count;
 
 	struct cluster_settings cluster;
 

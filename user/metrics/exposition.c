@@ -35,7 +35,7 @@ static void print_labels(const struct writer *writer, const json_t *record, cons
 	char separator = '{';
 
 	for (const char *const *pair = writer->group->labels; pair && *pair; pair += 2) {
-		const json_t *value = json_object_get(record, pair[1]);
+		const json_t *value = json_at(record, pair[1]);
 		char number[24] = "";
 
 		if (json_is_integer(value))

@@ -105,6 +105,16 @@ static char *controller_list(unsigned controllers)
 	return xasprintf("%s\n", text);
 }
 
+static size_t count_descendants(const struct sim_file *directory)
+{
+	size_t count = 0;
+
+	for (const struct sim_file *child = directory->children; child; child = child->next)
+		count += 1 + count_descendants(child);
+	return count;
+}
+
+SHOW(stat, xasprintf("nr_descendants %zu\n", count_descendants(cgroup->directory)))
 SHOW(controllers, controller_list(sim_controllers_of(cgroup)))
 SHOW(subtree_control, controller_list(cgroup->subtree_control))
 
@@ -341,6 +351,7 @@ const struct sim_attribute sim_v2_attributes[] = {
 	{ "cgroup.threads", show_members, NULL, 0 },
 	{ "cgroup.controllers", show_controllers, NULL, 0 },
 	{ "cgroup.subtree_control", show_subtree_control, store_subtree_control, 0 },
+	{ "cgroup.stat", show_stat, NULL, 0 },
 	{ "cgroup.events", show_events, NULL, FEATURE_NOT_ROOT },
 	{ "cgroup.freeze", show_freeze, store_freeze, FEATURE_NOT_ROOT },
 	{ "cgroup.kill", NULL, store_kill, FEATURE_NOT_ROOT | FEATURE_NEW_KERNEL },

@@ -268,7 +268,20 @@ const char *read_file(const char *format, ...)
 	return sim_keep(text);
 }
 
+void set_owner(const char *path, uid_t uid)
+{
+	sim_find(path)->owner = uid;
+}
+
 /* The rest is what the agent calls. */
+
+static int read_for_agent(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
+{
+	if (strstr(path, "/docker/containers/") || strstr(path, "-containers/") ||
+	    skip_prefix(path, "/run/containerd/"))
+		sim_may_block("reading a runtime's file");
+	return read_whole(path, limit_bytes, ret, ret_size);
+}
 
 static int get_status(const char *path, struct stat *ret)
 {
@@ -281,6 +294,10 @@ static int get_status(const char *path, struct stat *ret)
 	ret->st_mode = file->is_directory ? S_IFDIR | 0755 : ret->st_mode;
 	ret->st_mode |= skip_prefix(path, "/usr/bin/") ? 0111 : 0;
 	ret->st_ino = file->inode;
+	ret->st_uid = file->owner;
+	ret->st_nlink += file->is_directory;
+	for (const struct sim_file *child = file->children; child; child = child->next)
+		ret->st_nlink += child->is_directory;
 	ret->st_size = (off_t)file->size;
 	ret->st_mtim = (struct timespec){ (time_t)(file->written_ns / NS_PER_SEC),
 					  (long)(file->written_ns % NS_PER_SEC) };
@@ -480,7 +497,7 @@ static int lock(const char *path)
 }
 
 const struct host_files sim_files = {
-	.read = read_whole,
+	.read = read_for_agent,
 	.peek = peek,
 	.write = write_attribute,
 	.replace = replace,

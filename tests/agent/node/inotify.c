@@ -73,6 +73,16 @@ int sim_add_inotify(sd_event *loop, sd_event_source **ret, const char *path, uin
 	return 0;
 }
 
+size_t watched_directories(void)
+{
+	const struct watch *watch;
+	size_t count = 0;
+
+	LIST_FOREACH(watch, &watches, link)
+		count++;
+	return count;
+}
+
 void sim_notify(const struct sim_file *directory, uint32_t mask, const char *name)
 {
 	struct watch *watch;

@@ -62,6 +62,7 @@ void sim_oom_kill(struct sim_cgroup *cgroup)
 		each->oom_kills++;
 		each->oom_victim = victim;
 		each->oom_site = cgroup;
+		each->oom_ns = sim.now_ns;
 		each->oom_limit_bytes = cgroup->parent ? cgroup->memory_max : 0;
 	}
 	sim_trace("kernel", "the OOM killer takes %s", victim->name);
@@ -71,7 +72,7 @@ void sim_oom_kill(struct sim_cgroup *cgroup)
 
 struct oom_site sim_oom_site(const struct sim_cgroup *cgroup)
 {
-	struct oom_site site = { .at_ns = 1,
+	struct oom_site site = { .at_ns = cgroup->oom_ns,
 				 .limit_bytes = cgroup->oom_limit_bytes,
 				 .outer_limit_bytes = INT64_MAX };
 

@@ -67,6 +67,7 @@ const char *read_file(const char *format, ...) PRINTF_LIKE(1);
 /* As another program would. An ordinary file is made if need be, and NULL removes it. */
 void write_file(const char *path, const char *text);
 void write_bytes(const char *path, const char *bytes, size_t size);
+void set_owner(const char *path, uid_t uid);
 void make_cgroup(const char *path);
 void remove_cgroup(const char *path); /* with those inside it, whose processes are killed */
 
@@ -237,6 +238,13 @@ struct sim_process *sim_start_slurm_step(unsigned job, const char *step, uid_t u
 void end_slurm_step(unsigned job, const char *step);
 void end_slurm_job(unsigned job);
 const char *slurm_cgroup(unsigned job);
+
+/* A runtime makes the cgroup, whose path is from the top of the tree, and returns its process. */
+#define start_container(path, uid, ...) \
+	sim_start_container(path, uid, (struct sim_work){ __VA_ARGS__ })
+struct sim_process *sim_start_container(const char *path, uid_t uid, struct sim_work work);
+void remove_container(const char *path);
+size_t watched_directories(void); /* by inotify */
 
 /* The finished jobs that history has, each once, as the real database would keep them. */
 json_t *history_records(void);

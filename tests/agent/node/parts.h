@@ -123,6 +123,7 @@ struct sim_file {
 	struct sim_file *parent, *children, *next;
 	bool is_directory;
 	ino_t inode;
+	uid_t owner;
 	long filesystem;
 	char *contents;
 	size_t size;
@@ -190,7 +191,7 @@ struct sim_cgroup {
 	uint64_t written_shared_bytes; /* as of the last write, which is what the hooks see */
 	const struct sim_process *oom_victim;
 	const struct sim_cgroup *oom_site; /* that was full; the root for the node */
-	uint64_t oom_limit_bytes;
+	uint64_t oom_limit_bytes, oom_ns;
 	double wanted_cpus;
 };
 

@@ -118,7 +118,8 @@ static struct sched_job describe_step(const struct node_snapshot *node, struct s
 		entry.measured.of[RESOURCE_MEMORY] = schedule->resident_mib;
 	schedule->resident_mib = entry.measured.of[RESOURCE_MEMORY];
 	entry.since_ns = schedule->since_ns = schedule->since_ns ?: node->now_ns;
-	entry.pinned_mib = node->now_ns < schedule->unswappable_until_ns ?
+	entry.pinned_mib =
+		node->now_ns < schedule->unswappable_until_ns || job->source->is_external ?
 		schedule->resident_mib :
 		(int64_t)round_up_to_mib(step->seen.locked_bytes);
 	entry.gated = entry.phase == PHASE_WAITING && is_held_back(step, &unused);
@@ -152,6 +153,7 @@ static void add_job(struct round *round, const struct node_snapshot *node, struc
 
 	for_each_step(step, job)
 		if (!group_is_over(&step->group) &&
+		    (!job->source->is_external || step_stands_for_job(step)) &&
 		    (step->group.cgroup || !group_is_ending(&step->group)))
 			add_entry(round, step, describe_step(node, step));
 	for (int i = 0; i < LIVE_RESOURCES && live->job_count > first; i++)

@@ -82,7 +82,7 @@ static inline bool step_is_plain_waiter(const struct step *step)
 /* It gives up what it has only as a whole, through its command. */
 static inline bool job_is_preempted_whole(const struct job *job)
 {
-	return wants_own_cpus(job) || job_is_checkpointed(job);
+	return wants_own_cpus(job) || job_is_checkpointed(job) || job->source->is_external;
 }
 
 /* Whether two such commands would get the same answers from the two functions above. */

@@ -3,6 +3,7 @@
 #include "agent/enforce/followed.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
+#include "apply/cgroup_shared.h"
 #include "base/file.h"
 
 #define FREEZE_TIMEOUT_NS (10 * NS_PER_SEC)
@@ -48,7 +49,9 @@ static int set_freeze(struct agent *agent, const struct group *group, bool freez
 		const char *cgroup = list.paths[i];
 		int r = 0;
 
-		if (cgroup_is_told_to_freeze(cgroup) != freeze)
+		if (group->job->source->is_external)
+			r = shared_freeze_set(agent->journal, cgroup, freeze, error);
+		else if (cgroup_is_told_to_freeze(cgroup) != freeze)
 			r = cgroup_set_freeze(agent->journal, cgroup, freeze, error);
 		if (r < 0 && !is_gone(group, cgroup))
 			failure = r;

@@ -25,6 +25,10 @@ void limits_apply(struct agent *agent, struct group *group)
 {
 	if (agent->options.observe)
 		return;
+	if (group->job && group->job->source->write_limits) {
+		group->job->source->write_limits(agent, group->job);
+		return;
+	}
 	if (group->job) {
 		cgroup_limits_read_outer(agent, group->job);
 		followed_apply_limits(agent, group->job);

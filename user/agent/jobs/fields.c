@@ -143,6 +143,7 @@ const struct field job_fields[] = {
 	{ "priority", "priority", FIELD_INTEGER, JOB(priority) },
 	{ "command", "command", FIELD_LIST, JOB(command) },
 	{ "directory", "directory", FIELD_TEXT, JOB(directory) },
+	{ "labels", "labels", FIELD_OBJECT, JOB(labels) },
 	{ "submitted", "submitted", FIELD_FLAG, JOB(batch.submitted) },
 	{ "output", "output", FIELD_TEXT, JOB(batch.output) },
 	{ "error_output", "error_output", FIELD_TEXT, JOB(batch.error_output) },

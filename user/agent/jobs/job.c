@@ -137,6 +137,7 @@ void job_free(struct job *job)
 	free(job->boot_id);
 	free(job->queue);
 	json_decref(job->command);
+	json_decref(job->labels);
 	free(job->directory);
 	free(job->batch.output);
 	free(job->batch.error_output);

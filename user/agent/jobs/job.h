@@ -304,6 +304,7 @@ struct job {
 	int64_t priority;
 	json_t *command; /* its first words, as the client gave them; NULL: unknown */
 	char *directory;
+	json_t *labels; /* an object of texts; NULL: none */
 	struct job_batch batch;
 	char *parent_cgroup; /* where it lives, or will */
 	uint64_t outer_quota_us; /* on v1, the lowest further out; 0: not read */

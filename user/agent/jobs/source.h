@@ -21,6 +21,11 @@ struct job_source {
 	bool may_lack_cgroup;
 	/* Its manager sets them too, so without CONTROL_FREQUENCY its CPUs are left alone. */
 	bool sets_frequency;
+	/*
+	 * Another program makes its cgroup, and writes the same files there. It is scheduled as a
+	 * whole, by a step 0 that stands for it, and is never swapped out.
+	 */
+	bool is_external;
 
 	/* Whose tasks stay the job's when they leave its cgroup: enum group_flag. */
 	unsigned follows;
@@ -38,6 +43,10 @@ struct job_source {
 	void (*close)(void *state);
 	void (*reload)(struct agent *agent, void *state);
 	void (*tick)(struct agent *agent, void *state);
+	/* For a stored job. Returns true if its cgroup must not be counted again. */
+	bool (*adopt)(struct agent *agent, struct job *job);
+	/* In place of the reconciler. */
+	void (*write_limits)(struct agent *agent, struct job *job);
 	/* A cgroup is there, maybe not for the first time. Returns 1 to hear of those inside it. */
 	int (*cgroup_found)(struct agent *agent, void *state, const char *cgroup,
 			    struct error *error);
@@ -57,6 +66,11 @@ static inline void job_update_permissions(struct agent *agent, struct job *job)
 static inline bool job_permits(const struct job *job, enum control control)
 {
 	return job->permitted & control;
+}
+
+static inline bool step_stands_for_job(const struct step *step)
+{
+	return step->group.step == 0 && step->group.job->source->is_external;
 }
 
 /* Whether the reconciler and the freezer look after it, if only to read what its manager sets. */

@@ -122,6 +122,8 @@ uint64_t jobs_counted(const struct job_index *index, uint64_t uid, bool with_off
 	TAILQ_FOREACH(job, &index->live, link) {
 		if ((job_is_offer(job) && !with_offers) || (uid != NO_VALUE && uid != job->uid))
 			continue;
+		if (job->source->is_external) /* those have limits of their own */
+			continue;
 		count += uid == NO_VALUE;
 		for_each_step(step, job)
 			count += uid != NO_VALUE && !group_is_over(&step->group);

@@ -83,7 +83,8 @@ void jobs_adopt(struct agent *agent)
 				lose_to_reboot(group);
 			continue;
 		}
-		adopt_group(agent, &job->group, 0);
+		if (!job->source->adopt || !job->source->adopt(agent, job))
+			adopt_group(agent, &job->group, 0);
 		for_each_step(step, job)
 			adopt_step(agent, step);
 		group_send_sigterm(agent, &job->group);

@@ -83,6 +83,19 @@ bool cgroup_has_only(struct agent *agent, const char *cgroup, const struct job *
 	return count > 0;
 }
 
+bool cgroup_is_about_to_be_followed(struct agent *agent, const char *cgroup)
+{
+	AUTO_LOOSE struct loose_list loose = sample_loose(agent);
+
+	for (size_t i = 0; i < loose.count; i++) {
+		const struct job *job = job_find_id(agent->jobs, loose.list[i].group.job);
+
+		if (job && job->source->follows && cgroup_holds(cgroup, loose.list[i].pid))
+			return cgroup_has_only(agent, cgroup, job);
+	}
+	return false;
+}
+
 void sample_followed(struct agent *agent, struct job *job)
 {
 	for_each_followed(followed, job) host.probes->read_group(

@@ -32,6 +32,9 @@ size_t loose_open(struct agent *agent,
 /* Whether every process in and under the cgroup is a loose one of that job. */
 bool cgroup_has_only(struct agent *agent, const char *cgroup, const struct job *job);
 
+/* The same, of whichever job. */
+bool cgroup_is_about_to_be_followed(struct agent *agent, const char *cgroup);
+
 /* Their figures, which must be read before the job's. */
 void sample_followed(struct agent *agent, struct job *job);
 void sample_followed_loads(struct job *job);

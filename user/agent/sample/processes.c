@@ -104,6 +104,7 @@ void sample_locked_memory(struct agent *agent)
 	for_each_job(job, agent) {
 		for_each_step(step, job) {
 			if (!job_permits(job, CONTROL_SUSPEND) || !group_is_active(&step->group) ||
+			    job->source->is_external ||
 			    known_bytes(step->group.usage.anon_bytes) < MIB ||
 			    now < step->seen.locked_read_ns + LOCKED_READ_INTERVAL_NS)
 				continue;

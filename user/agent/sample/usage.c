@@ -51,7 +51,10 @@ static void read_job(struct agent *agent, struct job *job)
 	sample_followed(agent, job);
 	read_group(agent, &job->group);
 	for_each_step(step, job) {
-		read_group(agent, &step->group);
+		if (step_stands_for_job(step))
+			step->group.usage = job->group.usage;
+		else
+			read_group(agent, &step->group);
 		*peak_bytes = higher_peak(*peak_bytes, step->group.usage.anon_peak_bytes);
 		if (step->oom_reported || !usage_has_oom(&step->group.usage))
 			continue;

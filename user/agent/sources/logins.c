@@ -370,7 +370,8 @@ static int on_found(struct agent *agent, void *state, const char *cgroup, struct
 		return 0;
 	if (cgroup_is_within(logins->everyone.group.cgroup, cgroup))
 		return 1;
-	if (cgroup_is_within(cgroup, logins->everyone.group.cgroup))
+	if (cgroup_is_within(cgroup, logins->everyone.group.cgroup) &&
+	    strrchr(cgroup, '/') == cgroup + strlen(logins->everyone.group.cgroup))
 		timer_set(logins->timer,
 			  earlier(timer_due_ns(logins->timer),
 				  monotonic_ns() + FIRST_PROCESS_DELAY_NS));

@@ -101,23 +101,12 @@ static void identify(struct agent *agent, struct group *step, bool has_ended)
 static int add_step(struct agent *agent, struct job *job, const char *cgroup, const char *name,
 		    struct error *error)
 {
-	struct step *step = step_new(job, job->next_step);
-	int r;
+	struct step *step = NULL;
+	int r = step_from_cgroup(agent, job, cgroup, name, &step, error);
 
-	step->group.name = xstrdup(name);
-	step->group.cgroup = xstrdup(cgroup);
-	r = usage_watch(agent, &step->group, 0, false, error);
-	if (r < 0) {
-		step_free(step);
-		return r;
-	}
-	job->next_step++;
-	group_set_state(&step->group, STATE_RUNNING, monotonic_ns());
-	if (job->group.frozen)
-		group_set_state(&step->group, STATE_SUSPENDED, monotonic_ns());
-	identify(agent, &step->group, false);
-	job_wake(job);
-	return 0;
+	if (step)
+		identify(agent, &step->group, false);
+	return r;
 }
 
 /* On v1 a job is in several hierarchies. Memory's tells the most, if Slurm uses it. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/sources/sources.h"
 
+#include "agent/sources/external.h"
+
 static const char *never_objects(struct agent *agent, const struct job *job, enum control control)
 {
 	return NULL;
@@ -15,7 +17,8 @@ const struct job_source run_source = {
 };
 
 const struct job_source *const job_sources[] = {
-	&run_source, &watch_source, &slurm_source, &login_source, NULL,
+	&run_source,	   &watch_source, &slurm_source, &login_source,
+	&container_source, &pod_source,	  NULL,
 };
 
 int sources_open(struct agent *agent, struct error *error)
@@ -32,6 +35,7 @@ int sources_open(struct agent *agent, struct error *error)
 void sources_close(struct agent *agent)
 {
 	watcher_close(agent);
+	externals_close(agent);
 	for (size_t i = 0; agent->source_states && job_sources[i]; i++)
 		if (agent->source_states[i])
 			job_sources[i]->close(agent->source_states[i]);
@@ -50,6 +54,7 @@ void sources_reload(struct agent *agent)
 void sources_tick(struct agent *agent)
 {
 	watcher_tick(agent);
+	externals_tick(agent);
 	for (size_t i = 0; job_sources[i]; i++)
 		if (job_sources[i]->tick)
 			job_sources[i]->tick(agent, agent->source_states[i]);

@@ -4,15 +4,33 @@
 #include "agent/sources/sources.h"
 #include "base/file.h"
 #include "base/host_loop.h"
+#include "measure/container_path.h"
+
+/* What one user's own tree may cost. Past that, the watcher leaves it for a while. */
+#define TREE_DIRECTORIES_LIMIT 64
+#define TREE_CHANGES_LIMIT 1000
+#define TREE_PERIOD_NS (60 * NS_PER_SEC)
+
+/* A user@UID.service, in which that user can make any number of cgroups. */
+struct user_tree {
+	LIST_ENTRY(user_tree) link;
+	uint64_t uid;
+	char *cgroup;
+	unsigned directories; /* that are watched */
+	uint64_t changes, period_ends_ns;
+	bool is_left; /* until the period ends */
+};
 
 struct directory {
 	LIST_ENTRY(directory) link;
 	struct agent *agent;
 	sd_event_source *watch;
 	char *cgroup;
+	struct user_tree *tree; /* NULL outside one */
 };
 
 struct watcher {
+	LIST_HEAD(, user_tree) trees;
 	LIST_HEAD(, directory) directories;
 	/*
 	 * A watch begins at this one's priority, and closing a priority's inotify takes 3 ms. It
@@ -30,15 +48,74 @@ static void forget_directories(struct watcher *watcher, const char *top)
 		if (!cgroup_is_within(each->cgroup, top))
 			continue;
 		LIST_REMOVE(each, link);
+		if (each->tree)
+			each->tree->directories--;
 		sd_event_source_disable_unref(each->watch);
 		free(each->cgroup);
 		free(each);
 	}
 }
 
+/* NULL if the cgroup is in none. */
+static struct user_tree *tree_of(struct watcher *watcher, const char *cgroup)
+{
+	const char *path = strstr(cgroup, "/user@") ? cgroup_from_top(cgroup) : NULL;
+	size_t length = 0;
+	uint64_t uid = path ? user_tree_parse(path, &length) : NO_VALUE;
+	struct user_tree *tree;
+
+	if (uid == NO_VALUE)
+		return NULL;
+	LIST_FOREACH(tree, &watcher->trees, link)
+		if (tree->uid == uid)
+			return tree;
+	tree = xcalloc(1, sizeof(*tree));
+	tree->uid = uid;
+	tree->cgroup = xasprintf("%.*s", (int)(path - cgroup + length), cgroup);
+	tree->period_ends_ns = monotonic_ns() + TREE_PERIOD_NS;
+	LIST_INSERT_HEAD(&watcher->trees, tree, link);
+	return tree;
+}
+
+static void free_tree(struct user_tree *tree)
+{
+	LIST_REMOVE(tree, link);
+	free(tree->cgroup);
+	free(tree);
+}
+
+/* Returns whether the tree, which may be NULL, is still to be followed after so many changes. */
+static bool charge_tree(struct agent *agent, struct user_tree *tree, uint64_t changes)
+{
+	if (!tree || tree->is_left)
+		return !tree;
+	tree->changes += changes;
+	if (tree->changes <= TREE_CHANGES_LIMIT && tree->directories <= TREE_DIRECTORIES_LIMIT)
+		return true;
+	tree->is_left = true;
+	tree->period_ends_ns = monotonic_ns() + TREE_PERIOD_NS;
+	forget_directories(agent->watcher, tree->cgroup);
+	agent_warn(agent, "user tree",
+		   "user %" PRIu64 " makes too many cgroups, so for now their new containers are "
+		   "counted only with their login",
+		   tree->uid);
+	return false;
+}
+
+/* A directory's links tell how many are in it, without the cost of listing them. */
+static bool may_list(struct agent *agent, struct user_tree *tree, const char *cgroup)
+{
+	struct stat status = {};
+
+	if (tree)
+		host.files->stat(cgroup, &status);
+	return charge_tree(agent, tree, subtract_or_zero(status.st_nlink, 2));
+}
+
 static int on_change(sd_event_source *source, const struct inotify_event *event, void *context);
 
-static int watch_directory(struct agent *agent, const char *cgroup, struct error *error)
+static int watch_directory(struct agent *agent, const char *cgroup, struct user_tree *tree,
+			   struct error *error)
 {
 	struct directory *directory;
 	int r;
@@ -47,7 +124,9 @@ static int watch_directory(struct agent *agent, const char *cgroup, struct error
 		if (streq(directory->cgroup, cgroup))
 			return 0;
 	directory = xcalloc(1, sizeof(*directory));
-	*directory = (struct directory){ .agent = agent, .cgroup = xstrdup(cgroup) };
+	*directory = (struct directory){ .agent = agent, .cgroup = xstrdup(cgroup), .tree = tree };
+	if (tree)
+		tree->directories++;
 	LIST_INSERT_HEAD(&agent->watcher->directories, directory, link);
 	r = host.loop->watch(agent->loop, &directory->watch, cgroup,
 			     IN_CREATE | IN_DELETE | IN_ONLYDIR, on_change, directory);
@@ -72,9 +151,12 @@ static void note_failure(struct agent *agent, int r, const struct error *error)
 /* Returns whether there can be more to find inside. */
 static bool visit(struct agent *agent, const char *cgroup)
 {
-	bool descend = false;
+	struct user_tree *tree = tree_of(agent->watcher, cgroup);
+	bool descend = streq(cgroup, CGROUP_ROOT); /* on v1, cgroup_top() is inside it */
 	struct error error;
 
+	if (tree && tree->is_left)
+		return false;
 	for (size_t i = 0; agent->sources[i]; i++) {
 		const struct job_source *source = agent->sources[i];
 		int r = source->cgroup_found ?
@@ -85,8 +167,8 @@ static bool visit(struct agent *agent, const char *cgroup)
 		descend |= r > 0;
 	}
 	if (descend)
-		note_failure(agent, watch_directory(agent, cgroup, &error), &error);
-	return descend;
+		note_failure(agent, watch_directory(agent, cgroup, tree, &error), &error);
+	return descend && may_list(agent, tree, cgroup);
 }
 
 /* Each directory is watched before it is listed, so nothing falls between the two. */
@@ -117,6 +199,8 @@ static int on_change(sd_event_source *source, const struct inotify_event *event,
 	if (!(event->mask & IN_ISDIR) || !event->len)
 		return 0;
 	cgroup = xasprintf("%s/%s", parent->cgroup, event->name);
+	if (!charge_tree(agent, parent->tree, 1))
+		return 0;
 	if (event->mask & IN_CREATE) {
 		search(agent, cgroup);
 	} else {
@@ -126,14 +210,51 @@ static int on_change(sd_event_source *source, const struct inotify_event *event,
 	return 0;
 }
 
+static void follow_trees(struct agent *agent)
+{
+	bool had_left = false, has_left = false;
+
+	for (struct user_tree *tree = LIST_FIRST(&agent->watcher->trees), *next; tree;
+	     tree = next) {
+		bool was_left = tree->is_left;
+
+		next = LIST_NEXT(tree, link);
+		if (agent->node->tick_ns >= tree->period_ends_ns) {
+			tree->period_ends_ns = agent->node->tick_ns + TREE_PERIOD_NS;
+			tree->changes = 0;
+			tree->is_left = false;
+			if (was_left)
+				search(agent, tree->cgroup);
+		}
+		had_left |= was_left;
+		has_left |= tree->is_left;
+		if (!tree->is_left && !tree->directories && !tree->changes)
+			free_tree(tree);
+	}
+	if (had_left)
+		tell_gone(agent, NULL);
+	if (had_left && !has_left)
+		agent_clear_warning(agent, "user tree");
+}
+
+void watcher_search_again(struct agent *agent)
+{
+	if (agent->watcher)
+		agent->watcher->search_due = true;
+}
+
 /* Without inotify every watch fails, and so every tick searches. */
 void watcher_tick(struct agent *agent)
 {
 	struct watcher *watcher = agent->watcher;
+	struct user_tree *tree;
 
+	follow_trees(agent);
 	if (!watcher->search_due)
 		return;
 	watcher->search_due = false;
+	LIST_FOREACH(tree, &watcher->trees, link)
+		tree->changes = 0;
 	/* A name that is watched may be another directory's by now. */
 	forget_directories(watcher, CGROUP_ROOT);
 	search(agent, CGROUP_ROOT);
@@ -156,6 +277,11 @@ void watcher_close(struct agent *agent)
 	if (!agent->watcher)
 		return;
 	forget_directories(agent->watcher, CGROUP_ROOT);
+	for (struct user_tree *tree = LIST_FIRST(&agent->watcher->trees), *next; tree;
+	     tree = next) {
+		next = LIST_NEXT(tree, link);
+		free_tree(tree);
+	}
 	sd_event_source_disable_unref(agent->watcher->anchor.watch);
 	free(TAKE_PTR(agent->watcher));
 }

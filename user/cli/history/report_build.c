@@ -175,7 +175,8 @@ static void add_suggestion(struct report *report, json_t *job)
 	AUTO_FREE char *options = NULL, *memory = NULL;
 
 	json_object_set_new(job, "suggested", suggested);
-	if (isnan(json_get_real(job, "start_time")))
+	/* A container or a watched cgroup takes none of ballast run's options. */
+	if (isnan(json_get_real(job, "start_time")) || field_is_set(job, "labels"))
 		return;
 	suggest_memory(job, suggested);
 	suggest_cpus(job, suggested);
@@ -243,6 +244,19 @@ static struct short_text format_share(double share)
 static struct short_text format_bytes(double bytes)
 {
 	return format_size(bytes >= 0 ? (uint64_t)bytes : NO_VALUE);
+}
+
+static void add_labels(struct report *report, const json_t *job)
+{
+	struct report_fact *fact = NULL;
+	const json_t *value;
+	const char *key;
+
+	json_object_foreach(json_object_get(job, "labels"), key, value) {
+		fact = fact ?: add_fact(report, "Labels", "%s", "");
+		extend(fact, "%s%s=%s", *fact->text ? ", " : "", key,
+		       json_string_value(value) ?: "");
+	}
 }
 
 static void add_outcome(struct report *report, const json_t *job)
@@ -427,6 +441,7 @@ void report_build(json_t *job, struct report *ret)
 	*ret = (struct report){ .job = job, .series = json_object_get(job, "series") };
 	json_object_set_new(job, "efficiency", job_efficiency(job));
 	add_suggestion(ret, job);
+	add_labels(ret, job);
 	add_outcome(ret, job);
 	if (isnan(json_get_real(job, "start_time")))
 		return;

@@ -231,6 +231,17 @@ static void print_steps(const json_t *steps)
 	table_print(&table, stdout);
 }
 
+static void print_labels(const json_t *job)
+{
+	const char *heading = "Labels", *key;
+	const json_t *value;
+
+	json_object_foreach(json_object_get(job, "labels"), key, value) {
+		print_field(heading, "%s=%s", key, json_string_value(value) ?: "");
+		heading = "";
+	}
+}
+
 static void print_job(const json_t *job)
 {
 	const json_t *steps = json_object_get(job, "steps"), *event;
@@ -248,6 +259,7 @@ static void print_job(const json_t *job)
 		print_field("Slurm", "job %s, partition %s, QOS %s",
 			    field_count(job, "slurm_job_id").text,
 			    field_text(job, "slurm_partition"), field_text(job, "slurm_qos"));
+	print_labels(job);
 	print_state(job);
 	if (job_is_array(job))
 		print_array(job);

@@ -73,7 +73,7 @@ int count_jobs(struct client *client, const char *source, size_t *ret, struct er
 	r = client_call(client, request, &jobs, error);
 	*ret = 0;
 	json_array_foreach(jobs, i, job)
-		*ret += !streq(field_text(job, "source"), "user");
+		*ret += !streq(field_text(job, "source"), "user") && !field_is_set(job, "labels");
 	return r;
 }
 
