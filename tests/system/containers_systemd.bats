@@ -21,7 +21,7 @@ containers_are() {
 
 @test "the packaged agent names root's container, and takes a rootless one for its user's" {
 	setup_podman
-	start_service SampleInterval=200ms
+	start_service SampleInterval=200ms '[containers]' Enforce=suspend
 	podman run --detach --name web --rootfs "$ROOTFS" sleep 1d
 	id=$(in_login alice podman run --detach --name claimed -v "$WORK:$WORK" --rootfs "$ROOTFS" \
 		workload hold 60M ready "$WORK/ready" await "$WORK/go" burn 3s)
@@ -32,6 +32,11 @@ containers_are() {
 	wait_for screen_shows "$name"
 	screen_shows web
 	output_lacks claimed ballast jobs --json
+
+	run -1 as_user bob ballast suspend "$name"
+	as_user alice ballast suspend "$name"
+	kernel_has "$TREE/user.slice/libpod-$id.scope" frozen 1
+	as_user alice ballast resume "$name"
 
 	before=$(job_field alice energy_joules)
 	touch "$WORK/go"

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The real Docker, under each cgroup driver. "cgroup=v2" keeps a line from Debian 13.
-# guest: systemd cgroup=v2 kernels=6.1 matrix
+# guest: systemd cgroup=v2 kernels=6.12 matrix
 # guest: plain kernels=6.12 matrix
 # guest: plain cgroup=v1 kernels=6.1 matrix
 # make: docker
@@ -30,7 +30,8 @@ teardown() {
 	assert_between "$(job_field "$first" anon_peak_bytes)" '48 << 20' '65 << 20'
 	wait_for job_has web state running
 
-	run -137 "${DOCKER_RUN[@]}" --rm --name hog --memory 40m --memory-swap 40m "$IMAGE" workload hold 100M
+	swapoff /dev/vda # in the root cgroup, dockerd takes the kernel to have no swap limits
+	run -137 "${DOCKER_RUN[@]}" --rm --name hog --memory 40m "$IMAGE" workload hold 100M
 	wait_for job_has hog state oom
 	assert_contains "$(job_field hog reason)" 'at a limit of 40M'
 }
