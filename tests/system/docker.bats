@@ -66,3 +66,12 @@ teardown() {
 	docker stop --time 1 web
 	wait_for job_has web state completed
 }
+
+@test "a job that calls on Docker's daemon is told that its container is outside" {
+	start_docker
+	start_agent FollowProcesses=yes
+	run -0 as_user alice ballast run --name job -- "${DOCKER_RUN[@]}" "$IMAGE" workload hold 50M
+	assert_contains "$output" 'the Docker daemon, which runs outside it'
+	job_has job 'outside_daemons[0]' docker
+	assert_contains "$(ballast report job)" 'it handed work to docker'
+}

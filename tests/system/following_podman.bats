@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Jobs whose processes ask the user's own service manager for cgroups, as rootless Podman does.
 # guest: systemd kernels=6.1,6.12 matrix
-# make: docker
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
 load helpers
@@ -118,13 +117,4 @@ find_payload() {
 
 	run -0 in_login alice ballast run --name service -- systemd-run --quiet --user true
 	assert_contains "$output" 'with systemd-run --scope it stays with the job'
-}
-
-@test "a job that calls on Docker's daemon is told that its container is outside" {
-	start_docker
-	start_agent FollowProcesses=yes
-	run -0 in_login alice ballast run --name job -- "${DOCKER_RUN[@]}" "$IMAGE" workload hold 50M
-	assert_contains "$output" 'the Docker daemon, which runs outside it'
-	job_has job 'outside_daemons[0]' docker
-	assert_contains "$(ballast report job)" 'it handed work to docker'
 }

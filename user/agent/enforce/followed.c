@@ -6,6 +6,7 @@
 #include "agent/core/work.h"
 #include "agent/sample/following.h"
 #include "apply/cgroup.h"
+#include "apply/cgroup_shared.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "policy/following.h"
@@ -18,23 +19,12 @@ static bool is_held(const struct agent *agent, const struct followed_cgroup *fol
 		!checkpoint_is_under_way(job);
 }
 
-/* A container that its user has paused has no entry in the journal, and so stays paused. */
 void followed_apply_holds(struct agent *agent, struct job *job)
 {
 	struct error error;
 
-	for_each_followed(followed, job)
-	{
-		const char *cgroup = followed->cgroup;
-
-		if (is_held(agent, followed)) {
-			if (!cgroup_is_told_to_freeze(cgroup))
-				cgroup_set_freeze(agent->journal, cgroup, true, &error);
-		} else if (journal_original(agent->journal, cgroup, "cgroup.freeze") &&
-			   cgroup_set_freeze(agent->journal, cgroup, false, &error) == 0) {
-			journal_drop(agent->journal, cgroup, "cgroup.freeze");
-		}
-	}
+	for_each_followed(followed, job) shared_freeze_set(agent->journal, followed->cgroup,
+							   is_held(agent, followed), &error);
 }
 
 bool followed_are_frozen(const struct agent *agent, const struct group *group)

@@ -9,20 +9,15 @@
 #include "apply/cgroup.h"
 #include "apply/cgroup_limit.h"
 #include "apply/cgroup_memory.h"
+#include "apply/cgroup_shared.h"
 #include "base/file.h"
 #include "policy/following.h"
 
-static const enum limit followed_limits[] = { LIMIT_SWAP, LIMIT_MEMORY, LIMIT_QUOTA, LIMIT_TASKS };
+static const enum limit followed_limits[] = { LIMIT_SWAP, LIMIT_MEMORY, LIMIT_TASKS };
 
-/* Of a file as the journal has it. A quota is followed by its period. */
-static uint64_t parse_original(const char *text, enum limit limit)
+static uint64_t parse_original(const char *text)
 {
-	char *rest;
-	uint64_t value = strtoull(text, &rest, 10), period_us = strtoull(rest, NULL, 10);
-
-	if (rest == text)
-		return NO_VALUE;
-	return limit == LIMIT_QUOTA && period_us ? value * QUOTA_PERIOD_US / period_us : value;
+	return streq(text, "max") ? NO_VALUE : strtoull(text, NULL, 10);
 }
 
 /* A service manager turns a controller on only for the units that ask for it. */
@@ -30,6 +25,8 @@ static void offer_controller(const char *cgroup, const char *controller)
 {
 	AUTO_FREE char *level = xstrdup(cgroup);
 
+	if (cgroup_has_controller(cgroup, controller))
+		return;
 	for (char *slash = level + strlen(cgroup_top()); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
 		if (!cgroup_file_lists(level, "cgroup.subtree_control", controller))
@@ -54,8 +51,7 @@ static int plan_limit(struct agent *agent, struct followed_cgroup *followed, enu
 	*ret_present = *ret_target = NO_VALUE;
 	if (wanted == NO_VALUE && !original)
 		return 0;
-	if (!cgroup_has_controller(cgroup, limit_kinds[limit].controller))
-		offer_controller(cgroup, limit_kinds[limit].controller);
+	offer_controller(cgroup, limit_kinds[limit].controller);
 	r = cgroup_read_limit(cgroup, limit, ret_present);
 	if (r < 0)
 		return error_errno(error, r, "cannot read %s/%s", cgroup, file);
@@ -66,7 +62,7 @@ static int plan_limit(struct agent *agent, struct followed_cgroup *followed, enu
 	}
 	if (limit < CEILING_COUNT && wanted != NO_VALUE)
 		wanted -= wanted % getpagesize();
-	*ret_target = MIN(wanted, original ? parse_original(original, limit) : *ret_present);
+	*ret_target = MIN(wanted, original ? parse_original(original) : *ret_present);
 	followed->written.of[limit] = *ret_present;
 	return *ret_target == *ret_present ? 0 :
 					     journal_remember(agent->journal, cgroup, file, error);
@@ -107,6 +103,17 @@ static void on_ceilings_written(struct agent *agent, void *owner, void *data, in
 		report(agent, followed, error);
 }
 
+static void write_quota(struct agent *agent, struct followed_cgroup *followed, uint64_t quota_us)
+{
+	struct error error;
+
+	if (quota_us != NO_VALUE)
+		offer_controller(followed->cgroup, "cpu");
+	shared_quota_check(agent->journal, followed->cgroup);
+	if (shared_quota_set(agent->journal, followed->cgroup, quota_us, &error) < 0)
+		report(agent, followed, &error);
+}
+
 static void write_limits(struct agent *agent, struct followed_cgroup *followed,
 			 struct limit_values wanted)
 {
@@ -115,6 +122,7 @@ static void write_limits(struct agent *agent, struct followed_cgroup *followed,
 	struct limit_values present = NO_LIMITS, target = NO_LIMITS;
 	struct error error;
 
+	write_quota(agent, followed, wanted.of[LIMIT_QUOTA]);
 	for (size_t i = 0; i < ARRAY_SIZE(followed_limits); i++) {
 		enum limit limit = followed_limits[i];
 		int r = plan_limit(agent, followed, limit, wanted.of[limit], &present.of[limit],
