@@ -304,3 +304,21 @@ ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) 
 	assert_equal "${lines[0]}" 1800000
 	wait_for governor_is "$cpu" "$BOOT_GOVERNOR"
 }
+
+@test "a process that leaves Slurm's cgroups is counted with its job, and on request ends with it" {
+	local pid
+
+	start_agent $FAST FollowProcesses=yes
+	submit "workload ready $WORK/ready await $WORK/go hold 40M sleep forever & wait"
+	wait_for test -s "$WORK/ready"
+	wait_for job_has "$JOB" state running
+	pid=$(<"$WORK/ready")
+	mkdir -p $TOP/box.scope
+	echo "$pid" >$TOP/box.scope/cgroup.procs
+	wait_for job_has "$JOB" 'followed_cgroups[0]' $TOP/box.scope
+	: >"$WORK/go"
+	wait_for output_matches '^4[2-9][0-9]{6}$' job_field "$JOB" anon_bytes
+	scancel "$ID"
+	wait_for is_gone "$pid"
+	wait_for rmdir $TOP/box.scope
+}
