@@ -39,13 +39,13 @@ only_alice_is_penalized() {
 	reload_agent "${RULES[@]}" ExemptPrograms=cruncher
 	wait_for agent_logged 'settings are reloaded'
 	touch "$WORK/go"
-	background session alice "$WORK/cruncher" ready "$WORK/link" burn 1h
+	background session alice "$WORK/cruncher" burn 1h
 	only_alice_is_penalized
 
-	kill "$(<"$WORK/old")" "$(<"$WORK/link")"
-	background session bob /usr/local/bin/cruncher burn 1h
+	background session bob /usr/local/bin/cruncher ready "$WORK/new" burn 1h
+	wait_for test -s "$WORK/new"
+	kill "$(<"$WORK/old")"
 	ballast forgive alice
 	wait_for quota_is alice 50000
-	background session alice "$WORK/cruncher" burn 1h
 	only_alice_is_penalized
 }

@@ -33,7 +33,8 @@ teardown() {
 		install /dev/stdin "$WORK/chat"
 	background systemd-socket-activate --listen 127.0.0.1:8099 --accept --inetd "$WORK/chat" 2>"$WORK/chat.log"
 	wait_for grep -q Listening "$WORK/chat.log"
-	hook 'set -e' '[[ $BALLAST_EVENT == end ]] || exit 0' 'event=$(cat)' 'hostname -I' \
+	hook 'set -e' '[[ $BALLAST_EVENT == end && $BALLAST_MESSAGE == *\$* ]] || exit 0' \
+		'event=$(cat)' 'hostname -I' \
 		"grep -E '^(Uid|CapEff)' /proc/self/status >$WORK/identity" \
 		'/var/spool/stand-in-sendmail "/var/spool/stand-in/$BALLAST_USER" <<<"$event"' \
 		'curl -fsS --noproxy "*" --data-binary "$event" http://127.0.0.1:8099/'
@@ -48,7 +49,7 @@ teardown() {
 }
 
 @test "a hook that hangs is killed with its children, and the last events are not lost" {
-	hook "echo \$BALLAST_MESSAGE >>$WORK/seen" '[[ $BALLAST_MESSAGE == *ready* ]] || exit 0' \
+	hook "echo \$BALLAST_MESSAGE >>$WORK/seen" '[[ $BALLAST_MESSAGE == *ready* ]] || exit 0' 'PATH+=:/run/guest/bin' \
 		"setsid -f workload ready $WORK/daemon sleep forever" "exec workload ready $WORK/main sleep forever"
 	start_service "$HOOK" HookTimeout=3s
 	wait_for test -s "$WORK/daemon" -a -s "$WORK/main"
