@@ -179,7 +179,7 @@ int on_fork(__u64 *arguments)
 	track_task(child, claimed_group(claim, by_cgroup));
 	if (!claim || !leads_process(child))
 		return 0;
-	note_claim(child, claim, true);
+	note_claim(child, claim, claim, true);
 	if (READ(task_struct, child, cgroups) != READ(task_struct, bpf_get_current_task(), cgroups))
 		tell_if_loose(child);
 	return 0;

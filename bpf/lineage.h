@@ -7,6 +7,9 @@
 /* A process that is moved leaves its memory charged where it was. Less than this is let go. */
 #define LEFT_BEHIND_BYTES (1 << 20)
 
+/* So that one job or one crontab cannot fill the map. */
+#define LOOSE_PER_JOB 512
+
 static __always_inline __u32 task_uid(__u64 task)
 {
 	return READ(cred, READ(task_struct, task, real_cred), uid.val);
@@ -24,7 +27,9 @@ VERIFIED_ONCE __u64 follower_of(__u64 group)
 {
 	struct group_record *record;
 
-	for_each_of_job(record, group) if (group_flags(group) & FOLLOWS_USERS) return group;
+	for_each_of_job(record, group)
+		if (group_flags(group) & FOLLOWS_USERS)
+			return group;
 	return 0;
 }
 
@@ -82,18 +87,28 @@ VERIFIED_ONCE __u64 group_by_descent(__u64 task, __u64 from)
 	return claimed_group(claim_on_task(task, from, by_cgroup), by_cgroup);
 }
 
+VERIFIED_ONCE int has_room_for_loose(__u64 group)
+{
+	struct outside_record *sums =
+		find_outside(group_number((struct group_key){ group_key_of(group).job, -1 }));
+
+	return !sums || sums->loose_processes < LOOSE_PER_JOB;
+}
+
 /*
- * Keeps a process's entry in `loose` true to the claim on it. With `counted`, the heap that it has
- * now is in some figure already.
+ * Keeps a process's entry in `loose` true to the claim on it. `to` is its group. With `counted`,
+ * the heap that it has now is in some figure already.
  */
-VERIFIED_ONCE int note_claim(__u64 task, __u64 claim, __u64 counted)
+VERIFIED_ONCE int note_claim(__u64 task, __u64 claim, __u64 to, __u64 counted)
 {
 	__u64 group = claimed_group(claim, 0);
 	struct loose_process process = { .group = group_key_of(group), .uid = task_uid(task) };
 	__u32 pid = READ(task_struct, task, tgid);
 	struct loose_process *before = find_loose(pid);
 
-	if (before && !claim && before->from_cron && before->heap_bytes >= LEFT_BEHIND_BYTES) {
+	/* A cgroup that is followed from now on has that heap in its own figures. */
+	if (before && !claim && before->heap_bytes >= LEFT_BEHIND_BYTES &&
+	    (before->has_moved_in || !group_is_followed_cgroup(to))) {
 		if (!before->has_moved_in)
 			add_loose(group_number(before->group), -1, 0, 0);
 		before->has_moved_in = true;
@@ -111,7 +126,7 @@ VERIFIED_ONCE int note_claim(__u64 task, __u64 claim, __u64 counted)
 		return 0;
 	process.from_cron = !follower_of(group);
 	open_outside(group);
-	if (!bpf_map_update_elem(&loose, &pid, &process, BPF_NOEXIST))
+	if (has_room_for_loose(group) && !bpf_map_update_elem(&loose, &pid, &process, BPF_NOEXIST))
 		add_loose(group, 1, 0, 0);
 	else if (!find_loose(pid))
 		mark_incomplete(group);
@@ -131,8 +146,7 @@ VERIFIED_ONCE int note_client(__u64 task, __u64 group)
 	if (!found)
 		return 0;
 	place = *found;
-	for_each_of_job(record, group)
-	{
+	for_each_of_job(record, group) {
 		struct memory_record *memory = find_memory(group);
 
 		if (memory && place < CLIENT_KINDS)

@@ -23,11 +23,10 @@ VERIFIED_ONCE int open_outside(__u64 group)
 {
 	struct group_record *record;
 
-	for_each_of_job(record, group)
-	{
+	for_each_of_job(record, group) {
 		struct memory_record *memory = find_memory(group);
 
-		if (!memory || memory->has_outside)
+		if (!memory || find_outside(group))
 			continue;
 		bpf_map_update_elem(&outside, &group, &nothing_outside, BPF_NOEXIST);
 		memory->has_outside = true;
@@ -41,8 +40,7 @@ VERIFIED_ONCE int add_outside(__u64 group, __u64 use, __s64 bytes)
 {
 	struct group_record *record;
 
-	for_each_of_job(record, group)
-	{
+	for_each_of_job(record, group) {
 		__s64 *sum = find_outside_bytes(group, use);
 
 		if (sum)
@@ -68,8 +66,7 @@ VERIFIED_ONCE int record_sums(__u64 group)
 {
 	struct group_record *record;
 
-	for_each_of_job(record, group)
-	{
+	for_each_of_job(record, group) {
 		if (memcg_if_it_exists(group))
 			add_to_estimate(group, 0, bpf_ktime_get_ns());
 		else
@@ -111,8 +108,7 @@ VERIFIED_ONCE int add_loose(__u64 group, __s64 processes, __s64 heap_bytes, __s6
 {
 	struct group_record *record;
 
-	for_each_of_job(record, group)
-	{
+	for_each_of_job(record, group) {
 		struct outside_record *sums = find_outside(group);
 
 		if (!sums)

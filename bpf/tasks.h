@@ -177,12 +177,13 @@ static __always_inline void change_group(struct task_record *record, __u64 task)
 	/* A move frees the list that was walked. */
 	if (cgroups != (__u64)READ(task_struct, task, cgroups) || is_exiting(task))
 		return;
-	if (leads_process(task)) {
+	if (leads_process(task))
 		follow_huge_pages(task, to);
-		note_claim(task, claim, from);
-		/* It may have begun to exit, on another CPU, before the entry was there to forget.
-		 */
-		if (claim && is_exiting(task))
+	/* A process lives on after its first thread. */
+	if (leads_process(task) || is_exiting((__u64)READ(task_struct, task, group_leader))) {
+		note_claim(task, claim, to, from);
+		/* It may have exited, on another CPU, before there was an entry to forget. */
+		if (claim && !READ(task_struct, task, signal, live.counter))
 			forget_loose(record->pid);
 	}
 	if (from == to)

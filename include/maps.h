@@ -190,8 +190,7 @@ struct loose_process {
 	__s64 heap_bytes, swap_bytes; /* as added to its group's */
 	__u32 uid;
 	__u16 from_cron;
-	__u16 has_moved_in; /* to its user's slice: the entry stays for the heap that it left behind
-			     */
+	__u16 has_moved_in; /* and the entry stays for the heap that it left behind */
 };
 
 struct tally_key {

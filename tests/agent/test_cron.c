@@ -96,6 +96,10 @@ SCENARIO(services_system_accounts_and_exempt_users_are_never_moved)
 	for (size_t i = 0; i < ARRAY_SIZE(left); i++)
 		assert_true(is_in(left[i], CRON) && !left[i]->stopped);
 	assert_true(is_in(web, CGROUPS "/system.slice/web.service"));
+	faults.thread_delay_ns = NS_PER_SEC;
+	reload_agent(LIMITS "Cron=yes\n[user bob] Exempt=yes");
+	pass_seconds(1.5);
+	assert_false(left[3]->stopped);
 	assert_int_equal(json_array_size(look("jobs")), 1);
 	assert_job("bob", "tasks", "1");
 }

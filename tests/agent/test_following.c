@@ -17,8 +17,22 @@ static void assert_bytes(const char *text, uint64_t mib)
 static void make_scope(const char *cgroup)
 {
 	make_cgroup(MANAGER);
+	write_file(CGROUPS "/cgroup.subtree_control", "+memory");
 	write_file(MANAGER "/cgroup.subtree_control", "+memory");
 	make_cgroup(cgroup);
+}
+
+static void make_users_scope(const char *cgroup)
+{
+	AUTO_FREE char *level = xstrdup(cgroup);
+
+	make_cgroup(cgroup);
+	for (char *slash = level + strlen(CGROUPS); slash; slash = strchr(slash + 1, '/')) {
+		AUTO_FREE char *file =
+			xasprintf("%.*s/cgroup.subtree_control", (int)(slash - level), level);
+
+		write_file(file, "+memory");
+	}
 }
 
 static struct sim_process *escape(struct sim_command *job, const char *cgroup, uint64_t mib)
@@ -228,7 +242,10 @@ SCENARIO(process_in_a_shared_cgroup_is_brought_back_and_the_others_are_left_alon
 		job = run(ALICE, "name=job mem=150M");
 		stranger = spawn(ALICE, "editor");
 		child = spawn(ALICE, "payload", .parent = job->process);
-		make_cgroup(shared);
+		if (v1)
+			make_cgroup(shared);
+		else
+			make_scope(shared);
 		move_process(stranger, shared);
 		move_process(child, shared);
 		pass_seconds(0.5);
@@ -295,7 +312,7 @@ SCENARIO(jobs_container_is_no_job_of_its_own_until_it_outlasts_the_job)
 	shell = log_user_in(ALICE);
 	job = run(ALICE, "name=job", .parent = shell);
 	child = spawn(ALICE, "payload", .parent = job->process);
-	make_cgroup(scope);
+	make_users_scope(scope);
 	pass_seconds(0.1);
 	move_process(child, scope);
 	pass_seconds(3);
@@ -307,6 +324,93 @@ SCENARIO(jobs_container_is_no_job_of_its_own_until_it_outlasts_the_job)
 	finish(job, 0);
 	pass_seconds(2);
 	assert_job("podman-0123456789ab", "state", "running");
+}
+
+SCENARIO(victim_is_swapped_out_wherever_its_memory_is_and_never_killed_in_vain)
+{
+	for (unsigned follow = 0; follow < 2; follow++) {
+		struct sim_process *child;
+
+		boot();
+		start_agent(follow ? FOLLOW EAGER_QUEUE "Action=auto" : EAGER_QUEUE "Action=auto");
+		child = escape(run(ALICE, "name=low mem=1G", .mib = 10), BOX, 790);
+		pass_seconds(2);
+		run(BOB, "name=urgent mem=1600M priority=5", .mib = 1500);
+		pass_seconds(30);
+		assert_true(is_alive(child));
+		assert_job("low", "state", follow ? "suspended" : "running");
+		assert_job("urgent", "state", follow ? "running" : "waiting");
+	}
+}
+
+SCENARIO(job_that_can_be_neither_followed_nor_brought_back_is_ended)
+{
+	struct sim_command *job;
+	struct sim_process *editor;
+
+	boot();
+	start_agent(FOLLOW);
+	job = run(ALICE, "name=job cpus=1");
+	make_scope(BOX);
+	editor = spawn(ALICE, "editor");
+	move_process(editor, BOX);
+	move_process(job->process, BOX);
+	remove_cgroup(JOB_CGROUP(1));
+	pass_seconds(2);
+	assert_job("job", "state", "failed");
+	assert_false(is_alive(job->process));
+	assert_true(is_alive(editor));
+}
+
+SCENARIO(cgroup_that_shows_no_memory_is_not_followed)
+{
+	struct sim_process *child;
+
+	boot();
+	start_agent("");
+	child = spawn(ALICE, "payload", .parent = run(ALICE, "name=job")->process);
+	make_cgroup(BOX);
+	move_process(child, BOX);
+	set_memory(child, 50);
+	pass_seconds(2);
+	assert_job("job", "followed_cgroups", "null");
+	assert_job("job", "memory_summed", "true");
+}
+
+SCENARIO(shared_helper_is_not_frozen_and_a_command_cannot_pose_as_one)
+{
+	struct sim_process *helper;
+	struct sim_command *job;
+
+	boot();
+	start_agent(FOLLOW);
+	job = run(ALICE, "name=job");
+	helper = escape(job, MANAGER "/rootless-netns-1.scope", 1);
+	make_scope(MANAGER "/podman-pause-1.scope");
+	move_process(job->process, MANAGER "/podman-pause-1.scope");
+	ask(ALICE, "suspend job=job");
+	assert_true(is_frozen(job->process));
+	assert_false(is_frozen(helper));
+	ask(ALICE, "cancel job=job");
+	assert_false(is_alive(job->process));
+}
+
+SCENARIO(container_of_a_slurm_job_counts_once_beside_its_users_login)
+{
+	const char *scope = CGROUPS "/user.slice/" ALICES_SLICE "/user@2001.service/run-1.scope";
+	struct sim_process *child;
+
+	boot(.systemd = true);
+	start_agent(FOLLOW);
+	log_user_in(ALICE);
+	child = spawn(ALICE, "payload", .parent = start_slurm_step(7, "0", ALICE));
+	pass_seconds(2);
+	make_users_scope(scope);
+	move_process(child, scope);
+	set_memory(child, 500);
+	pass_seconds(2);
+	assert_int_equal(json_get_u64(json_object_get(look("status"), "memory"), "jobs_bytes"),
+			 500 << 20);
 }
 
 SCENARIO(daemon_outside_is_named_and_one_inside_is_not)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Tells a job's container runtimes to make no cgroups, so that their containers stay in the job's.
- */
+/* Tells a job's container runtimes to make no cgroups, so that containers stay in the job's. */
 
 #include <stdbool.h>
 

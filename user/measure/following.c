@@ -13,7 +13,7 @@ void size_following_maps(struct ballast_bpf *bpf)
 {
 	uint32_t groups = MAX(bpf_map__max_entries(bpf->maps.jobs) / SHARE, LEAST_ENTRIES);
 
-	bpf_map__set_max_entries(bpf->maps.outside, groups);
+	bpf_map__set_max_entries(bpf->maps.outside, 2 * groups);
 	bpf_map__set_max_entries(bpf->maps.cron_users, groups);
 	bpf_map__set_max_entries(bpf->maps.loose,
 				 MAX(bpf_map__max_entries(bpf->maps.tasks) / SHARE, LEAST_ENTRIES));
@@ -25,23 +25,32 @@ void probes_set_following(struct probes *probes, struct group_id id, unsigned fl
 	run_request(probes, set_following, group_id_number(id), flags, alarm_bytes);
 }
 
+/* The other half of `outside` is kept for the jobs' own sums. */
+static bool has_room_to_follow(const struct probes *probes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < probes->group_count; i++)
+		count += group_is_followed_cgroup(probes->groups[i].number);
+	return count < bpf_map__max_entries(probes->bpf->maps.outside) / 2;
+}
+
 /* Its memory counts only once none of its processes is loose, or some would count twice. */
 int probes_follow_cgroup(struct probes *probes, struct group_id id, struct group_id parent,
 			 const char *path, struct error *error)
 {
 	uint64_t number = group_id_number(id);
 	struct found_cgroup cgroup;
-	int r = cgroup_find(probes, path, &cgroup, error) ?:
-		group_add_inside(probes, number, group_id_number(parent), &cgroup, error);
 
-	if (r < 0)
-		return r;
-	r = run_request(probes, set_followed, number, true);
-	if (r == 0)
-		return 0;
-	probes_unwatch(probes, id);
-	return error_set(error, -ENOSPC, "the node follows %u cgroups, which is its limit",
-			 bpf_map__max_entries(probes->bpf->maps.outside));
+	if (has_room_to_follow(probes)) {
+		int r = cgroup_find(probes, path, &cgroup, error) ?:
+			group_add_inside(probes, number, group_id_number(parent), &cgroup, error);
+
+		if (r < 0 || run_request(probes, set_followed, number, true) == 0)
+			return r;
+		probes_unwatch(probes, id);
+	}
+	return error_set(error, -ENOSPC, "the node follows as many cgroups as it can");
 }
 
 void following_forget(struct probes *probes, const struct watched_group *group)

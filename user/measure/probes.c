@@ -185,8 +185,8 @@ static void drop_image(const struct bpf_object_skeleton *skeleton)
 	size_t page = getpagesize(), skipped = -(uintptr_t)skeleton->data % page;
 
 	if (skeleton->data_sz > skipped)
-		madvise((char *)skeleton->data + skipped, (skeleton->data_sz - skipped) / page * page,
-			MADV_DONTNEED);
+		madvise((char *)skeleton->data + skipped,
+			(skeleton->data_sz - skipped) / page * page, MADV_DONTNEED);
 }
 
 int probes_open(const struct probes_options *options, struct probes **ret, struct error *error)

@@ -82,8 +82,7 @@ struct loose {
 /* The caller frees the list. */
 size_t probes_list_loose(struct probes *probes, struct loose **ret);
 
-/* What runs in this cgroup as a uid from `min_uid` up is loose. With NULL, none is such a cgroup.
- */
+/* What runs in this cgroup as a uid from `min_uid` up is loose. NULL forgets all of them. */
 int probes_watch_cron(struct probes *probes, const char *path, uid_t min_uid, struct error *error);
 
 /* Those of that uid count toward this group, once their cgroup is watched again. */
@@ -118,6 +117,7 @@ struct usage {
 	uint64_t leader_status; /* as wait() gives it, once the leader has exited */
 	uint64_t leader_exit_ns; /* monotonic */
 	bool has_outside; /* some process of its has been outside its cgroup */
+	uint64_t outside_anon_bytes; /* the part of anon_bytes that is there */
 	uint64_t loose_processes, loose_bytes, loose_peak_bytes;
 	unsigned clients;
 	bool incomplete; /* a full map lost something, or counting began after the job did */

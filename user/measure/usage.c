@@ -117,6 +117,7 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		.leader_status = record.leader_exit_ns ? record.leader_status : NO_VALUE,
 		.leader_exit_ns = record.leader_exit_ns ? record.leader_exit_ns : NO_VALUE,
 		.has_outside = memory->has_outside,
+		.outside_anon_bytes = MAX(outside->bytes[USE_HEAP], 0),
 		.loose_processes = MAX(outside->loose_processes, 0),
 		.loose_bytes = MAX(outside->loose_bytes, 0),
 		.loose_peak_bytes = outside->loose_peak_bytes,

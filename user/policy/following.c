@@ -97,8 +97,7 @@ uint64_t quota_part(uint64_t quota_us, const double *loads, size_t count)
 	for (int step = QUOTA_STEPS; step > 1; step--) {
 		double part = cpus * step / QUOTA_STEPS, sum = 0;
 
-		/* One that is held back uses nearly its part, and must count as wanting all of it.
-		 */
+		/* One that uses nearly its part is held back, and wants all of it. */
 		for (size_t i = 0; i < count; i++)
 			sum += MIN(loads[i] * 1.1, part);
 		if (sum <= cpus * 1.001)

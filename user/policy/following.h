@@ -28,8 +28,7 @@ uint64_t memory_bound(struct limit_values ceilings);
 /* A bound that is lowered below use waits, as a ceiling does. `in_force` is 0 at first. */
 uint64_t next_memory_bound(uint64_t in_force, uint64_t wanted, uint64_t used_bytes);
 
-/* What each of several cgroups may use, so that with these loads they keep to one quota together.
- */
+/* What each of several cgroups with these loads may use, to keep to one quota together. */
 uint64_t quota_part(uint64_t quota_us, const double *loads, size_t count);
 
 /* A daemon that does a program's work for it, outside the job. */

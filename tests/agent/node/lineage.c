@@ -136,6 +136,7 @@ void sim_add_outside(struct watch *watch, struct usage *usage)
 		count_cpu(process);
 		usage->tasks++;
 		usage->anon_bytes += process->resident_bytes;
+		usage->outside_anon_bytes += process->resident_bytes;
 		usage->memory_bytes += process->resident_bytes;
 		usage->swap_bytes += process->swap_bytes;
 		usage->loose_processes += is_loose(process);

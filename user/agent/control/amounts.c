@@ -9,7 +9,8 @@ struct memory_outlook memory_outlook(const struct node_snapshot *node)
 	uint64_t jobs_bytes = 0, swapped_bytes = 0;
 
 	for_each_job(job, node) {
-		jobs_bytes += job_own_anon_bytes(node->jobs, job);
+		jobs_bytes += subtract_or_zero(job_own_anon_bytes(node->jobs, job),
+					       unreachable_bytes(node, &job->group));
 		if (job->group.limits.extra_swap_bytes)
 			swapped_bytes += known_bytes(job->group.usage.swap_bytes);
 	}

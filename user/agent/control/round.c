@@ -106,7 +106,8 @@ static struct sched_job describe_step(const struct node_snapshot *node, struct s
 		.unfreezable = node->now_ns < schedule->unfreezable_until_ns,
 		.unkillable = !job_permits(job, CONTROL_END),
 		.phase = phase_of(node, step),
-		.measured = measured_amount(step->group.usage.anon_bytes, schedule->smooth_cpus),
+		.measured =
+			measured_amount(reachable_bytes(node, &step->group), schedule->smooth_cpus),
 		.notes = schedule->notes,
 	};
 
@@ -171,7 +172,8 @@ static void add_foreign_job(struct round *round, const struct node_snapshot *nod
 {
 	struct sched_job entry = { .id = { job->id, 0 }, .foreign = true, .phase = PHASE_RUNNING };
 
-	entry.measured = measured_amount(job_own_anon_bytes(node->jobs, job),
+	entry.measured = measured_amount(subtract_or_zero(job_own_anon_bytes(node->jobs, job),
+							  unreachable_bytes(node, &job->group)),
 					 job->source->manager ? fmax(job->group.cpu_load, 0) : 0);
 	add_entry(round, NULL, entry);
 }

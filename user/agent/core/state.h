@@ -98,6 +98,7 @@ struct agent {
 
 	/* loop */
 	struct timer *round_timer, *governor_timer, *loose_timer;
+	uint64_t loose_rest_ns; /* until when, after a long look at the loose processes */
 	bool keeps_runtimes; /* the file that tells them to stay in their jobs is in place */
 	uint64_t next_begin_ns, next_retry_ns; /* of any submission: real time, and monotonic */
 	struct cluster *cluster;

@@ -101,8 +101,8 @@ void launcher_give_up(struct agent *agent, struct step *step, const char *why);
 /* swap_out.c moves some of a frozen step's memory to swap. */
 void swap_out(struct agent *agent, struct step *step, uint64_t bytes);
 
-/* For a step that an earlier agent may have been swapping out when it died. */
-void swap_out_adopt(struct agent *agent, struct step *step);
+/* For a cgroup, or NULL, that an earlier agent may have been swapping out when it died. */
+void swap_out_adopt(struct agent *agent, const char *cgroup);
 
 /* cpus.c. The error of a policy that has only gone offline is none. */
 int policy_write(struct agent *agent, size_t index, const struct frequency_setting *setting,

@@ -16,24 +16,28 @@ static bool is_held(const struct agent *agent, const struct followed_cgroup *fol
 	const struct job *job = followed->host->job;
 
 	return following_is_enforced(agent) && (job->group.holds | followed->host->holds) &&
-		!checkpoint_is_under_way(job);
+		!checkpoint_is_under_way(job) && !followed_is_shared(followed);
 }
 
 void followed_apply_holds(struct agent *agent, struct job *job)
 {
 	struct error error;
 
-	for_each_followed(followed, job) shared_freeze_set(agent->journal, followed->cgroup,
-							   is_held(agent, followed), &error);
+	for_each_followed(followed, job)
+		shared_freeze_set(agent->journal, followed->cgroup, is_held(agent, followed),
+				  &error);
 }
 
 bool followed_are_frozen(const struct agent *agent, const struct group *group)
 {
-	for_each_followed(followed,
-			  group->job) if (followed_is_of(followed, group) &&
-					  is_held(agent, followed) &&
-					  !cgroup_is_frozen(followed->cgroup) &&
-					  cgroup_is_populated(followed->cgroup)) return false;
+	/* Those are on their way back into the frozen cgroup. */
+	if (following_is_enforced(agent) && group->job->source->is_launched &&
+	    group->usage.loose_processes)
+		return false;
+	for_each_followed(followed, group->job)
+		if (followed_is_of(followed, group) && is_held(agent, followed) &&
+		    !cgroup_is_frozen(followed->cgroup) && cgroup_is_populated(followed->cgroup))
+			return false;
 	return true;
 }
 
@@ -46,7 +50,7 @@ static bool is_spared(const struct followed_cgroup *followed, const struct group
 {
 	bool in_grace = !group->kill_at_ns || monotonic_ns() < group->kill_at_ns + MONITOR_GRACE_NS;
 
-	return serves_other_containers(followed->cgroup, followed->usage.anon_bytes) ||
+	return followed_is_shared(followed) ||
 		(in_grace && monitors_a_container(followed->cgroup, followed->usage.anon_bytes));
 }
 
@@ -63,8 +67,7 @@ unsigned followed_signal(struct agent *agent, const struct group *group, int num
 		reached += process_signal(pidfds[i], number) == 0;
 		close(pidfds[i]);
 	}
-	for_each_followed(followed, group->job)
-	{
+	for_each_followed(followed, group->job) {
 		if (!followed_is_of(followed, group) || is_spared(followed, group))
 			continue;
 		reached += cgroup_signal(followed->cgroup, number);
@@ -115,9 +118,15 @@ void followed_bring_back(struct agent *agent, struct job *job)
 	for_each_step(step, job) {
 		struct homecoming *homecoming;
 
-		if (job->following.returning || !group_is_live(&step->group) ||
-		    !path_exists(step->group.cgroup))
+		if (job->following.returning || !group_is_live(&step->group))
 			continue;
+		if (step->group.usage.loose_processes && !path_exists(step->group.cgroup)) {
+			group_terminate(
+				agent, &step->group, STATE_FAILED, agent->settings->kill_wait_ns,
+				"cannot be limited: its cgroup is gone, and its processes are in "
+				"one that is not theirs alone");
+			continue;
+		}
 		homecoming = work_data_new(struct homecoming, step->group.cgroup);
 		homecoming->count =
 			loose_open(agent, is_of_group, &step->group, &homecoming->pidfds);

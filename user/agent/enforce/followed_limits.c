@@ -180,8 +180,7 @@ static size_t list_loads(const struct job *job, double **ret)
 	size_t count = 0;
 
 	ARRAY_APPEND(*ret, count, job->group.cpu_load > 0 ? job->group.cpu_load : 0);
-	for_each_followed(followed, job)
-	{
+	for_each_followed(followed, job) {
 		ARRAY_APPEND(*ret, count, followed->cpu_load);
 		(*ret)[0] = MAX((*ret)[0] - followed->cpu_load, 0);
 	}
@@ -203,7 +202,9 @@ void followed_apply_limits(struct agent *agent, struct job *job)
 	count = list_loads(job, &loads);
 	part_us = quota_part(enforced ? followed_quota(&job->group) : NO_VALUE, loads, count);
 	job->group.limits.own_quota_us = count > 1 && part_us != NO_VALUE ? part_us : 0;
-	for_each_followed(followed, job) if (!followed->work) write_limits(
-		agent, followed, enforced ? wanted_for(followed->host, part_us) : NO_LIMITS);
+	for_each_followed(followed, job)
+		if (!followed->work)
+			write_limits(agent, followed,
+				     enforced ? wanted_for(followed->host, part_us) : NO_LIMITS);
 	followed_apply_holds(agent, job);
 }

@@ -77,9 +77,11 @@ static void add_job(const struct node_snapshot *node, const struct job *job,
 		return;
 	entry.gpus = gpus_of(node, access, job);
 	ARRAY_APPEND(access->jobs, access->job_count, entry);
-	for_each_followed(followed, job) if (node->settings->follow_processes) ARRAY_APPEND(
-		access->jobs, access->job_count,
-		(struct access_job){ job->id, followed->cgroup, entry.gpus, followed->inode });
+	for_each_followed(followed, job)
+		if (node->settings->follow_processes)
+			ARRAY_APPEND(access->jobs, access->job_count,
+				     (struct access_job){ job->id, followed->cgroup, entry.gpus,
+							  followed->inode });
 }
 
 struct gpu_access access_wanted(const struct node_snapshot *node,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/core/work.h"
-#include "agent/enforce/enforce.h"
+#include "agent/enforce/followed.h"
 #include "apply/cgroup_memory.h"
 #include "base/file.h"
 
@@ -60,24 +60,41 @@ static int protect_ceiling(struct agent *agent, const char *cgroup)
 	return journal_remember(agent->journal, cgroup, limit_file(reclaim_limit()), &unused);
 }
 
+/* The step's own, or one that its processes have moved to. */
+static const char *fullest_cgroup(const struct agent *agent, const struct group *group)
+{
+	uint64_t most = subtract_or_zero(group->usage.anon_bytes, group->usage.outside_anon_bytes);
+	const char *cgroup = group->cgroup;
+
+	for_each_followed(followed, group->job) {
+		if (following_is_enforced(agent) && followed_is_of(followed, group) &&
+		    known_bytes(followed->usage.anon_bytes) > most) {
+			most = followed->usage.anon_bytes;
+			cgroup = followed->cgroup;
+		}
+	}
+	return cgroup;
+}
+
 void swap_out(struct agent *agent, struct step *step, uint64_t bytes)
 {
 	static const struct work_steps steps = { LANE_MEMORY, run_reclaim, on_reclaimed, free };
 	struct group *group = &step->group;
+	const char *cgroup = fullest_cgroup(agent, group);
 
 	if (!swap_limit_is_written(group) || !swap_limit_is_written(&group->job->group) ||
-	    protect_ceiling(agent, group->cgroup) < 0) {
+	    protect_ceiling(agent, cgroup) < 0) {
 		note_progress(step, false);
 		return;
 	}
 	group->limits.swapping_out = true;
 	work_start(agent, &group->limits.work, &steps, step,
-		   work_data_new(struct reclaim, group->cgroup, .bytes = bytes));
+		   work_data_new(struct reclaim, cgroup, .bytes = bytes));
 }
 
-void swap_out_adopt(struct agent *agent, struct step *step)
+void swap_out_adopt(struct agent *agent, const char *cgroup)
 {
-	const char *file = limit_file(reclaim_limit()), *cgroup = step->group.cgroup;
+	const char *file = limit_file(reclaim_limit());
 	const char *original = cgroup ? journal_original(agent->journal, cgroup, file) : NULL;
 
 	if (original && attribute_write(cgroup, file, "%s", original) == 0)

@@ -96,10 +96,9 @@ struct step *launched_step_holding(const struct job_index *index, const char *cg
 			if (group_is_active(&step->group) &&
 			    cgroup_is_within(cgroup, step->group.cgroup))
 				return step;
-		for_each_followed(
-			followed,
-			job) if (cgroup_is_within(cgroup,
-						  followed->cgroup)) return step_of(followed->host);
+		for_each_followed(followed, job)
+			if (cgroup_is_within(cgroup, followed->cgroup))
+				return step_of(followed->host);
 	}
 	return NULL;
 }
@@ -116,11 +115,23 @@ uint64_t job_own_bytes(const struct job_index *index, const struct job *job,
 	uint64_t bytes = known_bytes(part(&job->group.usage));
 	const struct job *other;
 
-	if (job->source->holds_jobs)
-		TAILQ_FOREACH(other, &index->live, link)
-			if (job_is_inside(other, job))
-				bytes = subtract_or_zero(bytes,
-							 known_bytes(part(&other->group.usage)));
+	if (!job->source->holds_jobs || !job->group.cgroup)
+		return bytes;
+	TAILQ_FOREACH(other, &index->live, link) {
+		bool is_inside = job_is_inside(other, job);
+		uint64_t theirs = is_inside ? known_bytes(part(&other->group.usage)) : 0;
+
+		/* A job's followed cgroups need not lie where its own does. */
+		for_each_followed(followed, other) {
+			uint64_t there = known_bytes(part(&followed->usage));
+
+			if (is_inside)
+				theirs = subtract_or_zero(theirs, there);
+			if (cgroup_is_within(followed->cgroup, job->group.cgroup))
+				theirs += there;
+		}
+		bytes = subtract_or_zero(bytes, theirs);
+	}
 	return bytes;
 }
 

@@ -266,6 +266,7 @@ struct job_following {
 	unsigned clients_seen, clients_judged;
 	bool told, told_excess;
 	uint64_t loose_since_ns; /* 0 unless a process awaits its cgroup's adoption */
+	uint64_t looks, looked_ns; /* at its loose processes */
 	struct work *returning; /* moves processes back */
 };
 

@@ -47,7 +47,7 @@ static void adopt_step(struct agent *agent, struct step *step)
 	step->leader.pidfd = process_reopen((pid_t)step->leader.pid, step->leader.start_ticks);
 	step->client.pidfd = process_reopen((pid_t)step->client.pid, step->client.start_ticks);
 	step_follow(agent, step);
-	swap_out_adopt(agent, step);
+	swap_out_adopt(agent, step->group.cgroup);
 	adopt_group(agent, &step->group, (pid_t)step->leader.pid);
 	if (can_be_launched(step))
 		launch_step(agent, step);

@@ -12,18 +12,25 @@
 #include "base/runtime_settings.h"
 #include "policy/following.h"
 
-#define FOLLOWED_LIMIT 256 /* for one job; the processes in any more stay loose */
+#define FOLLOWED_LIMIT 128 /* for one job; the processes in any more stay loose */
 #define PATHS_KEPT 32 /* in the record, unless more are followed now */
 
 /* A runtime moves its processes one at a time, so a cgroup may seem shared for a moment. */
 #define ADOPTION_PATIENCE_NS (200 * NS_PER_MS)
 #define RETRY_NS (20 * NS_PER_MS)
 
+/* Users decide how many processes are loose, so these bound what they cost. */
+#define REFUSALS_PER_LOOK 8
+#define LOOSE_LOOK_NS (30 * NS_PER_SEC) /* at those that stay so */
+#define REST_PER_WORK 10
+
 _Static_assert(DAEMON_KINDS <= CLIENT_KINDS, "the maps have a place for each");
 
 static struct followed_cgroup *find_followed(const struct job *job, const char *cgroup)
 {
-	for_each_followed(followed, job) if (streq(followed->cgroup, cgroup)) return followed;
+	for_each_followed(followed, job)
+		if (streq(followed->cgroup, cgroup))
+			return followed;
 	return NULL;
 }
 
@@ -81,14 +88,17 @@ static bool may_follow(struct agent *agent, const struct job *job, const char *c
 	for_each_job(other, agent) {
 		if (other->group.cgroup && cgroup_is_within(other->group.cgroup, cgroup))
 			return false;
-		for_each_followed(followed, other)
-		{
+		for_each_followed(followed, other) {
 			if (cgroup_is_within(followed->cgroup, cgroup))
 				return false;
 			count += other == job;
 		}
 	}
-	return count < FOLLOWED_LIMIT && cgroup_has_only(agent, cgroup, job);
+	/* Without the controller it would show no memory, where a loose process shows its heap. */
+	return count < FOLLOWED_LIMIT &&
+		(cgroup_has_controller(cgroup, "memory") ||
+		 !cgroup_has_controller(CGROUP_ROOT, "memory")) &&
+		cgroup_has_only(agent, cgroup, job);
 }
 
 static bool follow(struct agent *agent, struct group *group, const char *cgroup)
@@ -169,22 +179,30 @@ static void place_loose_of(struct agent *agent, struct job *job, const struct lo
 	uint64_t now = monotonic_ns();
 	unsigned outcomes = 0;
 
-	for (size_t i = 0; i < loose->count; i++) {
-		if (!loose_is_of(&loose->list[i], &job->group))
+	for (size_t i = 0, refusals = 0; i < loose->count && refusals < REFUSALS_PER_LOOK; i++) {
+		/* From another place each time, so that those which stay loose hide no others. */
+		const struct loose *process = &loose->list[(i + following->looks) % loose->count];
+		enum placing outcome;
+
+		if (!loose_is_of(process, &job->group))
 			continue;
 		if (!outcomes)
 			unfollow_some(agent, job, NULL);
-		outcomes |= 1U << place(agent, job, &loose->list[i], &tried);
+		outcome = place(agent, job, process, &tried);
+		outcomes |= 1U << outcome;
+		refusals += outcome == UNDECIDED;
 	}
 	following->loose_since_ns =
 		outcomes & 1U << UNDECIDED ? following->loose_since_ns ?: now : 0;
 	if (!outcomes)
 		return;
+	following->looks += REFUSALS_PER_LOOK;
+	following->looked_ns = now;
 	sample_job(agent, job);
 	limits_apply(agent, &job->group);
 	job_wake(job);
 	if (following->loose_since_ns && now < following->loose_since_ns + ADOPTION_PATIENCE_NS)
-		timer_set(agent->loose_timer, now + RETRY_NS);
+		timer_set(agent->loose_timer, MAX(now + RETRY_NS, agent->loose_rest_ns));
 	else if (outcomes != 1U << PLACED && following_is_enforced(agent) &&
 		 job->source->is_launched)
 		followed_bring_back(agent, job);
@@ -194,16 +212,19 @@ static void place_loose_of(struct agent *agent, struct job *job, const struct lo
 
 static void on_due(struct agent *agent, void *unused)
 {
+	uint64_t began_ns = monotonic_ns();
 	AUTO_LOOSE struct loose_list loose = sample_loose(agent);
 
 	for_each_job(job, agent)
 		if (job->source->follows && group_is_active(&job->group))
 			place_loose_of(agent, job, &loose);
+	agent->loose_rest_ns = monotonic_ns() +
+		REST_PER_WORK * subtract_or_zero(monotonic_ns() - began_ns, RETRY_NS);
 }
 
 void following_wake(struct agent *agent)
 {
-	timer_set(agent->loose_timer, 0);
+	timer_set(agent->loose_timer, agent->loose_rest_ns);
 }
 
 static void judge_clients(struct agent *agent, struct job *job, unsigned clients)
@@ -225,7 +246,9 @@ void following_tick(struct agent *agent, struct job *job)
 		return;
 	unfollow_some(agent, job, NULL);
 	decide_and_apply(agent, following_decide, snapshot(agent), job);
-	if (job->source->follows && job->group.usage.loose_processes)
+	if (job->source->follows && job->group.usage.loose_processes &&
+	    ((following_is_enforced(agent) && job->source->is_launched) ||
+	     agent->node->tick_ns >= job->following.looked_ns + LOOSE_LOOK_NS))
 		following_wake(agent);
 }
 
@@ -258,7 +281,9 @@ void following_open(struct agent *agent)
 	on_due(agent, NULL);
 	for_each_job(job, agent)
 		for (size_t i = 0; path_at(job, i); i++)
-			if (!find_followed(job, path_at(job, i)))
+			if (find_followed(job, path_at(job, i)))
+				swap_out_adopt(agent, path_at(job, i));
+			else
 				put_back(agent, path_at(job, i));
 }
 

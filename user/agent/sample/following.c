@@ -98,19 +98,28 @@ bool cgroup_is_about_to_be_followed(struct agent *agent, const char *cgroup)
 
 void sample_followed(struct agent *agent, struct job *job)
 {
-	for_each_followed(followed, job) host.probes->read_group(
-		agent->probes, followed_group_id(job->id, followed->number), &followed->usage);
+	for_each_followed(followed, job)
+		host.probes->read_group(agent->probes, followed_group_id(job->id, followed->number),
+					&followed->usage);
 }
 
 void sample_followed_loads(struct job *job)
 {
-	for_each_followed(followed, job)
-	{
+	for_each_followed(followed, job) {
 		followed->cpu_load =
 			(double)subtract_or_zero(followed->usage.cpu_ns, followed->tick_cpu_ns) /
 			(double)job->group.rates.interval_ns;
 		followed->tick_cpu_ns = followed->usage.cpu_ns;
 	}
+}
+
+bool followed_is_shared(const struct followed_cgroup *followed)
+{
+	const struct step *step = step_of(followed->host);
+
+	return serves_other_containers(followed->cgroup, followed->usage.anon_bytes) &&
+		!(step && step->leader.pid &&
+		  cgroup_holds(followed->cgroup, (pid_t)step->leader.pid));
 }
 
 bool sample_outside_populated(struct agent *agent, const struct group *group)
@@ -120,12 +129,10 @@ bool sample_outside_populated(struct agent *agent, const struct group *group)
 	for (size_t i = 0; i < loose.count; i++)
 		if (loose_is_of(&loose.list[i], group))
 			return true;
-	for_each_followed(
-		followed,
-		group->job) if (followed_is_of(followed, group) &&
-				cgroup_is_populated(followed->cgroup) &&
-				!serves_other_containers(followed->cgroup,
-							 followed->usage.anon_bytes)) return true;
+	for_each_followed(followed, group->job)
+		if (followed_is_of(followed, group) && cgroup_is_populated(followed->cgroup) &&
+		    !followed_is_shared(followed))
+			return true;
 	return false;
 }
 

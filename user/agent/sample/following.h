@@ -39,6 +39,9 @@ bool cgroup_is_about_to_be_followed(struct agent *agent, const char *cgroup);
 void sample_followed(struct agent *agent, struct job *job);
 void sample_followed_loads(struct job *job);
 
+/* Whether other containers depend on what is in it. A job's command is never such a thing. */
+bool followed_is_shared(const struct followed_cgroup *followed);
+
 /* Whether a process of the group is left outside its cgroup, but for what other jobs share. */
 bool sample_outside_populated(struct agent *agent, const struct group *group);
 

@@ -95,6 +95,21 @@ static inline struct user_name owner_name(const struct node_snapshot *node, cons
 	return user_name(node->user_names, job->uid);
 }
 
+/* What neither suspending the group nor ending it would free, since it is only counted. */
+static inline uint64_t unreachable_bytes(const struct node_snapshot *node,
+					 const struct group *group)
+{
+	return group->job->source->follows && !node->settings->follow_processes ?
+		group->usage.outside_anon_bytes :
+		0;
+}
+
+static inline uint64_t reachable_bytes(const struct node_snapshot *node, const struct group *group)
+{
+	return subtract_or_zero(known_bytes(group->usage.anon_bytes),
+				unreachable_bytes(node, group));
+}
+
 /* The one with the highest top frequency, or NULL. */
 const struct cpufreq_policy *fastest_policy(const struct node_snapshot *node);
 

@@ -126,8 +126,7 @@ static void on_moved(void *context, void *owner, const struct systemd_request *r
 	struct login *login = owner;
 
 	agent->notify->process_loose(agent);
-	/* One that was exiting as it was stopped fails the move of the rest, which is made again.
-	 */
+	/* One that was just exiting fails the move of the rest, which is made again. */
 	if (r < 0 && r != -ESRCH) {
 		give_up(agent, login, error->text);
 		return;
@@ -173,7 +172,7 @@ static bool should_move(const struct agent *agent, const struct login *login)
 	const struct user_rules *rules = &agent->settings->users;
 
 	return rules->cron && agent->systemd && (rules->enforce || !rules->gpus) &&
-		!(login->identified && login->limits.exempt);
+		!login->limits.exempt;
 }
 
 /* Every user with limits has a weight. */

@@ -152,9 +152,10 @@ static bool overlaps_job(struct agent *agent, const char *cgroup)
 		if (cgroup_is_within(other, cgroup) ||
 		    (!job->source->holds_jobs && cgroup_is_within(cgroup, other)))
 			return true;
-		for_each_followed(followed,
-				  job) if (cgroup_is_within(cgroup, followed->cgroup) ||
-					   cgroup_is_within(followed->cgroup, cgroup)) return true;
+		for_each_followed(followed, job)
+			if (cgroup_is_within(cgroup, followed->cgroup) ||
+			    cgroup_is_within(followed->cgroup, cgroup))
+				return true;
 	}
 	return cgroup_is_about_to_be_followed(agent, cgroup);
 }
