@@ -342,6 +342,32 @@ SCENARIO(a_user_cannot_keep_the_watcher_busy)
 	}
 }
 
+/* A user brings such a search about with any job that leaves its cgroup. */
+SCENARIO(a_search_of_the_whole_tree_gives_a_user_no_new_allowance)
+{
+	boot(.systemd = true);
+	start_agent("");
+	start_container(ROOTLESS, ALICE);
+	for (int i = 0; i < 600; i++) {
+		make_cgroup(CGROUPS "/" ALICES_TREE "/x");
+		remove_cgroup(CGROUPS "/" ALICES_TREE "/x");
+		if (i % 100 == 0) {
+			reload_agent("[watch none] Path=none");
+			pass_seconds(1);
+		}
+	}
+	assert_contains(warning(), "user 2001 makes too many cgroups");
+}
+
+SCENARIO(under_private_data_the_warning_names_no_user)
+{
+	boot(.systemd = true);
+	make_rootless(ALICE, 0, 1001);
+	start_agent("PrivateData=yes");
+	assert_contains(warning(), "makes too many cgroups");
+	assert_null(strstr(warning(), "2001"));
+}
+
 SCENARIO(a_directory_that_a_user_has_filled_is_not_listed)
 {
 	boot(.systemd = true);
@@ -406,6 +432,26 @@ SCENARIO(a_watch_makes_a_job_of_each_cgroup_that_matches)
 	assert_int_equal(json_array_size(look("jobs all")), 2);
 }
 
+SCENARIO(a_cgroup_that_is_watched_again_leaves_out_its_earlier_record)
+{
+	static const char *const settings = "[watch backup] Path=system.slice/backup.service";
+
+	boot(.systemd = true);
+	start_agent(settings);
+	start_container("system.slice/backup.service", ROOT, .load = 1);
+	for (int i = 0; i < 2; i++) {
+		pass_seconds(100);
+		reload_agent("");
+		reload_agent(settings);
+	}
+	pass_seconds(10);
+	kill_agent();
+	start_agent(NULL);
+	assert_near(job_number("1", "cpu_ns"), 100e9, 1e8);
+	assert_near(job_number("2", "cpu_ns"), 100e9, 1e8);
+	assert_near(job_number("3", "cpu_ns"), 10e9, 1e8);
+}
+
 SCENARIO(a_watch_finds_openpbs_on_v1)
 {
 	boot(.v1 = true);
@@ -435,6 +481,17 @@ SCENARIO(a_watch_never_doubles_another_job)
 	reload_agent("");
 	pass_seconds(1);
 	assert_int_equal(jobs_of("container"), 2);
+}
+
+SCENARIO(a_watch_passes_over_the_place_of_slurms_jobs_on_v1)
+{
+	boot(.v1 = true);
+	make_cgroup(CGROUPS "/memory/slurm");
+	make_cgroup(CGROUPS "/memory/slurm_node1");
+	make_cgroup(CGROUPS "/memory/slurmish");
+	start_agent("[watch all] Path=s*");
+	assert_int_equal(jobs_of("watch"), 1);
+	assert_job("slurmish", "source", "watch");
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Containers, pods and watched cgroups under the power cap and in preemption. */
 #include "agent/container_checks.h"
+#include "base/host.h"
 
 #define WEBS(file) CGROUPS "/" WEB "/" file
 
@@ -304,6 +305,61 @@ SCENARIO(a_container_that_is_thawed_or_told_to_end_is_left_to_run)
 	}
 }
 
+/* The image of PostgreSQL stops by SIGINT. On v1, any signal waits for the thaw. */
+SCENARIO(a_container_is_thawed_for_a_stop_signal_of_its_own)
+{
+	struct sim_process *web;
+
+	boot(.v1 = true);
+	web = start_busy_web(SUSPEND);
+	ask(ROOT, "suspend job=web");
+	send_signal(web, SIGINT);
+	pass_seconds(2);
+	assert_false(is_alive(web));
+}
+
+static struct host_files nodes_files;
+static size_t files_read;
+
+static int count_read(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
+{
+	files_read++;
+	return nodes_files.read(path, limit_bytes, ret, ret_size);
+}
+
+static size_t files_read_in_a_second(void)
+{
+	const struct host_files *files = host.files;
+	struct host_files counting = nodes_files = *files;
+
+	counting.read = count_read;
+	host.files = &counting;
+	files_read = 0;
+	pass_seconds(1);
+	host.files = files;
+	return files_read;
+}
+
+SCENARIO(a_user_cannot_make_a_frozen_container_costly_to_look_at)
+{
+	struct sim_process *first;
+
+	boot(.systemd = true);
+	start_agent(SUSPEND);
+	first = start_container(ROOTLESS, ALICE);
+	for (int i = 0; i < 500; i++)
+		spawn(ALICE, "sleep", .parent = first);
+	assert_non_null(ask(ALICE, "suspend job=podman-a1b2a1b2a1b2"));
+	assert_in_range(files_read_in_a_second(), 1, 150);
+	for (int i = 0; i < 500; i++) {
+		AUTO_FREE char *path = xasprintf(CGROUPS "/" ROOTLESS "/%d", i);
+
+		make_cgroup(path);
+	}
+	assert_in_range(files_read_in_a_second(), 1, 150);
+	assert_true(is_frozen(first));
+}
+
 SCENARIO(what_was_done_to_a_container_is_not_undone_on_its_successor)
 {
 	boot(.acpi_meter = true);
@@ -330,6 +386,19 @@ SCENARIO(a_name_that_is_exempt_or_unknown_is_left_alone)
 	assert_refused(ask(ROOT, "suspend job=3"), "is exempt");
 	assert_refused(ask(ALICE, "suspend job=db"), "belongs to root");
 	assert_non_null(ask(ROOT, "suspend job=db"));
+}
+
+/* A cap slows the CPUs of the lowest priority first. */
+SCENARIO(what_is_exempt_has_no_low_priority)
+{
+	boot();
+	name_pod();
+	start_busy_web(POWER "Priority=-5 Exempt=web,db,lab/*\n[container db] Priority=7");
+	start_container(DB, ROOT);
+	start_container(IN_POD(WEB_ID), ROOT);
+	assert_job("web", "priority", "0");
+	assert_job("lab/train", "priority", "0");
+	assert_job("db", "priority", "7");
 }
 
 SCENARIO(a_service_is_touched_only_while_a_watch_says_so)

@@ -28,6 +28,25 @@ SCENARIO(stuck_hook_holds_up_nothing_and_drops_are_counted)
 	assert_int_equal(json_array_size(json_at(look("status"), "warnings")), 0);
 }
 
+SCENARIO(one_user_cannot_crowd_out_the_events_of_others)
+{
+	int64_t queued;
+
+	boot();
+	start_agent(HOOK);
+	pass_seconds(1);
+	for (int i = 0; i < 510; i++)
+		finish(run(ALICE, "name=true"), 0);
+	queued = hook_count("queued");
+	assert_int_equal(queued, 501);
+	finish(run(BOB, "name=true"), 0);
+	assert_true(hook_count("queued") >= queued + 2);
+	send_signal(helper_process("ballast-hook"), SIGKILL);
+	pass_seconds(5);
+	finish(run(ALICE, "name=true"), 0);
+	assert_true(hook_count("queued") >= 2);
+}
+
 SCENARIO(events_wait_for_a_helper_and_those_that_die_with_it_are_counted)
 {
 	boot();

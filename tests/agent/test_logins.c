@@ -57,6 +57,26 @@ SCENARIO(limit_below_use_stops_growth_and_follows_use_down)
 	assert_int_equal(trace_count("You are using"), 1);
 }
 
+/* With no swap allowed, what comes back from there has to fit under the ceiling too. */
+SCENARIO(what_a_user_has_in_swap_counts_as_held)
+{
+	struct sim_process *hog;
+
+	boot(.systemd = true);
+	start_agent("");
+	hog = log_in_holding(ALICE, 400);
+	send_signal(hog, SIGSTOP);
+	write_file(SLICE "/memory.reclaim", "314572800");
+	reload_agent(LIMITED);
+	pass_seconds(3);
+	assert_file(SLICE "/memory.swap.max", "0");
+	assert_file(SLICE "/memory.max", "max");
+	assert_in_range(mib_in(SLICE "/memory.high"), 400, 420);
+	reload_agent("AllowedSwapSpace=200\n" LIMITED);
+	pass_seconds(3);
+	assert_file(SLICE "/memory.max", "209715200");
+}
+
 SCENARIO(record_and_notice_give_what_is_in_force)
 {
 	boot(.systemd = true);
@@ -175,6 +195,19 @@ SCENARIO(kill_without_a_terminal_is_told_once_at_the_next_login)
 	start_agent(NULL);
 	pass_seconds(10);
 	assert_int_equal(trace_count(KILL_NOTICE), 1);
+}
+
+SCENARIO(notice_is_not_kept_for_more_than_30_days)
+{
+	boot(.systemd = true);
+	start_agent(LIMITED);
+	set_memory(run_without_terminal(ALICE), 300);
+	remove_slice(ALICE);
+	pass_seconds(5);
+	step_clock(31 * 86400);
+	log_user_in(ALICE);
+	pass_seconds(3);
+	assert_int_equal(trace_count(KILL_NOTICE), 0);
 }
 
 SCENARIO(kill_while_the_agent_is_down_is_told)

@@ -147,6 +147,37 @@ SCENARIO(only_root_forgives)
 	assert_near(cpus_used(hog), 4, 0.01);
 }
 
+/* The notice of the penalty waits for them, and names an end that is still to come. */
+SCENARIO(user_with_no_terminal_learns_that_a_penalty_was_lifted)
+{
+	static const char *const reloads[] = { NULL, "[users] Enforce=yes Cpus=1", "[users] " RULES,
+					       ENFORCED "Penalties=no",
+					       ENFORCED "\n[user alice] Exempt=yes" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(reloads); i++) {
+		struct sim_process *shell;
+
+		boot(.systemd = true, .cpus = 8);
+		start_agent(ENFORCED);
+		shell = log_user_in(ALICE);
+		spawn(ALICE, "hog", .load = 4, .parent = shell);
+		end_process(shell, 0);
+		pass_seconds(80);
+		if (reloads[i])
+			reload_agent(reloads[i]);
+		else
+			ask(ROOT, "forgive uid=2001");
+		pass_seconds(3);
+		assert_int_equal(trace_count("penalty_end #1: alice has no penalty"), 1);
+		log_user_in(ALICE);
+		pass_seconds(6);
+		assert_int_equal(trace_count("you are limited to 0.5 CPUs"), 1);
+		assert_int_equal(trace_count("your penalty on node1 is over"), 1);
+		pass_seconds(300);
+		assert_int_equal(trace_count("your limit is 0 CPUs"), 0);
+	}
+}
+
 SCENARIO(private_data_hides_penalties_after_a_logout_too)
 {
 	earn_penalty("PrivateData=yes\n" ENFORCED);

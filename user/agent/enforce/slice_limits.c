@@ -182,9 +182,21 @@ static void on_originals(void *context, void *owner, const struct systemd_reques
 		set_values(agent, slice);
 }
 
-/* The kernel's count also has the tmpfs files of users who have gone, and its own memory. */
-static uint64_t read_held_bytes(const struct group *group)
+/* What comes back from swap cannot leave again while the slice is over its swap ceiling. */
+static uint64_t read_excess_swap_bytes(const struct slice *slice, const char *stat)
 {
+	uint64_t swap_bytes = 0, also_resident_bytes = 0;
+
+	attribute_read_u64(slice->group.cgroup, "memory.swap.current", &swap_bytes);
+	text_field(stat ?: "", "swapcached", &also_resident_bytes);
+	return subtract_or_zero(subtract_or_zero(swap_bytes, also_resident_bytes),
+				slice->sent.of[LIMIT_SWAP]);
+}
+
+/* The kernel's count also has the tmpfs files of users who have gone, and its own memory. */
+static uint64_t read_held_bytes(const struct slice *slice)
+{
+	const struct group *group = &slice->group;
 	static const char *const users[] = { "anon", "shmem", "total_rss", "total_shmem" };
 	static const char *const kernels[] = { "kernel_stack", "pagetables", "percpu", "sock",
 					       "slab_unreclaimable" };
@@ -198,7 +210,7 @@ static uint64_t read_held_bytes(const struct group *group)
 	held = MAX(held, group->usage.anon_bytes);
 	for (size_t i = 0; stat && i < ARRAY_SIZE(kernels); i++)
 		held += text_field(stat, kernels[i], &bytes) == 0 ? bytes : 0;
-	return held;
+	return held + read_excess_swap_bytes(slice, stat);
 }
 
 /* The last agent's value goes on, and an administrator's lower one is never raised. */
@@ -224,7 +236,7 @@ static bool would_kill(struct slice *slice, uint64_t *ret_present)
 		return false;
 	/* The agent before us may have set it already. */
 	cgroup_read_limit(group->cgroup, LIMIT_MEMORY, ret_present);
-	slice->held_bytes = read_held_bytes(group);
+	slice->held_bytes = read_held_bytes(slice);
 	return *ret_present > wanted && !ceiling_fits(wanted, slice->held_bytes);
 }
 

@@ -30,21 +30,27 @@ static struct short_text key_of(uid_t uid)
 	return key;
 }
 
-static void drop_stale(json_t *users)
+/* Returns whether any of that user's are left. */
+static bool drop_stale_of(json_t *kept)
 {
 	uint64_t oldest_ns = subtract_or_zero(realtime_ns(), NOTICE_LIFETIME_NS);
+	json_t *notices = json_object_get(kept, "notices");
+
+	while (json_array_size(notices) &&
+	       json_get_u64(json_array_get(notices, 0), "time_ns") < oldest_ns)
+		json_array_remove(notices, 0);
+	return json_array_size(notices) > 0;
+}
+
+static void drop_stale(json_t *users)
+{
 	const char *uid;
 	json_t *kept;
 	void *next;
 
 	json_object_foreach_safe(users, next, uid, kept)
 	{
-		json_t *notices = json_object_get(kept, "notices");
-
-		while (json_array_size(notices) &&
-		       json_get_u64(json_array_get(notices, 0), "time_ns") < oldest_ns)
-			json_array_remove(notices, 0);
-		if (!json_array_size(notices))
+		if (!drop_stale_of(kept))
 			json_object_del(users, uid);
 	}
 }
@@ -111,7 +117,7 @@ void notices_deliver(struct agent *agent, uid_t uid)
 	json_t *kept = json_object_get(agent->kept_notices, key_of(uid).text), *notice;
 	size_t i;
 
-	if (!kept)
+	if (!kept || !drop_stale_of(kept))
 		return;
 	json_array_foreach(json_object_get(kept, "notices"), i, notice) {
 		AUTO_FREE char *text =

@@ -16,6 +16,7 @@ struct hook {
 	struct bytes backlog;
 	uint64_t unsent,
 		sent; /* events in the backlog, and those that the helper has yet to report */
+	uint64_t uids[QUEUE_LIMIT]; /* whose those are, the oldest first; NO_VALUE: the node's */
 	uint64_t helper_failures;
 	uint64_t runs, failures, dropped;
 	uint64_t logged_dropped;
@@ -33,6 +34,22 @@ static void log_drops(struct hook *hook)
 		log_warning("Hook: %" PRIu64 " events were dropped; ballast events still has them",
 			    hook->dropped - hook->logged_dropped);
 	hook->logged_dropped = hook->dropped;
+}
+
+static void forget_sent(struct hook *hook, uint64_t count)
+{
+	hook->sent -= count;
+	memmove(hook->uids, hook->uids + count, (hook->sent + hook->unsent) * sizeof(*hook->uids));
+}
+
+/* A user may have as many events waiting as there is room left, so nobody alone fills the queue. */
+static bool has_room_for(const struct hook *hook, uint64_t uid)
+{
+	uint64_t queued = hook->sent + hook->unsent, own = 0;
+
+	for (uint64_t i = 0; uid != NO_VALUE && i < queued; i++)
+		own += hook->uids[i] == uid;
+	return queued + own < QUEUE_LIMIT;
 }
 
 static void on_can_send(void *owner)
@@ -55,10 +72,10 @@ static void on_reported(void *owner, const json_t *report)
 
 	if (!json_get_bool(report, "ran") || !hook->sent)
 		return;
-	hook->sent--;
+	forget_sent(hook, 1);
 	hook->runs++;
 	hook->failures += json_get_text(report, "trouble") != NULL;
-	if (hook->sent + hook->unsent > QUEUE_LIMIT / 2)
+	if (hook->sent + hook->unsent > QUEUE_LIMIT / 4)
 		return;
 	agent_clear_warning(hook->agent, QUEUE_TOPIC);
 	log_drops(hook);
@@ -72,7 +89,7 @@ static void on_ended(void *owner)
 	if (helper_failures(hook->helper) > hook->helper_failures)
 		hook->dropped += hook->sent;
 	hook->helper_failures = helper_failures(hook->helper);
-	hook->sent = 0;
+	forget_sent(hook, hook->sent);
 	log_drops(hook);
 }
 
@@ -91,18 +108,19 @@ static struct hook *hook_of(struct agent *agent)
 void hook_send(struct agent *agent, const char *line)
 {
 	struct hook *hook = is_wanted(agent) ? hook_of(agent) : NULL;
+	AUTO_JSON json_t *event = hook ? json_loads(line, 0, NULL) : NULL;
+	uint64_t uid = json_get_u64(event, "uid");
 
 	if (!hook)
 		return;
-	if (hook->unsent + hook->sent >= QUEUE_LIMIT) {
+	if (!has_room_for(hook, uid)) {
 		hook->dropped++;
 		agent_warn(agent, QUEUE_TOPIC,
-			   "Hook: it is %d events behind, so new ones are dropped; make it quicker",
-			   QUEUE_LIMIT);
+			   "Hook: too many events wait, so new ones are dropped; make it quicker");
 		return;
 	}
 	bytes_append(&hook->backlog, line, strlen(line));
-	hook->unsent++;
+	hook->uids[hook->sent + hook->unsent++] = uid;
 	on_can_send(hook);
 }
 

@@ -164,11 +164,6 @@ struct census {
 	uint64_t groups, in_users_trees, in_this_tree;
 };
 
-static uint64_t owner_of_tree(const char *cgroup)
-{
-	return user_tree_parse(cgroup_from_top(cgroup) ?: "", &(size_t){ 0 });
-}
-
 static struct census take_census(struct agent *agent, uint64_t uid)
 {
 	struct census census = {};
@@ -212,6 +207,20 @@ static int check_room(struct agent *agent, const char *cgroup, struct error *err
 	return 1;
 }
 
+/* A reload can end a watch and begin it again, and the kernel's count goes on meanwhile. */
+static void leave_out_earlier_record(struct agent *agent, struct job *job)
+{
+	const struct job *earlier;
+
+	TAILQ_FOREACH_REVERSE(earlier, &agent->jobs->finished, job_list, link) {
+		if (earlier->source == job->source && !earlier->of_earlier_boot &&
+		    external_of(earlier)->inode == external_of(job)->inode) {
+			usage_continue_from(&job->group, &earlier->group);
+			return;
+		}
+	}
+}
+
 /* No meter's reading covers what it used before it was found, and no total has that. */
 static void leave_out_past(struct job *job)
 {
@@ -242,6 +251,7 @@ int external_add(struct agent *agent, const struct job_source *source, const cha
 	external_of(*ret)->inode = inode;
 	(*ret)->next_step = 1;
 	(*ret)->labels = json_object();
+	leave_out_earlier_record(agent, *ret);
 	leave_out_past(*ret);
 	return 0;
 }

@@ -42,6 +42,9 @@ static inline bool external_is_live(const struct job *job)
 	return job->source->is_external && group_is_live(&job->group) && !external_of(job)->gone_ns;
 }
 
+/* In found.c: the user whose user@UID.service has that cgroup, or NO_VALUE. */
+uint64_t owner_of_tree(const char *cgroup);
+
 /* external.c follows their lives. */
 extern const struct field external_fields[];
 

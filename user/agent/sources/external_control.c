@@ -5,11 +5,17 @@
 
 #include "agent/sources/external.h"
 #include "apply/cgroup_shared.h"
-#include "base/process.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "measure/cgroup_list.h"
 
-#define LISTED_TASKS_LIMIT 4096
+/* What is read of a frozen job at each tick. A user can make and suspend many of their own. */
+#define CGROUPS_LIMIT 1000
+#define TASKS_LIMIT 4096
+#define USERS_CGROUPS_LIMIT 32
+#define USERS_TASKS_LIMIT 64
+
+#define PENDING_KEY "\nShdPnd:" /* the signals that kill() has sent */
 
 const char *external_objection(struct agent *agent, const struct job *job, enum control control)
 {
@@ -122,6 +128,12 @@ static void apply_permissions(struct agent *agent, struct job *job, const char *
 		leave_queue(agent, job, why);
 }
 
+/* One and the same reason keeps the agent from everything. */
+static bool is_exempt(const struct external_terms *terms)
+{
+	return terms->no_quota && terms->no_quota == terms->no_freeze;
+}
+
 void external_set_terms(struct agent *agent, struct job *job, struct external_terms terms)
 {
 	const char *cgroup = job->group.cgroup;
@@ -132,20 +144,42 @@ void external_set_terms(struct agent *agent, struct job *job, struct external_te
 	/* A cap slows the CPUs of low priorities first, which is more than measuring. */
 	if (terms.section)
 		job->priority = terms.enforce ? terms.priority : 0;
+	if (is_exempt(&terms))
+		job->priority = MAX(job->priority, 0);
 	apply_permissions(agent, job,
 			  external_of(job)->gone_ns ? NULL : "the settings no longer allow that");
 	external_write_limits(agent, job);
 }
 
+/* An image can have a stop signal of its own: PostgreSQL's is SIGINT, nginx's SIGQUIT. */
+static bool has_stop_signal(pid_t pid)
+{
+	const int numbers[] = { SIGTERM, SIGKILL, SIGINT, SIGQUIT, SIGRTMIN + 3 /* systemd's */ };
+	AUTO_FREE char *dir = xasprintf("/proc/%d", pid), *status = NULL;
+	const char *line =
+		attribute_read(dir, "status", &status) < 0 ? NULL : strstr(status, PENDING_KEY);
+	uint64_t pending = line ? strtoull(line + strlen(PENDING_KEY), NULL, 16) : 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (pending >> (numbers[i] - 1) & 1)
+			return true;
+	return false;
+}
+
 /* A frozen process cannot handle a signal, and on cgroup v1 cannot even die of one. */
 static bool is_told_to_end(const struct group *group)
 {
+	bool is_users = owner_of_tree(group->cgroup) != NO_VALUE;
 	AUTO_FREE pid_t *pids = NULL;
-	size_t count =
-		cgroup_is_small(group->cgroup) ? cgroup_list_processes(group->cgroup, &pids) : 0;
+	uint64_t inside = 0;
+	size_t count;
 
-	for (size_t i = 0; i < MIN(count, LISTED_TASKS_LIMIT); i++)
-		if (process_has_pending(pids[i], SIGTERM) || process_has_pending(pids[i], SIGKILL))
+	attribute_read_field(group->cgroup, "cgroup.stat", "nr_descendants", &inside);
+	if (inside > (is_users ? USERS_CGROUPS_LIMIT : CGROUPS_LIMIT))
+		return false;
+	count = cgroup_list_processes(group->cgroup, &pids);
+	for (size_t i = 0; i < MIN(count, is_users ? USERS_TASKS_LIMIT : TASKS_LIMIT); i++)
+		if (has_stop_signal(pids[i]))
 			return true;
 	return false;
 }

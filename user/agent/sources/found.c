@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Makes jobs and steps of cgroups that exist already. */
 
-#include "agent/sources/sources.h"
+#include "agent/sources/external.h"
 #include "base/file.h"
 
 #define WALKED_CGROUPS_LIMIT 1000
@@ -11,6 +11,11 @@ const char *cgroup_from_top(const char *cgroup)
 	const char *rest = skip_prefix(cgroup, cgroup_top());
 
 	return !rest || (*rest && *rest != '/') ? NULL : rest + (*rest == '/');
+}
+
+uint64_t owner_of_tree(const char *cgroup)
+{
+	return user_tree_parse(cgroup_from_top(cgroup) ?: "", &(size_t){ 0 });
 }
 
 /* Cgroup v1 has no such count, but there no user is given a tree. */

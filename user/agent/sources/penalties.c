@@ -43,6 +43,38 @@ void penalties_log_out(struct login *login)
 		TAKE_PTR(login->account)->login = NULL;
 }
 
+/* It is kept for a user with no terminal, since the notice of the penalty was too. */
+static void report_penalty_end(struct agent *agent, const struct account *account,
+			       double limit_cpus)
+{
+	struct event event = { .type = "penalty_end",
+			       .group = account->login ? &account->login->job->group : NULL };
+	AUTO_FREE char *limit = limit_cpus > 0 ?
+		xasprintf(", and your limit is %s again", format_cpus(limit_cpus).text) :
+		NULL;
+	AUTO_FREE char *notice =
+		xasprintf("your penalty on %s is over%s", agent->node->name, limit ?: "");
+
+	event_record_for(agent, account->uid, event,
+			 xasprintf("%s has no penalty any more",
+				   user_name(agent->user_names, account->uid).text));
+	user_notify(agent, account->uid, notice);
+}
+
+/* Leaves nothing against the user. `limit_cpus` is their quota from now on, or 0 if none is known.
+ */
+static void clear_account(struct agent *agent, const struct penalties *penalties,
+			  struct account *account, double limit_cpus)
+{
+	bool had_penalty = account->use.penalty_left_ns > 0;
+
+	account->use = (struct fair_use){};
+	if (had_penalty && account->login)
+		group_clear_reason(&account->login->job->group);
+	if (had_penalty && penalties->enforced)
+		report_penalty_end(agent, account, limit_cpus);
+}
+
 double penalties_quota(struct agent *agent, struct penalties *penalties, struct login *login)
 {
 	double limit_cpus = (double)login->limits.millicpus / 1000;
@@ -59,6 +91,10 @@ double penalties_quota(struct agent *agent, struct penalties *penalties, struct 
 	login->account = account;
 	account->login = login;
 	account->limit_cpus = limit_cpus;
+	if (login->limits.exempt && !fair_use_is_clean(&account->use)) {
+		clear_account(agent, penalties, account, 0);
+		penalties_save(agent, penalties);
+	}
 	return fair_use_quota(rules_of(agent), &account->use, limit_cpus);
 }
 
@@ -144,16 +180,6 @@ static void report_penalty(struct agent *agent, const struct penalties *penaltie
 		user_notify(agent, account->uid, notice);
 }
 
-static void report_penalty_end(struct agent *agent, const struct account *account)
-{
-	AUTO_FREE char *notice =
-		xasprintf("your penalty on %s is over, and your limit is %s again",
-			  agent->node->name, format_cpus(account->limit_cpus).text);
-
-	record(agent, account, "penalty_end", "has no penalty any more");
-	user_tell(account->uid, notice);
-}
-
 static void report(struct agent *agent, const struct penalties *penalties, struct account *account,
 		   unsigned changes)
 {
@@ -168,7 +194,7 @@ static void report(struct agent *agent, const struct penalties *penalties, struc
 	if (changes & PENALTY_NEAR)
 		report_penalty_near(agent, account);
 	if (changes & PENALTY_ENDED)
-		report_penalty_end(agent, account);
+		report_penalty_end(agent, account, account->limit_cpus);
 	if (changes & STRIKE_FORGIVEN)
 		record(agent, account, "forgive",
 		       "has had a penalty forgiven with time; %" PRIu64 " still count",
@@ -240,15 +266,12 @@ void penalties_tick(struct agent *agent, struct logins *logins)
 bool penalties_forgive(struct agent *agent, struct logins *logins, uint64_t uid)
 {
 	struct account *account = find_account(&logins->penalties, uid);
-	bool had_penalty;
 
 	if (!account || fair_use_is_clean(&account->use))
 		return false;
-	had_penalty = account->use.penalty_left_ns > 0;
-	account->use = (struct fair_use){};
-	penalties_save(agent, &logins->penalties);
 	record(agent, account, "forgive", "is forgiven by an administrator");
-	report(agent, &logins->penalties, account, had_penalty ? PENALTY_ENDED : 0);
+	clear_account(agent, &logins->penalties, account, account->limit_cpus);
+	penalties_save(agent, &logins->penalties);
 	timer_set(logins->timer, 0);
 	return true;
 }
@@ -274,15 +297,14 @@ void penalties_reload(struct agent *agent, struct logins *logins)
 	bool starts_afresh = !is_on || penalties->enforced != logins_are_enforced(agent);
 
 	/* Nobody serves a penalty from a trial, of which they were never warned. */
-	penalties->enforced = logins_are_enforced(agent);
 	if (starts_afresh && !LIST_EMPTY(&penalties->accounts)) {
 		for (struct account *each = LIST_FIRST(&penalties->accounts); each;
 		     each = LIST_NEXT(each, link))
-			if (each->login && each->use.penalty_left_ns)
-				group_clear_reason(&each->login->job->group);
+			clear_account(agent, penalties, each, 0);
 		forget_all(penalties);
 		penalties_save(agent, penalties);
 	}
+	penalties->enforced = logins_are_enforced(agent);
 	if (is_on && !anyone_has_quota(&agent->settings->users))
 		agent_warn(agent, "penalties", "Burst and Penalties do nothing without Cpus");
 	else

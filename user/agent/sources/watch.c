@@ -16,6 +16,8 @@ static const char *const reserved[] = {
 	"user.slice/user-*.slice/ballast-*",
 	"system.slice",
 	"*/*slurmstepd.scope",
+	"slurm",
+	"slurm_?*",
 	"slurm*/uid_*",
 };
 
@@ -61,7 +63,7 @@ static void set_terms(struct agent *agent, struct job *job, const struct watch_r
 /* In a user's own tree, a directory can belong to any of their subordinate ids. */
 static uid_t owner_of(const char *cgroup)
 {
-	uint64_t uid = user_tree_parse(cgroup_from_top(cgroup) ?: "", &(size_t){ 0 });
+	uint64_t uid = owner_of_tree(cgroup);
 	struct stat status = {};
 
 	host.files->stat(cgroup, &status);

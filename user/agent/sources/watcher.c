@@ -4,6 +4,7 @@
 #include "agent/sources/sources.h"
 #include "base/file.h"
 #include "base/host_loop.h"
+#include "base/log.h"
 #include "measure/container_path.h"
 
 /* What one user's own tree may cost. Past that, the watcher leaves it for a while. */
@@ -18,6 +19,7 @@ struct user_tree {
 	char *cgroup;
 	unsigned directories; /* that are watched */
 	uint64_t changes, period_ends_ns;
+	uint64_t changes_set_aside; /* during a search of everything */
 	bool is_left; /* until the period ends */
 };
 
@@ -84,6 +86,19 @@ static void free_tree(struct user_tree *tree)
 	free(tree);
 }
 
+/* Every user can read a warning, and only root the log. */
+static void warn_of_tree(struct agent *agent, const struct user_tree *tree)
+{
+	AUTO_FREE char *user = xasprintf("user %" PRIu64, tree->uid);
+
+	if (agent->settings->private_data)
+		log_warning("%s makes too many cgroups", user);
+	agent_warn(agent, "user tree",
+		   "%s makes too many cgroups, so for now their new containers are counted only "
+		   "with their login",
+		   agent->settings->private_data ? "a user, whom the log names," : user);
+}
+
 /* Returns whether the tree, which may be NULL, is still to be followed after so many changes. */
 static bool charge_tree(struct agent *agent, struct user_tree *tree, uint64_t changes)
 {
@@ -95,10 +110,7 @@ static bool charge_tree(struct agent *agent, struct user_tree *tree, uint64_t ch
 	tree->is_left = true;
 	tree->period_ends_ns = monotonic_ns() + TREE_PERIOD_NS;
 	forget_directories(agent->watcher, tree->cgroup);
-	agent_warn(agent, "user tree",
-		   "user %" PRIu64 " makes too many cgroups, so for now their new containers are "
-		   "counted only with their login",
-		   tree->uid);
+	warn_of_tree(agent, tree);
 	return false;
 }
 
@@ -243,21 +255,32 @@ void watcher_search_again(struct agent *agent)
 		agent->watcher->search_due = true;
 }
 
+/* Such a search may come at each tick. It neither uses up a user's allowance nor renews it. */
+static void search_everything(struct agent *agent)
+{
+	struct user_tree *tree;
+
+	LIST_FOREACH(tree, &agent->watcher->trees, link) {
+		tree->changes_set_aside = tree->changes;
+		tree->changes = 0;
+	}
+	/* A name that is watched may be another directory's by now. */
+	forget_directories(agent->watcher, CGROUP_ROOT);
+	search(agent, CGROUP_ROOT);
+	LIST_FOREACH(tree, &agent->watcher->trees, link)
+		tree->changes = tree->changes_set_aside;
+}
+
 /* Without inotify every watch fails, and so every tick searches. */
 void watcher_tick(struct agent *agent)
 {
 	struct watcher *watcher = agent->watcher;
-	struct user_tree *tree;
 
 	follow_trees(agent);
 	if (!watcher->search_due)
 		return;
 	watcher->search_due = false;
-	LIST_FOREACH(tree, &watcher->trees, link)
-		tree->changes = 0;
-	/* A name that is watched may be another directory's by now. */
-	forget_directories(watcher, CGROUP_ROOT);
-	search(agent, CGROUP_ROOT);
+	search_everything(agent);
 	tell_gone(agent, NULL);
 	if (!watcher->search_due)
 		agent_clear_warning(agent, "watcher");
