@@ -494,6 +494,18 @@ SCENARIO(a_watch_passes_over_the_place_of_slurms_jobs_on_v1)
 	assert_job("slurmish", "source", "watch");
 }
 
+SCENARIO(container_does_not_hide_a_live_job_of_its_name)
+{
+	boot(.systemd = true);
+	name_containers();
+	start_agent("");
+	run(ROOT, "name=web");
+	start_container(WEB, ROOT, .mib = 10);
+	assert_non_null(ask(ROOT, "cancel job=web"));
+	assert_job("1", "state", "cancelled");
+	assert_job("web", "source", "container");
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

@@ -267,6 +267,18 @@ SCENARIO(damaged_notices_are_set_aside)
 	assert_contains(read_file("/var/lib/ballast/notices.json.damaged"), "2001");
 }
 
+SCENARIO(new_limits_do_not_wait_for_ever_for_the_directory_server)
+{
+	boot(.systemd = true);
+	start_agent("[users] Enforce=yes Cpus=1");
+	log_user_in(ALICE);
+	pass_seconds(3);
+	faults.thread_delay_ns = 60 * NS_PER_SEC;
+	reload_agent("[users] Enforce=yes Cpus=0.5");
+	pass_seconds(68);
+	assert_file(CGROUPS "/user.slice/" ALICES_SLICE "/cpu.max", "50000 100000");
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

@@ -53,20 +53,6 @@ int probes_follow_cgroup(struct probes *probes, struct group_id id, struct group
 	return error_set(error, -ENOSPC, "the node follows as many cgroups as it can");
 }
 
-void following_forget(struct probes *probes, const struct watched_group *group)
-{
-	int users = bpf_map__fd(probes->bpf->maps.cron_users);
-	uint64_t holder = 0;
-
-	if (group->cron_uid && bpf_map_lookup_elem(users, &group->cron_uid, &holder) == 0 &&
-	    holder == group->number)
-		bpf_map_delete_elem(users, &group->cron_uid);
-	if (group_is_followed_cgroup(group->number))
-		run_request(probes, set_followed, group->number, false);
-	else
-		run_request(probes, set_following, group->number);
-}
-
 size_t probes_list_loose(struct probes *probes, struct loose **ret)
 {
 	struct loose_process entries[BATCH_ENTRIES];

@@ -285,6 +285,21 @@ static int add_group(struct probes *probes, uint64_t number, const struct found_
 	return 0;
 }
 
+/* Before a group is removed: it keeps no task, and gives no memory to its job. */
+static void stop_following(struct probes *probes, const struct watched_group *group)
+{
+	int users = bpf_map__fd(probes->bpf->maps.cron_users);
+	uint64_t holder = 0;
+
+	if (group->cron_uid && bpf_map_lookup_elem(users, &group->cron_uid, &holder) == 0 &&
+	    holder == group->number)
+		bpf_map_delete_elem(users, &group->cron_uid);
+	if (group_is_followed_cgroup(group->number))
+		run_request(probes, set_followed, group->number, false);
+	else
+		run_request(probes, set_following, group->number);
+}
+
 /* Hands the groups and tasks inside to the group around, with the CPU time still pending. */
 static void remove_group(struct probes *probes, uint64_t number)
 {
@@ -295,7 +310,7 @@ static void remove_group(struct probes *probes, uint64_t number)
 	if (!group_find(probes, number) || group_read_record(probes, number, &record) < 0)
 		return;
 	parent = group_number(record.parent);
-	following_forget(probes, group_find(probes, number));
+	stop_following(probes, group_find(probes, number));
 	table_remove(probes, number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.cgroups), &record.cgroup);
 	if (bpf_map_lookup_elem(bpf_map__fd(bpf->maps.leaders), &record.leader_pid, &led) == 0 &&

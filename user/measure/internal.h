@@ -89,9 +89,6 @@ int cgroup_find(struct probes *probes, const char *path, struct found_cgroup *re
 /* By the sizes of `tasks` and `jobs`. */
 void size_following_maps(struct ballast_bpf *bpf);
 
-/* Before a group is removed: it keeps no task, and gives no memory to its job. */
-void following_forget(struct probes *probes, const struct watched_group *group);
-
 /* Makes a group of the cgroup with no past, inside that parent. */
 int group_add_inside(struct probes *probes, uint64_t number, uint64_t parent,
 		     const struct found_cgroup *cgroup, struct error *error);

@@ -23,13 +23,22 @@ static bool find_id(struct call *call, uint64_t id, struct target *ret)
 	return connection_may_see(call->connection, ret->uid);
 }
 
+/* Any container may be named like a job, which must still be found by that name. */
+static bool is_better_match(const struct job *job, const struct job *found)
+{
+	if (found && job->source->is_external != found->source->is_external &&
+	    !group_is_over(job->source->is_external ? &found->group : &job->group))
+		return found->source->is_external;
+	return !found || job->id > found->id;
+}
+
 /* The newest of that name: of that user's, or with NO_VALUE of all that the caller may see. */
 static const struct job *find_name(struct call *call, const char *name, uint64_t uid)
 {
 	const struct job *found = NULL;
 
 	for_each_known_job(job, call->agent->jobs)
-		if (streq(job->group.name, name) && (!found || job->id > found->id) &&
+		if (streq(job->group.name, name) && is_better_match(job, found) &&
 		    (uid == NO_VALUE ? connection_may_see(call->connection, job->uid) :
 				       uid == job->uid))
 			found = job;
@@ -37,7 +46,7 @@ static const struct job *find_name(struct call *call, const char *name, uint64_t
 		const struct job *model = submission->model;
 
 		if (submission->accepted && streq(model->group.name, name) &&
-		    (!found || model->id > found->id) &&
+		    is_better_match(model, found) &&
 		    (uid == NO_VALUE ? connection_may_see(call->connection, model->uid) :
 				       uid == model->uid))
 			found = model;

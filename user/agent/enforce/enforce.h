@@ -22,9 +22,6 @@ void limits_refresh(struct agent *agent, struct job *job);
 void limits_adopt(struct agent *agent, struct group *group);
 void limits_forget(struct group *group);
 
-/* Says once that the kernel has refused the group a task. */
-void limits_report_refusals(struct agent *agent, struct group *group);
-
 /* cgroup_limits.c is the reconciler's way to a cgroup. */
 void cgroup_limits_read_outer(const struct agent *agent, struct job *job);
 struct limit_values cgroup_limits_wanted(const struct agent *agent, const struct group *group);
@@ -72,6 +69,9 @@ void group_terminate(struct agent *agent, struct group *group, enum job_state ve
 
 /* The same for one that is over by itself: its command has exited, or its cgroup has gone. */
 void group_clear_out(struct agent *agent, struct group *group, uint64_t grace_ns);
+
+/* Says once that the kernel has refused the group a task. */
+void limits_report_refusals(struct agent *agent, struct group *group);
 
 /* Signals and thaws a group that is ending, once. Returns how many processes that reached. */
 unsigned group_send_sigterm(struct agent *agent, struct group *group);

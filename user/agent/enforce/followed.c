@@ -7,7 +7,6 @@
 #include "agent/sample/following.h"
 #include "apply/cgroup.h"
 #include "apply/cgroup_shared.h"
-#include "base/file.h"
 #include "base/process.h"
 #include "policy/following.h"
 
@@ -120,13 +119,6 @@ void followed_bring_back(struct agent *agent, struct job *job)
 
 		if (job->following.returning || !group_is_live(&step->group))
 			continue;
-		if (step->group.usage.loose_processes && !path_exists(step->group.cgroup)) {
-			group_terminate(
-				agent, &step->group, STATE_FAILED, agent->settings->kill_wait_ns,
-				"cannot be limited: its cgroup is gone, and its processes are in "
-				"one that is not theirs alone");
-			continue;
-		}
 		homecoming = work_data_new(struct homecoming, step->group.cgroup);
 		homecoming->count =
 			loose_open(agent, is_of_group, &step->group, &homecoming->pidfds);

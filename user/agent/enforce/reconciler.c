@@ -100,20 +100,6 @@ void slice_reconcile(struct agent *agent, struct slice *slice)
 	slice_limits_write(agent, slice);
 }
 
-void limits_report_refusals(struct agent *agent, struct group *group)
-{
-	struct group *limited =
-		group->request.tasks_max || !group->job ? group : &group->job->group;
-
-	if (!limited->request.tasks_max || limited->limits.tasks_refused || !group->cgroup ||
-	    !cgroup_was_refused_a_task(group->cgroup))
-		return;
-	limited->limits.tasks_refused = true;
-	event_record(agent, (struct event){ "tasks_max", limited, .tell = true },
-		     "%s was refused a new process or thread: its --tasks-max is %" PRIu64,
-		     group_label(limited).text, limited->request.tasks_max);
-}
-
 static int on_write(sd_event_source *source, const struct inotify_event *event, void *limits)
 {
 	((struct limits *)limits)->trusted = false;

@@ -6,8 +6,23 @@
 #include "agent/enforce/followed.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
+#include "apply/cgroup_limit.h"
 #include "apply/systemd.h"
 #include "base/process.h"
+
+void limits_report_refusals(struct agent *agent, struct group *group)
+{
+	struct group *limited =
+		group->request.tasks_max || !group->job ? group : &group->job->group;
+
+	if (!limited->request.tasks_max || limited->limits.tasks_refused || !group->cgroup ||
+	    !cgroup_was_refused_a_task(group->cgroup))
+		return;
+	limited->limits.tasks_refused = true;
+	event_record(agent, (struct event){ "tasks_max", limited, .tell = true },
+		     "%s was refused a new process or thread: its --tasks-max is %" PRIu64,
+		     group_label(limited).text, limited->request.tasks_max);
+}
 
 static void set_verdict(struct group *group, enum job_state verdict, uint64_t grace_ns,
 			const char *reason)

@@ -172,6 +172,21 @@ static enum placing place(struct agent *agent, struct job *job, const struct loo
 	return follow(agent, group_of(job, process), cgroup) ? PLACED : UNDECIDED;
 }
 
+static void bring_back(struct agent *agent, struct job *job)
+{
+	for_each_step(step, job) {
+		struct group *group = &step->group;
+
+		if (group_is_live(group) && group->usage.loose_processes &&
+		    !path_exists(group->cgroup))
+			group_terminate(
+				agent, group, STATE_FAILED, agent->settings->kill_wait_ns,
+				"cannot be limited: its cgroup is gone, and its processes are "
+				"in one that is not theirs alone");
+	}
+	followed_bring_back(agent, job);
+}
+
 static void place_loose_of(struct agent *agent, struct job *job, const struct loose_list *loose)
 {
 	struct job_following *following = &job->following;
@@ -205,7 +220,7 @@ static void place_loose_of(struct agent *agent, struct job *job, const struct lo
 		timer_set(agent->loose_timer, MAX(now + RETRY_NS, agent->loose_rest_ns));
 	else if (outcomes != 1U << PLACED && following_is_enforced(agent) &&
 		 job->source->is_launched)
-		followed_bring_back(agent, job);
+		bring_back(agent, job);
 	if (tried.count && following_is_enforced(agent))
 		isolation_follow_cgroups(agent);
 }

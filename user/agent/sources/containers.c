@@ -199,13 +199,13 @@ static void on_reload(struct agent *agent, void *state)
 	for_each_job(job, agent) {
 		struct container_path path;
 
-		if (job->source != &container_source || !external_is_live(job) ||
-		    external_of(job)->lookup)
+		if (job->source != &container_source || !external_is_live(job))
 			continue;
 		path = container_path_of(job->group.cgroup);
 		if (external_of(job)->announced)
 			set_terms(agent, job);
-		if (path.place == CONTAINER_ALONE && !json_get_text(job->labels, "container"))
+		if (path.place == CONTAINER_ALONE && !external_of(job)->lookup &&
+		    !json_get_text(job->labels, "container"))
 			identify(agent, job, &path);
 	}
 }

@@ -25,6 +25,7 @@ struct login {
 	struct user_identity identity;
 	bool identified;
 	struct work *lookup;
+	uint64_t lookup_began_ns;
 	uint64_t lookup_due_ns; /* 0: at once; NO_VALUE: it has succeeded */
 	struct user_limits limits;
 	struct limit_values configured; /* what those come to, bursts and penalties aside */
@@ -43,6 +44,7 @@ struct login {
 struct logins {
 	LIST_HEAD(, login) list;
 	struct agent *agent;
+	const struct job_source *source;
 	struct path_list cron_services; /* their cgroups */
 	struct slice everyone; /* user.slice */
 	struct timer *timer, *cron_timer;
@@ -67,6 +69,13 @@ static inline bool logins_are_enforced(const struct agent *agent)
 {
 	return agent->settings->users.enforce && !agent->options.observe;
 }
+
+/* login.c. Makes a job of the user's slice; and gives a job, new or adopted, its login. */
+int login_begin(struct agent *agent, struct logins *logins, const char *cgroup, uid_t uid,
+		struct error *error);
+void login_attach(struct logins *logins, struct job *job);
+void login_name_after_user(struct agent *agent, struct job *job);
+void login_show_limits(struct agent *agent, struct slice *slice);
 
 /* The user's login, which is begun if they have none, even with no slice. NULL if it cannot be. */
 struct login *login_for_cron(struct agent *agent, struct logins *logins, uid_t uid);

@@ -12,6 +12,7 @@
 
 #define GREETING_ATTEMPTS 15
 #define FIRST_PROCESS_DELAY_NS (100 * NS_PER_MS) /* after a slice is made */
+#define LOOKUP_PATIENCE_NS (5 * NS_PER_SEC)
 #define LOOKUP_RETRY_NS (10 * NS_PER_SEC)
 
 /* At a logout, systemd clears up in the slice a moment after the last session has left it. */
@@ -59,32 +60,8 @@ static void identify(struct agent *agent, struct logins *logins, struct login *l
 	struct lookup *lookup = xcalloc(1, sizeof(*lookup));
 
 	*lookup = (struct lookup){ { .uid = login->identity.uid }, logins->timer };
+	login->lookup_began_ns = monotonic_ns();
 	work_start(agent, &login->lookup, &steps, login, lookup);
-}
-
-/* The record has what is in force, and not what is wanted. */
-static void show_in_record(struct agent *agent, struct slice *slice)
-{
-	struct login *login = (struct login *)((char *)slice - offsetof(struct login, slice));
-	AUTO_FREE char *description = describe_user_limits(&login->limits);
-	AUTO_FREE char *pending = slice_describe_pending(slice);
-	const struct limit_values *written = &slice->group.limits.written;
-	bool enforced = logins_are_enforced(agent) && !slice->group.limits.failing;
-	struct limits *limits;
-
-	if (!login->job)
-		return;
-	limits = &login->job->group.limits;
-	limits->ceilings.memory_max = limits->written.of[LIMIT_MEMORY] = written->of[LIMIT_MEMORY];
-	limits->ceilings.memory_high = written->of[LIMIT_HIGH];
-	limits->ceilings.swap_max = written->of[LIMIT_SWAP];
-	limits->pending = slice->group.limits.pending;
-	REPLACE_PTR(limits->basis,
-		    xasprintf("%s%s%s by [users]%s", pending ?: "", pending ? "; " : "",
-			      description		   ?:
-				      login->limits.exempt ? "exempt" :
-							     "none",
-			      description && !enforced ? ", not enforced" : ""));
 }
 
 static uint64_t held_in_slice(const struct login *login)
@@ -125,7 +102,10 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 	if (user_rules_limit_anyone(rules)) {
 		if (!login->lookup && now >= login->lookup_due_ns)
 			identify(agent, logins, login);
-		if (!login->identified)
+		/* After a reload, what was known serves while the directory server is slow. */
+		if (!login->identified &&
+		    !(login->identity.group_count &&
+		      now >= login->lookup_began_ns + LOOKUP_PATIENCE_NS))
 			return;
 	}
 	limits = user_limits_for(rules, &login->identity);
@@ -153,7 +133,7 @@ static void limit_user(struct agent *agent, struct logins *logins, struct login 
 	if (in_force->written.of[LIMIT_WEIGHT] != NO_VALUE &&
 	    (changed || in_force->pending != was_pending))
 		login->greetings_left = GREETING_ATTEMPTS;
-	show_in_record(agent, &login->slice);
+	login_show_limits(agent, &login->slice);
 	login_give_notices(agent, login, now);
 }
 
@@ -166,89 +146,6 @@ static void login_free(struct login *login)
 	slice_clear(&login->slice);
 	free(login->penalty);
 	free(login);
-}
-
-static struct login *find_login(const struct logins *logins, uint64_t uid)
-{
-	struct login *login;
-
-	LIST_FOREACH(login, &logins->list, link)
-		if (login->identity.uid == uid)
-			break;
-	return login;
-}
-
-static void log_in(struct logins *logins, struct job *job)
-{
-	struct login *login = find_login(logins, job->uid);
-
-	if (!login) {
-		login = xcalloc(1, sizeof(*login));
-		login->identity.uid = job->uid;
-		slice_init(&login->slice, job->group.cgroup);
-		login->slice.on_written = show_in_record;
-		LIST_INSERT_HEAD(&logins->list, login, link);
-	}
-	login->job = job;
-	login->slice.job = job->id;
-	login->empty_since_ns = login->looks = 0;
-	session_of(job)->inode = cgroup_inode(job->group.cgroup);
-	for (enum user_limit kind = 0; kind < USER_LIMITS; kind++)
-		login->counts[kind] = NO_VALUE;
-	if (session_of(job)->told_oom_kills == NO_VALUE)
-		session_of(job)->told_oom_kills = known_bytes(job->group.usage.oom_kills);
-}
-
-/* The kernel's count of a slice that has outlasted a logout includes the record before. */
-static void leave_out_earlier_login(struct agent *agent, struct job *job)
-{
-	const struct job *earlier;
-
-	TAILQ_FOREACH_REVERSE(earlier, &agent->jobs->finished, job_list, link) {
-		if (earlier->source == &login_source && !earlier->of_earlier_boot &&
-		    session_of(job)->inode &&
-		    session_of(earlier)->inode == session_of(job)->inode) {
-			usage_continue_from(&job->group, &earlier->group);
-			return;
-		}
-	}
-}
-
-/* The name may come after the session does. */
-static void name_after_user(struct agent *agent, struct job *job)
-{
-	REPLACE_PTR(job->group.name, job_name_for(owner_name(agent->node, job).text));
-}
-
-static int begin_login(struct agent *agent, struct logins *logins, const char *cgroup, uid_t uid,
-		       struct error *error)
-{
-	struct job *job;
-	int r = job_from_cgroup(agent, &login_source, cgroup, uid, logins->all_seen, &job, error);
-
-	if (r < 0)
-		return r;
-	name_after_user(agent, job);
-	log_in(logins, job);
-	leave_out_earlier_login(agent, job);
-	return 0;
-}
-
-struct login *login_for_cron(struct agent *agent, struct logins *logins, uid_t uid)
-{
-	AUTO_FREE char *cgroup = xasprintf("%s/user-%u.slice", logins->everyone.group.cgroup, uid);
-	struct login *login;
-	struct error error;
-
-	if (!job_with_cgroup(agent->jobs, cgroup)) {
-		if (begin_login(agent, logins, cgroup, uid, &error) < 0)
-			agent_warn(agent, "logins", "a user's cron jobs are not measured: %s",
-				   error.text);
-		else
-			timer_set(logins->timer, 0);
-	}
-	login = find_login(logins, uid);
-	return login && login->job ? login : NULL;
 }
 
 /* Returns whether it is known now, or nothing to know. systemd also makes slices that are empty. */
@@ -265,7 +162,7 @@ static bool notice_slice(struct agent *agent, struct logins *logins, const char 
 	user_name_fetch(agent, uid);
 	if (!cgroup_is_populated(cgroup))
 		return true;
-	if (begin_login(agent, logins, cgroup, uid, &error) == 0) {
+	if (login_begin(agent, logins, cgroup, uid, &error) == 0) {
 		timer_set(logins->timer, monotonic_ns() + FIRST_PROCESS_DELAY_NS);
 		return true;
 	}
@@ -286,21 +183,6 @@ static void find_slices(struct agent *agent, struct logins *logins)
 	logins->all_seen = all_seen;
 }
 
-void login_follow_slice(struct agent *agent, struct login *login)
-{
-	struct job *job = login->job;
-	uint64_t inode = cgroup_inode(job->group.cgroup);
-	struct error error;
-
-	if (inode == session_of(job)->inode ||
-	    (inode &&
-	     host.probes->move_watch(agent->probes, group_id(&job->group), job->group.cgroup,
-				     &error) < 0))
-		return;
-	session_of(job)->inode = inode;
-	job->unsaved = true;
-}
-
 static bool has_logged_out(struct agent *agent, struct login *login, uint64_t now)
 {
 	const char *cgroup = login->slice.group.cgroup;
@@ -313,9 +195,10 @@ static bool has_logged_out(struct agent *agent, struct login *login, uint64_t no
 	}
 	if (has_cron || !session_of(login->job)->inode)
 		login_follow_slice(agent, login);
-	login->empty_since_ns = has_cron || cgroup_is_populated(cgroup) ? 0 :
-		login->empty_since_ns					?:
-									  now;
+	if (has_cron || cgroup_is_populated(cgroup))
+		login->empty_since_ns = 0;
+	else if (!login->empty_since_ns)
+		login->empty_since_ns = now;
 	return cgroup_inode(cgroup) != session_of(login->job)->inode ||
 		(login->empty_since_ns && now >= login->empty_since_ns + LINGER_NS);
 }
@@ -343,7 +226,7 @@ static void on_due(struct agent *agent, void *state)
 	for (struct login *login = LIST_FIRST(&logins->list), *next; login; login = next) {
 		next = LIST_NEXT(login, link);
 		if (login->job && user_name_is_known(agent->user_names, login->job->uid))
-			name_after_user(agent, login->job);
+			login_name_after_user(agent, login->job);
 		if (login->job && has_logged_out(agent, login, now))
 			log_out(agent, logins, login);
 		if (login->job) {
@@ -419,6 +302,7 @@ static int open_logins(struct agent *agent, void **ret_state, struct error *erro
 		return 0;
 	*ret_state = logins = xcalloc(1, sizeof(*logins));
 	logins->agent = agent;
+	logins->source = &login_source;
 	logins->timer = timer_new(agent, on_due, logins);
 	if (!agent->options.observe)
 		notices_open(agent);
@@ -428,7 +312,7 @@ static int open_logins(struct agent *agent, void **ret_state, struct error *erro
 	for_each_job(job, agent)
 		if (job->source == &login_source && job->group.cgroup &&
 		    !group_is_ending(&job->group))
-			log_in(logins, job);
+			login_attach(logins, job);
 	cron_open(agent, logins);
 	return 0;
 }
