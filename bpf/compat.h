@@ -12,6 +12,7 @@
 #define PF_EXITING 0x4
 #define SIGNAL_GROUP_EXIT 0x4
 #define CGROUP_ONLINE 0x2 /* CSS_ONLINE */
+#define EIOCBQUEUED 529
 #define PID_LIMIT (4 * 1024 * 1024)
 #define NICE_0_PRIORITY 120
 #define REAL_TIME_PRIORITIES 100
@@ -45,6 +46,18 @@ struct mem_cgroup___5_13 {
 
 struct mem_cgroup_per_node___7_3 {
 	struct obj_cgroup *orig_objcg;
+};
+
+struct cgroup___5_10 {
+	struct psi_group psi;
+};
+
+struct pt_regs___x86 {
+	unsigned long di, si, ax;
+};
+
+struct pt_regs___arm64 {
+	__u64 regs[31];
 };
 
 #pragma clang attribute pop
@@ -196,4 +209,59 @@ static __always_inline __u64 hugetlb_counter(__u64 css, __u64 size)
 {
 	return FIELD_ADDRESS(hugetlb_cgroup, css, hugepage) +
 		size * bpf_core_type_size(struct page_counter);
+}
+
+/* A kernel may be built without its count of each task's I/O. */
+static __always_inline bool tasks_count_io(void)
+{
+	return HAS_FIELD(task_struct, ioac.read_bytes);
+}
+
+static __always_inline __s64 task_io_bytes(__u64 task, bool written)
+{
+	if (!tasks_count_io())
+		return 0;
+	return read_word(written ? FIELD_ADDRESS(task_struct, task, ioac.write_bytes) :
+				   FIELD_ADDRESS(task_struct, task, ioac.read_bytes));
+}
+
+static __always_inline __u64 task_io_calls(__u64 task)
+{
+	if (!tasks_count_io())
+		return 0;
+	return READ(task_struct, task, ioac.syscr) + READ(task_struct, task, ioac.syscw);
+}
+
+/* A cgroup's psi_group was inside it, and since 6.0 is apart. 0 if it has none. */
+static __always_inline __u64 cgroup_pressure(__u64 cgroup)
+{
+	if (HAS_FIELD(cgroup___5_10, psi))
+		return FIELD_ADDRESS(cgroup___5_10, cgroup, psi);
+	return HAS_FIELD(cgroup, psi) ? (__u64)READ(cgroup, cgroup, psi) : 0;
+}
+
+/* As of this CPU's last tick or switch. 0 in a kernel that is built without the cpu controller. */
+static __always_inline __u64 scheduler_clock_ns(void)
+{
+	if (!HAS_FIELD(cfs_rq, rq))
+		return 0;
+	return READ(task_struct, bpf_get_current_task(), se.cfs_rq, rq, clock);
+}
+
+/* The first or second argument of the function that a kprobe is on. */
+static __always_inline __u64 probed_argument(void *context, int index)
+{
+	__u64 registers = address_of(context);
+
+	if (!HAS_FIELD(pt_regs___x86, di))
+		return read_word(FIELD_ADDRESS(pt_regs___arm64, registers, regs) +
+				 index * sizeof(long));
+	return index ? READ(pt_regs___x86, registers, si) : READ(pt_regs___x86, registers, di);
+}
+
+static __always_inline __s64 probed_result(void *context)
+{
+	if (!HAS_FIELD(pt_regs___x86, ax))
+		return probed_argument(context, 0);
+	return READ(pt_regs___x86, address_of(context), ax);
 }

@@ -82,6 +82,7 @@ VERIFIED_ONCE int end_task(__u64 task, __u32 row_use)
 	if (!record || record->exiting)
 		return 0;
 	record->exiting = true;
+	end_task_io(task, group_number(record->group));
 	add_tasks(group_number(record->group), -1);
 	if (!is_last)
 		return 0;

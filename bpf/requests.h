@@ -8,6 +8,7 @@
 #include "hooks.h"
 #include "rss.h"
 #include "shared.h"
+#include "waits.h"
 
 /* Answers, for the agent to read. */
 struct cgroup_key found_cgroup;
@@ -188,6 +189,7 @@ int scan_group(__u64 *arguments)
 		pass_to_job(arguments[0], false);
 	sums = memory->has_outside ? find_outside(arguments[0]) : NULL;
 	found_outside = sums ? *sums : nothing_outside;
+	sample_io(arguments[0], arguments[1]);
 	found_record = *record;
 	found_memory = *memory;
 	return r;

@@ -6,6 +6,7 @@
  */
 
 #include "huge_pages.h"
+#include "io.h"
 #include "lineage.h"
 
 /* A task's load and memory are looked at once for this much of its CPU time. */
@@ -143,6 +144,7 @@ VERIFIED_ONCE int track_task(__u64 task, __u64 group)
 	if (r)
 		return count_failed_insert(group);
 	count_records(1);
+	start_task_io(task, group);
 	if (tid == record.pid) {
 		add_process(group, 0);
 		follow_huge_pages(task, group);
@@ -186,6 +188,7 @@ static __always_inline void change_group(struct task_record *record, __u64 task)
 		if (claim && !READ(task_struct, task, signal, live.counter))
 			forget_loose(record->pid);
 	}
+	move_task_io(task, from, to);
 	if (from == to)
 		return;
 	if (claim && !from) /* what cron started has run for its user since it began */
@@ -277,6 +280,7 @@ VERIFIED_ONCE int settle_task(__u64 task)
 	update_task_memory(record, task);
 	if (!record->group.job)
 		return 0;
+	settle_task_io(record);
 	follow_huge_pages(task, group_number(record->group));
 	memcg = task_memcg(task);
 	mark = ((READ(task_struct, task, min_flt) + READ(task_struct, task, maj_flt)) << 40) +

@@ -160,7 +160,7 @@ record() {
 	assert_lacks "$output" alice
 }
 
-@test "history gains columns with the first job that had GPUs, and its CSV has them last" {
+@test "history gains columns with the first job that had GPUs, and its CSV has them after the first release's" {
 	{ finished 1 '"gpus":[]' && finished 2 "$FOUR_GPUS" && finished 3 "$FOUR_GPUS,\"gpu_incomplete\":true"; } | record
 	run -0 ballast history --database history.db
 	assert_matches "${lines[0]}" ' ENERGY +GPUS +GPU-USE +GPU-PEAK +GPU-ENERGY$'
@@ -169,8 +169,8 @@ record() {
 	assert_matches "${lines[3]}" ' 52.0 kJ\+$'
 	assert_contains "${lines[4]}" '+ at least'
 	run -0 ballast history --database history.db --csv
-	assert_matches "${lines[0]}" ',hugetlb_peak_bytes,request_gpus,gpus,gpus_used,gpu_seconds,gpu_utilization,gpu_memory_peak_bytes,gpu_energy_joules,gpu_incomplete,gpu_damaged$'
-	assert_matches "${lines[2]}" ',4,4,1,400,0.2,32212254720,52000,false,$'
+	assert_matches "${lines[0]}" ',hugetlb_peak_bytes,request_gpus,gpus,gpus_used,gpu_seconds,gpu_utilization,gpu_memory_peak_bytes,gpu_energy_joules,gpu_incomplete,gpu_damaged,'
+	assert_matches "${lines[2]}" ',4,4,1,400,0.2,32212254720,52000,false,,{6}$'
 }
 
 @test "a report has the GPUs' figures and plots, and says that too many were asked for" {

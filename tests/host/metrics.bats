@@ -76,6 +76,9 @@ rules_are_healthy() {
 	done < <(grep '^# TYPE' text)
 	assert_contains "$(<text)" $'\nballast_cpu_frequency_hertz{cpu="0"} 2400000000\n'
 	assert_contains "$(<text)" $'\nballast_jobs_cpu_seconds_total{source="run"} 7200.5\n'
+	assert_equal "$(sed -En 's/^ballast_(jobs?_.*(read|written|wait)_.*)_total\{.*\} /\1=/p' text | paste -sd ' ')" \
+		"$(printf '%s ' jobs_{read_bytes=5000,written_bytes=6000,{cpu_wait_seconds=1,memory_wait_seconds=2,io_wait_seconds=3}.5} \
+			job_{read_bytes=3000,written_bytes=4000,cpu_wait_seconds=0.5,memory_wait_seconds=1.25})job_io_wait_seconds=2.75"
 	# What is unknown is absent, not 0.
 	assert_lacks "$(<text)" 'ballast_cpu_frequency_hertz{cpu="1"}'
 	assert_lacks "$(<text)" 'ballast_job_energy_joules_total{job_id="44"'

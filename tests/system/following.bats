@@ -63,8 +63,7 @@ field_between() {
 @test "a process among strangers is counted alone, and the strangers are not" {
 	start_agent
 	make_box shared
-	background workload clone-into "$BOX" hold 50M ready "$WORK/stranger" burn forever
-	! is_v1 || background sh -c 'echo 0 >"$1/cgroup.procs"; exec workload hold 50M ready "$2" burn forever' \
+	background sh -c 'echo 0 >"$1/cgroup.procs"; exec workload hold 50M ready "$2" burn forever' \
 		- "$BOX" "$WORK/stranger"
 	wait_for test -s "$WORK/stranger"
 	start_escaping job -- hold 40M fork 2 ready "$WORK/pids" sleep forever
@@ -113,11 +112,13 @@ is_frozen() {
 
 	start_agent FollowProcesses=yes KillWait=1s
 	make_box box
-	start_escaping job --cpus 0.5 -- hold 20M ready "$WORK/pid" burn forever
+	start_escaping job --cpus 0.5 -- ready "$WORK/pid" await "$WORK/go" hold 20M ready "$WORK/held" burn forever
 	wait_for test -s "$WORK/pid"
 	pid=$(<"$WORK/pid")
 	is_v1 || wait_for kernel_has "$BOX" cpu.max '50000 100000'
 	wait_for is_frozen "$pid" 0
+	: >"$WORK/go"
+	wait_for test -s "$WORK/held"
 	ballast suspend job
 	is_frozen "$pid" 1
 
@@ -130,6 +131,25 @@ is_frozen() {
 	is_frozen "$pid" 0
 	ballast cancel job
 	is_gone "$pid"
+}
+
+@test "what a process took elsewhere while the agent was away stays in the figures, with its waits" {
+	start_agent FollowProcesses=yes
+	make_box box
+	is_v1 || move=(clone-into "$BOX")
+	background ballast run --name job --cpus 0.1 -- sh -c 'workload "$@" & wait' - \
+		ready "$WORK/up" await "$WORK/go" "${move[@]}" hold 30M ready "$WORK/pid" burn forever
+	wait_for test -s "$WORK/up"
+	kill_agent
+	! is_v1 || cat "$WORK/up" >"$BOX/cgroup.procs"
+	: >"$WORK/go"
+	wait_for test -s "$WORK/pid"
+
+	start_agent
+	wait_for is_frozen "$(<"$WORK/pid")" 0
+	field_between job anon_bytes "29 * MIB" "33 * MIB"
+	field_between job anon_peak_bytes "29 * MIB" "33 * MIB"
+	is_v1 || wait_for output_matches '^[2-9]' job_field job cpu_wait_seconds
 }
 
 @test "a tmux server outside the job is named, and one inside is not" {

@@ -8,6 +8,7 @@
 
 load helpers
 load figures
+load io
 load preemption
 
 POLICIES=(/sys/devices/system/cpu/cpufreq/policy*)
@@ -198,6 +199,33 @@ scheduled_ns() {
 	end_agent USR2 0
 	start_new_agent
 	old use_client older
+}
+
+@test "a running job gets its living tasks' bytes and all its waits, and a finished one gets none" {
+	local reader ours
+
+	warm_programs
+	start_old_agent
+	old ballast run --name past -- true
+	mkfifo "$WORK/pipe"
+	old background ballast run --name reader -- taskset -c 1 sh -c "workload fork 1 burn 100ms meet 2
+		exec dd if=$DISK of=$WORK/pipe bs=2M count=2 iflag=direct status=none"
+	reader=$!
+	# With its first block read, it waits for room in the pipe.
+	exec 5<"$WORK/pipe"
+	head -c 1 <&5 >/dev/null
+	end_agent USR2 0
+	start_new_agent
+	assert_between "$(job_field reader read_bytes)" '2 * MIB' '2 * MIB + PROGRAM_BYTES'
+	if ! is_v1; then
+		ours=$(waited_us reader cpu)
+		assert_waited "$ours" "$(pressure_us "$(job_field reader cgroup)" cpu)" 50000
+	fi
+	cat <&5 >/dev/null
+	wait "$reader"
+	assert_between "$(job_field reader read_bytes)" '4 * MIB' '4 * MIB + PROGRAM_BYTES'
+	assert_equal "$(job_field reader incomplete io_incomplete)" $'false\ntrue'
+	assert_equal "$(job_field past read_bytes cpu_wait_seconds)" $'null\nnull'
 }
 
 @test "a running job keeps its totals where the maps have another layout" {

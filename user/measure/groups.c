@@ -272,6 +272,7 @@ static int add_group(struct probes *probes, uint64_t number, const struct found_
 
 	if (r < 0)
 		return r;
+	io_watch(probes, number, cgroup->path);
 	if (cgroup->has_children)
 		take_in_groups(probes, number, cgroup->group);
 	r = regroup_tree(probes, cgroup);
@@ -327,6 +328,7 @@ static void remove_group(struct probes *probes, uint64_t number)
 		/* Waits out any hook that is still charging the group: they have interrupts off. */
 		run_on_each_cpu(probes, bpf->progs.locate_cpu);
 	}
+	io_unwatch(probes, number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.job_memory), &number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.outside), &number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.jobs), &number);
@@ -387,7 +389,11 @@ int group_add_inside(struct probes *probes, uint64_t number, uint64_t parent,
 	if (group_depth(probes, parent) >= GROUP_DEPTH_LIMIT)
 		return error_set(error, -ELOOP, "%s would be inside %d groups, which is the limit",
 				 cgroup->path, GROUP_DEPTH_LIMIT);
-	r = insert_group(probes, number, &record) ?: regroup_tree(probes, cgroup);
+	r = insert_group(probes, number, &record);
+	if (r == 0) {
+		io_watch(probes, number, cgroup->path);
+		r = regroup_tree(probes, cgroup);
+	}
 	return check_added(probes, number, cgroup->path, r, error);
 }
 
@@ -402,6 +408,7 @@ int probes_move_watch(struct probes *probes, struct group_id id, const char *pat
 	if (r < 0 || is_group_of(probes, number, &cgroup.key))
 		return r;
 	before_ns = cpu_used_before_ns(&cgroup);
+	io_release(probes, number);
 	r = group_read_record(probes, number, &record) ?: run_request(probes, set_cgroup, number);
 	if (r == 0) {
 		bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.cgroups), &record.cgroup);
@@ -409,6 +416,7 @@ int probes_move_watch(struct probes *probes, struct group_id id, const char *pat
 	}
 	if (r < 0)
 		return error_errno(error, r, "cannot watch %s", path);
+	io_watch(probes, number, path);
 	run_request(probes, set_parent, number, cgroup.group, false);
 	group_find(probes, number)->parent = cgroup.group;
 	run_request(probes, credit_group, number, before_ns == NO_VALUE ? 0 : before_ns);
@@ -427,15 +435,19 @@ int probes_watch(struct probes *probes, struct group_id id, const char *path, pi
 
 	if (!number)
 		return error_set(error, -ERANGE, "job ids run from 1 to %" PRIu32, UINT32_MAX);
-	if (!path && !known)
-		return check_added(probes, number, "a user's cron jobs",
-				   insert_group(probes, number, &(struct group_record){}), error);
+	if (!path && !known) {
+		r = insert_group(probes, number, &(struct group_record){});
+		if (r == 0)
+			io_watch(probes, number, NULL);
+		return check_added(probes, number, "a user's cron jobs", r, error);
+	}
 	r = path ? cgroup_find(probes, path, &cgroup, error) : -ENOENT;
 	/* A cgroup that went while the agent was down has still left its totals. */
 	if (known &&
 	    (r == -ENOENT ||
 	     (r == 0 && cgroup.group == number && is_group_of(probes, number, &cgroup.key)))) {
 		known->adopted = false;
+		io_watch(probes, number, path);
 		return 0;
 	}
 	if (r == 0)

@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "measure/io.h"
 #include "measure/probes.h"
 
 #include "ballast.skel.h"
@@ -36,6 +37,9 @@ struct probes {
 
 	struct watched_group *groups; /* by number */
 	size_t group_count;
+
+	bool *cgroup_is_held; /* by index in `held_cgroups` */
+	struct file_call_probes *file_calls;
 };
 
 /* Whether it is one of bpf/hooks.h's. */

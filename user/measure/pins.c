@@ -19,6 +19,10 @@ static const char *const pinned_maps[] = { "cpus",    "tasks", "jobs",	 "cgroups
 static const char *const memory_maps[] = { "job_memory", "tallies",    "huge_mappers", "outside",
 					   "loose",	 "cron_users", "cron_services" };
 
+/* Likewise. */
+static const char *const io_maps[] = { "job_io",      "task_io",      "file_calls",
+				       "file_probes", "held_cgroups", "io_version" };
+
 static int open_pin(const char *directory, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
@@ -128,21 +132,40 @@ static int adopt_maps(struct ballast_bpf *bpf, const char *const *names, size_t 
 	return 0;
 }
 
-static int adopt_memory_maps(struct ballast_bpf *bpf, uint32_t version, const char *directory,
-			     struct error *error)
+/* For maps that can start afresh by themselves. */
+static int adopt_or_remove(struct ballast_bpf *bpf, const char *const *names, size_t count,
+			   bool is_our_version, const char *directory, struct error *error)
 {
-	bpf_map__set_max_entries(bpf->maps.job_memory, bpf_map__max_entries(bpf->maps.jobs));
-	size_following_maps(bpf);
-	if (version == MEMORY_MAPS_VERSION &&
-	    pinned_maps_fit(bpf, memory_maps, ARRAY_SIZE(memory_maps), directory))
-		return adopt_maps(bpf, memory_maps, ARRAY_SIZE(memory_maps), directory, error);
-	for (size_t i = 0; i < ARRAY_SIZE(memory_maps); i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s", directory, memory_maps[i]);
+	if (is_our_version && pinned_maps_fit(bpf, names, count, directory))
+		return adopt_maps(bpf, names, count, directory, error);
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, names[i]);
 
 		if (unlink(path) < 0 && errno != ENOENT)
 			return error_errno(error, -errno, "cannot remove %s", path);
 	}
 	return 0;
+}
+
+static int adopt_memory_maps(struct ballast_bpf *bpf, uint32_t version, const char *directory,
+			     struct error *error)
+{
+	bpf_map__set_max_entries(bpf->maps.job_memory, bpf_map__max_entries(bpf->maps.jobs));
+	size_following_maps(bpf);
+	return adopt_or_remove(bpf, memory_maps, ARRAY_SIZE(memory_maps),
+			       version == MEMORY_MAPS_VERSION, directory, error);
+}
+
+static int adopt_io_maps(struct ballast_bpf *bpf, const char *directory, struct error *error)
+{
+	AUTO_CLOSE int fd = open_pin(directory, "io_version");
+	uint32_t zero = 0, version = 0;
+
+	io_size_group_maps(bpf);
+	if (pinned_map_fits(bpf->maps.io_version, directory))
+		bpf_map_lookup_elem(fd, &zero, &version);
+	return adopt_or_remove(bpf, io_maps, ARRAY_SIZE(io_maps), version == IO_MAPS_VERSION,
+			       directory, error);
 }
 
 int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *error)
@@ -162,7 +185,8 @@ int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *err
 	if (can_resize(bpf, directory))
 		return probes_unpin(directory, error);
 	return adopt_maps(bpf, pinned_maps, ARRAY_SIZE(pinned_maps), directory, error) ?:
-		adopt_memory_maps(bpf, node.memory_maps_version, directory, error);
+		adopt_memory_maps(bpf, node.memory_maps_version, directory, error)     ?:
+		adopt_io_maps(bpf, directory, error);
 }
 
 /* The rename detaches the old program. Until then both run, which counts nothing twice. */
@@ -212,6 +236,8 @@ int pins_publish(struct ballast_bpf *bpf, const char *directory, struct error *e
 
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(memory_maps); i++)
 		r = pin_map(bpf_object__find_map_by_name(bpf->obj, memory_maps[i]), directory);
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(io_maps); i++)
+		r = pin_map(bpf_object__find_map_by_name(bpf->obj, io_maps[i]), directory);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(pinned_maps); i++)
 		r = pin_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]), directory);
 	if (r < 0)

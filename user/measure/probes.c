@@ -67,6 +67,7 @@ static void size_maps(struct probes *probes, const struct probes_options *option
 	bpf_map__set_max_entries(bpf->maps.huge_mappers, HUGE_MAPPERS_LIMIT);
 	size_following_maps(bpf);
 	bpf_map__set_max_entries(bpf->maps.events, event_queue_bytes(options->max_groups));
+	io_size_maps(bpf, options);
 }
 
 static int load(struct probes *probes, const struct probes_options *options, struct error *error)
@@ -101,10 +102,12 @@ static int load(struct probes *probes, const struct probes_options *options, str
 
 static int on_event(void *context, void *data, size_t size)
 {
-	const struct probes *probes = context;
+	struct probes *probes = context;
 	const struct group_key *key = data;
 
-	if (!key->job || group_find(probes, group_number(*key)))
+	if (!group_number(*key))
+		file_calls_attach(probes);
+	else if (!key->job || group_find(probes, group_number(*key)))
 		probes->changed((struct group_id){ key->job, key->step }, probes->changed_context);
 	return 0;
 }
@@ -142,6 +145,7 @@ static int start(struct probes *probes, struct error *error)
 	if (r < 0)
 		return error_errno(error, r, "cannot map the BPF maps");
 	groups_adopt(probes);
+	io_adopt(probes);
 	r = run_on_each_cpu(probes, probes->bpf->progs.locate_cpu);
 	if (r < 0)
 		return error_errno(error, r, "cannot run a BPF program on each CPU");
@@ -153,6 +157,7 @@ static int start(struct probes *probes, struct error *error)
 	r = regroup_all_tasks(probes);
 	if (r < 0)
 		return error_errno(error, r, "cannot walk the node's tasks");
+	file_calls_open(probes);
 	probes->statistics_readable = statistics_self_test(probes);
 	if (!probes->statistics_readable)
 		log_warning(
@@ -213,9 +218,11 @@ void probes_close(struct probes *probes)
 		munmap((void *)probes->cpus, probes->cpu_count * sizeof(probes->cpus[0]));
 	if (probes->node)
 		munmap((void *)probes->node, sizeof(*probes->node));
+	file_calls_close(probes->file_calls);
 	ballast_bpf__destroy(probes->bpf);
 	free(probes->cpu_times);
 	free(probes->groups);
+	free(probes->cgroup_is_held);
 	free(probes);
 }
 

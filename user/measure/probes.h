@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/task_line.h"
+#include "io_maps.h"
 #include "maps.h"
 
 struct probes;
@@ -96,6 +97,26 @@ void probes_name_client(struct probes *probes, const char *comm, unsigned bit);
 /* Brings a job up to date with the tasks that are running now. Call it before reading. */
 int probes_sample(struct probes *probes, uint64_t job);
 
+enum io_figure {
+	READ_BYTES,
+	WRITTEN_BYTES,
+	CPU_WAIT_NS,
+	MEMORY_WAIT_NS,
+	IO_WAIT_NS,
+	IO_FIGURES,
+};
+
+/* Running totals, since the group was watched; but the waits are since its cgroup was made. */
+struct io_usage {
+	uint64_t of[IO_FIGURES];
+	bool incomplete; /* the bytes */
+};
+
+#define NO_IO_USAGE                                         \
+	{                                                   \
+		.of = { [0 ... IO_FIGURES - 1] = NO_VALUE } \
+	}
+
 /* Each figure is NO_VALUE where it cannot be measured. */
 struct usage {
 	uint64_t cpu_ns;
@@ -108,6 +129,7 @@ struct usage {
 	uint64_t swap_bytes, swap_peak_bytes;
 	uint64_t hugetlb_bytes, hugetlb_peak_bytes; /* no part of anon_bytes */
 	bool hugetlb_summed; /* over processes, so a page that they share may count for each */
+	struct io_usage io;
 	uint64_t oom_kills;
 	uint64_t oom_pid; /* the latest victim */
 	char oom_comm[COMM_SIZE];

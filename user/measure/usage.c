@@ -109,6 +109,7 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 		.hugetlb_bytes = memory->hugetlb_bytes,
 		.hugetlb_peak_bytes = memory->hugetlb_peak_bytes,
 		.hugetlb_summed = memory->hugetlb_summed,
+		.io = io_found(probes),
 		.oom_kills = record.oom_kills,
 		.oom_pid = record.oom_kills ? record.oom_pid : NO_VALUE,
 		.oom_site = memory->oom,

@@ -132,6 +132,11 @@ static const struct family login[] = {
 	{ prefix "jobs_memory_bytes", GAUGE, "memory_bytes", whose " jobs' memory, with cache" }, \
 	{ prefix "jobs_anon_bytes", GAUGE, "anon_bytes", whose " jobs' heap and shared memory" }, \
 	{ prefix "jobs_swap_bytes", GAUGE, "swap_bytes", whose " jobs' swap" }, \
+	{ prefix "jobs_read_bytes_total", COUNTER, "read_bytes", whose " jobs' reads from storage" }, \
+	{ prefix "jobs_written_bytes_total", COUNTER, "written_bytes", whose " jobs' writes to storage" }, \
+	{ prefix "jobs_cpu_wait_seconds_total", COUNTER, "cpu_wait_ns", whose " jobs' wait for a CPU", FROM_NS }, \
+	{ prefix "jobs_memory_wait_seconds_total", COUNTER, "memory_wait_ns", whose " jobs' wait for memory", FROM_NS }, \
+	{ prefix "jobs_io_wait_seconds_total", COUNTER, "io_wait_ns", whose " jobs' wait for I/O", FROM_NS }, \
 	{ prefix "jobs_gpu_seconds_total", COUNTER, "gpu_seconds", whose " jobs' time on GPUs" }, \
 	{ prefix "jobs_gpu_busy_seconds_total", COUNTER, "gpu_busy_seconds", whose " jobs' busy time on GPUs" }, \
 	{ prefix "jobs_gpu_energy_joules_total", COUNTER, "gpu_energy_joules", whose " jobs' energy on GPUs" }, \
@@ -147,6 +152,11 @@ static const struct family job[] = {
 	{ "job_anon_peak_bytes", GAUGE, "anon_peak_bytes", "The peak of that" },
 	{ "job_swap_bytes", GAUGE, "swap_bytes", "Its swap" },
 	{ "job_hugetlb_bytes", GAUGE, "hugetlb_bytes", "Its huge pages" },
+	{ "job_read_bytes_total", COUNTER, "read_bytes", "What it read from storage" },
+	{ "job_written_bytes_total", COUNTER, "written_bytes", "What it wrote to storage" },
+	{ "job_cpu_wait_seconds_total", COUNTER, "cpu_wait_seconds", "Time that it waited for a CPU" },
+	{ "job_memory_wait_seconds_total", COUNTER, "memory_wait_seconds", "Time that it waited for memory" },
+	{ "job_io_wait_seconds_total", COUNTER, "io_wait_seconds", "Time that it waited for I/O" },
 	{ "job_memory_limit_bytes", GAUGE, "limits.memory_max", "Its hard memory limit" },
 	{ "job_memory_high_bytes", GAUGE, "limits.memory_high", "Its soft memory limit" },
 	{ "job_requested_bytes", GAUGE, "request.mem_bytes", "The memory that it asked for" },

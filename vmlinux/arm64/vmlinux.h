@@ -7,17 +7,31 @@
 #pragma clang attribute push (__attribute__((preserve_access_index)), apply_to = record)
 #endif
 
+typedef unsigned int __u32;
+
 typedef long long int __s64;
 
 typedef long long unsigned int __u64;
+
+typedef __u32 u32;
 
 typedef __s64 s64;
 
 typedef __u64 u64;
 
+typedef long unsigned int __kernel_ulong_t;
+
 typedef unsigned int __kernel_uid32_t;
 
+typedef __kernel_ulong_t kernel_size_t;
+
+typedef long long int __kernel_loff_t;
+
 typedef __kernel_uid32_t uid_t;
+
+typedef __kernel_loff_t loff_t;
+
+typedef kernel_size_t size_t;
 
 typedef struct {
 	int counter;
@@ -44,6 +58,14 @@ struct cred {
 struct percpu_counter {
 	s64 count;
 	void *counters;
+};
+
+struct pt_regs {
+	union {
+		struct {
+			u64 regs[31];
+		};
+	};
 };
 
 enum node_stat_item {
@@ -101,8 +123,18 @@ typedef int __kernel_pid_t;
 
 typedef __kernel_pid_t pid_t;
 
+struct cfs_rq;
+
 struct sched_entity {
 	u64 sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
+};
+
+struct task_io_accounting {
+	u64 syscr;
+	u64 syscw;
+	u64 read_bytes;
+	u64 write_bytes;
 };
 
 struct mm_struct;
@@ -135,6 +167,7 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	u64 self_exec_id;
+	struct task_io_accounting ioac;
 	struct css_set *cgroups;
 };
 
@@ -164,7 +197,17 @@ struct file {
 	struct inode *f_inode;
 };
 
+struct iov_iter {
+	size_t count;
+};
+
+struct kiocb {
+	struct file *ki_filp;
+	loff_t ki_pos;
+};
+
 struct inode {
+	loff_t i_size;
 	void *i_private;
 };
 
@@ -214,6 +257,8 @@ struct mem_cgroup {
 
 struct cgroup_root;
 
+struct psi_group;
+
 struct cgroup {
 	struct cgroup_subsys_state self;
 	int level;
@@ -222,11 +267,35 @@ struct cgroup {
 	struct kernfs_node *kn;
 	struct cgroup_subsys_state *subsys[14];
 	struct cgroup_root *root;
+	struct psi_group *psi;
+};
+
+struct psi_group_cpu {
+	u32 state_mask;
+	u32 times[7];
+	u64 state_start;
+	u32 times_prev[14];
+};
+
+struct psi_group {
+	struct psi_group_cpu *pcpu;
+	u64 total[12];
 };
 
 struct cgroup_root {
 	int hierarchy_id;
 	struct cgroup cgrp;
+};
+
+enum psi_states {
+	PSI_IO_SOME = 0,
+	PSI_IO_FULL = 1,
+	PSI_MEM_SOME = 2,
+	PSI_MEM_FULL = 3,
+	PSI_CPU_SOME = 4,
+	PSI_CPU_FULL = 5,
+	PSI_NONIDLE = 6,
+	NR_PSI_STATES = 7,
 };
 
 enum cgroup_subsys_id {
@@ -245,6 +314,16 @@ enum cgroup_subsys_id {
 	rdma_cgrp_id = 12,
 	misc_cgrp_id = 13,
 	CGROUP_SUBSYS_COUNT = 14,
+};
+
+struct rq;
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct rq {
+	u64 clock;
 };
 
 struct bpf_iter_meta {
@@ -266,7 +345,7 @@ struct files_struct {
 };
 
 struct fdtable {
-	void *fd;
+	struct file **fd;
 };
 
 struct cgrp_cset_link {

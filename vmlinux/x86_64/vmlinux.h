@@ -7,21 +7,35 @@
 #pragma clang attribute push (__attribute__((preserve_access_index)), apply_to = record)
 #endif
 
+typedef unsigned int __u32;
+
 typedef long long int __s64;
 
 typedef long long unsigned int __u64;
+
+typedef __u32 u32;
 
 typedef __s64 s64;
 
 typedef __u64 u64;
 
+typedef long unsigned int __kernel_ulong_t;
+
 typedef int __kernel_pid_t;
 
 typedef unsigned int __kernel_uid32_t;
 
+typedef __kernel_ulong_t kernel_size_t;
+
+typedef long long int __kernel_loff_t;
+
 typedef __kernel_pid_t pid_t;
 
 typedef __kernel_uid32_t uid_t;
+
+typedef __kernel_loff_t loff_t;
+
+typedef kernel_size_t size_t;
 
 typedef struct {
 	int counter;
@@ -35,8 +49,24 @@ struct list_head {
 	struct list_head *prev;
 };
 
+struct pt_regs {
+	long unsigned int ax;
+	long unsigned int si;
+	long unsigned int di;
+};
+
+struct cfs_rq;
+
 struct sched_entity {
 	u64 sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
+};
+
+struct task_io_accounting {
+	u64 syscr;
+	u64 syscw;
+	u64 read_bytes;
+	u64 write_bytes;
 };
 
 struct mm_struct;
@@ -69,6 +99,7 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	u64 self_exec_id;
+	struct task_io_accounting ioac;
 	struct css_set *cgroups;
 };
 
@@ -150,11 +181,23 @@ struct kernfs_node {
 	u64 id;
 };
 
+struct iov_iter {
+	size_t count;
+};
+
+struct kiocb {
+	struct file *ki_filp;
+	loff_t ki_pos;
+};
+
 struct inode {
+	loff_t i_size;
 	void *i_private;
 };
 
 struct cgroup_root;
+
+struct psi_group;
 
 struct cgroup {
 	struct cgroup_subsys_state self;
@@ -164,11 +207,24 @@ struct cgroup {
 	struct kernfs_node *kn;
 	struct cgroup_subsys_state *subsys[14];
 	struct cgroup_root *root;
+	struct psi_group *psi;
 };
 
 struct percpu_counter {
 	s64 count;
 	void *counters;
+};
+
+struct psi_group_cpu {
+	u32 state_mask;
+	u32 times[7];
+	u64 state_start;
+	u32 times_prev[14];
+};
+
+struct psi_group {
+	struct psi_group_cpu *pcpu;
+	u64 total[12];
 };
 
 struct cgroup_root {
@@ -227,6 +283,17 @@ enum node_stat_item {
 	NR_VM_NODE_STAT_ITEMS = 43,
 };
 
+enum psi_states {
+	PSI_IO_SOME = 0,
+	PSI_IO_FULL = 1,
+	PSI_MEM_SOME = 2,
+	PSI_MEM_FULL = 3,
+	PSI_CPU_SOME = 4,
+	PSI_CPU_FULL = 5,
+	PSI_NONIDLE = 6,
+	NR_PSI_STATES = 7,
+};
+
 enum cgroup_subsys_id {
 	cpuset_cgrp_id = 0,
 	cpu_cgrp_id = 1,
@@ -251,6 +318,16 @@ struct bpf_array {
 	};
 };
 
+struct rq;
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct rq {
+	u64 clock;
+};
+
 struct bpf_iter_meta {
 	union {
 		void *seq;
@@ -264,7 +341,7 @@ struct files_struct {
 };
 
 struct fdtable {
-	void *fd;
+	struct file **fd;
 };
 
 struct cgrp_cset_link {

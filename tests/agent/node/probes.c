@@ -101,6 +101,8 @@ static int watch_group(struct probes *probes, struct group_id id, const char *pa
 				 .leader = sim_process_with_pid(leader),
 				 .processes_before = cgroup->processes - cgroup->tasks,
 				 .oom_kills_before = cgroup->oom_kills,
+				 .read_before_bytes = cgroup->read_bytes,
+				 .written_before_bytes = cgroup->written_bytes,
 				 .late = !on_time && cgroup->cpu_ns > LATE_AFTER_CPU_NS };
 	TAILQ_INSERT_TAIL(&sim_watches, watch, link);
 	return 0;
@@ -167,6 +169,21 @@ static uint64_t if_charged(const struct sim_cgroup *cgroup, uint64_t bytes)
 	return sim.machine.no_memory_controller || !has_memory ? NO_VALUE : bytes;
 }
 
+static struct io_usage io_of(const struct watch *watch)
+{
+	const struct sim_cgroup *cgroup = watch->cgroup;
+	struct io_usage io = NO_IO_USAGE;
+
+	io.of[READ_BYTES] = cgroup->read_bytes - watch->read_before_bytes;
+	io.of[WRITTEN_BYTES] = cgroup->written_bytes - watch->written_before_bytes;
+	if (sim.machine.v1)
+		return io;
+	io.of[CPU_WAIT_NS] = cgroup->cpu_wait_ns;
+	io.of[MEMORY_WAIT_NS] = cgroup->memory_wait_ns;
+	io.of[IO_WAIT_NS] = cgroup->io_wait_ns;
+	return io;
+}
+
 static int read_group(struct probes *probes, struct group_id id, struct usage *ret)
 {
 	struct watch *watch = sim_find_watch(id);
@@ -189,6 +206,7 @@ static int read_group(struct probes *probes, struct group_id id, struct usage *r
 		.cache_bytes = if_charged(cgroup, 0),
 		.swap_bytes = if_charged(cgroup, cgroup->swap_bytes),
 		.swap_peak_bytes = if_charged(cgroup, cgroup->swap_peak_bytes),
+		.io = io_of(watch),
 		.oom_kills = cgroup->oom_kills - watch->oom_kills_before,
 		.oom_pid = NO_VALUE,
 		.memcg = cgroup->directory ? sim_memcg_id(cgroup) : (struct memcg_id){},

@@ -10,6 +10,7 @@ struct watch {
 	struct sim_cgroup *cgroup;
 	const struct sim_process *leader;
 	uint64_t processes_before, oom_kills_before;
+	uint64_t read_before_bytes, written_before_bytes;
 	bool late, adopted, changed;
 
 	struct group_id host; /* of a followed cgroup */

@@ -10,6 +10,8 @@
 #define GROUP(member) IN_GROUP, .offset = offsetof(struct group, member)
 #define STEP(member) IN_STEP, .offset = offsetof(struct step, member)
 #define NANOSECONDS_LIMIT (INT64_C(1) << 62)
+#define IO_OFFSET(figure) \
+	NULL, FIELD_INTEGER, GROUP(rates.io_offsets[figure]), .limit = NANOSECONDS_LIMIT
 
 static const char *const cause_names[] = { "none",     "priority", "share", "guarantee",
 					   "pressure", "planner",  NULL };
@@ -187,6 +189,12 @@ const struct field job_fields[] = {
 	{ "hugetlb_peak_bytes", "hugetlb_peak_bytes", FIELD_AMOUNT,
 	  GROUP(usage.hugetlb_peak_bytes) },
 	{ "hugetlb_summed", "hugetlb_summed", FIELD_FLAG, GROUP(usage.hugetlb_summed) },
+	{ "read_bytes", "read_bytes", FIELD_AMOUNT, GROUP(usage.io.of[READ_BYTES]) },
+	{ "written_bytes", "written_bytes", FIELD_AMOUNT, GROUP(usage.io.of[WRITTEN_BYTES]) },
+	{ "io_incomplete", "io_incomplete", FIELD_FLAG, GROUP(usage.io.incomplete) },
+	{ "cpu_wait_ns", "cpu_wait_seconds", FIELD_TIME, GROUP(usage.io.of[CPU_WAIT_NS]) },
+	{ "memory_wait_ns", "memory_wait_seconds", FIELD_TIME, GROUP(usage.io.of[MEMORY_WAIT_NS]) },
+	{ "io_wait_ns", "io_wait_seconds", FIELD_TIME, GROUP(usage.io.of[IO_WAIT_NS]) },
 	{ "oom_kills", "oom_kills", FIELD_AMOUNT, GROUP(usage.oom_kills) },
 	{ .type = FIELD_DERIVED, .show = show_oom_cause },
 	{ "oom_limit_bytes", "oom_limit_bytes", FIELD_AMOUNT, GROUP(oom_limit_bytes),
@@ -281,6 +289,11 @@ const struct field job_fields[] = {
 	  .limit = NANOSECONDS_LIMIT },
 	{ "processes_offset", NULL, FIELD_INTEGER, GROUP(rates.processes_offset) },
 	{ "oom_kills_offset", NULL, FIELD_INTEGER, GROUP(rates.oom_kills_offset) },
+	{ "read_offset_bytes", IO_OFFSET(READ_BYTES) },
+	{ "written_offset_bytes", IO_OFFSET(WRITTEN_BYTES) },
+	{ "cpu_wait_offset_ns", IO_OFFSET(CPU_WAIT_NS) },
+	{ "memory_wait_offset_ns", IO_OFFSET(MEMORY_WAIT_NS) },
+	{ "io_wait_offset_ns", IO_OFFSET(IO_WAIT_NS) },
 
 	{ "no_wait", NULL, FIELD_FLAG, STEP(no_wait) },
 	{ "oom_reported", NULL, FIELD_FLAG, STEP(oom_reported) },

@@ -73,6 +73,7 @@ struct rates {
 	uint64_t memory_wait_ns, interval_memory_wait_ns; /* read only near memory.high */
 	/* Added to the maps' counts, when those did not begin with the group's. */
 	int64_t cpu_offset_ns, processes_offset, oom_kills_offset;
+	int64_t io_offsets[IO_FIGURES];
 };
 
 /* What a job and a step have in common: a cgroup, with a request, limits and a life. */
@@ -333,6 +334,7 @@ struct job {
 	enum history_state history;
 	uint64_t counted_cpu_ns, counted_energy_mj; /* in the totals */
 	uint64_t counted_gpu_ms, counted_gpu_busy_ms, counted_gpu_mj;
+	uint64_t counted_io[IO_FIGURES];
 };
 
 /* Finished steps too. */

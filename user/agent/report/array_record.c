@@ -10,8 +10,8 @@ static void put_no_figures(json_t *record)
 	const size_t usage = offsetof(struct group, usage);
 
 	for (const struct field *field = job_fields; field->type; field++)
-		if (field->shown && field->type == FIELD_AMOUNT && field->holder == IN_GROUP &&
-		    field->offset - usage < sizeof(struct usage))
+		if (field->shown && (field->type == FIELD_AMOUNT || field->type == FIELD_TIME) &&
+		    field->holder == IN_GROUP && field->offset - usage < sizeof(struct usage))
 			json_put_text(record, field->shown, NULL);
 	json_put_text(record, "elapsed_seconds", NULL);
 }

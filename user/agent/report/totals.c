@@ -15,6 +15,8 @@ struct tally {
 	uint64_t cpu_ns, energy_mj;
 	bool has_energy;
 	uint64_t memory_bytes, anon_bytes, swap_bytes;
+	uint64_t io[IO_FIGURES];
+	bool has_io[IO_FIGURES];
 
 	uint64_t gpu_ms, gpu_busy_ms, gpu_mj;
 	bool has_gpu_use, has_gpu_energy;
@@ -61,6 +63,14 @@ static void count_gpu_memory(struct tally *tally, const struct job *job)
 		tally->gpu_memory_bytes = NO_VALUE;
 }
 
+static void count_io(struct tally *tally, const struct io_usage *usage, const uint64_t *growth)
+{
+	for (int i = 0; i < IO_FIGURES; i++) {
+		tally->io[i] += growth[i];
+		tally->has_io[i] |= usage->of[i] != NO_VALUE;
+	}
+}
+
 void totals_count_job(struct agent *agent, struct job *job)
 {
 	const struct usage *usage = &job->group.usage;
@@ -71,7 +81,10 @@ void totals_count_job(struct agent *agent, struct job *job)
 	uint64_t busy_ms = take_growth(&job->counted_gpu_busy_ms, thousandths(gpus->busy_seconds));
 	uint64_t gpu_mj = take_growth(&job->counted_gpu_mj, thousandths(gpus->energy_joules));
 	const uint64_t uids[] = { NO_VALUE, job->uid };
+	uint64_t io[IO_FIGURES];
 
+	for (int i = 0; i < IO_FIGURES; i++)
+		io[i] = take_growth(&job->counted_io[i], known_bytes(usage->io.of[i]));
 	for (size_t i = 0; i < (job->uid == NO_VALUE ? 1 : 2); i++) {
 		struct tally *tally = tally_of(agent->totals, job->source, uids[i]);
 
@@ -88,6 +101,7 @@ void totals_count_job(struct agent *agent, struct job *job)
 		tally->has_gpu_use |= gpus->measured_seconds > 0;
 		tally->has_gpu_energy |= !isnan(gpus->energy_joules);
 		count_gpu_memory(tally, job);
+		count_io(tally, &usage->io, io);
 	}
 }
 
@@ -115,6 +129,18 @@ static void put_gpus(json_t *record, const struct tally *tally)
 	json_put_u64(record, "gpu_memory_bytes", tally->gpu_memory_bytes);
 }
 
+static void put_io(json_t *record, const struct tally *tally)
+{
+	static const char *const keys[IO_FIGURES] = {
+		[READ_BYTES] = "read_bytes",   [WRITTEN_BYTES] = "written_bytes",
+		[CPU_WAIT_NS] = "cpu_wait_ns", [MEMORY_WAIT_NS] = "memory_wait_ns",
+		[IO_WAIT_NS] = "io_wait_ns",
+	};
+
+	for (int i = 0; i < IO_FIGURES; i++)
+		json_put_u64(record, keys[i], tally->has_io[i] ? tally->io[i] : NO_VALUE);
+}
+
 static json_t *tally_record(struct agent *agent, const struct tally *tally)
 {
 	json_t *jobs = json_object(), *finished = json_object();
@@ -134,6 +160,7 @@ static json_t *tally_record(struct agent *agent, const struct tally *tally)
 	json_put_u64(record, "memory_bytes", tally->memory_bytes);
 	json_put_u64(record, "anon_bytes", tally->anon_bytes);
 	json_put_u64(record, "swap_bytes", tally->swap_bytes);
+	put_io(record, tally);
 	if (agent->node->gpus.count)
 		put_gpus(record, tally);
 	return record;
@@ -199,6 +226,8 @@ void totals_open(struct agent *agent)
 		job->counted_gpu_ms = gpu_ms_so_far(agent, job);
 		job->counted_gpu_busy_ms = thousandths(job->gpus.busy_seconds);
 		job->counted_gpu_mj = thousandths(job->gpus.energy_joules);
+		for (int i = 0; i < IO_FIGURES; i++)
+			job->counted_io[i] = known_bytes(job->group.usage.io.of[i]);
 	}
 }
 

@@ -41,6 +41,9 @@ void usage_adopt(struct agent *agent, struct group *group, pid_t leader);
 /* For a new group whose cgroup an earlier one had: leaves out the CPU time which that has. */
 void usage_continue_from(struct group *group, const struct group *earlier);
 
+/* For a group whose cgroup has been made anew: its figures go on in that one. */
+int usage_move_watch(struct agent *agent, struct group *group);
+
 /* A group that is over holds nothing; its totals and peaks stay. */
 void usage_close(struct group *group);
 

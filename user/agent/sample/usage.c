@@ -18,6 +18,23 @@ static uint64_t higher_peak(uint64_t peak, uint64_t earlier_peak)
 	return peak == NO_VALUE ? peak : MAX(peak, known_bytes(earlier_peak));
 }
 
+/* A total never falls, though a reading may be a little ahead of the next. */
+static void continue_io(struct group *group, const struct io_usage *before)
+{
+	struct io_usage *io = &group->usage.io;
+
+	for (int i = 0; i < IO_FIGURES; i++)
+		io->of[i] = io->of[i] == NO_VALUE ?
+			before->of[i] :
+			higher_peak(plus_offset(io->of[i], group->rates.io_offsets[i]),
+				    before->of[i]);
+	io->incomplete |= before->incomplete || group->usage.incomplete;
+	/* Waits in several cgroups overlap, so the longest is all that is certain. */
+	for_each_followed(followed, group->job)
+		for (int i = CPU_WAIT_NS; i < IO_FIGURES && followed_is_of(followed, group); i++)
+			io->of[i] = higher_peak(io->of[i], followed->usage.io.of[i]);
+}
+
 static void read_group(struct agent *agent, struct group *group)
 {
 	const struct usage before = group->usage;
@@ -37,6 +54,7 @@ static void read_group(struct agent *agent, struct group *group)
 	if (group_exceeds_bound(group))
 		job_wake(group->job);
 	usage->hugetlb_summed |= before.hugetlb_summed;
+	continue_io(group, &before.io);
 	if (usage->oom_pid == NO_VALUE) {
 		usage->oom_pid = before.oom_pid;
 		memcpy(usage->oom_comm, before.oom_comm, COMM_SIZE);
@@ -141,6 +159,18 @@ static void carry_over(uint64_t *count, uint64_t before, int64_t *offset)
 	*count = before;
 }
 
+static void carry_over_io(struct group *group, const struct io_usage *before)
+{
+	struct io_usage *io = &group->usage.io;
+
+	for (int i = 0; i < IO_FIGURES; i++) {
+		if (io->of[i] == NO_VALUE)
+			io->of[i] = before->of[i];
+		carry_over(&io->of[i], before->of[i], &group->rates.io_offsets[i]);
+	}
+	io->incomplete |= before->incomplete || group->usage.incomplete;
+}
+
 void usage_adopt(struct agent *agent, struct group *group, pid_t leader)
 {
 	const struct usage before = group->usage;
@@ -152,7 +182,9 @@ void usage_adopt(struct agent *agent, struct group *group, pid_t leader)
 	if (usage_watch(agent, group, leader, false, &error) < 0)
 		usage->incomplete = true;
 	host.probes->sample(agent->probes, group->job->id);
+	usage->io = (struct io_usage)NO_IO_USAGE;
 	read_group(agent, group);
+	carry_over_io(group, &before.io);
 	carry_over(&usage->cpu_ns, before.cpu_ns, &rates->cpu_offset_ns);
 	carry_over(&usage->processes, before.processes, &rates->processes_offset);
 	carry_over(&usage->oom_kills, before.oom_kills, &rates->oom_kills_offset);
@@ -160,15 +192,42 @@ void usage_adopt(struct agent *agent, struct group *group, pid_t leader)
 	rates->tick_ns = monotonic_ns();
 }
 
+static void leave_out_waits(struct group *group, const struct group *earlier)
+{
+	for (int i = CPU_WAIT_NS; i < IO_FIGURES; i++) {
+		uint64_t counted_ns =
+			plus_offset(earlier->usage.io.of[i], -earlier->rates.io_offsets[i]);
+		uint64_t *wait_ns = &group->usage.io.of[i];
+
+		if (counted_ns == NO_VALUE || *wait_ns == NO_VALUE)
+			continue;
+		group->rates.io_offsets[i] = -(int64_t)MIN(counted_ns, *wait_ns);
+		*wait_ns = subtract_or_zero(*wait_ns, counted_ns);
+	}
+}
+
 void usage_continue_from(struct group *group, const struct group *earlier)
 {
 	uint64_t counted_ns = plus_offset(earlier->usage.cpu_ns, -earlier->rates.cpu_offset_ns);
 
+	leave_out_waits(group, earlier);
 	/* Where the kernel keeps no such count, the maps have begun at 0. */
 	if (group->usage.cpu_ns == NO_VALUE || group->usage.cpu_ns < counted_ns)
 		return;
 	group->rates.cpu_offset_ns = -(int64_t)counted_ns;
 	group->rates.tick_cpu_ns = group->usage.cpu_ns -= counted_ns;
+}
+
+int usage_move_watch(struct agent *agent, struct group *group)
+{
+	struct error error;
+	int r;
+
+	sample_job_alone(agent, group->job);
+	r = host.probes->move_watch(agent->probes, group_id(group), group->cgroup, &error);
+	for (int i = CPU_WAIT_NS; r == 0 && i < IO_FIGURES; i++)
+		group->rates.io_offsets[i] = (int64_t)known_bytes(group->usage.io.of[i]);
+	return r;
 }
 
 void usage_close(struct group *group)

@@ -115,12 +115,8 @@ void login_follow_slice(struct agent *agent, struct login *login)
 {
 	struct job *job = login->job;
 	uint64_t inode = cgroup_inode(job->group.cgroup);
-	struct error error;
 
-	if (inode == session_of(job)->inode ||
-	    (inode &&
-	     host.probes->move_watch(agent->probes, group_id(&job->group), job->group.cgroup,
-				     &error) < 0))
+	if (inode == session_of(job)->inode || (inode && usage_move_watch(agent, &job->group) < 0))
 		return;
 	session_of(job)->inode = inode;
 	job->unsaved = true;

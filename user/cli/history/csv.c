@@ -50,6 +50,12 @@ static const char *const columns[] = {
 	"gpu_energy_joules",
 	"gpu_incomplete",
 	"gpu_damaged",
+	"read_bytes",
+	"written_bytes",
+	"io_incomplete",
+	"cpu_wait_seconds",
+	"memory_wait_seconds",
+	"io_wait_seconds",
 };
 
 static void end_cell(size_t column)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "cli/history/report.h"
+#include "cli/jobs/io_text.h"
 #include "cli/jobs/record.h"
 #include "policy/advice.h"
 
@@ -282,6 +283,14 @@ static void add_outcome(struct report *report, const json_t *job)
 		extend(fact, "; suspensions: %s", field_count(job, "suspensions").text);
 }
 
+static void add_io(struct report *report, const json_t *job)
+{
+	AUTO_FREE char *bytes = job_io_text(job), *waits = job_waits_text(job);
+
+	add_fact(report, "I/O", "%s", bytes);
+	add_fact(report, "Waited", "%s", waits);
+}
+
 static void add_use(struct report *report, const json_t *job)
 {
 	const json_t *request = json_object_get(job, "request");
@@ -309,6 +318,7 @@ static void add_use(struct report *report, const json_t *job)
 	if (json_get_int(job, "tmpfs_left_bytes"))
 		add_fact(report, "Left", "%s in tmpfs or shared memory, when it ended",
 			 field_size(job, "tmpfs_left_bytes").text);
+	add_io(report, job);
 	fact = add_fact(report, "Energy", "%s",
 			isnan(joules) ? "not measured" : format_joules(joules).text);
 	if (joules >= 0 && number_at(job, "elapsed_seconds") > 0)

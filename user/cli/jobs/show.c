@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/jobs/io_text.h"
 #include "cli/jobs/record.h"
 #include "cli/jobs/shell_words.h"
 #include "command/view.h"
@@ -109,6 +110,14 @@ static void print_limits(const json_t *job)
 		print_field("Own CPUs", "%s", field_text(job, "own_cpus"));
 }
 
+static void print_io(const json_t *job)
+{
+	AUTO_FREE char *bytes = job_io_text(job), *waits = job_waits_text(job);
+
+	print_field("I/O", "%s", bytes);
+	print_field("Waited", "%s", waits);
+}
+
 static void print_use(const json_t *job)
 {
 	print_field("CPU", "%s in %s of running; load %s",
@@ -130,6 +139,7 @@ static void print_use(const json_t *job)
 			    json_is_true(json_object_get(job, "hugetlb_summed")) ? "at most " : "",
 			    field_size(job, "hugetlb_peak_bytes").text,
 			    field_size(json_object_get(job, "limits"), "hugetlb_max").text);
+	print_io(job);
 	if (field_is_set(job, "energy_joules"))
 		print_field("Energy", "%s",
 			    format_joules(json_get_real(job, "energy_joules")).text);
