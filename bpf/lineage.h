@@ -61,6 +61,16 @@ VERIFIED_ONCE __u64 group_of_cron_task(__u64 task, __u64 from)
 									 group_number(NO_GROUP_YET);
 }
 
+/* No runtime asks for the root cgroup. Only root can put a task there, to free it of its job. */
+VERIFIED_ONCE int is_in_root_cgroup(__u64 task)
+{
+	__u64 cgroup = (__u64)READ(mem_cgroup, task_memcg(task), css.cgroup);
+
+	if (!READ(cgroup, cgroup, root, hierarchy_id))
+		cgroup = (__u64)READ(task_struct, task, cgroups, dfl_cgrp);
+	return !READ(cgroup, cgroup, level);
+}
+
 /*
  * The group that claims a task which was in `from`, or whose parent is, against the one that its
  * cgroups give. 0 if there is none. Another job that follows its tasks takes this one over.
@@ -71,7 +81,7 @@ VERIFIED_ONCE __u64 claim_on_task(__u64 task, __u64 from, __u64 by_cgroup)
 
 	if (follower && group_key_of(follower).job != group_key_of(by_cgroup).job &&
 	    !follower_of(by_cgroup) && (task_uid(task) || group_flags(follower) & FOLLOWS_ROOT))
-		return follower;
+		return is_in_root_cgroup(task) ? 0 : follower;
 	return by_cgroup ? 0 : group_of_cron_task(task, from);
 }
 

@@ -39,6 +39,7 @@ field_between() {
 		free all ready "$WORK/pids" await "$WORK/end"
 	client=$!
 	wait_for grep -q 'not limited, suspended or ended' "$WORK/job.out"
+	is_v1 || wait_for job_has job 'followed_cgroups[0]' "$BOX"
 	: >"$WORK/go"
 	wait_for output_is 4 grep -c . "$WORK/pids"
 

@@ -69,7 +69,8 @@ static struct group_id claim_on(const struct sim_process *process, struct group_
 
 	if (by_cgroup && by_cgroup->host.job)
 		return by_cgroup->host;
-	if (follower && follower->flags & (process->uid ? FOLLOWS_USERS : FOLLOWS_ROOT) &&
+	if (follower && process->cgroups[MEMORY]->parent &&
+	    follower->flags & (process->uid ? FOLLOWS_USERS : FOLLOWS_ROOT) &&
 	    !(by_cgroup && (by_cgroup->id.job == from.job || by_cgroup->flags & FOLLOWS_USERS)))
 		return follower->id;
 	return by_cgroup ? (struct group_id){} : cron_claim(process);

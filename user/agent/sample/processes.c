@@ -40,20 +40,6 @@ void sample_exits(struct agent *agent, struct job *job)
 	}
 }
 
-/* No runtime asks for the root cgroup: what is put there is meant to be free of every job. */
-static bool was_evicted(const struct step *step)
-{
-	const struct group *group = &step->group;
-	AUTO_FREE char *place = NULL;
-
-	if (group->usage.tasks &&
-	    (!group->usage.loose_processes ||
-	     cgroup_of_process((pid_t)step->leader.pid, "memory", &place) < 0 ||
-	     !streq(place, cgroup_top())))
-		return false;
-	return !cgroup_is_populated(group->cgroup) && !process_has_exited(step->leader.pidfd);
-}
-
 void sample_commands(struct agent *agent, struct job *job)
 {
 	for_each_step(step, job) {
@@ -62,7 +48,8 @@ void sample_commands(struct agent *agent, struct job *job)
 
 		if (!job->source->is_launched || !group_is_live(group))
 			continue;
-		outside = was_evicted(step);
+		outside = group->usage.tasks == 0 && !cgroup_is_populated(group->cgroup) &&
+			!process_has_exited(step->leader.pidfd);
 		step->seen.ticks_outside = outside ? step->seen.ticks_outside + 1 : 0;
 		/* On v1 a frozen process cannot die, so one that is killed counts as gone. */
 		if (agent->node->cgroup_mode != CGROUP_V2 && (group->holds | job->group.holds) &&
