@@ -57,7 +57,7 @@ field_between() {
 		job_has job memory_summed false
 		job_has job 'followed_cgroups[0]' "$BOX"
 		read -r _ usage <"$BOX/cpu.stat"
-		field_between job cpu_ns "usage * 1000" "usage * 1000 + 300000000"
+		field_between job cpu_ns "$usage * 1000" "$usage * 1000 + 300000000"
 	fi
 }
 

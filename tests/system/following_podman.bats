@@ -7,6 +7,7 @@ load helpers
 load containers
 
 MIB=$((1 << 20))
+# shellcheck disable=SC2034 # the watchdog reads it
 TEST_SECONDS=240
 
 teardown() {

@@ -11,7 +11,7 @@ bench: all gpu-stand-ins $(BUILD)/bench
 	@tools/setup bench
 	@run=$$(mktemp -d) && trap 'rm -r "$$run"' EXIT INT && \
 		BALLAST_RUN_DIR=$$run $(BUILD)/bench $(BUILD) $(BENCH)
-	$(if $(BENCH),,@$(MAKE) -s -j1 bench-guest bench-urgent-start)
+	$(if $(BENCH),,@$(MAKE) -s -j1 bench-guest bench-urgent-start bench-overshoot)
 
 GUEST_BENCH = env BALLAST_RUN_DIR=/run/ballast $(BUILD)/bench /run/guest/bin
 
@@ -43,3 +43,7 @@ bench-submit: all $(BUILD)/bench $(BUILD)/tests/system/programs/json
 .PHONY: bench-urgent-start
 bench-urgent-start: all test-programs
 	@tools/guest/run tools/bench/urgent-start
+
+.PHONY: bench-overshoot
+bench-overshoot: all test-programs
+	@tools/guest/run tools/bench/overshoot

@@ -40,7 +40,7 @@ int probes_follow_cgroup(struct probes *probes, struct group_id id, struct group
 			 const char *path, struct error *error)
 {
 	uint64_t number = group_id_number(id);
-	struct found_cgroup cgroup;
+	struct found_cgroup cgroup = {};
 
 	if (has_room_to_follow(probes)) {
 		int r = cgroup_find(probes, path, &cgroup, error) ?:
@@ -81,7 +81,7 @@ size_t probes_list_loose(struct probes *probes, struct loose **ret)
 int probes_watch_cron(struct probes *probes, const char *path, uid_t min_uid, struct error *error)
 {
 	int services = bpf_map__fd(probes->bpf->maps.cron_services);
-	struct found_cgroup cgroup;
+	struct found_cgroup cgroup = {};
 	int r;
 
 	if (!path) {

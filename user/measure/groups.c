@@ -402,7 +402,7 @@ int probes_move_watch(struct probes *probes, struct group_id id, const char *pat
 {
 	uint64_t number = group_id_number(id), before_ns;
 	struct group_record record;
-	struct found_cgroup cgroup;
+	struct found_cgroup cgroup = {};
 	int r = cgroup_find(probes, path, &cgroup, error);
 
 	if (r < 0 || is_group_of(probes, number, &cgroup.key))
