@@ -172,6 +172,7 @@ include tests/fuzz/rules.mk
 include tests/gpu/rules.mk
 -include tests/system/module/rules.mk
 include tools/bench/rules.mk
+include tools/bench/guard/rules.mk
 include tools/cluster/rules.mk
 include tools/lint.mk
 include tools/plot/rules.mk

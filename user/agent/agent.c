@@ -7,6 +7,7 @@
 #include "agent/core/work.h"
 #include "agent/loop/following.h"
 #include "agent/loop/gpus.h"
+#include "agent/loop/guard.h"
 #include "agent/reload.h"
 #include "agent/report/hook.h"
 #include "agent/sources/sources.h"
@@ -91,6 +92,7 @@ static void on_tick(struct agent *agent, void *unused)
 	frequency_tick(agent);
 	power_tick(agent);
 	jobs_tick(agent);
+	guard_tick(agent);
 	scheduler_tick(agent);
 	history_tick(agent);
 	totals_tick_done(agent, now);
@@ -196,6 +198,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	jobs_adopt(agent);
 	following_open(agent);
 	totals_open(agent);
+	guard_open(agent);
 	r = sources_open(agent, error);
 	if (r < 0)
 		return r;
@@ -270,6 +273,7 @@ static void finish_writes(struct agent *agent)
 	work_abandon(&agent->meter_reading);
 	power_stop(agent);
 	checkpoints_finish_step(agent);
+	workers_wait(agent, 1 << LANE_GUARD, STOP_PATIENCE_NS);
 	workers_wait(agent, 1 << LANE_LAUNCH | 1 << LANE_MEMORY | 1 << LANE_SPOOL,
 		     STOP_PATIENCE_NS);
 	if (agent->systemd)
@@ -306,6 +310,7 @@ void agent_close(struct agent *agent)
 	totals_close(agent->totals);
 	following_close(agent);
 	checkpoints_close(agent);
+	guard_close(agent);
 	sample_gpus_close(agent);
 	scheduler_close(agent);
 	power_close(agent);

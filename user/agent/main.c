@@ -14,6 +14,7 @@
 #include "apply/systemd.h"
 #include "base/file.h"
 #include "base/host_loop.h"
+#include "base/host_pressure.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "measure/kernel_support.h"
@@ -185,6 +186,7 @@ int main(int argc, char **argv)
 
 	if (status == KEEP_GOING) {
 		host.loop = &linux_loop;
+		host.pressure = &linux_pressure;
 		host.probes = &bpf_probes;
 		host.systemd = &dbus_systemd;
 		host.device_filter = &bpf_device_filter;

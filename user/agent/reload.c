@@ -5,6 +5,7 @@
 #include "agent/core/work.h"
 #include "agent/loop/cluster.h"
 #include "agent/loop/following.h"
+#include "agent/loop/guard.h"
 #include "agent/report/hook.h"
 #include "agent/report/report.h"
 #include "agent/sample/gpu_reader.h"
@@ -52,6 +53,7 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 	meters_take_over(agent, &loaded->meters);
 	power_reload(agent, agent->cluster->cap_watts);
 	scheduler_reload(agent);
+	guard_reload(agent);
 	history_reload(agent);
 	metrics_reload(agent);
 	hook_reload(agent);

@@ -6,6 +6,7 @@
 #include "apply/gpu_access.h"
 #include "apply/gpu_control.h"
 #include "apply/journal_file.h"
+#include "apply/process_tree.h"
 #include "apply/rapl_constraints.h"
 #include "apply/systemd.h"
 #include "base/file.h"
@@ -446,6 +447,21 @@ static bool restore_access_entry(struct journal *journal, struct journal_entry *
 	return r == 0;
 }
 
+/* Returns whether the entry is done with. */
+static bool restore_tree_entry(struct journal *journal, struct journal_entry *entry,
+			       journal_report *report, void *context)
+{
+	CLEANUP(process_tree_clear) struct process_tree tree = {};
+	int r = process_tree_parse(entry->original, &tree) ?: process_tree_dissolve(&tree);
+
+	if (report)
+		report(tree.name ?: entry->dir, tree.cgroup ?: "unknown",
+		       tree.origin ?: "its login", r < 0 ? strerror(-r) : NULL, context);
+	if (r == 0)
+		drop(journal, entry);
+	return r == 0;
+}
+
 /* Returns whether the entry is done with. Only a last try reports a failure. */
 static bool restore_entry(struct journal *journal, struct journal_entry *entry, bool last_try,
 			  journal_report *report, void *context)
@@ -461,6 +477,8 @@ static bool restore_entry(struct journal *journal, struct journal_entry *entry, 
 		return last_try && restore_gpu_entry(journal, entry, report, context);
 	if (skip_prefix(entry->dir, JOURNAL_ACCESS "/"))
 		return last_try && restore_access_entry(journal, entry, report, context);
+	if (skip_prefix(entry->dir, JOURNAL_TREES "/"))
+		return last_try && restore_tree_entry(journal, entry, report, context);
 	attribute_read(entry->dir, entry->name, &present);
 	r = journal_is_overwritten(journal, entry->dir, entry->name) ?
 		1 :

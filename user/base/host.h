@@ -113,6 +113,7 @@ struct host {
 	const struct host_systemd *systemd; /* apply/systemd.h */
 	const struct host_device_filter *device_filter; /* apply/device_filter.h */
 	const struct host_program_time *program_time; /* measure/program_time.h */
+	const struct host_pressure *pressure; /* base/host_pressure.h */
 };
 
 extern struct host host;

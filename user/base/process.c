@@ -9,6 +9,8 @@
 
 enum {
 	STAT_PARENT = 4,
+	STAT_GROUP = 5,
+	STAT_SESSION = 6,
 	STAT_START_TIME = 22
 };
 
@@ -48,6 +50,8 @@ int thread_read(pid_t tid, struct process_facts *ret)
 	if (attribute_read(dir, "stat", &stat) < 0)
 		return -ESRCH;
 	*ret = (struct process_facts){ .parent = (pid_t)stat_field(stat, STAT_PARENT),
+				       .group = (pid_t)stat_field(stat, STAT_GROUP),
+				       .session = (pid_t)stat_field(stat, STAT_SESSION),
 				       .start_ticks = stat_field(stat, STAT_START_TIME) };
 	return 0;
 }
@@ -82,7 +86,7 @@ bool process_is_stopped(pid_t pid)
 		skip_prefix(strrchr(stat, ')') ?: "", ") T");
 }
 
-bool process_has_pending(pid_t pid, int number)
+uint64_t process_pending_signals(pid_t pid)
 {
 	static const char *const keys[] = { "\nSigPnd:", "\nShdPnd:" };
 	AUTO_FREE char *dir = xasprintf("/proc/%d", pid), *status = NULL;
@@ -94,7 +98,12 @@ bool process_has_pending(pid_t pid, int number)
 
 		pending |= line ? strtoull(line + strlen(keys[i]), NULL, 16) : 0;
 	}
-	return pending >> (number - 1) & 1;
+	return pending;
+}
+
+bool process_has_pending(pid_t pid, int number)
+{
+	return process_pending_signals(pid) >> (number - 1) & 1;
 }
 
 pid_t fork_tied(int death_signal)

@@ -10,6 +10,7 @@
 
 struct process_facts {
 	pid_t parent;
+	pid_t group, session; /* only from thread_read() */
 	uint64_t start_ticks; /* with the pid, unique until the node restarts */
 	uid_t real_uid, effective_uid, saved_uid;
 };
@@ -50,6 +51,7 @@ bool process_is_stopped(pid_t pid);
 
 /* Whether the signal has been sent and not yet acted on, as with a frozen process. */
 bool process_has_pending(pid_t pid, int number);
+uint64_t process_pending_signals(pid_t pid); /* all of them: signal 1 is bit 0 */
 
 /* fork(), and the child gets that signal when this thread ends. */
 pid_t fork_tied(int death_signal);

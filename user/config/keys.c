@@ -250,6 +250,15 @@ static const struct key gpus_keys[] = {
 	{},
 };
 
+static const struct key guard_keys[] = {
+	{ "Enforce", FIELD(struct guard_settings, enforce), VALUE_BOOLEAN, "no" },
+	{ "Reserve", FIELD(struct guard_settings, reserve_bytes), VALUE_SIZE, "0" },
+	{ "ResumeAfter", FIELD(struct guard_settings, resume_after_ns), VALUE_DURATION, "5s",
+	  RANGE(NS_PER_SEC, DURATION_LIMIT_NS) },
+	{ "KillAfter", FIELD(struct guard_settings, kill_after_ns), VALUE_DURATION, "5m", RANGE(NS_PER_SEC, 0) },
+	{},
+};
+
 static const struct key slurm_keys[] = {
 	{ "Enforce", FIELD(struct slurm_settings, enforce), VALUE_CUSTOM, "no", .parse = parse_controls },
 	{ "Priority", FIELD(struct slurm_settings, priority), VALUE_INTEGER, "0",
@@ -351,6 +360,7 @@ const struct section sections[] = {
 	{ "cluster", cluster_keys, offsetof(struct settings, cluster) },
 	{ "slurm", slurm_keys, offsetof(struct settings, slurm) },
 	{ "gpus", gpus_keys, offsetof(struct settings, gpus) },
+	{ "guard", guard_keys, offsetof(struct settings, guard) },
 	{ "users", users_keys, offsetof(struct settings, users) },
 	{ "user", override_keys, offsetof(struct settings, users.users),
 	  offsetof(struct settings, users.user_count), sizeof(struct user_override) },

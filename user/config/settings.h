@@ -139,6 +139,13 @@ struct gpu_settings {
 	bool power; /* Power */
 };
 
+struct guard_settings {
+	bool enforce; /* Enforce */
+	uint64_t reserve_bytes; /* Reserve; 0: by the node's size */
+	uint64_t resume_after_ns; /* ResumeAfter */
+	uint64_t kill_after_ns; /* KillAfter; NO_VALUE: never */
+};
+
 /* To add a key, add its field here, its line in config/keys.c and its row in docs/settings.md. */
 struct settings {
 	uint64_t real_memory_bytes; /* RealMemory */
@@ -161,6 +168,7 @@ struct settings {
 	struct governor_settings governor;
 	struct power_settings power;
 	struct gpu_settings gpus;
+	struct guard_settings guard;
 	struct history_settings history;
 	struct metrics_settings metrics;
 	struct hook_settings hook;

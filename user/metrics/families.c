@@ -55,6 +55,15 @@ static const struct family node[] = {
 	{},
 };
 
+static const struct family guard[] = {
+	{ "guard_enforcing", GAUGE, "enforce", "Whether the guard acts, or only says what it would do" },
+	{ "guard_trouble", GAUGE, "trouble", "Whether the node is in trouble for lack of memory" },
+	{ "guard_reserve_bytes", GAUGE, "reserve_bytes", "The memory that the guard keeps available" },
+	{ "guard_held", GAUGE, "held", "Process trees that it keeps from growing" },
+	{ "guard_frozen", GAUGE, "frozen", "Jobs and process trees that it has frozen" },
+	{},
+};
+
 static const struct family cpu[] = {
 	{ "cpu_load_ratio", GAUGE, "load", "The busy share of the last sample" },
 	{ "cpu_frequency_hertz", GAUGE, "khz", "The CPU's frequency", .scale = 1e3 },
@@ -190,6 +199,7 @@ const struct family_group family_groups[] = {
 			   "config_hash", "config_hash"),
 	  FAMILIES({ "agent_info", INFO, "", "The agent's version and settings" }) },
 	{ "status", NULL, node },
+	{ "status.guard", NULL, guard },
 	{ "status.cpus", LABELS("cpu", "cpu"), cpu },
 	{ "status.power", LABELS("meter", "source", "scope", "scope"), power },
 	{ "status.power.meters", LABELS("meter", "source", "name", "name"),

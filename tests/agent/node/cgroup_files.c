@@ -195,8 +195,10 @@ SHOW(swap_use, number(cgroup->swap_bytes))
 SHOW(swappiness, number(cgroup->swappiness))
 SHOW(one, number(1))
 SHOW(memory_stat,
-     xasprintf("%sunevictable %" PRIu64 "\n%s %" PRIu64 "\n", sim.machine.v1 ? "total_" : "",
-	       locked_bytes(cgroup), sim.machine.v1 ? "total_rss" : "anon", cgroup->resident_bytes))
+     xasprintf("%sunevictable %" PRIu64 "\n%s %" PRIu64 "\n%sshmem %" PRIu64 "\n",
+	       sim.machine.v1 ? "total_" : "", locked_bytes(cgroup),
+	       sim.machine.v1 ? "total_rss" : "anon", cgroup->resident_bytes - cgroup->shared_bytes,
+	       sim.machine.v1 ? "total_" : "", cgroup->shared_bytes))
 SHOW(memory_pressure,
      xasprintf("some avg10=0.00 total=%" PRIu64 "\n", cgroup->memory_wait_ns / NS_PER_US))
 

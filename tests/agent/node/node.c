@@ -2,6 +2,7 @@
 /* Puts the made-up node together, and behind the seam. */
 
 #include "agent/node/parts.h"
+#include "agent/node/pressure.h"
 #include "protocol.h"
 #include "support/testing.h"
 
@@ -86,6 +87,7 @@ void sim_boot(struct sim_machine machine)
 			      .accounts = &sim_accounts,
 			      .sockets = &sim_sockets,
 			      .loop = &loop,
+			      .pressure = &sim_pressure,
 			      .probes = &sim_probes,
 			      .systemd = &sim_systemd,
 			      .program_time = &sim_program_time,

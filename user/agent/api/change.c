@@ -100,7 +100,7 @@ int handle_suspend(struct call *call, struct group *group)
 
 int handle_resume(struct call *call, struct group *group)
 {
-	uint64_t releasable = HOLD_OWNER | (call->uid == 0 ? HOLD_ADMINISTRATOR : 0);
+	uint64_t releasable = HOLD_OWNER | (call->uid == 0 ? HOLD_ADMINISTRATOR | HOLD_GUARD : 0);
 	AUTO_FREE char *why = xasprintf("resumed by %s", caller_name(call).text);
 
 	if (group->holds && !(group->holds & ~releasable))
@@ -109,6 +109,10 @@ int handle_resume(struct call *call, struct group *group)
 	if (group->holds & HOLD_ADMINISTRATOR)
 		return error_set(&call->error, -EPERM,
 				 "root suspended %s, so only root may resume it",
+				 group_label(group).text);
+	if (group->holds & HOLD_GUARD)
+		return error_set(&call->error, -EPERM,
+				 "the guard froze %s, and resumes it when the node has the memory",
 				 group_label(group).text);
 	if (group->holds)
 		return error_set(

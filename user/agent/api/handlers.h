@@ -94,6 +94,9 @@ json_t *gpu_records(struct call *call, bool with_processes);
 /* Adds `free`, `outside` and `queues`. */
 void put_queue_status(json_t *status, struct call *call);
 
+/* guard.c */
+json_t *guard_status(struct call *call);
+
 /* run.c: a new job or step, finding it again, and a Ctrl-C that a frozen command cannot act on. */
 int handle_run(struct call *call);
 int handle_attach(struct call *call);

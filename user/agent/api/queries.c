@@ -101,6 +101,7 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "power", power_summary(agent));
 	json_object_set_new(status, "gpus", gpu_records(call, false));
 	put_queue_status(status, call);
+	json_object_set_new(status, "guard", guard_status(call));
 	json_object_set_new(status, "health", health_status(agent));
 	json_object_set_new(status, "history", history_status(agent->history));
 	json_object_set_new(status, "logins",

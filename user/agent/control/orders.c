@@ -120,7 +120,9 @@ static void release(struct group *group, const char *why, struct actions *action
 		      "%s", why);
 	if (group->holds != HOLD_PREEMPTION)
 		group_set_reason(group, "no longer preempted, but still held by %s",
-				 group->holds & HOLD_POWER ? "the power cap" : "ballast suspend");
+				 group->holds & HOLD_POWER	   ? "the power cap" :
+					 group->holds & HOLD_GUARD ? "the guard" :
+								     "ballast suspend");
 }
 
 static void resume(struct scheduler *scheduler, const struct node_snapshot *node, struct step *step,

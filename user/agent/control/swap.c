@@ -72,7 +72,8 @@ void shrink_extra_swap(struct job *job, struct actions *actions)
 	uint64_t missing_bytes = 0, used, before;
 
 	for_each_step(step, job) {
-		if (step_is_preempted(step) || step->group.limits.swapping_out)
+		if (step_is_preempted(step) || step->group.limits.swapping_out ||
+		    job->group.holds & HOLD_GUARD)
 			return;
 		if (group_is_active(&step->group))
 			missing_bytes +=

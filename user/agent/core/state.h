@@ -102,6 +102,7 @@ struct agent {
 	bool keeps_runtimes; /* the file that tells them to stay in their jobs is in place */
 	uint64_t next_begin_ns, next_retry_ns; /* of any submission: real time, and monotonic */
 	struct cluster *cluster;
+	struct guard *guard;
 
 	/* sources, report and api */
 	void **source_states; /* as `sources` */

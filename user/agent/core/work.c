@@ -17,6 +17,7 @@ static const unsigned thread_limits[LANE_COUNT] = {
 	[LANE_SPOOL] = 4,
 	[LANE_CONTAINERS] = 2,
 	[LANE_OTHER] = 8,
+	[LANE_GUARD] = 4,
 	[LANE_CLOSE] = CLOSING_THREADS,
 	[LANE_FREQUENCY] = FREQUENCY_THREADS,
 };

@@ -82,6 +82,10 @@ static void check(struct agent *agent, struct group *group, struct group *subjec
 		if (written.of[limit] == NO_VALUE ||
 		    (group->job && group->limits.given.of[limit] != NO_VALUE))
 			continue;
+		/* The guard has raised it for a moment. */
+		if (limit == LIMIT_SWAP &&
+		    journal_original(agent->journal, group->cgroup, limit_file(limit)))
+			continue;
 		r = cgroup_check_limit(group->cgroup, written, limit, &found);
 		/* A ceiling's file that has gone, with its controller, limits nothing. */
 		if (r > 0 || (r < 0 && limit < CEILING_COUNT && !is_slice))

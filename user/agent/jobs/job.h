@@ -32,6 +32,7 @@ enum hold {
 	HOLD_ADMINISTRATOR = 1 << 1,
 	HOLD_PREEMPTION = 1 << 2,
 	HOLD_POWER = 1 << 3,
+	HOLD_GUARD = 1 << 4,
 };
 
 /* Of a finished job. */

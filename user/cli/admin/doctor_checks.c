@@ -341,6 +341,7 @@ const struct check checks[] = {
 	{ "controllers", .run = check_controllers, .needs_settings = true },
 	{ "swap", .run = check_swap, .needs_settings = true },
 	{ "pressure", .run = check_pressure },
+	{ "guard", .run = check_guard, .needs_settings = true },
 	{ "cpufreq", .run = check_cpufreq },
 	{ "writers", .run = check_frequency_writers },
 	{ "power", .run = check_power, .needs_settings = true },

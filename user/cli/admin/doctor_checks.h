@@ -37,6 +37,7 @@ extern const struct check checks[];
 extern const char *const verdict_names[];
 
 void check_logind(struct doctor *doctor);
+void check_guard(struct doctor *doctor);
 void check_gpus(struct doctor *doctor);
 unsigned doctor_gpu_vendors(const struct doctor *doctor); /* those to look for */
 

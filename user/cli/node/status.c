@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "cli/node/gpus.h"
+#include "cli/node/guard.h"
 #include "cli/node/logins.h"
 #include "cli/power/power.h"
 #include "command/view.h"
@@ -209,12 +210,19 @@ static char *describe_losses(const json_t *status)
 }
 
 const struct summary_line summary_lines[] = {
-	{ "Agent", describe_agent },	{ "Jobs", describe_jobs },
-	{ "CPUs", describe_cpus },	{ "Memory", describe_memory },
-	{ "GPUs", describe_gpus },	{ "Power", describe_power },
-	{ "Free", describe_free },	{ "Outside", describe_outside },
-	{ "Left", describe_leftovers }, { "Queues", describe_queues },
-	{ "Missed", describe_losses },	{},
+	{ "Agent", describe_agent },
+	{ "Jobs", describe_jobs },
+	{ "CPUs", describe_cpus },
+	{ "Memory", describe_memory },
+	{ "GPUs", describe_gpus },
+	{ "Power", describe_power },
+	{ "Free", describe_free },
+	{ "Outside", describe_outside },
+	{ "Left", describe_leftovers },
+	{ "Queues", describe_queues },
+	{ "Missed", describe_losses },
+	{ "Guard", describe_guard },
+	{},
 };
 
 static void print_status(const json_t *status)

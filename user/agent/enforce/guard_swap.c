@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * Temporary swap limits. A page's swap is charged to the cgroup that the page is charged to, which
+ * is where its process was when it took the page, and to each cgroup above that.
+ */
+
+#include "agent/enforce/guard.h"
+#include "apply/cgroup_tree.h"
+
+/* v1 limits memory and swap together, which paging out does not change. */
+#define SWAP_LIMIT_FILE "memory.swap.max"
+
+static void raise_one(struct agent *agent, const char *cgroup, uint64_t bytes)
+{
+	struct path_list *raised = &agent->guard->raised_swap_limits;
+	bool is_new = !journal_original(agent->journal, cgroup, SWAP_LIMIT_FILE);
+	uint64_t limit = NO_VALUE, used = 0;
+	struct error error;
+
+	if (attribute_read_u64(cgroup, SWAP_LIMIT_FILE, &limit) < 0 ||
+	    attribute_read_u64(cgroup, "memory.swap.current", &used) < 0 || limit >= used + bytes ||
+	    journal_remember(agent->journal, cgroup, SWAP_LIMIT_FILE, &error) < 0)
+		return;
+	if (is_new)
+		ARRAY_APPEND(raised->paths, raised->count, xstrdup(cgroup));
+	attribute_write(cgroup, SWAP_LIMIT_FILE, "%" PRIu64, used + bytes);
+}
+
+void swap_limits_raise(struct agent *agent, const char *cgroup, uint64_t bytes)
+{
+	AUTO_FREE char *level = xstrdup(cgroup);
+
+	for (; skip_prefix(level, CGROUP_ROOT "/"); *strrchr(level, '/') = '\0')
+		raise_one(agent, level, bytes);
+}
+
+/* The kernel takes a limit that is below what is in swap: it lets no more go there. */
+void swap_limits_put_back(struct agent *agent)
+{
+	struct path_list *raised = &agent->guard->raised_swap_limits;
+	size_t left = 0;
+
+	for (size_t i = 0; i < raised->count; i++) {
+		char *cgroup = raised->paths[i];
+		const char *original = journal_original(agent->journal, cgroup, SWAP_LIMIT_FILE);
+		int r = original ? attribute_write(cgroup, SWAP_LIMIT_FILE, "%s", original) : 0;
+
+		if (r < 0 && r != -ENOENT && r != -ENODEV) {
+			raised->paths[left++] = cgroup;
+			continue;
+		}
+		journal_drop(agent->journal, cgroup, SWAP_LIMIT_FILE);
+		free(cgroup);
+	}
+	raised->count = left;
+	if (!left)
+		free(TAKE_PTR(raised->paths));
+}
+
+static bool is_no_swap_limit(const char *dir, const char *name)
+{
+	return !streq(name, SWAP_LIMIT_FILE);
+}
+
+void swap_limits_recover(struct agent *agent)
+{
+	journal_restore_except(agent->journal, is_no_swap_limit, NULL, NULL);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+/* What the guard reads: the node's memory, and the processes that hold it. */
+
+#include "agent/sample/sample.h"
+#include "policy/guard/suspects.h"
+
+/*
+ * With ample memory, this is one read of /proc/meminfo. Pages that are written to swap and not yet
+ * dropped count as available up to *paged_out_bytes, which is lowered to as many as there are.
+ */
+struct pressure_reading sample_pressure(struct agent *agent, uint64_t *paged_out_bytes);
+
+/* Whether the kernel is reclaiming from the job, or soon will, for a limit of its own. */
+bool job_is_at_ceiling(const struct job *job);
+
+/* Replaces the table, from the BPF programs, which wait for no process. */
+void sample_process_sizes(struct agent *agent, const struct trouble *trouble,
+			  struct process_table *table);
+
+/* Adds the parents, process groups and sessions of those that are in no job. */
+void sample_process_relations(struct process_table *table);
+
+/* Whether it has been sent a signal that would end or stop it, and has yet to act on that. */
+bool process_awaits_signal(pid_t pid);
+bool process_is_exempt_from_oom(pid_t pid);
