@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <getopt.h>
+#include <math.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -65,8 +66,9 @@ static void fill(const struct hog *hog)
 		hog->words[i] = i + 1;
 		if (!hog->rate_bytes || i * sizeof(uint64_t) % STEP_BYTES)
 			continue;
-		due = MAX(due + (double)STEP_BYTES / (double)hog->rate_bytes, now_seconds() - 0.05);
-		usleep((useconds_t)(MAX(due - now_seconds(), 0) * 1e6));
+		due = fmax(due + (double)STEP_BYTES / (double)hog->rate_bytes,
+			   now_seconds() - 0.05);
+		usleep((useconds_t)(fmax(due - now_seconds(), 0) * 1e6));
 	}
 }
 
