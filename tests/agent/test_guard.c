@@ -329,6 +329,47 @@ SCENARIO(random_leaks_cost_no_bystander_and_no_work_that_swap_can_hold)
 	}
 }
 
+#define ALICES_MANAGER CGROUPS "/user.slice/" ALICES_SLICE "/user@2001.service"
+#define BOX ALICES_MANAGER "/box.scope"
+
+static struct sim_process *leave_job(struct sim_command *job)
+{
+	struct sim_process *payload = spawn(ALICE, "payload", .mib = 1, .parent = job->process);
+
+	make_cgroup(ALICES_MANAGER);
+	write_file(CGROUPS "/user.slice/" ALICES_SLICE "/cgroup.subtree_control", "+memory");
+	write_file(ALICES_MANAGER "/cgroup.subtree_control", "+memory");
+	make_cgroup(BOX);
+	move_process(payload, BOX);
+	pass_seconds(2);
+	return payload;
+}
+
+SCENARIO(leak_that_has_left_its_job_is_frozen_whether_or_not_it_is_followed)
+{
+	for (unsigned follows = 0; follows < 2; follows++) {
+		struct sim_process *payload;
+		struct login login;
+
+		boot(.systemd = true, .swap_mib = 4096);
+		start_agent(follows ? "FollowProcesses=yes\n" ENFORCED : ENFORCED);
+		login = log_in();
+		payload = leave_job(run(ALICE, "name=job", .mib = 1));
+		leak_until_frozen(payload);
+		pass_seconds(2);
+		assert_true(is_frozen(payload));
+		assert_true(payload->swap_bytes > 600 * MIB);
+		assert_untouched(login);
+		assert_job("job", "state", follows ? "suspended" : "running");
+
+		payload->work.mib = 100;
+		pass_seconds(30);
+		assert_true(is_alive(payload) && !is_frozen(payload));
+		assert_ptr_equal(payload->cgroups[MEMORY], sim_cgroup_at(BOX));
+		assert_job("job", "state", "running");
+	}
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

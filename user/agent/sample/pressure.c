@@ -4,6 +4,8 @@
 #include <signal.h>
 
 #include "agent/jobs/limits.h"
+#include "apply/cgroup_tree.h"
+#include "apply/process_tree.h"
 #include "base/file.h"
 #include "base/host_pressure.h"
 #include "base/process.h"
@@ -98,13 +100,29 @@ static uint64_t read_shared_bytes(pid_t pid)
 	return kib * KIB;
 }
 
+/* Without FollowProcesses=yes, a process that has left the job's cgroup runs on. */
+static bool freezes_with(const struct agent *agent, const struct job *job, pid_t pid)
+{
+	AUTO_FREE char *place = NULL, *home = NULL;
+
+	if (job->source->holds_jobs)
+		return false;
+	if (!job->source->follows || !job->group.usage.has_outside || !job->group.cgroup ||
+	    agent->settings->follow_processes)
+		return true;
+	place = process_tree_origin(pid);
+	home = cgroup_sibling(job->group.cgroup, "freezer");
+	return !place || cgroup_is_within(place, home);
+}
+
 static struct watched_process process_of(struct agent *agent, const struct task_row *row,
 					 uint64_t reserve_bytes)
 {
 	const struct job *job = row->group.job ? job_find_id(agent->jobs, row->group.job) : NULL;
+	bool in_job = job && freezes_with(agent, job, (pid_t)row->pid);
 	struct watched_process process = { .pid = (pid_t)row->pid,
 					   .uid = row->uid,
-					   .job = job && !job->source->holds_jobs ? job->id : 0,
+					   .job = in_job ? job->id : 0,
 					   .in_login = job && job->source->holds_jobs &&
 						   job->uid == row->uid && row->uid,
 					   .resident_bytes = row->memory.anon_bytes,
