@@ -370,6 +370,19 @@ SCENARIO(leak_that_has_left_its_job_is_frozen_whether_or_not_it_is_followed)
 	}
 }
 
+SCENARIO(restart_leaves_a_followed_cgroups_swap_limit_alone)
+{
+	boot(.systemd = true);
+	start_agent("FollowProcesses=yes");
+	log_in();
+	leave_job(run(ALICE, "name=job mem=100M", .mib = 1));
+	assert_file(BOX "/memory.swap.max", "0");
+	stop_agent_for_handover();
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_int_equal(trace_count("box.scope/memory.swap.max"), 1);
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

@@ -188,6 +188,16 @@ const char *journal_original(const struct journal *journal, const char *dir, con
 	return entry ? entry->original : NULL;
 }
 
+void journal_list_dirs(const struct journal *journal, const char *name, struct path_list *dirs)
+{
+	AUTO_FREE struct journal_entry **list = NULL;
+	size_t count = journal_entries_list(&journal->entries, NULL, &list);
+
+	for (size_t i = 0; i < count; i++)
+		if (streq(list[i]->name, name))
+			ARRAY_APPEND(dirs->paths, dirs->count, xstrdup(list[i]->dir));
+}
+
 int journal_remember(struct journal *journal, const char *dir, const char *name,
 		     struct error *error)
 {

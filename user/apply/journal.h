@@ -62,6 +62,10 @@ bool journal_is_overwritten(const struct journal *journal, const char *dir, cons
 /* What was recorded for DIR/NAME, or NULL. It is valid until the entry is restored or forgotten. */
 const char *journal_original(const struct journal *journal, const char *dir, const char *name);
 
+/* Adds each DIR that has an entry of that name. */
+struct path_list;
+void journal_list_dirs(const struct journal *journal, const char *name, struct path_list *dirs);
+
 /* Writes a cpuset.cpus that has an entry, so that no thread loses its pin even in a crash. */
 int journal_write_cpuset(struct journal *journal, const char *dir, const char *list);
 

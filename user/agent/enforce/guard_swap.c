@@ -57,12 +57,24 @@ void swap_limits_put_back(struct agent *agent)
 		free(TAKE_PTR(raised->paths));
 }
 
-static bool is_no_swap_limit(const char *dir, const char *name)
+static bool is_followed(struct agent *agent, const char *cgroup)
 {
-	return !streq(name, SWAP_LIMIT_FILE);
+	for_each_job(job, agent)
+		for_each_followed(followed, job)
+			if (streq(followed->cgroup, cgroup))
+				return true;
+	return false;
 }
 
+/* A followed cgroup's entry is for its job's limit. */
 void swap_limits_recover(struct agent *agent)
 {
-	journal_restore_except(agent->journal, is_no_swap_limit, NULL, NULL);
+	struct path_list *raised = &agent->guard->raised_swap_limits;
+	AUTO_PATH_LIST struct path_list cgroups = {};
+
+	journal_list_dirs(agent->journal, SWAP_LIMIT_FILE, &cgroups);
+	for (size_t i = 0; i < cgroups.count; i++)
+		if (!is_followed(agent, cgroups.paths[i]))
+			ARRAY_APPEND(raised->paths, raised->count, xstrdup(cgroups.paths[i]));
+	swap_limits_put_back(agent);
 }
