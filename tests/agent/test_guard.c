@@ -383,6 +383,22 @@ SCENARIO(restart_leaves_a_followed_cgroups_swap_limit_alone)
 	assert_int_equal(trace_count("box.scope/memory.swap.max"), 1);
 }
 
+SCENARIO(process_that_is_exempt_from_the_oom_killer_stays_out_of_its_tree)
+{
+	struct sim_process *exempt;
+	struct login login;
+
+	boot(.no_swap = true);
+	start_agent(ENFORCED "KillAfter=5s");
+	login = log_in();
+	exempt = spawn(ALICE, "leak", .mib = 50, .parent = login.leak);
+	sim_put(sim_text("/proc/%d/oom_score_adj", exempt->pid), "-1000\n");
+	leak_until_frozen(login.leak);
+	assert_true(is_frozen(login.leak));
+	assert_false(is_frozen(exempt));
+	assert_true(is_beside(exempt, login.shell));
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

@@ -61,6 +61,13 @@ char *process_tree_origin(pid_t pid)
 	return cgroup;
 }
 
+bool process_is_exempt_from_oom(pid_t pid)
+{
+	AUTO_FREE char *dir = xasprintf("/proc/%d", pid), *adjustment = NULL;
+
+	return attribute_read(dir, "oom_score_adj", &adjustment) == 0 && streq(adjustment, "-1000");
+}
+
 static bool is_in(const char *cgroup, pid_t pid)
 {
 	AUTO_FREE char *place = process_tree_origin(pid);
@@ -109,7 +116,7 @@ static int move_in(const struct process_tree *tree, struct tree_member member)
 	AUTO_CLOSE int pidfd = process_reopen(member.pid, member.start_ticks);
 	int r;
 
-	if (pidfd < 0 || !is_in(tree->origin, member.pid))
+	if (pidfd < 0 || !is_in(tree->origin, member.pid) || process_is_exempt_from_oom(member.pid))
 		return 0;
 	r = move_to(tree->cgroup, member.pid);
 	if (r < 0)

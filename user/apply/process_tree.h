@@ -31,6 +31,8 @@ int process_tree_parse(const char *text, struct process_tree *ret);
 /* The cgroup of a process in the hierarchy that freezes, or NULL. The caller frees it. */
 char *process_tree_origin(pid_t pid);
 
+bool process_is_exempt_from_oom(pid_t pid);
+
 struct tree_member {
 	pid_t pid;
 	uint64_t start_ticks;
@@ -47,7 +49,7 @@ int process_tree_set_waiting(const struct process_tree *tree, const pid_t *pids,
 
 /*
  * Moves them in from the origin, and then what they have started since `since_ticks`. Those that
- * have ended or are elsewhere are no error.
+ * have ended, are elsewhere or are exempt from the OOM killer stay out, which is no error.
  */
 int process_tree_gather(const struct process_tree *tree, const struct tree_member *members,
 			size_t count, uint64_t since_ticks);

@@ -202,10 +202,3 @@ bool process_awaits_signal(pid_t pid)
 			return true;
 	return false;
 }
-
-bool process_is_exempt_from_oom(pid_t pid)
-{
-	AUTO_FREE char *dir = xasprintf("/proc/%d", pid), *adjustment = NULL;
-
-	return attribute_read(dir, "oom_score_adj", &adjustment) == 0 && streq(adjustment, "-1000");
-}

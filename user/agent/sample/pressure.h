@@ -23,4 +23,3 @@ void sample_process_relations(struct process_table *table);
 
 /* Whether it has been sent a signal that would end or stop it, and has yet to act on that. */
 bool process_awaits_signal(pid_t pid);
-bool process_is_exempt_from_oom(pid_t pid);
