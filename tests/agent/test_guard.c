@@ -399,6 +399,24 @@ SCENARIO(process_that_is_exempt_from_the_oom_killer_stays_out_of_its_tree)
 	assert_true(is_beside(exempt, login.shell));
 }
 
+SCENARIO(tree_that_is_thawed_for_a_signal_has_time_to_act_on_it)
+{
+	struct login login;
+
+	boot(.no_swap = true);
+	start_agent(ENFORCED);
+	login = log_in();
+	login.leak->work.on_sigterm = HANDLES_SIGTERM;
+	leak_until_frozen(login.leak);
+	/* The node stays in trouble, with nobody else to blame. */
+	write_to_tmpfs(login.editor, least_available_mib - 30);
+	leak_for(0.5, login.leak, 0, 9000);
+	send_signal(login.leak, SIGTERM);
+	leak_for(2, login.leak, 0, 9000);
+	assert_false(is_alive(login.leak));
+	assert_int_equal(trace_count("guard_freeze"), 1);
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

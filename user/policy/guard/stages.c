@@ -7,6 +7,7 @@
 #define DESPERATE_NS (3 * NS_PER_SEC)
 #define DOUBLINGS_LIMIT 7
 #define SIGNAL_RESUMES_LIMIT 3 /* or signals would be a way out */
+#define SIGNAL_GRACE_NS (500 * NS_PER_MS)
 #define TURN_DELAYS 12 /* times the wait before a resume */
 #define RELEASE_DELAYS 4 /* times ResumeAfter */
 
@@ -131,6 +132,8 @@ static struct guard_order next_when_held(const struct guard_outlook *outlook,
 	culprit->cramped_since_ns = cramped ? culprit->cramped_since_ns ?: now_ns : 0;
 	culprit->thrashing_since_ns =
 		culprit->thrashing ? culprit->thrashing_since_ns ?: now_ns : 0;
+	if (now_ns < culprit->spared_until_ns)
+		return (struct guard_order){};
 	/* Its pages that come back from swap are charged where they were, and so pass the limit. */
 	if (lasted_ns(trouble, culprit->cramped_since_ns, 0) >= CRAMPED_NS ||
 	    (trouble->level == MEMORY_TROUBLE && (culprit->freezes || is_critical(trouble))))
@@ -246,6 +249,7 @@ void culprit_advance(struct culprit_state *culprit, struct guard_order order, ui
 	    order.kind == GUARD_END_TURN) {
 		culprit->turn_given_ns = now_ns;
 		culprit->resumes_for_signals += culprit->signalled;
+		culprit->spared_until_ns = culprit->signalled ? now_ns + SIGNAL_GRACE_NS : 0;
 	}
 	if (stage == culprit->stage && order.kind != GUARD_KILL)
 		return;

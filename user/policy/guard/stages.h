@@ -38,6 +38,7 @@ struct culprit_state {
 	bool page_out_failed; /* the kernel would move no more */
 	bool signalled; /* as by Ctrl-C, which it must run to act on */
 	unsigned resumes_for_signals;
+	uint64_t spared_until_ns; /* to act on one */
 };
 
 enum guard_action {
