@@ -417,6 +417,24 @@ SCENARIO(tree_that_is_thawed_for_a_signal_has_time_to_act_on_it)
 	assert_int_equal(trace_count("guard_freeze"), 1);
 }
 
+SCENARIO(each_run_of_a_program_can_be_interrupted)
+{
+	struct login login;
+
+	boot(.no_swap = true);
+	start_agent(ENFORCED);
+	login = log_in();
+	for (int i = 0; i < 5; i++) {
+		login.leak->work.on_sigterm = HANDLES_SIGTERM;
+		leak_until_frozen(login.leak);
+		assert_true(is_frozen(login.leak));
+		send_signal(login.leak, SIGTERM);
+		pass_seconds(3);
+		assert_false(is_alive(login.leak));
+		login.leak = spawn(ALICE, "leak", .mib = 1, .parent = login.shell);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

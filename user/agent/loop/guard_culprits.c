@@ -215,6 +215,9 @@ void culprit_sample(struct agent *agent, struct culprit *culprit)
 			      !culprit->process_count ||
 			(state->stage == STAGE_FROZEN &&
 			 !cgroup_is_told_to_freeze(culprit->tree.cgroup));
+	/* The program's next run is the same culprit, and must be open to Ctrl-C too. */
+	if (gone && !culprit->process_count)
+		state->resumes_for_signals = 0;
 	if (gone)
 		culprit_advance(state, (struct guard_order){ GUARD_RELEASE, 0 }, monotonic_ns());
 }
