@@ -435,6 +435,25 @@ SCENARIO(each_run_of_a_program_can_be_interrupted)
 	}
 }
 
+SCENARIO(no_notice_is_saved_while_the_culprit_still_runs)
+{
+	struct sim_process *shell, *leak;
+
+	boot(.systemd = true, .no_swap = true);
+	start_agent(LIMITED ENFORCED);
+	shell = log_user_in(ALICE);
+	spawn(ALICE, "editor", .mib = 900, .parent = shell);
+	leak = spawn(ALICE, "leak", .mib = 1, .parent = shell);
+	end_process(shell, 0);
+	for (int i = 0; i < 1000 && !trace_count("guard_hold"); i++)
+		leak_for(STEP_SECONDS, leak, 40, 9000);
+	assert_int_equal(trace_count("guard_warn"), 1);
+	assert_int_equal(trace_count("guard_hold"), 1);
+	assert_string_equal(read_file("/var/lib/ballast/notices.json"), "absent");
+	leak_until_frozen(leak);
+	assert_contains(read_file("/var/lib/ballast/notices.json"), "is frozen");
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

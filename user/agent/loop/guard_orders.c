@@ -22,9 +22,16 @@ static bool may_repeat(uint64_t *said_ns)
 
 enum audience {
 	LOG_ONLY,
-	OWNER_TOO,
+	OWNER_TOO, /* if they have a terminal: the culprit still runs, and a save can block */
 	ABSENT_OWNER, /* a job's own terminal hears of it from the freezer */
 };
+
+static bool is_attended(struct job *job)
+{
+	const struct step *command = job_main_step(job);
+
+	return command && !step_is_detached(command);
+}
 
 static void PRINTF_LIKE(5) say(struct agent *agent, const struct culprit *culprit, const char *type,
 			       enum audience audience, const char *format, ...)
@@ -41,9 +48,11 @@ static void PRINTF_LIKE(5) say(struct agent *agent, const struct culprit *culpri
 	else
 		event_record_for(agent, culprit->tree.uid, (struct event){ .type = type },
 				 xstrdup(message));
-	if (audience != LOG_ONLY && job)
+	if (audience == OWNER_TOO && !(job && (job->owner_unknown || is_attended(job))))
+		user_tell(culprit->tree.uid, message);
+	else if (audience == ABSENT_OWNER && job)
 		job_tell_absent_owner(agent, job, message);
-	else if (audience != LOG_ONLY)
+	else if (audience == ABSENT_OWNER)
 		user_notify(agent, culprit->tree.uid, message);
 }
 
