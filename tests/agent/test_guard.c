@@ -454,6 +454,60 @@ SCENARIO(no_notice_is_saved_while_the_culprit_still_runs)
 	assert_contains(read_file("/var/lib/ballast/notices.json"), "is frozen");
 }
 
+SCENARIO(cron_job_is_frozen_without_its_service)
+{
+	struct sim_process *cron, *job;
+
+	boot(.systemd = true, .swap_mib = 4096);
+	cron = start_container("system.slice/cron.service", ROOT, .mib = 1);
+	start_agent(LIMITED ENFORCED);
+	log_in();
+	job = spawn(ALICE, "backup", .mib = 1, .parent = cron);
+	leak_until_frozen(job);
+	assert_true(is_frozen(job) && !is_frozen(cron));
+	job->work.mib = 100;
+	pass_seconds(30);
+	assert_true(!is_frozen(job) && is_beside(job, cron));
+}
+
+SCENARIO(watched_job_is_frozen_only_while_the_settings_allow_it)
+{
+	const char *watch = ENFORCED "KillAfter=1s\n[watch batch] Path=system.slice/batch.service";
+	struct sim_process *batch;
+
+	boot(.systemd = true, .no_swap = true);
+	start_agent(sim_text("%s Enforce=suspend", watch));
+	log_in();
+	batch = start_container("system.slice/batch.service", ROOT, .mib = 1);
+	pass_seconds(2);
+	leak_until_frozen(batch);
+	pass_seconds(10);
+	assert_true(is_alive(batch) && is_frozen(batch));
+	reload_agent(watch);
+	pass_seconds(1);
+	assert_false(is_frozen(batch));
+	leak_for(5, batch, 20, 9000);
+	assert_int_equal(trace_count("guard_freeze"), 1);
+}
+
+SCENARIO(tree_outlives_its_login)
+{
+	struct login login;
+
+	boot(.systemd = true, .swap_mib = 4096);
+	start_agent(LIMITED ENFORCED);
+	login = log_in();
+	leak_until_frozen(login.leak);
+	end_process(login.editor, 0);
+	end_process(login.shell, 0);
+	login.leak->work.mib = 100;
+	pass_seconds(40);
+	assert_true(is_alive(login.leak) && !is_frozen(login.leak));
+	assert_true(sim_is_inside(login.leak, sim_cgroup_at(CGROUPS "/user.slice/" ALICES_SLICE)));
+	assert_null(strstr(read_file("/proc/%d/cgroup", login.leak->pid), "ballast-guard"));
+	assert_file(CGROUPS "/user.slice/" ALICES_SLICE "/memory.swap.max", "0");
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();
