@@ -245,14 +245,18 @@ static int run_page_out(void *data, struct error *error)
 	return 0;
 }
 
-/* Without memory.reclaim, the origin's is lowered for a moment, which a crash must not leave. */
+/*
+ * Without memory.reclaim, the origin's is lowered for a moment, which a crash must not leave. Nor
+ * may two trees do that at once: one would put back what the other had lowered.
+ */
 static bool protect_soft_limit(struct agent *agent, const char *origin)
 {
 	AUTO_FREE char *reclaim = xasprintf("%s/memory.reclaim", origin);
 	struct error error;
 
 	return path_exists(reclaim) ||
-		journal_remember(agent->journal, origin, SOFT_LIMIT_FILE, &error) == 0;
+		(!journal_original(agent->journal, origin, SOFT_LIMIT_FILE) &&
+		 journal_remember(agent->journal, origin, SOFT_LIMIT_FILE, &error) == 0);
 }
 
 static void on_paged_out(struct agent *agent, void *owner, void *data, int r,
