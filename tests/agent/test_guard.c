@@ -556,6 +556,25 @@ SCENARIO(doctor_warns_of_little_swap_a_large_reserve_and_other_killers)
 	assert_contains(doctors_findings(guard), "on cgroup v1 it freezes without holding first");
 }
 
+SCENARIO(swap_limit_that_changes_while_it_is_raised_is_not_put_back)
+{
+	const char *file = CGROUPS "/user.slice/" ALICES_SLICE "/memory.swap.max";
+	struct login login;
+
+	boot(.systemd = true, .swap_mib = 4096);
+	start_agent(LIMITED ENFORCED "ResumeAfter=1h");
+	login = log_in();
+	for (int i = 0; i < 400 && is_beside(login.leak, login.shell); i++)
+		leak_for(STEP_SECONDS, login.leak, 400, 9000);
+	faults.thread_delay_ns = 3 * NS_PER_SEC;
+	pass_seconds(8.5);
+	assert_string_not_equal(read_file("%s", file), "0");
+	faults.thread_delay_ns = 0;
+	reload_agent(ENFORCED "ResumeAfter=1h");
+	pass_seconds(20);
+	assert_file(file, "max");
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

@@ -10,20 +10,29 @@
 /* v1 limits memory and swap together, which paging out does not change. */
 #define SWAP_LIMIT_FILE "memory.swap.max"
 
+/* A limit that systemd has set meanwhile, as after a reload, stands. */
+static const char *original_of(struct agent *agent, const char *cgroup)
+{
+	if (journal_is_overwritten(agent->journal, cgroup, SWAP_LIMIT_FILE))
+		journal_drop(agent->journal, cgroup, SWAP_LIMIT_FILE);
+	return journal_original(agent->journal, cgroup, SWAP_LIMIT_FILE);
+}
+
 static void raise_one(struct agent *agent, const char *cgroup, uint64_t bytes)
 {
 	struct path_list *raised = &agent->guard->raised_swap_limits;
-	bool is_new = !journal_original(agent->journal, cgroup, SWAP_LIMIT_FILE);
 	uint64_t limit = NO_VALUE, used = 0;
+	AUTO_FREE char *value = NULL;
 	struct error error;
 
 	if (attribute_read_u64(cgroup, SWAP_LIMIT_FILE, &limit) < 0 ||
-	    attribute_read_u64(cgroup, "memory.swap.current", &used) < 0 || limit >= used + bytes ||
-	    journal_remember(agent->journal, cgroup, SWAP_LIMIT_FILE, &error) < 0)
+	    attribute_read_u64(cgroup, "memory.swap.current", &used) < 0 || limit >= used + bytes)
 		return;
-	if (is_new)
+	if (!original_of(agent, cgroup))
 		ARRAY_APPEND(raised->paths, raised->count, xstrdup(cgroup));
-	attribute_write(cgroup, SWAP_LIMIT_FILE, "%" PRIu64, used + bytes);
+	/* In whole pages, as the kernel will give it back. */
+	value = xasprintf("%" PRIu64, roundup(used + bytes, (uint64_t)getpagesize()));
+	journal_write_shared(agent->journal, cgroup, SWAP_LIMIT_FILE, value, &error);
 }
 
 void swap_limits_raise(struct agent *agent, const char *cgroup, uint64_t bytes)
@@ -42,7 +51,7 @@ void swap_limits_put_back(struct agent *agent)
 
 	for (size_t i = 0; i < raised->count; i++) {
 		char *cgroup = raised->paths[i];
-		const char *original = journal_original(agent->journal, cgroup, SWAP_LIMIT_FILE);
+		const char *original = original_of(agent, cgroup);
 		int r = original ? attribute_write(cgroup, SWAP_LIMIT_FILE, "%s", original) : 0;
 
 		if (r < 0 && r != -ENOENT && r != -ENODEV) {
