@@ -354,7 +354,7 @@ SCENARIO(leak_that_has_left_its_job_is_frozen_whether_or_not_it_is_followed)
 		struct login login;
 
 		boot(.systemd = true, .swap_mib = 4096);
-		start_agent(follows ? "FollowProcesses=yes\n" ENFORCED : ENFORCED);
+		start_agent(follows ? "FollowProcesses=yes\n" LIMITED ENFORCED : LIMITED ENFORCED);
 		login = log_in();
 		payload = leave_job(run(ALICE, "name=job", .mib = 1));
 		leak_until_frozen(payload);
