@@ -492,6 +492,28 @@ SCENARIO(watched_job_is_frozen_only_while_the_settings_allow_it)
 	assert_int_equal(trace_count("guard_freeze"), 1);
 }
 
+SCENARIO(rootless_container_is_no_way_around_the_guard)
+{
+	struct sim_process *leak;
+	struct login login;
+
+	boot(.systemd = true, .swap_mib = 4096);
+	start_agent(LIMITED ENFORCED);
+	login = log_in();
+	leak = start_container(
+		"user.slice/" ALICES_SLICE "/user@2001.service/user.slice/libpod-"
+		"0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef.scope",
+		100000, .mib = 1);
+	pass_seconds(2);
+	assert_job("podman-0123456789ab", "state", "running");
+	leak_until_frozen(leak);
+	assert_true(is_frozen(leak) && !is_frozen(login.editor));
+	assert_contains(trace_so_far(), "alice's contained");
+	leak->work.mib = 100;
+	pass_seconds(30);
+	assert_false(is_frozen(leak));
+}
+
 SCENARIO(tree_outlives_its_login)
 {
 	struct login login;

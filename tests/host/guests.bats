@@ -15,13 +15,21 @@ runs() {
 	done
 }
 
-@test "make test runs every file but the soak, the portable tarball and MPI, and the core on every kernel" {
+# They need real runtimes, file systems or compilers, or fill the guest's memory again and again.
+SLOW=(containers_systemd docker exempt_programs following_apptainer following_podman guard_cases io_mounts io_setups kubelet runtimes)
+
+@test "make test runs every file but the soak, the portable tarball and the slow ones, and the core on every kernel" {
 	local file kernel
 
 	runs >planned
+	runs --matrix >matrix
 	for file in "$ROOT"/tests/system/*.bats; do
 		file=$(basename "$file" .bats)
-		[[ $file == soak || $file == portable || $file == runtimes ]] || grep -q ": $file$" planned || fail "no guest runs $file"
+		if [[ " ${SLOW[*]} " == *" $file "* ]]; then
+			grep -q ": $file$" matrix || fail "the matrix does not run $file"
+		else
+			[[ $file == soak || $file == portable ]] || grep -q ": $file$" planned || fail "no guest runs $file"
+		fi
 	done
 	for kernel in "${KERNELS[@]}"; do
 		for file in measure memory preemption run; do

@@ -100,12 +100,18 @@ static uint64_t read_shared_bytes(pid_t pid)
 	return kib * KIB;
 }
 
+/* It lies in its user's slice, so unless it may be frozen as a job it is part of their login. */
+static bool is_part_of_login(const struct job *job)
+{
+	return json_get_text(job->labels, "rootless") && !job_permits(job, CONTROL_SUSPEND);
+}
+
 /* Without FollowProcesses=yes, a process that has left the job's cgroup runs on. */
 static bool freezes_with(const struct agent *agent, const struct job *job, pid_t pid)
 {
 	AUTO_FREE char *place = NULL, *home = NULL;
 
-	if (job->source->holds_jobs)
+	if (job->source->holds_jobs || is_part_of_login(job))
 		return false;
 	if (!job->source->follows || !job->group.usage.has_outside || !job->group.cgroup ||
 	    agent->settings->follow_processes)
@@ -128,6 +134,11 @@ static struct watched_process process_of(struct agent *agent, const struct task_
 					   .resident_bytes = row->memory.anon_bytes,
 					   .swap_bytes = row->memory.swap_bytes };
 
+	/* Its uid may be one of its user's subordinate ones. */
+	if (job && is_part_of_login(job)) {
+		process.uid = job->uid;
+		process.in_login = job->uid != 0;
+	}
 	/* So that the name is there if it is blamed. */
 	if (process.resident_bytes > reserve_bytes / 8)
 		user_name_fetch(agent, process.uid);
