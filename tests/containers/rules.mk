@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Links in build/runtimes, by which the guest finds those programs in the cache.
+# Copies in build/runtimes, since a guest with another userland sees the checkout but not the cache.
 
 .PHONY: apptainer docker kubelet
-apptainer docker kubelet:
-	@mkdir -p build/runtimes && directory=$$(tests/containers/fetch $@) && ln -sfn "$$directory" build/runtimes/$@
+apptainer docker kubelet: %: build/runtimes/%/whole
+build/runtimes/%/whole:
+	@directory=$$(tests/containers/fetch $*) && rm -rf $(@D) && mkdir -p $(@D) && \
+		cp -R "$$directory/." $(@D) && touch $@

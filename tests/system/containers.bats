@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Root's containers, with the real Podman. "cgroup=v2" keeps a line from Debian 13, which has none.
-# guest: systemd cgroup=v2 kernels=6.12
+# Root's containers, with the real Podman.
+# guest: systemd kernels=6.12
 # guest: systemd cgroup=hybrid kernels=5.10 matrix
 # guest: plain kernels=6.1 matrix
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Rootless Podman from a real login, users' own trees, and services under [watch NAME].
-# guest: systemd cgroup=v2 kernels=5.10,backports matrix
+# guest: systemd kernels=5.10,backports matrix
 
 load helpers
 load containers

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# The real Docker, under each cgroup driver. "cgroup=v2" keeps a line from Debian 13.
-# guest: systemd cgroup=v2 kernels=6.12 matrix
+# The real Docker, under each cgroup driver.
+# guest: systemd kernels=6.12 matrix
 # guest: plain kernels=6.12 matrix
 # guest: plain cgroup=v1 kernels=6.1 matrix
 # make: docker

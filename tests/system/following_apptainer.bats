@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The real Apptainer, which leaves its job's cgroup when it is given a limit.
-# guest: systemd cgroup=v2 kernels=6.12 matrix
+# guest: systemd kernels=6.12 matrix
 # make: apptainer
 
 load helpers

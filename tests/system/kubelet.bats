@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # A real kubelet with static pods on containerd, under each cgroup driver.
-# guest: systemd cgroup=v2 kernels=6.12 matrix
+# guest: systemd kernels=6.12 matrix
 # guest: plain kernels=6.1 matrix
 # make: docker kubelet
 

@@ -51,7 +51,9 @@ void check_guard(struct doctor *doctor)
 		doctor_warn(doctor, "lower Reserve", "Reserve is cut to a quarter of the memory");
 	if (memory.swap_total_bytes < 2 * reserve_bytes)
 		doctor_warn(doctor, "add swap",
-			    "with %s of swap, a culprit can only wait, frozen, or be killed",
-			    format_size(memory.swap_total_bytes).text);
+			    "with %s%s swap, a culprit can only wait, frozen, or be killed",
+			    memory.swap_total_bytes ? format_size(memory.swap_total_bytes).text :
+						      "no",
+			    memory.swap_total_bytes ? " of" : "");
 	check_killers(doctor);
 }
