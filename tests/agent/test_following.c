@@ -377,6 +377,24 @@ SCENARIO(cgroup_that_shows_no_memory_is_not_followed)
 	assert_job("job", "memory_summed", "true");
 }
 
+SCENARIO(memory_is_called_a_sum_only_if_that_matters_to_its_peak)
+{
+	struct sim_command *job;
+	struct sim_process *child;
+
+	boot();
+	start_agent("");
+	job = run(ALICE, "name=job");
+	child = spawn(ALICE, "payload", .parent = job->process, .mib = 1);
+	make_cgroup(BOX);
+	move_process(child, BOX);
+	pass_seconds(2);
+	assert_job("job", "memory_summed", "true");
+	set_memory(job->process, 500);
+	pass_seconds(2);
+	assert_job("job", "memory_summed", "false");
+}
+
 SCENARIO(shared_helper_is_not_frozen_and_a_command_cannot_pose_as_one)
 {
 	struct sim_process *helper;

@@ -82,11 +82,12 @@ limits_are() {
 }
 
 @test "a user above a new limit cannot grow, and the limit follows them down" {
-	local slice=$SLICES/user-2001.slice held
+	local slice=$SLICES/user-2001.slice held kills
 
 	background session alice workload hold 100M ready "$WORK/big.pid" sleep forever
 	background session alice workload hold 110M ready "$WORK/small.pid" await "$WORK/go" hold 300M sleep forever
 	wait_for test -s "$WORK/big.pid" -a -s "$WORK/small.pid"
+	kills=$(grep 'oom_kill ' "$slice/memory.events") # the slice's cgroup can outlast a test
 	start_agent '[users]' 'Enforce=yes Mem=100M'
 	wait_for output_matches '^[0-9]' job_field alice limits.memory_high
 	held=$(<"$slice/memory.high")
@@ -110,7 +111,7 @@ limits_are() {
 	kill -KILL "$(<"$WORK/big.pid")"
 	wait_for file_is "$slice/memory.max" $((100 << 20))
 	wait_for file_is "$slice/memory.high" max
-	assert_matches "$(<"$slice/memory.events")" 'oom_kill 0'
+	output_is "$kills" grep 'oom_kill ' "$slice/memory.events"
 }
 
 @test "a kill that found no terminal is told at the next login, after a restart too" {

@@ -45,7 +45,7 @@ file_has() {
 
 @test "an unprivileged process serves the node, jobs, users, actions and health" {
 	add_gpus 1
-	start_agent MetricsListen=127.0.0.1:$PORT MetricsUser=bob SampleInterval=200ms PowerCap=1000
+	start_agent MetricsListen=127.0.0.1:$PORT MetricsUser=bob SampleInterval=200ms PowerCap=1000 Hook=/bin/true HookUser=bob
 	run -137 as_user alice ballast run --mem 32M -- workload burn 1100ms hold 100M
 	start_job -u alice held --mem 64M --cpus 1 --gpus 1 -- hold 20M
 	wait_for scraped 'ballast_job_anon_bytes{job_id="2"'

@@ -89,7 +89,7 @@ wrap_loses_no_reading() {
 	start_agent "${ON_RAPL[@]}" OtherWatts=20 PowerCap=200
 	wait_for limit_between 0 0 88 96
 	wait_for limit_between 1 0 88 96
-	assert_equal "$(<$ZONE:1/constraint_0_time_window_us)" 999424
+	wait_for file_is $ZONE:1/constraint_0_time_window_us 999424
 	wait_for power_between backstop_watts 176 192
 
 	kill_agent

@@ -105,8 +105,7 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "health", health_status(agent));
 	json_object_set_new(status, "history", history_status(agent->history));
 	json_object_set_new(status, "logins",
-			    logins_status(agent, call->sees_all ? NO_VALUE : call->uid) ?:
-				    json_null());
+			    logins_status(agent, call->sees_all ? NO_VALUE : call->uid));
 	json_object_set_new(status, "hook", hook_status(agent));
 	json_put_bool(status, "private_data", agent->settings->private_data);
 	warnings = json_array();

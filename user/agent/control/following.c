@@ -61,7 +61,7 @@ void following_decide(const struct node_snapshot *node, struct job *job, struct 
 
 	if (!usage->has_outside)
 		return;
-	job->following.memory_summed |=
+	job->following.memory_summed =
 		usage->loose_peak_bytes > known_bytes(usage->anon_peak_bytes) / SUMMED_SHARE;
 	if (!job->source->follows)
 		return;

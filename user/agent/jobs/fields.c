@@ -264,6 +264,7 @@ const struct field job_fields[] = {
 	{ "extra_swap_bytes", NULL, FIELD_AMOUNT, GROUP(limits.extra_swap_bytes) },
 	{ "power_quota_cpus", NULL, FIELD_REAL, GROUP(limits.power_quota_cpus) },
 	{ "has_own_cpus", NULL, FIELD_FLAG, GROUP(limits.has_own_cpus) },
+	{ "loose_peak_bytes", NULL, FIELD_AMOUNT, GROUP(usage.loose_peak_bytes) },
 	{ "bound_bytes", NULL, FIELD_AMOUNT, GROUP(limits.bound_bytes) },
 	{ "high_lifted", NULL, FIELD_FLAG, GROUP(limits.high_lifted) },
 	{ "managers_memory_max", NULL, FIELD_AMOUNT, GROUP(limits.given.of[LIMIT_MEMORY]) },

@@ -53,6 +53,7 @@ static void read_group(struct agent *agent, struct group *group)
 		higher_peak(usage->hugetlb_peak_bytes, before.hugetlb_peak_bytes);
 	if (group_exceeds_bound(group))
 		job_wake(group->job);
+	usage->loose_peak_bytes = MAX(usage->loose_peak_bytes, before.loose_peak_bytes);
 	usage->hugetlb_summed |= before.hugetlb_summed;
 	continue_io(group, &before.io);
 	if (usage->oom_pid == NO_VALUE) {

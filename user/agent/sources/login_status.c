@@ -88,8 +88,10 @@ json_t *logins_status(struct agent *agent, uint64_t only_uid)
 	uint64_t pending;
 	json_t *object;
 
+	/* The alert rules want their counters on every node. */
 	if (!logins)
-		return NULL;
+		return json_pack("{s:n, s:i, s:i, s:b, s:i, s:[]}", "total", "limits_pending", 0,
+				 "oom_kills", 0, "enforced", false, "penalties", 0, "users");
 	pending = logins->everyone.group.limits.pending;
 	LIST_FOREACH(login, &logins->list, link)
 		pending += login->job && login->slice.group.limits.pending;

@@ -4,7 +4,7 @@
 
 #include "agent/core/state.h"
 
-/* NULL without systemd. With a uid other than NO_VALUE, it names no other user. */
+/* With a uid other than NO_VALUE, it names no other user. */
 json_t *logins_status(struct agent *agent, uint64_t only_uid);
 
 /* Returns 1 if there was anything against the user, and 0 if not. */
