@@ -77,10 +77,12 @@ containers_are() {
 	wait_for job_has backup-db.service labels.watch backup
 	ballast power cap 50
 	wait_for has_quota $cgroup 30 30
-	systemctl daemon-reload
+	systemctl daemon-reload # systemd 252 writes the quota again, and 257 does not
+	wait_for has_quota $cgroup 30 30
+	systemctl set-property --runtime backup-db CPUQuota=90%
 	wait_for agent_logged 'something else has set the CPU quota'
 	wait_for has_quota $cgroup 30 30
 	kill_agent
 	ballast restore
-	has_quota $cgroup 80 80
+	wait_for has_quota $cgroup 90 90
 }

@@ -49,7 +49,7 @@ teardown() {
 @test "a container that ctr starts goes by its own id" {
 	start_agent
 	start_containerd
-	ctr run --rm --rootfs "$ROOTFS" cache /bin/workload hold 30M
+	ctr run --rm --rootfs "$ROOTFS" cache /bin/workload hold 30M sleep 100ms # a peak must last a tick
 	wait_for job_has cache state completed
 	job_has cache labels.runtime containerd
 	assert_between "$(job_field cache anon_peak_bytes)" '28 << 20' '45 << 20'
