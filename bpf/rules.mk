@@ -23,7 +23,7 @@ $(SKELETON): $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/$(BPF_ARCH)/%.bpf.o
 	$(call step,GEN)$(BPFTOOL) gen skeleton $< >$@.new && mv $@.new $@
 
 # Dependency files leave out system headers, which the skeletons count as.
-$(call objects,user/measure): $(BUILD)/generated/ballast.skel.h
+$(call objects,user/measure) $(BUILD)/obj/tests/system/programs/probes-test.o: $(BUILD)/generated/ballast.skel.h
 $(BUILD)/obj/user/apply/device_filter.o: $(BUILD)/generated/gpus.skel.h
 $(BUILD)/obj/user/measure/program_time.o: $(BUILD)/generated/programs.skel.h
 
