@@ -123,13 +123,7 @@ static void report_failure(struct agent *agent, struct group *group, const struc
 	group->limits.failing = true;
 }
 
-struct ceilings_write {
-	struct limit_values wanted, written;
-	enum lowering lowering;
-	char path[];
-};
-
-static int write_ceilings(void *data, struct error *error)
+int write_ceilings(void *data, struct error *error)
 {
 	struct ceilings_write *write = data;
 

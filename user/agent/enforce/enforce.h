@@ -5,6 +5,7 @@
 #include "agent/jobs/events.h"
 #include "agent/jobs/limits.h"
 #include "agent/sample/sample.h"
+#include "apply/cgroup_memory.h"
 #include "apply/cpufreq_write.h"
 #include "policy/power/control.h"
 
@@ -26,6 +27,15 @@ void limits_forget(struct group *group);
 void cgroup_limits_read_outer(const struct agent *agent, struct job *job);
 struct limit_values cgroup_limits_wanted(const struct agent *agent, const struct group *group);
 void cgroup_limits_write(struct agent *agent, struct group *group);
+
+/* A write of ceilings, as work for LANE_MEMORY. It updates `written`. */
+struct ceilings_write {
+	struct limit_values wanted, written;
+	enum lowering lowering;
+	char path[];
+};
+
+int write_ceilings(void *data, struct error *error);
 
 /* For a new cgroup, where a write cannot block: all are in place on return. */
 int cgroup_limits_install(struct agent *agent, struct group *group, struct error *error);

@@ -77,20 +77,6 @@ static void report(struct agent *agent, struct followed_cgroup *followed, const 
 	followed->failing = true;
 }
 
-struct ceilings_write {
-	struct limit_values wanted, written;
-	enum lowering lowering;
-	char path[];
-};
-
-static int write_ceilings(void *data, struct error *error)
-{
-	struct ceilings_write *write = data;
-
-	return cgroup_write_ceilings(write->path, write->wanted, &write->written, write->lowering,
-				     error);
-}
-
 /* One that does not fit is left to the watch on the sum. */
 static void on_ceilings_written(struct agent *agent, void *owner, void *data, int r,
 				const struct error *error)

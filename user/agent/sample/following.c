@@ -2,6 +2,7 @@
 #include "agent/sample/following.h"
 
 #include "apply/cgroup.h"
+#include "apply/process_tree.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "policy/following.h"
@@ -63,15 +64,15 @@ bool cgroup_has_only(struct agent *agent, const char *cgroup, const struct job *
 
 	ARRAY_APPEND(tree.paths, tree.count, xstrdup(cgroup));
 	for (size_t i = 0; i < tree.count; i++) {
-		AUTO_FREE char *members = NULL;
-		pid_t pid;
+		AUTO_FREE pid_t *members = NULL;
+		size_t member_count;
 
 		list_subdirectories(tree.paths[i], &tree);
 		if (tree.count > FOLLOWED_TREE_LIMIT)
 			return false;
-		attribute_read(tree.paths[i], "cgroup.procs", &members);
-		for (char *next = members; next && (pid = (pid_t)strtol(next, &next, 10)) > 0;)
-			ARRAY_APPEND(pids, count, pid);
+		member_count = cgroup_processes(tree.paths[i], &members);
+		for (size_t j = 0; j < member_count; j++)
+			ARRAY_APPEND(pids, count, members[j]);
 	}
 	loose = sample_loose(agent);
 	for (size_t i = 0; i < count; i++) {
