@@ -452,6 +452,21 @@ SCENARIO(a_cgroup_that_is_watched_again_leaves_out_its_earlier_record)
 	assert_near(job_number("3", "cpu_ns"), 10e9, 1e8);
 }
 
+SCENARIO(only_a_watched_cgroup_that_has_ended_leaves_its_tmpfs_behind)
+{
+	boot(.systemd = true);
+	start_agent("[watch all] Path=system.slice/*.service");
+	write_to_tmpfs(start_container("system.slice/ends.service", ROOT), 300);
+	write_to_tmpfs(start_container("system.slice/stays.service", ROOT), 200);
+	pass_seconds(2);
+	remove_container("system.slice/ends.service");
+	reload_agent("");
+	pass_seconds(2);
+	assert_job("ends.service", "tmpfs_left_bytes", "314572800");
+	assert_job("stays.service", "state", "completed");
+	assert_int_equal(json_array_size(json_at(look("status"), "leftovers")), 1);
+}
+
 SCENARIO(a_watch_finds_openpbs_on_v1)
 {
 	boot(.v1 = true);

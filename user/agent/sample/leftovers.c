@@ -207,7 +207,9 @@ void sample_leftover_of(struct agent *agent, struct job *job)
 				     .tree_bytes = usage->last_shmem_bytes };
 	int r;
 
-	if (!leftover.memcg.address || !leftover.cgroup)
+	/* A cgroup that is merely no longer watched still uses what it has. */
+	if (!leftover.memcg.address || !leftover.cgroup ||
+	    (job->source->is_external && usage->tasks > 0))
 		return;
 	r = host.probes->read_shared(agent->probes, leftover.memcg, &leftover.tree_bytes);
 	if ((r < 0 && r != -ESTALE) || !matters(node, leftover.tree_bytes))
