@@ -98,6 +98,22 @@ SCENARIO(penalty_outlasts_a_logout_a_crash_and_a_reboot)
 		    1.5);
 }
 
+SCENARIO(penalty_that_ends_while_the_agent_is_down_is_told_once)
+{
+	struct sim_process *hog = earn_penalty(ENFORCED);
+
+	kill_agent();
+	pass_seconds(400);
+	start_agent(NULL);
+	kill_agent();
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_int_equal(trace_count("has no penalty any more"), 1);
+	assert_int_equal(trace_count("your penalty on node1 is over"), 1);
+	assert_job("alice", "reason", "null");
+	assert_true(cpus_used(hog) > 0.99);
+}
+
 SCENARIO(spent_burst_outlasts_them_too)
 {
 	struct sim_process *hog;

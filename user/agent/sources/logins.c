@@ -306,8 +306,7 @@ static int open_logins(struct agent *agent, void **ret_state, struct error *erro
 	logins->timer = timer_new(agent, on_due, logins);
 	if (!agent->options.observe)
 		notices_open(agent);
-	logins->penalties.tick_ns = monotonic_ns();
-	penalties_load(agent, &logins->penalties);
+	penalties_open(agent, &logins->penalties);
 	slice_init(&logins->everyone, cgroup);
 	for_each_job(job, agent)
 		if (job->source == &login_source && job->group.cgroup &&

@@ -290,6 +290,25 @@ static bool anyone_has_quota(const struct user_rules *rules)
 	return found;
 }
 
+/* The time without an agent counts as idle. */
+void penalties_open(struct agent *agent, struct penalties *penalties)
+{
+	const struct fair_use_sample away = { .interval_ns = penalties_load(agent, penalties) };
+	struct account *account;
+	unsigned all_changes = 0;
+
+	penalties->tick_ns = monotonic_ns();
+	LIST_FOREACH(account, &penalties->accounts, link) {
+		unsigned changes = fair_use_advance(rules_of(agent), &account->use, &away) &
+			(PENALTY_ENDED | STRIKE_FORGIVEN);
+
+		report(agent, penalties, account, changes);
+		all_changes |= changes;
+	}
+	if (all_changes)
+		penalties_save(agent, penalties);
+}
+
 void penalties_reload(struct agent *agent, struct logins *logins)
 {
 	struct penalties *penalties = &logins->penalties;

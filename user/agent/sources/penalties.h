@@ -34,6 +34,7 @@ struct penalties {
 };
 
 /* penalties.c */
+void penalties_open(struct agent *agent, struct penalties *penalties);
 void penalties_reload(struct agent *agent, struct logins *logins);
 void penalties_tick(struct agent *agent, struct logins *logins);
 void penalties_close(struct agent *agent, struct penalties *penalties);
@@ -52,6 +53,6 @@ uint64_t penalties_time_ns(const struct penalties *penalties, uint64_t from_now_
 char *penalty_describe(const struct agent *agent, const struct penalties *penalties,
 		       const struct account *account);
 
-/* penalties_file.c. The time since the file was written counts as idle. */
-void penalties_load(struct agent *agent, struct penalties *penalties);
+/* penalties_file.c. A load returns the time since the file was written. */
+uint64_t penalties_load(struct agent *agent, struct penalties *penalties);
 void penalties_save(struct agent *agent, struct penalties *penalties);

@@ -56,10 +56,9 @@ static uint64_t age_ns(const struct agent *agent, const json_t *stored)
 	return subtract_or_zero(realtime_ns(), json_get_u64(stored, "time_ns"));
 }
 
-void penalties_load(struct agent *agent, struct penalties *penalties)
+uint64_t penalties_load(struct agent *agent, struct penalties *penalties)
 {
 	AUTO_JSON json_t *stored = state_file_read(agent, PENALTIES_FILE, PENALTIES_VERSION);
-	const struct fair_use_sample away = { .interval_ns = age_ns(agent, stored) };
 	const json_t *user;
 	size_t i;
 
@@ -72,7 +71,7 @@ void penalties_load(struct agent *agent, struct penalties *penalties)
 		/* Whatever the file says, no penalty comes of it alone. */
 		account->use.busy_ns = MIN(account->use.busy_ns,
 					   agent->settings->users.fair_use.penalty_after_ns - 1);
-		fair_use_advance(&agent->settings->users.fair_use, &account->use, &away);
 		LIST_INSERT_HEAD(&penalties->accounts, account, link);
 	}
+	return age_ns(agent, stored);
 }
