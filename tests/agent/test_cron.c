@@ -56,6 +56,19 @@ SCENARIO(it_is_counted_as_the_users_and_by_default_left_where_it_is)
 	assert_int_equal(json_array_size(history_records()), 1);
 }
 
+SCENARIO(a_limit_that_is_switched_on_does_not_wait_for_what_cron_holds_outside)
+{
+	boot(.systemd = true);
+	start_agent("");
+	set_memory(log_user_in(ALICE), 10);
+	spawn(ALICE, "backup", .parent = start_service(CRON), .mib = 400);
+	pass_seconds(3);
+	reload_agent(LIMITS "TotalMem=300M");
+	pass_seconds(3);
+	assert_file(SLICE "/memory.max", "209715200");
+	assert_file(CGROUPS "/user.slice/memory.max", "314572800");
+}
+
 SCENARIO(cron_yes_moves_it_once_the_slice_has_its_limits)
 {
 	struct sim_process *cron, *job, *child;
