@@ -161,6 +161,8 @@ SCENARIO(without_swap_it_waits_and_is_then_killed)
 		assert_untouched(login);
 		assert_int_equal(trace_count("OOM killer"), 0);
 		assert_int_equal(json_get_int(json_at(look("status"), "guard"), "frozen"), 0);
+		assert_int_equal(trace_count("guard_hold"), 0);
+		assert_int_equal(trace_count("it has been sent a signal"), 0);
 	}
 }
 
@@ -441,7 +443,7 @@ SCENARIO(no_notice_is_saved_while_the_culprit_still_runs)
 {
 	struct sim_process *shell, *leak;
 
-	boot(.systemd = true, .no_swap = true);
+	boot(.systemd = true, .swap_mib = 4096);
 	start_agent(LIMITED ENFORCED);
 	shell = log_user_in(ALICE);
 	spawn(ALICE, "editor", .mib = 900, .parent = shell);

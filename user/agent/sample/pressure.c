@@ -205,9 +205,12 @@ void sample_process_relations(struct process_table *table)
 
 bool process_awaits_signal(pid_t pid)
 {
-	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM, SIGTSTP };
+	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP };
 	uint64_t pending = process_pending_signals(pid);
 
+	/* On v2 it dies frozen, and its tree must not be thawed for as long as that takes. */
+	if (pending >> (SIGKILL - 1) & 1)
+		return cgroups_are_v1();
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		if (pending >> (numbers[i] - 1) & 1)
 			return true;
