@@ -225,7 +225,7 @@ struct guard_order culprit_first(const struct guard_outlook *outlook,
 		*culprit = victim;
 		return kill_order(trouble);
 	}
-	/* With nowhere to push its pages it would creep past a limit, and evict others' programs. */
+	/* With no swap to go to, it would creep past its limit and evict others' programs. */
 	if (new->can_be_held && swap_room_bytes(&trouble->last))
 		return (struct guard_order){ GUARD_HOLD, limit_for(outlook, new) };
 	return (struct guard_order){ GUARD_FREEZE, 0 };
