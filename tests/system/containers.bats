@@ -14,7 +14,7 @@ teardown() {
 @test "a short container leaves its name, true peak and energy in history" {
 	setup_podman
 	start_agent
-	podman run --rm --name brief --rootfs "$ROOTFS" workload hold 80M free all burn 500ms
+	podman run --rm --name brief --rootfs "$ROOTFS" workload hold 80M sleep 20ms free all burn 500ms
 	wait_for output_matches brief ballast history --name brief
 	record=$(ballast history --json --name brief)
 	assert_equal "$(json '.[0].source' '.[0].state' '.[0].labels.runtime' <<<"$record" | xargs)" \
