@@ -133,6 +133,8 @@ stalled_for_seconds() {
 	as_user alice dd of=/dev/null bs=1M count=500 </dev/vda
 	assert_between "$(vmstat_count pgscan_kswapd)" "$scans + 25000" '1 << 40'
 	ballast cancel cramped
+	# MemAvailable leaves out part of the cache, and by that count the build would not fit.
+	echo 1 >/proc/sys/vm/drop_caches
 	printf 'all: 1.o 2.o 3.o 4.o 5.o 6.o\n%%.o:\n\thog --passes 3 25M\n' >"$WORK/Makefile"
 	as_user alice make -rs -j3 -C "$WORK"
 	output_lacks '"guard_' ballast events --json

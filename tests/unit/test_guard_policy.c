@@ -76,6 +76,21 @@ static void a_job_at_its_ceiling_does_not_speak_for_the_node(void **state)
 			 MEMORY_TROUBLE);
 }
 
+static void nor_do_its_stalls_once_it_has_ended(void **state)
+{
+	struct trouble trouble = {};
+
+	pass(&trouble, 9,
+	     (struct conditions){ .available_mib = 80, .stalled = 0.9, .job_at_ceiling = true });
+	for (int i = 0; i < 20; i++) {
+		pass(&trouble, 0.1, (struct conditions){ .available_mib = 80, .reclaims = 100 });
+		assert_int_equal(trouble.level, MEMORY_SHORT);
+	}
+	pass(&trouble, 0.5,
+	     (struct conditions){ .available_mib = 80, .stalled = 0.3, .reclaims = 100 });
+	assert_int_equal(trouble.level, MEMORY_TROUBLE);
+}
+
 static void without_psi_direct_reclaim_and_faults_tell(void **state)
 {
 	assert_int_equal(level_after(9, .available_mib = 80, .reclaims = 100, .no_psi = true),
@@ -360,6 +375,7 @@ int main(void)
 		cmocka_unit_test(the_reserve_goes_by_the_size_of_the_node),
 		cmocka_unit_test(stalls_are_trouble_only_with_reclaim_and_little_memory),
 		cmocka_unit_test(a_job_at_its_ceiling_does_not_speak_for_the_node),
+		cmocka_unit_test(nor_do_its_stalls_once_it_has_ended),
 		cmocka_unit_test(without_psi_direct_reclaim_and_faults_tell),
 		cmocka_unit_test(running_out_is_trouble_before_any_stall),
 		cmocka_unit_test(thrashing_above_the_reserve_must_last),

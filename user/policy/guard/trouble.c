@@ -81,7 +81,8 @@ static bool tasks_stall(const struct trouble *trouble)
 {
 	bool in_direct_reclaim = is_recent(trouble, trouble->directly_reclaimed_ns);
 
-	if (trouble->last.job_at_ceiling)
+	/* Its stalls stay in the smoothed rates for a moment after it has gone. */
+	if (is_recent(trouble, trouble->job_at_ceiling_ns))
 		return in_direct_reclaim;
 	if (trouble->last.some_ns == NO_VALUE)
 		return in_direct_reclaim || faults_much(trouble);
@@ -121,6 +122,8 @@ void trouble_update(struct trouble *trouble, const struct pressure_reading *read
 	follow_rates(trouble, reading);
 	trouble->last = *reading;
 	trouble->reserve_bytes = reserve_bytes;
+	if (reading->job_at_ceiling)
+		trouble->job_at_ceiling_ns = now_ns;
 	reclaiming = is_recent(trouble, trouble->reclaimed_ns);
 	keep_time(&trouble->thrashing_since_ns, low && reclaiming && is_thrashing(trouble), now_ns);
 

@@ -39,7 +39,8 @@ struct trouble {
 	enum trouble_sign sign; /* at MEMORY_TROUBLE */
 
 	double fall_bytes_per_second, faults_per_second, some_share, full_share; /* smoothed */
-	uint64_t reclaimed_ns, directly_reclaimed_ns; /* when last seen; 0: never */
+	/* When last seen; 0: never. */
+	uint64_t reclaimed_ns, directly_reclaimed_ns, job_at_ceiling_ns;
 
 	/* 0 while it does not hold. */
 	uint64_t trouble_since_ns, thrashing_since_ns, room_since_ns, no_room_since_ns;
