@@ -193,19 +193,6 @@ static int has_tasks(const char *cgroup, int unused)
 	return attribute_read_u64(cgroup, "tasks", &first) == 0;
 }
 
-size_t cgroup_processes(const char *cgroup, pid_t **ret)
-{
-	AUTO_FREE char *text = NULL;
-	size_t count = 0;
-	pid_t pid;
-
-	*ret = NULL;
-	attribute_read(cgroup, "cgroup.procs", &text);
-	for (char *next = text; next && (pid = (pid_t)strtol(next, &next, 10)) > 0;)
-		ARRAY_APPEND(*ret, count, pid);
-	return count;
-}
-
 bool cgroup_is_populated(const char *cgroup)
 {
 	return cgroups_are_v1() ? cgroup_visit(cgroup, has_tasks, 0) > 0 :

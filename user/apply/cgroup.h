@@ -29,9 +29,6 @@ void cgroup_refill_v1_cpuset(const char *cgroup);
 
 bool cgroup_is_populated(const char *cgroup);
 
-/* The processes in a cgroup itself. Returns how many; the caller frees them. */
-size_t cgroup_processes(const char *cgroup, pid_t **ret);
-
 /* To each process in and under it. Returns how many there were. */
 unsigned cgroup_signal(const char *cgroup, int number);
 

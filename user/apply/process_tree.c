@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "apply/cgroup.h"
+#include "apply/cgroup_tree.h"
 #include "base/file.h"
 #include "base/process.h"
 
@@ -73,6 +73,19 @@ static bool is_in(const char *cgroup, pid_t pid)
 	AUTO_FREE char *place = process_tree_origin(pid);
 
 	return place && streq(place, cgroup);
+}
+
+size_t cgroup_processes(const char *cgroup, pid_t **ret)
+{
+	AUTO_FREE char *text = NULL;
+	size_t count = 0;
+	pid_t pid;
+
+	*ret = NULL;
+	attribute_read(cgroup, "cgroup.procs", &text);
+	for (char *next = text; next && (pid = (pid_t)strtol(next, &next, 10)) > 0;)
+		ARRAY_APPEND(*ret, count, pid);
+	return count;
 }
 
 static char *waiting_cgroup(const struct process_tree *tree)

@@ -38,6 +38,9 @@ struct tree_member {
 	uint64_t start_ticks;
 };
 
+/* The processes in a cgroup itself. Returns how many; the caller frees them. */
+size_t cgroup_processes(const char *cgroup, pid_t **ret);
+
 /* Those of a tree. The first *ret_waiting of them are frozen apart from the rest. */
 size_t process_tree_list(const struct process_tree *tree, pid_t **ret, size_t *ret_waiting);
 

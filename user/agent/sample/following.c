@@ -2,6 +2,7 @@
 #include "agent/sample/following.h"
 
 #include "apply/cgroup.h"
+#include "apply/process_tree.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "policy/following.h"
