@@ -64,6 +64,14 @@ find_payload() {
 	in_login alice podman run --rm --rootfs "$ROOTFS" true
 }
 
+@test "ballast run fails when its container is ended for its memory, though Podman exits with 0" {
+	setup_podman
+	start_agent FollowProcesses=yes
+	run ! in_login alice ballast run --name job --mem 150M -- \
+		podman run --rm --cgroups=enabled --rootfs "$ROOTFS" workload hold 300M sleep forever
+	job_has job state oom
+}
+
 @test "under FollowProcesses=yes it is suspended and ended with its job, and exec and stop still work" {
 	setup_podman
 	start_agent FollowProcesses=yes KillWait=2s

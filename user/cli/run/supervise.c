@@ -200,5 +200,7 @@ int supervise_command(const json_t *request, char **command, FILE *report)
 		cgroup_signal(supervisor.cgroup, SIGKILL);
 	if (report)
 		write_report(&supervisor, report);
-	return supervisor.failure ?: child_mirror_exit(&supervisor.child);
+	/* A command may answer the SIGTERM with 0, as Podman does. */
+	return supervisor.failure ?: child_mirror_exit(&supervisor.child) ?:
+		streq(json_get_text(supervisor.record, "state") ?: "", "oom");
 }
