@@ -179,6 +179,25 @@ SCENARIO(without_swap_it_goes_on_when_someone_else_makes_room)
 	assert_returned(login);
 }
 
+SCENARIO(nobody_else_is_frozen_while_the_cpus_keep_what_has_been_freed)
+{
+	struct sim_command *low, *high;
+
+	boot(.swap_mib = 4096);
+	faults.cpus_keep_freed_pages = true;
+	start_agent("[queue default] MaxUserPriority=9\n" ENFORCED "ResumeAfter=1h");
+	low = run(ALICE, "name=low", .mib = 1);
+	high = run(BOB, "name=high priority=5", .mib = 300);
+	leak_until_frozen(low->process);
+	leak_for(5, high->process, 100, 600);
+	assert_job("low", "state", "suspended");
+	assert_job("high", "state", "running");
+	/* What they kept before that is not counted. */
+	leak_until_frozen(high->process);
+	assert_job("high", "state", "suspended");
+	assert_int_equal(trace_count("OOM killer"), 0);
+}
+
 SCENARIO(job_of_lower_priority_gives_way_and_only_root_may_resume_it)
 {
 	struct sim_command *low, *high;

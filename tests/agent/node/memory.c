@@ -257,6 +257,21 @@ void sim_memory_passes(uint64_t ns)
 	}
 }
 
+/* They give them up when nothing else is free. */
+static uint64_t per_cpu_bytes(void)
+{
+	const struct sim_cgroup *all = sim_root_cgroup(MEMORY);
+	uint64_t free_bytes = subtract_or_zero(sim.machine.memory_mib * MIB, all->resident_bytes);
+
+	return faults.cpus_keep_freed_pages ? MIN(all->swap_bytes, free_bytes) : 0;
+}
+
+char *sim_zoneinfo(void *unused)
+{
+	return xasprintf("  pagesets\n    cpu: 0\n      count: 90000\n    cpu: 1\n      count: %" PRIu64 "\n",
+			 per_cpu_bytes() / getpagesize());
+}
+
 char *sim_meminfo(void *unused)
 {
 	const struct sim_cgroup *all = sim_root_cgroup(MEMORY);
@@ -265,7 +280,7 @@ char *sim_meminfo(void *unused)
 	return xasprintf("MemTotal: %" PRIu64 " kB\nMemAvailable: %" PRIu64
 			 " kB\nSwapCached: 0 kB\nAnonPages: %" PRIu64 " kB\nShmem: %" PRIu64 " kB\n"
 			 "SwapTotal: %" PRIu64 " kB\nSwapFree: %" PRIu64 " kB\n",
-			 total_kib, total_kib - all->resident_bytes / KIB,
+			 total_kib, subtract_or_zero(total_kib, (all->resident_bytes + per_cpu_bytes()) / KIB),
 			 (all->resident_bytes - all->shared_bytes) / KIB, all->shared_bytes / KIB,
 			 swap_kib, swap_kib - all->swap_bytes / KIB);
 }

@@ -74,6 +74,7 @@ void remove_cgroup(const char *path); /* with those inside it, whose processes a
 /* What goes wrong. */
 
 struct sim_faults {
+	bool cpus_keep_freed_pages; /* what goes to swap does not become available */
 	uint64_t thread_delay_ns; /* a worker thread runs that long after it is started */
 	bool no_threads; /* none can be started */
 	bool name_service_down, systemd_down, meter_down;

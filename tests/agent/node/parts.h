@@ -238,6 +238,7 @@ void sim_charge(struct sim_process *process, int64_t resident_bytes, int64_t swa
 bool sim_allocate(void);
 void sim_memory_passes(uint64_t ns);
 char *sim_meminfo(void *unused);
+char *sim_zoneinfo(void *unused);
 
 /* As the BPF programs give them. */
 struct oom_site sim_oom_site(const struct sim_cgroup *cgroup);

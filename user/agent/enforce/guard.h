@@ -3,6 +3,7 @@
 /* The guard's state, and what it does to a process tree. loop/guard.c says when. */
 
 #include "agent/enforce/enforce.h"
+#include "agent/sample/pressure.h"
 #include "apply/process_tree.h"
 #include "base/file.h"
 #include "policy/guard/stages.h"
@@ -44,8 +45,7 @@ struct guard {
 	bool locked;
 
 	struct trouble trouble;
-	uint64_t swap_cache_bytes; /* that its page-outs have left in memory; NO_VALUE: all there is
-				    */
+	struct paged_out paged_out;
 	struct process_table processes;
 	uint64_t available_then_bytes; /* when that table was read */
 	bool processes_stale;

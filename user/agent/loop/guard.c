@@ -163,7 +163,7 @@ static void decide(struct agent *agent)
 		paging_out |= follow_culprit(agent, &outlook, culprit);
 	/* What the kernel swaps out by itself is a sign of shortage, and so does not count. */
 	if (paging_out)
-		guard->swap_cache_bytes = NO_VALUE;
+		paged_out_expect(&guard->paged_out);
 	else
 		swap_limits_put_back(agent);
 	/* One that was let go just now may lose its slot to a new one. */
@@ -192,7 +192,7 @@ static uint64_t next_look_ns(const struct agent *agent)
 static void look(struct agent *agent, void *unused)
 {
 	struct guard *guard = agent->guard;
-	struct pressure_reading reading = sample_pressure(agent, &guard->swap_cache_bytes);
+	struct pressure_reading reading = sample_pressure(agent, &guard->paged_out);
 
 	trouble_update(
 		&guard->trouble, &reading,
@@ -231,7 +231,8 @@ void guard_open(struct agent *agent)
 		return;
 	swap_limits_recover(agent);
 	culprits_adopt(agent);
-	guard->swap_cache_bytes = is_engaged(guard) ? NO_VALUE : 0;
+	if (is_engaged(guard))
+		paged_out_expect(&guard->paged_out);
 }
 
 void guard_close(struct agent *agent)

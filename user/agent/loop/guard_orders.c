@@ -127,6 +127,7 @@ static void page_out(struct agent *agent, struct culprit *culprit, uint64_t byte
 	struct job *job = culprit_job(agent, culprit);
 	uint64_t all_bytes = culprit->state.resident_bytes + bytes;
 
+	paged_out_expect(&agent->guard->paged_out);
 	if (!job) {
 		swap_limits_raise(agent, culprit->tree.origin, all_bytes);
 		swap_limits_raise(agent, culprit->tree.cgroup, all_bytes);

@@ -19,7 +19,27 @@ static uint64_t field_of(const char *text, const char *key)
 	return value;
 }
 
-static void read_meminfo(struct pressure_reading *reading, uint64_t *paged_out_bytes)
+/* Free pages that each CPU keeps for itself. Since Linux 6.7 they can be an eighth of the memory. */
+static uint64_t read_per_cpu_bytes(void)
+{
+	static const char key[] = " count:";
+	AUTO_FREE char *text = NULL;
+	uint64_t pages = 0;
+
+	attribute_read("/proc", "zoneinfo", &text);
+	for (char *next = text; next && (next = strstr(next, key));)
+		pages += strtoull(next + strlen(key), &next, 10);
+	return pages * getpagesize();
+}
+
+void paged_out_expect(struct paged_out *paged_out)
+{
+	if (!paged_out->bytes)
+		paged_out->per_cpu_before_bytes = read_per_cpu_bytes();
+	paged_out->bytes = NO_VALUE;
+}
+
+static void read_meminfo(struct pressure_reading *reading, struct paged_out *paged_out)
 {
 	AUTO_FREE char *text = NULL;
 	uint64_t unmapped_kib;
@@ -28,10 +48,14 @@ static void read_meminfo(struct pressure_reading *reading, uint64_t *paged_out_b
 	unmapped_kib =
 		subtract_or_zero(field_of(text, "Active(anon)") + field_of(text, "Inactive(anon)"),
 				 field_of(text, "AnonPages") + field_of(text, "Shmem"));
-	*paged_out_bytes =
-		MIN(*paged_out_bytes, MIN(unmapped_kib, field_of(text, "SwapCached")) * KIB);
+	if (paged_out->bytes) {
+		uint64_t bytes = MIN(unmapped_kib, field_of(text, "SwapCached")) * KIB +
+			subtract_or_zero(read_per_cpu_bytes(), paged_out->per_cpu_before_bytes);
+
+		paged_out->bytes = bytes < MIB ? 0 : MIN(paged_out->bytes, bytes);
+	}
 	reading->total_bytes = (field_of(text, "MemTotal") - field_of(text, "Hugetlb")) * KIB;
-	reading->available_bytes = field_of(text, "MemAvailable") * KIB + *paged_out_bytes;
+	reading->available_bytes = field_of(text, "MemAvailable") * KIB + paged_out->bytes;
 	reading->swap_total_bytes = field_of(text, "SwapTotal") * KIB;
 	reading->swap_free_bytes = field_of(text, "SwapFree") * KIB;
 	reading->shared_bytes = field_of(text, "Shmem") * KIB;
@@ -74,13 +98,13 @@ bool job_is_at_ceiling(const struct job *job)
 	return false;
 }
 
-struct pressure_reading sample_pressure(struct agent *agent, uint64_t *paged_out_bytes)
+struct pressure_reading sample_pressure(struct agent *agent, struct paged_out *paged_out)
 {
 	struct pressure_reading reading = { .now_ns = monotonic_ns(),
 					    .some_ns = NO_VALUE,
 					    .full_ns = NO_VALUE };
 
-	read_meminfo(&reading, paged_out_bytes);
+	read_meminfo(&reading, paged_out);
 	if (!memory_is_low(
 		    reading.available_bytes,
 		    guard_reserve_bytes(agent->settings->guard.reserve_bytes, reading.total_bytes)))

@@ -6,10 +6,18 @@
 #include "policy/guard/suspects.h"
 
 /*
- * With ample memory, this is one read of /proc/meminfo. Pages that are written to swap and not yet
- * dropped count as available up to *paged_out_bytes, which is lowered to as many as there are.
+ * What the guard has sent to swap, and MemAvailable does not show yet: pages that wait to be
+ * dropped, and free ones that a CPU keeps for itself. It only falls, until the next page-out.
  */
-struct pressure_reading sample_pressure(struct agent *agent, uint64_t *paged_out_bytes);
+struct paged_out {
+	uint64_t bytes; /* NO_VALUE: all there is */
+	uint64_t per_cpu_before_bytes;
+};
+
+void paged_out_expect(struct paged_out *paged_out);
+
+/* With ample memory and nothing paged out, this is one read of /proc/meminfo. */
+struct pressure_reading sample_pressure(struct agent *agent, struct paged_out *paged_out);
 
 /* Whether the kernel is reclaiming from the job, or soon will, for a limit of its own. */
 bool job_is_at_ceiling(const struct job *job);
