@@ -268,8 +268,10 @@ static uint64_t per_cpu_bytes(void)
 
 char *sim_zoneinfo(void *unused)
 {
-	return xasprintf("  pagesets\n    cpu: 0\n      count: 90000\n    cpu: 1\n      count: %" PRIu64 "\n",
-			 per_cpu_bytes() / getpagesize());
+	return xasprintf(
+		"  pagesets\n    cpu: 0\n      count: 90000\n    cpu: 1\n      count: %" PRIu64
+		"\n",
+		per_cpu_bytes() / getpagesize());
 }
 
 char *sim_meminfo(void *unused)
@@ -280,7 +282,8 @@ char *sim_meminfo(void *unused)
 	return xasprintf("MemTotal: %" PRIu64 " kB\nMemAvailable: %" PRIu64
 			 " kB\nSwapCached: 0 kB\nAnonPages: %" PRIu64 " kB\nShmem: %" PRIu64 " kB\n"
 			 "SwapTotal: %" PRIu64 " kB\nSwapFree: %" PRIu64 " kB\n",
-			 total_kib, subtract_or_zero(total_kib, (all->resident_bytes + per_cpu_bytes()) / KIB),
+			 total_kib,
+			 subtract_or_zero(total_kib, (all->resident_bytes + per_cpu_bytes()) / KIB),
 			 (all->resident_bytes - all->shared_bytes) / KIB, all->shared_bytes / KIB,
 			 swap_kib, swap_kib - all->swap_bytes / KIB);
 }

@@ -72,7 +72,7 @@ void sim_proc_add(struct sim_process *process)
 void sim_mount_proc(void)
 {
 	static const struct sim_attribute attributes[] = { { "meminfo", sim_meminfo, NULL, 0 },
-{ "zoneinfo", sim_zoneinfo, NULL, 0 },
+							   { "zoneinfo", sim_zoneinfo, NULL, 0 },
 							   {} };
 	static const struct sim_directory_kind kind = { .attributes = attributes };
 

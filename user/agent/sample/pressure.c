@@ -19,7 +19,7 @@ static uint64_t field_of(const char *text, const char *key)
 	return value;
 }
 
-/* Free pages that each CPU keeps for itself. Since Linux 6.7 they can be an eighth of the memory. */
+/* Free pages that the CPUs keep for themselves: since Linux 6.7, up to an eighth of all. */
 static uint64_t read_per_cpu_bytes(void)
 {
 	static const char key[] = " count:";

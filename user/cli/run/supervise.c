@@ -186,6 +186,7 @@ int supervise_command(const json_t *request, char **command, FILE *report)
 					 .client = CLIENT_UNCONNECTED,
 					 .wants_record = report };
 	struct error error;
+	bool out_of_memory;
 
 	if (child_fork(&supervisor.child, command, &error) < 0 ||
 	    connect_to_agent(&supervisor, &error) < 0) {
@@ -200,7 +201,9 @@ int supervise_command(const json_t *request, char **command, FILE *report)
 		cgroup_signal(supervisor.cgroup, SIGKILL);
 	if (report)
 		write_report(&supervisor, report);
+	if (supervisor.failure)
+		return supervisor.failure;
 	/* A command may answer the SIGTERM with 0, as Podman does. */
-	return supervisor.failure ?: child_mirror_exit(&supervisor.child) ?:
-		streq(json_get_text(supervisor.record, "state") ?: "", "oom");
+	out_of_memory = streq(json_get_text(supervisor.record, "state") ?: "", "oom");
+	return child_mirror_exit(&supervisor.child) ?: out_of_memory;
 }
