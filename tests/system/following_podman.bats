@@ -67,8 +67,10 @@ find_payload() {
 @test "ballast run fails when its container is ended for its memory, though Podman exits with 0" {
 	setup_podman
 	start_agent FollowProcesses=yes
-	run ! in_login alice ballast run --name job --mem 150M -- \
+	run in_login alice ballast run --name job --mem 150M -- \
 		podman run --rm --cgroups=enabled --rootfs "$ROOTFS" workload hold 300M sleep forever
+	# Podman's answer to SIGTERM races with the SIGKILL that follows it.
+	assert_matches "$status" '^(1|137|143)$'
 	job_has job state oom
 }
 
