@@ -84,5 +84,5 @@ containers_are() {
 	wait_for has_quota $cgroup 30 30
 	kill_agent
 	ballast restore
-	wait_for has_quota $cgroup 90 90
+	has_quota $cgroup 90 90
 }
