@@ -117,6 +117,13 @@ struct history_settings {
 	uint64_t max_bytes; /* HistoryMaxSize */
 };
 
+struct recording_settings {
+	bool enabled; /* Recording */
+	uint64_t interval_ns; /* RecordingInterval */
+	uint64_t retention_ns; /* RecordingRetention; NO_VALUE: unlimited */
+	uint64_t max_bytes; /* RecordingMaxSize */
+};
+
 struct metrics_settings {
 	char listen[ADDRESS_TEXT_BYTES]; /* MetricsListen; "": off */
 	char *user; /* MetricsUser; NULL: ballast, or else nobody */
@@ -170,6 +177,7 @@ struct settings {
 	struct gpu_settings gpus;
 	struct guard_settings guard;
 	struct history_settings history;
+	struct recording_settings recording;
 	struct metrics_settings metrics;
 	struct hook_settings hook;
 
