@@ -224,7 +224,7 @@ killed_job() {
 	assert_contains "$(<page.html)" '<code>--mem 1728M</code>'
 }
 
-@test "bytes and waits are the last columns and are in a report, and a record without them has none" {
+@test "bytes and waits have their columns and are in a report, and a record without them has none" {
 	{
 		job 1 old alice 2001 completed "$NOON"
 		job 2 new alice 2001 completed "$NOON" '"read_bytes":3221225472,"written_bytes":1048576,"io_incomplete":true,
@@ -232,9 +232,9 @@ killed_job() {
 		echo
 	} | record
 	run -0 ballast history --database history.db --csv
-	assert_matches "${lines[0]}" ',gpu_damaged,read_bytes,written_bytes,io_incomplete,cpu_wait_seconds,memory_wait_seconds,io_wait_seconds$'
-	assert_matches "${lines[1]}" '^1,old,.*,{6}$'
-	assert_matches "${lines[2]}" ',3221225472,1048576,true,2.5,0,65$'
+	assert_equal "$(cut -d , -f 44-50 <<<"$output")" 'gpu_damaged,read_bytes,written_bytes,io_incomplete,cpu_wait_seconds,memory_wait_seconds,io_wait_seconds
+,,,,,,
+,3221225472,1048576,true,2.5,0,65'
 	output_matches 'I/O +3G read, 1M written \(measured in part\).Waited +2.5s for a CPU, 0s for memory, 1m05s for I/O' \
 		ballast report --database history.db new
 	output_matches 'I/O +not measured.Waited +not measured' ballast report --database history.db old

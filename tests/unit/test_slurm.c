@@ -26,7 +26,8 @@ static void jobs_and_steps_are_found_in_each_scope(void **state)
 		"/n1_slurmstepd.scope",
 		"/hpc.slice/hpc-jobs.slice/gpu_07_slurmstepd.scope",
 	};
-	static const char *const steps[] = { "0", "4294967290", "batch", "extern", "interactive" };
+	static const char *const steps[] = { "0",	    "4294967290", "batch",	   "extern",
+					     "interactive", "0+1",	  "4294967290+127" };
 	static const struct {
 		const char *name;
 		uint64_t id;
@@ -113,6 +114,39 @@ static void a_title_gives_the_job_id(void **state)
 	assert_int_equal(slurm_title_job_id("/usr/sbin/slurmstepd"), NO_VALUE);
 }
 
+static void references_round_trip(void **state)
+{
+	static const char *const texts[] = { "slurm-1", "slurm-4242_0", "slurm-4242.0",
+					     "slurm-4242_7.batch",
+					     "slurm-4294967295_4294967295.4294967295+4294967295" };
+	struct slurm_reference found;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		assert_true(job_reference_is_slurm(texts[i], &found));
+		assert_string_equal(slurm_label(found.id, found.id, found.array_index,
+						*found.step ? found.step : NULL)
+					    .text,
+				    texts[i]);
+	}
+	assert_true(job_reference_is_slurm("slurm-12+1.extern", &found));
+	assert_int_equal(found.id, 12);
+	assert_int_equal(found.het_offset, 1);
+	assert_int_equal(found.array_index, NO_VALUE);
+}
+
+static void other_texts_are_names(void **state)
+{
+	static const char *const texts[] = {
+		"4242",	      "slurm-",		 "slurm-07",	"slurm-4294967296", "slurm-7x",
+		"slurm-7_",   "slurm-7_1_2",	 "slurm-7_1+2", "slurm-7.",	    "slurm-7.out",
+		"slurm-7.0+", "slurm-7.batch+1", "slurm-7.0.1", "Slurm-7",	    "slurm-7 ",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		if (job_reference_is_slurm(texts[i], &(struct slurm_reference){}))
+			fail_msg("%s is taken for Slurm's", texts[i]);
+}
+
 static int load(const char *text, struct settings **ret, struct error *error)
 {
 	put_file("b.conf", "%s", text);
@@ -167,6 +201,8 @@ int main(void)
 		cmocka_unit_test(other_cgroups_are_not_slurms),
 		cmocka_unit_test(all_that_slurm_owns_is_inside),
 		cmocka_unit_test(a_title_gives_the_job_id),
+		cmocka_unit_test(references_round_trip),
+		cmocka_unit_test(other_texts_are_names),
 		scratch_test(enforce_is_a_set),
 		scratch_test(qos_comes_before_partition),
 	};

@@ -47,5 +47,5 @@ int field_get(const json_t *stored, const struct field *field, void *member, str
 /* The number of that name in a list that ends with NULL; -EBADMSG if it has none. */
 int choice_named(const char *const *names, const char *name, unsigned *ret);
 
-/* Frees the texts of a struct that has all these fields. */
+/* Frees the texts of the table's first holder, which is usually its only one. */
 void fields_free(const struct field *fields, void *holder);

@@ -41,6 +41,58 @@ bool job_reference_split_step(char *reference, uint64_t *ret_step)
 	return true;
 }
 
+/* Slurm's numbers have 32 bits, and no leading zeros. Returns what follows one, or NULL. */
+static const char *scan_slurm_number(const char *text, uint64_t *ret)
+{
+	size_t length = text ? strspn(text, "0123456789") : 0;
+
+	if (length == 0 || length > 10 || (length > 1 && *text == '0'))
+		return NULL;
+	*ret = strtoull(text, NULL, 10);
+	return *ret <= UINT32_MAX ? text + length : NULL;
+}
+
+bool slurm_step_is_valid(const char *step)
+{
+	uint64_t unused;
+	const char *rest = scan_slurm_number(step, &unused);
+
+	if (rest && *rest == '+')
+		rest = scan_slurm_number(rest + 1, &unused);
+	return rest ? !*rest :
+		      streq(step, "batch") || streq(step, "extern") || streq(step, "interactive");
+}
+
+bool job_reference_is_slurm(const char *reference, struct slurm_reference *ret)
+{
+	const char *rest;
+
+	*ret = (struct slurm_reference){ .array_index = NO_VALUE, .het_offset = NO_VALUE };
+	rest = scan_slurm_number(skip_prefix(reference, "slurm-"), &ret->id);
+	if (rest && (*rest == '_' || *rest == '+'))
+		rest = scan_slurm_number(rest + 1,
+					 *rest == '_' ? &ret->array_index : &ret->het_offset);
+	if (!rest || *rest != '.' || !slurm_step_is_valid(rest + 1))
+		return rest && !*rest;
+	snprintf(ret->step, sizeof(ret->step), "%s", rest + 1);
+	return true;
+}
+
+struct slurm_label slurm_label(uint64_t job_id, uint64_t array_job_id, uint64_t array_index,
+			       const char *step)
+{
+	bool is_task = array_job_id != NO_VALUE && array_index != NO_VALUE;
+	char index[sizeof("_4294967295")] = "";
+	struct slurm_label label;
+
+	if (is_task)
+		snprintf(index, sizeof(index), "_%u", (uint32_t)array_index);
+	snprintf(label.text, sizeof(label.text), "slurm-%u%s%s%.*s",
+		 (uint32_t)(is_task ? array_job_id : job_id), index, step ? "." : "",
+		 (int)SLURM_STEP_SIZE - 1, step ?: "");
+	return label;
+}
+
 int job_name_check(const char *name, struct error *error)
 {
 	if (!*name || strlen(name) > JOB_NAME_LIMIT_BYTES)

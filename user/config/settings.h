@@ -80,6 +80,9 @@ struct slurm_settings {
 	unsigned enforce; /* Enforce: enum control */
 	int64_t priority; /* Priority */
 	uint64_t kill_wait_ns; /* KillWait */
+	bool ask_controller; /* AskController */
+	char *squeue; /* Squeue; NULL: the one on the usual path */
+	char *slurm_conf; /* SlurmConf; NULL: where Slurm's commands look */
 };
 
 /* [partition NAME] and [qos NAME] */

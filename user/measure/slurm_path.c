@@ -67,10 +67,11 @@ static enum level enter_job(const char *name, struct slurm_path *path)
 
 static enum level enter_step(const char *name, struct slurm_path *path)
 {
-	if (number_after(name, "step_") == NO_VALUE && !streq(name, "step_batch") &&
-	    !streq(name, "step_extern") && !streq(name, "step_interactive"))
+	const char *step = skip_prefix(name, "step_");
+
+	if (!step || !slurm_step_is_valid(step))
 		return NOTHING;
-	snprintf(path->step, sizeof(path->step), "%.11s", name + strlen("step_"));
+	snprintf(path->step, sizeof(path->step), "%s", step);
 	return path->is_v1 ? TASKS : STEP;
 }
 

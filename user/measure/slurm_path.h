@@ -2,9 +2,7 @@
 #pragma once
 /* What a cgroup's path means to Slurm, in each of its layouts. No I/O. See docs/slurm.md. */
 
-#include "base/util.h"
-
-#define SLURM_STEP_SIZE sizeof("interactive")
+#include "base/job_name.h"
 
 enum slurm_place {
 	SLURM_ELSEWHERE,
@@ -18,7 +16,7 @@ struct slurm_path {
 	bool is_v1;
 	uint64_t job_id, uid; /* NO_VALUE if the path does not say */
 	size_t job_length; /* of the part of the path that names the job; 0 above a job */
-	char step[SLURM_STEP_SIZE]; /* a number, batch, extern or interactive; empty above a step */
+	char step[SLURM_STEP_SIZE]; /* as Slurm calls it; empty above a step */
 };
 
 /* The path is from the cgroup mount point: "" or "/system.slice/slurmstepd.scope/job_7". */

@@ -44,9 +44,11 @@ static void show_origin(json_t *record, const struct field_subject *of)
 	json_put_text(record, "source", job->source->name);
 	for (const struct job_source *const *source = of->agent->sources; *source; source++) {
 		for (const struct field *field = (*source)->fields; field && field->type; field++) {
-			if (field->shown && *source == job->source)
+			if (!field->shown || !group_has_field(of->group, field))
+				continue;
+			if (*source == job->source)
 				field_put(record, field, field_in(field, of->group), true);
-			else if (field->shown)
+			else
 				json_put_text(record, field->shown, NULL);
 		}
 	}

@@ -8,7 +8,10 @@
 struct slurm_facts {
 	uint64_t job_id; /* NO_VALUE: unknown */
 	uint64_t nodes; /* 0: unknown */
-	char *partition, *qos; /* NULL: unknown */
+	uint64_t array_job_id, array_task_id, het_job_id, het_job_offset; /* NO_VALUE: none known */
+	uint64_t restart_count; /* NO_VALUE: unknown */
+	char *partition, *qos, *account, *job_name, *cluster; /* NULL: unknown */
+	char *state; /* the final one, in the controller's word; NULL: unknown */
 	uint64_t gpu_ids; /* Slurm's numbers for its GPUs, as bits */
 	bool is_v1;
 	bool sets_frequency; /* through slurmstepd, for --cpu-freq */

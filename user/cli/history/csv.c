@@ -56,6 +56,16 @@ static const char *const columns[] = {
 	"cpu_wait_seconds",
 	"memory_wait_seconds",
 	"io_wait_seconds",
+	"slurm_qos",
+	"slurm_account",
+	"slurm_job_name",
+	"slurm_array_job_id",
+	"slurm_array_task_id",
+	"slurm_het_job_id",
+	"slurm_het_job_offset",
+	"slurm_restart_count",
+	"slurm_cluster",
+	"slurm_state",
 };
 
 static void end_cell(size_t column)
