@@ -24,6 +24,9 @@ uint64_t sample_line_parse(char *text, struct sample *ret); /* from the id, whic
 void gpu_line_print(FILE *out, uint64_t id, const struct gpu_sample *sample);
 uint64_t gpu_line_parse(char *text, struct gpu_sample *ret);
 
+/* After the sample of a job with others inside it, two more: its id, and their CPU nanoseconds. */
+#define INNER_LINE "inner "
+
 /* A finished job, in JSON as `show` gives it. */
 #define JOB_LINE "job "
 

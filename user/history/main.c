@@ -65,6 +65,13 @@ static void take_gpu_sample(struct service *service, char *text)
 	recorder_sample_gpus(&service->recorder, id, &sample);
 }
 
+static void take_inner_cpu(struct service *service, char *text)
+{
+	uint64_t id = strtoull(text, &text, 10);
+
+	recorder_sample_inner_cpu(&service->recorder, id, strtoll(text, NULL, 10));
+}
+
 static void take_job(struct service *service, const char *text)
 {
 	service->jobs++;
@@ -111,6 +118,8 @@ static void take_lines(struct service *service)
 			take_sample(service, line + strlen(SAMPLE_LINE));
 		else if (skip_prefix(line, GPU_LINE))
 			take_gpu_sample(service, line + strlen(GPU_LINE));
+		else if (skip_prefix(line, INNER_LINE))
+			take_inner_cpu(service, line + strlen(INNER_LINE));
 		else if (skip_prefix(line, JOB_LINE))
 			take_job(service, line + strlen(JOB_LINE));
 		else if (skip_prefix(line, REQUEST_LINE))

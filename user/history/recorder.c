@@ -77,6 +77,11 @@ void recorder_sample_gpus(struct recorder *recorder, uint64_t id, const struct g
 	job->changed = true;
 }
 
+void recorder_sample_inner_cpu(struct recorder *recorder, uint64_t id, int64_t cpu_ns)
+{
+	series_add_inner_cpu(&running_job(recorder, id)->series, cpu_ns);
+}
+
 void recorder_add_job(struct recorder *recorder, const char *json)
 {
 	AUTO_JSON json_t *record = json_loads(json, 0, NULL);

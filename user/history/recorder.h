@@ -44,6 +44,7 @@ struct recorder {
 
 void recorder_sample(struct recorder *recorder, uint64_t id, const struct sample *sample);
 void recorder_sample_gpus(struct recorder *recorder, uint64_t id, const struct gpu_sample *sample);
+void recorder_sample_inner_cpu(struct recorder *recorder, uint64_t id, int64_t cpu_ns);
 
 /* As `show` gives it. */
 void recorder_add_job(struct recorder *recorder, const char *json);

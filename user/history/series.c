@@ -4,10 +4,19 @@
 #include <math.h>
 
 #define FORMAT_VERSION 1
-#define GPU_PART_VERSION 1
-#define FIRST_GPU_VALUE POINT_GPU_BUSY_MS
+#define FIRST_OPTIONAL_VALUE POINT_GPU_BUSY_MS
 #define WIDTH_SHIFT_LIMIT 62
 #define VALUE_LIMIT (INT64_MAX / 2048) /* so that no sum or change of unit overflows */
+
+/* Values that most jobs lack. They follow the rest, where a release that does not know them never
+ * looks. */
+static const struct part {
+	uint8_t tag;
+	int first, end;
+} parts[] = {
+	{ 1, POINT_GPU_BUSY_MS, POINT_GPU_KIB + 1 },
+	{ 2, POINT_INNER_CPU_US, POINT_INNER_CPU_US + 1 },
+}, *const gpu_part = &parts[0];
 
 static void merge(int64_t *into, const int64_t *later)
 {
@@ -60,7 +69,7 @@ static void make_point(const struct series *series, const struct sample *sample,
 	ret[POINT_ENERGY_MJ] = scaled(sample->energy_mj, 1);
 	for (enum level level = 0; level < LEVEL_COUNT; level++)
 		ret[POINT_LEVELS_KIB + level] = level_kib(series, sample, level);
-	for (int value = FIRST_GPU_VALUE; value < POINT_VALUES; value++)
+	for (int value = FIRST_OPTIONAL_VALUE; value < POINT_VALUES; value++)
 		ret[value] = SERIES_UNKNOWN;
 }
 
@@ -87,10 +96,20 @@ void series_add_gpus(struct series *series, const struct gpu_sample *sample)
 	last[POINT_GPU_KIB] = MAX(last[POINT_GPU_KIB], scaled(sample->memory_bytes, KIB));
 }
 
-static bool has_gpus(const struct series *series)
+void series_add_inner_cpu(struct series *series, int64_t cpu_ns)
+{
+	int64_t *last;
+
+	if (!series->count || cpu_ns <= 0)
+		return;
+	last = series->points[series->count - 1];
+	last[POINT_INNER_CPU_US] = MAX(last[POINT_INNER_CPU_US], scaled(cpu_ns, NS_PER_US));
+}
+
+static bool has_part(const struct series *series, const struct part *part)
 {
 	for (size_t i = 0; i < series->count; i++)
-		for (int value = FIRST_GPU_VALUE; value < POINT_VALUES; value++)
+		for (int value = part->first; value < part->end; value++)
 			if (series->points[i][value] != SERIES_UNKNOWN)
 				return true;
 	return false;
@@ -139,6 +158,9 @@ void series_finish(struct series *series, const json_t *record, double now_secon
 				(int64_t)KIB;
 	}
 	series_add(series, &sample);
+	series_add_inner_cpu(series,
+			     (int64_t)subtract_or_zero(json_get_u64(record, "cpu_ns"),
+						       json_get_u64(record, "own_cpu_ns")));
 	if (series->count > 1)
 		absorb_short_end(series);
 }
@@ -163,7 +185,6 @@ static uint8_t *put_values(const struct series *series, int first, int end, uint
 	return out;
 }
 
-/* The GPUs' part follows the rest, where a release that does not know it never looks. */
 size_t series_encode(const struct series *series, uint8_t *ret)
 {
 	uint8_t *out = ret;
@@ -171,10 +192,12 @@ size_t series_encode(const struct series *series, uint8_t *ret)
 	*out++ = FORMAT_VERSION;
 	*out++ = series->width_shift;
 	*out++ = series->count;
-	out = put_values(series, 0, FIRST_GPU_VALUE, out);
-	if (has_gpus(series)) {
-		*out++ = GPU_PART_VERSION;
-		out = put_values(series, FIRST_GPU_VALUE, POINT_VALUES, out);
+	out = put_values(series, 0, FIRST_OPTIONAL_VALUE, out);
+	for (const struct part *part = parts; part < parts + ARRAY_SIZE(parts); part++) {
+		if (!has_part(series, part))
+			continue;
+		*out++ = part->tag;
+		out = put_values(series, part->first, part->end, out);
 	}
 	return out - ret;
 }
@@ -223,14 +246,18 @@ int series_decode(const uint8_t *data, size_t size, struct series *ret)
 		return -EBADMSG;
 	next = data + 3;
 	end = data + size;
-	if (!take_values(&next, end, data[2], 0, FIRST_GPU_VALUE, ret))
+	if (!take_values(&next, end, data[2], 0, FIRST_OPTIONAL_VALUE, ret))
 		return -EBADMSG;
 	for (size_t i = 0; i < data[2]; i++)
-		for (int value = FIRST_GPU_VALUE; value < POINT_VALUES; value++)
+		for (int value = FIRST_OPTIONAL_VALUE; value < POINT_VALUES; value++)
 			ret->points[i][value] = SERIES_UNKNOWN;
-	if (next < end && *next++ == GPU_PART_VERSION &&
-	    !take_values(&next, end, data[2], FIRST_GPU_VALUE, POINT_VALUES, ret))
-		return -EBADMSG;
+	for (const struct part *part = parts; part < parts + ARRAY_SIZE(parts); part++) {
+		if (next == end || *next != part->tag)
+			continue;
+		next++;
+		if (!take_values(&next, end, data[2], part->first, part->end, ret))
+			return -EBADMSG;
+	}
 	ret->width_shift = data[1];
 	ret->count = data[2];
 	return 0;
@@ -288,7 +315,7 @@ json_t *series_to_json(const struct series *series)
 		}
 		json_array_append_new(list, entry);
 	}
-	if (has_gpus(series))
+	if (has_part(series, gpu_part))
 		put_gpus(series, list);
 	return list;
 }

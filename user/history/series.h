@@ -34,6 +34,7 @@ enum {
 	POINT_GPU_BUSY_MS = POINT_LEVELS_KIB + LEVEL_COUNT,
 	POINT_GPU_MEASURED_MS,
 	POINT_GPU_KIB, /* the highest since the point before */
+	POINT_INNER_CPU_US, /* of the jobs inside it */
 	POINT_VALUES
 };
 
@@ -45,12 +46,13 @@ struct series {
 };
 
 /* Ten bytes a number at worst. */
-#define SERIES_ENCODED_LIMIT_BYTES (4 + SERIES_POINTS_LIMIT * POINT_VALUES * 10)
+#define SERIES_ENCODED_LIMIT_BYTES (5 + SERIES_POINTS_LIMIT * POINT_VALUES * 10)
 
 void series_add(struct series *series, const struct sample *sample);
 
-/* Adds them to the latest sample. */
+/* These add to the latest sample. */
 void series_add_gpus(struct series *series, const struct gpu_sample *sample);
+void series_add_inner_cpu(struct series *series, int64_t cpu_ns);
 
 /* Carries it on to the job's end, or if the record has none to that time. */
 void series_finish(struct series *series, const json_t *record, double now_seconds);

@@ -119,6 +119,7 @@ struct io_usage {
 
 /* Each figure is NO_VALUE where it cannot be measured. */
 struct usage {
+	uint64_t outer_job; /* whose figures include these; 0: none */
 	uint64_t cpu_ns;
 	uint64_t processes; /* ever started or moved in; threads are not counted */
 	uint64_t tasks; /* threads alive */

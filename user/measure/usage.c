@@ -103,6 +103,7 @@ int probes_read_group(struct probes *probes, struct group_id id, struct usage *r
 	group->cpu_ns = MAX(group->cpu_ns, record.cpu_ns);
 
 	*ret = (struct usage){
+		.outer_job = group_key_of(group->parent).job,
 		.cpu_ns = group->cpu_ns,
 		.processes = record.processes,
 		.tasks = MAX(record.tasks, 0),

@@ -184,6 +184,15 @@ static struct io_usage io_of(const struct watch *watch)
 	return io;
 }
 
+static uint64_t outer_job(const struct sim_cgroup *inner)
+{
+	for (const struct sim_cgroup *above = inner->parent; above; above = above->parent)
+		for_each_watch(watch)
+			if (watch->cgroup == above)
+				return watch->id.job;
+	return 0;
+}
+
 static int read_group(struct probes *probes, struct group_id id, struct usage *ret)
 {
 	struct watch *watch = sim_find_watch(id);
@@ -195,6 +204,7 @@ static int read_group(struct probes *probes, struct group_id id, struct usage *r
 	cgroup = watch->cgroup;
 	ended = watch->leader && watch->leader->exited;
 	*ret = (struct usage){
+		.outer_job = outer_job(cgroup),
 		.cpu_ns = cgroup->cpu_ns,
 		.processes = cgroup->processes - watch->processes_before,
 		.tasks = cgroup->tasks,

@@ -26,24 +26,31 @@ static double charge_up_to(const struct power *power, struct job *job, uint64_t 
 	return joules;
 }
 
-/* The slice counts that time too. Such jobs are few, so each other is held against them alone. */
+static void discount_from_outer(const struct node_snapshot *node, const struct job *job)
+{
+	uint64_t new_cpu_ns = subtract_or_zero(
+		job->group.usage.cpu_ns, MAX(job->power.seen_cpu_ns, job->power.charged_cpu_ns));
+	struct job *outer = job_around(node->jobs, job);
+
+	for (int depth = 0; outer && depth < GROUP_DEPTH_LIMIT; depth++) {
+		outer->power.seen_cpu_ns += new_cpu_ns;
+		outer->power.charged_cpu_ns += new_cpu_ns;
+		outer = job_around(node->jobs, outer);
+	}
+}
+
+/* The jobs around count that time too. The newest come first, as they are the innermost. */
 void energy_discount_inner(const struct node_snapshot *node, const struct job *only)
 {
-	for_each_job(outer, node) {
-		if (!outer->source->holds_jobs)
-			continue;
-		for_each_job(job, node) {
-			uint64_t new_cpu_ns = subtract_or_zero(
-				job->group.usage.cpu_ns,
-				MAX(job->power.seen_cpu_ns, job->power.charged_cpu_ns));
+	const struct job *job;
 
-			if (new_cpu_ns == 0 || (only ? job != only : !has_cpu_time(job)) ||
-			    job->source->holds_jobs || !job_is_inside(job, outer))
-				continue;
-			outer->power.seen_cpu_ns += new_cpu_ns;
-			outer->power.charged_cpu_ns += new_cpu_ns;
-		}
+	if (only) {
+		discount_from_outer(node, only);
+		return;
 	}
+	TAILQ_FOREACH_REVERSE(job, &node->jobs->live, job_list, link)
+		if (has_cpu_time(job))
+			discount_from_outer(node, job);
 }
 
 static void account_job(const struct power *power, struct job *job, double watts, double seconds)

@@ -59,6 +59,16 @@ static void show_elapsed(json_t *record, const struct field_subject *of)
 	json_put_time(record, "elapsed_seconds", group_elapsed_ns(of->group, monotonic_ns()));
 }
 
+static void show_own_cpu(json_t *record, const struct field_subject *of)
+{
+	uint64_t cpu_ns = of->group->usage.cpu_ns;
+	uint64_t inner_ns = of->group->step == WHOLE_JOB ? of->group->job->nesting.inner_cpu_ns : 0;
+
+	json_put_u64(record, "own_cpu_ns",
+		     MAX(cpu_ns, inner_ns) == NO_VALUE ? NO_VALUE :
+							 subtract_or_zero(cpu_ns, inner_ns));
+}
+
 static void show_energy(json_t *record, const struct field_subject *of)
 {
 	json_put_real(record, "energy_joules",
@@ -176,6 +186,7 @@ const struct field job_fields[] = {
 	  .zero_is_none = true },
 	{ "gpus", "request.gpus", FIELD_AMOUNT, GROUP(request.gpus), .zero_is_none = true },
 	{ "cpu_ns", "cpu_ns", FIELD_AMOUNT, GROUP(usage.cpu_ns) },
+	{ .type = FIELD_DERIVED, .show = show_own_cpu },
 	{ NULL, "cpu_load", FIELD_REAL, GROUP(cpu_load) },
 	{ "processes", "processes", FIELD_AMOUNT, GROUP(usage.processes) },
 	{ NULL, "tasks", FIELD_AMOUNT, GROUP(usage.tasks) },
@@ -234,6 +245,10 @@ const struct field job_fields[] = {
 	{ "following_next", NULL, FIELD_AMOUNT, JOB(following.next_number) },
 	{ "following_told", NULL, FIELD_FLAG, JOB(following.told) },
 	{ "following_told_excess", NULL, FIELD_FLAG, JOB(following.told_excess) },
+	{ "inner_cpu_ns", NULL, FIELD_AMOUNT, JOB(nesting.inner_cpu_ns) },
+	{ "finished_inner_cpu_ns", NULL, FIELD_AMOUNT, JOB(nesting.finished_cpu_ns) },
+	{ "outer_job", NULL, FIELD_AMOUNT, JOB(nesting.outer_job) },
+	{ "outer_finished_cpu_ns", NULL, FIELD_AMOUNT, JOB(nesting.outer_finished_cpu_ns) },
 	{ "next_step", NULL, FIELD_AMOUNT, JOB(next_step) },
 
 	{ "gpus_allocated", NULL, FIELD_LIST, JOB(gpus.allocated) },

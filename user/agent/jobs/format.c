@@ -130,6 +130,8 @@ static int get_job(const json_t *stored, struct job *job, struct error *error)
 	int r = get_group(stored, &job->group, error) ?:
 		get_fields(stored, job->source->fields, &job->group, error);
 
+	if (job->source->holds_jobs && json_get_u64(stored, "inner_cpu_ns") == NO_VALUE)
+		job->nesting.inner_cpu_ns = NO_VALUE;
 	for (size_t i = 0; r == 0 && i < json_array_size(steps); i++)
 		r = get_step(json_array_get(steps, i), job, error);
 	if (r == 0 && job->source->is_launched &&

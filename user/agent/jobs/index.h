@@ -47,3 +47,12 @@ uint64_t job_own_bytes(const struct job_index *index, const struct job *job,
 		       uint64_t (*part)(const struct usage *usage));
 uint64_t job_own_anon_bytes(const struct job_index *index, const struct job *job);
 bool job_is_inside(const struct job *inner, const struct job *outer);
+
+/* The nearest job whose figures include this one's, as the maps last had it; or NULL. */
+static inline struct job *job_around(const struct job_index *index, const struct job *job)
+{
+	uint64_t id = job->group.usage.outer_job;
+	struct job *outer = id ? job_find_id(index, id) : NULL;
+
+	return outer && group_is_active(&outer->group) ? outer : NULL;
+}

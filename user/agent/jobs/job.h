@@ -272,6 +272,17 @@ struct job_following {
 	struct work *returning; /* moves processes back */
 };
 
+/* How its CPU time counts once, though a login's includes that of the jobs inside it. */
+struct job_nesting {
+	uint64_t inner_cpu_ns; /* of all those; NO_VALUE: an earlier release has not kept it */
+	uint64_t finished_cpu_ns; /* of those that are over */
+
+	/* Once it is over itself. */
+	uint64_t outer_job; /* that it was inside; 0: none */
+	uint64_t outer_finished_cpu_ns; /* that job's, with this one */
+	uint64_t slice_inode; /* with no outer job: of the slice, where a login may yet be found */
+};
+
 /* What a job has if ballast submit made it. */
 struct job_batch {
 	bool submitted; /* so it has no client, and no process until it is admitted */
@@ -323,6 +334,7 @@ struct job {
 	struct job_power power;
 	struct job_gpus gpus;
 	struct job_following following;
+	struct job_nesting nesting;
 	uint64_t most_mem_bytes; /* the largest request that could run, for advice; 0: unknown */
 	uint64_t tmpfs_left_bytes; /* at its end; 0: too little to matter */
 

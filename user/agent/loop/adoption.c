@@ -76,6 +76,7 @@ void jobs_adopt(struct agent *agent)
 
 	TAILQ_FOREACH(finished, &agent->jobs->finished, link)
 		clear_remains(agent, &finished->group);
+	nesting_adopt(agent->jobs);
 	for_each_job(job, agent) {
 		job_supervise(agent, job);
 		if (job->of_earlier_boot) {

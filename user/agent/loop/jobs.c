@@ -129,6 +129,7 @@ static void finish_job(struct agent *agent, struct job *job)
 	read_final_memory(agent, job);
 	gpus_close_job(snapshot(agent), job);
 	energy_close_job(agent->power, snapshot(agent), job);
+	nesting_close_job(snapshot(agent), job);
 	close_group(agent, &job->group, main_step ? &main_step->group : &job->group);
 	checkpoint_forget(agent, job);
 	if (main_step)

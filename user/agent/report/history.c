@@ -165,6 +165,9 @@ static void print_sample(FILE *out, const struct job *job, uint64_t since_start_
 	};
 
 	sample_line_print(out, job->id, &sample);
+	if (known_bytes(job->nesting.inner_cpu_ns))
+		fprintf(out, INNER_LINE "%" PRIu64 " %" PRIu64 "\n", job->id,
+			job->nesting.inner_cpu_ns);
 	if (job_gpu_total(job))
 		gpu_line_print(out, job->id,
 			       &(struct gpu_sample){ llround(job->gpus.busy_seconds * 1000),

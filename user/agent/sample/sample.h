@@ -47,6 +47,14 @@ int usage_move_watch(struct agent *agent, struct group *group);
 /* A group that is over holds nothing; its totals and peaks stay. */
 void usage_close(struct group *group);
 
+/* nesting.c. The first follows a reading of every job, and the second a job's last. */
+void nesting_add_up(struct job_index *index);
+void nesting_close_job(const struct node_snapshot *node, struct job *job);
+
+/* A new login begins with its slice's CPU time, in which some short jobs may be over already. */
+void nesting_take_in_finished(struct job_index *index, struct job *login, uint64_t slice_inode);
+void nesting_adopt(struct job_index *index);
+
 /* leftovers.c. What finished jobs have left in tmpfs and shared memory. */
 void sample_leftovers(struct agent *agent);
 void sample_leftovers_close(struct node_snapshot *node);

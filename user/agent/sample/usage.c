@@ -88,6 +88,7 @@ void sample_jobs(struct agent *agent)
 	host.probes->sample(agent->probes, ALL_JOBS);
 	for_each_job(job, agent)
 		read_job(agent, job);
+	nesting_add_up(agent->jobs);
 }
 
 void sample_job_alone(struct agent *agent, struct job *job)
@@ -101,7 +102,7 @@ void sample_job(struct agent *agent, struct job *job)
 {
 	uint64_t before = known_bytes(job->group.usage.anon_bytes), now;
 
-	if (job->source->holds_jobs) {
+	if (job->source->holds_jobs || job->nesting.inner_cpu_ns) {
 		sample_jobs(agent);
 		return;
 	}

@@ -91,6 +91,7 @@ int login_begin(struct agent *agent, struct logins *logins, const char *cgroup, 
 	login_name_after_user(agent, job);
 	login_attach(logins, job);
 	leave_out_earlier_login(agent, job);
+	nesting_take_in_finished(agent->jobs, job, session_of(job)->inode);
 	return 0;
 }
 

@@ -66,6 +66,7 @@ static const char *const columns[] = {
 	"slurm_restart_count",
 	"slurm_cluster",
 	"slurm_state",
+	"own_cpu_ns",
 };
 
 static void end_cell(size_t column)
