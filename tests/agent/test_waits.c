@@ -40,7 +40,7 @@ SCENARIO(load_of_a_job_of_slurms_is_held_and_named)
 	pass_seconds(3);
 	run(ROOT, "name=urgent cpus=2 priority=100");
 	assert_contains(job_field("urgent", "reason"), "with 1 CPU free");
-	assert_contains(job_field("urgent", "reason"), "(slurm-7) of bob holds 1 CPU");
+	assert_contains(job_field("urgent", "reason"), "job slurm-7 of bob holds 1 CPU");
 }
 
 SCENARIO(wait_names_the_memory_of_a_session_and_not_the_cpus_that_are_free)

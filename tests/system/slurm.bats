@@ -117,7 +117,7 @@ governor_is() {
 	run -0 sstat --noheader --noconvert --parsable2 --format MaxRSS --jobs "$ID.batch"
 	assert_between "$output" 1 '100 << 20'
 	wait_for job_has "$JOB" limits.memory_max "$(<"$(job_cgroup n3)/memory.max")"
-	assert_contains "$(ballast show "$JOB")" "job $ID, partition -"
+	assert_contains "$(ballast show "$JOB")" "partition -"
 
 	run -1 ballast suspend "$JOB"
 	assert_contains "$output" 'Enforce= under [slurm]'
@@ -152,14 +152,14 @@ governor_is() {
 		sh -c "ballast jobs --json >$WORK/seen.\$SLURM_PROCID; exit 3"
 	assert_equal "$(json '.[].request.mem_bytes' '.[].request.cpus' '.[].uid' '.[].priority' <"$WORK/seen.0" | xargs)" \
 		"$((150 << 20)) 2.0 2001 5"
-	assert_equal "$(grep -c '^ballast: job [0-9]*\.0 ' <<<"$output")" 1
+	assert_equal "$(grep -c '^ballast: step slurm-[0-9]*\.0 ' <<<"$output")" 1
 	wait_for job_is 1 'state exit_code slurm_partition' 'failed 3 main'
 
 	# With no accounting database Slurm names no QOS, so the test does in its place.
 	SLURM_JOB_QOS=urgent submit --mem 200 'srun workload hold 100M sleep 20ms free all burn 200ms; echo last'
 	wait_for job_is "$JOB" 'state exit_code priority steps[].name' 'completed 0 8 batch 0'
 	assert_matches "$(<"$WORK/out")" "^last
-ballast: job $ID on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]*% of 1 CPU; energy [1-9]"
+ballast: job $JOB on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]*% of 1 CPU; energy [1-9]"
 	assert_between "$(job_field "$JOB" anon_peak_bytes)" "$(job_field "$JOB" 'steps[1].anon_peak_bytes')" '110 << 20'
 }
 

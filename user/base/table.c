@@ -79,11 +79,22 @@ static size_t drop_sparest_column(struct table *table)
 	return gained;
 }
 
+static bool is_unused(const struct table *table, size_t column)
+{
+	for (size_t i = column; i < table->cell_count; i += column_count(table))
+		if (!streq(cell_text(table, i), "-"))
+			return false;
+	return true;
+}
+
 void table_fit(struct table *table, size_t width)
 {
 	size_t columns = column_count(table), total = 0, gained;
 
 	for (size_t c = 0; c < columns; c++) {
+		table->widths[c] = 0;
+		if (table->columns[c].optional && is_unused(table, c))
+			continue;
 		table->widths[c] = MAX(text_width(table->columns[c].title), 1);
 		for (size_t i = c; i < table->cell_count; i += columns) {
 			size_t cell_width = text_width(cell_text(table, i));

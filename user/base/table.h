@@ -11,6 +11,7 @@ struct table_column {
 	bool right; /* aligned to the right, as numbers are */
 	unsigned max_width; /* a longer cell ends in "..."; 0: no limit */
 	unsigned spare; /* where room is short, the column with the highest goes first; 0: never */
+	bool optional; /* it is left out if every cell is "-" */
 };
 
 /* AUTO_TABLE struct table table = { .columns = columns }; */

@@ -142,3 +142,15 @@ bool task_read_line(const char *line, struct task *ret)
 		rest = read_number(rest, field_in(ret, &fields[i]));
 	return rest && (*rest == ']' || *rest == ',');
 }
+
+struct task_place task_place(const struct task *task)
+{
+	struct task_place place = { "-" };
+
+	if (task->step != NO_VALUE && task->step != 0)
+		snprintf(place.text, sizeof(place.text), "%" PRIu64 ".%" PRIu64, task->job,
+			 task->step);
+	else if (task->job != NO_VALUE)
+		snprintf(place.text, sizeof(place.text), "%" PRIu64, task->job);
+	return place;
+}

@@ -23,5 +23,13 @@ struct task {
 char *task_write_line(char *out, const struct task *task);
 char *task_write_object(char *out, const struct task *task); /* as `ballast tasks --json` has it */
 
+struct task_place {
+	char text[sizeof("18446744073709551615.18446744073709551615")];
+};
+
+/* "7", "7.1", or "-" outside a job. A job's first step is the job itself, as far as its user knows.
+ */
+struct task_place task_place(const struct task *task);
+
 /* False if the line is not a task's. */
 bool task_read_line(const char *line, struct task *ret);

@@ -91,7 +91,7 @@ void print_event(const json_t *event)
 	bool of_job = json_get_u64(event, "job") != NO_VALUE;
 	int column =
 		printf("%s  %s %-4s %-10s ", field_date(event, "time").text, of_job ? "job" : "   ",
-		       of_job ? field_count(event, "job").text : "", type);
+		       of_job ? field_job(event, "job").text : "", type);
 
 	print_wrapped(column, field_text(event, "message"));
 }
@@ -124,6 +124,13 @@ struct short_text field_count(const json_t *record, const char *key)
 	if (!json_is_integer(json_object_get(record, key)))
 		return unknown;
 	return format_short("%" PRId64, json_get_int(record, key));
+}
+
+struct short_text field_job(const json_t *record, const char *key)
+{
+	const char *reference = json_get_text(record, "job_reference");
+
+	return reference ? format_short("%s", reference) : field_count(record, key);
 }
 
 struct short_text field_size(const json_t *record, const char *key)

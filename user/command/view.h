@@ -33,6 +33,7 @@ bool field_is_set(const json_t *record, const char *key); /* neither null nor ab
 /* A field of a record. One that is null or absent gives "-". */
 const char *field_text(const json_t *record, const char *key);
 struct short_text field_count(const json_t *record, const char *key);
+struct short_text field_job(const json_t *record, const char *key); /* or its job_reference */
 struct short_text field_size(const json_t *record, const char *key);
 struct short_text field_seconds(const json_t *record, const char *key); /* as a duration */
 struct short_text field_date(const json_t *record, const char *key); /* in local time */

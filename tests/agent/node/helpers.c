@@ -4,6 +4,7 @@
 #include "agent/node/gpus.h"
 #include "agent/node/parts.h"
 #include "base/gpu.h"
+#include "base/job_name.h"
 #include "history/lines.h"
 
 struct helper {
@@ -47,12 +48,29 @@ static void say(int fd, json_t *message)
 	send(fd, line, strlen(line), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+static bool names_slurm_job(const json_t *message)
+{
+	const char *text = json_get_text(json_object_get(message, "request"), "job") ?: "";
+	struct slurm_reference reference;
+	json_t *record;
+	size_t i;
+
+	json_array_foreach(history_records(), i, record)
+		if (job_reference_is_slurm(text, &reference) &&
+		    json_get_u64(record, "slurm_job_id") == reference.id)
+			return true;
+	return false;
+}
+
 /* Its answer is what it was handed, so that a test sees what the real one would go by. */
 static void answer(struct helper *helper, const char *text)
 {
+	json_t *message = json_loads(text, 0, NULL);
+
 	helper->requests++;
 	say(helper->passed_fd,
-	    json_pack("{s:{s:o}}", "result", "handed_to_history", json_loads(text, 0, NULL)));
+	    json_pack("{s:{s:o, s:s*}}", "result", "handed_to_history", message, "source",
+		      names_slurm_job(message) ? "slurm" : NULL));
 	close_and_reset(&helper->passed_fd);
 }
 

@@ -86,12 +86,33 @@ static int find_task(struct call *call, uint64_t array, uint64_t index, struct t
 	return find_id(call, task_id(ret->submission, position), ret);
 }
 
+/* Returns 0 if Slurm has no such job, and the reference is a name. */
+static int find_slurm_job(struct call *call, const char *reference, struct target *ret)
+{
+	struct slurm_reference parsed;
+	const struct job *job;
+	int r;
+
+	if (!job_reference_is_slurm(reference, &parsed))
+		return 0;
+	job = call_find_slurm_job(call, &parsed);
+	if (job)
+		return find_id(call, job->id, ret);
+	r = find_name(call, reference, NO_VALUE) ? call_slurm_job_is_in_history(call, reference) :
+						   0;
+	if (r <= 0)
+		return r;
+	return error_set(&call->error, -ENOENT,
+			 "job %s is Slurm's, and is over; another job of that name goes by its id",
+			 reference);
+}
+
 int call_find(struct call *call, const char *reference, bool to_change, struct target *ret)
 {
 	uint64_t array, index;
 	int r = job_reference_is_task(reference, &array, &index) ?
 		find_task(call, array, index, ret) :
-		0;
+		find_slurm_job(call, reference, ret);
 
 	if (r == 0)
 		r = job_reference_is_id(reference) ?

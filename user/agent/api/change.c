@@ -34,7 +34,8 @@ static int change_job(struct call *call, struct job *job, change_handler *change
 	uint64_t number = 0;
 	struct group *group;
 	struct step *step;
-	int r = call_amount(call, "step", WHOLE_JOB, &number);
+	int r = call_amount(call, "step", WHOLE_JOB, &number) ?:
+		call_slurm_step(call, job, true, &number);
 
 	if (r < 0)
 		return r;
@@ -94,7 +95,8 @@ int handle_suspend(struct call *call, struct group *group)
 				 group_is_ending(group) ? "ending" : "waiting");
 	group_hold(call->agent, group,
 		   call->uid == group->job->uid ? HOLD_OWNER : HOLD_ADMINISTRATOR,
-		   "by %s, until ballast resume %" PRIu64, caller_name(call).text, group->job->id);
+		   "by %s, until ballast resume %s", caller_name(call).text,
+		   group_reference(group).text);
 	return 0;
 }
 

@@ -34,6 +34,7 @@ static json_t *process_records(struct call *call, const struct gpu *gpu)
 		json_put_text(entry, "user",
 			      shown && known ? user_name(node->user_names, owner->uid).text : NULL);
 		json_put_u64(entry, "job", shown && owner->job ? owner->job : NO_VALUE);
+		json_put_job_reference(entry, shown ? job_find_id(node->jobs, owner->job) : NULL);
 		json_put_u64(entry, "memory_bytes", process->memory_bytes);
 		json_put_real(entry, "utilization", process->utilization);
 		json_put_bool(entry, "stray", gpu_process_is_stray(node, gpu, i));
@@ -47,6 +48,7 @@ static void put_holder(json_t *record, const struct call *call, const struct gpu
 	bool shown = job && connection_may_see(call->connection, job->uid);
 
 	json_put_u64(record, "job", shown ? job->id : NO_VALUE);
+	json_put_job_reference(record, shown ? job : NULL);
 	json_put_text(record, "user",
 		      shown && !job->owner_unknown ? owner_name(call->agent->node, job).text :
 						     NULL);

@@ -67,6 +67,18 @@ int target_job(struct call *call, const struct target *target, struct job **ret)
 int call_visible_job(struct call *call, struct job **ret);
 int call_own_job(struct call *call, enum control control, struct job **ret);
 
+/* slurm_reference.c. The newest run of that job which the caller may see, or NULL. */
+struct job *call_find_slurm_job(struct call *call, const struct slurm_reference *reference);
+
+/*
+ * Returns 1 if history has such a job of Slurm's, and 0 if not or if it cannot say. -EAGAIN has the
+ * request tried again when it has.
+ */
+int call_slurm_job_is_in_history(struct call *call, const char *reference);
+
+/* If the `job` field ends in one of Slurm's steps, gives that step's own number. */
+int call_slurm_step(struct call *call, struct job *job, bool live, uint64_t *number);
+
 /* requests.c has the table of the handlers below. */
 request_handler request_serve;
 

@@ -133,6 +133,7 @@ static json_t *list_jobs(const struct call *call, const struct power_view *view)
 			continue;
 		entry = json_add_object(list);
 		json_put_u64(entry, "id", job->id);
+		json_put_job_reference(entry, job);
 		json_put_text(entry, "name", job->group.name);
 		json_put_int(entry, "priority", job->priority);
 		json_put_real(entry, "watts", fresh ? job->power.watts : NAN);

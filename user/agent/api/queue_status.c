@@ -78,6 +78,7 @@ static json_t *leftover_records(struct call *call)
 			continue;
 		entry = json_add_object(list);
 		json_put_u64(entry, "id", leftover->job);
+		json_put_job_reference(entry, job_find_id(node->jobs, leftover->job));
 		json_put_text(entry, "name", leftover->name);
 		call->retry_ns = user_name_fetch(call->agent, leftover->uid) ?: call->retry_ns;
 		json_put_text(entry, "user", user_name(node->user_names, leftover->uid).text);

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include "agent/api/descriptors.h"
+#include "agent/api/history_probe.h"
 #include "agent/loop/cluster.h"
 #include "agent/report/report.h"
 #include "base/client.h"
@@ -65,6 +66,7 @@ static void connection_close(struct connection *connection)
 	LIST_REMOVE(connection, link);
 	connection->server->connection_count--;
 	end_stream(&connection->stream);
+	history_probe_free(&connection->probe);
 	sd_event_source_disable_unref(connection->source);
 	timer_free(connection->timer);
 	descriptors_close_socket(connection->server->descriptors, &connection->fd);
@@ -279,6 +281,7 @@ static void serve_one_request(struct connection *connection)
 			timer_set(connection->timer, until_ns);
 		} else {
 			connection->asked_ns = 0;
+			history_probe_free(&connection->probe);
 			consume(input, length + 1);
 		}
 	}

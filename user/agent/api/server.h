@@ -39,6 +39,7 @@ struct connection {
 	bool parked; /* its next request waits a moment, for a name or for new settings */
 	bool was_parked; /* and does not wait again */
 	uint64_t asked_ns; /* when that request was first looked at; 0: it has not been */
+	struct history_probe *probe; /* what it is parked for */
 	struct stream stream;
 	bool follows_events;
 	struct step *step; /* whose client this is */

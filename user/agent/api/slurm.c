@@ -46,9 +46,8 @@ static int find_step(struct call *call, struct group **ret, uint64_t *ret_job_id
 			*ret = live_step_named(job, name);
 	if (!*ret)
 		return error_set(&call->error, -ENOENT,
-				 "Slurm's step %" PRIu64 ".%.32s has no cgroup here; set "
-				 "ProctrackType=proctrack/cgroup",
-				 id, name);
+				 "step %s has no cgroup here; set ProctrackType=proctrack/cgroup",
+				 slurm_label(id, NO_VALUE, NO_VALUE, name).text);
 	return 0;
 }
 
@@ -143,11 +142,10 @@ static char *summarise(struct agent *agent, struct group *group)
 	AUTO_FREE char *gpus = gpu_summary(job);
 
 	return xasprintf(
-		"job %" PRIu64 "%s%s on %s: peak memory %s (%s with cache)%s%s%s; CPU time %s "
+		"%s %s on %s: peak memory %s (%s with cache)%s%s%s; CPU time %s "
 		"in %s%s; energy %s%s%s%s%s%s",
-		slurm_facts(job)->job_id, group->step == WHOLE_JOB ? "" : ".",
-		group->step == WHOLE_JOB ? "" : group->name, agent->node->name,
-		format_size(usage->anon_peak_bytes).text,
+		group->step == WHOLE_JOB ? "job" : "step", group_reference(group).text,
+		agent->node->name, format_size(usage->anon_peak_bytes).text,
 		format_size(usage->memory_peak_bytes).text, group->request.mem_bytes ? " of " : "",
 		group->request.mem_bytes ? format_size(group->request.mem_bytes).text : "",
 		huge ?: "", format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,

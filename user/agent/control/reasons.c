@@ -11,6 +11,8 @@ char *name_other(const struct node_snapshot *node, const struct job *reader, str
 	struct step *step = job ? job_find_step(job, id.step) : NULL;
 	struct label label;
 
+	if (job && job->source->reference && !may_see(node, reader, job))
+		return xasprintf("job %s", group_reference(&job->group).text);
 	if (!job || !may_see(node, reader, job))
 		return xasprintf("job %" PRIu64, id.job);
 	if (job->source->holds_jobs)

@@ -25,6 +25,7 @@ void event_record_for(struct agent *agent, uint64_t uid, struct event event, cha
 	json_put_time(object, "time", realtime_ns());
 	json_put_text(object, "type", event.type);
 	json_put_u64(object, "job", job ? job->id : NO_VALUE);
+	json_put_job_reference(object, job);
 	json_put_u64(object, "uid", job ? job->uid : uid);
 	json_put_text(object, "message", message);
 	if (event.what) {

@@ -254,22 +254,51 @@ void group_clear_reason(struct group *group)
 	free(TAKE_PTR(group->reason));
 }
 
+static bool stands_for_job(const struct group *group)
+{
+	return group->step == WHOLE_JOB || group->step == 0;
+}
+
+struct label group_reference(const struct group *group)
+{
+	const struct job *job = group->job;
+	struct label label;
+
+	if (job->source->reference)
+		return job->source->reference(group);
+	if (!stands_for_job(group))
+		snprintf(label.text, sizeof(label.text), "%" PRIu64 ".%u", job->id, group->step);
+	else if (job->batch.array_task_id != NO_VALUE)
+		snprintf(label.text, sizeof(label.text), "%" PRIu64 "_%u", job->batch.array_job_id,
+			 (unsigned)job->batch.array_task_id);
+	else
+		snprintf(label.text, sizeof(label.text), "%" PRIu64, job->id);
+	return label;
+}
+
+void json_put_job_reference(json_t *object, const struct job *job)
+{
+	if (job && job->source->reference)
+		json_put_text(object, "job_reference", group_reference(&job->group).text);
+}
+
 struct label group_label(const struct group *group)
 {
-	struct label label = { "all jobs together" };
+	const struct job *job = group->job;
+	struct label label;
+	const char *name;
 
-	if (!group->job && group->name)
-		snprintf(label.text, sizeof(label.text), "%.64s", group->name);
-	else if (group->job && (group->step == WHOLE_JOB || group->step == 0) &&
-		 group->job->batch.array_task_id != NO_VALUE)
-		snprintf(label.text, sizeof(label.text), "job %" PRIu64 "_%u (%.64s)",
-			 group->job->batch.array_job_id, (unsigned)group->job->batch.array_task_id,
-			 group->job->group.name);
-	else if (group->job && (group->step == WHOLE_JOB || group->step == 0))
-		snprintf(label.text, sizeof(label.text), "job %" PRIu64 " (%.64s)", group->job->id,
-			 group->job->group.name);
-	else if (group->job)
-		snprintf(label.text, sizeof(label.text), "step %" PRIu64 ".%u (%.64s)",
-			 group->job->id, group->step, group->name);
+	if (!job) {
+		snprintf(label.text, sizeof(label.text), "%.64s",
+			 group->name ?: "all jobs together");
+		return label;
+	}
+	if (job->source->title)
+		name = job->source->title(job);
+	else
+		name = stands_for_job(group) ? job->group.name : group->name;
+	snprintf(label.text, sizeof(label.text), "%s %.39s%s%.64s%s",
+		 stands_for_job(group) ? "job" : "step", group_reference(group).text,
+		 name ? " (" : "", name ?: "", name ? ")" : "");
 	return label;
 }

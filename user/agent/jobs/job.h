@@ -345,6 +345,7 @@ struct job {
 	bool unsaved;
 	bool spilled; /* its latest file is in the run directory */
 	enum history_state history;
+	bool awaits_final_state; /* it is over, and its manager is being asked how it ended */
 	uint64_t counted_cpu_ns, counted_energy_mj; /* in the totals */
 	uint64_t counted_gpu_ms, counted_gpu_busy_ms, counted_gpu_mj;
 	uint64_t counted_io[IO_FIGURES];
@@ -511,10 +512,18 @@ void group_clear_reason(struct group *group);
 /* Time running, without waits and suspensions. */
 uint64_t group_elapsed_ns(const struct group *group, uint64_t now);
 
-/* "job 7 (make)", "job 7_2 (make)" or "step 7.1 (cc)", for messages. The main step goes by its
- * job's label. */
+/*
+ * "job 7 (make)", "job 7_2 (make)", "step 7.1 (cc)" or "job slurm-4242", for messages. The main
+ * step goes by its job's label.
+ */
 struct label {
 	char text[112];
 };
 
 struct label group_label(const struct group *group);
+
+/* What a command takes for it: "7", "7_2", "7.1" or "slurm-4242.0". */
+struct label group_reference(const struct group *group);
+
+/* Adds `job_reference` to what gives a job's id, if messages call that job otherwise. */
+void json_put_job_reference(json_t *object, const struct job *job);

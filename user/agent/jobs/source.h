@@ -38,7 +38,13 @@ struct job_source {
 	/* NULL if the agent may do that to the job now, or else why not, to follow its label. */
 	const char *(*objection)(struct agent *agent, const struct job *job, enum control control);
 
-	/* Each of the rest may be NULL. open() gives `state`, after the jobs were adopted. */
+	/* Each of the rest may be NULL. First, what its manager calls it, in place of its id. */
+	struct label (*reference)(const struct group *group);
+	/* With that, the name that its user gave it there, or NULL. */
+	const char *(*title)(const struct job *job);
+	/* Only where the manager alone knows how a job ended: its state is the node's guess. */
+	void (*ended)(struct agent *agent, struct group *group);
+	/* Gives `state`, after the jobs were adopted. */
 	int (*open)(struct agent *agent, void **ret_state, struct error *error);
 	void (*close)(void *state);
 	void (*reload)(struct agent *agent, void *state);

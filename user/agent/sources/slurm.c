@@ -200,7 +200,8 @@ static void follow_holds(struct agent *agent, struct job *job, uint64_t now)
 		job_update_permissions(agent, job);
 	if (slurm->spared_holds && now >= slurm->spared_until_ns) {
 		group_hold(agent, &job->group, slurm->spared_holds,
-			   "it outlived a SIGTERM; until ballast resume %" PRIu64, job->id);
+			   "it outlived a SIGTERM; until ballast resume %s",
+			   group_reference(&job->group).text);
 		slurm->spared_holds = 0;
 	}
 }
@@ -271,6 +272,28 @@ static const char *objection(struct agent *agent, const struct job *job, enum co
 	return NULL;
 }
 
+static struct label reference(const struct group *group)
+{
+	const struct slurm_facts *slurm = slurm_facts(group->job);
+	const char *step = group->step == WHOLE_JOB ? NULL : group->name;
+	struct label label;
+
+	/* From 26.05 its cgroup is there a moment before its id can be read. */
+	if (slurm->job_id == NO_VALUE)
+		snprintf(label.text, sizeof(label.text), "%.64s%s%.32s", group->job->group.name,
+			 step ? "." : "", step ?: "");
+	else
+		snprintf(label.text, sizeof(label.text), "%s",
+			 slurm_label(slurm->job_id, slurm->array_job_id, slurm->array_task_id, step)
+				 .text);
+	return label;
+}
+
+static const char *title(const struct job *job)
+{
+	return slurm_facts(job)->job_name;
+}
+
 #define FACT(member) IN_SOURCE_DATA, .offset = offsetof(struct slurm_facts, member)
 
 static const struct field fields[] = {
@@ -311,6 +334,8 @@ const struct job_source slurm_source = {
 					   .restart_count = NO_VALUE },
 	.fields = fields,
 	.objection = objection,
+	.reference = reference,
+	.title = title,
 	.open = open_source,
 	.close = close_source,
 	.reload = on_reload,

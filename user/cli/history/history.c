@@ -23,6 +23,7 @@ static const char *const final_states[] = { "completed", "failed",    "oom",
 	{ "ID", .right = true }, \
 	{ "NAME", .max_width = 24 }, \
 	{ "USER", .max_width = 16, .spare = 1 }, \
+	{ "ACCOUNT", .max_width = 16, .spare = 7, .optional = true }, \
 	{ .title = "STATE" }, \
 	{ "EXIT", .right = true, .spare = 5 }, \
 	{ "ENDED", .spare = 2 }, \
@@ -52,7 +53,7 @@ struct listing {
 	} format;
 	struct table table;
 	size_t count;
-	bool incomplete, modelled, oom;
+	bool incomplete, modelled, oom, guessed;
 };
 
 int history_connect(const struct arguments *arguments, struct client *client, struct error *error)
@@ -172,9 +173,10 @@ static void add_row(struct table *table, const json_t *job)
 	if (job_gpu_count(job) && table->columns == columns)
 		add_gpu_columns(table);
 	table_add_text(table, job_label(job).text);
-	table_add_text(table, json_get_text(job, "name"));
+	table_add_text(table, job_title(job));
 	table_add_text(table, json_get_text(job, "user"));
-	table_add(table, "%s%s", field_text(job, "state"), job_hides_oom_kills(job) ? ", oom" : "");
+	table_add_text(table, json_get_text(job, "slurm_account"));
+	table_add(table, "%s%s", job_state_cell(job).text, job_hides_oom_kills(job) ? ", oom" : "");
 	table_add_text(table, field_count(job, "exit_code").text);
 	table_add(table, "%.16s", field_date(job, "end_time").text);
 	table_add_text(table, field_seconds(job, "elapsed_seconds").text);
@@ -210,6 +212,7 @@ static void list_job(struct listing *listing, const char *text, size_t length)
 		listing->incomplete |=
 			json_get_bool(job, "incomplete") || json_get_bool(job, "gpu_incomplete");
 		listing->oom |= job_hides_oom_kills(job);
+		listing->guessed |= job_state_is_guess(job);
 		listing->modelled |= json_get_bool(job, "energy_modelled");
 	}
 	listing->count++;
@@ -223,6 +226,8 @@ static void end_listing(struct listing *listing, const json_t *result)
 		print_csv_header();
 	if (listing->format == AS_TABLE) {
 		table_print(&listing->table, stdout);
+		if (listing->guessed)
+			puts(STATE_GUESS_NOTE);
 		if (listing->oom)
 			puts("oom after a state: one of the job's processes was killed for memory");
 		if (listing->incomplete)

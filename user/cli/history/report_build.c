@@ -263,10 +263,13 @@ static void add_labels(struct report *report, const json_t *job)
 static void add_outcome(struct report *report, const json_t *job)
 {
 	double waited = number_at(job, "start_time") - number_at(job, "submit_time");
-	struct report_fact *fact = add_fact(report, "State", "%s", field_text(job, "state"));
+	AUTO_FREE char *state = job_state_text(job), *slurm = job_slurm_text(job);
+	struct report_fact *fact = add_fact(report, "State", "%s", state);
 
 	if (json_get_text(job, "reason"))
 		extend(fact, ": %s", field_text(job, "reason"));
+	if (slurm)
+		add_fact(report, "Slurm", "%s", slurm);
 	if (job_hides_oom_kills(job))
 		add_fact(report, "OOM kills",
 			 "the kernel killed %s of its processes for lack of memory",

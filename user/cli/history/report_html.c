@@ -114,8 +114,7 @@ static void write_events(const json_t *events, FILE *out)
 void report_write_html(const struct report *report, FILE *out)
 {
 	const json_t *job = report->job;
-	AUTO_FREE char *title =
-		xasprintf("Job %s, %s", job_label(job).text, field_text(job, "name"));
+	AUTO_FREE char *title = xasprintf("Job %s, %s", job_label(job).text, job_title(job));
 
 	html_begin(out, title);
 	html_element(out, "p", "of %s, in queue %s with priority %s", field_text(job, "user"),

@@ -111,7 +111,7 @@ void report_print(const struct report *report)
 	const struct glyphs *glyphs = glyphs_for_locale();
 	const json_t *job = report->job;
 
-	print_field("Job", "%s, %s, of %s", job_label(job).text, field_text(job, "name"),
+	print_field("Job", "%s, %s, of %s", job_label(job).text, job_title(job),
 		    field_text(job, "user"));
 	for (size_t i = 0; i < report->fact_count; i++)
 		print_field(report->facts[i].label, "%s", report->facts[i].text);

@@ -11,6 +11,7 @@
 	{ "ID", .right = true, .max_width = 24 }, \
 	{ "NAME", .max_width = 24 }, \
 	{ "USER", .max_width = 16, .spare = 2 }, \
+	{ "ACCOUNT", .max_width = 16, .spare = 9, .optional = true }, \
 	{ "QUEUE", .max_width = 16, .spare = 9 }, \
 	{ "PRIO", .right = true, .spare = 7 }, \
 	{ "STATE", .spare = 1 }, \
@@ -92,7 +93,9 @@ static void add_state(struct table *table, const json_t *job)
 	if (json_get_int(job, "place"))
 		table_add(table, "%s #%s", job_row_state(job), field_count(job, "place").text);
 	else if (hides_oom_kill(job))
-		table_add(table, "%s, oom", job_row_state(job));
+		table_add(table, "%s, oom", job_state_cell(job).text);
+	else if (job_is_over(job) && !job_is_array(job))
+		table_add_text(table, job_state_cell(job).text);
 	else
 		table_add(table, "%s%s", job_row_state(job),
 			  json_get_bool(job, "warned") ? ", warned" : "");
@@ -120,8 +123,9 @@ void add_job_row(struct table *table, const json_t *job)
 	AUTO_FREE char *id = row_id(job);
 
 	table_add_text(table, id);
-	table_add_text(table, json_get_text(job, "name"));
+	table_add_text(table, job_title(job));
 	table_add_text(table, json_get_text(job, "user"));
+	table_add_text(table, json_get_text(job, "slurm_account"));
 	table_add_text(table, json_get_text(job, "queue"));
 	table_add_text(table, field_count(job, "priority").text);
 	add_state(table, job);
@@ -176,7 +180,7 @@ static void print_waits(const json_t *jobs)
 static void print_jobs(const json_t *jobs)
 {
 	AUTO_TABLE struct table table = { .columns = job_columns(jobs) };
-	bool pending = false, incomplete = false, oom = false;
+	bool pending = false, incomplete = false, oom = false, guessed = false;
 	const json_t *job;
 	size_t i;
 
@@ -186,12 +190,15 @@ static void print_jobs(const json_t *jobs)
 		incomplete |=
 			json_get_bool(job, "incomplete") || json_get_bool(job, "gpu_incomplete");
 		oom |= hides_oom_kill(job);
+		guessed |= job_state_is_guess(job);
 	}
 	table_print(&table, stdout);
 	if (pending)
 		puts("* pending: the job still uses more than its new limit");
 	if (incomplete)
 		puts("+ at least: some of the job's use was not measured");
+	if (guessed)
+		puts(STATE_GUESS_NOTE);
 	if (oom)
 		puts("completed, oom: it exited with 0, but one of its processes was killed for "
 		     "memory");

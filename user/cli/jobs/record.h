@@ -5,6 +5,7 @@
 #include "base/client.h"
 #include "base/units.h"
 
+#define STATE_GUESS_NOTE "? as far as this node can tell: Slurm has not said how the job ended"
 #define MEMORY_SUMMED_NOTE                                                                      \
 	"some of its processes were in others' cgroups: their heap is added up, without their " \
 	"cache"
@@ -18,8 +19,23 @@ json_t *job_request_new(const char *op, const char *reference);
 /* On a connection of its own, since history closes one that it has answered. */
 int job_call(const char *op, const char *reference, json_t **ret, struct error *error);
 
-/* What a user calls it: 12, or 12_5 for a task of an array. */
+/* What a user calls it: 12, 12_5 for a task of an array, or slurm-4242. */
 struct short_text job_label(const json_t *job);
+
+/* Its name, or the one that it has in Slurm. */
+const char *job_title(const json_t *job);
+
+/* A job of Slurm's that is over, and Slurm has not said how. Its `state` is the node's guess. */
+bool job_state_is_guess(const json_t *job);
+
+/* For a table: Slurm's word if it has said one, and for a guess "failed?" or "unknown?". */
+struct short_text job_state_cell(const json_t *job);
+
+/* For a sentence: "timeout (Slurm: TIMEOUT)". The caller frees it. */
+char *job_state_text(const json_t *job);
+
+/* "account physics, partition main", and so on, or NULL. The caller frees it. */
+char *job_slurm_text(const json_t *job);
 
 bool job_is_array(const json_t *job);
 bool job_is_over(const json_t *job);

@@ -7,9 +7,9 @@
 static void print_state(const json_t *job)
 {
 	AUTO_FREE char *code = xasprintf(", exit code %s", field_count(job, "exit_code").text);
+	AUTO_FREE char *state = job_state_text(job);
 
-	print_field("State", "%s%s", field_text(job, "state"),
-		    field_is_set(job, "exit_code") ? code : "");
+	print_field("State", "%s%s", state, field_is_set(job, "exit_code") ? code : "");
 	if (field_is_set(job, "reason"))
 		print_field("Reason", "%s", field_text(job, "reason"));
 	if (field_is_set(job, "waits_for") && field_is_set(job, "start_time") && !job_is_array(job))
@@ -209,11 +209,11 @@ static void print_outside(const json_t *job)
 		print_field("Note", OUTSIDE_DAEMON_NOTE, json_string_value(each) ?: "-");
 }
 
-static void print_steps(const json_t *steps)
+static void print_steps(const json_t *job, const json_t *steps)
 {
 	static const struct table_column columns[] = {
 		{ "STEP", .right = true },
-		{ "NAME", .max_width = 24 },
+		{ "NAME", .max_width = 24, .optional = true },
 		{ .title = "STATE" },
 		{ "EXIT", .right = true },
 		{ "TIME", .right = true },
@@ -227,9 +227,15 @@ static void print_steps(const json_t *steps)
 	size_t i;
 
 	json_array_foreach(steps, i, step) {
-		table_add_text(&table, field_count(step, "step").text);
-		table_add_text(&table, json_get_text(step, "name"));
-		table_add_text(&table, json_get_text(step, "state"));
+		/* A record of an earlier release has Slurm's id only as the name. */
+		bool is_slurms = field_is_set(step, "slurm_job_id");
+
+		if (is_slurms)
+			table_add(&table, "%s.%s", job_label(job).text, field_text(step, "name"));
+		else
+			table_add_text(&table, field_count(step, "step").text);
+		table_add_text(&table, is_slurms ? NULL : json_get_text(step, "name"));
+		table_add_text(&table, job_state_cell(step).text);
 		table_add_text(&table, field_count(step, "exit_code").text);
 		table_add_text(&table, field_seconds(step, "elapsed_seconds").text);
 		table_add_text(&table, format_duration(json_get_u64(step, "cpu_ns")).text);
@@ -255,20 +261,19 @@ static void print_labels(const json_t *job)
 static void print_job(const json_t *job)
 {
 	const json_t *steps = json_object_get(job, "steps"), *event;
+	AUTO_FREE char *slurm = job_slurm_text(job);
 	size_t i;
 
-	if (field_is_set(job, "array_task_id"))
+	if (field_is_set(job, "array_task_id") || slurm)
 		print_field("Job", "%s (id %s), %s", job_label(job).text,
-			    field_count(job, "id").text, field_text(job, "name"));
+			    field_count(job, "id").text, job_title(job));
 	else
 		print_field("Job", "%s, %s", job_label(job).text, field_text(job, "name"));
 	print_field("User", "%s (uid %s), in queue %s with priority %s", field_text(job, "user"),
 		    field_count(job, "uid").text, field_text(job, "queue"),
 		    field_count(job, "priority").text);
-	if (field_is_set(job, "slurm_job_id"))
-		print_field("Slurm", "job %s, partition %s, QOS %s",
-			    field_count(job, "slurm_job_id").text,
-			    field_text(job, "slurm_partition"), field_text(job, "slurm_qos"));
+	if (slurm)
+		print_field("Slurm", "%s", slurm);
 	print_labels(job);
 	print_state(job);
 	if (job_is_array(job))
@@ -284,7 +289,7 @@ static void print_job(const json_t *job)
 	print_checkpoint(job);
 	/* Step 0 alone would only repeat the job. */
 	if (json_get_int(json_array_get(steps, json_array_size(steps) - 1), "step"))
-		print_steps(steps);
+		print_steps(job, steps);
 	json_array_foreach(json_object_get(job, "events"), i, event) {
 		if (i == 0)
 			putchar('\n');
@@ -304,7 +309,7 @@ const struct command show_command = {
 	.max_operands = 1,
 	.summary = "Show one job, with the reasons for its limits and its state",
 	.details = "JOB is an id, or a name, which means the newest job that has it. It may be an\n"
-		   "array, or one task as in 12_5.",
+		   "array, or one task as in 12_5. Slurm's jobs go by slurm-4242 or slurm-4242_7.",
 	.example = "ballast show make",
 	.options = { OPTION_JSON },
 	.run = run_show,

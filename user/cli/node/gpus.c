@@ -24,7 +24,7 @@ void add_gpu_row(struct table *table, const json_t *gpu)
 	table_add_text(table, field_count(gpu, "index").text);
 	table_add_text(table, json_get_text(gpu, "name"));
 	table_add_text(table, json_get_text(gpu, "state"));
-	table_add_text(table, field_count(gpu, "job").text);
+	table_add_text(table, field_job(gpu, "job").text);
 	table_add_text(table, json_get_text(gpu, "user"));
 	table_add_text(table, field_percent(gpu, "utilization").text);
 	table_add_text(table, field_size(gpu, "memory_bytes").text);
@@ -140,8 +140,7 @@ static char *describe_stray(const json_t *gpu, const json_t *process)
 			       field_count(gpu, "index").text, who);
 
 	if (field_is_set(process, "job"))
-		REPLACE_PTR(text,
-			    xasprintf("%s, in job %s", text, field_count(process, "job").text));
+		REPLACE_PTR(text, xasprintf("%s, in job %s", text, field_job(process, "job").text));
 	if (field_is_set(process, "memory_bytes"))
 		REPLACE_PTR(
 			text,

@@ -6,6 +6,7 @@
 
 #include "apply/cgroup.h"
 #include "base/clock.h"
+#include "cli/jobs/record.h"
 #include "cli/node/gpu_helper.h"
 #include "cli/node/gpus.h"
 #include "command/view.h"
@@ -76,6 +77,7 @@ static bool is_alive(const json_t *record)
 static json_t *describe_live_job(struct client *client, const json_t *job)
 {
 	AUTO_JSON json_t *detail = ask(client, "show", field_count(job, "id").text);
+	AUTO_JSON json_t *slurm_steps = json_array();
 	json_t *entry = json_object(), *steps = json_array();
 	const json_t *step;
 	size_t i;
@@ -83,7 +85,14 @@ static json_t *describe_live_job(struct client *client, const json_t *job)
 	json_array_foreach(json_object_get(detail, "steps"), i, step)
 		if (is_alive(step))
 			json_array_append(steps, json_object_get(step, "step"));
+	json_array_foreach(json_object_get(detail, "steps"), i, step)
+		if (is_alive(step) && field_is_set(step, "slurm_step_id"))
+			json_array_append(slurm_steps, json_object_get(step, "slurm_step_id"));
 	copy_field(entry, "id", job, "id");
+	if (field_is_set(job, "slurm_job_id")) {
+		json_put_text(entry, "job_reference", job_label(job).text);
+		json_object_set(entry, "slurm_steps", slurm_steps);
+	}
 	copy_field(entry, "name", job, "name");
 	copy_field(entry, "state", job, "state");
 	json_object_set_new(entry, "steps", steps);
@@ -157,9 +166,10 @@ static void print_interconnect(const char *label, const json_t *port)
 
 static void print_live_job(const char *label, const json_t *job)
 {
-	AUTO_FREE char *steps = json_dumps(json_object_get(job, "steps"), 0);
+	AUTO_FREE char *steps =
+		json_dumps(json_object_get(job, "slurm_steps") ?: json_object_get(job, "steps"), 0);
 
-	print_field(label, "%s, %s, %s, steps %s", field_count(job, "id").text,
+	print_field(label, "%s, %s, %s, steps %s", field_job(job, "id").text,
 		    field_text(job, "name"), field_text(job, "state"), steps);
 }
 

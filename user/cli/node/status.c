@@ -165,7 +165,7 @@ static char *describe_leftovers(const json_t *status)
 					      json_get_bool(job, "estimated") ? "about " : "",
 					      field_size(job, "tmpfs_bytes").text,
 					      i ? "" : " in tmpfs or shared memory",
-					      field_count(job, "id").text, field_text(job, "name"),
+					      field_job(job, "id").text, field_text(job, "name"),
 					      field_text(job, "user")));
 	}
 	if (rest_bytes)

@@ -7,8 +7,9 @@
 #include "command/view.h"
 
 struct task_list {
-	struct task *tasks; /* the caller frees it */
+	struct task *tasks;
 	size_t count;
+	json_t *references; /* what to print in place of a task_place(), for Slurm's jobs */
 	bool incomplete; /* the agent's map has been full, so some loads and exits are missing */
 };
 
@@ -54,6 +55,18 @@ static const struct table_column exited_columns[] = {
 	{},
 };
 
+static void task_list_clear(struct task_list *list)
+{
+	free(list->tasks);
+	json_decref(list->references);
+	*list = (struct task_list){};
+}
+
+static const char *reference_of(const struct task_list *list, const struct task *task)
+{
+	return list->references ? json_get_text(list->references, task_place(task).text) : NULL;
+}
+
 /* The rows come first, and then the result. */
 static int receive_tasks(struct client *client, struct task_list *list, struct error *error)
 {
@@ -66,8 +79,9 @@ static int receive_tasks(struct client *client, struct task_list *list, struct e
 		ARRAY_APPEND(list->tasks, list->count, task);
 	if (r == 0)
 		r = client_parse(line, &reply, error);
-	if (r == 0)
-		list->incomplete = json_get_bool(json_object_get(reply, "result"), "incomplete");
+	list->incomplete = json_get_bool(json_object_get(reply, "result"), "incomplete");
+	list->references =
+		json_incref(json_object_get(json_object_get(reply, "result"), "references"));
 	return r;
 }
 
@@ -86,10 +100,8 @@ static int tasks_fetch(struct client *client, const struct task_query *query, st
 		r = client_send(client, request, -1, error);
 	if (r == 0)
 		r = receive_tasks(client, ret, error);
-	if (r < 0) {
-		free(ret->tasks);
-		*ret = (struct task_list){};
-	}
+	if (r < 0)
+		task_list_clear(ret);
 	return r;
 }
 
@@ -105,10 +117,14 @@ int tasks_fetch_json(struct client *client, const struct task_query *query, json
 	*ret = json_array();
 	for (size_t i = 0; i < list.count; i++) {
 		size_t size = task_write_object(object, &list.tasks[i]) - object;
+		const char *reference = reference_of(&list, &list.tasks[i]);
+		json_t *task = json_loadb(object, size, 0, NULL);
 
-		json_array_append_new(*ret, json_loadb(object, size, 0, NULL));
+		if (reference)
+			json_put_text(task, "job_reference", reference);
+		json_array_append_new(*ret, task);
 	}
-	free(list.tasks);
+	task_list_clear(&list);
 	return 0;
 }
 
@@ -145,15 +161,6 @@ static void add_count(struct table *table, uint64_t count)
 		table_add(table, "%" PRIu64, count);
 }
 
-/* A job's first step is the job itself, as far as its user knows. */
-static void add_job(struct table *table, const struct task *task)
-{
-	if (task->step == NO_VALUE || task->step == 0)
-		add_count(table, task->job);
-	else
-		table_add(table, "%" PRIu64 ".%" PRIu64, task->job, task->step);
-}
-
 static void add_live_figures(struct table *table, const struct task *task, bool threads)
 {
 	uint64_t hundredths = (task->load_ppm + 5000) / 10000;
@@ -186,7 +193,7 @@ static void print_table(const struct task_list *list, const struct task_query *q
 
 		add_count(&table, task->pid);
 		table_add_text(&table, name_of_user(&known, task->uid));
-		add_job(&table, task);
+		table_add_text(&table, reference_of(list, task) ?: task_place(task).text);
 		if (query->exited)
 			add_final_figures(&table, task);
 		else
@@ -248,7 +255,7 @@ static int run_tasks(const struct arguments *arguments)
 		fputs("ballast: the agent has had more tasks than it can track, so some loads and "
 		      "exits are missing; see ballast status\n",
 		      stderr);
-	free(list.tasks);
+	task_list_clear(&list);
 	return EXIT_SUCCESS;
 }
 

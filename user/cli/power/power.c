@@ -130,7 +130,7 @@ static void print_jobs(const json_t *jobs)
 	size_t i;
 
 	json_array_foreach(jobs, i, job) {
-		table_add(&table, "%s", field_count(job, "id").text);
+		table_add(&table, "%s", field_job(job, "id").text);
 		table_add(&table, "%s", field_text(job, "name"));
 		table_add(&table, "%" PRId64, json_get_int(job, "priority"));
 		table_add(&table, "%s", field_watts(job, "watts").text);

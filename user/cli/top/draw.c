@@ -229,7 +229,8 @@ static void draw_gpu_table(const json_t *gpus, struct area *area)
 static void draw_gpu_cell(int line, int column, const json_t *gpu)
 {
 	AUTO_FREE char *number = xasprintf("GPU%2s", field_count(gpu, "index").text);
-	AUTO_FREE char *job = xasprintf("job %s", field_count(gpu, "job").text);
+	AUTO_FREE char *job = xasprintf("%s%s", field_is_set(gpu, "job_reference") ? "" : "job ",
+					field_job(gpu, "job").text);
 	AUTO_FREE char *figures =
 		xasprintf("%4s %6s %7s  %.12s", field_percent(gpu, "utilization").text,
 			  field_size(gpu, "memory_bytes").text,
@@ -310,7 +311,7 @@ static void add_task_row(struct table *table, const json_t *task)
 	table_add_text(table, field_count(task, "pid").text);
 	table_add_text(table, json_get_text(task, "comm"));
 	table_add_text(table, field_count(task, "uid").text);
-	table_add_text(table, field_count(task, "job").text);
+	table_add_text(table, field_job(task, "job").text);
 	table_add_text(table, field_real(task, "cpu_load").text);
 	table_add_text(table, format_duration(json_get_u64(task, "cpu_ns")).text);
 	table_add_text(table, field_size(task, "rss_bytes").text);
@@ -337,9 +338,8 @@ static void draw_tasks(const struct top *top, struct area *area)
 	AUTO_TABLE struct table table = { .columns = columns };
 	size_t rows = MIN(json_array_size(top->tasks), subtract_or_zero(lines_left(area), 2));
 	const json_t *job = top_focus(top);
-	AUTO_FREE char *whose = job ?
-		xasprintf("job %s, %s", job_label(job).text, field_text(job, "name")) :
-		xstrdup("the node");
+	AUTO_FREE char *whose = job ? xasprintf("job %s, %s", job_label(job).text, job_title(job)) :
+				      xstrdup("the node");
 	AUTO_FREE char *heading =
 		xasprintf("Processes of %s: %zu", whose, json_array_size(top->tasks));
 
