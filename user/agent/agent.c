@@ -5,6 +5,7 @@
 
 #include "agent/api/handlers.h"
 #include "agent/core/work.h"
+#include "agent/loop/delays.h"
 #include "agent/loop/following.h"
 #include "agent/loop/gpus.h"
 #include "agent/loop/guard.h"
@@ -85,6 +86,7 @@ static void on_tick(struct agent *agent, void *unused)
 	notice_clock_step(agent);
 	reload_tick(agent);
 	sample_tick(agent);
+	delays_tick(agent);
 	sample_gpus(agent);
 	for_each_job(job, agent)
 		decide_and_apply(agent, lift_stalls, agent->node, job);
@@ -196,6 +198,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	submissions_adopt(agent);
 	checkpoints_open(agent);
 	jobs_adopt(agent);
+	delays_adopt(agent);
 	following_open(agent);
 	totals_open(agent);
 	guard_open(agent);
@@ -286,6 +289,9 @@ bool agent_stop(struct agent *agent, enum stop_kind kind)
 	bool restored = true;
 
 	finish_writes(agent);
+	sample_jobs(agent);
+	for_each_job(job, agent)
+		delays_catch_up(agent, job);
 	if (kind == STOP_AND_RESTORE && !agent->options.observe)
 		restored = restore_node(agent);
 	else

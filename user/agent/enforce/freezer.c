@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 #include "agent/enforce/followed.h"
+#include "agent/jobs/delays.h"
 #include "agent/jobs/store.h"
 #include "apply/cgroup.h"
 #include "apply/cgroup_shared.h"
@@ -131,6 +132,7 @@ void group_hold(struct agent *agent, struct group *group, enum hold hold, const 
 	if (!group_is_live(group) || !job_permits(group->job, CONTROL_SUSPEND))
 		return;
 	group_set_reason(group, "%s", reason);
+	job_count_suspension(group->job, monotonic_ns());
 	group->holds |= hold;
 	store_save(agent, group->job);
 	if (first && set_freeze(agent, group, true, &error) < 0)
@@ -147,6 +149,7 @@ void group_release(struct agent *agent, struct group *group, uint64_t holds, con
 
 	if (!(group->holds & holds))
 		return;
+	job_count_suspension(group->job, monotonic_ns());
 	group->holds &= ~holds;
 	group->job->unsaved = true;
 	job_wake(group->job);
@@ -175,6 +178,7 @@ void freezer_confirm(struct agent *agent, struct group *group)
 	if (!group->freeze_began_ns)
 		return;
 	if (is_frozen(group) && followed_are_frozen(agent, group)) {
+		job_count_suspension(group->job, now);
 		group->frozen = true;
 		group->freeze_began_ns = 0;
 		group->suspensions++;
@@ -191,6 +195,7 @@ void freezer_follow_checkpoint(struct agent *agent, struct job *job)
 	bool freeze = !checkpoint_is_under_way(job);
 	struct error error;
 
+	job_count_suspension(job, monotonic_ns());
 	for_each_group(group, job) {
 		if (!group->holds || !group_is_live(group) ||
 		    (freeze && (group->frozen || group->freeze_began_ns)))

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "agent/core/user_names.h"
+#include "agent/jobs/delays.h"
 #include "agent/jobs/limits.h"
 
 #define JOB(member) IN_JOB, .offset = offsetof(struct job, member)
@@ -12,6 +13,8 @@
 #define NANOSECONDS_LIMIT (INT64_C(1) << 62)
 #define IO_OFFSET(figure) \
 	NULL, FIELD_INTEGER, GROUP(rates.io_offsets[figure]), .limit = NANOSECONDS_LIMIT
+#define DELAY(kind) NULL, FIELD_AMOUNT, JOB(delays.total.ns[kind])
+#define COUNTED(total) NULL, FIELD_AMOUNT, JOB(delays.counted[total])
 
 static const char *const cause_names[] = { "none",     "priority", "share", "guarantee",
 					   "pressure", "planner",  NULL };
@@ -114,6 +117,11 @@ static void show_oom_cause(json_t *record, const struct field_subject *of)
 	enum oom_cause cause = of->group->oom_cause;
 
 	json_put_text(record, "oom_cause", cause == OOM_UNKNOWN ? NULL : oom_cause_names[cause]);
+}
+
+static void show_delays(json_t *record, const struct field_subject *of)
+{
+	group_put_delays(record, of->group);
 }
 
 static void show_limits(json_t *record, const struct field_subject *of)
@@ -225,6 +233,7 @@ const struct field job_fields[] = {
 	{ .type = FIELD_DERIVED, .show = show_gpus },
 	{ "suspensions", "suspensions", FIELD_AMOUNT, GROUP(suspensions) },
 	{ "throttled_ns", "throttled_seconds", FIELD_TIME, GROUP(throttled_ns) },
+	{ .type = FIELD_DERIVED, .show = show_delays },
 	{ .type = FIELD_DERIVED, .show = show_limits },
 	{ .type = FIELD_DERIVED, .show = show_schedule },
 	{ "protect", "protect", FIELD_FLAG, STEP(protect) },
@@ -250,6 +259,32 @@ const struct field job_fields[] = {
 	{ "outer_job", NULL, FIELD_AMOUNT, JOB(nesting.outer_job) },
 	{ "outer_finished_cpu_ns", NULL, FIELD_AMOUNT, JOB(nesting.outer_finished_cpu_ns) },
 	{ "next_step", NULL, FIELD_AMOUNT, JOB(next_step) },
+
+	{ "delay_cpu_quota_ns", DELAY(DELAY_CPU_QUOTA) },
+	{ "delay_shared_quota_ns", DELAY(DELAY_SHARED_QUOTA) },
+	{ "delay_power_frequency_ns", DELAY(DELAY_POWER_FREQUENCY) },
+	{ "delay_power_quota_ns", DELAY(DELAY_POWER_QUOTA) },
+	{ "delay_power_gpu_ns", DELAY(DELAY_POWER_GPU) },
+	{ "delay_power_freeze_ns", DELAY(DELAY_POWER_FREEZE) },
+	{ "delay_owner_ns", DELAY(DELAY_OWNER) },
+	{ "delay_administrator_ns", DELAY(DELAY_ADMINISTRATOR) },
+	{ "delay_preemption_ns", DELAY(DELAY_PREEMPTION) },
+	{ "delay_guard_ns", DELAY(DELAY_GUARD) },
+	{ "delay_memory_ns", DELAY(DELAY_MEMORY) },
+	{ "delay_io_ns", DELAY(DELAY_IO) },
+	{ "delay_crowding_ns", DELAY(DELAY_CROWDING) },
+	{ "delay_full_node_ns", DELAY(DELAY_FULL_NODE) },
+	{ "counted_ran_ns", COUNTED(COUNTED_RAN_NS) },
+	{ "counted_cpu_ns", COUNTED(COUNTED_CPU_NS) },
+	{ "counted_cpu_wait_ns", COUNTED(COUNTED_CPU_WAIT_NS) },
+	{ "counted_memory_wait_ns", COUNTED(COUNTED_MEMORY_WAIT_NS) },
+	{ "counted_io_wait_ns", COUNTED(COUNTED_IO_WAIT_NS) },
+	{ "counted_throttled_ns", NULL, FIELD_AMOUNT, GROUP(rates.counted_throttled_ns) },
+	{ "holds_counted_ns", NULL, FIELD_AMOUNT, JOB(delays.holds_counted_ns) },
+	{ "capped_by", NULL, FIELD_AMOUNT, JOB(delays.capped_by) },
+	{ "capped_mhz_ms", NULL, FIELD_AMOUNT, JOB(delays.capped_mhz_ms) },
+	{ "uncapped_mhz_ms", NULL, FIELD_AMOUNT, JOB(delays.uncapped_mhz_ms) },
+	{ "delays_incomplete", NULL, FIELD_FLAG, JOB(delays.incomplete) },
 
 	{ "gpus_allocated", NULL, FIELD_LIST, JOB(gpus.allocated) },
 	{ "gpus_since_ns", NULL, FIELD_AMOUNT, JOB(gpus.since_ns) },

@@ -132,6 +132,8 @@ static int get_job(const json_t *stored, struct job *job, struct error *error)
 
 	if (job->source->holds_jobs && json_get_u64(stored, "inner_cpu_ns") == NO_VALUE)
 		job->nesting.inner_cpu_ns = NO_VALUE;
+	if (job->group.start_time_ns != NO_VALUE && !json_object_get(stored, "delays_incomplete"))
+		job->delays.incomplete = true;
 	for (size_t i = 0; r == 0 && i < json_array_size(steps); i++)
 		r = get_step(json_array_get(steps, i), job, error);
 	if (r == 0 && job->source->is_launched &&

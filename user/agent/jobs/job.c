@@ -150,6 +150,7 @@ void job_free(struct job *job)
 	free(job->parent_cgroup);
 	free(job->own_cpus);
 	free(job->affinity);
+	free(job->delays.clues);
 	free(job->written_cpuset);
 	json_decref(job->gpus.allocated);
 	json_decref(job->gpus.opened);

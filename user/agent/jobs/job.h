@@ -7,6 +7,7 @@
 #include "agent/core/timer.h"
 #include "base/job_name.h"
 #include "measure/probes.h"
+#include "policy/delay.h"
 #include "policy/limits.h"
 #include "policy/oom.h"
 #include "policy/preempt/live.h"
@@ -75,6 +76,7 @@ struct rates {
 	/* Added to the maps' counts, when those did not begin with the group's. */
 	int64_t cpu_offset_ns, processes_offset, oom_kills_offset;
 	int64_t io_offsets[IO_FIGURES];
+	uint64_t counted_throttled_ns; /* in its job's delays */
 };
 
 /* What a job and a step have in common: a cgroup, with a request, limits and a life. */
@@ -174,6 +176,7 @@ struct job_power {
 	double busy_cpus, watts; /* over the meter's last interval */
 	uint64_t seen_cpu_ns; /* at its end */
 	uint64_t charged_cpu_ns; /* how much of the job's CPU time its energy covers */
+	uint64_t charged_ns; /* the end of the last interval that it was charged for; 0: none */
 	double charged_gpu_joules; /* likewise of gpus.energy_joules */
 	double joules_per_cpu_second;
 	uint64_t next_affinity_reading;
@@ -283,6 +286,27 @@ struct job_nesting {
 	uint64_t slice_inode; /* with no outer job: of the slice, where a login may yet be found */
 };
 
+enum counted_total {
+	COUNTED_RAN_NS,
+	COUNTED_CPU_NS,
+	COUNTED_CPU_WAIT_NS,
+	COUNTED_MEMORY_WAIT_NS,
+	COUNTED_IO_WAIT_NS,
+	COUNTED_TOTALS,
+};
+
+/* What has held a job back. See jobs/delays.h. */
+struct job_delays {
+	struct delays total;
+	uint64_t capped_mhz_ms, uncapped_mhz_ms; /* sums over its time at a lowered frequency */
+	uint64_t counted[COUNTED_TOTALS]; /* how much of the job's own totals that covers */
+	uint64_t holds_counted_ns; /* the same for suspensions; 0: it has had none */
+	uint64_t capped_by; /* at the last count: a bit for each enum delay of the power cap's */
+	uint64_t save_due_ns; /* 0: its file lacks nothing of note */
+	bool incomplete; /* it began under a release that kept no such account */
+	struct delay_clues *clues; /* NULL until it has waited noticeably */
+};
+
 /* What a job has if ballast submit made it. */
 struct job_batch {
 	bool submitted; /* so it has no client, and no process until it is admitted */
@@ -334,6 +358,7 @@ struct job {
 	struct job_power power;
 	struct job_gpus gpus;
 	struct job_following following;
+	struct job_delays delays;
 	struct job_nesting nesting;
 	uint64_t most_mem_bytes; /* the largest request that could run, for advice; 0: unknown */
 	uint64_t tmpfs_left_bytes; /* at its end; 0: too little to matter */

@@ -2,6 +2,7 @@
 /* Each live job has a timer. When it fires, the job is looked at, and perhaps closed. */
 
 #include "agent/loop/checkpoints.h"
+#include "agent/loop/delays.h"
 #include "agent/loop/following.h"
 #include "base/units.h"
 
@@ -127,6 +128,7 @@ static void finish_job(struct agent *agent, struct job *job)
 
 	read_final_usage(agent, &job->group);
 	read_final_memory(agent, job);
+	delays_catch_up(agent, job);
 	gpus_close_job(snapshot(agent), job);
 	energy_close_job(agent->power, snapshot(agent), job);
 	nesting_close_job(snapshot(agent), job);
