@@ -65,24 +65,24 @@ void fuzz_write_files_with_crlf(const char *text, size_t size)
 	write_parts(text, size, write_with_crlf);
 }
 
-static int refuse_long_lists(struct config_line *line, void *context, struct error *error)
+static int find_long_lists(struct config_line *line, void *is_huge, struct error *error)
 {
 	uint64_t count;
 
 	for (size_t i = 0; i < line->pair_count; i++)
 		if (hostlist_count(line->pairs[i].value, &count, error) == 0 && count > NAMES_TRIED)
-			return error_set(error, -E2BIG, "it is too long");
+			*(bool *)is_huge = true;
 	return 0;
 }
 
 bool fuzz_files_are_huge(void)
 {
+	bool is_huge = false;
 	struct error error;
 
 	for (char name[] = "a"; *name <= 'c'; ++*name)
-		if (config_read(name, MIB, refuse_long_lists, NULL, &error) == -E2BIG)
-			return true;
-	return false;
+		config_read(name, MIB, find_long_lists, &is_huge, &error);
+	return is_huge;
 }
 
 bool fuzz_names_a_file(const struct error *error)

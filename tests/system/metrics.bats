@@ -98,10 +98,10 @@ file_has() {
 }
 
 @test "a reload moves the port, and one that cannot be had is a warning" {
-	start_agent MetricsListen=127.0.0.1:80
-	wait_for agent_logged 'cannot listen on 127.0.0.1:80'
-	reload_agent MetricsListen=127.0.0.1:$PORT MetricsUser=root
-	wait_for agent_logged 'root is privileged'
+	start_agent MetricsListen=192.0.2.1:$PORT # not an address of this node
+	wait_for agent_logged "cannot listen on 192.0.2.1:$PORT"
+	reload_agent MetricsListen=127.0.0.1:$PORT MetricsUser=mallory
+	wait_for agent_logged 'mallory is no user here'
 	assert_contains "$(ballast status)" 'set MetricsUser to an unprivileged account'
 
 	reload_agent MetricsListen=127.0.0.1:$PORT

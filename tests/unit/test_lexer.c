@@ -101,6 +101,58 @@ static void includes_are_bounded(void **state)
 	assert_reads_as("Include b", "etc/a:1: etc/b has NUL bytes; save it as plain UTF-8 text");
 }
 
+static void wildcards_include_in_order_and_pass_over_leftovers(void **state)
+{
+	static const char *const leftovers[] = { "a.conf~",	   "a.conf.dpkg-old",
+						 "a.conf.rpmsave", ".#a.conf",
+						 "#a.conf#",	   ".a.conf.swp",
+						 "folder.conf/a" };
+
+	put_file("etc/d/9.conf", "[users]\nB=9");
+	put_file("etc/d/10.conf", "B=10");
+	put_file("etc/d/a.conf", "B=a");
+	put_file("etc/d/Z.conf", "B=Z");
+	for (size_t i = 0; i < ARRAY_SIZE(leftovers); i++) {
+		AUTO_FREE char *path = xasprintf("etc/d/%s", leftovers[i]);
+
+		put_file(path, "Bad=1");
+	}
+	assert_int_equal(mkfifo("etc/d/pipe.conf", 0600), 0);
+	assert_reads_as("Include d/*.conf\nA=1",
+			"1:B=10;[users -];[users -]2:B=9;1:B=Z;1:B=a;2:A=1;");
+	assert_reads_as("Include d/*", "1:B=10;[users -];[users -]2:B=9;1:B=Z;1:B=a;");
+	assert_reads_as("Include ?/[Za].conf", "1:B=Z;1:B=a;");
+	assert_reads_as("Include */a.conf", "1:B=a;");
+	assert_reads_as("Include d/*.none\nInclude none/*\nA=1", "3:A=1;");
+	assert_int_equal(symlink("gone", "etc/d/link.conf"), 0);
+	assert_reads_as("Include d/l*.conf",
+			"etc/a:1: cannot read etc/d/link.conf: No such file or directory");
+}
+
+static void a_file_or_folder_may_have_a_wildcard_in_its_name(void **state)
+{
+	put_file("etc/[x]/b", "Include *.conf");
+	put_file("etc/[x]/c.conf", "C=1");
+	assert_reads_as("Include [x]/b", "1:C=1;");
+}
+
+static void wildcards_are_bounded(void **state)
+{
+	char lines[16 * 200 + 1] = "";
+
+	assert_reads_as("Include *", "etc/a:1: etc/a ends up including itself");
+	for (int i = 0; i < 99; i++) {
+		AUTO_FREE char *path = xasprintf("etc/d/%d", i);
+
+		put_file(path, "%s", "");
+	}
+	for (char *end = lines; end < lines + 100 * strlen("Include d/*\n");)
+		end = stpcpy(end, "Include d/*\n");
+	assert_reads_as(lines, "");
+	snprintf(strchr(lines, 0), 100, "Include d/*\nBad=1");
+	assert_reads_as(lines, "etc/a:101: more than 10000 files are included");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -110,6 +162,9 @@ int main(void)
 		scratch_test(errors_give_file_and_line),
 		scratch_test(includes_are_relative_and_keep_their_sections_to_themselves),
 		scratch_test(includes_are_bounded),
+		scratch_test(wildcards_include_in_order_and_pass_over_leftovers),
+		scratch_test(a_file_or_folder_may_have_a_wildcard_in_its_name),
+		scratch_test(wildcards_are_bounded),
 	};
 
 	return cmocka_run_group_tests_name("lexer", tests, NULL, NULL);

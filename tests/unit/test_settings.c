@@ -71,8 +71,8 @@ static void a_bad_setting_gives_file_line_and_remedy(void **state)
 		       "b.conf:3: unknown key \"RealMemroy\"; the nearest known key is RealMemory");
 	assert_refused("maxtime=1h", "b.conf:1: MaxTime belongs under [queue NAME]");
 	assert_refused("[queue a]\nGovernor=load", "b.conf:2: Governor belongs above the first");
-	assert_refused("[queu a]",
-		       "b.conf:1: unknown section [queu]; the sections are [queue NAME]");
+	assert_refused("[queu a]", "b.conf:1: unknown section [queu]; did you mean [queue NAME]?");
+	assert_refused("[nonsense]", "unknown section [nonsense]; the sections are [queue NAME]");
 	assert_refused("[queue]", "write this section as [queue NAME]");
 	assert_refused("[queue a/b]", "\"a/b\" is not a name");
 	assert_refused("Governor=fast", "b.conf:1: Governor: \"fast\" is not one of off, load");
@@ -82,7 +82,7 @@ static void a_bad_setting_gives_file_line_and_remedy(void **state)
 	assert_refused("MaxRAMPercent=-1", "-1 is not between 0 and");
 	assert_refused("RealMemory=0", "b.conf:1: RealMemory: 0 is below the least, 1M");
 	assert_refused("\nSystemReserve=64G", "b.conf:2: SystemReserve=64G leaves jobs nothing");
-	assert_refused("CgroupConf=c.conf", "b.conf:1: CgroupConf: cannot read c.conf");
+	assert_refused("CgroupConf=.", "b.conf:1: CgroupConf: cannot read .");
 	put_file("c.conf", "\nConstrainCore=yes");
 	assert_refused(
 		"CgroupConf=c.conf",

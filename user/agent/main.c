@@ -8,6 +8,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/agent.h"
+#include "agent/check.h"
 #include "agent/sample/snapshot.h"
 #include "apply/cgroup_tree.h"
 #include "apply/device_filter.h"
@@ -31,16 +32,20 @@ static const char help[] =
 	"Measures every task of this node, and holds jobs to their limits.\n\n"
 	"Options:\n"
 	"  --config FILE         settings (default " DEFAULT_CONFIG_PATH ", if it exists)\n"
+	"  --check               only check the settings; this needs no privileges\n"
 	"  --observe             measure only, and log what would be done\n"
 	"  --watch CGROUP        count an existing cgroup as a job; may be repeated\n"
 	"  --state-dir DIR       jobs, events and the journal (default " STATE_DIRECTORY ")\n"
 	"  --version\n\n"
+	"With --check it prints a FILE:LINE line for each mistake, and exits 2 if there is one.\n"
+	"What is wrong only on this machine, such as a missing account, is a warning.\n\n"
 	"Signals:\n"
-	"  HUP                   reload the settings\n"
+	"  HUP                   reload the settings; ballast reload also tells the outcome\n"
 	"  TERM, INT             put back what was changed, and stop; jobs run on\n"
 	"  USR2                  stop with everything left in place, for a restart\n\n"
-	"Example:\n"
-	"  sudo ballastd --observe\n";
+	"Examples:\n"
+	"  sudo ballastd --observe\n"
+	"  ballastd --check --config new.conf\n";
 
 static int add_watched(struct agent_options *options, const char *path)
 {
@@ -83,10 +88,11 @@ static int take_option(struct agent_options *options, int option)
 	return KEEP_GOING;
 }
 
-static int parse_options(int argc, char **argv, struct agent_options *options)
+static int parse_options(int argc, char **argv, struct agent_options *options, bool *ret_check)
 {
 	static const struct option known[] = {
 		{ "config", required_argument, NULL, 'c' },
+		{ "check", no_argument, NULL, 'k' },
 		{ "observe", no_argument, NULL, 'o' },
 		{ "watch", required_argument, NULL, 'w' },
 		{ "state-dir", required_argument, NULL, 's' },
@@ -96,8 +102,12 @@ static int parse_options(int argc, char **argv, struct agent_options *options)
 	};
 	int option, status = KEEP_GOING;
 
-	while (status == KEEP_GOING && (option = getopt_long(argc, argv, "h", known, NULL)) >= 0)
-		status = take_option(options, option);
+	while (status == KEEP_GOING && (option = getopt_long(argc, argv, "h", known, NULL)) >= 0) {
+		if (option == 'k')
+			*ret_check = true;
+		else
+			status = take_option(options, option);
+	}
 	if (status == KEEP_GOING && optind < argc) {
 		log_error("unexpected argument \"%.64s\" (see ballastd --help)", argv[optind]);
 		return EXIT_USAGE;
@@ -182,8 +192,11 @@ static int run_agent(const struct agent_options *options)
 int main(int argc, char **argv)
 {
 	struct agent_options options = { .state_directory = STATE_DIRECTORY };
-	int status = parse_options(argc, argv, &options);
+	bool only_checks = false;
+	int status = parse_options(argc, argv, &options, &only_checks);
 
+	if (status == KEEP_GOING && only_checks)
+		status = check_settings_file(options.config_path);
 	if (status == KEEP_GOING) {
 		host.loop = &linux_loop;
 		host.pressure = &linux_pressure;

@@ -10,19 +10,36 @@
 #include "agent/report/report.h"
 #include "agent/sample/gpu_reader.h"
 #include "agent/sources/sources.h"
+#include "base/log.h"
 #include "config/queues.h"
 
 #define SLOW_RELOAD_NS (5 * NS_PER_SEC)
 
+/* The one message may not have room for them all, so several also get a line each. */
+static int refuse_settings(const struct diagnostics *diagnostics, struct error *error)
+{
+	for (size_t i = 0; diagnostics->mistakes > 1 && i < diagnostics->count; i++) {
+		AUTO_FREE char *line = diagnostic_line(&diagnostics->of[i]);
+
+		if (!diagnostics->of[i].is_warning)
+			log_error("%s", line);
+	}
+	return diagnostics_to_error(diagnostics, error);
+}
+
 int settings_read(void *data, struct error *error)
 {
 	struct loaded_settings *loaded = data;
+	struct diagnostics *diagnostics = &loaded->review.diagnostics;
 	struct machine machine;
-	int r = machine_read(&machine, error) ?:
-		settings_load(loaded->path, &machine, &loaded->settings, error);
+	int r = machine_read(&machine, error);
 
-	if (r != 0)
+	if (r < 0)
 		return r;
+	loaded->settings = settings_review(loaded->path, &machine, &loaded->review);
+	diagnostics_log_warnings(diagnostics);
+	if (!loaded->settings)
+		return refuse_settings(diagnostics, error);
 	queues_keep(loaded->settings, loaded->queues_to_keep);
 	if (loaded->settings->cluster.safe_watts > 0)
 		host.accounts->find_id(loaded->settings->cluster.user, false,
@@ -35,6 +52,7 @@ void loaded_settings_clear(struct loaded_settings *loaded)
 {
 	json_decref(loaded->queues_to_keep);
 	free(loaded->meter_basis);
+	review_clear(&loaded->review);
 	settings_free(loaded->settings);
 	opened_meters_clear(&loaded->meters);
 }

@@ -4,12 +4,14 @@
 
 #include "agent/loop/loop.h"
 #include "agent/loop/meters.h"
+#include "config/review.h"
 
 /* With all that it takes the name service or a meter to find out, which can be slow. */
 struct loaded_settings {
 	const char *path;
 	json_t *queues_to_keep;
 	char *meter_basis;
+	struct review review;
 
 	struct settings *settings;
 	uint64_t cluster_account;

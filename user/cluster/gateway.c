@@ -2,6 +2,7 @@
 #include "cluster/gateway.h"
 
 #include "cluster/remedy.h"
+#include "config/endpoints.h"
 
 #define PROBE_SECONDS 10L
 #define ANSWER_LIMIT_BYTES (64 * MIB)
@@ -14,48 +15,12 @@ static int check_readable(const char *key, const char *path, struct error *error
 	return -EINVAL;
 }
 
-/* For messages: a URL may begin with USER:PASSWORD@. */
-static char *without_password(const char *url)
-{
-	const char *at = strrchr(url, '@'), *slashes = strstr(url, "//");
-
-	if (!at)
-		return xstrdup(url);
-	return xasprintf("%.*s%s", slashes && slashes < at ? (int)(slashes + 2 - url) : 0, url,
-			 at + 1);
-}
-
-static int add_endpoint(struct gateway *gateway, char *url, struct error *error)
-{
-	const struct cluster_settings *settings = gateway->settings;
-	AUTO_FREE char *shown = without_password(url);
-	size_t length = strlen(url);
-
-	if (length > 0 && url[length - 1] == '/')
-		url[length - 1] = '\0';
-	if (skip_prefix(url, "http://") && (settings->ca_file || settings->cert_file))
-		return error_set(error, -EINVAL,
-				 "Endpoints: %s would not use the certificates; write https://",
-				 shown);
-	if (!skip_prefix(url, "http://") && !skip_prefix(url, "https://"))
-		return error_set(error, -EINVAL,
-				 "Endpoints: \"%.128s\" is not a URL such as https://etcd1:2379",
-				 shown);
-	ARRAY_APPEND(gateway->endpoints, gateway->endpoint_count, xstrdup(url));
-	return 0;
-}
-
 int gateway_open(struct gateway *gateway, const struct cluster_settings *settings, uint64_t seed,
 		 struct error *error)
 {
-	AUTO_FREE char *list = xstrdup(settings->endpoints);
-
 	*gateway = (struct gateway){ .settings = settings, .timeout_ns = PATIENT_TIMEOUT_NS };
-	for (char *rest = list, *url; (url = strsep(&rest, ", "));)
-		if (*url && add_endpoint(gateway, url, error) < 0)
-			return -EINVAL;
-	if (gateway->endpoint_count == 0)
-		return error_set(error, -EINVAL, "Endpoints is empty; list etcd's client URLs");
+	if (endpoints_parse(settings, &gateway->endpoints, &gateway->endpoint_count, error) < 0)
+		return -EINVAL;
 	if (check_readable("CAFile", settings->ca_file, error) < 0 ||
 	    check_readable("CertFile", settings->cert_file, error) < 0 ||
 	    check_readable("KeyFile", settings->key_file, error) < 0)
@@ -237,7 +202,7 @@ static bool is_refusal(int r)
 static int call_once(struct gateway *gateway, struct gateway_request request, json_t **ret,
 		     bool *ret_connected, struct error *error)
 {
-	AUTO_FREE char *endpoint = without_password(gateway->endpoints[gateway->current]);
+	AUTO_FREE char *endpoint = url_without_password(gateway->endpoints[gateway->current]);
 	AUTO_JSON json_t *answer = NULL;
 	struct transfer transfer;
 	const char *remedy;

@@ -27,6 +27,8 @@ struct definition {
 
 struct loader {
 	struct layout *layout;
+	struct diagnostics *diagnostics;
+	size_t earlier_mistakes; /* in other files */
 	char **paths;
 	size_t path_count;
 	struct entity_line *lines;
@@ -90,10 +92,22 @@ struct name layout_name(const struct layout *layout, const struct layout_entity 
 	return name_index_name(&layout->names, entity->segment, entity->offset);
 }
 
-static int fail_at(struct layout_place place, struct error *error)
+static void fail_at(const struct loader *loader, struct layout_place place,
+		    const struct error *error)
 {
-	error_prefix(error, "%s:%u: ", place.path, place.line);
-	return -EINVAL;
+	AUTO_FREE char *text = xasprintf("%s:%u", place.path, place.line);
+
+	diagnose_mistake(loader->diagnostics, text, "%s", error->text);
+}
+
+static bool is_sound(const struct loader *loader)
+{
+	return loader->diagnostics->mistakes == loader->earlier_mistakes;
+}
+
+static bool goes_on(const struct loader *loader)
+{
+	return !diagnostics_are_full(loader->diagnostics);
 }
 
 /* Makes the entity the subject of the message. */
@@ -130,6 +144,7 @@ static int take_pair(struct loader *loader, struct entity_line *entry,
 		if (entry->enclosed)
 			return given_twice(pair, error);
 		entry->enclosed = xstrdup(pair->value);
+		entry->values.encloses = true;
 		return hostlist_count(pair->value, &entry->enclosed_count, error);
 	}
 	if (key_is(pair->key, "Priority"))
@@ -147,26 +162,25 @@ static int read_line(struct config_line *line, void *context, struct error *erro
 	struct loader *loader = context;
 	struct entity_line *entry;
 
-	if (line->section)
+	if (line->opens_section)
 		return error_set(error, -EINVAL, "a layout has no sections");
 	ARRAY_APPEND(loader->lines, loader->line_count,
 		     (struct entity_line){ .values.place = place_of(loader, line) });
 	entry = &loader->lines[loader->line_count - 1];
-	for (size_t i = 0; i < line->pair_count; i++) {
-		int r = take_pair(loader, entry, &line->pairs[i], error);
-
-		if (r < 0) {
-			line->number = line->pairs[i].line;
-			return r;
-		}
-	}
+	for (size_t i = 0; i < line->pair_count && goes_on(loader); i++)
+		if (take_pair(loader, entry, &line->pairs[i], error) < 0)
+			config_refuse(line, line->pairs[i].line, error);
+	entry->values.is_spoiled = line->is_spoiled;
 	if (entry->entities.run_count)
 		return 0;
-	if (entry->enclosed || entry->values.given || entry->values.type)
+	loader->line_count--;
+	free(entry->enclosed);
+	free(entry->values.steps);
+	if (!line->is_spoiled &&
+	    (entry->values.encloses || entry->values.given || entry->values.type))
 		return error_set(error, -EINVAL,
 				 "this line has no Entity=; to continue the line above, "
 				 "end that with a backslash");
-	loader->line_count--;
 	return 0;
 }
 
@@ -238,28 +252,38 @@ static int add_entities(struct layout *layout, size_t segment, const struct enti
 	return 0;
 }
 
-static int define_entities(struct loader *loader, struct error *error)
+/* Once for a line, however many entities it has. */
+static void refuse_entity(const struct loader *loader, size_t segment, uint64_t offset,
+			  struct error *error)
+{
+	struct entity_values *values = loader->definitions[segment].values;
+
+	blame(loader->layout, segment, offset, error);
+	fail_at(loader, values->place, error);
+	values->is_spoiled = true;
+}
+
+static void define_entities(struct loader *loader, struct error *error)
 {
 	struct layout *layout = loader->layout;
 
 	loader->definitions = xcalloc(layout->names.segment_count, sizeof(struct definition));
 	layout->segments = xcalloc(layout->names.segment_count, sizeof(struct layout_segment));
-	for (size_t i = 0; i < loader->line_count; i++) {
+	for (size_t i = 0; i < loader->line_count && loader->redefinitions <= REDEFINITIONS_LIMIT;
+	     i++) {
 		loader->line = &loader->lines[i];
 		if (name_index_walk_added(&layout->names, loader->line->entities, define_span,
 					  loader, error) < 0)
-			return fail_at(loader->line->values.place, error);
+			fail_at(loader, loader->line->values.place, error);
 	}
-	for (size_t i = 0; i < layout->names.segment_count; i++) {
+	for (size_t i = 0; i < layout->names.segment_count && goes_on(loader); i++) {
 		const struct entity_values *values = loader->definitions[i].values;
 
-		if (entity_values_check(values, error) < 0 ||
-		    add_entities(layout, i, values, error) < 0) {
-			blame(layout, i, 0, error);
-			return fail_at(values->place, error);
-		}
+		if (values && !values->is_spoiled &&
+		    (entity_values_check(values, error) < 0 ||
+		     add_entities(layout, i, values, error) < 0))
+			refuse_entity(loader, i, 0, error);
 	}
-	return 0;
 }
 
 static int add_cores(struct power_node *node, const struct entity_values *core, uint64_t count,
@@ -384,7 +408,7 @@ static int deal_enclosed(struct loader *loader, struct error *error)
 	return r;
 }
 
-static int check_cycles(const struct loader *loader, struct error *error)
+static void check_cycles(const struct loader *loader, struct error *error)
 {
 	const struct layout *layout = loader->layout;
 	AUTO_FREE size_t *seen_by = xcalloc(layout->center_count, sizeof(size_t));
@@ -397,10 +421,9 @@ static int check_cycles(const struct loader *loader, struct error *error)
 		if (at != NO_CENTER && seen_by[at] == climb) {
 			error_format(error, "%s ends up enclosing itself: a cycle",
 				     layout_name(layout, &layout->centers[at]).text);
-			return fail_at(loader->center_places[at], error);
+			fail_at(loader, loader->center_places[at], error);
 		}
 	}
-	return 0;
 }
 
 static int ignore_span(struct name_span span, void *context, struct error *error)
@@ -408,20 +431,20 @@ static int ignore_span(struct name_span span, void *context, struct error *error
 	return 0;
 }
 
-static int build_tree(struct loader *loader, struct error *error)
+static void build_tree(struct loader *loader, struct error *error)
 {
 	const struct name_index *names = &loader->layout->names;
 
 	loader->enclosed = xcalloc(names->name_count / 64 + 1, sizeof(uint64_t));
 	loader->center_places = xcalloc(loader->layout->center_count, sizeof(struct layout_place));
 	if (loader->root && name_index_walk(names, loader->root, ignore_span, NULL, error) < 0)
-		return fail_at(loader->root_place, error);
-	for (size_t i = 0; i < loader->line_count; i++) {
+		fail_at(loader, loader->root_place, error);
+	for (size_t i = 0; i < loader->line_count && goes_on(loader); i++) {
 		loader->line = &loader->lines[i];
 		if (loader->line->enclosed && deal_enclosed(loader, error) < 0)
-			return fail_at(loader->line->values.place, error);
+			fail_at(loader, loader->line->values.place, error);
 	}
-	return check_cycles(loader, error);
+	check_cycles(loader, error);
 }
 
 static int take_own_watts(struct power_node *node, const struct entity_values *values,
@@ -439,40 +462,64 @@ static int take_own_watts(struct power_node *node, const struct entity_values *v
 	return 0;
 }
 
-static int finish_coreless_nodes(struct loader *loader, struct error *error)
+static void finish_coreless_nodes(struct loader *loader, struct error *error)
 {
 	struct layout *layout = loader->layout;
+	bool has_tree = is_sound(loader);
 
 	for (size_t i = 0; i < layout->model.node_count; i++) {
 		const struct layout_entity *entity = &layout->nodes[i];
 		const struct entity_values *values = loader->definitions[entity->segment].values;
 		struct power_node *node = &layout->model.nodes[i];
 
-		if (node->cores == 0 && take_own_watts(node, values, error) < 0) {
-			blame(layout, entity->segment, entity->offset, error);
-			return fail_at(values->place, error);
-		}
+		if (node->cores == 0 && !values->is_spoiled && (has_tree || !values->encloses) &&
+		    take_own_watts(node, values, error) < 0)
+			refuse_entity(loader, entity->segment, entity->offset, error);
 	}
-	return 0;
+}
+
+struct layout *layout_read(const char *path, const char *named_at, const char *named_by,
+			   struct diagnostics *diagnostics)
+{
+	AUTO_LAYOUT struct layout *layout = xcalloc(1, sizeof(*layout));
+	CLEANUP(loader_free)
+	struct loader loader = { .layout = layout,
+				 .diagnostics = diagnostics,
+				 .earlier_mistakes = diagnostics->mistakes };
+	struct error error;
+
+	config_read_all(path,
+			&(struct config_reader){ .limit_bytes = LAYOUT_LIMIT_BYTES,
+						 .handler = read_line,
+						 .context = &loader,
+						 .diagnostics = diagnostics,
+						 .named_at = named_at,
+						 .named_by = named_by });
+	if (!goes_on(&loader) || (!is_sound(&loader) && loader.line_count == 0))
+		return NULL;
+	if (loader.line_count > 0 && name_index_seal(&layout->names, &error) < 0) {
+		fail_at(&loader, loader.lines[loader.line_count - 1].values.place, &error);
+		return NULL;
+	}
+	define_entities(&loader, &error);
+	/* An entity that was refused would make a mistake of each line that encloses it. */
+	if (is_sound(&loader))
+		build_tree(&loader, &error);
+	finish_coreless_nodes(&loader, &error);
+	if (is_sound(&loader) && layout->model.node_count == 0)
+		diagnose_mistake(diagnostics, named_at, "%s has no entity of Type=Node", path);
+	return is_sound(&loader) ? TAKE_PTR(layout) : NULL;
 }
 
 int layout_load(const char *path, struct layout **ret, struct error *error)
 {
-	AUTO_LAYOUT struct layout *layout = xcalloc(1, sizeof(*layout));
-	CLEANUP(loader_free) struct loader loader = { .layout = layout };
-	int r = config_read(path, LAYOUT_LIMIT_BYTES, read_line, &loader, error);
+	AUTO_DIAGNOSTICS struct diagnostics diagnostics = {};
+	struct layout *layout = layout_read(path, NULL, NULL, &diagnostics);
 
-	if (r < 0)
-		return r;
-	if (loader.line_count > 0 && name_index_seal(&layout->names, error) < 0)
-		return fail_at(loader.lines[loader.line_count - 1].values.place, error);
-	if (define_entities(&loader, error) < 0 || build_tree(&loader, error) < 0 ||
-	    finish_coreless_nodes(&loader, error) < 0)
-		return -EINVAL;
-	if (layout->model.node_count == 0)
-		return error_set(error, -EINVAL, "%s has no entity of Type=Node", path);
-	*ret = TAKE_PTR(layout);
-	return 0;
+	diagnostics_log_warnings(&diagnostics);
+	if (layout)
+		*ret = layout;
+	return diagnostics_to_error(&diagnostics, error);
 }
 
 struct node_walk {

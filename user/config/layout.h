@@ -2,6 +2,7 @@
 #pragma once
 /* A power layout file, in Slurm's format. See docs/power-model.md. */
 
+#include "config/diagnostics.h"
 #include "config/name_index.h"
 #include "policy/power/model.h"
 
@@ -28,6 +29,10 @@ struct layout {
 
 /* Any fault gives -EINVAL, with the file and the line. */
 int layout_load(const char *path, struct layout **ret, struct error *error);
+
+/* The same with every mistake, or NULL. The key and its place are as in struct config_reader. */
+struct layout *layout_read(const char *path, const char *named_at, const char *named_by,
+			   struct diagnostics *diagnostics);
 void layout_free(struct layout *layout);
 
 static inline void layout_free_on_exit(struct layout **layout)

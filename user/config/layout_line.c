@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
 #include "base/units.h"
+#include "config/spelling.h"
 #include "policy/frequency_request.h"
 #include "policy/power/model.h"
 
@@ -57,13 +57,19 @@ static bool has(const struct entity_values *values, size_t key)
 
 static int take_type(struct entity_values *values, const char *text, struct error *error)
 {
+	struct spelling spelling = { .given = text };
+
 	for (enum entity_type type = ENTITY_CENTER; type <= ENTITY_CORE; type++) {
 		if (strcasecmp(text, entity_type_name(type)) == 0) {
 			values->type = type;
 			return 0;
 		}
 	}
-	return error_set(error, -EINVAL, "Type=%.64s is not Center, Node or Core", text);
+	for (enum entity_type type = ENTITY_CENTER; type <= ENTITY_CORE; type++)
+		spelling_consider(&spelling, entity_type_name(type));
+	error_format(error, "Type=%.64s is not Center, Node or Core", text);
+	error_suggest(error, spelling_likely(&spelling));
+	return -EINVAL;
 }
 
 static int parse_value(size_t key, const char *text, uint64_t *ret, struct error *error)
@@ -95,16 +101,15 @@ static void set_step(struct entity_values *values, size_t step, uint64_t value)
 static int unknown_key(const char *name, struct error *error)
 {
 	static const char *const others[] = { "Entity", "Type", "Enclosed", "Root", "Priority" };
-	const char *nearest = others[0];
+	struct spelling spelling = { .given = name };
 
-	for (size_t i = 0; i < ARRAY_SIZE(others) + ARRAY_SIZE(keys); i++) {
-		const char *known =
-			i < ARRAY_SIZE(others) ? others[i] : keys[i - ARRAY_SIZE(others)].name;
-
-		if (text_distance(name, known) < text_distance(name, nearest))
-			nearest = known;
-	}
-	return error_set(error, -EINVAL, "unknown key %.64s; did you mean %s?", name, nearest);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		spelling_consider(&spelling, others[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		spelling_consider(&spelling, keys[i].name);
+	error_format(error, "unknown key %.64s", name);
+	error_suggest(error, spelling.nearest);
+	return -EINVAL;
 }
 
 /* ret_number is the N of CpufreqN and CpufreqNWatts. */
@@ -161,6 +166,8 @@ int entity_values_merge(struct entity_values *values, const struct entity_values
 				 values->place.path, values->place.line);
 	values->place = later->place;
 	values->type = values->type ?: later->type;
+	values->encloses |= later->encloses;
+	values->is_spoiled |= later->is_spoiled;
 	values->given |= later->given;
 	for (size_t key = 0; key < KEPT_KEY_COUNT; key++)
 		if (has(later, key))

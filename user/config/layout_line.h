@@ -31,6 +31,8 @@ struct layout_place {
 struct entity_values {
 	struct layout_place place; /* of the last line that added to them */
 	enum entity_type type;
+	bool encloses;
+	bool is_spoiled; /* by a mistake, so whatever they lack may not be another */
 	uint32_t given; /* a bit for each key */
 	uint64_t values[KEPT_KEY_COUNT]; /* power in milliwatts */
 	uint64_t *steps; /* a node's CpufreqN, or a core's CpufreqNWatts; NO_VALUE in a gap */

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "config/layout.h"
+#include "config/spelling.h"
 
 int power_parse_watts(const char *text, void *ret_watts, struct error *error)
 {
@@ -18,16 +19,15 @@ int power_parse_cap(const char *text, void *ret_watts, struct error *error)
 
 int power_check_meter(const struct power_settings *settings, struct error *error)
 {
-	static const char *const kinds[] = { "auto", "acpi", "rapl", "model", "none" };
+	static const char *const kinds[] = { "auto", "acpi", "rapl", "model", "none", NULL };
 
-	if (strcasecmp(settings->meter, "model") == 0 && !settings->layout_path)
-		return error_set(error, -EINVAL, "model needs PowerLayout=");
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (strcasecmp(settings->meter, kinds[i]) == 0 || *settings->meter == '/')
+	for (const char *const *kind = kinds; *kind; kind++)
+		if (strcasecmp(settings->meter, *kind) == 0 || *settings->meter == '/')
 			return 0;
-	return error_set(error, -EINVAL,
-			 "\"%.64s\" is not auto, acpi, rapl, model, none or an absolute path",
-			 settings->meter);
+	error_format(error, "\"%.64s\" is not auto, acpi, rapl, model, none or an absolute path",
+		     settings->meter);
+	error_suggest(error, spelling_likely_among(settings->meter, kinds));
+	return -EINVAL;
 }
 
 static const struct power_node *find_entry(const struct layout *layout, const char *name)
@@ -53,15 +53,12 @@ static struct power_node *copy_entry(const struct power_node *entry)
 	return copy;
 }
 
-int power_load_layout(struct power_settings *settings, const char *node, struct error *error)
+int power_take_entry(struct power_settings *settings, const struct layout *layout, const char *node,
+		     struct error *error)
 {
 	AUTO_FREE char *short_name = xasprintf("%.*s", (int)strcspn(node, "."), node);
-	AUTO_LAYOUT struct layout *layout = NULL;
 	const struct power_node *entry;
-	int r = layout_load(settings->layout_path, &layout, error);
 
-	if (r < 0)
-		return r;
 	entry = layout->model.node_count == 1 ? layout->model.nodes :
 		find_entry(layout, node)      ?:
 						find_entry(layout, short_name);

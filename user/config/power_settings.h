@@ -4,6 +4,8 @@
 
 #include "policy/power/admission.h"
 
+struct layout;
+
 struct power_settings {
 	double cap_watts; /* PowerCap; 0: none */
 	double reserved_watts; /* PowerReserved */
@@ -27,4 +29,5 @@ int power_parse_watts(const char *text, void *ret_watts, struct error *error);
 int power_check_meter(const struct power_settings *settings, struct error *error);
 
 /* Takes the entry with the node's name, in full or up to its first dot; or the only one. */
-int power_load_layout(struct power_settings *settings, const char *node, struct error *error);
+int power_take_entry(struct power_settings *settings, const struct layout *layout, const char *node,
+		     struct error *error);

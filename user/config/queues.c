@@ -2,8 +2,8 @@
 #include "config/queues.h"
 
 #include "base/host.h"
-#include "base/log.h"
 #include "base/units.h"
+#include "config/accounts.h"
 
 #define BLANKS " \t"
 #define WEIGHT_LEAST 0.001
@@ -31,14 +31,13 @@ static bool find_id(const char *name, bool group, uint64_t *ret_id)
 	return true;
 }
 
-/* An unknown name is only a warning: a directory server may be down as the node boots. */
-static bool look_up(const char *place, const char *name, bool group, uint64_t *ret_id)
+static bool look_up(struct diagnostics *diagnostics, const char *place, const char *name,
+		    bool group, uint64_t *ret_id)
 {
 	if (find_id(name, group, ret_id))
 		return true;
-	log_warning("%s: there is no %s \"%.64s\"; unless it was known before, it is left out "
-		    "until a reload finds it",
-		    place, group ? "group" : "user", name);
+	account_warn_unknown(diagnostics, place, name, group,
+			     "it is left out until a reload finds it, unless it was known before");
 	return false;
 }
 
@@ -67,7 +66,7 @@ static bool is_each_word_known(const char *item)
 }
 
 /* Spaces also separate names, so "@domain users" is one only if the directory says so. */
-static bool is_one_name(const char *item, const char *place)
+static bool is_one_name(const char *item, const char *place, struct diagnostics *diagnostics)
 {
 	bool is_known;
 
@@ -76,62 +75,69 @@ static bool is_one_name(const char *item, const char *place)
 	is_known = is_member_known(item);
 	if (!is_each_word_known(item)) {
 		if (!is_known)
-			log_warning("%s: there is no \"%.64s\", so its words are taken one by one",
-				    place, item);
+			diagnose_warning(diagnostics, place,
+					 "there is no \"%.64s\", so its words are taken one by one",
+					 item);
 		return is_known;
 	}
 	if (is_known)
-		log_warning("%s: \"%.64s\" is taken as several names; for the one account of that "
-			    "name, give its number",
-			    place, item);
+		diagnose_warning(diagnostics, place,
+				 "\"%.64s\" is taken as several names; for the one account of that "
+				 "name, give its number",
+				 item);
 	return false;
 }
 
-static void read_users(struct queue_settings *queue, const char *place)
+static void read_users(struct queue_settings *queue, const char *place,
+		       struct diagnostics *diagnostics)
 {
 	AUTO_FREE char *list = xstrdup(queue->users);
 
 	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
-		const char *separators = is_one_name(item = trim(item), place) ? "" : BLANKS;
+		const char *separators =
+			is_one_name(item = trim(item), place, diagnostics) ? "" : BLANKS;
 		char *state = NULL;
 
 		for (char *name = strtok_r(item, separators, &state); name;
 		     name = strtok_r(NULL, separators, &state)) {
 			struct queue_member member = { .is_group = name[0] == '@' };
 
-			if (look_up(place, name + member.is_group, member.is_group, &member.id))
+			if (look_up(diagnostics, place, name + member.is_group, member.is_group,
+				    &member.id))
 				ARRAY_APPEND(queue->members, queue->member_count, member);
 		}
 	}
 }
 
 /* A name runs up to its colon, spaces and all. */
-static int read_weights(struct queue_settings *queue, const char *place, struct error *error)
+static void read_weights(struct queue_settings *queue, const char *place,
+			 struct diagnostics *diagnostics)
 {
 	AUTO_FREE char *list = xstrdup(queue->weights);
 
 	for (char *rest = list; rest && *(rest += strspn(rest, BLANKS ","));) {
 		bool has_weight = rest[strcspn(rest, ":,")] == ':';
-		const char *name = strsep(&rest, ":,"), *number = strsep(&rest, BLANKS ",");
+		const char *name = strsep(&rest, ":,"),
+			   *number = has_weight ? strsep(&rest, BLANKS ",") : NULL;
+		struct error error;
 		uint64_t uid;
 		double weight;
 
 		if (!has_weight)
-			return error_set(error, -EINVAL,
-					 "%s: Weights: \"%.64s\" is not USER:WEIGHT, as in alice:2",
-					 place, name);
-		if (parse_number(number, WEIGHT_LEAST, WEIGHT_MOST, &weight, error) < 0) {
-			error_prefix(error, "%s: Weights: %.64s: ", place, name);
-			return -EINVAL;
-		}
-		if (look_up(place, name, false, &uid))
+			diagnose_mistake(diagnostics, place,
+					 "Weights: \"%.64s\" is not USER:WEIGHT, as in alice:2",
+					 name);
+		else if (parse_number(number, WEIGHT_LEAST, WEIGHT_MOST, &weight, &error) < 0)
+			diagnose_mistake(diagnostics, place, "Weights: %.64s: %s", name,
+					 error.text);
+		else if (look_up(diagnostics, place, name, false, &uid))
 			ARRAY_APPEND(queue->rules.weights, queue->rules.weight_count,
 				     (struct user_weight){ uid, (float)weight });
 	}
-	return 0;
 }
 
-int queue_derive_rules(struct queue_settings *queue, const json_t *places, struct error *error)
+void queue_derive_rules(struct queue_settings *queue, const json_t *places,
+			struct diagnostics *diagnostics)
 {
 	struct queue_rules *rules = &queue->rules;
 
@@ -148,31 +154,33 @@ int queue_derive_rules(struct queue_settings *queue, const json_t *places, struc
 	} };
 	if (queue->users && strcasecmp(queue->users, "ALL") != 0) {
 		queue->restricted = true;
-		read_users(queue, place_of(places, queue, "Users"));
+		read_users(queue, place_of(places, queue, "Users"), diagnostics);
 	}
-	return queue->weights ? read_weights(queue, place_of(places, queue, "Weights"), error) : 0;
+	if (queue->weights)
+		read_weights(queue, place_of(places, queue, "Weights"), diagnostics);
 }
 
-int queues_settle(struct settings *settings, const json_t *places, struct error *error)
+void queues_settle(struct settings *settings, const json_t *places, struct diagnostics *diagnostics)
 {
 	struct queue_settings *first = settings->queues; /* the default queue */
+	const char *too_much_at = NULL;
 	double percent = 0;
-	int r = 0;
 
 	for (size_t i = 0; i < settings->queue_count; i++) {
 		percent += settings->queues[i].guarantee_percent;
-		if (percent > 100 + PERCENT_SLACK)
-			return error_set(
-				error, -EINVAL,
-				"%s: Guarantee: the queues' guarantees come to %g%% of the "
-				"node; lower some, to 100%% in all",
-				place_of(places, &settings->queues[i], "Guarantee"), percent);
+		if (!too_much_at && percent > 100 + PERCENT_SLACK)
+			too_much_at = place_of(places, &settings->queues[i], "Guarantee");
 	}
+	if (too_much_at)
+		diagnose_mistake(
+			diagnostics, too_much_at,
+			"Guarantee: the queues' guarantees come to %g%% of the node; lower "
+			"some, to 100%% in all",
+			percent);
 	if (!place_of(places, first, "Guarantee"))
 		first->guarantee_percent = (float)MAX(100 - percent, 0);
-	for (size_t i = 0; r == 0 && i < settings->queue_count; i++)
-		r = queue_derive_rules(&settings->queues[i], places, error);
-	return r;
+	for (size_t i = 0; i < settings->queue_count; i++)
+		queue_derive_rules(&settings->queues[i], places, diagnostics);
 }
 
 static bool same_list(const char *a, const char *b)

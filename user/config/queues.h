@@ -3,10 +3,13 @@
 /* What [queue] sections mean once they are all read: guarantees, who may use them, and weights. */
 
 #include "base/json.h"
+#include "config/diagnostics.h"
 #include "config/settings.h"
 
 /* `places` has "FILE:LINE" under "queue/NAME/KEY" for each key that was given. */
-int queues_settle(struct settings *settings, const json_t *places, struct error *error);
+void queues_settle(struct settings *settings, const json_t *places,
+		   struct diagnostics *diagnostics);
+
 /* Moves over the ids of an unchanged list of names, some of which were not found this time. */
 void queues_inherit_ids(struct settings *settings, struct settings *old);
 
@@ -17,4 +20,5 @@ bool queue_admits(const struct queue_settings *queue, uid_t uid, const gid_t *gr
 		  size_t group_count);
 
 /* One queue's part of queues_settle(). `places` is NULL for a queue that has left the file. */
-int queue_derive_rules(struct queue_settings *queue, const json_t *places, struct error *error);
+void queue_derive_rules(struct queue_settings *queue, const json_t *places,
+			struct diagnostics *diagnostics);

@@ -191,8 +191,10 @@ static int read_line(struct config_line *line, void *context, struct error *erro
 	};
 	bool of_nodes = has_key(line->pairs, line->pair_count, "Nodes");
 
-	if (line->section)
+	if (line->opens_section)
 		return error_set(error, -EINVAL, "a scenario has no sections");
+	if (line->is_spoiled)
+		return 0;
 	for (size_t i = 0; i < line->pair_count; i++)
 		if (take_pair(&statement, &line->pairs[i], of_nodes, error) < 0)
 			return -EINVAL;

@@ -5,10 +5,12 @@
 
 #include "base/units.h"
 #include "config/lexer.h"
+#include "config/spelling.h"
 
 /* What Slurm reads UNLIMITED as. */
 #define UNLIMITED_PERCENT ((double)UINT32_MAX)
 #define LARGEST_EXACT_DOUBLE 0x1p53
+#define RESPELLED_BYTES 64
 
 static double highest(const struct key *key)
 {
@@ -117,6 +119,66 @@ void value_free(const struct key *key, void *holder)
 {
 	if (holds_text(key))
 		replace_text((char **)((char *)holder + key->offset), NULL);
+}
+
+int value_check(const struct key *key, const char *text, struct error *error)
+{
+	struct key alone = *key;
+	AUTO_FREE void *field = xcalloc(1, key->size);
+
+	alone.offset = 0;
+	return holds_text(key) ? 0 : value_parse(&alone, text, "", field, error);
+}
+
+static bool takes(const struct key *key, const char *text)
+{
+	struct error ignored;
+
+	return value_check(key, text, &ignored) == 0;
+}
+
+static const char *likely_word(const struct key *key, const char *word)
+{
+	static const char *const common[] = { "yes",	   "no",       "true",	 "false",
+					      "off",	   "none",     "auto",	 "inherit",
+					      "UNLIMITED", "INFINITE", "memory", "frequency",
+					      "power",	   "suspend",  "nvidia", "amd",
+					      "intel",	   NULL };
+	static const char *const synonyms[][2] = {
+		{ "on", "yes" },	 { "y", "yes" },	{ "enabled", "yes" },
+		{ "all", "yes" },	 { "off", "no" },	{ "n", "no" },
+		{ "disabled", "no" },	 { "none", "no" },	{ "never", "UNLIMITED" },
+		{ "none", "UNLIMITED" }, { "-1", "UNLIMITED" },
+	};
+	struct spelling spelling = { .given = word };
+
+	if (takes(key, word))
+		return word;
+	for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++)
+		if (strcasecmp(word, synonyms[i][0]) == 0 && takes(key, synonyms[i][1]))
+			return synonyms[i][1];
+	for (const char *const *known = key->words ?: common; *known; known++)
+		if (takes(key, *known))
+			spelling_consider(&spelling, *known);
+	return spelling_likely(&spelling);
+}
+
+/* A list is mended word by word. */
+char *value_likely_spelling(const struct key *key, const char *text)
+{
+	AUTO_FREE char *list = strlen(text) <= RESPELLED_BYTES ? xstrdup(text) : NULL;
+	AUTO_FREE char *mended = NULL;
+
+	for (char *rest = list, *word; (word = strsep(&rest, ", "));) {
+		const char *likely = *word ? likely_word(key, word) : "";
+
+		if (!likely)
+			return NULL;
+		if (*likely)
+			REPLACE_PTR(mended,
+				    xasprintf("%s%s%s", mended ?: "", mended ? "," : "", likely));
+	}
+	return mended && takes(key, mended) ? TAKE_PTR(mended) : NULL;
 }
 
 /* FNV-1a. */

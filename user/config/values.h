@@ -33,6 +33,13 @@ struct key {
 /* `holder` is the section's struct, and `file` the path of the file that gives the text. */
 int value_parse(const struct key *key, const char *text, const char *file, void *holder,
 		struct error *error);
+
+/* Whether value_parse() would take it. */
+int value_check(const struct key *key, const char *text, struct error *error);
+
+/* For a text that it would not: a like one that it would, or NULL. The caller frees it. */
+char *value_likely_spelling(const struct key *key, const char *text);
+
 void value_set_default(const struct key *key, void *holder);
 void value_free(const struct key *key, void *holder);
 

@@ -7,6 +7,7 @@
 static void doctor_free(struct doctor *doctor)
 {
 	settings_free(doctor->settings);
+	review_clear(&doctor->review);
 	json_decref(doctor->status);
 	json_decref(doctor->gpus);
 	json_decref(doctor->findings);

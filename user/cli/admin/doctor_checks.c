@@ -71,16 +71,32 @@ static const char *config_path(const struct doctor *doctor)
 	return doctor->config_path ?: DEFAULT_CONFIG_PATH;
 }
 
+/* The remedy follows the last mistake. */
+static void tell_diagnostics(struct doctor *doctor, enum verdict verdict, const char *remedy)
+{
+	const struct diagnostics *diagnostics = &doctor->review.diagnostics;
+	size_t left = MIN(diagnostics->mistakes, (size_t)DIAGNOSTICS_LIMIT + 1);
+
+	for (size_t i = 0; i < diagnostics->count; i++) {
+		AUTO_FREE char *line = diagnostic_line(&diagnostics->of[i]);
+
+		if (diagnostics->of[i].is_warning == (verdict == VERDICT_WARNING))
+			doctor_find(doctor, verdict, remedy && --left == 0 ? remedy : NULL, "%s",
+				    line);
+	}
+}
+
 static void check_settings(struct doctor *doctor)
 {
 	if (!doctor->settings)
-		doctor_fail(doctor,
-			    "correct that, and run doctor again for the checks that need them",
-			    "%s", doctor->settings_error.text);
+		tell_diagnostics(
+			doctor, VERDICT_FAILED,
+			"correct that, and run doctor again for the checks that need them");
 	else if (access(config_path(doctor), F_OK) < 0)
 		doctor_ok(doctor, "the defaults, since there is no %s", config_path(doctor));
 	else
 		doctor_ok(doctor, "%s is valid", config_path(doctor));
+	tell_diagnostics(doctor, VERDICT_WARNING, NULL);
 }
 
 static void check_controllers(struct doctor *doctor)

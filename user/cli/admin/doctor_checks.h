@@ -3,7 +3,7 @@
 /* doctor.c gathers the facts and prints the findings; doctor_checks.c has the checks. */
 
 #include "base/json.h"
-#include "config/settings.h"
+#include "config/review.h"
 
 enum verdict {
 	VERDICT_OK,
@@ -14,7 +14,7 @@ enum verdict {
 struct doctor {
 	const char *config_path; /* NULL: the default */
 	struct settings *settings; /* NULL if they are bad */
-	struct error settings_error;
+	struct review review;
 	json_t *status; /* NULL with no agent */
 	struct error agent_error;
 	bool agent_is_absent; /* rather than there and not answering */

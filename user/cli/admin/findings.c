@@ -9,10 +9,13 @@ void gather_facts(struct doctor *doctor)
 	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
 	AUTO_JSON json_t *request = request_new("status");
 	struct machine machine;
+	struct error error;
 
-	if (machine_read(&machine, &doctor->settings_error) == 0)
-		settings_load(doctor->config_path, &machine, &doctor->settings,
-			      &doctor->settings_error);
+	doctor->review.purpose = REVIEW_THIS_NODE;
+	if (machine_read(&machine, &error) < 0)
+		diagnose_mistake(&doctor->review.diagnostics, NULL, "%s", error.text);
+	else
+		doctor->settings = settings_review(doctor->config_path, &machine, &doctor->review);
 	doctor->agent_is_absent =
 		client_call(&client, request, &doctor->status, &doctor->agent_error) == -ENOTCONN;
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The report goes to strangers. Text that can name a user, a job or the host is never let in. */
-#include <fcntl.h>
-
 #include "base/paths.h"
 #include "cli/admin/findings.h"
 #include "cli/probe/parts.h"
@@ -10,26 +8,19 @@
 #define HIDDEN "PATH"
 #define HIDDEN_UUID "UUID"
 
-/* Reading the settings logs warnings, which quote them. */
-static void gather_silently(struct doctor *doctor)
-{
-	AUTO_CLOSE int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-	AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-	dup2(null, STDERR_FILENO);
-	gather_facts(doctor);
-	dup2(saved, STDERR_FILENO);
-}
-
 void gather_facts_without_names(struct doctor *doctor)
 {
 	json_t *warnings, *power, *meter;
 	size_t count, i;
 
 	doctor->names_no_user = true;
-	gather_silently(doctor);
-	error_format(&doctor->settings_error,
-		     "the settings have a mistake, which ballast doctor without --probe shows");
+	gather_facts(doctor);
+	review_clear(&doctor->review);
+	if (!doctor->settings)
+		diagnose_mistake(
+			&doctor->review.diagnostics, NULL,
+			"the settings have a mistake, which ballast doctor without --probe "
+			"shows");
 	warnings = json_object_get(doctor->status, "warnings");
 	count = json_array_size(warnings);
 	json_array_clear(warnings);
