@@ -2,18 +2,16 @@
 /* ballast-history: the agent's helper that owns the database. */
 
 #include <poll.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/helper.h"
+#include "base/helper_input.h"
 #include "base/log.h"
 #include "history/lines.h"
 #include "history/query.h"
 #include "history/readers.h"
 #include "protocol.h"
-
-#define READ_CHUNK_BYTES (256 * KIB)
 
 static const char help[] = "Usage: " HISTORY_HELPER " record FILE KEEP_SECONDS MAX_BYTES\n"
 			   "       " HISTORY_HELPER " read FILE\n\n"
@@ -23,11 +21,7 @@ struct service {
 	struct recorder recorder;
 	struct readers *readers;
 	uint64_t jobs, requests; /* taken so far */
-	char *input;
-	size_t input_size;
-	/* A read ends at a passed descriptor, so no more than two can be ahead of their lines. */
-	int passed_fds[2];
-	size_t passed_count;
+	struct helper_input input;
 };
 
 static void report(struct service *service)
@@ -78,22 +72,11 @@ static void take_job(struct service *service, const char *text)
 	recorder_add_job(&service->recorder, text);
 }
 
-static int take_passed_fd(struct service *service)
-{
-	int fd = service->passed_fds[0];
-
-	if (service->passed_count == 0)
-		return -1;
-	service->passed_fds[0] = service->passed_fds[1];
-	service->passed_count--;
-	return fd;
-}
-
 static void take_request(struct service *service, const char *text)
 {
 	struct recorder *recorder = &service->recorder;
 	AUTO_JSON json_t *message = json_loads(text, 0, NULL);
-	AUTO_CLOSE int fd = take_passed_fd(service);
+	AUTO_CLOSE int fd = helper_input_take_fd(&service->input);
 	json_t *known = json_object_get(message, "known");
 
 	service->requests++;
@@ -108,56 +91,18 @@ static void take_request(struct service *service, const char *text)
 	report(service);
 }
 
-static void take_lines(struct service *service)
+static void take_line(char *line, void *service)
 {
-	char *line = service->input, *end = line + service->input_size, *newline;
-
-	for (; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
-		*newline = '\0';
-		if (skip_prefix(line, SAMPLE_LINE))
-			take_sample(service, line + strlen(SAMPLE_LINE));
-		else if (skip_prefix(line, GPU_LINE))
-			take_gpu_sample(service, line + strlen(GPU_LINE));
-		else if (skip_prefix(line, INNER_LINE))
-			take_inner_cpu(service, line + strlen(INNER_LINE));
-		else if (skip_prefix(line, JOB_LINE))
-			take_job(service, line + strlen(JOB_LINE));
-		else if (skip_prefix(line, REQUEST_LINE))
-			take_request(service, line + strlen(REQUEST_LINE));
-	}
-	service->input_size = end - line;
-	memmove(service->input, line, service->input_size);
-}
-
-/* Returns false at the end of the input. */
-static bool read_input(struct service *service)
-{
-	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t)))) = {};
-	struct iovec room = { .iov_len = READ_CHUNK_BYTES };
-	struct msghdr message = { .msg_iov = &room,
-				  .msg_iovlen = 1,
-				  .msg_control = control,
-				  .msg_controllen = sizeof(control) };
-	const struct cmsghdr *header = (struct cmsghdr *)control;
-	ssize_t n;
-
-	service->input = xreallocarray(service->input, service->input_size + room.iov_len, 1);
-	room.iov_base = service->input + service->input_size;
-	n = recvmsg(STDIN_FILENO, &message, MSG_CMSG_CLOEXEC);
-	if (n < 0 && errno == ENOTSOCK)
-		n = read(STDIN_FILENO, room.iov_base, room.iov_len);
-	/* Without its descriptor, a request would be answered to the next one's client. */
-	if (n <= 0 || (message.msg_flags & MSG_CTRUNC))
-		return false;
-	if (header->cmsg_type == SCM_RIGHTS) {
-		if (service->passed_count == ARRAY_SIZE(service->passed_fds))
-			return false;
-		memcpy(&service->passed_fds[service->passed_count++], CMSG_DATA(header),
-		       sizeof(int));
-	}
-	service->input_size += n;
-	take_lines(service);
-	return true;
+	if (skip_prefix(line, SAMPLE_LINE))
+		take_sample(service, line + strlen(SAMPLE_LINE));
+	else if (skip_prefix(line, GPU_LINE))
+		take_gpu_sample(service, line + strlen(GPU_LINE));
+	else if (skip_prefix(line, INNER_LINE))
+		take_inner_cpu(service, line + strlen(INNER_LINE));
+	else if (skip_prefix(line, JOB_LINE))
+		take_job(service, line + strlen(JOB_LINE));
+	else if (skip_prefix(line, REQUEST_LINE))
+		take_request(service, line + strlen(REQUEST_LINE));
 }
 
 static void serve(struct service *service)
@@ -178,7 +123,7 @@ static void serve(struct service *service)
 		}
 		poll(sources, ARRAY_SIZE(sources),
 		     (int)howmany(subtract_or_zero(recorder->due_ns, monotonic_ns()), NS_PER_MS));
-	} while (!sources[0].revents || read_input(service));
+	} while (!sources[0].revents || helper_input_read(&service->input, take_line, service));
 }
 
 static int record(const char *path, struct retention retention)
@@ -198,7 +143,7 @@ static int record(const char *path, struct retention retention)
 	if (service.recorder.failing)
 		log_error("%s", service.recorder.trouble.text);
 	readers_free(service.readers);
-	free(service.input);
+	helper_input_clear(&service.input);
 	return service.recorder.failing ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-#include "agent/core/helper.h"
+#include "agent/core/handovers.h"
 #include "agent/report/report.h"
 #include "history/lines.h"
 #include "protocol.h"
@@ -9,25 +9,14 @@
 #define FINISHED_JOBS_KEPT 200 /* besides those that history lacks */
 #define FINISHED_JOBS_LIMIT 1000
 #define RECORDS_AT_ONCE 16
-#define REQUESTS_LIMIT 256
-#define SILENCE_LIMIT_NS (10 * NS_PER_SEC)
 #define SAMPLES_BACKLOG_BYTES (256 * KIB)
-
-/* A client that waits for the jobs that finished before it asked to be sent first. */
-struct handover {
-	STAILQ_ENTRY(handover) link;
-	char *line;
-	int fd;
-};
 
 struct history {
 	struct agent *agent;
 	struct helper *helper;
 	struct timer *timer;
-	STAILQ_HEAD(, handover) handovers;
-	uint64_t requests_queued;
-	uint64_t jobs_sent, requests_sent, requests_taken; /* since this helper started */
-	uint64_t silent_since_ns; /* while it has requests to take */
+	struct handovers handovers; /* they wait for the jobs that finished before they asked */
+	uint64_t jobs_sent; /* since this helper started */
 	uint64_t jobs_lost;
 	json_t *report; /* the helper's latest */
 };
@@ -80,29 +69,14 @@ static bool send_some_jobs(struct history *history)
 	return false;
 }
 
-static struct handover *take_handover(struct history *history)
-{
-	struct handover *handover = STAILQ_FIRST(&history->handovers);
-
-	STAILQ_REMOVE_HEAD(&history->handovers, link);
-	history->requests_queued--;
-	return handover;
-}
-
 static void send_what_waits(void *owner)
 {
 	struct history *history = owner;
 
-	if (send_some_jobs(history)) {
+	if (send_some_jobs(history))
 		timer_set(history->timer, monotonic_ns());
-		return;
-	}
-	while (history->requests_queued && helper_can_send(history->helper)) {
-		AUTO_FREE struct handover *handover = take_handover(history);
-
-		history->requests_sent++;
-		helper_send(history->helper, handover->line, handover->fd);
-	}
+	else
+		handovers_send(&history->handovers, history->helper);
 }
 
 static void on_timer(struct agent *agent, void *history)
@@ -224,8 +198,7 @@ static void on_report(void *owner, const json_t *report)
 
 	json_decref(history->report);
 	history->report = json_deep_copy(report);
-	history->requests_taken = json_get_int(report, "requests");
-	history->silent_since_ns = monotonic_ns();
+	handovers_take_report(&history->handovers, report);
 	if (aside) {
 		agent_warn(history->agent, "history damaged", "history: %s", aside);
 		event_record(history->agent, (struct event){ .type = "error" }, "history: %s",
@@ -233,20 +206,6 @@ static void on_report(void *owner, const json_t *report)
 	}
 	if (json_get_bool(report, "send_again"))
 		send_all_again(history, 0);
-}
-
-static void refuse_handovers(struct history *history)
-{
-	static const char refusal[] = "{\"error\":\"history is not running; ballast status says "
-				      "why\",\"code\":\"failed\"}\n";
-
-	while (history->requests_queued) {
-		AUTO_FREE struct handover *handover = take_handover(history);
-
-		send(handover->fd, refusal, strlen(refusal), MSG_NOSIGNAL | MSG_DONTWAIT);
-		close(handover->fd);
-		free(handover->line);
-	}
 }
 
 static void on_helper_ended(void *owner)
@@ -257,21 +216,15 @@ static void on_helper_ended(void *owner)
 	count_lost(history,
 		   json_get_int(history->report, "lost") + send_all_again(history, unwritten));
 	json_decref(TAKE_PTR(history->report));
-	history->jobs_sent = history->requests_sent = history->requests_taken = 0;
+	history->jobs_sent = 0;
+	handovers_forget_helper(&history->handovers);
 	if (!helper_is_healthy(history->helper))
-		refuse_handovers(history);
-}
-
-static uint64_t requests_waiting(const struct history *history)
-{
-	return history->requests_queued +
-		subtract_or_zero(history->requests_sent, history->requests_taken);
+		handovers_refuse(&history->handovers, "history");
 }
 
 int history_check(const struct history *history, struct error *error)
 {
 	const struct agent *agent = history->agent;
-	uint64_t waiting = requests_waiting(history);
 
 	if (agent->options.observe)
 		return error_set(
@@ -283,8 +236,7 @@ int history_check(const struct history *history, struct error *error)
 	if (!helper_is_healthy(history->helper))
 		return error_set(error, -EIO, "%s",
 				 json_get_text(agent->warnings, "history") ?: "history has failed");
-	if (waiting >= REQUESTS_LIMIT ||
-	    (waiting && monotonic_ns() - history->silent_since_ns > SILENCE_LIMIT_NS))
+	if (handovers_are_stuck(&history->handovers))
 		return error_set(error, -EBUSY, "history does not keep up; check the disk under %s",
 				 agent->options.state_directory);
 	return 0;
@@ -292,13 +244,7 @@ int history_check(const struct history *history, struct error *error)
 
 void history_hand_over(struct history *history, const json_t *message, int fd)
 {
-	struct handover *handover = xcalloc(1, sizeof(*handover));
-
-	if (!requests_waiting(history))
-		history->silent_since_ns = monotonic_ns();
-	*handover = (struct handover){ .line = line_of(REQUEST_LINE, message), .fd = fd };
-	STAILQ_INSERT_TAIL(&history->handovers, handover, link);
-	history->requests_queued++;
+	handovers_add(&history->handovers, REQUEST_LINE, message, fd);
 	send_what_waits(history);
 }
 
@@ -332,7 +278,7 @@ void history_reload(struct agent *agent)
 
 	helper_run(agent->history->helper, history_is_on(agent) ? argv : NULL);
 	if (!history_is_on(agent))
-		refuse_handovers(agent->history);
+		handovers_refuse(&agent->history->handovers, "history");
 }
 
 void history_open(struct agent *agent)
@@ -344,7 +290,7 @@ void history_open(struct agent *agent)
 	history->agent = agent;
 	history->helper = helper_new(agent, "history", &hooks, history);
 	history->timer = timer_new(agent, on_timer, history);
-	STAILQ_INIT(&history->handovers);
+	handovers_init(&history->handovers);
 	TAILQ_FOREACH(job, &agent->jobs->finished, link)
 		job->history = HISTORY_MAY_HAVE;
 }
@@ -355,7 +301,7 @@ void history_close(struct history *history)
 		return;
 	while (send_some_jobs(history))
 		;
-	refuse_handovers(history);
+	handovers_refuse(&history->handovers, "history");
 	helper_free(history->helper);
 	timer_free(history->timer);
 	json_decref(history->report);
