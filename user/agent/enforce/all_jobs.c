@@ -37,6 +37,30 @@ static void warn_of_gaps(struct agent *agent)
 		agent_clear_warning(agent, "huge pages");
 }
 
+/* What a manager has written stands, so a new rule need not change any file. */
+static void refresh_job(struct agent *agent, struct job *job)
+{
+	static const enum limit ceilings[] = { LIMIT_MEMORY, LIMIT_HIGH, LIMIT_SWAP };
+	struct group *group = &job->group;
+	struct limit_values old = group_limits(group), new;
+
+	limits_refresh(agent, job);
+	new = group_limits(group);
+	for (size_t i = 0; i < ARRAY_SIZE(ceilings); i++) {
+		enum limit limit = ceilings[i];
+
+		if (old.of[limit] == new.of[limit] || group->limits.given.of[limit] != NO_VALUE)
+			continue;
+		event_record(agent,
+			     (struct event){ "limit", group, false, limit_file(limit),
+					     event_value(old.of[limit]),
+					     event_value(new.of[limit]) },
+			     "new settings change the ceilings of %s: %s", group_label(group).text,
+			     group->limits.basis ?: "none are ours");
+		return;
+	}
+}
+
 void all_jobs_reload(struct agent *agent)
 {
 	const struct settings *settings = agent->settings;
@@ -49,23 +73,9 @@ void all_jobs_reload(struct agent *agent)
 	agent->all_jobs->limits.given.of[LIMIT_MEMORY] =
 		bounded ? ceilings_ram_cap(&settings->memory, settings->real_mib) : NO_VALUE;
 	limits_apply(agent, agent->all_jobs);
-	for_each_job(job, agent) {
-		struct ceilings old = job->group.limits.ceilings,
-				*new = &job->group.limits.ceilings;
-
-		if (!job_has_limits(job))
-			continue;
-		limits_refresh(agent, job);
-		if (old.memory_max != new->memory_max || old.memory_high != new->memory_high ||
-		    old.swap_max != new->swap_max)
-			event_record(agent,
-				     (struct event){ "limit", &job->group, false, "memory.max",
-						     event_value(old.memory_max),
-						     event_value(new->memory_max) },
-				     "new settings change the ceilings of %s: %s",
-				     group_label(&job->group).text,
-				     job->group.limits.basis ?: "none are ours");
-	}
+	for_each_job(job, agent)
+		if (job_has_limits(job))
+			refresh_job(agent, job);
 }
 
 static int make_common_parent(struct agent *agent, struct error *error)
