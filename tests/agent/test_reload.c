@@ -153,6 +153,144 @@ SCENARIO(waiting_job_outlasts_a_cpu_that_is_offline_for_a_while)
 	assert_non_null(second->cgroup);
 }
 
+static const char *item(const json_t *result, const char *list, size_t index)
+{
+	return json_string_value(json_array_get(json_object_get(result, list), index)) ?: "";
+}
+
+SCENARIO(reload_request_is_answered_with_the_outcome)
+{
+	const json_t *result;
+
+	boot();
+	start_agent("MinRAMSpace=40M");
+	run(ALICE, "mem=4M");
+	faults.thread_delay_ns = 3 * NS_PER_SEC;
+	write_file(SETTINGS_FILE, "MinRAMSpace=50M\nGoverour=load\nMaxJobs=0");
+	result = ask(ROOT, "reload");
+	assert_true(json_is_false(json_object_get(result, "reloaded")));
+	assert_contains(item(result, "mistakes", 0), "ballast.conf:2: unknown key");
+	assert_contains(item(result, "mistakes", 1), "ballast.conf:3: MaxJobs");
+	assert_contains(item(look("status"), "warnings", 0), "ballast.conf:3: MaxJobs");
+	assert_file(JOB_CGROUP(1) "/memory.max", "41943040");
+
+	write_file(SETTINGS_FILE, "MinRAMSpace=50M\n[group staf]");
+	result = ask(ROOT, "reload");
+	assert_true(json_get_bool(result, "reloaded"));
+	assert_contains(item(result, "warnings", 0), "ballast.conf:2: there is no group");
+	assert_job("1", "limits.memory_max", "52428800");
+	assert_refused(ask(ALICE, "reload"), "only root");
+}
+
+SCENARIO(reload_request_is_not_answered_by_a_reload_that_began_earlier)
+{
+	boot();
+	start_observer("");
+	faults.thread_delay_ns = 3 * NS_PER_SEC;
+	reload_agent(NULL);
+	assert_true(json_get_bool(ask(ROOT, "reload"), "reloaded"));
+	assert_int_equal(trace_count("the settings are reloaded"), 2);
+}
+
+SCENARIO(reload_that_has_been_reported_as_failed_never_takes_effect)
+{
+	boot();
+	start_agent("MinRAMSpace=40M");
+	run(ALICE, "mem=4M");
+	pass_seconds(20);
+	faults.thread_delay_ns = 100 * NS_PER_SEC;
+	write_file(SETTINGS_FILE, "MinRAMSpace=50M");
+	assert_refused(ask(ROOT, "reload"), "have not been read in 30s");
+	faults.thread_delay_ns = 0;
+	pass_seconds(200);
+	assert_file(JOB_CGROUP(1) "/memory.max", "41943040");
+	assert_true(json_get_bool(ask(ROOT, "reload"), "reloaded"));
+	assert_int_equal(json_array_size(json_object_get(look("status"), "warnings")), 0);
+}
+
+SCENARIO(start_names_every_mistake)
+{
+	boot();
+	assert_contains(try_start_agent("Goverour=load\nMaxJobs=0"), "ballast.conf:2: MaxJobs");
+	assert_int_equal(trace_count("ballast.conf:1: unknown key"), 2); /* the log, and the exit */
+}
+
+#define CONFIGLESS "/run/slurm/conf/cgroup.conf"
+#define SLURMS_RULE "ConstrainRAMSpace=yes ConstrainSwapSpace=yes AllowedRAMSpace=150"
+
+SCENARIO(cgroup_conf_that_is_not_there_yet_is_read_when_it_comes)
+{
+	boot();
+	start_agent("CgroupConf=" CONFIGLESS);
+	run(ALICE, "mem=100M");
+	pass_seconds(60);
+	assert_file(JOB_CGROUP(1) "/memory.max", "104857600");
+	assert_contains(item(look("status"), "warnings", 0), CONFIGLESS);
+	write_file(CONFIGLESS, "");
+	pass_seconds(0.9);
+	write_file(CONFIGLESS, SLURMS_RULE);
+	pass_seconds(3);
+	assert_file(JOB_CGROUP(1) "/memory.max", "157286400");
+	assert_int_equal(json_array_size(json_object_get(look("status"), "warnings")), 0);
+	pass_seconds(60);
+	assert_int_equal(trace_count("the settings are reloaded"), 1);
+}
+
+SCENARIO(cgroup_conf_that_comes_with_a_mistake_is_read_again_once_it_changes)
+{
+	boot();
+	start_agent("CgroupConf=" CONFIGLESS);
+	run(ALICE, "mem=100M");
+	write_file(CONFIGLESS, "ConstrainRamSpce=yes");
+	pass_seconds(60);
+	assert_int_equal(trace_count("were not reloaded"), 1);
+	write_file(CONFIGLESS, SLURMS_RULE);
+	pass_seconds(3);
+	assert_file(JOB_CGROUP(1) "/memory.max", "157286400");
+}
+
+SCENARIO(reload_does_not_give_up_a_cgroup_conf_that_has_gone)
+{
+	boot();
+	write_file(CONFIGLESS, SLURMS_RULE);
+	start_agent("CgroupConf=" CONFIGLESS);
+	run(ALICE, "mem=100M");
+	write_file(CONFIGLESS, NULL);
+	assert_contains(item(ask(ROOT, "reload"), "mistakes", 0),
+			"ballast.conf:1: CgroupConf: cannot read " CONFIGLESS);
+	assert_file(JOB_CGROUP(1) "/memory.max", "157286400");
+}
+
+static void slurm_sets(const char *file, const char *value)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", slurm_cgroup(7), file);
+
+	write_file(path, value);
+}
+
+SCENARIO(reload_tells_only_of_ceilings_that_it_changes)
+{
+	boot();
+	start_agent("");
+	start_slurm_step(7, "0", ALICE);
+	start_slurm_step(8, "0", ALICE);
+	slurm_sets("memory.max", "209715200");
+	slurm_sets("memory.high", "209715200");
+	slurm_sets("memory.swap.max", "0");
+	pass_seconds(3);
+	reload_agent("[slurm] Enforce=memory");
+	reload_agent("AllowedRAMSpace=150\n[slurm] Enforce=memory");
+	reload_agent("");
+	assert_int_equal(trace_count("new settings change"), 0);
+
+	slurm_sets("memory.swap.max", "max");
+	pass_seconds(3);
+	reload_agent("[slurm] Enforce=memory");
+	assert_int_equal(trace_count("new settings change"), 1);
+	assert_string_equal(read_file("%s/memory.swap.max", slurm_cgroup(7)), "0");
+	assert_contains(job_field("slurm-7", "events"), "\"what\":\"memory.swap.max\"");
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

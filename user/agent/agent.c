@@ -51,6 +51,8 @@ static const struct notifications notifications = {
 	.event = publish_event,
 	.notice = client_tell,
 	.answered = server_retry_parked,
+	.reload_asked = agent_reload,
+	.reload_overdue = reload_give_up,
 	.job_created = frequency_place_job,
 	.step_started = on_step_started,
 	.step_finished = client_tell_finished,
@@ -272,7 +274,7 @@ static bool restore_node(struct agent *agent)
 /* Or a write could land after the restore, or under the next agent. */
 static void finish_writes(struct agent *agent)
 {
-	work_abandon(&agent->reload);
+	reload_stop(agent);
 	work_abandon(&agent->meter_reading);
 	power_stop(agent);
 	checkpoints_finish_step(agent);
@@ -307,7 +309,7 @@ bool agent_stop(struct agent *agent, enum stop_kind kind)
 
 void agent_close(struct agent *agent)
 {
-	work_abandon(&agent->reload);
+	reload_stop(agent);
 	cluster_close(agent);
 	server_close(TAKE_PTR(agent->server));
 	sources_close(agent);

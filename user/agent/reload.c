@@ -2,6 +2,8 @@
 #include "agent/reload.h"
 
 #include "agent/agent.h"
+#include "agent/api/handlers.h"
+#include "agent/cgroup_conf_wait.h"
 #include "agent/core/work.h"
 #include "agent/loop/cluster.h"
 #include "agent/loop/following.h"
@@ -59,6 +61,10 @@ void loaded_settings_clear(struct loaded_settings *loaded)
 
 void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 {
+	if (loaded->review.lacks_cgroup_conf)
+		cgroup_conf_wait_begin(agent);
+	else
+		cgroup_conf_wait_end(agent);
 	snapshot(agent);
 	queues_save(agent);
 	sample_gpus_reload(agent);
@@ -99,18 +105,23 @@ static void take_settings(struct agent *agent, struct loaded_settings *loaded)
 		     removed);
 }
 
-static void on_read(struct agent *agent, void *owner, void *loaded, int r,
-		    const struct error *error)
+static void keep_old_settings(struct agent *agent, const char *why, const struct error *error)
 {
+	agent_warn(agent, "settings", "the old settings stay, because %s%s", why, error->text);
+	event_record(agent, (struct event){ .type = "reload_failed" },
+		     "the settings were not reloaded: %s", error->text);
+}
+
+static void on_read(struct agent *agent, void *owner, void *data, int r, const struct error *error)
+{
+	struct loaded_settings *loaded = data;
+
 	agent->reload_began_ns = 0;
-	if (r == 0) {
+	if (r == 0)
 		take_settings(agent, loaded);
-	} else {
-		agent_warn(agent, "settings", "the old settings stay, because the new are bad: %s",
-			   error->text);
-		event_record(agent, (struct event){ .type = "reload_failed" },
-			     "the settings were not reloaded: %s", error->text);
-	}
+	else
+		keep_old_settings(agent, "the new are bad: ", error);
+	server_answer_reload(agent, &loaded->review.diagnostics, r < 0 ? error : NULL);
 	if (agent->reload_again)
 		agent_reload(agent);
 	agent->notify->answered(agent);
@@ -135,6 +146,9 @@ void agent_reload(struct agent *agent)
 	loaded = xcalloc(1, sizeof(*loaded));
 	*loaded = (struct loaded_settings){ agent->options.config_path, queues_to_keep(agent),
 					    .meter_basis = xstrdup(meters_basis(agent)) };
+	/* Running jobs' ceilings must not change because slurmd is down, or a path is misspelt. */
+	loaded->review.needs_cgroup_conf = agent->settings->cgroup_conf && !agent->cgroup_conf_wait;
+	agent->reloads_begun++;
 	work_start(agent, &agent->reload, &steps, NULL, loaded);
 }
 
@@ -150,4 +164,25 @@ void reload_tick(struct agent *agent)
 		work_abandon(&agent->reload);
 		agent_reload(agent);
 	}
+}
+
+void reload_give_up(struct agent *agent)
+{
+	struct error error;
+
+	error_format(&error,
+		     "the new settings have not been read in 30s; see to the directory "
+		     "server or the meter, and reload again");
+	work_abandon(&agent->reload);
+	agent->reloads_begun += agent->reload_again;
+	agent->reload_again = false;
+	agent->reload_began_ns = 0;
+	keep_old_settings(agent, "", &error);
+	server_answer_reload(agent, &(struct diagnostics){}, &error);
+}
+
+void reload_stop(struct agent *agent)
+{
+	work_abandon(&agent->reload);
+	cgroup_conf_wait_end(agent);
 }

@@ -26,3 +26,9 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded);
 
 /* Deals with a reload that is stuck. */
 void reload_tick(struct agent *agent);
+
+/* Fails the one that is under way, and any that was to follow it. */
+void reload_give_up(struct agent *agent);
+
+/* None takes effect after this. */
+void reload_stop(struct agent *agent);

@@ -47,5 +47,6 @@ COMMAND(plan_cluster)
 
 HEADING("Looking after the agent")
 COMMAND(doctor)
+COMMAND(reload)
 COMMAND(forgive)
 COMMAND(restore)

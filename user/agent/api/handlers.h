@@ -99,6 +99,12 @@ void publish_event(struct agent *agent, uint64_t uid, const char *line);
 /* forgive.c */
 int handle_forgive(struct call *call);
 
+/* reload.c. The second answers all who asked before the latest reload began. */
+struct diagnostics;
+int handle_reload(struct call *call);
+void server_answer_reload(struct agent *agent, const struct diagnostics *diagnostics,
+			  const struct error *failure);
+
 /* gpus.c */
 int handle_gpus(struct call *call);
 json_t *gpu_records(struct call *call, bool with_processes);

@@ -47,6 +47,7 @@ static const struct operation {
 	{ "resume", CHANGES, .change = handle_resume, .control = CONTROL_SUSPEND },
 	{ "cancel", CHANGES, .change = handle_cancel, .control = CONTROL_END },
 	{ "forgive", ADMINISTERS, .handle = handle_forgive },
+	{ "reload", INFORMS, .handle = handle_reload },
 	{ "power", READS, .handle = handle_power },
 	{ "power_cap", ADMINISTERS, .handle = handle_power_cap },
 	{ "grant", CHANGES, .handle = handle_grant },

@@ -83,7 +83,7 @@ static void connection_close(struct connection *connection)
  */
 static void choose_wakeup(struct connection *connection)
 {
-	bool waits = connection->awaited.id || connection->parked;
+	bool waits = connection->awaited.id || connection->awaited_reload || connection->parked;
 	bool has_request = !waits && bytes_find_newline(&connection->input);
 	uint32_t events = waits ? 0 : EPOLLIN;
 
@@ -302,7 +302,7 @@ static int on_connection_ready(sd_event_source *source, int fd, uint32_t events,
 		flush_output(connection);
 	} else if (connection->stream.state) {
 		continue_stream(connection);
-	} else if (connection->awaited.id) {
+	} else if (connection->awaited.id || connection->awaited_reload) {
 		connection_break(connection); /* only a hang-up wakes it */
 	} else {
 		/* A hang-up wakes one that is parked, whose request still counts. */
@@ -321,7 +321,7 @@ static int on_connection_ready(sd_event_source *source, int fd, uint32_t events,
 
 void connection_end_awaiting(struct connection *connection)
 {
-	connection->awaited.id = 0;
+	connection->awaited.id = connection->awaited_reload = 0;
 	start_silence_timer(connection);
 	choose_wakeup(connection);
 }
@@ -362,6 +362,8 @@ static void on_connection_timer(struct agent *agent, void *context)
 	connection->was_parked |= connection->parked;
 	if (!connection->broken && connection->parked)
 		unpark(connection);
+	else if (!connection->broken && connection->awaited_reload)
+		agent->notify->reload_overdue(agent);
 	else if (!connection->broken && connection->awaited.id && !connection->awaited.patient)
 		connection_answer_awaited(connection);
 	else if (connection->broken ||

@@ -44,6 +44,7 @@ struct connection {
 	bool follows_events;
 	struct step *step; /* whose client this is */
 	struct awaited awaited;
+	uint64_t awaited_reload; /* by agent->reloads_begun; 0: none */
 	struct bytes payload; /* the parts that have come for its next submission */
 };
 

@@ -27,6 +27,9 @@ struct notifications {
 	void (*notice)(struct step *step, const char *text);
 	/* A name or new settings have come, which a request may have waited for. */
 	void (*answered)(struct agent *agent);
+	void (*reload_asked)(struct agent *agent);
+	/* A caller can wait no longer for the reload, which must then never take effect. */
+	void (*reload_overdue)(struct agent *agent);
 	/* A job's cgroup is new and empty. An error fails its launch. */
 	int (*job_created)(struct agent *agent, struct job *job, struct error *error);
 	void (*step_started)(struct agent *agent, struct step *step);
@@ -60,6 +63,8 @@ struct agent {
 	struct work *reload;
 	bool reload_again; /* after the one that is under way */
 	uint64_t reload_began_ns; /* 0 unless one is under way */
+	uint64_t reloads_begun;
+	struct cgroup_conf_wait *cgroup_conf_wait; /* NULL unless that file is missing */
 
 	/* core */
 	sd_event *loop;
