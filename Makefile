@@ -47,7 +47,7 @@ LIBRARY := $(BUILD)/libballast.a
 TEST_LIBRARY := $(BUILD)/libtesting.a
 PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd $(BUILD)/ballast-cluster
 PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-launch $(BUILD)/ballast-metrics $(BUILD)/ballast-restore
-PROGRAMS += $(BUILD)/ballast-gpu $(BUILD)/ballast-hook $(BUILD)/ballast-top
+PROGRAMS += $(BUILD)/ballast-gpu $(BUILD)/ballast-hook $(BUILD)/ballast-slurm $(BUILD)/ballast-top
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -92,6 +92,7 @@ $(BUILD)/ballast-hook: $(call objects,user/hook) $(LIBRARY)
 $(BUILD)/ballast-launch: $(call objects,user/launch) $(LIBRARY)
 $(BUILD)/ballast-metrics: $(BUILD)/obj/user/metrics/main.o $(LIBRARY)
 $(BUILD)/ballast-restore: $(call objects,user/restore) $(LIBRARY)
+$(BUILD)/ballast-slurm: $(filter-out %/spank_ballast.o,$(call objects,user/slurm)) $(LIBRARY)
 $(PROGRAMS):
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
 

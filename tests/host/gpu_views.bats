@@ -170,7 +170,7 @@ record() {
 	assert_contains "${lines[4]}" '+ at least'
 	run -0 ballast history --database history.db --csv
 	assert_matches "${lines[0]}" ',hugetlb_peak_bytes,request_gpus,gpus,gpus_used,gpu_seconds,gpu_utilization,gpu_memory_peak_bytes,gpu_energy_joules,gpu_incomplete,gpu_damaged,'
-	assert_matches "${lines[2]}" ',4,4,1,400,0.2,32212254720,52000,false,,{6}$'
+	assert_matches "${lines[2]}" ',4,4,1,400,0.2,32212254720,52000,false,,{6}(,|$)'
 }
 
 @test "a report has the GPUs' figures and plots, and says that too many were asked for" {

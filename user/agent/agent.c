@@ -34,6 +34,11 @@ static void on_job_finished(struct agent *agent, struct job *job)
 	history_job_finished(agent);
 }
 
+static void on_job_settled(struct agent *agent, struct job *job)
+{
+	totals_count_outcome(agent, job);
+}
+
 static void on_step_started(struct agent *agent, struct step *step)
 {
 	client_tell_started(step);
@@ -58,6 +63,7 @@ static const struct notifications notifications = {
 	.step_finished = client_tell_finished,
 	.job_steady = server_answer_awaiting,
 	.job_finished = on_job_finished,
+	.job_settled = on_job_settled,
 	.submission_saved = submit_saved,
 	.capacity_changed = scheduler_wake,
 	.cpus_changed = frequency_cpus_changed,

@@ -122,6 +122,11 @@ static const struct family logins[] = {
 	{ "hook_failures_total", COUNTER, "hook.failures", "Those runs that failed or took too long" },
 	{ "hook_dropped_total", COUNTER, "hook.dropped", "Events that the hook never got" },
 	{ "hook_queued", GAUGE, "hook.queued", "Events that wait for the hook" },
+	{ "slurm_controller_up", GAUGE, "slurm_controller.working", "Whether slurmctld answered the last time that it was asked" },
+	{ "slurm_questions_total", COUNTER, "slurm_controller.questions", "Times that slurmctld was asked about a job" },
+	{ "slurm_failures_total", COUNTER, "slurm_controller.failures", "Those questions that got no answer" },
+	{ "slurm_jobs_pending", GAUGE, "slurm_controller.jobs_pending", "Jobs whose name or final state is still to come from slurmctld" },
+	{ "slurm_states_missed_total", COUNTER, "slurm_controller.states_missed", "Jobs that slurmctld had forgotten when it was asked how they ended" },
 	{},
 };
 

@@ -72,7 +72,7 @@ static void PRINTF_LIKE(2) append(struct text *text, const char *format, ...)
 		text->length += MIN((size_t)length, room - 1);
 }
 
-/* A name that JSON would have to escape could match no section of ballast.conf. */
+/* A name that JSON would have to escape is left to the controller to tell. */
 static void append_name(struct text *request, const char *key, const char *name)
 {
 	if (!name || !*name || strlen(name) > NAME_LIMIT)
@@ -81,6 +81,14 @@ static void append_name(struct text *request, const char *key, const char *name)
 		if (*c < ' ' || *c > '~' || *c == '"' || *c == '\\')
 			return;
 	append(request, ",\"%s\":\"%s\"", key, name);
+}
+
+static void append_variable(struct text *request, const char *key, const char *variable)
+{
+	const char *text = getenv(variable) ?: "";
+
+	if (isdigit((unsigned char)*text))
+		append(request, ",\"%s\":%u", key, (uint32_t)strtoul(text, NULL, 10));
 }
 
 static long now_ms(void)
@@ -205,6 +213,17 @@ static void append_cpus(spank_t spank, struct text *request)
 	       MIN(MAX(count_cores(cores), cpus), UINT16_MAX));
 }
 
+/* For any step but a script, slurmstepd takes these from the user's environment. */
+static void append_array(spank_t spank, struct text *request)
+{
+	uint32_t index = item_u32(spank, S_JOB_ARRAY_TASK_ID);
+
+	if (item_u32(spank, S_JOB_STEPID) == SLURM_BATCH_SCRIPT && index < NO_VAL &&
+	    item_u32(spank, S_JOB_ARRAY_ID))
+		append(request, ",\"array_job_id\":%u,\"array_task_id\":%u",
+		       item_u32(spank, S_JOB_ARRAY_ID), index);
+}
+
 /* The user controls this, and can gain by it only what --cpu-freq gives. */
 static bool sets_frequency(spank_t spank)
 {
@@ -236,6 +255,10 @@ int slurm_spank_job_prolog(spank_t spank, int count, char **words)
 	append(&note, ",\"nodes\":%u", (uint32_t)nodes);
 	append_name(&note, "partition", getenv("SLURM_JOB_PARTITION"));
 	append_name(&note, "qos", getenv("SLURM_JOB_QOS"));
+	append_name(&note, "account", getenv("SLURM_JOB_ACCOUNT"));
+	append_name(&note, "cluster", getenv("SLURM_CLUSTER_NAME"));
+	append_variable(&note, "het_job_id", "SLURM_HET_JOB_ID");
+	append_variable(&note, "restart_count", "SLURM_JOB_RESTART_COUNT");
 	mkdir(NOTES_DIRECTORY, 0700);
 	fd = open(note_path(spank).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	if (fd >= 0)
@@ -253,7 +276,6 @@ int slurm_spank_job_epilog(spank_t spank, int count, char **words)
 int slurm_spank_task_post_fork(spank_t spank, int count, char **words)
 {
 	struct text request = {}, reply = {};
-	char qos[NAME_LIMIT + 1];
 	int task = 0;
 
 	spank_get_item(spank, S_TASK_ID, &task);
@@ -266,11 +288,7 @@ int slurm_spank_task_post_fork(spank_t spank, int count, char **words)
 	append_cpus(spank, &request);
 	if (sets_frequency(spank))
 		append(&request, ",\"sets_frequency\":true");
-	/* Older prologs are not told the QOS. For a script, slurmstepd overwrites the user's value.
-	 */
-	if (item_u32(spank, S_JOB_STEPID) == SLURM_BATCH_SCRIPT &&
-	    spank_getenv(spank, "SLURM_JOB_QOS", qos, sizeof(qos)) == ESPANK_SUCCESS)
-		append_name(&request, "qos", qos);
+	append_array(spank, &request);
 	append_note(spank, &request);
 	ask(&request, read_options(count, words).timeout_ms, &reply);
 	return ESPANK_SUCCESS;

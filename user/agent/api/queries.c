@@ -3,6 +3,7 @@
 #include "agent/api/handlers.h"
 #include "agent/report/hook.h"
 #include "agent/sources/login_status.h"
+#include "agent/sources/slurm.h"
 #include "history/event_log.h"
 #include "version.h"
 
@@ -107,6 +108,7 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "logins",
 			    logins_status(agent, call->sees_all ? NO_VALUE : call->uid));
 	json_object_set_new(status, "hook", hook_status(agent));
+	json_object_set_new(status, "slurm_controller", slurm_controller_status(agent));
 	json_put_bool(status, "private_data", agent->settings->private_data);
 	warnings = json_array();
 	json_object_foreach(agent->warnings, topic, warning)

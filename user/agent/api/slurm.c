@@ -15,6 +15,22 @@ static struct group *live_step_named(struct job *job, const char *name)
 	return NULL;
 }
 
+/* SPANK calls each component of a step by the step's number alone: 0 for 0+1. */
+static struct group *live_component(struct job *job, const char *name, const char *callers_cgroup)
+{
+	for_each_step(step, job) {
+		const char *rest = skip_prefix(step->group.name, name);
+		AUTO_FREE char *directory = NULL;
+
+		if (!slurm_group_is_live(&step->group) || !rest || *rest != '+')
+			continue;
+		directory = xasprintf("%s/step_%s", job->group.cgroup, step->group.name);
+		if (cgroup_is_within(callers_cgroup, directory))
+			return &step->group;
+	}
+	return NULL;
+}
+
 /* By the caller's cgroup, since a path need not hold the id, and slurmds may share a node. */
 static struct group *callers_step(const struct call *call, const char *name)
 {
@@ -24,7 +40,7 @@ static struct group *callers_step(const struct call *call, const char *name)
 		return NULL;
 	for_each_job(job, call->agent)
 		if (slurm_group_is_live(&job->group) && cgroup_is_within(cgroup, job->group.cgroup))
-			return live_step_named(job, name);
+			return live_step_named(job, name) ?: live_component(job, name, cgroup);
 	return NULL;
 }
 
@@ -54,13 +70,18 @@ static int find_step(struct call *call, struct group **ret, uint64_t *ret_job_id
 struct allocation {
 	uint64_t uid, nodes;
 	uint64_t job_mem_bytes, step_mem_bytes, job_cpus, step_cpus; /* 0: none */
-	const char *partition, *qos;
+	uint64_t array_job_id, array_task_id, het_job_id, restart_count; /* NO_VALUE: not told */
+	const char *partition, *qos, *account, *cluster;
 	bool sets_frequency;
 };
 
 static int read_allocation(struct call *call, struct allocation *ret)
 {
 	*ret = (struct allocation){ .uid = NO_VALUE,
+				    .array_job_id = NO_VALUE,
+				    .array_task_id = NO_VALUE,
+				    .het_job_id = NO_VALUE,
+				    .restart_count = NO_VALUE,
 				    .sets_frequency =
 					    json_get_bool(call->request, "sets_frequency") };
 	return call_amount(call, "uid", UINT32_MAX, &ret->uid)				    ?:
@@ -69,14 +90,47 @@ static int read_allocation(struct call *call, struct allocation *ret)
 		call_amount(call, "step_mem_bytes", SIZE_LIMIT_BYTES, &ret->step_mem_bytes) ?:
 		call_amount(call, "job_cpus", UINT16_MAX, &ret->job_cpus)		    ?:
 		call_amount(call, "step_cpus", UINT16_MAX, &ret->step_cpus)		    ?:
+		call_amount(call, "array_job_id", UINT32_MAX, &ret->array_job_id)	    ?:
+		call_amount(call, "array_task_id", UINT32_MAX, &ret->array_task_id)	    ?:
+		call_amount(call, "het_job_id", UINT32_MAX, &ret->het_job_id)		    ?:
+		call_amount(call, "restart_count", UINT32_MAX, &ret->restart_count)	    ?:
+		call_text(call, "account", NAME_LIMIT_BYTES, &ret->account)		    ?:
+		call_text(call, "cluster", NAME_LIMIT_BYTES, &ret->cluster)		    ?:
 		call_text(call, "partition", NAME_LIMIT_BYTES, &ret->partition)		    ?:
 		call_text(call, "qos", NAME_LIMIT_BYTES, &ret->qos);
 }
 
-static void keep_text(char **field, const char *text)
+static void keep_number(uint64_t *field, uint64_t number)
 {
-	if (text)
-		REPLACE_PTR(*field, xstrdup(text));
+	if (number != NO_VALUE)
+		*field = number;
+}
+
+/* What the controller has said is newer than the prolog's word. */
+static void take_description(struct slurm_facts *slurm, const struct allocation *given)
+{
+	if (slurm->is_told && slurm->partition)
+		return;
+	keep_number(&slurm->array_job_id, given->array_job_id);
+	keep_number(&slurm->array_task_id, given->array_task_id);
+	keep_number(&slurm->het_job_id, given->het_job_id);
+	keep_number(&slurm->restart_count, given->restart_count);
+	if (slurm->het_job_id == slurm->job_id)
+		slurm->het_job_offset = 0;
+	slurm_keep_text(&slurm->partition, given->partition);
+	slurm_keep_text(&slurm->qos, given->qos);
+	slurm_keep_text(&slurm->account, given->account);
+	slurm_keep_text(&slurm->cluster, given->cluster);
+}
+
+static void check_qos(struct agent *agent, const struct slurm_facts *slurm)
+{
+	if (slurm->qos)
+		agent_clear_warning(agent, SLURM_QOS_TOPIC);
+	else if (agent->settings->qos_count && !agent->settings->slurm.ask_controller)
+		agent_warn(agent, SLURM_QOS_TOPIC,
+			   "[qos] sections have no effect, since this Slurm does not tell a node a "
+			   "job's QOS; set AskController=yes under [slurm]");
 }
 
 static void allocate(struct agent *agent, struct group *group, uint64_t mem_bytes, double cpus)
@@ -104,11 +158,15 @@ int handle_slurm_start(struct call *call)
 		user_name_fetch(call->agent, job->uid);
 	}
 	slurm_facts(job)->job_id = id;
-	slurm_facts(job)->nodes = MAX(slurm_facts(job)->nodes, given.nodes);
 	slurm_facts(job)->sets_frequency |= given.sets_frequency;
-	keep_text(&slurm_facts(job)->partition, given.partition);
-	keep_text(&slurm_facts(job)->qos, given.qos);
+	take_description(slurm_facts(job), &given);
+	check_qos(call->agent, slurm_facts(job));
+	if (given.nodes > slurm_facts(job)->nodes) {
+		slurm_facts(job)->nodes = given.nodes;
+		slurm_facts(job)->inquiry.due_ns = 0; /* it depends on how many will ask */
+	}
 	slurm_job_update(call->agent, job);
+	slurm_controller_wake(call->agent);
 	allocate(call->agent, &job->group, given.job_mem_bytes,
 		 fmax(job->group.request.cpus, (double)given.job_cpus));
 	allocate(call->agent, step, given.step_mem_bytes, (double)given.step_cpus);

@@ -37,6 +37,8 @@ struct notifications {
 	/* No change to it is under way any more. */
 	void (*job_steady)(struct agent *agent, struct job *job);
 	void (*job_finished)(struct agent *agent, struct job *job);
+	/* After that, for one that has awaited its final state: it has it, or never will. */
+	void (*job_settled)(struct agent *agent, struct job *job);
 	/* A write of its file has ended: with `failure`, in vain. */
 	void (*submission_saved)(struct agent *agent, struct submission *submission,
 				 const struct error *failure);
@@ -112,6 +114,7 @@ struct agent {
 	/* sources, report and api */
 	void **source_states; /* as `sources` */
 	struct watcher *watcher;
+	struct slurm_controller *slurm_controller; /* NULL until AskController=yes */
 	struct history *history;
 	struct totals *totals;
 	struct helper *metrics_server, *metrics_writer;

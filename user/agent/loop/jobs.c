@@ -39,6 +39,8 @@ static void close_group(struct agent *agent, struct group *group, const struct g
 
 	group_set_state(group, group_conclude(node, group, command),
 			MIN(command->usage.leader_exit_ns, node->now_ns));
+	if (group->job->source->ended)
+		group->job->source->ended(agent, group);
 	limits_forget(group);
 	group->frozen = false;
 	group->holds = group->freeze_began_ns = 0;
@@ -60,9 +62,20 @@ static void dismantle(struct agent *agent, struct group *group)
 		journal_restore(agent->journal, group->cgroup, NULL, NULL);
 }
 
+/* Where a manager has the last word, no sign of a failure is no success. */
+static const char *state_to_tell(const struct group *group)
+{
+	bool is_unknown = group->job->source->ended && group->state == STATE_COMPLETED &&
+		group->exit_code == NO_VALUE;
+
+	return is_unknown ? "its exit status is unknown" : job_state_names[group->state];
+}
+
 static void record_end(struct agent *agent, struct group *group)
 {
 	const struct usage *usage = &group->usage;
+	bool is_guess = group->job->source->ended && group->step == WHOLE_JOB &&
+		group->exit_code != NO_VALUE;
 	AUTO_FREE char *kills = usage_has_oom(usage) && group->state != STATE_OOM ?
 		xasprintf(", but the kernel killed %" PRIu64
 			  " of its processes for lack of memory (OOM)",
@@ -70,10 +83,11 @@ static void record_end(struct agent *agent, struct group *group)
 		NULL;
 
 	event_record(agent, (struct event){ .type = "end", .group = group },
-		     "%s is over after %s: %s%s; CPU time %s, peak %s without cache",
+		     "%s is over after %s: %s%s%s; CPU time %s, peak %s without cache",
 		     group_label(group).text, format_duration(group->ran_ns).text,
-		     job_state_names[group->state], kills ?: "",
-		     format_duration(usage->cpu_ns).text, format_size(usage->anon_peak_bytes).text);
+		     state_to_tell(group), is_guess ? ", as far as this node can tell" : "",
+		     kills ?: "", format_duration(usage->cpu_ns).text,
+		     format_size(usage->anon_peak_bytes).text);
 }
 
 static void forget_old_steps(struct job *job)

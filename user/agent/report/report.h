@@ -40,6 +40,9 @@ void history_hand_over(struct history *history, const json_t *message, int fd);
 void totals_open(struct agent *agent);
 void totals_close(struct totals *totals);
 void totals_count_job(struct agent *agent, struct job *job);
+
+/* For a job that awaited its final state when it was counted, since a counter cannot fall. */
+void totals_count_outcome(struct agent *agent, const struct job *job);
 void totals_tick_done(struct agent *agent, uint64_t began_ns);
 
 /* By source, by user, and of the agent itself. With a uid other than NO_VALUE, of no other user. */

@@ -88,7 +88,7 @@ void totals_count_job(struct agent *agent, struct job *job)
 	for (size_t i = 0; i < (job->uid == NO_VALUE ? 1 : 2); i++) {
 		struct tally *tally = tally_of(agent->totals, job->source, uids[i]);
 
-		tally->jobs[job->group.state]++;
+		tally->jobs[job->group.state] += !job->awaits_final_state;
 		tally->cpu_ns += cpu_ns;
 		tally->energy_mj += mj;
 		tally->has_energy |= !isnan(job->energy_joules);
@@ -103,6 +103,13 @@ void totals_count_job(struct agent *agent, struct job *job)
 		count_gpu_memory(tally, job);
 		count_io(tally, &usage->io, io);
 	}
+}
+
+void totals_count_outcome(struct agent *agent, const struct job *job)
+{
+	tally_of(agent->totals, job->source, NO_VALUE)->jobs[job->group.state]++;
+	if (job->uid != NO_VALUE)
+		tally_of(agent->totals, job->source, job->uid)->jobs[job->group.state]++;
 }
 
 static void count_live_jobs(struct agent *agent)

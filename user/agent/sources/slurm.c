@@ -14,6 +14,11 @@
 #define SETUP_NS (2 * NS_PER_SEC)
 #define HOLDS_BY_PEOPLE (HOLD_OWNER | HOLD_ADMINISTRATOR)
 
+struct source_state {
+	struct agent *agent;
+	struct work *gpu_work; /* reads jobs' GPUs */
+};
+
 static struct group *slurm_group_at(struct agent *agent, const char *cgroup)
 {
 	for_each_job(job, agent) {
@@ -27,20 +32,6 @@ static struct group *slurm_group_at(struct agent *agent, const char *cgroup)
 				return &step->group;
 	}
 	return NULL;
-}
-
-void slurm_job_update(struct agent *agent, struct job *job)
-{
-	const struct slurm_facts *slurm = slurm_facts(job);
-
-	free(job->group.name);
-	if (slurm->job_id == NO_VALUE)
-		job->group.name = xasprintf("slurm-%s", strrchr(job->group.cgroup, '/') + 1);
-	else
-		job->group.name = xasprintf("slurm-%" PRIu64, slurm->job_id);
-	job->priority = settings_slurm_priority(agent->settings, slurm->partition, slurm->qos);
-	job_update_permissions(agent, job);
-	job->unsaved = true;
 }
 
 /* Slurm narrows the cpuset after it has made the cgroup, if at all. */
@@ -72,6 +63,7 @@ static int add_job(struct agent *agent, const char *cgroup, const struct slurm_p
 	event_record(agent, (struct event){ .type = "start", .group = &job->group },
 		     "%s is found in %s", group_label(&job->group).text, cgroup);
 	agent->notify->cpus_changed(agent);
+	slurm_controller_wake(agent);
 	return 0;
 }
 
@@ -94,8 +86,10 @@ static void identify(struct agent *agent, struct group *step, bool has_ended)
 		job->unsaved = true;
 		user_name_fetch(agent, uid);
 	}
-	if (*id == NO_VALUE && (*id = slurm_read_job_id(step->cgroup)) != NO_VALUE)
+	if (*id == NO_VALUE && (*id = slurm_read_job_id(step->cgroup)) != NO_VALUE) {
 		slurm_job_update(agent, job);
+		slurm_controller_wake(agent);
+	}
 }
 
 static int add_step(struct agent *agent, struct job *job, const char *cgroup, const char *name,
@@ -220,20 +214,30 @@ static void on_tick(struct agent *agent, void *state)
 				limits_follow_manager(agent, group);
 		}
 	}
-	slurm_follow_gpus(agent, &slurm_source, state);
+	slurm_follow_gpus(agent, &slurm_source, &((struct source_state *)state)->gpu_work);
 }
 
-/* Its state is the slot for the work that reads jobs' GPUs. */
+static void on_ended(struct agent *agent, struct group *group)
+{
+	slurm_note_unknown_end(group);
+	if (group->step == WHOLE_JOB)
+		slurm_controller_job_ended(agent, group->job);
+}
+
 static int open_source(struct agent *agent, void **ret_state, struct error *error)
 {
-	*ret_state = xcalloc(1, sizeof(struct work *));
+	struct source_state *state = *ret_state = xcalloc(1, sizeof(*state));
+
+	state->agent = agent;
 	return 0;
 }
 
-static void close_source(void *state)
+static void close_source(void *data)
 {
-	work_abandon(state);
-	free(state);
+	AUTO_FREE struct source_state *state = data;
+
+	work_abandon(&state->gpu_work);
+	slurm_controller_close(state->agent);
 }
 
 static void on_reload(struct agent *agent, void *state)
@@ -241,6 +245,8 @@ static void on_reload(struct agent *agent, void *state)
 	for_each_job(job, agent)
 		if (slurm_group_is_live(&job->group))
 			slurm_job_update(agent, job);
+	agent_clear_warning(agent, SLURM_QOS_TOPIC);
+	slurm_controller_reload(agent);
 }
 
 static const char *objection(struct agent *agent, const struct job *job, enum control control)
@@ -266,9 +272,13 @@ static const char *objection(struct agent *agent, const struct job *job, enum co
 		return "has been told to end, and is left to do so";
 	if (control == CONTROL_SUSPEND && slurm->nodes > 1)
 		return "spans several nodes, and one part cannot stop alone; use scontrol suspend";
+	if (control == CONTROL_SUSPEND && slurm->het_job_id != NO_VALUE)
+		return "is one component of a heterogeneous job, and cannot stop alone; use "
+		       "scontrol suspend";
 	if (control == CONTROL_SUSPEND && slurm->nodes == 0)
-		return "may span several nodes; spank_ballast.so tells, for the jobs that start "
-		       "with it";
+		return "may span several nodes; AskController=yes tells, or spank_ballast.so for "
+		       "the "
+		       "jobs that start with it";
 	return NULL;
 }
 
@@ -310,6 +320,9 @@ static const struct field fields[] = {
 	{ "slurm_cluster", "slurm_cluster", FIELD_TEXT, FACT(cluster) },
 	{ "slurm_state", "slurm_state", FIELD_TEXT, FACT(state) },
 	{ NULL, "slurm_step_id", FIELD_TEXT, IN_STEP, .offset = offsetof(struct group, name) },
+	{ "slurm_is_told", NULL, FIELD_FLAG, FACT(is_told) },
+	{ "slurm_awaits_state", NULL, FIELD_FLAG, IN_JOB,
+	  .offset = offsetof(struct job, awaits_final_state) },
 	{ "slurm_nodes", NULL, FIELD_AMOUNT, FACT(nodes) },
 	{ "slurm_gpu_ids", NULL, FIELD_AMOUNT, FACT(gpu_ids) },
 	{ "slurm_is_v1", NULL, FIELD_FLAG, FACT(is_v1) },
@@ -320,7 +333,7 @@ static const struct field fields[] = {
 };
 
 const struct job_source slurm_source = {
-	.name = "slurm",
+	.name = SLURM_SOURCE,
 	.manager = "Slurm",
 	.holds_manager = true,
 	.follows = FOLLOWS_USERS, /* slurmstepd leaves at the end */
@@ -336,6 +349,7 @@ const struct job_source slurm_source = {
 	.objection = objection,
 	.reference = reference,
 	.title = title,
+	.ended = on_ended,
 	.open = open_source,
 	.close = close_source,
 	.reload = on_reload,
