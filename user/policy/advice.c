@@ -62,7 +62,11 @@ struct memory_advice advise_memory(const struct memory_use *use)
 		needed_bytes += use->swap_peak_bytes;
 	if (!use->ran_out) {
 		needed_bytes += huge_bytes;
-		return advise_up_to(ADVICE_FROM_USE, needed_bytes + needed_bytes / 5, most_bytes);
+		needed_bytes += needed_bytes / 5;
+		/* What it lacked was file cache, which no peak shows. */
+		if (use->stalled && needed_bytes <= given_bytes)
+			return advise_up_to(ADVICE_HELD_BACK, 2 * given_bytes, most_bytes);
+		return advise_up_to(ADVICE_FROM_USE, needed_bytes, most_bytes);
 	}
 	if (!reached_its_limit(use, needed_bytes))
 		return (struct memory_advice){ ADVICE_NONE, NO_VALUE, false };
@@ -104,6 +108,8 @@ struct cpu_advice advise_cpus(const struct cpu_use *use)
 	    busy >= (1 - 2 * LOAD_NOISE) * requested)
 		return (struct cpu_advice){ ADVICE_HELD_BACK,
 					    floor(requested) < 1 ? 1 : ceil(2 * requested), busy };
+	if (use->starved && busy < requested)
+		return (struct cpu_advice){ ADVICE_AS_BEFORE, requested, busy };
 	if (requested < 1 && busy <= requested + LOAD_NOISE)
 		return (struct cpu_advice){ ADVICE_FROM_USE, requested, busy };
 	return (struct cpu_advice){ ADVICE_FROM_USE, fmax(ceil(busy - LOAD_NOISE), 1), busy };

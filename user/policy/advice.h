@@ -8,6 +8,7 @@ enum advice_basis {
 	ADVICE_NONE, /* nothing was measured */
 	ADVICE_FROM_USE,
 	ADVICE_HELD_BACK, /* by its limit, so its use says only that it needs more */
+	ADVICE_AS_BEFORE, /* something else kept it below its request */
 };
 
 struct memory_use {
@@ -18,6 +19,7 @@ struct memory_use {
 	enum oom_cause cause;
 	uint64_t charged_peak_bytes; /* with file cache; 0: unknown */
 	uint64_t most_bytes; /* the largest request that can run; 0: unknown */
+	bool stalled; /* it waited long for memory at its limit */
 };
 
 struct memory_advice {
@@ -40,6 +42,7 @@ struct cpu_use {
 	double elapsed_seconds, throttled_seconds;
 	const struct load_span *spans;
 	size_t span_count;
+	bool starved; /* of CPU time, by other than its own quota */
 };
 
 struct cpu_advice {

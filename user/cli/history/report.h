@@ -3,6 +3,7 @@
 /* One job's report, put together once and then drawn for a terminal or as a page. */
 
 #include "command/view.h"
+#include "policy/slowdown.h"
 
 #define PLOTS_LIMIT 6
 #define CURVES_LIMIT 2
@@ -37,6 +38,8 @@ struct report {
 	double seconds; /* that the series spans */
 	struct report_fact *facts;
 	size_t fact_count;
+	struct job_course course;
+	struct slowdowns slowdowns; /* their words are in the job's `slowed_by` */
 	char *suggestion; /* as options of `ballast run`, or NULL */
 	struct report_reason reasons[REASONS_LIMIT]; /* for it, or for its lack */
 	size_t reason_count;
@@ -50,7 +53,7 @@ json_t *job_efficiency(const json_t *job);
 /* Whether it lost a process to the OOM killer, and its state does not say so. */
 bool job_hides_oom_kills(const json_t *job);
 
-/* Adds `efficiency` and `suggested` to the job, which must outlast the report. */
+/* Adds `efficiency`, `slowed_by` and `suggested` to the job, which must outlast the report. */
 void report_build(json_t *job, struct report *ret);
 void report_clear(struct report *report);
 

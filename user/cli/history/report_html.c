@@ -7,6 +7,13 @@
 #include "cli/history/report.h"
 #include "cli/jobs/record.h"
 
+static void write_bar(double share, FILE *out)
+{
+	if (!isnan(share))
+		fprintf(out, "<div class=bar><div style='width: %.0f%%'></div></div>",
+			100 * fmin(share, 1));
+}
+
 static void write_facts(const struct report *report, FILE *out)
 {
 	fputs("<table>\n", out);
@@ -16,10 +23,31 @@ static void write_facts(const struct report *report, FILE *out)
 		fputs("<tr>", out);
 		html_element(out, "th", "%s", fact->label);
 		fputs("<td>", out);
-		if (!isnan(fact->share))
-			fprintf(out, "<div class=bar><div style='width: %.0f%%'></div></div>",
-				100 * fmin(fact->share, 1));
+		write_bar(fact->share, out);
 		html_text(out, fact->text);
+	}
+	fputs("</table>\n", out);
+}
+
+static void write_slowdowns(const json_t *job, FILE *out)
+{
+	const json_t *list = json_object_get(job, "slowed_by"), *slowdown;
+	const char *unknown = json_get_text(job, "slowed_by_unknown");
+	size_t i;
+
+	if (!json_array_size(list) && !unknown)
+		return;
+	fputs("<h2>What held it back</h2>\n<table>\n", out);
+	json_array_foreach(list, i, slowdown) {
+		fputs("<tr><th>Slowed by</th><td>", out);
+		write_bar(json_get_real(slowdown, "share"), out);
+		html_text(out, field_text(slowdown, "text"));
+		if (field_is_set(slowdown, "advice"))
+			html_element(out, "p", "Advice: %s.", field_text(slowdown, "advice"));
+	}
+	if (unknown) {
+		fputs("<tr><th>Not known</th>", out);
+		html_element(out, "td", "%s", unknown);
 	}
 	fputs("</table>\n", out);
 }
@@ -120,6 +148,7 @@ void report_write_html(const struct report *report, FILE *out)
 	html_element(out, "p", "of %s, in queue %s with priority %s", field_text(job, "user"),
 		     field_text(job, "queue"), field_count(job, "priority").text);
 	write_facts(report, out);
+	write_slowdowns(job, out);
 	if (report->suggestion) {
 		html_element(out, "h2", "Next time");
 		html_element(out, "code", "%s", report->suggestion);

@@ -106,6 +106,23 @@ static const struct glyphs *glyphs_for_locale(void)
 	return streq(nl_langinfo(CODESET), "UTF-8") ? &blocks : &ascii;
 }
 
+static void print_slowdowns(const json_t *job)
+{
+	const json_t *list = json_object_get(job, "slowed_by"), *slowdown;
+	const char *unknown = json_get_text(job, "slowed_by_unknown");
+	size_t i;
+
+	if (json_array_size(list) || unknown)
+		putchar('\n');
+	json_array_foreach(list, i, slowdown) {
+		print_field("Slowed by", "%s", field_text(slowdown, "text"));
+		if (field_is_set(slowdown, "advice"))
+			print_field("  advice", "%s", field_text(slowdown, "advice"));
+	}
+	if (unknown)
+		print_field("Not known", "%s", unknown);
+}
+
 void report_print(const struct report *report)
 {
 	const struct glyphs *glyphs = glyphs_for_locale();
@@ -115,6 +132,7 @@ void report_print(const struct report *report)
 		    field_text(job, "user"));
 	for (size_t i = 0; i < report->fact_count; i++)
 		print_field(report->facts[i].label, "%s", report->facts[i].text);
+	print_slowdowns(job);
 	for (size_t i = 0; i < report->plot_count; i++)
 		print_plot(report, &report->plots[i], glyphs, plot_width());
 	if (!report->suggestion && !report->reason_count)
