@@ -53,10 +53,13 @@ static void a_series_gives_rates_and_survives_a_clock_step(void **state)
 	struct series series = {};
 	AUTO_JSON json_t *points = NULL;
 
+	series_add(
+		&series,
+		&(struct sample){ 1000, NS_PER_SEC, -1, { MIB, MIB, -1 }, { -1, -1, -1 }, 0, 0 });
 	series_add(&series,
-		   &(struct sample){ 1000, NS_PER_SEC, -1, { MIB, MIB, -1 }, { -1, -1, -1 } });
-	series_add(&series, &(struct sample){ 3000, 6 * NS_PER_SEC, -1, { MIB }, { -1, -1, -1 } });
-	series_add(&series, &(struct sample){ 500, 7 * NS_PER_SEC, -1, { GIB }, { -1, -1, -1 } });
+		   &(struct sample){ 3000, 6 * NS_PER_SEC, -1, { MIB }, { -1, -1, -1 }, 0, 0 });
+	series_add(&series,
+		   &(struct sample){ 500, 7 * NS_PER_SEC, -1, { GIB }, { -1, -1, -1 }, 0, 0 });
 	points = series_to_json(&series);
 	assert_int_equal(json_array_size(points), 2);
 	assert_near(json_get_real(json_array_get(points, 1), "cpu_load"), 3, 1e-6);
@@ -155,7 +158,7 @@ static double advised_cpus(double requested, double throttled, double first, dou
 {
 	const struct load_span spans[] = { { 990, first }, { 10, second } };
 
-	return advise_cpus(&(struct cpu_use){ requested, 1000, throttled, spans, 2 }).cpus;
+	return advise_cpus(&(struct cpu_use){ requested, 1000, throttled, spans, 2, false }).cpus;
 }
 
 static void cpu_advice_follows_the_work(void **state)
@@ -168,6 +171,20 @@ static void cpu_advice_follows_the_work(void **state)
 	assert_true(advised_cpus(2, 900, 2, 2) == 4);
 	assert_true(advised_cpus(8, 900, 1, 1) == 1); /* throttled by a power cap */
 	assert_true(isnan(advised_cpus(2, 0, NAN, NAN)));
+}
+
+static void advice_does_not_cut_what_a_job_was_kept_from_using(void **state)
+{
+	struct cpu_use cpus = { 8, 1000, 0, &(struct load_span){ 1000, 1.5 }, 1, .starved = true };
+	struct memory_use memory = { GIB, GIB, 20 * MIB, 0, .stalled = true };
+
+	assert_true(advise_cpus(&cpus).cpus == 8);
+	cpus.requested_cpus = NAN;
+	assert_true(advise_cpus(&cpus).cpus == 2);
+	assert_int_equal(advise_memory(&memory).bytes, 2 * GIB);
+	memory.anon_peak_bytes = GIB;
+	memory.swap_peak_bytes = 4 * GIB;
+	assert_int_equal(advise_memory(&memory).bytes, 6 * GIB);
 }
 
 static void moments_are_read_as_people_type_them(void **state)
@@ -380,6 +397,7 @@ int main(void)
 		cmocka_unit_test(memory_advice_covers_the_peak),
 		cmocka_unit_test(memory_advice_covers_huge_pages),
 		cmocka_unit_test(cpu_advice_follows_the_work),
+		cmocka_unit_test(advice_does_not_cut_what_a_job_was_kept_from_using),
 		cmocka_unit_test(moments_are_read_as_people_type_them),
 		cmocka_unit_test(coming_moments_count_from_their_base),
 		cmocka_unit_test(addresses_are_numeric_and_have_a_port),

@@ -9,7 +9,7 @@ void sample_line_print(FILE *out, uint64_t id, const struct sample *sample)
 		fprintf(out, " %" PRId64, sample->bytes[level]);
 	for (enum level level = 0; level < LEVEL_COUNT; level++)
 		fprintf(out, " %" PRId64, sample->peak_bytes[level]);
-	fputc('\n', out);
+	fprintf(out, " %" PRId64 " %" PRId64 "\n", sample->uncharged_ms, sample->uncharged_cpu_ns);
 }
 
 uint64_t sample_line_parse(char *text, struct sample *ret)
@@ -23,6 +23,8 @@ uint64_t sample_line_parse(char *text, struct sample *ret)
 		ret->bytes[level] = strtoll(text, &text, 10);
 	for (enum level level = 0; level < LEVEL_COUNT; level++)
 		ret->peak_bytes[level] = strtoll(text, &text, 10);
+	ret->uncharged_ms = strtoll(text, &text, 10);
+	ret->uncharged_cpu_ns = strtoll(text, &text, 10);
 	return id;
 }
 

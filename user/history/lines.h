@@ -7,8 +7,9 @@
 #define HISTORY_HELPER "ballast-history"
 
 /*
- * A running job, as ten integers, of which -1 is unknown: its id; milliseconds since its start; its
- * CPU nanoseconds and millijoules; its anonymous, charged and swapped bytes; and their three peaks.
+ * A running job, as twelve integers, of which -1 is unknown: its id; milliseconds since its start;
+ * its CPU nanoseconds and millijoules; its anonymous, charged and swapped bytes; their three peaks;
+ * and the milliseconds and CPU nanoseconds that those millijoules do not cover yet.
  */
 #define SAMPLE_LINE "sample "
 

@@ -6,6 +6,7 @@
 #define FORMAT_VERSION 1
 #define FIRST_OPTIONAL_VALUE POINT_GPU_BUSY_MS
 #define WIDTH_SHIFT_LIMIT 62
+#define ROUNDING_MS 2 /* by which two accounts of one moment may differ */
 #define VALUE_LIMIT (INT64_MAX / 2048) /* so that no sum or change of unit overflows */
 
 /* Values that most jobs lack. They follow the rest, where a release that does not know them never
@@ -22,6 +23,7 @@ static void merge(int64_t *into, const int64_t *later)
 {
 	for (int i = 0; i < POINT_VALUES; i++)
 		into[i] = MAX(into[i], later[i]); /* totals only grow */
+	into[POINT_ENERGY_MJ] = later[POINT_ENERGY_MJ]; /* which may have yet to come */
 }
 
 static void append(struct series *series, const int64_t *point)
@@ -66,11 +68,49 @@ static void make_point(const struct series *series, const struct sample *sample,
 {
 	ret[POINT_AT_MS] = CLAMP(sample->at_ms, 1, VALUE_LIMIT);
 	ret[POINT_CPU_US] = scaled(sample->cpu_ns, NS_PER_US);
-	ret[POINT_ENERGY_MJ] = scaled(sample->energy_mj, 1);
+	ret[POINT_ENERGY_MJ] = SERIES_UNKNOWN;
 	for (enum level level = 0; level < LEVEL_COUNT; level++)
 		ret[POINT_LEVELS_KIB + level] = level_kib(series, sample, level);
 	for (int value = FIRST_OPTIONAL_VALUE; value < POINT_VALUES; value++)
 		ret[value] = SERIES_UNKNOWN;
+}
+
+static int64_t energy_between(const int64_t *point, struct charge from, struct charge to)
+{
+	double share = 1;
+
+	if (point[POINT_AT_MS] + ROUNDING_MS >= to.at_ms)
+		return to.energy_mj;
+	if (from.cpu_us >= 0 && to.cpu_us > from.cpu_us && point[POINT_CPU_US] >= 0)
+		share = (double)(point[POINT_CPU_US] - from.cpu_us) /
+			(double)(to.cpu_us - from.cpu_us);
+	else if (to.at_ms > from.at_ms)
+		share = (double)(point[POINT_AT_MS] - from.at_ms) / (double)(to.at_ms - from.at_ms);
+	return MIN(from.energy_mj +
+			   llround(CLAMP(share, 0, 1) * (double)(to.energy_mj - from.energy_mj)),
+		   to.energy_mj);
+}
+
+/* Shares the energy since the last charge among the points in which it was used. */
+static void add_charge(struct series *series, const struct sample *sample)
+{
+	const int64_t *last = series->points[series->count - 1];
+	int64_t uncharged_us = scaled(sample->uncharged_cpu_ns, NS_PER_US);
+	const struct charge before = series->charge;
+	struct charge charge = {
+		last[POINT_AT_MS] - CLAMP(sample->uncharged_ms, 0, VALUE_LIMIT),
+		uncharged_us < 0 ? SERIES_UNKNOWN : last[POINT_CPU_US] - uncharged_us,
+		MAX(scaled(sample->energy_mj, 1), before.energy_mj),
+	};
+
+	if (sample->energy_mj < 0 ||
+	    (sample->uncharged_ms > 0 && charge.at_ms <= before.at_ms + ROUNDING_MS))
+		return;
+	for (size_t i = series->count; i-- > 0 && series->points[i][POINT_ENERGY_MJ] < 0;)
+		if (series->points[i][POINT_AT_MS] <= charge.at_ms + ROUNDING_MS)
+			series->points[i][POINT_ENERGY_MJ] =
+				energy_between(series->points[i], before, charge);
+	series->charge = charge;
 }
 
 void series_add(struct series *series, const struct sample *sample)
@@ -79,6 +119,7 @@ void series_add(struct series *series, const struct sample *sample)
 
 	make_point(series, sample, point);
 	append(series, point);
+	add_charge(series, sample);
 	while (series->count > SERIES_POINTS_LIMIT)
 		halve_resolution(series);
 }
@@ -143,7 +184,10 @@ void series_finish(struct series *series, const json_t *record, double now_secon
 		.at_ms = thousandths((isnan(end) ? now_seconds : end) -
 				     json_get_real(record, "start_time")),
 		.cpu_ns = (int64_t)json_get_u64(record, "cpu_ns"),
-		.energy_mj = thousandths(json_get_real(record, "energy_joules")),
+		/* A running job's record does not say how far its energy reaches. */
+		.energy_mj = isnan(end) ? SERIES_UNKNOWN :
+					  thousandths(json_get_real(record, "energy_joules")),
+		.uncharged_cpu_ns = series->charge.cpu_us < 0 ? SERIES_UNKNOWN : 0,
 	};
 
 	if (isnan(json_get_real(record, "start_time")))
@@ -241,6 +285,7 @@ int series_decode(const uint8_t *data, size_t size, struct series *ret)
 	const uint8_t *next, *end;
 
 	ret->count = ret->width_shift = 0;
+	ret->charge = (struct charge){};
 	if (size < 3 || data[0] != FORMAT_VERSION || data[1] > WIDTH_SHIFT_LIMIT ||
 	    data[2] > SERIES_POINTS_LIMIT)
 		return -EBADMSG;
@@ -260,6 +305,11 @@ int series_decode(const uint8_t *data, size_t size, struct series *ret)
 	}
 	ret->width_shift = data[1];
 	ret->count = data[2];
+	for (size_t i = 0; i < ret->count; i++)
+		if (ret->points[i][POINT_ENERGY_MJ] >= 0)
+			ret->charge = (struct charge){ ret->points[i][POINT_AT_MS],
+						       ret->points[i][POINT_CPU_US],
+						       ret->points[i][POINT_ENERGY_MJ] };
 	return 0;
 }
 

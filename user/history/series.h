@@ -19,6 +19,9 @@ struct sample {
 	int64_t at_ms; /* since the job's start */
 	int64_t cpu_ns, energy_mj; /* totals */
 	int64_t bytes[LEVEL_COUNT], peak_bytes[LEVEL_COUNT];
+	/* The time and CPU time that the energy does not cover yet. Without the second, it goes by
+	 * time. */
+	int64_t uncharged_ms, uncharged_cpu_ns;
 };
 
 struct gpu_sample {
@@ -38,11 +41,17 @@ enum {
 	POINT_VALUES
 };
 
+/* A job's energy as of a reading of the meter, which comes between samples or after several. */
+struct charge {
+	int64_t at_ms, cpu_us, energy_mj;
+};
+
 /* It starts as zeroes. */
 struct series {
 	unsigned width_shift; /* there is at most one point in each 2^shift milliseconds */
 	size_t count;
 	int64_t points[SERIES_POINTS_LIMIT + 1][POINT_VALUES];
+	struct charge charge; /* the latest; the points after it have no energy yet */
 };
 
 /* Ten bytes a number at worst. */

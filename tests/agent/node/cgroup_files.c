@@ -195,10 +195,11 @@ SHOW(swap_use, number(cgroup->swap_bytes))
 SHOW(swappiness, number(cgroup->swappiness))
 SHOW(one, number(1))
 SHOW(memory_stat,
-     xasprintf("%sunevictable %" PRIu64 "\n%s %" PRIu64 "\n%sshmem %" PRIu64 "\n",
+     xasprintf("%sunevictable %" PRIu64 "\n%s %" PRIu64 "\n%sshmem %" PRIu64
+	       "\nworkingset_refault_anon %" PRIu64 "\n",
 	       sim.machine.v1 ? "total_" : "", locked_bytes(cgroup),
 	       sim.machine.v1 ? "total_rss" : "anon", cgroup->resident_bytes - cgroup->shared_bytes,
-	       sim.machine.v1 ? "total_" : "", cgroup->shared_bytes))
+	       sim.machine.v1 ? "total_" : "", cgroup->shared_bytes, cgroup->swapped_in_pages))
 SHOW(memory_pressure,
      xasprintf("some avg10=0.00 total=%" PRIu64 "\n", cgroup->memory_wait_ns / NS_PER_US))
 
@@ -280,6 +281,11 @@ SHOW(v1_period, number(100000))
 SHOW(cpu_stat,
      xasprintf("usage_usec %" PRIu64 "\nthrottled_usec %" PRIu64 "\n", cgroup->cpu_ns / NS_PER_US,
 	       cgroup->throttled_ns / NS_PER_US))
+SHOW(cpu_pressure,
+     sim.machine.old_kernel ?
+	     xasprintf("some avg10=0.00 total=%" PRIu64 "\n", cgroup->cpu_wait_ns / NS_PER_US) :
+	     xasprintf("some avg10=0.00 total=%" PRIu64 "\nfull avg10=0.00 total=%" PRIu64 "\n",
+		       cgroup->cpu_wait_ns / NS_PER_US, cgroup->cpu_full_ns / NS_PER_US))
 SHOW(v1_cpu_stat, xasprintf("throttled_time %" PRIu64 "\n", cgroup->throttled_ns))
 SHOW(cpus, sim_cpu_list(cgroup->cpus))
 SHOW(effective_cpus, sim_cpu_list(sim_allowed_cpus(cgroup)))
@@ -367,6 +373,7 @@ const struct sim_attribute sim_v2_attributes[] = {
 	{ "memory.pressure", show_memory_pressure, NULL, 0 },
 	{ "cpu.max", show_cpu_max, store_quota, INNER(CPU) },
 	{ "cpu.stat", show_cpu_stat, NULL, 0 },
+	{ "cpu.pressure", show_cpu_pressure, NULL, 0 },
 	{ "cpuset.cpus", show_cpus, store_cpus, INNER(CPUSET) },
 	{ "cpuset.cpus.effective", show_effective_cpus, NULL, BIT(CPUSET) },
 	{ "pids.max", show_pids_max, store_pids_max, INNER(PIDS) },

@@ -18,10 +18,28 @@ struct helper {
 
 static LIST_HEAD(, helper) helpers;
 static json_t *records;
+static struct series first_series;
 
 json_t *history_records(void)
 {
 	return records = records ?: json_array();
+}
+
+json_t *history_series(const json_t *record)
+{
+	struct series series = first_series;
+
+	series_finish(&series, record, (double)sim_clock_ns(CLOCK_REALTIME) / NS_PER_SEC);
+	return series_to_json(&series);
+}
+
+static void keep_sample(const char *line)
+{
+	AUTO_FREE char *text = xstrdup(line);
+	struct sample sample;
+
+	if (sample_line_parse(text, &sample) == 1)
+		series_add(&first_series, &sample);
 }
 
 /* The real database tells jobs apart by these two, and keeps the first that it is sent. */
@@ -80,6 +98,8 @@ static void take_line(struct helper *helper, const char *line)
 		helper->unanswered = json_loads(line, 0, NULL);
 		return;
 	}
+	if (skip_prefix(line, SAMPLE_LINE))
+		keep_sample(line + strlen(SAMPLE_LINE));
 	if (skip_prefix(line, REQUEST_LINE)) {
 		answer(helper, line + strlen(REQUEST_LINE));
 	} else if (!skip_prefix(line, JOB_LINE)) {
@@ -209,5 +229,6 @@ struct sim_process *helper_process(const char *name)
 void sim_helpers_clear(void)
 {
 	json_decref(TAKE_PTR(records));
+	memset(&first_series, 0, sizeof(first_series));
 	sim_gpus_clear();
 }

@@ -84,10 +84,36 @@ static uint64_t part_of(uint64_t ns, double share)
 	return (uint64_t)llround(share * (double)ns);
 }
 
+/* As the kernel has it, a task waits whether a quota, a stranger or its own sibling is in its way.
+ */
+static void add_cpu_pressure(struct sim_cgroup *cgroup, uint64_t ns)
+{
+	double wanted = 0, given = 0, spread, full;
+	uint64_t allowed = 0;
+
+	for_each_process(process) {
+		if (process->cpus > 0 && sim_is_inside(process, cgroup)) {
+			wanted += process->work.load;
+			given += process->cpus;
+			allowed |= sim_allowed_cpus(process->cgroups[CPUSET]);
+		}
+	}
+	if (!allowed)
+		return;
+	spread = fmin(wanted, __builtin_popcountll(allowed));
+	full = fmax(spread - given, 0) / fmax(spread, 1);
+	cgroup->cpu_full_ns += part_of(ns, full);
+	cgroup->cpu_wait_ns += part_of(ns, wanted > spread ? 1 : full);
+	for (struct sim_file *child = cgroup->directory->children; child; child = child->next)
+		add_cpu_pressure(child->object, ns);
+}
+
 /* CPU time is counted in the memory hierarchy, where the agent watches. */
 void sim_cpu_time_passes(uint64_t ns)
 {
 	sim_share_cpus();
+	if (sim.machine.cpu_pressure)
+		add_cpu_pressure(sim_root_cgroup(CPU), ns);
 	for_each_process(process) {
 		uint64_t used_ns = part_of(ns, process->cpus);
 

@@ -39,6 +39,7 @@ struct sim_machine {
 	bool hands_pages_on; /* from a removed cgroup to its parent, as Linux 7.3 does */
 	bool no_swap, no_cpufreq, no_memory_controller;
 	bool acpi_meter, rapl;
+	bool cpu_pressure; /* waits for a CPU are counted; with old_kernel, there is no `full` */
 };
 
 /* boot(.cpus = 4, .systemd = true). It first removes the last node, if there is one. */
@@ -249,6 +250,9 @@ size_t watched_directories(void); /* by inotify */
 
 /* The finished jobs that history has, each once, as the real database would keep them. */
 json_t *history_records(void);
+
+/* The points of the first job's plots, from its samples and its record. The caller frees them. */
+json_t *history_series(const json_t *record);
 struct sim_process *helper_process(const char *name); /* NULL if none runs */
 
 /* The trace. */

@@ -187,7 +187,7 @@ struct sim_cgroup {
 	unsigned tasks;
 	uint64_t resident_bytes, swap_bytes, resident_peak_bytes, swap_peak_bytes;
 	uint64_t processes, cpu_ns, throttled_ns, memory_wait_ns, oom_kills;
-	uint64_t read_bytes, written_bytes, cpu_wait_ns, io_wait_ns;
+	uint64_t read_bytes, written_bytes, cpu_wait_ns, cpu_full_ns, io_wait_ns, swapped_in_pages;
 	uint64_t shared_bytes; /* of resident_bytes: files in tmpfs, which stay in memory */
 	uint64_t written_shared_bytes; /* as of the last write, which is what the hooks see */
 	const struct sim_process *oom_victim;

@@ -65,6 +65,7 @@ static void account_job(const struct power *power, struct job *job, double watts
 	charge_up_to(power, job, subtract_or_zero(account->seen_cpu_ns, interval_cpu_ns));
 	charge(power, job, watts * seconds);
 	account->charged_cpu_ns = account->seen_cpu_ns;
+	account->charged_ns = power->interval_start_ns;
 }
 
 /* By the GPUs' counters, as its gpu_energy_joules are. */

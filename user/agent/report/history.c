@@ -124,18 +124,27 @@ void history_job_finished(struct agent *agent)
 	}
 }
 
-static void print_sample(FILE *out, const struct job *job, uint64_t since_start_ns)
+static void print_sample(FILE *out, const struct agent *agent, const struct job *job,
+			 uint64_t since_start_ns)
 {
 	const struct usage *usage = &job->group.usage;
 	/* NO_VALUE is SERIES_UNKNOWN. */
 	const struct sample sample = {
 		(int64_t)(since_start_ns / NS_PER_MS),
 		(int64_t)usage->cpu_ns,
-		isnan(job->energy_joules) ? SERIES_UNKNOWN : llround(job->energy_joules * 1000),
+		isnan(job->energy_joules) || !job->power.charged_ns ?
+			SERIES_UNKNOWN :
+			llround(job->energy_joules * 1000),
 		{ (int64_t)usage->anon_bytes, (int64_t)usage->memory_bytes,
 		  (int64_t)usage->swap_bytes },
 		{ (int64_t)usage->anon_peak_bytes, (int64_t)usage->memory_peak_bytes,
-		  (int64_t)usage->swap_peak_bytes }
+		  (int64_t)usage->swap_peak_bytes },
+		(int64_t)(subtract_or_zero(agent->node->tick_ns, job->power.charged_ns) /
+			  NS_PER_MS),
+		/* Its CPU time says nothing of when its GPUs worked. */
+		agent->settings->gpus.power && job_gpu_total(job) ?
+			SERIES_UNKNOWN :
+			(int64_t)subtract_or_zero(usage->cpu_ns, job->power.charged_cpu_ns),
 	};
 
 	sample_line_print(out, job->id, &sample);
@@ -153,7 +162,7 @@ static void print_sample(FILE *out, const struct job *job, uint64_t since_start_
 void history_tick(struct agent *agent)
 {
 	struct helper *helper = agent->history->helper;
-	uint64_t now = realtime_ns();
+	uint64_t sampled_ns = realtime_ns() - (monotonic_ns() - agent->node->tick_ns);
 	AUTO_FREE char *lines = NULL;
 	size_t size = 0;
 	FILE *out;
@@ -163,11 +172,11 @@ void history_tick(struct agent *agent)
 		return;
 	out = text_stream(&lines, &size);
 	for_each_job(job, agent) {
-		uint64_t since_start_ns = subtract_or_zero(now, job->group.start_time_ns);
+		uint64_t since_start_ns = subtract_or_zero(sampled_ns, job->group.start_time_ns);
 
 		if (group_is_active(&job->group) &&
 		    since_start_ns >= agent->settings->sample_interval_ns / 4)
-			print_sample(out, job, since_start_ns);
+			print_sample(out, agent, job, since_start_ns);
 	}
 	if (fclose(out) == 0 && size > 0)
 		helper_send(helper, TAKE_PTR(lines), -1);
