@@ -144,10 +144,10 @@ measured_job() {
 
 @test "a file from a newer ballast is left alone" {
 	five_jobs | record
-	sqlite3 history.db 'PRAGMA user_version = 2'
+	sqlite3 history.db 'PRAGMA user_version = 3'
 	before=$(cksum history.db)
 	run -1 record < <(job 9 after alice 2001 completed "$NOON")
-	assert_contains "$(<reports)" 'format 2, from a newer ballast'
+	assert_contains "$(<reports)" 'format 3, from a newer ballast'
 	assert_equal "$(cksum history.db)" "$before"
 }
 
@@ -238,4 +238,42 @@ killed_job() {
 	output_matches 'I/O +3G read, 1M written \(measured in part\).Waited +2.5s for a CPU, 0s for memory, 1m05s for I/O' \
 		ballast report --database history.db new
 	output_matches 'I/O +not measured.Waited +not measured' ballast report --database history.db old
+}
+
+# slurm_job ID SLURM_ID [FIELDS]
+slurm_job() {
+	job "$1" "slurm-$2" alice 2001 "${STATE:-completed}" $((NOON + $1)) "\"source\":\"slurm\",\"slurm_job_id\":$2${3:+,$3}"
+}
+
+id_of() {
+	ballast report --database history.db --json "$1" | json .id
+}
+
+@test "Slurm's job, task or component is found by Slurm's name, whatever another job is called" {
+	{
+		slurm_job 1 7
+		slurm_job 2 9 '"slurm_array_job_id":8,"slurm_array_task_id":0'
+		slurm_job 3 8 '"slurm_array_job_id":8,"slurm_array_task_id":1'
+		slurm_job 4 20 '"slurm_het_job_id":20,"slurm_het_job_offset":0'
+		slurm_job 5 21 '"slurm_het_job_id":20,"slurm_het_job_offset":1'
+		job 6 slurm-7 bob 2002 completed $((NOON + 60)) '"source":"run"'
+		job 7 slurm-8_0 bob 2002 completed $((NOON + 60)) '"source":"run"'
+		job 8 slurm-99 bob 2002 completed $((NOON + 60)) '"source":"run"'
+	} | record
+	for pair in 7=1 7.batch=1 8_0=2 9=2 8_1=3 20+0=4 20+1=5 21=5 99=8; do
+		assert_equal "${pair%=*}=$(id_of "slurm-${pair%=*}")" "$pair"
+	done
+	run -1 ballast report --database history.db slurm-8_2
+}
+
+@test "what Slurm tells after a job's end reaches its record, which keeps its plots" {
+	{
+		echo 'sample 1 50000 1000000000 -1 4096 4096 0 4096 4096 0'
+		slurm_job 1 7 '"cpu_ns":5000000000,"exit_code":0'
+		STATE=timeout slurm_job 1 7 '"cpu_ns":1,"exit_code":null,"slurm_state":"TIMEOUT","slurm_account":"lab"'
+	} | record
+	assert_equal "$(ids --state timeout)" 1
+	assert_equal "$(ballast report --database history.db 1 --json | json .slurm_state .exit_code .cpu_ns '.series[].seconds' | paste -sd ' ')" \
+		'TIMEOUT null 5000000000 50.0 100.0'
+	assert_equal "$(sqlite3 history.db 'SELECT count(*), account FROM usage')" '1|lab'
 }

@@ -20,6 +20,25 @@ static bool parse_day_word(const char *text, time_t now, double *ret)
 	return true;
 }
 
+/* Its first moment. */
+static bool parse_month(const char *text, time_t now, double *ret)
+{
+	bool last = strcasecmp(text, "last-month") == 0;
+	const char *rest = NULL;
+	struct tm date = {};
+
+	if (last || strcasecmp(text, "month") == 0)
+		localtime_r(&now, &date);
+	else if (strspn(text, "0123456789") != 4 || !(rest = strptime(text, "%Y-%m", &date)) ||
+		 *rest)
+		return false;
+	*ret = (double)mktime(&(struct tm){ .tm_year = date.tm_year,
+					    .tm_mon = date.tm_mon - last,
+					    .tm_mday = 1,
+					    .tm_isdst = -1 });
+	return true;
+}
+
 static bool parse_date(const char *text, double *ret)
 {
 	static const char *const formats[] = { "%F", "%F %R", "%F %T", "%FT%R", "%FT%T" };
@@ -54,8 +73,8 @@ int parse_moment(const char *text, time_t now, double *ret_seconds, struct error
 {
 	if (text[0] == '@')
 		return parse_number(text + 1, 0, 1e12, ret_seconds, error);
-	if (parse_day_word(text, now, ret_seconds) || parse_date(text, ret_seconds) ||
-	    parse_age(text, now, ret_seconds))
+	if (parse_day_word(text, now, ret_seconds) || parse_month(text, now, ret_seconds) ||
+	    parse_date(text, ret_seconds) || parse_age(text, now, ret_seconds))
 		return 0;
 	return error_set(error, -EINVAL,
 			 "\"%.64s\" is not a time such as 2h (ago), yesterday, 2026-03-01 or "

@@ -31,6 +31,7 @@ COMMAND(node)
 HEADING("Looking back")
 COMMAND(history)
 COMMAND(report)
+COMMAND(usage)
 
 HEADING("Power")
 COMMAND(power)

@@ -172,8 +172,11 @@ static void list_options(const struct command *command, struct option_lists *ret
 
 static void take_option(struct arguments *arguments, const char *spelling, const char *value)
 {
-	arguments->given[find_spelling(arguments->command, spelling)] =
-		(struct given_option){ value ?: "", spelling, arguments->place };
+	int index = find_spelling(arguments->command, spelling);
+
+	arguments->given[index] = (struct given_option){ value ?: "", spelling, arguments->place };
+	if (streq(arguments->command->options[index].name, arguments->command->list_option ?: ""))
+		arguments->operands[arguments->operand_count++] = (char *)value;
 }
 
 /* Returns an exit status, or KEEP_GOING. `operands` has room for every word. */

@@ -46,6 +46,7 @@ struct command {
 	const char *operands; /* as the help shows them */
 	int min_operands, max_operands;
 	bool runs_program; /* options end at the first operand, and any number may follow */
+	const char *list_option; /* each of whose values is added to the operands; optional */
 	const char *summary;
 	const char *details; /* optional */
 	const char *example;

@@ -2,11 +2,14 @@
 #include "history/database.h"
 
 #include <math.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <zlib.h>
 
+#include "history/usage_table.h"
+
 #define APPLICATION_ID 0x626c7374 /* "blst" */
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define LOCK_PATIENCE_MS 5000
 #define DETAILS_LIMIT_BYTES (64 * MIB)
 #define PRUNED_AT_ONCE 1000
@@ -16,7 +19,7 @@
  * Every filter is a pass over `jobs`, which is narrow and in the order of the answer. That is quick
  * for any combination of filters, which no set of indexes would be.
  */
-static const char schema[] =
+static const char first_format[] =
 	"CREATE TABLE IF NOT EXISTS jobs ("
 	"end_ms INTEGER NOT NULL, record INTEGER NOT NULL, uid INTEGER, state TEXT, user TEXT, "
 	"queue TEXT, name TEXT, id INTEGER NOT NULL, submit_ms INTEGER NOT NULL, "
@@ -28,64 +31,15 @@ static const char schema[] =
 	"CREATE TABLE IF NOT EXISTS running ("
 	"id INTEGER PRIMARY KEY, saved_ms INTEGER NOT NULL, series BLOB NOT NULL);";
 
-static int failure(sqlite3 *database, struct error *error)
-{
-	int code = sqlite3_errcode(database), number = sqlite3_system_errno(database);
-
-	if (number && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
-		return error_errno(error, -number, "%s", sqlite3_errmsg(database));
-	return error_set(error, code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? -EBADMSG : -EIO,
-			 "%s", sqlite3_errmsg(database));
-}
-
-int database_run(sqlite3 *database, const char *sql, struct error *error)
-{
-	return sqlite3_exec(database, sql, NULL, NULL, NULL) ? failure(database, error) : 0;
-}
-
-void statement_free(sqlite3_stmt **statement)
-{
-	sqlite3_finalize(TAKE_PTR(*statement));
-}
-
-int statement_new(sqlite3 *database, const char *sql, const json_t *values, sqlite3_stmt **ret,
-		  struct error *error)
-{
-	if (sqlite3_prepare_v2(database, sql, -1, ret, NULL))
-		return failure(database, error);
-	for (int i = sqlite3_bind_parameter_count(*ret); i > 0; i--) {
-		const json_t *value =
-			json_object_get(values, sqlite3_bind_parameter_name(*ret, i) + 1);
-
-		if (json_is_integer(value))
-			sqlite3_bind_int64(*ret, i, json_integer_value(value));
-		else if (json_is_string(value))
-			sqlite3_bind_text(*ret, i, json_string_value(value), -1, SQLITE_TRANSIENT);
-	}
-	return 0;
-}
-
-int statement_step(sqlite3_stmt *statement, struct error *error)
-{
-	int code = sqlite3_step(statement);
-
-	if (code != SQLITE_ROW && code != SQLITE_DONE)
-		return failure(sqlite3_db_handle(statement), error);
-	return code == SQLITE_ROW;
-}
-
-/* Runs one statement. Gives the first value of its first row, if it has one and *ret is wanted. */
-static int run_with(sqlite3 *database, const char *sql, const json_t *values, int64_t *ret,
-		    struct error *error)
-{
-	AUTO_STATEMENT sqlite3_stmt *statement = NULL;
-	int r = statement_new(database, sql, values, &statement, error) ?:
-		statement_step(statement, error);
-
-	if (r > 0 && ret)
-		*ret = sqlite3_column_int64(statement, 0);
-	return r;
-}
+/* It takes no time, however many records there are: they get their rows in `usage` later. */
+static const char second_format[] =
+	"CREATE TABLE IF NOT EXISTS usage (" USAGE_DECLARATIONS ", PRIMARY KEY (" USAGE_ORDER
+	")) WITHOUT ROWID;"
+	"CREATE UNIQUE INDEX IF NOT EXISTS usage_by_record ON usage (record);"
+	"CREATE TABLE IF NOT EXISTS unfinished (entry TEXT NOT NULL);"
+	"CREATE TABLE IF NOT EXISTS about (one INTEGER PRIMARY KEY, node TEXT, in_use INTEGER, "
+	"unsummed INTEGER);"
+	"REPLACE INTO about SELECT 1, NULL, 0, ifnull(max(record), 0) FROM records;";
 
 static void bind_blob(sqlite3_stmt *statement, const char *name, const void *data, size_t size)
 {
@@ -100,7 +54,7 @@ static void bind_series(sqlite3_stmt *statement, const struct series *series)
 	bind_blob(statement, ":series", encoded, series_encode(series, encoded));
 }
 
-static int column_series(sqlite3_stmt *statement, int column, struct series *ret)
+int database_column_series(sqlite3_stmt *statement, int column, struct series *ret)
 {
 	const void *data = sqlite3_column_blob(statement, column);
 
@@ -110,27 +64,35 @@ static int column_series(sqlite3_stmt *statement, int column, struct series *ret
 static int create_tables(sqlite3 *database, struct error *error)
 {
 	AUTO_FREE char *sql =
-		xasprintf("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;"
-			  "BEGIN IMMEDIATE; %s"
-			  "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-			  schema, APPLICATION_ID, FORMAT_VERSION);
+		xasprintf("BEGIN IMMEDIATE; %s %s PRAGMA application_id = %d; PRAGMA user_version "
+			  "= %d; COMMIT",
+			  first_format, second_format, APPLICATION_ID, FORMAT_VERSION);
 
 	return database_run(database, sql, error);
+}
+
+int database_format(sqlite3 *database)
+{
+	int64_t version = 0;
+
+	statement_run(database, "PRAGMA user_version", NULL, &version, &(struct error){});
+	return (int)version;
 }
 
 static int check_format(sqlite3 *database, enum database_use use, struct error *error)
 {
 	int64_t application = 0, version = 0, tables = 0;
-	int r = run_with(database, "SELECT count(*) FROM sqlite_master", NULL, &tables, error);
+	int r = statement_run(database, "SELECT count(*) FROM sqlite_master", NULL, &tables, error);
 
 	if (r >= 0)
-		r = run_with(database, "PRAGMA application_id", NULL, &application, error);
+		r = statement_run(database, "PRAGMA application_id", NULL, &application, error);
 	if (r >= 0)
-		r = run_with(database, "PRAGMA user_version", NULL, &version, error);
+		r = statement_run(database, "PRAGMA user_version", NULL, &version, error);
 	if (r < 0)
 		return r;
 	if (tables == 0 && use == DATABASE_WRITE)
-		return create_tables(database, error);
+		return database_run(database, "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL", error) ?:
+			create_tables(database, error);
 	if (application != APPLICATION_ID)
 		return error_set(error, -EBADMSG, "it is not a history of ballast's");
 	if (version > FORMAT_VERSION)
@@ -138,7 +100,38 @@ static int check_format(sqlite3 *database, enum database_use use, struct error *
 				 "it is in format %" PRId64
 				 ", from a newer ballast; run that one, or move the file away",
 				 version);
-	return 0;
+	return version < FORMAT_VERSION && use == DATABASE_WRITE ? create_tables(database, error) :
+								   0;
+}
+
+/* The mark goes into the file itself, so that a copy made without the log has it. */
+static int mark_in_use(sqlite3 *database, struct error *error)
+{
+	AUTO_JSON json_t *values = json_object();
+	char node[HOST_NAME_MAX + 1] = "";
+
+	gethostname(node, sizeof(node) - 1);
+	json_put_text(values, "node", node);
+	return statement_run(database, "UPDATE about SET node = :node, in_use = 1", values, NULL, error) ?:
+		database_run(database, "DELETE FROM unfinished; PRAGMA wal_checkpoint(PASSIVE)",
+			     error);
+}
+
+char *database_copy_warning(sqlite3 *database, const char *path)
+{
+	AUTO_FREE char *log = xasprintf("%s-wal", sqlite3_db_filename(database, "main"));
+	/* Format 1 has no mark, but a node is unlikely to have run nothing at all. */
+	const char *was_in_use = database_format(database) < 2 ?
+		"SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM jobs)" :
+		"SELECT 1 FROM about WHERE in_use";
+	struct stat status;
+
+	if ((stat(log, &status) == 0 && status.st_size > 0) ||
+	    statement_run(database, was_in_use, NULL, NULL, &(struct error){}) <= 0)
+		return NULL;
+	return xasprintf("%s was copied while it was in use, so it may lack the latest jobs; "
+			 "ballast history --backup FILE makes a whole copy",
+			 path);
 }
 
 static void close_untouched(sqlite3 **database)
@@ -156,7 +149,7 @@ int database_open(const char *path, enum database_use use, sqlite3 **ret, struct
 	int r;
 
 	if (sqlite3_open_v2(path, &database, flags | SQLITE_OPEN_NOMUTEX, NULL))
-		return failure(database, error);
+		return database_failure(database, error);
 	sqlite3_busy_timeout(database, LOCK_PATIENCE_MS);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	r = check_format(database, use, error);
@@ -169,7 +162,8 @@ int database_open(const char *path, enum database_use use, sqlite3 **ret, struct
 	/* SQLite's own limit is counted in its default pages, so it would be four times its 2 MiB.
 	 */
 	if (r == 0 && use == DATABASE_WRITE)
-		r = database_run(database, "PRAGMA cache_size = -1024", error);
+		r = database_run(database, "PRAGMA cache_size = -1024", error) ?:
+			mark_in_use(database, error);
 	if (r == 0)
 		*ret = TAKE_PTR(database);
 	return r;
@@ -178,6 +172,13 @@ int database_open(const char *path, enum database_use use, sqlite3 **ret, struct
 void database_close(sqlite3 **database)
 {
 	sqlite3_close(TAKE_PTR(*database));
+}
+
+void database_finish(sqlite3 **database)
+{
+	if (*database)
+		database_run(*database, "UPDATE about SET in_use = 0", &(struct error){});
+	database_close(database);
 }
 
 bool database_has_moved(sqlite3 *database)
@@ -220,13 +221,6 @@ int database_set_aside(sqlite3 **database, const char *path, char **ret, struct 
 	return 0;
 }
 
-static int64_t time_ms(const json_t *job, const char *key)
-{
-	double seconds = json_get_real(job, key);
-
-	return seconds >= 0 && seconds < 1e12 ? llround(seconds * 1000) : 0;
-}
-
 static char *compact_text(const json_t *value)
 {
 	char *text = json_line(value);
@@ -260,35 +254,83 @@ static int add_details(sqlite3 *database, json_t *values, const json_t *job,
 	return statement_step(statement, error);
 }
 
+/* Slurm's controller may tell how a job ended some time after it has. */
+static bool comes_late(const char *key)
+{
+	return skip_prefix(key, "slurm_") || streq(key, "state") || streq(key, "reason") ||
+		streq(key, "exit_code");
+}
+
+static int update_job(sqlite3 *database, int64_t row, const json_t *job, struct error *error)
+{
+	AUTO_JSON json_t *values = json_copy((json_t *)job), *record = NULL;
+	AUTO_STATEMENT sqlite3_stmt *statement = NULL;
+	AUTO_FREE char *text = NULL;
+	bool changed = false;
+	const char *key;
+	json_t *value;
+	int r;
+
+	json_put_int(values, "record", row);
+	r = statement_new(database, "SELECT json FROM records WHERE record = :record", values, &statement, error) ?:
+		statement_step(statement, error);
+	if (r <= 0)
+		return r;
+	record = json_loads(statement_text(statement, 0) ?: "", 0, NULL);
+	statement_free(&statement);
+	json_object_foreach((json_t *)job, key, value)
+		if (comes_late(key) && !json_is_null(value) &&
+		    !json_equal(value, json_object_get(record, key)))
+			changed = true;
+	if (!changed || !json_is_object(record))
+		return 0;
+	json_object_foreach((json_t *)job, key, value)
+		if (comes_late(key))
+			json_object_set(record, key, value);
+	text = compact_text(record);
+	json_put_text(values, "json", text);
+	return statement_run(database, "UPDATE records SET json = :json WHERE record = :record", values, NULL, error) ?:
+		statement_run(database, "UPDATE jobs SET state = :state WHERE id = :id AND record = :record", values, NULL, error) ?:
+		usage_table_put(database, row, record, error);
+}
+
 int database_add_job(sqlite3 *database, const json_t *job, const struct series *series,
 		     struct error *error)
 {
 	AUTO_JSON json_t *values = json_copy((json_t *)job);
 	AUTO_FREE char *text = NULL;
+	int64_t row = 0;
 	int r;
 
 	json_object_del(values, "steps");
 	json_object_del(values, "events");
 	text = compact_text(values);
 	json_put_text(values, "json", text);
-	json_put_int(values, "end_ms", time_ms(job, "end_time"));
-	json_put_int(values, "submit_ms", time_ms(job, "submit_time"));
+	json_put_int(values, "end_ms", record_time_ms(job, "end_time"));
+	json_put_int(values, "submit_ms", record_time_ms(job, "submit_time"));
 
 	/* With the time, in case the agent's state was wiped and its ids began again. */
-	r = run_with(database, "SELECT 1 FROM jobs WHERE id = :id AND submit_ms = :submit_ms",
-		     values, NULL, error);
+	r = statement_run(database,
+			  "SELECT record FROM jobs WHERE id = :id AND submit_ms = :submit_ms",
+			  values, &row, error);
+	if (r > 0 && streq(json_get_text(job, "source") ?: "", "slurm"))
+		return update_job(database, row, job, error);
 	if (r != 0)
 		return MIN(r, 0);
-	r = run_with(database, "INSERT INTO records (json) VALUES (:json)", values, NULL, error);
-	json_put_int(values, "record", sqlite3_last_insert_rowid(database));
+	r = statement_run(database, "INSERT INTO records (json) VALUES (:json)", values, NULL,
+			  error);
+	row = sqlite3_last_insert_rowid(database);
+	json_put_int(values, "record", row);
 	if (r == 0)
-		r = run_with(database,
-			     "INSERT INTO jobs VALUES (:end_ms, :record, :uid, :state, :user, "
-			     ":queue, :name, :id, :submit_ms)",
-			     values, NULL, error);
+		r = statement_run(database,
+				  "INSERT INTO jobs VALUES (:end_ms, :record, :uid, :state, :user, "
+				  ":queue, :name, :id, :submit_ms)",
+				  values, NULL, error);
 	if (r == 0)
-		r = add_details(database, values, job, series, error);
-	return r ?: run_with(database, "DELETE FROM running WHERE id = :id", values, NULL, error);
+		r = add_details(database, values, job, series, error) ?:
+			usage_table_put(database, row, job, error);
+	return r ?:
+		   statement_run(database, "DELETE FROM running WHERE id = :id", values, NULL, error);
 }
 
 static json_t *unpack_details(const void *packed, size_t packed_size, uLongf size)
@@ -314,12 +356,12 @@ int database_read_job(sqlite3 *database, int64_t row, json_t **ret, struct serie
 
 	if (r <= 0)
 		return r ?: error_set(error, -ENOENT, "the job has just been deleted");
-	job = json_loads((const char *)sqlite3_column_text(statement, 0) ?: "", 0, NULL);
+	job = json_loads(statement_text(statement, 0) ?: "", 0, NULL);
 	packed = sqlite3_column_blob(statement, 2);
 	if (json_object_update_new(job,
 				   unpack_details(packed, sqlite3_column_bytes(statement, 2),
 						  sqlite3_column_int64(statement, 1))) < 0 ||
-	    column_series(statement, 3, ret_series) < 0)
+	    database_column_series(statement, 3, ret_series) < 0)
 		return error_set(error, -EIO, "that job's record is damaged");
 	*ret = TAKE_PTR(job);
 	return 0;
@@ -350,7 +392,7 @@ void database_load_running(sqlite3 *database, uint64_t id, struct series *ret)
 	if (statement_new(database, "SELECT series FROM running WHERE id = :id", values, &statement,
 			  &error) == 0 &&
 	    statement_step(statement, &error) > 0)
-		column_series(statement, 0, ret);
+		database_column_series(statement, 0, ret);
 }
 
 uint64_t database_size_bytes(sqlite3 *database)
@@ -358,10 +400,10 @@ uint64_t database_size_bytes(sqlite3 *database)
 	struct error error;
 	int64_t bytes = 0;
 
-	run_with(database,
-		 "SELECT (page_count - freelist_count) * page_size "
-		 "FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-		 NULL, &bytes, &error);
+	statement_run(database,
+		      "SELECT (page_count - freelist_count) * page_size "
+		      "FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+		      NULL, &bytes, &error);
 	return bytes;
 }
 
@@ -375,6 +417,7 @@ int database_prune(sqlite3 *database, const struct retention *retention, int64_t
 		"DELETE FROM running WHERE saved_ms < :abandoned",
 		"DELETE FROM records WHERE record IN " OLDEST,
 		"DELETE FROM details WHERE record IN " OLDEST,
+		"DELETE FROM usage WHERE record IN " OLDEST,
 		"DELETE FROM jobs WHERE (end_ms, record) IN (SELECT end_ms, record FROM jobs "
 		"WHERE end_ms < :before ORDER BY end_ms, record LIMIT :count)",
 	};
@@ -392,7 +435,7 @@ int database_prune(sqlite3 *database, const struct retention *retention, int64_t
 		     excess_bytes ? MIN(howmany(excess_bytes, 4 * KIB), PRUNED_AT_ONCE) :
 				    PRUNED_AT_ONCE);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(deletions); i++)
-		r = run_with(database, deletions[i], values, NULL, error);
+		r = statement_run(database, deletions[i], values, NULL, error);
 	deleted = sqlite3_changes(database);
 	if (r == 0 && deleted)
 		r = database_run(database, "PRAGMA incremental_vacuum", error);

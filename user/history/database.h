@@ -5,19 +5,25 @@
  * that finds a newer format -EPROTONOSUPPORT.
  */
 
-#include <sqlite3.h>
-
-#include "base/error.h"
 #include "history/series.h"
+#include "history/statement.h"
 
 enum database_use {
 	DATABASE_READ,
-	DATABASE_WRITE, /* creates it if need be */
+	DATABASE_WRITE, /* creates it, or brings it to the present format, if need be */
 };
 
 int database_open(const char *path, enum database_use use, sqlite3 **ret, struct error *error);
 void database_close(sqlite3 **database);
 #define AUTO_DATABASE CLEANUP(database_close)
+
+/* Closes one that was open for writing, and marks it as whole. */
+void database_finish(sqlite3 **database);
+
+/* NULL, unless it seems to be a copy that lacks the log of the latest changes. The caller frees it.
+ */
+char *database_copy_warning(sqlite3 *database, const char *path);
+int database_format(sqlite3 *database);
 
 /* Closes it without another write, and renames it. The caller frees the new name. */
 int database_set_aside(sqlite3 **database, const char *path, char **ret, struct error *error);
@@ -25,25 +31,15 @@ int database_set_aside(sqlite3 **database, const char *path, char **ret, struct 
 /* Whether someone has deleted or renamed the file. */
 bool database_has_moved(sqlite3 *database);
 
-int database_run(sqlite3 *database, const char *sql, struct error *error);
-
-void statement_free(sqlite3_stmt **statement);
-#define AUTO_STATEMENT CLEANUP(statement_free)
-
-/* Binds each :name to that field of `values`, or to NULL. */
-int statement_new(sqlite3 *database, const char *sql, const json_t *values, sqlite3_stmt **ret,
-		  struct error *error);
-
-/* 1 with a row, 0 at the end. */
-int statement_step(sqlite3_stmt *statement, struct error *error);
-
-/* `job` is as `show` gives it. One that is there already stays as it is. */
+/* `job` is as `show` gives it. One that is there already takes only Slurm's later news. */
 int database_add_job(sqlite3 *database, const json_t *job, const struct series *series,
 		     struct error *error);
 
 /* The job in that row of `records`, with its steps and events. */
 int database_read_job(sqlite3 *database, int64_t row, json_t **ret, struct series *ret_series,
 		      struct error *error);
+
+int database_column_series(sqlite3_stmt *statement, int column, struct series *ret);
 
 /* The series of a job that still runs, for the next helper. Without one, *ret is empty. */
 int database_save_running(sqlite3 *database, uint64_t id, const struct series *series,

@@ -8,13 +8,17 @@
 #include "base/helper.h"
 #include "base/helper_input.h"
 #include "base/log.h"
+#include "base/process.h"
+#include "history/backup.h"
 #include "history/lines.h"
 #include "history/query.h"
 #include "history/readers.h"
+#include "history/usage_entry.h"
 #include "protocol.h"
 
 static const char help[] = "Usage: " HISTORY_HELPER " record FILE KEEP_SECONDS MAX_BYTES\n"
-			   "       " HISTORY_HELPER " read FILE\n\n"
+			   "       " HISTORY_HELPER " read FILE...\n"
+			   "       " HISTORY_HELPER " copy FILE COPY\n\n"
 			   "ballastd and ballast start this program. See ballast history --help.\n";
 
 struct service {
@@ -147,15 +151,37 @@ static int record(const char *path, struct retention retention)
 	return service.recorder.failing ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* One request, with the caller's own rights to the file. */
-static int read_file(const char *path)
+/* These two take one request, and have the caller's own rights to the files. */
+static int read_files(const char *const *paths, size_t count)
 {
 	char line[REQUEST_LIMIT_BYTES + 1];
 	AUTO_JSON json_t *request =
 		json_loads(fgets(line, sizeof(line), stdin) ?: "", JSON_DECODE_ANY, NULL);
-	const struct query query = { path, request, .only_uid = NO_VALUE, .fd = STDOUT_FILENO };
+	const struct query query = { paths[0],
+				     request,
+				     .only_uid = NO_VALUE,
+				     .fd = STDOUT_FILENO,
+				     .copies = paths,
+				     .copy_count = count };
 
+	raise_descriptor_limit(4 * HISTORY_FILES_LIMIT);
 	return query_answer(&query) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int copy_file(const char *from, const char *to)
+{
+	AUTO_JSON json_t *request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL);
+	const json_t *running = json_object_get(request, "running");
+	struct error error;
+	int64_t jobs = 0;
+	int r = backup_make(from, to, running, &jobs, &error);
+
+	if (r < 0)
+		query_refuse(STDOUT_FILENO, r, error.text);
+	else
+		printf("{\"result\":{\"jobs\":%" PRId64 ",\"running\":%zu}}\n", jobs,
+		       json_array_size(running));
+	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
@@ -164,7 +190,9 @@ int main(int argc, char **argv)
 		return record(argv[2],
 			      (struct retention){ strtoull(argv[3], NULL, 10),
 						  strtoull(argv[4], NULL, 10) });
-	if (argc == 3 && streq(argv[1], "read"))
-		return read_file(argv[2]);
+	if (argc >= 3 && streq(argv[1], "read"))
+		return read_files((const char *const *)argv + 2, argc - 2);
+	if (argc == 4 && streq(argv[1], "copy"))
+		return copy_file(argv[2], argv[3]);
 	return helper_usage(argv, help);
 }

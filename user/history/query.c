@@ -10,6 +10,7 @@
 #include "base/job_record.h"
 #include "history/database.h"
 #include "history/lines.h"
+#include "history/usage.h"
 #include "protocol.h"
 
 #define BATCH_BYTES (256 * KIB)
@@ -20,6 +21,7 @@ struct filter {
 	char sql[KIB];
 	json_t *values;
 	uint64_t commands_uid; /* as the query's */
+	bool is_sorted; /* so the jobs are those of the table `chosen` */
 };
 
 static void filter_clear(struct filter *filter)
@@ -34,7 +36,7 @@ static void add_sql(struct filter *filter, const char *sql)
 
 static struct filter filter_for(const struct query *query)
 {
-	struct filter filter = { "1", json_object(), query->commands_uid };
+	struct filter filter = { "1", json_object(), query->commands_uid, false };
 
 	json_put_u64(filter.values, "only_uid", query->only_uid);
 	if (query->only_uid != NO_VALUE)
@@ -51,6 +53,9 @@ static int check_types(const json_t *request, struct error *error)
 		{ "user", "text", 1 << JSON_STRING },
 		{ "name", "text", 1 << JSON_STRING },
 		{ "queue", "text", 1 << JSON_STRING },
+		{ "by", "text", 1 << JSON_STRING },
+		{ "sort", "text", 1 << JSON_STRING },
+		{ "zone", "a list", 1 << JSON_ARRAY },
 		{ "states", "a list", 1 << JSON_ARRAY },
 		{ "uid", "a whole number", 1 << JSON_INTEGER },
 		{ "limit", "a whole number", 1 << JSON_INTEGER },
@@ -86,13 +91,6 @@ static void add_states(struct filter *filter, const json_t *states)
 		add_sql(filter, ")");
 }
 
-static int64_t bound_ms(const json_t *request, const char *key, double fallback)
-{
-	double seconds = json_get_real(request, key);
-
-	return llround(CLAMP(isnan(seconds) ? fallback : seconds, 0, 1e12) * 1000);
-}
-
 static void add_conditions(struct filter *filter, const json_t *request)
 {
 	static const char *const keys[] = { "user", "uid", "name", "queue", "limit" };
@@ -107,9 +105,9 @@ static void add_conditions(struct filter *filter, const json_t *request)
 		add_sql(filter, " AND queue = :queue");
 	add_states(filter, json_object_get(request, "states"));
 	add_sql(filter, " AND (end_ms, jobs.record) > (:after_ms, :after) AND end_ms < :until_ms");
-	json_put_int(filter->values, "after_ms", bound_ms(request, "since", 0));
+	json_put_int(filter->values, "after_ms", query_bound_ms(request, "since", 0));
 	json_put_int(filter->values, "after", 0);
-	json_put_int(filter->values, "until_ms", bound_ms(request, "until", INFINITY));
+	json_put_int(filter->values, "until_ms", query_bound_ms(request, "until", INFINITY));
 }
 
 static int select_where(sqlite3 *database, const char *head, const struct filter *filter,
@@ -141,10 +139,36 @@ static int apply_limit(sqlite3 *database, struct filter *filter, struct error *e
 	return r;
 }
 
+/* Text in rising order, and numbers in falling. Returns whether :limit leaves any job out. */
+static int apply_sort(sqlite3 *database, struct filter *filter, const char *field,
+		      struct error *error)
+{
+	AUTO_FREE char *path = xasprintf("$.%s", field);
+	AUTO_FREE char *sql =
+		xasprintf("CREATE TEMP TABLE chosen AS SELECT record FROM (SELECT jobs.record, "
+			  "iif(json_type(json, :path) = 'array', json_array_length(json, :path), "
+			  "json_extract(json, :path)) AS value "
+			  "FROM jobs CROSS JOIN records USING (record) WHERE %s LIMIT -1) "
+			  "ORDER BY iif(typeof(value) = 'text', value, NULL) NULLS LAST, value "
+			  "DESC, record DESC "
+			  "LIMIT ifnull(:limit + 1, -1)",
+			  filter->sql);
+	int r;
+
+	if (!*field || field[strspn(field, "abcdefghijklmnopqrstuvwxyz_.")])
+		return error_set(error, -EINVAL, "sort must name a field of a job");
+	json_put_text(filter->values, "path", path);
+	r = statement_run(database, sql, filter->values, NULL, error) ?:
+		statement_run(database, "DELETE FROM chosen WHERE rowid > :limit", filter->values,
+			      NULL, error);
+	strcpy(filter->sql, "chosen.rowid > :after");
+	filter->is_sorted = true;
+	return r ?: sqlite3_changes(database) > 0;
+}
+
 static void append_filtered(struct bytes *batch, sqlite3_stmt *row, uint64_t viewer)
 {
-	AUTO_JSON json_t *record =
-		json_loads((const char *)sqlite3_column_text(row, 2) ?: "", 0, NULL);
+	AUTO_JSON json_t *record = json_loads(statement_text(row, 2) ?: "", 0, NULL);
 	AUTO_JSON json_t *message = json_pack("{s:O?}", "job", record);
 	AUTO_FREE char *line = NULL;
 
@@ -169,9 +193,14 @@ static int read_batch(sqlite3 *database, struct filter *filter, struct bytes *ba
 		      struct error *error)
 {
 	AUTO_STATEMENT sqlite3_stmt *row = NULL;
-	int r = select_where(
-		database, "end_ms, jobs.record, json FROM jobs CROSS JOIN records USING (record)",
-		filter, "ORDER BY end_ms, jobs.record", &row, error);
+	int r = filter->is_sorted ?
+		select_where(database,
+			     "0, chosen.rowid, json FROM chosen CROSS JOIN records USING (record)",
+			     filter, "ORDER BY chosen.rowid", &row, error) :
+		select_where(
+			database,
+			"end_ms, jobs.record, json FROM jobs CROSS JOIN records USING (record)",
+			filter, "ORDER BY end_ms, jobs.record", &row, error);
 
 	for (; r > 0; r = statement_step(row, error)) {
 		if (!filter->commands_uid)
@@ -206,14 +235,18 @@ static int list_jobs(const struct query *query, sqlite3 *database, json_t **ret,
 		     struct error *error)
 {
 	CLEANUP(filter_clear) struct filter filter = filter_for(query);
+	const char *sort = json_get_text(query->request, "sort");
 	int r = 0;
 
 	add_conditions(&filter, query->request);
-	if (json_get_u64(query->request, "limit") != NO_VALUE)
+	if (sort)
+		r = apply_sort(database, &filter, sort, error);
+	else if (json_get_u64(query->request, "limit") != NO_VALUE)
 		r = apply_limit(database, &filter, error);
 	if (r < 0)
 		return r;
-	*ret = json_pack("{s:b, s:o}", "older", r > 0, "warning", json_text(query->warning));
+	*ret = json_pack("{s:b, s:b, s:o, s:o}", "older", r > 0, "sorted", sort != NULL, "file",
+			 json_text(query->path), "warning", json_text(query->warning));
 	return send_jobs(database, &filter, query->fd, error);
 }
 
@@ -222,6 +255,31 @@ static int list_jobs(const struct query *query, sqlite3 *database, json_t **ret,
 	" AND id > :array AND id <= :array + 1 + :index AND (SELECT json_extract(json, "      \
 	"'$.array_job_id') = :array AND json_extract(json, '$.array_task_id') = :index FROM " \
 	"records WHERE records.record = jobs.record)"
+
+#define OF_SLURM(condition)                                                \
+	" AND (SELECT json_extract(json, '$.source') = 'slurm' " condition \
+	" FROM records WHERE records.record = jobs.record)"
+
+/* The record's name is Slurm's id. Only format 2 has the fields of arrays and heterogeneous jobs.
+ */
+static const char *slurm_condition(sqlite3 *database, const struct slurm_reference *slurm,
+				   json_t *values)
+{
+	AUTO_FREE char *name = xasprintf("slurm-%" PRIu64, slurm->id);
+
+	json_put_text(values, "slurm_name", name);
+	json_put_u64(values, "slurm_id", slurm->id);
+	json_put_u64(values, "index", MIN(slurm->array_index, slurm->het_offset));
+	if (slurm->array_index == NO_VALUE && slurm->het_offset == NO_VALUE)
+		return " AND name = :slurm_name" OF_SLURM("");
+	if (database_format(database) < 2)
+		return " AND 0";
+	if (slurm->array_index != NO_VALUE)
+		return " AND (id, submit_ms) IN (SELECT id, submit_ms FROM usage WHERE "
+		       "slurm_array_id = :slurm_id AND slurm_array_index = :index)";
+	return " AND (id, submit_ms) IN (SELECT id, submit_ms FROM usage WHERE slurm_id = "
+	       ":slurm_id)" OF_SLURM("AND json_extract(json, '$.slurm_het_job_offset') = :index");
+}
 
 /* The newest. Returns whether there is one. */
 static int select_job(const struct query *query, sqlite3 *database, const char *condition,
@@ -242,6 +300,7 @@ static int find_job(const struct query *query, sqlite3 *database, json_t **ret, 
 	AUTO_JSON json_t *values = json_object();
 	AUTO_STATEMENT sqlite3_stmt *row = NULL;
 	bool by_id = query->known || job_reference_is_id(reference);
+	struct slurm_reference slurm;
 	uint64_t array, index;
 	struct series series;
 	int r = 0;
@@ -254,6 +313,9 @@ static int find_job(const struct query *query, sqlite3 *database, json_t **ret, 
 		json_put_u64(values, "array", array);
 		json_put_u64(values, "index", index);
 		r = select_job(query, database, TASK_CONDITION, values, &row, error);
+	} else if (!by_id && job_reference_is_slurm(reference, &slurm)) {
+		r = select_job(query, database, slurm_condition(database, &slurm, values), values,
+			       &row, error);
 	}
 	r = r ?:
 		select_job(query, database, by_id ? " AND id = :id" : " AND name = :name", values,
@@ -276,19 +338,27 @@ static int consult_database(const struct query *query, json_t **ret, struct erro
 {
 	const char *op = json_get_text(query->request, "op") ?: "";
 	AUTO_DATABASE sqlite3 *database = NULL;
+	AUTO_FREE char *doubt = NULL;
 	int r;
 
-	if (!streq(op, "history") && !streq(op, "show") && !streq(op, "report"))
+	if (!streq(op, "history") && !streq(op, "usage") && !streq(op, "show") &&
+	    !streq(op, "report"))
 		return error_set(error, -EINVAL, "history knows no request \"%.64s\"", op);
 	r = check_types(query->request, error);
-	if (r < 0)
-		return r;
+	if (r < 0 || streq(op, "usage"))
+		return r ?: usage_answer(query, ret, error);
 	r = database_open(query->path, DATABASE_READ, &database, error);
+	if (r == 0 && query->copy_count)
+		doubt = database_copy_warning(database, query->path);
 	if (r == 0)
 		r = streq(op, "history") ? list_jobs(query, database, ret, error) :
 					   find_job(query, database, ret, error);
-	if (r < 0 && (r != -ENOENT || !database))
+	if (r < 0 && r != -EINVAL && (r != -ENOENT || !database))
 		error_prefix(error, "cannot read %s: ", query->path);
+	if (doubt && r == -ENOENT)
+		error_format(error, "%s. %s", error->text, doubt);
+	else if (doubt && r == 0 && streq(op, "history"))
+		json_object_set_new(*ret, "warnings", json_pack("[o]", json_text(doubt)));
 	return r;
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Answers a client's `history`, `show` or `report`. See docs/protocol.md. */
+/* Answers a client's `history`, `usage`, `show` or `report`. See docs/protocol.md. */
+
+#include <math.h>
 
 #include "base/json.h"
 
@@ -14,7 +16,18 @@ struct query {
 			  */
 	const char *warning; /* why the answer may lack the latest jobs, or NULL */
 	int fd;
+	const json_t *running; /* for usage: an entry for each job that is not over */
+	const char *const *copies; /* the files that a client has named; `path` is the first */
+	size_t copy_count;
 };
+
+/* The request's `since` or `until`. */
+static inline int64_t query_bound_ms(const json_t *request, const char *key, double fallback)
+{
+	double seconds = json_get_real(request, key);
+
+	return llround(CLAMP(isnan(seconds) ? fallback : seconds, 0, 1e12) * 1000);
+}
 
 /* Returns what it refused with, if anything: -EBADMSG means that the database is damaged. */
 int query_answer(const struct query *query);

@@ -33,6 +33,7 @@ static void answer(json_t *message, int fd, void *owner)
 		.commands_uid = json_get_bool(message, "hides_commands") ? uid : 0,
 		.known = json_object_get(message, "known"),
 		.outline = json_object_get(message, "outline"),
+		.running = json_object_get(message, "running"),
 		.warning = json_get_text(message, "warning"),
 		.fd = fd,
 	};

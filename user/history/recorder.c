@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "history/usage_table.h"
 
 #define RETRY_NS (2 * NS_PER_SEC)
 #define UPKEEP_NS (300 * NS_PER_SEC)
@@ -207,7 +208,7 @@ static int open_database(struct recorder *recorder, struct error *error)
 	return database_open(recorder->path, DATABASE_WRITE, &recorder->database, error);
 }
 
-/* Returns whether there is more to prune. */
+/* Returns whether there is more to do. */
 static int try_writing(struct recorder *recorder, struct error *error)
 {
 	int r = open_database(recorder, error);
@@ -219,6 +220,8 @@ static int try_writing(struct recorder *recorder, struct error *error)
 	r = r ?:
 		database_prune(recorder->database, &recorder->retention, pruning_time_ms(recorder),
 			       error);
+	if (r == 0 && !recorder->closing)
+		r = usage_table_catch_up(recorder->database, error);
 	if (r < 0 && recorder->database)
 		database_run(recorder->database, "ROLLBACK", &(struct error){});
 	return r;
@@ -245,10 +248,11 @@ void recorder_write(struct recorder *recorder)
 void recorder_close(struct recorder *recorder)
 {
 	recorder->save_due_ns = 0;
+	recorder->closing = true;
 	do
 		recorder_write(recorder);
 	while (recorder->due_ns == 0);
-	database_close(&recorder->database);
+	database_finish(&recorder->database);
 	drop_unwritten(recorder, recorder->unwritten_count);
 	while (recorder->running_count)
 		drop_running(recorder, recorder->running_count - 1);

@@ -34,6 +34,7 @@ struct recorder {
 	int64_t boot_time_ns; /* by the clock as it was at the first write */
 
 	uint64_t lost; /* jobs for which there was no more room */
+	bool closing; /* the next helper goes on with a migration */
 	bool failing;
 	struct error trouble;
 	bool damaged; /* so the next write sets it aside */

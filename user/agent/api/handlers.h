@@ -93,6 +93,7 @@ int handle_tasks(struct call *call);
 int handle_show(struct call *call);
 int handle_wait(struct call *call);
 int handle_history(struct call *call);
+int handle_usage(struct call *call);
 int handle_report(struct call *call);
 void publish_event(struct agent *agent, uint64_t uid, const char *line);
 

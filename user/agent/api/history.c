@@ -3,13 +3,14 @@
 
 #include "agent/api/handlers.h"
 #include "history/event_log.h"
+#include "history/usage_entry.h"
 
 /* The client's own words go in a field of their own, where they cannot widen what it may see. */
-static int hand_over(struct call *call, const json_t *request, json_t *known, json_t *outline)
+static int hand_over(struct call *call, const json_t *request, const char *key, json_t *value)
 {
-	AUTO_JSON json_t *message = json_pack("{s:O, s:I, s:b, s:O*, s:O*}", "request", request,
-					      "uid", (json_int_t)call->uid, "sees_all",
-					      call->sees_all, "known", known, "outline", outline);
+	AUTO_JSON json_t *message =
+		json_pack("{s:O, s:I, s:b, s:O*}", "request", request, "uid", (json_int_t)call->uid,
+			  "sees_all", call->sees_all, key, value);
 	int fd = connection_detach(call->connection);
 
 	if (fd < 0)
@@ -23,7 +24,28 @@ static int hand_over(struct call *call, const json_t *request, json_t *known, js
 int handle_history(struct call *call)
 {
 	return history_check(call->agent->history, &call->error) ?:
-		hand_over(call, call->request, NULL, NULL);
+		hand_over(call, call->request, "known", NULL);
+}
+
+int handle_usage(struct call *call)
+{
+	double now_seconds = (double)realtime_ns() / NS_PER_SEC;
+	AUTO_JSON json_t *running = json_array();
+	int r = history_check(call->agent->history, &call->error);
+
+	if (r < 0)
+		return r;
+	sample_jobs(call->agent);
+	for_each_job(job, call->agent) {
+		AUTO_JSON json_t *record = NULL;
+
+		if (!group_is_active(&job->group) ||
+		    !connection_may_see(call->connection, job->uid))
+			continue;
+		record = record_of(call->agent, &job->group);
+		json_array_append_new(running, usage_entry(record, now_seconds));
+	}
+	return hand_over(call, call->request, "running", running);
 }
 
 /* With an outline, that is the job which the reference means, and the answer if history lacks it.
@@ -37,7 +59,7 @@ static int ask_history(struct call *call, json_t *outline)
 		json_put_text(request, "job", id);
 	if (streq(json_get_text(request, "op"), "wait"))
 		json_put_text(request, "op", "show");
-	return hand_over(call, request, NULL, outline);
+	return hand_over(call, request, "outline", outline);
 }
 
 /* For a job that the agent does not have: r is that refusal, which stands without history. */
@@ -117,7 +139,7 @@ int handle_report(struct call *call)
 	if (json_object_get(call->result, "array"))
 		return call_visible_job(call, &(struct job *){ NULL });
 	if (history_check(call->agent->history, &why_not) == 0)
-		return hand_over(call, call->request, call->result, NULL);
+		return hand_over(call, call->request, "known", call->result);
 	json_put_text(call->result, "series_missing", why_not.text);
 	return 0;
 }

@@ -29,6 +29,7 @@ static const struct operation {
 	{ "events", READS, .handle = handle_events },
 	{ "history", READS, .handle = handle_history },
 	{ "report", READS, .handle = handle_report },
+	{ "usage", READS, .handle = handle_usage },
 	{ "totals", READS, .handle = handle_totals },
 	{ "tasks", READS, .handle = handle_tasks },
 	{ "cpus", READS, .handle = handle_cpus },

@@ -5,7 +5,7 @@
 #include "cli/history/history.h"
 
 /* Columns are only ever added, at the end. */
-static const char *const columns[] = {
+const char *const job_csv_columns[] = {
 	"id",
 	"name",
 	"user",
@@ -85,20 +85,43 @@ static const char *const columns[] = {
 	"held_back.capped_khz",
 	"held_back.uncapped_khz",
 	"held_back.incomplete",
+	NULL,
 };
 
-static void end_cell(size_t column)
+static void end_cell(const char *const *columns, size_t column)
 {
-	putchar(column + 1 < ARRAY_SIZE(columns) ? ',' : '\n');
+	putchar(columns[column + 1] ? ',' : '\n');
 }
 
-void print_csv_header(void)
+/* The caller frees it. */
+static char *title_of(const char *column)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-		for (const char *c = columns[i]; *c; c++)
-			putchar(*c == '.' ? '_' : *c);
-		end_cell(i);
+	char *title = xstrdup(column), *dot = strchr(title, '.');
+
+	if (dot)
+		*dot = '_';
+	return title;
+}
+
+void csv_print_header(const char *const *columns)
+{
+	for (size_t i = 0; columns[i]; i++) {
+		AUTO_FREE char *title = title_of(columns[i]);
+
+		fputs(title, stdout);
+		end_cell(columns, i);
 	}
+}
+
+const char *csv_find_column(const char *const *columns, const char *title)
+{
+	for (; *columns; columns++) {
+		AUTO_FREE char *known = title_of(*columns);
+
+		if (strcasecmp(title, known) == 0 || strcasecmp(title, *columns) == 0)
+			break;
+	}
+	return *columns;
 }
 
 static void print_text(const char *text)
@@ -127,10 +150,10 @@ static void print_time(double seconds)
 		fputs(text, stdout);
 }
 
-void print_csv_row(const json_t *job)
+void csv_print_row(const char *const *columns, const json_t *record)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-		const json_t *value = json_at(job, columns[i]);
+	for (size_t i = 0; columns[i]; i++) {
+		const json_t *value = json_at(record, columns[i]);
 
 		if (json_is_string(value))
 			print_text(json_string_value(value));
@@ -144,6 +167,6 @@ void print_csv_row(const json_t *job)
 			printf("%lld", json_integer_value(value));
 		else if (json_is_real(value))
 			printf("%.15g", json_real_value(value));
-		end_cell(i);
+		end_cell(columns, i);
 	}
 }

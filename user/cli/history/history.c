@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/history/history.h"
 
-#include <pwd.h>
-
-#include "base/helper.h"
-#include "base/job_name.h"
 #include "base/log.h"
-#include "base/moment.h"
 #include "cli/history/report.h"
 #include "cli/jobs/jobs.h"
 #include "cli/jobs/record.h"
@@ -53,32 +48,9 @@ struct listing {
 	} format;
 	struct table table;
 	size_t count;
+	bool to_be_sorted;
 	bool incomplete, modelled, oom, guessed;
 };
-
-int history_connect(const struct arguments *arguments, struct client *client, struct error *error)
-{
-	const char *path = option_text(arguments, "database");
-	const char *const argv[] = { HISTORY_HELPER, "read", path, NULL };
-	pid_t pid;
-
-	if (!path)
-		return client_connect(client, error);
-	client->fd = helper_spawn((char *const *)argv, &pid, error);
-	return MIN(client->fd, 0);
-}
-
-/* By name and by number, so that neither a deleted account nor a renamed one hides its jobs. */
-static void put_user(json_t *request, const char *user)
-{
-	const struct passwd *account = getpwnam(user);
-
-	json_put_text(request, "user", user);
-	if (account)
-		json_put_u64(request, "uid", account->pw_uid);
-	else if (job_reference_is_id(user))
-		json_put_u64(request, "uid", strtoull(user, NULL, 10));
-}
 
 static int put_states(json_t *request, const char *text, struct error *error)
 {
@@ -102,52 +74,47 @@ static int put_states(json_t *request, const char *text, struct error *error)
 	return 0;
 }
 
-static int put_moment(json_t *request, const struct arguments *arguments, const char *name,
-		      struct error *error)
+static int put_sort(json_t *request, const char *text, struct error *error)
 {
-	const char *text = option_text(arguments, name);
-	double seconds = 0;
-	int r = text ? parse_moment(text, time(NULL), &seconds, error) : 0;
+	static const char *const titles[][2] = {
+		{ "cpu", "cpu_ns" },
+		{ "cpu-time", "cpu_ns" },
+		{ "time", "elapsed_seconds" },
+		{ "peak", "anon_peak_bytes" },
+		{ "memory", "anon_peak_bytes" },
+		{ "energy", "energy_joules" },
+		{ "gpu", "gpu_seconds" },
+		{ "exit", "exit_code" },
+		{ "ended", "end_time" },
+	};
+	const char *field = csv_find_column(job_csv_columns, text);
 
-	if (r < 0)
-		error_prefix(error, "--%s: ", name);
-	else if (text)
-		json_put_real(request, name, seconds);
-	return r;
-}
-
-static int put_limit(json_t *request, const char *text, int64_t limit, struct error *error)
-{
-	if (text && strcasecmp(text, "all") == 0)
-		return 0;
-	if (text && parse_integer(text, 1, INT32_MAX, &limit, error) < 0)
+	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
+		if (strcasecmp(text, titles[i][0]) == 0)
+			field = titles[i][1];
+	if (!field)
 		return error_set(error, -EINVAL,
-				 "--limit: \"%.64s\" is not a number from 1, or all", text);
-	if (limit)
-		json_put_int(request, "limit", limit);
+				 "--sort: \"%.64s\" is not cpu, time, peak, energy, gpu, or a "
+				 "column of --csv",
+				 text);
+	json_put_text(request, "sort", field);
 	return 0;
 }
 
 static int put_filters(json_t *request, const struct arguments *arguments, bool for_table,
 		       struct error *error)
 {
-	const char *user = option_text(arguments, "user"),
-		   *states = option_text(arguments, "state");
-	int r = put_moment(request, arguments, "since", error);
+	const char *states = option_text(arguments, "state"),
+		   *sort = option_text(arguments, "sort");
+	int r = history_put_filters(request, arguments, for_table ? TABLE_ROWS : 0, error);
 
-	if (r == 0)
-		r = put_moment(request, arguments, "until", error);
-	if (r == 0 && json_get_real(request, "since") > json_get_real(request, "until"))
-		r = error_set(error, -EINVAL, "--since is later than --until; swap them");
 	if (r == 0 && states)
 		r = put_states(request, states, error);
-	if (user)
-		put_user(request, user);
+	if (r == 0 && sort)
+		r = put_sort(request, sort, error);
 	json_put_text(request, "name", option_text(arguments, "name"));
 	json_put_text(request, "queue", option_text(arguments, "queue"));
-	return r ?:
-		   put_limit(request, option_text(arguments, "limit"), for_table ? TABLE_ROWS : 0,
-			     error);
+	return r;
 }
 
 /* For the first job that had GPUs. The rows before it get empty cells. */
@@ -205,8 +172,8 @@ static void list_job(struct listing *listing, const char *text, size_t length)
 		fwrite(text, 1, length, stdout);
 	} else if (listing->format == AS_CSV) {
 		if (listing->count == 0)
-			print_csv_header();
-		print_csv_row(job);
+			csv_print_header(job_csv_columns);
+		csv_print_row(job_csv_columns, job);
 	} else {
 		add_row(&listing->table, job);
 		listing->incomplete |=
@@ -223,7 +190,7 @@ static void end_listing(struct listing *listing, const json_t *result)
 	if (listing->format == AS_JSON)
 		puts(listing->count ? "\n]" : "[]");
 	if (listing->format == AS_CSV && listing->count == 0)
-		print_csv_header();
+		csv_print_header(job_csv_columns);
 	if (listing->format == AS_TABLE) {
 		table_print(&listing->table, stdout);
 		if (listing->guessed)
@@ -235,12 +202,15 @@ static void end_listing(struct listing *listing, const json_t *result)
 		if (listing->modelled)
 			puts("~ modelled, not measured");
 		if (json_get_bool(result, "older"))
-			printf("These are the latest %zu; --limit all adds the older ones.\n",
+			printf(json_get_bool(result, "sorted") ?
+				       "These are the first %zu; --limit all adds the rest.\n" :
+				       "These are the latest %zu; --limit all adds the older "
+				       "ones.\n",
 			       listing->count);
 	}
-	fflush(stdout);
-	if (json_get_text(result, "warning"))
-		log_warning("the latest jobs are missing: %s", json_get_text(result, "warning"));
+	history_print_warnings(result);
+	if (listing->to_be_sorted && !json_get_bool(result, "sorted"))
+		log_warning("the running agent is too old to sort; restart it");
 }
 
 static int receive_jobs(struct client *client, struct listing *listing, struct error *error)
@@ -262,12 +232,15 @@ static int receive_jobs(struct client *client, struct listing *listing, struct e
 static int run_history(const struct arguments *arguments)
 {
 	static char output_buffer[OUTPUT_BUFFER_BYTES];
-	struct listing listing = { .table.columns = columns };
+	struct listing listing = { .table.columns = columns,
+				   .to_be_sorted = option_given(arguments, "sort") };
 	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
 	AUTO_JSON json_t *request = request_new("history");
 	struct error error;
 	int r;
 
+	if (option_given(arguments, "backup"))
+		return run_backup(arguments);
 	if (option_given(arguments, "json") && option_given(arguments, "csv"))
 		return usage_error(arguments, "give --json or --csv, not both");
 	listing.format = option_given(arguments, "json") ? AS_JSON :
@@ -296,7 +269,9 @@ const struct command history_command = {
 		{ "state", "LIST", "completed, failed, oom, timeout, preempted, cancelled" },
 		{ "name", "PATTERN", "only those with this name, in which * and ? match" },
 		{ "queue", "QUEUE", "only those of this queue" },
-		{ "limit", "N|all", "only the latest N (default: 50 in a table, else all)" },
+		{ "sort", "FIELD", "largest first: cpu, time, peak, energy, gpu, or a column of --csv" },
+		{ "limit", "N|all", "only the latest or first N (default: 50 in a table, else all)" },
+		{ "backup", "FILE", "make a safe copy of the whole history, for root" },
 		OPTION_DATABASE,
 		{ "csv", NULL, "print CSV" },
 		OPTION_JSON,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/history/html.h"
 
+#include "base/log.h"
 #include "base/text.h"
 
 /* A plot is drawn in percent, and stretched to fit; its labels are HTML, and keep their size. */
@@ -72,9 +73,26 @@ void html_element(FILE *out, const char *tag, const char *format, ...)
 	fprintf(out, "</%.*s>\n", (int)strcspn(tag, " "), tag);
 }
 
-void html_begin(FILE *out, const char *title)
+void html_begin(FILE *out, const char *title, const char *more_style)
 {
 	fputs(head, out);
+	fputs(more_style, out);
 	html_element(out, "title", "%s", title);
 	html_element(out, "h1", "%s", title);
+}
+
+int html_save(const char *path, void (*write_page)(const void *subject, FILE *out),
+	      const void *subject)
+{
+	FILE *file = fopen(path, "we");
+	bool failed = !file;
+
+	if (file) {
+		write_page(subject, file);
+		failed = ferror(file);
+		failed |= fclose(file) != 0;
+	}
+	if (failed)
+		log_errno(-errno, "cannot write %s", path);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -5,7 +5,11 @@
 #include "base/util.h"
 
 /* The style sheet, the title and the heading. */
-void html_begin(FILE *out, const char *title);
+void html_begin(FILE *out, const char *title, const char *more_style);
+
+/* Returns the exit status, having said what failed. */
+int html_save(const char *path, void (*write_page)(const void *subject, FILE *out),
+	      const void *subject);
 
 /* Both escape all that they are given, but for the tag, which may have attributes. */
 void html_text(FILE *out, const char *text);

@@ -1,22 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/history/report.h"
 
-#include "base/log.h"
 #include "cli/history/history.h"
+#include "cli/history/html.h"
 
-static int save_html(const struct report *report, const char *path)
+static void write_page(const void *report, FILE *out)
 {
-	FILE *file = fopen(path, "we");
-	bool failed = !file;
-
-	if (file) {
-		report_write_html(report, file);
-		failed = ferror(file);
-		failed |= fclose(file) != 0;
-	}
-	if (failed)
-		log_errno(-errno, "cannot write %s", path);
-	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+	report_write_html(report, out);
 }
 
 static int run_report(const struct arguments *arguments)
@@ -38,7 +28,7 @@ static int run_report(const struct arguments *arguments)
 		print_json(job);
 	else if (!html)
 		report_print(&report);
-	return html ? save_html(&report, html) : EXIT_SUCCESS;
+	return html ? html_save(html, write_page, &report) : EXIT_SUCCESS;
 }
 
 const struct command report_command = {

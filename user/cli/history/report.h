@@ -57,6 +57,9 @@ bool job_hides_oom_kills(const json_t *job);
 void report_build(json_t *job, struct report *ret);
 void report_clear(struct report *report);
 
+/* So that the top of a scale, and half of it, are round numbers. */
+double round_top(double value, bool binary);
+
 void report_print(const struct report *report);
 void report_write_html(const struct report *report, FILE *out);
 

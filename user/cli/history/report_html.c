@@ -144,7 +144,7 @@ void report_write_html(const struct report *report, FILE *out)
 	const json_t *job = report->job;
 	AUTO_FREE char *title = xasprintf("Job %s, %s", job_label(job).text, job_title(job));
 
-	html_begin(out, title);
+	html_begin(out, title, "");
 	html_element(out, "p", "of %s, in queue %s with priority %s", field_text(job, "user"),
 		     field_text(job, "queue"), field_count(job, "priority").text);
 	write_facts(report, out);

@@ -16,8 +16,7 @@ static struct short_text format_bytes(double bytes)
 	return format_size(bytes >= 0 ? (uint64_t)bytes : NO_VALUE);
 }
 
-/* So that the top of a scale, and half of it, are round numbers. */
-static double round_top(double value, bool binary)
+double round_top(double value, bool binary)
 {
 	static const double steps[] = { 1, 1.5, 2, 3, 4, 5, 6, 8 };
 	double base = binary ? 2 : 10, unit = pow(base, floor(log(value) / log(base)));
