@@ -45,6 +45,7 @@ fi
 %files
 %license LICENSES/*
 %dir %{_sysconfdir}/ballast
+%dir %{_sysconfdir}/ballast/conf.d
 %config(noreplace) %{_sysconfdir}/ballast/ballast.conf
 %{_bindir}/ballast*
 %{_prefix}/sbin/ballastd

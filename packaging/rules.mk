@@ -51,6 +51,7 @@ install: all
 	install -d $(DESTDIR)$(UNITDIR)
 	$(foreach unit,$(UNITS),sed 's|=/usr/|=$(PREFIX)/|' packaging/$(unit) >$(DESTDIR)$(UNITDIR)/$(unit) &&) true
 	test -e $(CONFIG) || install -D -m 644 packaging/ballast.conf $(CONFIG)
+	test -d $(dir $(CONFIG))conf.d || install -d $(dir $(CONFIG))conf.d
 
 # Settings and history stay.
 uninstall:

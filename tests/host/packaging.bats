@@ -13,11 +13,14 @@ setup() {
 @test "the Debian package has this version, and no lintian errors" {
 	make -s SANITIZE= deb
 	lintian --allow-root --fail-on error build/packages/ballast_"$version"_*.deb
+	assert_contains "$(dpkg-deb --contents build/packages/ballast_"$version"_*.deb)" ./etc/ballast/conf.d/
 }
 
 @test "rpmbuild builds the spec" {
 	CFLAGS=-O0 make -s SANITIZE= rpm
-	assert_contains "$(rpm -qlp build/packages/ballast-"$version"-*.rpm)" /usr/sbin/ballastd
+	run -0 rpm -qlp build/packages/ballast-"$version"-*.rpm
+	assert_contains "$output" /usr/sbin/ballastd
+	assert_contains "$output" /etc/ballast/conf.d
 }
 
 @test "make install fills PREFIX under DESTDIR and keeps the settings, and uninstall empties it" {
@@ -25,6 +28,8 @@ setup() {
 	install -D <(echo Governor=load) "$root/etc/ballast/ballast.conf"
 	make -s SANITIZE= install DESTDIR="$root" PREFIX=/opt/ballast
 	file_is "$root/etc/ballast/ballast.conf" Governor=load
+	[[ -d $root/etc/ballast/conf.d ]]
+	grep -qx 'ExecReload=/opt/ballast/bin/ballast reload' "$root/opt/ballast/lib/systemd/system/ballastd.service"
 	grep -qx ExecStart=/opt/ballast/sbin/ballastd "$root/opt/ballast/lib/systemd/system/ballastd.service"
 	for program in "$root"/opt/ballast/{bin,sbin,libexec/ballast}/ballast*; do
 		assert_contains "$("$program" --version)" "$version"
@@ -43,8 +48,12 @@ setup() {
 @test "the example settings load, with every line of them switched on" {
 	sed -E 's/^#([[A-Z])/\1/' packaging/ballast.conf >"$BATS_TEST_TMPDIR/all.conf"
 	grep -q '^PowerCap=' "$BATS_TEST_TMPDIR/all.conf"
-	run build/ballast doctor --json --config "$BATS_TEST_TMPDIR/all.conf"
-	assert_equal "$(build/tests/system/programs/json '.[check=settings].result' <<<"$output")" ok
+	mkdir "$BATS_TEST_TMPDIR/conf.d"
+	echo SampleInterval=2s >"$BATS_TEST_TMPDIR/conf.d/site.conf"
+	build/ballastd --check --config "$BATS_TEST_TMPDIR/all.conf"
+	echo SampleInterval=0 >"$BATS_TEST_TMPDIR/conf.d/site.conf"
+	run -2 build/ballastd --check --config "$BATS_TEST_TMPDIR/all.conf"
+	assert_contains "$output" 'conf.d/site.conf:1: SampleInterval'
 }
 
 @test "bash completes commands and options" {

@@ -38,6 +38,7 @@ setup() {
 	local program
 
 	grep -qx ExecStart=/usr/local/sbin/ballastd lib/systemd/system/ballastd.service
+	grep -qx 'ExecReload=/usr/local/bin/ballast reload' lib/systemd/system/ballastd.service
 	grep -qx 'ExecStart=/usr/local/bin/ballast-cluster serve' lib/systemd/system/ballast-cluster.service
 	for program in "${programs[@]}"; do
 		output_matches DESCRIPTION man -M share/man "${program##*/}"

@@ -29,7 +29,10 @@ teardown() {
 @test "the package runs a job, upgrades without disturbing it, and restores the node when removed" {
 	dpkg --no-triggers --install "$WORK/ballast.deb"
 	systemctl is-active ballastd
-	printf '%s\n' Governor=load MetricsListen=127.0.0.1:9753 >>/etc/ballast/ballast.conf
+	echo MetricsListen=127.0.0.1:9753 >>/etc/ballast/ballast.conf
+	echo Goverour=load >/etc/ballast/conf.d/site.conf
+	run -1 systemctl reload ballastd
+	echo Governor=load >/etc/ballast/conf.d/site.conf
 	systemctl reload ballastd
 	wait_for file_is $GOVERNOR userspace
 	wait_for bash -c ': </dev/tcp/127.0.0.1/9753'
@@ -49,6 +52,7 @@ teardown() {
 
 	systemctl kill --kill-whom main --signal KILL ballastd
 	wait_for ballast status
+	rm /etc/ballast/conf.d/site.conf
 	dpkg --no-triggers --purge ballast
 	assert_equal "$(kernel_values "$cgroup" frozen cpu.max)" '0 max 100000'
 	file_is $GOVERNOR "$BOOT_GOVERNOR"

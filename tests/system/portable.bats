@@ -40,6 +40,10 @@ teardown() {
 	"$WORK/tarball/install"
 	echo MetricsListen=127.0.0.1:9753 >>/etc/ballast/ballast.conf
 	systemctl enable --now ballastd
+	echo Goverour=load >/etc/ballast/conf.d/site.conf
+	run -1 systemctl reload ballastd
+	echo Performance=60 >/etc/ballast/conf.d/site.conf
+	systemctl reload ballastd
 	run -137 as_user alice ballast run --name greedy --mem 40M -- workload hold 60M
 	start_job -u alice steady --mem 64M --cpus 0.5 -- burn 200ms
 	ballast suspend steady
