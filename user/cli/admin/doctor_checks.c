@@ -362,6 +362,7 @@ const struct check checks[] = {
 	{ "writers", .run = check_frequency_writers },
 	{ "power", .run = check_power, .needs_settings = true },
 	{ "gpus", .run = check_gpus },
+	{ "slurm", .run = check_slurm, .needs_settings = true },
 	{ "logind", .run = check_logind },
 	{ "journal", .run = check_journal },
 	{ "agent", .run = check_agent },

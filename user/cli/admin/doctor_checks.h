@@ -38,6 +38,7 @@ extern const char *const verdict_names[];
 
 void check_logind(struct doctor *doctor);
 void check_guard(struct doctor *doctor);
+void check_slurm(struct doctor *doctor);
 void check_gpus(struct doctor *doctor);
 unsigned doctor_gpu_vendors(const struct doctor *doctor); /* those to look for */
 

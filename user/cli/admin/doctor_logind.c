@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* What a logout does to a user's jobs. */
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-
 #include "base/file.h"
 #include "cli/admin/doctor_checks.h"
+#include "cli/admin/program_output.h"
 #include "config/logind.h"
 
 /* busctl keeps libsystemd out of this program. NULL if it, or logind, is not there. */
@@ -25,27 +22,10 @@ static json_t *call_logind(void)
 				       "s",
 				       "org.freedesktop.login1.Manager",
 				       NULL };
-	posix_spawn_file_actions_t files;
-	json_t *reply = NULL;
-	bool started;
-	int ends[2];
-	pid_t pid;
+	AUTO_FREE char *reply = program_output(words);
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return NULL;
-	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	started = posix_spawnp(&pid, words[0], &files, NULL, words, environ) == 0;
-	posix_spawn_file_actions_destroy(&files);
-	close(ends[1]);
 	/* Some of its other properties are 2^64 - 1. */
-	if (started)
-		reply = json_loadfd(ends[0], JSON_DECODE_INT_AS_REAL, NULL);
-	close(ends[0]);
-	if (started)
-		waitpid(pid, NULL, 0);
-	return reply;
+	return json_loads(reply ?: "", JSON_DECODE_INT_AS_REAL, NULL);
 }
 
 /* Only the running logind knows the defaults that were compiled into it. */
