@@ -174,3 +174,14 @@ was_asked() {
 	assert_matches "$output" "Directory +/data.Output +$WORK/12.out.Dependency afterok:7.Not before 1970-01-02 00:00:00"
 	assert_matches "$output" 'Request +--cpus 2 --tasks-max 50 --pin$'
 }
+
+@test "MEMORY and PEAK leave out file cache in every table of jobs" {
+	local memory='"memory_bytes":943718400,"memory_peak_bytes":1073741824,"anon_bytes":104857600,
+		"anon_peak_bytes":209715200,"limits":{"memory_max":1048576000}'
+
+	echo "[$(record 1 running "$memory")]" >jobs.json
+	record 1 running "$memory,\"steps\":[{\"step\":0,$memory},{\"step\":1,$memory}]" >show.json
+	output_matches 'MEMORY +LIMIT +USE +PEAK .* 100M +1000M +10% +200M ' ballast jobs
+	output_matches 'MEMORY +PEAK .* 100M +200M ' ballast users
+	output_matches ' PEAK +LIMIT.* 200M +1000M$' ballast show 1
+}

@@ -33,7 +33,7 @@ static json_t *made_up_jobs(long count)
 		json_array_append_new(jobs,
 				      json_pack("{s:i, s:o, s:s, s:I, s:{s:I}}", "id", n, "name",
 						json_sprintf("計算%d", n), "state", "running",
-						"memory_bytes", n * MIB, "limits", "memory_max",
+						"anon_bytes", n * MIB, "limits", "memory_max",
 						100 * MIB));
 	return jobs;
 }

@@ -60,7 +60,7 @@ double job_memory_use(const json_t *job)
 
 	if (limit_bytes == NO_VALUE || limit_bytes == 0)
 		return NAN;
-	return json_get_real(job, "memory_bytes") / (double)limit_bytes;
+	return json_get_real(job, "anon_bytes") / (double)limit_bytes;
 }
 
 /* An array's row stands for its tasks that wait, as in 12_[6-99%8]. */
@@ -133,14 +133,14 @@ void add_job_row(struct table *table, const json_t *job)
 	table_add_text(table, field_real(job, "cpu_load").text);
 	table_add(table, "%s%s", format_duration(json_get_u64(job, "cpu_ns")).text,
 		  json_get_bool(job, "incomplete") ? "+" : "");
-	table_add_text(table, field_size(job, "memory_bytes").text);
+	table_add_text(table, field_size(job, "anon_bytes").text);
 	table_add(table, "%s%s", format_size(memory_limit_bytes(job)).text,
 		  json_get_bool(job, "limits_pending") ? "*" : "");
 	if (isnan(job_memory_use(job)))
 		table_add_text(table, NULL);
 	else
 		table_add(table, "%.0f%%", 100 * job_memory_use(job));
-	table_add_text(table, field_size(job, "memory_peak_bytes").text);
+	table_add_text(table, field_size(job, "anon_peak_bytes").text);
 	table_add_text(table, field_size(job, "swap_bytes").text);
 	if (table->columns == plain_columns)
 		return;
@@ -217,7 +217,7 @@ const struct command jobs_command = {
 	.name = "jobs",
 	.summary = "List the jobs, with their use and their limits",
 	.details =
-		"CPUS is the present load. MEMORY and PEAK include file cache, as LIMIT does.\n"
+		"CPUS is the present load. MEMORY and PEAK leave out file cache.\n"
 		"A narrow terminal gets fewer columns. 12_5 is a task of array 12, and 12_[6-99%8] "
 		"its\n"
 		"waiting tasks, of which 8 may run at once. Below the table is why each job waits.",

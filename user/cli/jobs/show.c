@@ -239,7 +239,7 @@ static void print_steps(const json_t *job, const json_t *steps)
 		table_add_text(&table, field_count(step, "exit_code").text);
 		table_add_text(&table, field_seconds(step, "elapsed_seconds").text);
 		table_add_text(&table, format_duration(json_get_u64(step, "cpu_ns")).text);
-		table_add_text(&table, field_size(step, "memory_peak_bytes").text);
+		table_add_text(&table, field_size(step, "anon_peak_bytes").text);
 		table_add_text(&table,
 			       field_size(json_object_get(step, "limits"), "memory_max").text);
 	}

@@ -23,7 +23,7 @@ static const struct table_column process_columns[] = {
 	{ "RSS", .right = true },
 	{ "ANON", .right = true, .spare = 5 },
 	{ "SWAP", .right = true, .spare = 3 },
-	{ "PEAK", .right = true, .spare = 4 },
+	{ "RSS-PEAK", .right = true, .spare = 4 },
 	{ "NAME", .right = false },
 	{},
 };
@@ -38,7 +38,7 @@ static const struct table_column thread_columns[] = {
 	{ "RSS", .right = true },
 	{ "ANON", .right = true, .spare = 5 },
 	{ "SWAP", .right = true, .spare = 3 },
-	{ "PEAK", .right = true, .spare = 4 },
+	{ "RSS-PEAK", .right = true, .spare = 4 },
 	{ "NAME", .right = false },
 	{},
 };
@@ -50,7 +50,7 @@ static const struct table_column exited_columns[] = {
 	{ "ENDED", .right = true, .spare = 3 },
 	{ "EXIT", .right = true },
 	{ "CPU-TIME", .right = true },
-	{ "PEAK", .right = true },
+	{ "RSS-PEAK", .right = true },
 	{ "NAME", .right = false },
 	{},
 };
@@ -265,8 +265,8 @@ const struct command tasks_command = {
 	.max_operands = 1,
 	.summary = "List the processes of a job, or of the whole node",
 	.details =
-		"CPUS is the load over about the last second. PEAK is the highest RSS since the\n"
-		"process last called exec. Processes that share pages each show them in full.",
+		"CPUS is the load over about the last second. RSS-PEAK is the highest RSS since\n"
+		"the process last called exec. Processes that share pages each show them in full.",
 	.example = "ballast tasks build --exited",
 	.options = { { "threads", NULL, "one row for each thread" },
 		     { "exited", NULL,

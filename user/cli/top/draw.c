@@ -331,7 +331,7 @@ static void draw_tasks(const struct top *top, struct area *area)
 		{ "CPU-TIME", .right = true, .spare = 2 },
 		{ "RSS", .right = true },
 		{ "ANON", .right = true, .spare = 4 },
-		{ "PEAK", .right = true, .spare = 3 },
+		{ "RSS-PEAK", .right = true, .spare = 3 },
 		{ "SWAP", .right = true, .spare = 1 },
 		{},
 	};

@@ -19,7 +19,7 @@
 
 static const struct top_order orders[] = {
 	{ "CPU", "cpu_load", "cpu_load", false },
-	{ "memory", "memory_bytes", "rss_bytes", false },
+	{ "memory", "anon_bytes", "rss_bytes", false },
 	{ "GPU", "gpu_load", "cpu_load", .needs_gpus = true },
 	{ "id", NULL, NULL, false },
 };
