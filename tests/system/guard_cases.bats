@@ -73,6 +73,7 @@ freeze_leak() {
 	reload_agent '[guard]' "$GUARD ResumeAfter=1s"
 	: >"$WORK/stop"
 	wait_for job_has low state completed
+	output_matches 'Slowed by  suspension for [^:]*: by the memory guard' ballast report low
 }
 
 @test "a build that does not fit is frozen with its make, comes back in turns, and finishes" {

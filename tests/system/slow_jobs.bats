@@ -10,6 +10,7 @@ load power
 load preemption
 
 JOBS=/sys/fs/cgroup/ballast
+LAYOUT='Entity=any Type=Node IdleWatts=100 MaxWatts=300 DownWatts=0 PowerSaveWatts=0' # 100 W a CPU
 
 # So that no job reads its programs over 9p, or competes with the start of history's helper.
 start_quietly() {
@@ -96,18 +97,19 @@ blames_wait() {
 }
 
 @test "a cap's quota and its freeze are the cap's, through a crash of the agent" {
-	local cgroup
+	local settings=(PowerMeter=model PowerLayout="$WORK/layout" PowerFloorCpus=0.2) cgroup
 
 	mount -t tmpfs made-up "${POLICY%/*}"
-	echo "Entity=any Type=Node IdleWatts=100 MaxWatts=300 DownWatts=0 PowerSaveWatts=0" >"$WORK/layout"
-	start_quietly PowerMeter=model PowerLayout="$WORK/layout" PowerFreeze=yes PowerFloorCpus=0.2
+	echo "$LAYOUT" >"$WORK/layout"
+	start_quietly "${settings[@]}"
 	start_burner held --cpus 1
 	cgroup=$(job_field held cgroup)
 	ballast power cap 150
 	wait_for agent_logged 'is held to'
+	pass_readings 1
 	kill_agent
 	pause 3
-	start_agent
+	start_agent SampleInterval=500ms "${settings[@]}" PowerFreeze=yes
 	ballast power cap 105
 	wait_for kernel_has "$cgroup" frozen 1
 	pause 2
@@ -179,4 +181,18 @@ blames_wait() {
 	kill "${crowd[@]}"
 	blames_wait crowded crowded_node 'for a CPU'
 	blames asleep
+}
+
+@test "each point of a short job's power plot has its own watts, and they add up" {
+	mount -t tmpfs made-up "${POLICY%/*}"
+	echo "$LAYOUT" >"$WORK/layout"
+	start_quietly PowerMeter=model PowerLayout="$WORK/layout" PowerInterval=1200ms
+	pass_readings 2
+	ballast run --name short -- workload spin 3200ms
+	ballast report --json short >"$WORK/report"
+	paste <(json '.series[].seconds' <"$WORK/report") <(json '.series[].cpu_load' <"$WORK/report") \
+		<(json '.series[].watts' <"$WORK/report") | tee "$WORK/points"
+	awk -v total="$(json .energy_joules <"$WORK/report")" '
+		{ wrong += $3 < 80 * $2 || $3 > 120 * $2; joules += $3 * ($1 - before); before = $1 }
+		END { exit wrong || NR < 3 || joules < 0.99 * total || joules > 1.01 * total }' "$WORK/points"
 }

@@ -159,6 +159,7 @@ static const struct family login[] = {
 static const struct family job[] = {
 	{ "job_cpu_seconds_total", COUNTER, "cpu_ns", "The job's CPU time", FROM_NS },
 	{ "job_throttled_seconds_total", COUNTER, "throttled_seconds", "Time held back by a quota" },
+	{ "job_power_capped_seconds_total", COUNTER, "power_capped_seconds", "Time held back by the power cap" },
 	{ "job_energy_joules_total", COUNTER, "energy_joules", "Its share of the energy" },
 	{ "job_memory_bytes", GAUGE, "memory_bytes", "Its memory, with cache" },
 	{ "job_memory_peak_bytes", GAUGE, "memory_peak_bytes", "The peak of that" },

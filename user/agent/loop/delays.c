@@ -34,3 +34,9 @@ void delays_catch_up(struct agent *agent, struct job *job)
 	sample_delays(agent, job);
 	delays_count(agent->power, node, job, COUNT_BETWEEN_TICKS);
 }
+
+void delays_before_new_cap(struct agent *agent)
+{
+	sample_jobs(agent);
+	count_all(agent, COUNT_BETWEEN_TICKS);
+}

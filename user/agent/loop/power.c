@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/core/work.h"
+#include "agent/loop/delays.h"
 #include "agent/loop/loop.h"
 #include "agent/loop/meters.h"
 #include "agent/sample/gpu_reader.h"
 
 /* With no cap only the energy split needs frequencies, and reading one can interrupt its CPU. */
 #define UNCAPPED_READS_PER_INTERVAL 8
+
+/* A cluster moves the cap by this little too often to read every job for it. */
+#define SMALL_CAP_CHANGE 0.1
 
 static void take_gpu_limits(struct agent *agent)
 {
@@ -230,6 +234,8 @@ void power_take_cap(struct agent *agent, double share_watts, const char *who)
 	decide_and_apply(agent, power_choose_cap, power, agent->node, share_watts, who);
 	if (power->cap_watts != from_watts)
 		power_end_calibration(agent);
+	if (agent->running && fabs(power->cap_watts - from_watts) > SMALL_CAP_CHANGE * from_watts)
+		delays_before_new_cap(agent);
 	if (power->cap_watts == 0 || !agent->settings->power.backstop)
 		backstop_clear(agent);
 	/* Without a reading there is nothing to steer by, and what is in force stays. */

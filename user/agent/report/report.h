@@ -15,6 +15,10 @@ static inline size_t job_gpu_total(const struct job *job)
 	return json_array_size(job->gpus.allocated ?: job->gpus.opened);
 }
 
+/* "; slowed by the power cap for …", for the summary of a job or a step, or NULL. The caller frees
+ * it. */
+char *slowdown_summary(struct agent *agent, const struct group *group);
+
 /* "; the job's 2 GPUs: 85% busy, …", for a summary, or NULL. The caller frees it. */
 char *gpu_summary(const struct job *job);
 
