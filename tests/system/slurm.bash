@@ -130,3 +130,12 @@ slurm_state_is() {
 job_cgroup() {
 	echo "/sys/fs/cgroup/system.slice/$1_slurmstepd.scope/job_$ID"
 }
+
+# job_is JOB 'PATH...' 'VALUE...'
+job_is() {
+	local paths values
+
+	read -ra paths <<<"$2"
+	values=$(job_field "$1" "${paths[@]}")
+	assert_equal "${values//$'\n'/ }" "$3"
+}

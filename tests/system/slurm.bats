@@ -46,15 +46,6 @@ start_in() {
 	background bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$@"
 }
 
-# job_is JOB 'PATH...' 'VALUE...'
-job_is() {
-	local paths values
-
-	read -ra paths <<<"$2"
-	values=$(job_field "$1" "${paths[@]}")
-	assert_equal "${values//$'\n'/ }" "$3"
-}
-
 ceilings_of() {
 	echo "$(<"$1/memory.max") $(<"$1/memory.high") $(<"$1/memory.swap.max")"
 }
@@ -155,9 +146,9 @@ governor_is() {
 	assert_equal "$(grep -c '^ballast: step slurm-[0-9]*\.0 ' <<<"$output")" 1
 	wait_for job_is 1 'state exit_code slurm_partition' 'failed 3 main'
 
-	# With no accounting database Slurm names no QOS, so the test does in its place.
+	# With no accounting database Slurm names no QOS, and leaves the user's variable as it is.
 	SLURM_JOB_QOS=urgent submit --mem 200 'srun workload hold 100M sleep 20ms free all burn 200ms; echo last'
-	wait_for job_is "$JOB" 'state exit_code priority steps[].name' 'completed 0 8 batch 0'
+	wait_for job_is "$JOB" 'state exit_code priority slurm_qos steps[].name' 'completed 0 5 null batch 0'
 	assert_matches "$(<"$WORK/out")" "^last
 ballast: job $JOB on node1: peak memory (9|10)[0-9](\.[0-9])?M \(.* with cache\) of 200M; CPU time .*, efficiency [1-9][0-9]*% of 1 CPU; energy [1-9]"
 	assert_between "$(job_field "$JOB" anon_peak_bytes)" "$(job_field "$JOB" 'steps[1].anon_peak_bytes')" '110 << 20'
