@@ -37,6 +37,7 @@ static void on_job_finished(struct agent *agent, struct job *job)
 static void on_job_settled(struct agent *agent, struct job *job)
 {
 	totals_count_outcome(agent, job);
+	history_job_changed(agent, job);
 }
 
 static void on_step_started(struct agent *agent, struct step *step)

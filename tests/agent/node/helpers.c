@@ -3,6 +3,7 @@
 
 #include "agent/node/gpus.h"
 #include "agent/node/parts.h"
+#include "agent/node/slurmctld.h"
 #include "base/gpu.h"
 #include "base/job_name.h"
 #include "history/lines.h"
@@ -11,6 +12,7 @@ struct helper {
 	LIST_ENTRY(helper) link;
 	struct sim_process *process;
 	int fd, passed_fd;
+	bool as_root; /* ballast-slurm */
 	char *unfinished_line;
 	json_t *unanswered; /* by ballast-gpu */
 	uint64_t jobs, unwritten, requests;
@@ -42,6 +44,18 @@ static void keep_sample(const char *line)
 		series_add(&first_series, &sample);
 }
 
+static void revise_record(json_t *known, json_t *record)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(record, key, value)
+		if (json_get_text(record, "slurm_state") &&
+		    (skip_prefix(key, "slurm_") || streq(key, "state") || streq(key, "reason") ||
+		     streq(key, "exit_code")))
+			json_object_set(known, key, value);
+}
+
 /* The real database tells jobs apart by these two, and keeps the first that it is sent. */
 static void keep_record(const char *text)
 {
@@ -49,10 +63,13 @@ static void keep_record(const char *text)
 	json_t *known;
 	size_t i;
 
-	json_array_foreach(history_records(), i, known)
-		if (json_get_u64(known, "id") == json_get_u64(record, "id") &&
-		    json_get_real(known, "submit_time") == json_get_real(record, "submit_time"))
-			return;
+	json_array_foreach(history_records(), i, known) {
+		if (json_get_u64(known, "id") != json_get_u64(record, "id") ||
+		    json_get_real(known, "submit_time") != json_get_real(record, "submit_time"))
+			continue;
+		revise_record(known, record);
+		return;
+	}
 	sim_trace("history", "has job %" PRIu64 " (%s): %s", json_get_u64(record, "id"),
 		  json_get_text(record, "name"), json_get_text(record, "state"));
 	json_array_append(records, record);
@@ -100,6 +117,14 @@ static void take_line(struct helper *helper, const char *line)
 	}
 	if (skip_prefix(line, SAMPLE_LINE))
 		keep_sample(line + strlen(SAMPLE_LINE));
+	if (streq(helper->process->name, "ballast-slurm")) {
+		AUTO_JSON json_t *request = json_loads(line, 0, NULL);
+		json_t *reply = sim_slurmctld_answer(request, helper->as_root);
+
+		if (reply)
+			say(helper->fd, reply);
+		return;
+	}
 	if (skip_prefix(line, REQUEST_LINE)) {
 		answer(helper, line + strlen(REQUEST_LINE));
 	} else if (!skip_prefix(line, JOB_LINE)) {
@@ -210,7 +235,8 @@ int sim_spawn_helper(char *const *argv, int *ret_pidfd, struct error *error)
 	helper = sim_new(struct helper);
 	*helper = (struct helper){ .process = sim_fork(ROOT, argv[0], (struct sim_work){}),
 				   .fd = ends[1],
-				   .passed_fd = -1 };
+				   .passed_fd = -1,
+				   .as_root = streq(argv[1] ?: "", "root") };
 	LIST_INSERT_HEAD(&helpers, helper, link);
 	*ret_pidfd = sim_open_pidfd(helper->process);
 	return ends[0];
@@ -231,4 +257,5 @@ void sim_helpers_clear(void)
 	json_decref(TAKE_PTR(records));
 	memset(&first_series, 0, sizeof(first_series));
 	sim_gpus_clear();
+	sim_slurmctld_clear();
 }

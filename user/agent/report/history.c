@@ -105,19 +105,47 @@ static size_t history_backlog(const struct history *history)
 	return count;
 }
 
+static void send_soon(struct history *history)
+{
+	if (history_is_on(history->agent) && timer_due_ns(history->timer) == NO_VALUE)
+		timer_set(history->timer, monotonic_ns() + GATHERING_NS);
+}
+
+void history_job_changed(struct agent *agent, struct job *job)
+{
+	if (job->history != HISTORY_SENT)
+		return;
+	job->history = HISTORY_MAY_HAVE;
+	TAILQ_REMOVE(&agent->jobs->finished, job, link);
+	TAILQ_INSERT_TAIL(&agent->jobs->finished, job, link);
+	send_soon(agent->history);
+}
+
+static size_t count_unsettled(const struct agent *agent)
+{
+	const struct job *job;
+	size_t count = 0;
+
+	TAILQ_FOREACH(job, &agent->jobs->finished, link)
+		count += job->awaits_final_state;
+	return count;
+}
+
 void history_job_finished(struct agent *agent)
 {
 	struct history *history = agent->history;
-	size_t kept = MIN(FINISHED_JOBS_KEPT + history_backlog(history), FINISHED_JOBS_LIMIT);
+	size_t wanted = FINISHED_JOBS_KEPT + history_backlog(history) + count_unsettled(agent);
 
-	if (history_is_on(agent) && timer_due_ns(history->timer) == NO_VALUE)
-		timer_set(history->timer, monotonic_ns() + GATHERING_NS);
-	while (agent->jobs->finished_count > kept) {
+	send_soon(history);
+	while (agent->jobs->finished_count > MIN(wanted, FINISHED_JOBS_LIMIT)) {
 		struct job *oldest = TAILQ_FIRST(&agent->jobs->finished);
 
 		/* The next agent counts on from the highest id that it finds. */
-		if (oldest->id == agent->jobs->highest_id)
+		while (oldest->id == agent->jobs->highest_id ||
+		       (oldest->awaits_final_state && wanted <= FINISHED_JOBS_LIMIT))
 			oldest = TAILQ_NEXT(oldest, link);
+		if (oldest->awaits_final_state)
+			totals_count_outcome(agent, oldest);
 		count_lost(history, history_is_on(agent) && oldest->history == HISTORY_LACKS);
 		store_delete(agent, oldest);
 		job_index_forget(agent->jobs, oldest);

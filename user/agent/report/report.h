@@ -33,6 +33,9 @@ void history_tick(struct agent *agent);
 
 /* Also lets go of the oldest finished jobs, once history has them. */
 void history_job_finished(struct agent *agent);
+
+/* Has a finished job sent again. It becomes the last of the finished. */
+void history_job_changed(struct agent *agent, struct job *job);
 json_t *history_status(const struct history *history);
 bool history_is_on(const struct agent *agent);
 
