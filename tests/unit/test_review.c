@@ -191,11 +191,11 @@ static void facts_of_the_checking_machine_are_warnings(void **state)
 	put_file("notify", "#!/bin/sh");
 	assert_told("SystemReserve=100G\nPowerLayout=layout\nCgroupConf=absent\nHook=notify\n"
 		    "MetricsTextfile=absent/x.prom\nHookUser=hooks\n[group hpc]\n[group wheel]",
-		    "warning :3: CgroupConf: there is no absent*",
 		    "warning :1: *this machine's 64G*", "warning :2: *no node named desk*",
-		    "warning :7: there is no group \"hpc\"*",
+		    "warning :3: CgroupConf: there is no absent*",
 		    "warning :4: Hook: notify is not an executable file",
-		    "warning :5: *no absent/ on*", "warning :6: there is no user \"hooks\"*");
+		    "warning :5: *no absent/ on*", "warning :6: there is no user \"hooks\"*",
+		    "warning :7: there is no group \"hpc\"*");
 	assert_told_on_node("SystemReserve=100G\nPowerLayout=layout\n[group hpc]",
 			    ":1: *this machine's 64G*", ":2: *no node named desk*",
 			    "warning :3: there is no group \"hpc\"*");

@@ -16,11 +16,21 @@ void diagnostics_clear(struct diagnostics *diagnostics)
 	*diagnostics = (struct diagnostics){};
 }
 
+static bool is_further_on(const char *place, const char *other)
+{
+	const char *colon = place && other ? strrchr(place, ':') : NULL;
+	size_t length = colon ? colon + 1 - place : 0;
+
+	return colon && strncmp(place, other, length) == 0 &&
+		strtoul(place + length, NULL, 10) > strtoul(other + length, NULL, 10);
+}
+
 struct diagnostic *diagnostics_add(struct diagnostics *diagnostics, bool is_warning,
 				   const char *place, const char *format, ...)
 {
 	size_t number = is_warning ? ++diagnostics->warnings : ++diagnostics->mistakes;
 	struct diagnostic added = { .is_warning = is_warning };
+	size_t at = number <= DIAGNOSTICS_LIMIT ? 0 : diagnostics->count;
 
 	if (number > DIAGNOSTICS_LIMIT + 1)
 		return NULL;
@@ -29,8 +39,13 @@ struct diagnostic *diagnostics_add(struct diagnostics *diagnostics, bool is_warn
 		format_arguments(format) :
 		xasprintf("there are more than %d %s, and the rest are not shown",
 			  DIAGNOSTICS_LIMIT, is_warning ? "warnings" : "mistakes");
+	while (at < diagnostics->count && !is_further_on(diagnostics->of[at].place, place))
+		at++;
 	ARRAY_APPEND(diagnostics->of, diagnostics->count, added);
-	return &diagnostics->of[diagnostics->count - 1];
+	memmove(&diagnostics->of[at + 1], &diagnostics->of[at],
+		(diagnostics->count - 1 - at) * sizeof(added));
+	diagnostics->of[at] = added;
+	return &diagnostics->of[at];
 }
 
 bool diagnostics_have_read(const struct diagnostics *diagnostics, const struct stat *file)

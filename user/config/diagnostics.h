@@ -21,7 +21,7 @@ struct file_identity {
 };
 
 struct diagnostics {
-	struct diagnostic *of; /* as they were found */
+	struct diagnostic *of; /* each file's in the order of its lines */
 	size_t count;
 	size_t mistakes, warnings; /* with those past the limit, which are not kept */
 	struct file_identity *files; /* that have been read */
