@@ -474,9 +474,11 @@ SCENARIO(slurms_summary_names_the_main_cause_beside_the_efficiency)
 		pass_seconds(30);
 		summary = json_get_text(ask(ROOT, "slurm_end job_id=7 step=batch status=0"),
 					"summary");
-		assert_contains(summary,
-				capped ? "efficiency 100% of 1 CPU; slowed by the power cap for " :
-					 "efficiency 100% of 1 CPU; energy");
+		assert_contains(summary, "efficiency 100% of 1 CPU");
+		if (capped)
+			assert_contains(summary, "; slowed by the power cap for ");
+		else
+			assert_null(strstr(summary, "slowed"));
 	}
 }
 

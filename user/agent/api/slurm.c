@@ -199,19 +199,18 @@ static char *summarise(struct agent *agent, struct group *group)
 		usage_has_oom(usage) ? advise_after_oom(snapshot(agent), group) : NULL;
 	AUTO_FREE char *gpus = gpu_summary(job), *slowed = slowdown_summary(agent, group);
 
-	return xasprintf("%s %s on %s: peak memory %s (%s with cache)%s%s%s; CPU time %s "
-			 "in %s%s%s; energy %s%s%s%s%s%s",
-			 group->step == WHOLE_JOB ? "job" : "step", group_reference(group).text,
-			 agent->node->name, format_size(usage->anon_peak_bytes).text,
-			 format_size(usage->memory_peak_bytes).text,
-			 group->request.mem_bytes ? " of " : "",
-			 group->request.mem_bytes ? format_size(group->request.mem_bytes).text : "",
-			 huge ?: "", format_duration(usage->cpu_ns).text,
-			 format_duration(elapsed_ns).text, efficiency ?: "", slowed ?: "",
-			 isnan(joules) ? "not measured" : format_joules(joules).text,
-			 isnan(joules) || group->step == WHOLE_JOB ? "" : " for the job",
-			 usage->incomplete ? "; some use was not measured" : "", gpus ?: "",
-			 advice ? "; it ran out of memory: " : "", advice ?: "");
+	return xasprintf(
+		"%s %s on %s: peak memory %s (%s with cache)%s%s%s; CPU time %s "
+		"in %s%s; energy %s%s%s%s%s%s%s",
+		group->step == WHOLE_JOB ? "job" : "step", group_reference(group).text,
+		agent->node->name, format_size(usage->anon_peak_bytes).text,
+		format_size(usage->memory_peak_bytes).text, group->request.mem_bytes ? " of " : "",
+		group->request.mem_bytes ? format_size(group->request.mem_bytes).text : "",
+		huge ?: "", format_duration(usage->cpu_ns).text, format_duration(elapsed_ns).text,
+		efficiency ?: "", isnan(joules) ? "not measured" : format_joules(joules).text,
+		isnan(joules) || group->step == WHOLE_JOB ? "" : " for the job",
+		usage->incomplete ? "; some use was not measured" : "", gpus ?: "", slowed ?: "",
+		advice ? "; it ran out of memory: " : "", advice ?: "");
 }
 
 int handle_slurm_end(struct call *call)

@@ -4,6 +4,7 @@
 #include "agent/control/gpus.h"
 #include "agent/jobs/delays.h"
 #include "agent/sample/delays.h"
+#include "base/units.h"
 #include "policy/delay_split.h"
 
 /* A crash loses no more than this of what only the agent could count. */
@@ -26,9 +27,12 @@ struct count {
 	enum count_occasion occasion;
 	bool has_ceilings;
 	gpu_set limited_gpus;
-	bool has_shared; /* the survey of the CPUs that are no job's own is made when it is needed
-			  */
-	struct cpu_survey shared;
+
+	/* Worked out when a job needs them. Most jobs have the same CPUs as the one before. */
+	bool has_shared;
+	struct cpumask shared; /* online, and no job's own */
+	struct cpumask last_cpus;
+	struct cpu_survey last_survey;
 };
 
 static double load_of(const struct node_snapshot *node, unsigned cpu)
@@ -86,21 +90,20 @@ static struct cpu_survey survey_cpus(const struct count *count, struct cpumask c
 	return survey;
 }
 
-static struct cpu_survey survey_shared_cpus(struct count *count)
+static const struct cpumask *shared_cpus(struct count *count)
 {
-	struct cpumask cpus = count->node->online;
-
 	if (count->has_shared)
-		return count->shared;
+		return &count->shared;
+	count->has_shared = true;
+	count->shared = count->node->online;
 	for_each_job(job, count->node) {
 		if (job->own_cpus && is_on_its_cpus(job)) {
 			struct cpumask own = own_cpus(job);
 
-			cpumask_remove(&cpus, &own);
+			cpumask_remove(&count->shared, &own);
 		}
 	}
-	count->has_shared = true;
-	return count->shared = survey_cpus(count, cpus);
+	return &count->shared;
 }
 
 static bool given_cpus(const struct job *job, struct cpumask *ret)
@@ -121,11 +124,13 @@ static struct cpu_survey survey_job(struct count *count, const struct job *job, 
 		*ret_confined = false;
 		cpus = *job->affinity;
 	} else if (!given) {
-		return survey_shared_cpus(count);
+		cpus = *shared_cpus(count);
 	}
-	if (cpumask_equal(&cpus, &count->node->online) && !given)
-		return survey_shared_cpus(count);
-	return survey_cpus(count, cpus);
+	if (!count->last_survey.cpus || !cpumask_equal(&cpus, &count->last_cpus)) {
+		count->last_cpus = cpus;
+		count->last_survey = survey_cpus(count, cpus);
+	}
+	return count->last_survey;
 }
 
 static gpu_set find_limited_gpus(const struct power *power, const struct node_snapshot *node)
@@ -274,7 +279,7 @@ static void count_job(struct count *count, struct job *job)
 
 	job_count_suspension(job, node->now_ns);
 	/* Over a moment, the kernel's lumps would swamp the figures. */
-	if (interval_ns == 0 ||
+	if (interval_ns == 0 || interval_ns > DURATION_LIMIT_NS ||
 	    (count->occasion == COUNT_AT_TICK &&
 	     interval_ns < node->settings->sample_interval_ns / 4))
 		return;

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "policy/delay_split.h"
 
-#define LOOKS_PER_SEARCH 16 /* for quotas that others have set */
+#define SEARCH_INTERVAL_NS (10 * NS_PER_SEC) /* for quotas that others have set */
 #define INNER_CGROUPS_LIMIT 16
 
 uint64_t uncounted_ns(const struct job *job, enum counted_total total, uint64_t now)
@@ -179,8 +179,10 @@ static void look_at_own_quotas(struct job *job)
 static void look_at_cpu_wait(struct job *job, uint64_t now)
 {
 	struct delay_clues *clues = clues_of(job);
-	bool searches = clues->looks++ % LOOKS_PER_SEARCH == 0;
+	bool searches = now >= clues->next_search_ns;
 
+	if (searches)
+		clues->next_search_ns = now + SEARCH_INTERVAL_NS;
 	/* A manager removes the cgroup before the job's last interval is counted. */
 	if (searches && path_exists(job->group.cgroup))
 		find_quotas(job, clues);

@@ -6,7 +6,7 @@
 
 /* A figure is NAN while it is unknown, and otherwise stays as it was last read. */
 struct delay_clues {
-	unsigned looks; /* at its waits for a CPU */
+	uint64_t next_search_ns; /* for quotas */
 	uint64_t some_ns, full_ns; /* in cpu.pressure */
 	double off_cpu; /* the second's growth over the first's */
 
