@@ -21,10 +21,10 @@ report() {
 
 # causes ID: on one line, with their seconds.
 causes() {
-	local report
+	local report count
 
-	report=$(report "$1" --json) || return
-	[[ $(json '.slowed_by|length' <<<"$report") != 0 ]] || { echo none && return; }
+	report=$(report "$1" --json) && count=$(json '.slowed_by|length' <<<"$report") || return
+	((count)) || { echo none && return; }
 	json '.slowed_by[].cause' '.slowed_by[].seconds' <<<"$report" | paste -sd ' '
 }
 
