@@ -16,7 +16,7 @@ enum usage_curve {
 	USAGE_CURVES
 };
 
-/* Everything that is summed. */
+/* Everything that is summed. The stored form has them in this order. */
 enum usage_figure {
 	FIGURE_CPU,
 	FIGURE_GPU,
@@ -33,7 +33,7 @@ enum usage_figure {
 };
 
 struct figure_kind {
-	const char *name; /* in SQL, JSON and CSV */
+	const char *name; /* in JSON and CSV */
 	enum usage_curve curve;
 	bool none_is_zero; /* in a sum to which no job adds; the others are then unknown */
 };
@@ -46,8 +46,8 @@ enum usage_flag {
 };
 
 /*
- * The columns of the `usage` table, without those that are unknown; or NULL for a job that has not
- * run. One that is not over counts until `now_seconds`.
+ * The columns of the `usage` table and its figures, without those that are unknown; or NULL for a
+ * job that has not run. One that is not over counts until `now_seconds`.
  */
 json_t *usage_entry(const json_t *record, double now_seconds);
 

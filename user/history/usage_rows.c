@@ -23,10 +23,9 @@ enum column {
 	COLUMN_START_MS,
 	COLUMN_END_MS,
 	COLUMN_RECORD,
-	COLUMN_FLAGS,
-	COLUMN_FILE,
-	COLUMN_KEY,
 	COLUMN_FIGURES,
+	COLUMN_KEY,
+	COLUMN_FILE, /* only where rows are of several */
 };
 
 struct file {
@@ -46,13 +45,14 @@ struct place {
 
 struct cursor {
 	sqlite3_stmt *statement;
+	bool has_many_files;
 	struct place place;
 };
 
 struct usage_rows {
 	struct file *files;
 	size_t file_count;
-	struct cursor *cursors; /* a heap of those that have a row */
+	struct cursor **cursors; /* a heap of those that have a row */
 	size_t cursor_count;
 	bool begun;
 	struct place last;
@@ -80,14 +80,14 @@ static bool comes_before(const struct cursor *a, const struct cursor *b)
 
 static void sift_down(struct usage_rows *rows, size_t at)
 {
-	struct cursor *heap = rows->cursors;
+	struct cursor **heap = rows->cursors;
 
 	for (size_t child; (child = 2 * at + 1) < rows->cursor_count; at = child) {
-		struct cursor parent = heap[at];
+		struct cursor *parent = heap[at];
 
 		child += child + 1 < rows->cursor_count &&
-			comes_before(&heap[child + 1], &heap[child]);
-		if (!comes_before(&heap[child], &parent))
+			comes_before(heap[child + 1], heap[child]);
+		if (!comes_before(heap[child], parent))
 			return;
 		heap[at] = heap[child];
 		heap[child] = parent;
@@ -112,18 +112,18 @@ static int advance(struct usage_rows *rows, struct cursor *cursor, struct error 
 	place->id = sqlite3_column_int64(row, COLUMN_ID);
 	place->end_ms = sqlite3_column_int64(row, COLUMN_END_MS);
 	place->record = sqlite3_column_int64(row, COLUMN_RECORD);
-	place->file = &rows->files[sqlite3_column_int64(row, COLUMN_FILE)];
+	if (cursor->has_many_files)
+		place->file = &rows->files[sqlite3_column_int64(row, COLUMN_FILE)];
 	*place->cluster = '\0';
 	strncat(place->cluster, statement_text(row, COLUMN_CLUSTER) ?: "",
 		sizeof(place->cluster) - 1);
 	return 1;
 }
 
-static json_t *values_of(const struct usage_selection *selection, size_t file)
+static json_t *values_of(const struct usage_selection *selection)
 {
 	json_t *values = json_object();
 
-	json_put_u64(values, "file", file);
 	json_put_int(values, "since", selection->since_ms);
 	json_put_int(values, "until", selection->until_ms);
 	json_put_u64(values, "uid", selection->uid);
@@ -132,31 +132,36 @@ static json_t *values_of(const struct usage_selection *selection, size_t file)
 	return values;
 }
 
-static int add_cursor(struct usage_rows *rows, const struct usage_selection *selection,
-		      sqlite3 *database, const char *table, size_t file, struct error *error)
+static void cursor_free(struct cursor **cursor)
 {
-	AUTO_JSON json_t *values = values_of(selection, file);
-	AUTO_FREE char *figures = xstrdup(""), *sql = NULL;
-	struct cursor cursor = {};
+	if (*cursor)
+		statement_free(&(*cursor)->statement);
+	free(TAKE_PTR(*cursor));
+}
+
+/* On a file's own table, or with no file on that of the other rows. */
+static int add_cursor(struct usage_rows *rows, const struct usage_selection *selection,
+		      sqlite3 *database, struct file *file, struct error *error)
+{
+	CLEANUP(cursor_free) struct cursor *cursor = xcalloc(1, sizeof(*cursor));
+	AUTO_JSON json_t *values = values_of(selection);
+	AUTO_FREE char *sql = xasprintf(
+		"SELECT " USAGE_ORDER ", start_ms, end_ms, record, figures, %s%s "
+		"WHERE start_ms < :until AND (end_ms > :since OR start_ms >= :since)%s%s ORDER "
+		"BY " USAGE_ORDER,
+		selection->key_column ?: "NULL", file ? " FROM usage" : ", file FROM others",
+		selection->user || selection->uid != NO_VALUE ?
+			" AND (uid = :uid OR user = :user)" :
+			"",
+		selection->only_uid != NO_VALUE ? " AND uid = :only_uid" : "");
 	int r;
 
-	for (enum usage_figure i = 0; i < FIGURE_COUNT; i++)
-		REPLACE_PTR(figures, xasprintf("%s, %s", figures, figure_kinds[i].name));
-	sql = xasprintf("SELECT " USAGE_ORDER ", start_ms, end_ms, record, flags, %s, %s%s FROM %s "
-			"WHERE start_ms < :until AND (end_ms > :since OR start_ms >= :since)%s%s "
-			"ORDER BY " USAGE_ORDER,
-			streq(table, "usage") ? ":file" : "file", selection->key_column ?: "NULL",
-			figures, table,
-			selection->user || selection->uid != NO_VALUE ?
-				" AND (uid = :uid OR user = :user)" :
-				"",
-			selection->only_uid != NO_VALUE ? " AND uid = :only_uid" : "");
-	r = statement_new(database, sql, values, &cursor.statement, error) ?:
-		advance(rows, &cursor, error);
+	cursor->has_many_files = !file;
+	cursor->place.file = file;
+	r = statement_new(database, sql, values, &cursor->statement, error) ?:
+		advance(rows, cursor, error);
 	if (r > 0)
-		rows->cursors[rows->cursor_count++] = cursor;
-	else
-		statement_free(&cursor.statement);
+		rows->cursors[rows->cursor_count++] = TAKE_PTR(cursor);
 	return MIN(r, 0);
 }
 
@@ -165,15 +170,14 @@ static int add_other(sqlite3_stmt *others, json_t *entry, size_t file, struct er
 	if (!json_is_object(entry))
 		return 0;
 	json_put_u64(entry, "file", file);
-	statement_reuse(others, entry);
-	return statement_step(others, error);
+	return usage_table_insert(others, entry, error);
 }
 
 /* The slow way, for records that have no row of their own yet. */
 static int add_unsummed(const struct usage_selection *selection, sqlite3 *database, size_t file,
 			sqlite3_stmt *others, struct error *error)
 {
-	AUTO_JSON json_t *values = values_of(selection, file);
+	AUTO_JSON json_t *values = values_of(selection);
 	AUTO_STATEMENT sqlite3_stmt *row = NULL;
 	int64_t last = INT64_MAX;
 	int r = database_format(database) < 2 ?
@@ -250,7 +254,7 @@ static int add_file(struct usage_rows *rows, const struct usage_selection *selec
 	if (r < 0 || database_format(file->database) < 2)
 		return r;
 	return add_unfinished(file->database, index, others, error) ?:
-		add_cursor(rows, selection, file->database, "usage", index, error);
+		add_cursor(rows, selection, file->database, file, error);
 }
 
 static int add_files(struct usage_rows *rows, const struct usage_selection *selection,
@@ -280,12 +284,12 @@ int usage_rows_open(const struct usage_selection *selection, sqlite3 *scratch, j
 		usage_table_prepare(scratch, "others", &others, error);
 
 	rows->files = xcalloc(selection->path_count, sizeof(*rows->files));
-	rows->cursors = xcalloc(selection->path_count + 1, sizeof(*rows->cursors));
+	rows->cursors = xcalloc(selection->path_count + 1, sizeof(struct cursor *));
 	for (size_t i = 0; r == 0 && i < json_array_size(selection->running); i++)
 		r = add_other(others, json_array_get(selection->running, i), 0, error);
 	r = r							    ?:
 		add_files(rows, selection, others, warnings, error) ?:
-		add_cursor(rows, selection, scratch, "others", 0, error);
+		add_cursor(rows, selection, scratch, NULL, error);
 	if (r < 0)
 		return r;
 	for (size_t i = rows->cursor_count; i-- > 0;)
@@ -301,7 +305,7 @@ void usage_rows_close(struct usage_rows **pointer)
 	if (!rows)
 		return;
 	for (size_t i = 0; i < rows->cursor_count; i++)
-		statement_free(&rows->cursors[i].statement);
+		cursor_free(&rows->cursors[i]);
 	for (struct file *file = rows->files; file < rows->files + rows->file_count; file++) {
 		statement_free(&file->finished_series);
 		statement_free(&file->running_series);
@@ -314,10 +318,10 @@ void usage_rows_close(struct usage_rows **pointer)
 
 static int drop_first_row(struct usage_rows *rows, struct error *error)
 {
-	int r = advance(rows, &rows->cursors[0], error);
+	int r = advance(rows, rows->cursors[0], error);
 
 	if (r == 0) {
-		statement_free(&rows->cursors[0].statement);
+		cursor_free(&rows->cursors[0]);
 		rows->cursors[0] = rows->cursors[--rows->cursor_count];
 	}
 	if (r >= 0)
@@ -353,14 +357,7 @@ static void read_row(struct usage_rows *rows, const struct cursor *cursor)
 	row->key = statement_text(statement, COLUMN_KEY);
 	row->start_ms = CLAMP(sqlite3_column_int64(statement, COLUMN_START_MS), 0, LATEST_MS);
 	row->end_ms = CLAMP(cursor->place.end_ms, row->start_ms, LATEST_MS);
-	row->flags = sqlite3_column_int(statement, COLUMN_FLAGS);
-	for (int i = 0; i < FIGURE_COUNT; i++) {
-		sqlite3_value *value = sqlite3_column_value(statement, COLUMN_FIGURES + i);
-
-		row->figures[i] = sqlite3_value_type(value) == SQLITE_NULL ?
-			NAN :
-			sqlite3_value_double(value);
-	}
+	row->flags = usage_table_figures(statement, COLUMN_FIGURES, row->figures);
 	if (!continues_job(rows, &cursor->place, row->start_ms)) {
 		row->job++;
 		rows->job_end_ms = 0;
@@ -374,11 +371,11 @@ int usage_rows_next(struct usage_rows *rows, const struct usage_row **ret, struc
 {
 	int r = rows->begun && rows->cursor_count ? drop_first_row(rows, error) : 0;
 
-	while (r == 0 && rows->cursor_count && repeats_last(rows, &rows->cursors[0].place))
+	while (r == 0 && rows->cursor_count && repeats_last(rows, &rows->cursors[0]->place))
 		r = drop_first_row(rows, error);
 	if (r < 0 || !rows->cursor_count)
 		return r;
-	read_row(rows, &rows->cursors[0]);
+	read_row(rows, rows->cursors[0]);
 	*ret = &rows->row;
 	return 1;
 }

@@ -19,8 +19,8 @@ static struct progress progress_at(const struct usage_row *row, const int64_t *p
 	return (struct progress){
 		row->start_ms + point[POINT_AT_MS],
 		(known(point[POINT_CPU_US]) - known(point[POINT_INNER_CPU_US])) * NS_PER_US,
-		known(point[POINT_ENERGY_MJ]) / 1000,
-		(known(point[POINT_GPU_MEASURED_MS]) - known(point[POINT_GPU_BUSY_MS])) / 1000,
+		known(point[POINT_ENERGY_MJ]) * 1e-3,
+		(known(point[POINT_GPU_MEASURED_MS]) - known(point[POINT_GPU_BUSY_MS])) * 1e-3,
 	};
 }
 
@@ -29,35 +29,37 @@ static double growth(double now, double before)
 	return now > before ? now - before : 0;
 }
 
-static void add_point(struct usage_split *split, const struct usage_row *row, struct progress now)
+static inline void add_point(struct usage_split *split, double requested_ns_per_ms,
+			     struct progress now)
 {
 	const struct split_point *last = &split->points[split->count - 1];
 	struct split_point *point = &split->points[split->count++];
 	double ms = (double)(now.time_ms - last->time_ms);
 	double cpu_ns = growth(now.cpu_ns, last->totals[BY_CPU]);
-	double requested_ns =
-		row->figures[FIGURE_REQUESTED_CPU] * ms / (double)(row->end_ms - row->start_ms);
 
-	*point = *last;
 	point->time_ms = now.time_ms;
-	point->totals[BY_TIME] += ms;
-	point->totals[BY_CPU] += cpu_ns;
-	point->totals[BY_IDLE_CPU] += growth(requested_ns, cpu_ns);
-	point->totals[BY_IDLE_GPU] += growth(now.idle_gpu_seconds, last->totals[BY_IDLE_GPU]);
-	point->totals[BY_ENERGY] += growth(now.joules, last->totals[BY_ENERGY]);
+	point->totals[BY_TIME] = last->totals[BY_TIME] + ms;
+	point->totals[BY_CPU] = last->totals[BY_CPU] + cpu_ns;
+	point->totals[BY_IDLE_CPU] =
+		last->totals[BY_IDLE_CPU] + growth(requested_ns_per_ms * ms, cpu_ns);
+	point->totals[BY_IDLE_GPU] =
+		last->totals[BY_IDLE_GPU] + growth(now.idle_gpu_seconds, last->totals[BY_IDLE_GPU]);
+	point->totals[BY_ENERGY] =
+		last->totals[BY_ENERGY] + growth(now.joules, last->totals[BY_ENERGY]);
 }
 
 void usage_split_init(struct usage_split *split, const struct usage_row *row,
 		      const struct series *series)
 {
 	const double *figures = row->figures;
+	double requested = figures[FIGURE_REQUESTED_CPU] / (double)(row->end_ms - row->start_ms);
 
 	split->count = 1;
 	split->points[0] = (struct split_point){ .time_ms = row->start_ms };
 	for (size_t i = 0;
 	     i < series->count && series->points[i][POINT_AT_MS] < row->end_ms - row->start_ms; i++)
-		add_point(split, row, progress_at(row, series->points[i]));
-	add_point(split, row,
+		add_point(split, requested, progress_at(row, series->points[i]));
+	add_point(split, requested,
 		  (struct progress){ row->end_ms,
 				     fmax(figures[FIGURE_CPU], figures[FIGURE_UNSPLIT_CPU]),
 				     figures[FIGURE_ENERGY], figures[FIGURE_IDLE_GPU] });

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "history/usage_table.h"
 
+#include <endian.h>
 #include <math.h>
 
 #define CAUGHT_UP_AT_ONCE "1000"
+#define HEAD_BYTES 3 /* the flags, and a bit for each figure that is known */
 
 int usage_table_prepare(sqlite3 *database, const char *table, sqlite3_stmt **ret,
 			struct error *error)
@@ -22,6 +24,53 @@ int usage_table_prepare(sqlite3 *database, const char *table, sqlite3_stmt **ret
 	return statement_new(database, sql, NULL, ret, error);
 }
 
+union number {
+	double value;
+	uint64_t bits;
+};
+
+/* One blob, because reading a column for each figure took twice as long. See docs/formats.md. */
+int usage_table_insert(sqlite3_stmt *statement, const json_t *entry, struct error *error)
+{
+	uint8_t packed[HEAD_BYTES + FIGURE_COUNT * sizeof(double)] = { json_get_int(entry,
+										    "flags") };
+	size_t size = HEAD_BYTES;
+
+	for (int i = 0; i < FIGURE_COUNT; i++) {
+		union number number = { json_get_real(entry, figure_kinds[i].name) };
+
+		if (isnan(number.value))
+			continue;
+		packed[1 + i / 8] |= 1 << i % 8;
+		number.bits = htole64(number.bits);
+		memcpy(packed + size, &number, sizeof(number));
+		size += sizeof(number);
+	}
+	statement_reuse(statement, entry);
+	sqlite3_bind_blob(statement, sqlite3_bind_parameter_index(statement, ":figures"), packed,
+			  (int)size, SQLITE_TRANSIENT);
+	return statement_step(statement, error);
+}
+
+unsigned usage_table_figures(sqlite3_stmt *row, int column, double *ret)
+{
+	const uint8_t *packed = sqlite3_column_blob(row, column);
+	size_t size = sqlite3_column_bytes(row, column), at = HEAD_BYTES;
+
+	for (int i = 0; i < FIGURE_COUNT; i++) {
+		union number number;
+
+		ret[i] = NAN;
+		if (at + sizeof(number) > size || !(packed[1 + i / 8] >> i % 8 & 1))
+			continue;
+		memcpy(&number, packed + at, sizeof(number));
+		number.bits = le64toh(number.bits);
+		ret[i] = number.value;
+		at += sizeof(number);
+	}
+	return size ? packed[0] : 0;
+}
+
 static int insert(sqlite3_stmt *statement, int64_t record, const json_t *job, struct error *error)
 {
 	AUTO_JSON json_t *entry = usage_entry(job, NAN);
@@ -29,8 +78,7 @@ static int insert(sqlite3_stmt *statement, int64_t record, const json_t *job, st
 	if (!entry)
 		return 0;
 	json_put_int(entry, "record", record);
-	statement_reuse(statement, entry);
-	return statement_step(statement, error);
+	return usage_table_insert(statement, entry, error);
 }
 
 int usage_table_put(sqlite3 *database, int64_t record, const json_t *job, struct error *error)

@@ -10,17 +10,20 @@
 
 #define USAGE_ORDER "slurm_id, uid, cluster, submit_ms, id"
 
-#define USAGE_DECLARATIONS                                                                     \
-	"slurm_id INTEGER, uid INTEGER, cluster TEXT, submit_ms INTEGER, id INTEGER, "         \
-	"start_ms INTEGER, end_ms INTEGER, record INTEGER, flags INTEGER, cpu_ns REAL, "       \
-	"gpu_seconds REAL, energy_joules REAL, requested_cpu_ns REAL, idle_cpu_ns REAL, "      \
-	"requested_mem_byte_seconds REAL, idle_mem_byte_seconds REAL, idle_gpu_seconds REAL, " \
-	"gpu_energy_joules REAL, modelled_joules REAL, unsplit_login_cpu_ns REAL, user TEXT, " \
-	"account TEXT, queue TEXT, name TEXT, slurm_array_id INTEGER, slurm_array_index INTEGER"
+#define USAGE_DECLARATIONS                                                                    \
+	"slurm_id INTEGER, uid INTEGER, cluster TEXT, submit_ms INTEGER, id INTEGER, "        \
+	"start_ms INTEGER, end_ms INTEGER, record INTEGER, figures BLOB, user TEXT, account " \
+	"TEXT, "                                                                              \
+	"queue TEXT, name TEXT, slurm_array_id INTEGER, slurm_array_index INTEGER"
 
 /* A statement that adds a row. Each column's value comes from the field of its name. */
 int usage_table_prepare(sqlite3 *database, const char *table, sqlite3_stmt **ret,
 			struct error *error);
+
+int usage_table_insert(sqlite3_stmt *statement, const json_t *entry, struct error *error);
+
+/* Reads the column `figures`, and returns the flags. What is unknown is NAN. */
+unsigned usage_table_figures(sqlite3_stmt *row, int column, double *ret);
 
 /* Takes the place of that record's row, if it has one. */
 int usage_table_put(sqlite3 *database, int64_t record, const json_t *job, struct error *error);
