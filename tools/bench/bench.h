@@ -59,6 +59,13 @@ double yardstick_ms(void);
 pid_t start_observer(const struct bench *bench);
 pid_t start_enforcer(const struct bench *bench);
 
+/* histories.c. The first makes STEM.db, and returns its size. The query reads STEM*.db. */
+uint64_t make_history(const char *stem, int64_t jobs);
+struct samples time_query(struct bench *bench, const char *words, const char *path, double target);
+
+/* Returns the seconds. The command gets the programs' directory as $0, and the path as $1. */
+double run_shell(const struct bench *bench, const char *command, const char *path);
+
 void bench_sampling(struct bench *bench);
 void bench_listing(struct bench *bench);
 void bench_short(struct bench *bench);
