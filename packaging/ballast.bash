@@ -30,7 +30,7 @@ _ballast() {
 		elif [[ $previous == --job || ($previous != -* && ${help%%$'\n'*} == *JOB*) ]]; then
 			# Ids only: a name is a user's text, and compgen would expand it.
 			[[ ${command[0]} =~ ^(logs|rerun)$ ]] && words=--all || words=''
-			words=$("$program" jobs ${words:+"$words"} 2>/dev/null | sed -En 's/^ *([0-9]+(_[0-9]+)?)(_\[| ).*/\1/p')
+			words=$("$program" jobs ${words:+"$words"} 2>/dev/null | sed -En 's/^ *((slurm-)?[0-9]+(_[0-9]+)?)(_\[| ).*/\1/p')
 		fi
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current" | sort -u)

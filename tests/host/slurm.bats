@@ -151,3 +151,13 @@ job() {
 	output_matches 'State +unknown' ballast report --database history.db 2
 	output_matches ',physics,fit[^,]*,42,7,,,,,TIMEOUT' ballast history --database history.db --csv
 }
+
+@test "completion offers Slurm's jobs" {
+	stand_in ballast '[[ $1 == jobs ]] && printf "%s\n" "ID NAME" "12 make" "slurm-42_7 fit" || exec '"$ROOT"'/build/ballast "$@"'
+	# shellcheck source=/dev/null
+	source "$ROOT/packaging/ballast.bash"
+	# shellcheck disable=SC2034 # _ballast reads them
+	COMP_WORDS=(bin/ballast show sl) COMP_CWORD=2
+	_ballast bin/ballast sl show
+	assert_equal "${COMPREPLY[*]}" slurm-42_7
+}

@@ -3,6 +3,8 @@
 
 #include "config/settings.h"
 #include "measure/slurm_path.h"
+#include "policy/slurm_pace.h"
+#include "policy/slurm_run.h"
 
 #define SCOPE "/system.slice/slurmstepd.scope"
 
@@ -147,6 +149,57 @@ static void other_texts_are_names(void **state)
 			fail_msg("%s is taken for Slurm's", texts[i]);
 }
 
+static void the_nodes_of_a_job_ask_at_most_twenty_times_a_second(void **state)
+{
+	unsigned in_second[64] = {};
+
+	for (int node = 0; node < 1000; node++)
+		in_second[slurm_first_delay_ns(true, 1000, (node + 0.5) / 1000) / NS_PER_SEC]++;
+	for (size_t i = 0; i < ARRAY_SIZE(in_second); i++)
+		assert_in_range(in_second[i], 0, 20);
+}
+
+static void no_wait_outlasts_the_controllers_memory(void **state)
+{
+	const uint64_t min_job_age_ns = 300 * NS_PER_SEC;
+
+	assert_true(slurm_repeat_delay_ns(UINT32_MAX, UINT32_MAX, 1) +
+			    slurm_pause_ns(SLURM_QUESTIONS_AT_ONCE, 600 * NS_PER_SEC, 0, 1) <
+		    min_job_age_ns);
+	assert_int_equal(slurm_pause_ns(1, 0, UINT32_MAX, 1), 120 * NS_PER_SEC);
+	assert_int_equal(slurm_pause_ns(1, 0, UINT32_MAX, 0), 60 * NS_PER_SEC);
+}
+
+static void a_slow_controller_is_asked_less(void **state)
+{
+	assert_int_equal(slurm_pause_ns(5, NS_PER_MS, 0, 0), 10 * NS_PER_SEC);
+	assert_int_equal(slurm_pause_ns(5, 8 * NS_PER_SEC, 0, 0), 32 * NS_PER_SEC);
+}
+
+static void runs_are_told_apart(void **state)
+{
+	static const struct {
+		struct slurm_run seen, told;
+		const char *state;
+		enum slurm_match match;
+	} cases[] = {
+		{ { 5, 1, 1000 }, { 5, 1, 1200 }, "FAILED", SLURM_SAME_RUN },
+		{ { 5, 1, 1000 }, { 5, 2, 1000 }, "COMPLETING", SLURM_LATER_RUN },
+		{ { 5, 1, 1000 }, { 5, 0, 1000 }, "FAILED", SLURM_OTHER_JOB },
+		{ { 5, 0, 1000 }, { 5, 0, 9000 }, "FAILED", SLURM_OTHER_JOB },
+		{ { 5, 0, 1000 }, { 6, 0, 1000 }, "FAILED", SLURM_OTHER_JOB },
+		{ { NO_VALUE, NO_VALUE, 1000 }, { 6, 3, 1002 }, "FAILED", SLURM_SAME_RUN },
+		{ { 5, NO_VALUE, 1000 }, { 5, 1, 1130 }, "RUNNING", SLURM_LATER_RUN },
+		{ { 5, NO_VALUE, 1000 }, { 5, 1, NO_VALUE }, "PENDING", SLURM_LATER_RUN },
+		{ { 5, NO_VALUE, 1000 }, { 5, 1, NO_VALUE }, "REQUEUE_HOLD", SLURM_LATER_RUN },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		if (slurm_run_match(&cases[i].seen, &cases[i].told, cases[i].state) !=
+		    cases[i].match)
+			fail_msg("case %zu", i);
+}
+
 static int load(const char *text, struct settings **ret, struct error *error)
 {
 	put_file("b.conf", "%s", text);
@@ -203,6 +256,10 @@ int main(void)
 		cmocka_unit_test(a_title_gives_the_job_id),
 		cmocka_unit_test(references_round_trip),
 		cmocka_unit_test(other_texts_are_names),
+		cmocka_unit_test(the_nodes_of_a_job_ask_at_most_twenty_times_a_second),
+		cmocka_unit_test(no_wait_outlasts_the_controllers_memory),
+		cmocka_unit_test(a_slow_controller_is_asked_less),
+		cmocka_unit_test(runs_are_told_apart),
 		scratch_test(enforce_is_a_set),
 		scratch_test(qos_comes_before_partition),
 	};
