@@ -169,7 +169,7 @@ is_near() {
 	assert_equal "$(sums key,jobs,cpu_ns)" 'alice:2:60 carol:3:3 bob:2:2'
 	assert_equal "$(sums key,jobs,cpu_ns --by node)" 'n2:5:43 n1:4:22'
 	assert_equal "$(sums jobs --by day)" '6 1'
-	output_matches '.total. +7 ' ballast usage --by node --database n1.db --database n2.db
+	output_matches '.total. +7 .*From 2026-03-01 00:00 to 2026-05-30 00:01, on 2 nodes' ballast usage --by node --database n1.db --database n2.db
 	ballast history --database n1.db --backup again.db
 	FILES=(again.db n1.db n2.db n2.db)
 	assert_equal "$(sums key,jobs,cpu_ns)" 'alice:2:60 carol:3:3 bob:2:2'

@@ -34,7 +34,8 @@ uint64_t gpu_line_parse(char *text, struct gpu_sample *ret);
 /*
  * JSON, sent with the client's connection: its `request` and `uid`, whether it `sees_all` users'
  * jobs, and whether the node `hides_commands` of others from it. For a report, the job as it is
- * `known` to the agent; for a submitted job that the agent no longer has, an `outline`.
+ * `known` to the agent; for a submitted job that the agent no longer has, an `outline`. For usage,
+ * the entries of the jobs that are `running`.
  */
 #define REQUEST_LINE "request "
 

@@ -144,12 +144,13 @@ static void add_row(struct summing *summing, const struct usage_row *row)
 		add_to_days(summing, row, from_ms, to_ms);
 }
 
-static int add_rows(struct summing *summing, struct error *error)
+static int add_rows(struct summing *summing, json_t *result, struct error *error)
 {
 	const struct usage_row *row;
 	uint64_t job = 0;
 	int r;
 
+	json_object_set_new(result, "nodes", usage_rows_nodes(summing->rows));
 	while ((r = usage_rows_next(summing->rows, &row, error)) > 0) {
 		if (row->job != job && (r = usage_sums_make_room(&summing->by_key, error)) < 0)
 			break;
@@ -208,8 +209,8 @@ int usage_answer(const struct query *query, json_t **ret, struct error *error)
 	int r = read_request(summing, query, error) ?:
 		open_sums(summing, error)	    ?:
 		usage_rows_open(&summing->selection, summing->scratch, warnings, &summing->rows, error) ?:
-		add_rows(summing, error) ?:
-					   put_total(summing, result, error);
+		add_rows(summing, result, error) ?:
+						   put_total(summing, result, error);
 
 	by_day = summing->grouping == GROUP_BY_DAY;
 	if (r == 0 && json_get_bool(query->request, "days"))

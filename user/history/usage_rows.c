@@ -316,6 +316,16 @@ void usage_rows_close(struct usage_rows **pointer)
 	free(rows->files);
 }
 
+json_t *usage_rows_nodes(const struct usage_rows *rows)
+{
+	json_t *nodes = json_array();
+
+	for (size_t i = 0; i < rows->file_count; i++)
+		if (!json_list_has(nodes, rows->files[i].node))
+			json_array_append_new(nodes, json_text(rows->files[i].node));
+	return nodes;
+}
+
 static int drop_first_row(struct usage_rows *rows, struct error *error)
 {
 	int r = advance(rows, rows->cursors[0], error);

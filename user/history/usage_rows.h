@@ -32,6 +32,8 @@ int usage_rows_open(const struct usage_selection *selection, sqlite3 *scratch, j
 		    struct usage_rows **ret, struct error *error);
 void usage_rows_close(struct usage_rows **rows);
 
+json_t *usage_rows_nodes(const struct usage_rows *rows); /* their names, each once */
+
 /* 1 with a row, which is valid until the next call; 0 at the end. */
 int usage_rows_next(struct usage_rows *rows, const struct usage_row **ret, struct error *error);
 

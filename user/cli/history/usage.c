@@ -83,10 +83,12 @@ static int make_request(const struct arguments *arguments, struct output *output
 				 "--sort: \"%.64s\" is not %s, jobs, cpu, cpu-idle, mem-idle, gpu, "
 				 "gpu-idle, energy, or a field of --json",
 				 sort, view->by);
+	view->sort = sort ? field_called(sort, view->by) : NULL;
+	view->user = option_text(arguments, "user");
 	view->since = json_get_real(request, "since");
 	view->until = json_get_real(request, "until");
 	json_put_text(request, "by", view->by);
-	json_put_text(request, "sort", sort ? field_called(sort, view->by) : NULL);
+	json_put_text(request, "sort", view->sort);
 	json_put_bool(request, "days", option_given(arguments, "html"));
 	if (option_given(arguments, "html") || streq(view->by, "day"))
 		json_object_set_new(

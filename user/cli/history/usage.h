@@ -5,7 +5,7 @@
 #include "command/view.h"
 
 struct usage_view {
-	const char *by;
+	const char *by, *sort, *user; /* the last two may be NULL */
 	json_t *sums, *days;
 	const json_t *result, *total;
 	double since, until; /* as asked for, or NAN */

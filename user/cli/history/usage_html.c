@@ -187,8 +187,13 @@ static void write_days(const struct usage_view *view, const struct measure *meas
 
 static void write_tiles(const struct usage_view *view, FILE *out)
 {
-	static const char *const fields[] = { "jobs",	     "cpu_ns",		 "idle_cpu_ns",
-					      "gpu_seconds", "idle_gpu_seconds", "energy_joules" };
+	static const char *const fields[] = { "jobs",
+					      "cpu_ns",
+					      "idle_cpu_ns",
+					      "gpu_seconds",
+					      "idle_gpu_seconds",
+					      "energy_joules",
+					      "gpu_energy_joules" };
 
 	fputs("<div class=tiles>\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
@@ -245,7 +250,7 @@ void usage_write_html(const struct usage_view *view, FILE *out)
 	AUTO_JSON json_t *notes = usage_notes(view);
 
 	html_begin(out, title, style);
-	html_element(out, "p", "%s.", view->total ? period : "No job ran in that time");
+	html_element(out, "p", "%s", view->total ? period : "No job ran in that time.");
 	if (view->total)
 		write_tiles(view, out);
 	for (const struct measure *measure = measures; measure < measures + ARRAY_SIZE(measures);

@@ -113,14 +113,19 @@ const char *usage_key(const json_t *sum)
 
 char *usage_period(const struct usage_view *view)
 {
+	const json_t *nodes = json_object_get(view->result, "nodes");
+	AUTO_FREE char *where = json_array_size(nodes) == 1 ?
+		xstrdup(json_string_value(json_array_get(nodes, 0)) ?: "-") :
+		xasprintf("%zu nodes", json_array_size(nodes));
 	AUTO_JSON json_t *period = json_object();
 
 	json_put_real(period, "from",
 		      isnan(view->since) ? json_get_real(view->result, "first_time") : view->since);
 	json_put_real(period, "to",
 		      isnan(view->until) ? json_get_real(view->result, "last_time") : view->until);
-	return xasprintf("From %.16s to %.16s", field_date(period, "from").text,
-			 field_date(period, "to").text);
+	return xasprintf("From %.16s to %.16s, on %s%s%s.", field_date(period, "from").text,
+			 field_date(period, "to").text, where, view->user ? ", for " : "",
+			 view->user ?: "");
 }
 
 static PRINTF_LIKE(2) void add_note(json_t *notes, const char *format, ...)
@@ -182,14 +187,17 @@ void usage_print_table(const struct usage_view *view)
 		*c = (char)toupper(*c);
 	for (const struct usage_column *column = usage_columns; column->title; column++)
 		if (usage_column_is_shown(view, column))
-			columns[count++] = (struct table_column){ column->title, .right = true,
-								  .spare = column->spare };
+			columns[count++] = (struct table_column){
+				column->title, .right = true,
+				.spare = streq(column->field, view->sort ?: "") ? 0 : column->spare
+			};
 	json_array_foreach(view->sums, i, each)
 		add_row(&table, view, usage_key(each), each);
 	if (view->total) {
 		add_row(&table, view, "(total)", view->total);
 		table_print(&table, stdout);
-		printf("\n%s.\n", period);
+		putchar('\n');
+		print_hanging(period);
 	} else {
 		puts("No job ran in that time.");
 	}
