@@ -63,7 +63,8 @@ struct gpu_reading gpu_reading_new(enum gpu_vendor vendor)
 
 void gpu_reading_clear(struct gpu_reading *reading)
 {
-	fields_free(fields, reading);
+	fields_free(fields, reading); /* the facts */
+	free(reading->uuid);
 	free(reading->processes);
 	*reading = gpu_reading_new(reading->vendor);
 }
