@@ -17,6 +17,7 @@
 #include "fuzz/mutator.h"
 #include "history/database.h"
 #include "history/query.h"
+#include "history/usage_split.h"
 #include "measure/slurm_path.h"
 #include "policy/gpus.h"
 
@@ -110,14 +111,16 @@ void fuzz_setup(void)
 	AUTO_DATABASE sqlite3 *database = NULL;
 	struct error error;
 
-	mutator_add_keys("job uid user name states since until limit serial watts priority");
+	mutator_add_keys("job uid user name states since until limit by sort zone days serial "
+			 "watts priority");
 	database_path = xasprintf("%s/history.db", fuzz_scratch);
 	check(database_open(database_path, DATABASE_WRITE, &database, &error) == 0);
 	for (int id = 1; id <= 2; id++) {
 		AUTO_JSON json_t *job =
-			json_pack("{si si ss ss ss si}", "id", id, "uid", id == 1 ? ASKING_UID : 0,
-				  "name", id == 1 ? "own" : "hidden", "state", "completed", "queue",
-				  "default", "end_time", 100);
+			json_pack("{si si ss ss ss si si si}", "id", id, "uid",
+				  id == 1 ? ASKING_UID : 0, "name", id == 1 ? "own" : "hidden",
+				  "state", "completed", "queue", "default", "start_time", 100,
+				  "end_time", 300000, "cpu_ns", id == 1 ? 1000 : 1000000);
 
 		check(database_add_job(database, job, &(struct series){}, &error) == 0);
 	}
@@ -140,7 +143,27 @@ static void try_history_request(const json_t *request)
 		check(line);
 		ended = json_object_get(line, r < 0 ? "error" : "result");
 		check(json_get_u64(json_object_get(line, ended ? "result" : "job"), "uid") != 0);
+		check(!(json_number_value(json_at(
+				line, ended ? "result.total.cpu_ns" : "sum.cpu_ns")) > 1000));
 	}
+}
+
+/* However odd a job's figures and its series are, the parts of a split add up to it. */
+static void try_split(const char *bytes, size_t size)
+{
+	struct usage_row row = { .end_ms = 1 + (int64_t)size * 1000 };
+	double before[FIGURE_COUNT], after[FIGURE_COUNT];
+	struct usage_split split;
+	struct series series;
+
+	series_decode((const uint8_t *)bytes, size, &series);
+	for (int i = 0; i < FIGURE_COUNT; i++)
+		row.figures[i] = 1e9;
+	usage_split_init(&split, &row, &series);
+	usage_split_figures(&split, &row, 0, row.end_ms / 3, before);
+	usage_split_figures(&split, &row, row.end_ms / 3, row.end_ms, after);
+	for (int i = 0; i < FIGURE_COUNT; i++)
+		check(before[i] >= 0 && after[i] >= 0 && fabs(before[i] + after[i] - 1e9) < 1);
 }
 
 static void try_texts(const char *text)
@@ -185,6 +208,8 @@ void fuzz_one(char *text, size_t size)
 	try_task_line(text);
 	try_slurm_path(text);
 	try_series(text, size);
+	try_split(text, size);
+	json_decref(usage_entry(value, 1e9));
 	try_texts(text);
 	try_cluster_records(value);
 	try_gpu_reading(value);
