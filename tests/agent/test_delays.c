@@ -112,6 +112,21 @@ SCENARIO(own_quota_is_counted_in_the_jobs_time_and_is_no_crowding)
 	}
 }
 
+SCENARIO(throttling_while_no_agent_runs_is_counted)
+{
+	for (int v1 = 0; v1 < 2; v1++) {
+		boot(.cpu_pressure = true, .v1 = v1);
+		start_agent("");
+		run(ALICE, "name=job cpus=0.5", .load = 1);
+		pass_seconds(10);
+		kill_agent();
+		pass_seconds(40);
+		start_agent(NULL);
+		pass_seconds(10);
+		assert_delays("job", [DELAY_CPU_QUOTA] = 30);
+	}
+}
+
 SCENARIO(own_threads_are_no_crowd_but_cpus_of_its_own_are_its_limit)
 {
 	for (int old = 0; old < 2; old++) {

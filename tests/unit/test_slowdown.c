@@ -247,6 +247,8 @@ static void what_was_not_measured_is_mentioned_only_with_a_sign_of_it(void **sta
 	course.delays.ns[DELAY_MEMORY] = course.delays.ns[DELAY_IO] = NO_VALUE;
 	assert_int_equal(suspected_causes(&course), 1 << SLOW_MEMORY | 1 << SLOW_IO);
 	course.cpu_ns = SECONDS(90);
+	assert_int_equal(suspected_causes(&course), 1 << SLOW_MEMORY);
+	course.swap_peak_bytes = 10 * MIB;
 	assert_null(describe_suspicions(&course));
 	course.cpu_ns = 0;
 	course.io_bytes = 10 * MIB;

@@ -125,10 +125,13 @@ unsigned suspected_causes(const struct job_course *course)
 
 	if (matters(course, course->unexplained_throttled_ns, WAIT_SHARE))
 		return 1U << SLOW_CPU_QUOTA;
-	if (!has_time_to_explain(course))
-		return 0;
-	if (ns[DELAY_MEMORY] == NO_VALUE && course->swap_peak_bytes >= MIB)
+	/* Heavy swapping keeps a CPU busy, so it need leave no time unexplained. */
+	if (ns[DELAY_MEMORY] == NO_VALUE && course->swap_peak_bytes >= MIB &&
+	    (has_time_to_explain(course) ||
+	     course->swap_peak_bytes >= course->memory_peak_bytes / 10))
 		suspected |= 1U << SLOW_MEMORY;
+	if (!has_time_to_explain(course))
+		return suspected;
 	if (ns[DELAY_IO] == NO_VALUE &&
 	    (double)course->io_bytes >= HEAVY_IO_BYTES_PER_SECOND * seconds)
 		suspected |= 1U << SLOW_IO;

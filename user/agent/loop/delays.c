@@ -11,7 +11,7 @@ static void count_all(struct agent *agent, enum count_occasion occasion)
 
 	for_each_job(job, agent)
 		if (group_is_active(&job->group))
-			sample_delays(agent, job);
+			sample_delays(agent, job, occasion == COUNT_AFTER_ABSENCE);
 	delays_count(agent->power, node, NULL, occasion);
 }
 
@@ -31,7 +31,7 @@ void delays_catch_up(struct agent *agent, struct job *job)
 
 	if (!group_is_active(&job->group))
 		return;
-	sample_delays(agent, job);
+	sample_delays(agent, job, false);
 	delays_count(agent->power, node, job, COUNT_BETWEEN_TICKS);
 }
 

@@ -230,7 +230,7 @@ static bool may_wait_for_login(const struct agent *agent, const struct job *job,
 		is_noticeable(job, COUNTED_CPU_NS, now);
 }
 
-void sample_delays(struct agent *agent, struct job *job)
+void sample_delays(struct agent *agent, struct job *job, bool after_absence)
 {
 	uint64_t now = agent->node->now_ns;
 	bool has_waits = job->group.usage.io.of[CPU_WAIT_NS] != NO_VALUE;
@@ -238,6 +238,9 @@ void sample_delays(struct agent *agent, struct job *job)
 				 may_wait_for_login(agent, job, now);
 	struct delay_clues *clues = job->delays.clues;
 
+	for_each_group(group, job)
+		if (after_absence && group_is_active(group))
+			sample_throttling(group);
 	if (waits || (clues && clues->was_throttled) || is_throttled(job))
 		look_at_own_quotas(job);
 	if (waits)

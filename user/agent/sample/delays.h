@@ -26,5 +26,5 @@ struct delay_clues {
 uint64_t uncounted_ns(const struct job *job, enum counted_total total, uint64_t now);
 uint64_t uncounted_throttled_ns(const struct group *group);
 
-/* Just after the job's usage. */
-void sample_delays(struct agent *agent, struct job *job);
+/* Just after the job's usage. After an absence, nothing else says whether it was throttled. */
+void sample_delays(struct agent *agent, struct job *job, bool after_absence);
