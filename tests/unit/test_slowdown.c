@@ -180,6 +180,10 @@ static void each_cause_has_its_threshold(void **state)
 		assert_null(slowdown_advice(&course, &found.list[0]));
 
 		course.ran_ns = *ns = SECONDS(0.9);
+		assert_int_equal(judge_slowdowns(&course).count,
+				 cases[i].cause == SLOW_CPU_QUOTA ||
+					 cases[i].cause == SLOW_SUSPENSION);
+		course.ran_ns = *ns = SECONDS(0.4);
 		assert_int_equal(judge_slowdowns(&course).count, 0);
 		*ns = NO_VALUE;
 		assert_int_equal(judge_slowdowns(&course).count, 0);

@@ -24,14 +24,15 @@ const char *const slow_cause_names[SLOW_CAUSES] = {
 static const struct {
 	enum delay first, last;
 	double least_share;
+	bool is_exact; /* so half of the least time is no noise either */
 } causes[SLOW_CAUSES] = {
-	[SLOW_CPU_QUOTA] = { DELAY_CPU_QUOTA, DELAY_CPU_QUOTA, WAIT_SHARE },
-	[SLOW_SHARED_QUOTA] = { DELAY_SHARED_QUOTA, DELAY_SHARED_QUOTA, WAIT_SHARE },
-	[SLOW_POWER_CAP] = { DELAY_POWER_FREQUENCY, DELAY_POWER_FREEZE, 0.05 },
-	[SLOW_SUSPENSION] = { DELAY_OWNER, DELAY_GUARD, 0.01 },
-	[SLOW_MEMORY] = { DELAY_MEMORY, DELAY_MEMORY, WAIT_SHARE },
-	[SLOW_IO] = { DELAY_IO, DELAY_IO, WAIT_SHARE },
-	[SLOW_CROWDED_NODE] = { DELAY_CROWDING, DELAY_CROWDING, WAIT_SHARE },
+	[SLOW_CPU_QUOTA] = { DELAY_CPU_QUOTA, DELAY_CPU_QUOTA, WAIT_SHARE, .is_exact = true },
+	[SLOW_SHARED_QUOTA] = { DELAY_SHARED_QUOTA, DELAY_SHARED_QUOTA, .least_share = WAIT_SHARE },
+	[SLOW_POWER_CAP] = { DELAY_POWER_FREQUENCY, DELAY_POWER_FREEZE, .least_share = 0.05 },
+	[SLOW_SUSPENSION] = { DELAY_OWNER, DELAY_GUARD, 0.01, .is_exact = true },
+	[SLOW_MEMORY] = { DELAY_MEMORY, DELAY_MEMORY, .least_share = WAIT_SHARE },
+	[SLOW_IO] = { DELAY_IO, DELAY_IO, .least_share = WAIT_SHARE },
+	[SLOW_CROWDED_NODE] = { DELAY_CROWDING, DELAY_CROWDING, .least_share = WAIT_SHARE },
 };
 
 static uint64_t delay_ns(const struct job_course *course, enum delay delay)
@@ -44,9 +45,9 @@ static double share_of_life(const struct job_course *course, uint64_t ns)
 	return MIN((double)ns / MAX((double)course->ran_ns + (double)course->suspended_ns, 1), 1);
 }
 
-static bool matters(const struct job_course *course, uint64_t ns, double least_share)
+static bool matters(const struct job_course *course, uint64_t ns)
 {
-	return ns >= LEAST_NS && share_of_life(course, ns) >= least_share;
+	return ns >= LEAST_NS && share_of_life(course, ns) >= WAIT_SHARE;
 }
 
 /* An older record has the time for which it was suspended, but not by whom. */
@@ -81,7 +82,8 @@ struct slowdowns judge_slowdowns(const struct job_course *course)
 		struct slowdown slowdown = { cause, ns, share_of_life(course, ns) };
 		size_t place = found.count;
 
-		if (!matters(course, ns, causes[cause].least_share))
+		if (ns < (causes[cause].is_exact ? LEAST_NS / 2 : LEAST_NS) ||
+		    slowdown.share < causes[cause].least_share)
 			continue;
 		for (;
 		     place && cost_ns(course, &found.list[place - 1]) < cost_ns(course, &slowdown);
@@ -123,7 +125,7 @@ unsigned suspected_causes(const struct job_course *course)
 	double seconds = (double)course->ran_ns / NS_PER_SEC;
 	unsigned suspected = 0;
 
-	if (matters(course, course->unexplained_throttled_ns, WAIT_SHARE))
+	if (matters(course, course->unexplained_throttled_ns))
 		return 1U << SLOW_CPU_QUOTA;
 	/* Heavy swapping keeps a CPU busy, so it need leave no time unexplained. */
 	if (ns[DELAY_MEMORY] == NO_VALUE && course->swap_peak_bytes >= MIB &&
@@ -135,7 +137,7 @@ unsigned suspected_causes(const struct job_course *course)
 	if (ns[DELAY_IO] == NO_VALUE &&
 	    (double)course->io_bytes >= HEAVY_IO_BYTES_PER_SECOND * seconds)
 		suspected |= 1U << SLOW_IO;
-	if (matters(course, delay_ns(course, DELAY_FULL_NODE), WAIT_SHARE))
+	if (matters(course, delay_ns(course, DELAY_FULL_NODE)))
 		suspected |= 1U << SLOW_CROWDED_NODE;
 	return suspected;
 }
