@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "config/keys.h"
-#include "config/settings.h"
+#include "config/review.h"
 #include "fuzz/fuzz.h"
 
 static double number_in(const struct key *key, const void *field)
@@ -79,6 +79,19 @@ static void check_ceilings(const struct memory_rules *rules, uint64_t real_mib)
 	}
 }
 
+/* doctor refuses at least what the agent does, and each line of its report has a place. */
+static void check_review(const struct machine *machine, bool loads)
+{
+	AUTO_REVIEW struct review review = { .purpose = REVIEW_THIS_NODE };
+	AUTO_SETTINGS struct settings *settings = settings_review("a", machine, &review);
+
+	check(!settings == (review.diagnostics.mistakes > 0) && (loads || !settings));
+	check(review.diagnostics.count <= 2 * (DIAGNOSTICS_LIMIT + 1));
+	for (size_t i = 0; i < review.diagnostics.count; i++)
+		check(*review.diagnostics.of[i].text &&
+		      (review.diagnostics.of[i].place || review.diagnostics.of[i].is_unread_file));
+}
+
 void fuzz_one(char *text, size_t size)
 {
 	static const struct machine machine = { .memory_bytes = 64 * GIB, .name = "n1.example" };
@@ -99,6 +112,8 @@ void fuzz_one(char *text, size_t size)
 	} else {
 		check(!settings && fuzz_names_a_file(&error));
 	}
+
+	check_review(&machine, settings != NULL);
 
 	fuzz_write_files_with_crlf(text, size);
 	if (settings_load("a", &machine, &resaved, &second_error) == 0)
