@@ -241,6 +241,27 @@ SCENARIO(each_run_of_a_requeued_job_has_its_own_state)
 	requeue_unseen_by_the_agent(NULL, NULL);
 }
 
+SCENARIO(a_job_that_runs_again_before_the_agent_is_back_has_two_records)
+{
+	boot();
+	start_agent(ASKING);
+	start_job(7, "nodes=1 restart_count=0");
+	set_load(start_slurm_step(7, "0", ALICE), 1);
+	pass_seconds(2);
+	kill_agent();
+	end_job(7, "PENDING");
+	pass_seconds(120);
+	slurmctld_forgets(7);
+	start_job(7, NULL);
+	tell_slurmctld(7, "'restart_count': 1");
+	start_agent(NULL);
+	pass_seconds(AMPLE_SECONDS);
+	assert_job("1", "slurm_state", "REQUEUED");
+	assert_job("1", "cpu_ns", "2000000000");
+	assert_job("2", "state", "running");
+	assert_job("2", "slurm_restart_count", "1");
+}
+
 SCENARIO(a_job_that_is_forgotten_or_whose_id_is_anothers_stays_unknown)
 {
 	boot();

@@ -23,6 +23,7 @@ teardown_file() {
 teardown() {
 	local status=0
 
+	pgrep -x slurmctld >/dev/null || slurmctld 3>&- 4>&-
 	scancel --quiet --user alice
 	wait_for no_slurm_job_is_left || status=1
 	remove_service
@@ -166,6 +167,15 @@ warning_has() {
 	wait_for output_matches "step $JOB.0\+0 .*is over" ballast events
 }
 
+@test "the plugin reads an earlier release's note" {
+	start_service '[qos urgent]' Priority=8
+	submit "workload ready $WORK/ready await $WORK/go; srun $SLEEPER"
+	wait_for test -s "$WORK/ready"
+	echo ',"nodes":1,"partition":"main","qos":"urgent"' >"/run/spank_ballast/$ID"
+	: >"$WORK/go"
+	wait_for job_is "$JOB" 'slurm_qos priority steps[].slurm_step_id' 'urgent 8 batch 0'
+}
+
 @test "with PrivateData, root asks, and has no capabilities" {
 	reconfigure_slurm PrivateData=jobs
 	start_asking
@@ -178,23 +188,27 @@ warning_has() {
 @test "a dead controller blocks nothing, and its answer reaches history across a restart" {
 	local controller
 
-	start_asking
 	submit -p bare "workload ready $WORK/ready await $WORK/go; exit 3"
-	wait_for job_is "$JOB" slurm_job_name wrap
-	# squeue waits for the controller as long as its own settings say.
-	sed -i 's/MessageTimeout=60/MessageTimeout=2/' "$SLURM_CONF"
+	wait_for test -s "$WORK/ready"
 	controller=$(<"$SLURM/slurmctld.pid")
 	kill "$controller"
 	wait_for is_gone "$controller"
-	: >"$WORK/go"
+	# squeue tries for as long as its own settings say.
+	sed 's/MessageTimeout=60/MessageTimeout=2/' "$SLURM_CONF" >"$SLURM/hasty.conf"
+	SLURM_CONF=$SLURM/hasty.conf start_asking
 	wait_for warning_has 'Unable to contact slurm controller'
-	job_is "$JOB" slurm_state null
+	job_is "$JOB" 'state slurm_job_name' 'running null'
 	ballast run -- true
 
-	SLURM_SETTINGS=$QUICK write_slurm_conf >"$SLURM_CONF"
-	while_agent_is_dead slurmctld 3>&- 4>&-
+	while_agent_is_dead end_job_under_a_new_controller
 	ends_as "$JOB" FAILED failed
 	wait_for output_matches "$JOB +wrap +alice +FAILED +3" ballast history
+}
+
+end_job_under_a_new_controller() {
+	slurmctld 3>&- 4>&-
+	: >"$WORK/go"
+	wait_for slurm_state_is FAILED
 }
 
 @test "wait-for-power holds back every task of an array, and each component of a heterogeneous job" {

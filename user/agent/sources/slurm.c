@@ -58,6 +58,7 @@ static int add_job(struct agent *agent, const char *cgroup, const struct slurm_p
 	job->next_step = 1;
 	slurm_facts(job)->job_id = path->job_id;
 	slurm_facts(job)->is_v1 = path->is_v1;
+	slurm_facts(job)->inode = cgroup_inode(cgroup);
 	slurm_job_update(agent, job);
 	read_cpus(job);
 	event_record(agent, (struct event){ .type = "start", .group = &job->group },
@@ -217,6 +218,19 @@ static void on_tick(struct agent *agent, void *state)
 	slurm_follow_gpus(agent, &slurm_source, &((struct source_state *)state)->gpu_work);
 }
 
+/* A requeued job gets its old path again. The run before is then as if its cgroup had only gone. */
+static bool on_adopt(struct agent *agent, struct job *job)
+{
+	uint64_t inode = group_is_active(&job->group) ? cgroup_inode(job->group.cgroup) : 0;
+
+	if (!inode || !slurm_facts(job)->inode || inode == slurm_facts(job)->inode)
+		return false;
+	for_each_group(group, job)
+		if (group_is_active(group))
+			REPLACE_PTR(group->cgroup, xasprintf("%s (deleted)", group->cgroup));
+	return false;
+}
+
 static void on_ended(struct agent *agent, struct group *group)
 {
 	slurm_note_unknown_end(group);
@@ -320,6 +334,7 @@ static const struct field fields[] = {
 	{ "slurm_cluster", "slurm_cluster", FIELD_TEXT, FACT(cluster) },
 	{ "slurm_state", "slurm_state", FIELD_TEXT, FACT(state) },
 	{ NULL, "slurm_step_id", FIELD_TEXT, IN_STEP, .offset = offsetof(struct group, name) },
+	{ "slurm_inode", NULL, FIELD_AMOUNT, FACT(inode) },
 	{ "slurm_is_told", NULL, FIELD_FLAG, FACT(is_told) },
 	{ "slurm_awaits_state", NULL, FIELD_FLAG, IN_JOB,
 	  .offset = offsetof(struct job, awaits_final_state) },
@@ -354,6 +369,7 @@ const struct job_source slurm_source = {
 	.close = close_source,
 	.reload = on_reload,
 	.tick = on_tick,
+	.adopt = on_adopt,
 	.cgroup_found = on_found,
 	.cgroup_gone = on_gone,
 };

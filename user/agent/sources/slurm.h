@@ -28,6 +28,7 @@ struct slurm_facts {
 	bool is_told; /* the controller has answered while it ran */
 	struct slurm_inquiry inquiry;
 	uint64_t gpu_ids; /* Slurm's numbers for its GPUs, as bits */
+	uint64_t inode; /* of its cgroup; 0: unknown */
 	bool is_v1;
 	bool sets_frequency; /* through slurmstepd, for --cpu-freq */
 	uint64_t spared_until_ns; /* 0 unless it was thawed to handle a SIGTERM */
