@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # What doctor makes of Slurm's files, in a made-up installation whose slurmd is a script.
-# tests/system/slurm_doctor.bats has the real Slurm.
+# tests/system/slurm_setup.bats has the real Slurm.
 
 load helpers
 

@@ -71,8 +71,8 @@ static void check_cgroup_keys(struct doctor *doctor, const char *path)
 	slurm_conf_read(path, &conf);
 	mount = slurm_conf_find(&conf, "CgroupMountpoint");
 	plugin = slurm_conf_find(&conf, "CgroupPlugin");
-	rest = mount ? skip_prefix(mount->value, CGROUP_ROOT) : "";
-	if (!rest || rest[strspn(rest, "/")])
+	rest = mount ? skip_prefix(mount->value, CGROUP_ROOT) : NULL;
+	if (mount && (!rest || rest[strspn(rest, "/")]))
 		doctor_fail(doctor, "remove that line",
 			    "%s: the agent looks for jobs only under " CGROUP_ROOT, mount->place);
 	if (plugin && strcasecmp(plugin->value, "disabled") == 0)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# doctor beside a real Slurm, whose own behaviour shows whether doctor is right.
+# doctor and reloads beside a real Slurm, whose own behaviour shows whether they are right.
 # guest: plain kernels=6.1 matrix
 
 load helpers
@@ -53,6 +53,21 @@ run_step() {
 	output_is ran run_step
 	diagnose 1 "$conf"
 	assert_matches "$output" 'failed +slurm +.*built for Slurm 19\.'
+}
+
+@test "a reload to Enforce=memory changes none of Slurm's ceilings, and says of none that it does" {
+	local before
+
+	start_agent
+	submit --partition bare --mem 200 "workload ready $WORK/ready sleep forever"
+	wait_for test -s "$WORK/ready"
+	wait_for job_has "$JOB" request.mem_bytes $((200 << 20))
+	before=$(kernel_values "$(job_cgroup n3)" memory.max memory.high memory.swap.max)
+	write_config '[slurm]' Enforce=memory
+	ballast reload
+	assert_equal "$(kernel_values "$(job_cgroup n3)" memory.max memory.high memory.swap.max)" "$before"
+	output_lacks 'new settings change' ballast events
+	scancel "$ID"
 }
 
 @test "doctor finds the files of a slurmd that runs, and of one that fetches them from the controller" {
