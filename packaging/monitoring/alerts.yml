@@ -51,6 +51,29 @@ groups:
           summary: "Finished jobs are not being recorded on {{ $labels.instance }}"
           description: They wait in memory for a while. Check the disk under /var/lib/ballast.
 
+      - alert: BallastRecordingFailing
+        expr: ballast_recording_working == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The state of {{ $labels.instance }} is not being recorded"
+          description: ballast top --at will have a gap. ballast status says why; check the disk under /var/lib/ballast.
+
+      - alert: BallastSlurmControllerSilent
+        expr: ballast_slurm_controller_up == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Slurm's controller does not answer ballast on {{ $labels.instance }}"
+          description: Records lack Slurm's names, accounts and final states. ballast status has the error.
+
+      - alert: BallastSlurmStatesMissed
+        expr: increase(ballast_slurm_states_missed_total[1h]) > 10
+        labels: {severity: info}
+        annotations:
+          summary: "Slurm forgets jobs before {{ $labels.instance }} learns how they ended"
+          description: Raise MinJobAge in slurm.conf.
+
       - alert: BallastActionsFailing
         expr: increase(ballast_events_total{type=~"error|freeze_failed"}[15m]) > 0
         labels: {severity: warning}
@@ -101,6 +124,30 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has almost no memory left"
           description: ballast top shows who has it. Raise SystemReserve, or limit login sessions.
+
+      - alert: BallastMemoryTrouble
+        expr: ballast_guard_trouble == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} stalls for lack of memory"
+          description: ballast events names the culprit. The guard acts only with Enforce=yes under [guard].
+
+      - alert: BallastGuardKeepsFrozen
+        expr: ballast_guard_frozen > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "The guard keeps a program frozen on {{ $labels.instance }}"
+          description: ballast status names it and its user, who may want to end it.
+
+      - alert: BallastPowerMeterFaulty
+        expr: ballast_power_meter_ok == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The meter {{ $labels.name }} has a fault on {{ $labels.instance }}"
+          description: Another meter or a model stands in for it, if there is one. ballast power says which.
 
       - alert: BallastOverPowerCap
         expr: ballast_power_watts > 1.05 * ballast_power_cap_watts

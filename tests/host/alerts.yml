@@ -27,7 +27,19 @@ tests:
       - {series: 'ballast_gpu_info{instance="healthy",state="allocated"}', values: 1x27 stale}
       - {series: 'ballast_gpu_info{instance="healthy",state="unknown"}', values: _x28 1 1 1} # a new driver
       - {series: 'ballast_gpu_stray_processes{instance="healthy"}', values: 0x25 1x4}
+      - {series: 'ballast_recording_working{instance="healthy"}', values: 1x25 0x4}
+      - {series: 'ballast_slurm_controller_up{instance="healthy"}', values: 1x25 0x4}
+      - {series: 'ballast_slurm_states_missed_total{instance="healthy"}', values: 0x25 2x4}
+      - {series: 'ballast_guard_trouble{instance="healthy"}', values: 0x28 1 1}
+      - {series: 'ballast_guard_frozen{instance="healthy"}', values: 0x25 1x4}
+      - {series: 'ballast_power_meter_ok{instance="healthy"}', values: 1x25 0x4}
 
+      - {series: 'ballast_recording_working{instance="amnesic"}', values: 0x30}
+      - {series: 'ballast_slurm_controller_up{instance="unheard"}', values: 0x30}
+      - {series: 'ballast_slurm_states_missed_total{instance="late"}', values: 0+1x30}
+      - {series: 'ballast_guard_trouble{instance="thrashing"}', values: 1x30}
+      - {series: 'ballast_guard_frozen{instance="icy"}', values: 1x30}
+      - {series: 'ballast_power_meter_ok{instance="unmetered"}', values: 0x30}
       - {series: 'ballast_gpu_info{instance="fallen",state="lost"}', values: 1x30}
       - {series: 'ballast_gpu_info{instance="blind",state="unknown"}', values: 1x30}
       - {series: 'ballast_gpu_stray_processes{instance="bypassed"}', values: 2x30}
@@ -75,3 +87,9 @@ tests:
           - {value: 1, labels: '{alertname="BallastGpuLost",instance="fallen"}'}
           - {value: 1, labels: '{alertname="BallastGpuUnmeasured",instance="blind"}'}
           - {value: 1, labels: '{alertname="BallastGpuStrayProcess",instance="bypassed"}'}
+          - {value: 1, labels: '{alertname="BallastRecordingFailing",instance="amnesic"}'}
+          - {value: 1, labels: '{alertname="BallastSlurmControllerSilent",instance="unheard"}'}
+          - {value: 1, labels: '{alertname="BallastSlurmStatesMissed",instance="late"}'}
+          - {value: 1, labels: '{alertname="BallastMemoryTrouble",instance="thrashing"}'}
+          - {value: 1, labels: '{alertname="BallastGuardKeepsFrozen",instance="icy"}'}
+          - {value: 1, labels: '{alertname="BallastPowerMeterFaulty",instance="unmetered"}'}
