@@ -48,6 +48,7 @@ TEST_LIBRARY := $(BUILD)/libtesting.a
 PROGRAMS := $(BUILD)/ballast $(BUILD)/ballastd $(BUILD)/ballast-cluster
 PROGRAMS += $(BUILD)/ballast-history $(BUILD)/ballast-launch $(BUILD)/ballast-metrics $(BUILD)/ballast-restore
 PROGRAMS += $(BUILD)/ballast-gpu $(BUILD)/ballast-hook $(BUILD)/ballast-slurm $(BUILD)/ballast-top
+PROGRAMS += $(BUILD)/ballast-recording
 UNIT_TESTS := $(call programs,tests/unit/test_*.c tests/sim/test_*.c)
 TEST_PROGRAMS := $(call programs,tests/system/programs/*.c)
 
@@ -75,7 +76,7 @@ $(BUILD)/obj/%.o: %.c | build/checked
 
 $(LIBRARY): $(filter %/environment.o,$(call objects,user/launch))
 $(LIBRARY): $(call objects,user/base user/config user/policy user/policy/* user/measure user/apply)
-$(LIBRARY): $(filter-out %/main.o,$(call objects,user/command user/history user/metrics))
+$(LIBRARY): $(filter-out %/main.o,$(call objects,user/command user/history user/metrics user/recording))
 $(TEST_LIBRARY): $(filter-out $(BUILD)/obj/tests/sim/test_%,$(call objects,tests/support tests/sim))
 $(BUILD)/%.a:
 	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
@@ -91,6 +92,7 @@ $(BUILD)/ballast-history: $(BUILD)/obj/user/history/main.o $(LIBRARY)
 $(BUILD)/ballast-hook: $(call objects,user/hook) $(LIBRARY)
 $(BUILD)/ballast-launch: $(call objects,user/launch) $(LIBRARY)
 $(BUILD)/ballast-metrics: $(BUILD)/obj/user/metrics/main.o $(LIBRARY)
+$(BUILD)/ballast-recording: $(BUILD)/obj/user/recording/main.o $(LIBRARY)
 $(BUILD)/ballast-restore: $(call objects,user/restore) $(LIBRARY)
 $(BUILD)/ballast-slurm: $(filter-out %/spank_ballast.o,$(call objects,user/slurm)) $(LIBRARY)
 $(PROGRAMS):

@@ -4,5 +4,6 @@
 #include "file_calls.h"
 #include "hooks.h"
 #include "requests.h"
+#include "survey.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

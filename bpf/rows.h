@@ -2,6 +2,7 @@
 #pragma once
 /* Rows for `ballast tasks`: threads and processes that live, and processes that have ended. */
 
+#include "ended.h"
 #include "tasks.h"
 
 #define PPM 1000000
@@ -39,6 +40,7 @@ VERIFIED_ONCE __u64 task_load_ppm(__u64 task)
 enum row_use {
 	ROW_FOR_EXIT,
 	ROW_FOR_LAST_SWITCH,
+	ROW_FOR_SURVEY, /* this and what follows is of a process that lives */
 	ROW_FOR_LISTING,
 };
 
@@ -77,16 +79,18 @@ VERIFIED_ONCE int add_thread_to_row(__u64 task, __u32 use)
 	if (!row)
 		return 0;
 	row->cpu_ns += task_cpu_ns(task);
-	if (use != ROW_FOR_LISTING || is_exiting(task))
+	if (use < ROW_FOR_SURVEY || is_exiting(task))
 		return 0;
-	row->load_ppm += task_load_ppm(task);
+	if (use == ROW_FOR_LISTING)
+		row->load_ppm += task_load_ppm(task);
 	if (row->threads++)
 		return 0;
 	record = find_task(task);
 	row->group = group_key_of(
 		shown_group(record ? group_number(record->group) : group_of_task(task)));
 	read_task_memory(&row->memory, task);
-	listing_thread = task;
+	if (use == ROW_FOR_LISTING)
+		listing_thread = task;
 	return 0;
 }
 
@@ -138,6 +142,7 @@ VERIFIED_ONCE int keep_exit_row(__u64 task, __u32 use)
 	row->group = group_key_of(shown_group(group_number(record->group)));
 	row->exit_ns = bpf_ktime_get_ns();
 	row->exit_status = process_exit_status(task);
+	row->was_surveyed = READ(task_struct, task, group_leader, start_time) < survey_ns;
 
 	/* The kernel's peak is exact, but may be from before exec, and so the parent's. */
 	update_task_memory(record, task);
@@ -154,6 +159,7 @@ VERIFIED_ONCE int finish_exit_row(__u32 pid, __u32 tid, __u64 cpu_ns)
 	if (row && row->tid == tid) {
 		row->cpu_ns += cpu_ns;
 		row->tid = 0;
+		add_to_ended(pid);
 	}
 	return 0;
 }

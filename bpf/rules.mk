@@ -9,7 +9,7 @@ BPF_ARCH ?= $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dump
 # directory has <asm/types.h>, which is the same on both architectures.
 BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Wno-unused-parameter \
 	-fdebug-prefix-map='$(CURDIR)'=. -Iinclude $(LIBBPF_FLAGS) -idirafter /usr/include/$(shell uname -m)-linux-gnu
-BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h include/maps.h include/io_maps.h include/estimate.h include/gpu_rules.h)
+BPF_SOURCES := $(wildcard bpf/*.c bpf/*.h include/maps.h include/io_maps.h include/survey_maps.h include/estimate.h include/gpu_rules.h)
 BPF_OBJECTS := ballast gpus programs
 SKELETON := $(BPF_OBJECTS:%=$(BUILD)/generated/%.skel.h)
 

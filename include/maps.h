@@ -254,7 +254,7 @@ struct task_row {
 	struct task_memory memory;
 	__u64 exit_ns; /* 0 while it lives */
 	__u32 exit_status; /* as wait() gives it */
-	__u32 unused;
+	__u32 was_surveyed; /* it was older than the last survey when it ended */
 	char comm[COMM_SIZE];
 };
 

@@ -31,6 +31,7 @@
 #define PAYLOAD_LIMIT_BYTES (16 << 20) /* of a submission, which comes in several requests */
 #define SHOWN_COMMAND_LIMIT_BYTES 4096 /* how much of a command its record has */
 #define SHOWN_WORDS_LIMIT 256
+#define EVENTS_KEPT 2000 /* in the agent's memory, for the `events` request */
 #define TASKS_LIMIT 4194304 /* the kernel's most pids */
 #define JOB_NAME_LIMIT_BYTES 256
 #define PRIORITY_LIMIT 1000000000 /* either way from 0 */

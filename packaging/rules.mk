@@ -8,7 +8,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 VERSION := $(shell sed -n 's/.*BALLAST_VERSION "\(.*\)"/\1/p' include/version.h)
 MANUALS := $(addprefix $(BUILD)/man/,ballast.1 ballast.conf.5 ballastd.8 \
 	$(addsuffix .8,$(notdir $(filter $(BUILD)/ballast-%,$(PROGRAMS)))))
-HELPERS := $(filter %-history %-hook %-launch %-metrics %-restore %-slurm %-top,$(PROGRAMS))
+HELPERS := $(filter %-history %-hook %-launch %-metrics %-recording %-restore %-slurm %-top,$(PROGRAMS))
 UNITS := $(notdir $(wildcard packaging/*.service))
 CONFIG := $(DESTDIR)/etc/ballast/ballast.conf
 

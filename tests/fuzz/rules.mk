@@ -23,7 +23,7 @@ $(NODE_OBJECTS): SANITIZERS += -fno-sanitize=fuzzer-no-link
 
 $(BUILD)/libsupport.a: $(filter-out $(BUILD)/obj/tests/fuzz/fuzz_%,$(call objects,tests/fuzz))
 $(BUILD)/libsubject.a: $(filter-out %/main.o,$(call objects,user/base user/config user/policy \
-	user/policy/* user/apply user/history))
+	user/policy/* user/apply user/history user/recording))
 $(BUILD)/libsubject.a: $(addprefix $(BUILD)/obj/user/cluster/,base64.o records.o state.o)
 # The made-up node has its own probes, so libbpf is not linked.
 $(BUILD)/libsubject.a: $(patsubst %.c,$(BUILD)/obj/%.o,\

@@ -11,6 +11,7 @@
 #include "agent/loop/guard.h"
 #include "agent/reload.h"
 #include "agent/report/hook.h"
+#include "agent/report/recording.h"
 #include "agent/sources/sources.h"
 #include "apply/cgroup.h"
 #include "apply/systemd.h"
@@ -31,6 +32,7 @@ static void on_job_finished(struct agent *agent, struct job *job)
 		watcher_search_again(agent);
 	totals_count_job(agent, job);
 	server_answer_awaiting(agent, job);
+	recording_job_finished(agent);
 	history_job_finished(agent);
 }
 
@@ -106,6 +108,7 @@ static void on_tick(struct agent *agent, void *unused)
 	guard_tick(agent);
 	scheduler_tick(agent);
 	history_tick(agent);
+	recording_tick(agent);
 	totals_tick_done(agent, now);
 	timer_set(agent->tick, now + agent->settings->sample_interval_ns);
 }
@@ -204,6 +207,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 	scheduler_open(agent);
 	cluster_open(agent);
 	history_open(agent);
+	recording_open(agent);
 	submissions_adopt(agent);
 	checkpoints_open(agent);
 	jobs_adopt(agent);
@@ -311,6 +315,7 @@ bool agent_stop(struct agent *agent, enum stop_kind kind)
 	gpu_table_save(agent->node, true);
 	event_record(agent, (struct event){ .type = "agent" }, "ballastd stops%s",
 		     kind == STOP_AND_RESTORE ? "" : ", leaving everything in place for the next");
+	recording_stop(agent);
 	return restored;
 }
 
@@ -321,6 +326,7 @@ void agent_close(struct agent *agent)
 	server_close(TAKE_PTR(agent->server));
 	sources_close(agent);
 	history_close(TAKE_PTR(agent->history));
+	recording_close(agent);
 	metrics_close(agent);
 	totals_close(agent->totals);
 	following_close(agent);

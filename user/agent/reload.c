@@ -9,6 +9,7 @@
 #include "agent/loop/following.h"
 #include "agent/loop/guard.h"
 #include "agent/report/hook.h"
+#include "agent/report/recording.h"
 #include "agent/report/report.h"
 #include "agent/sample/gpu_reader.h"
 #include "agent/sources/sources.h"
@@ -79,6 +80,7 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 	scheduler_reload(agent);
 	guard_reload(agent);
 	history_reload(agent);
+	recording_reload(agent);
 	metrics_reload(agent);
 	hook_reload(agent);
 	timer_set(agent->tick,

@@ -5,18 +5,80 @@
 
 #include "base/units.h"
 
-static bool parse_day_word(const char *text, time_t now, double *ret)
+/* 17:00, 17:00:30, 5pm, 5:30 PM, or one of Slurm's words. */
+static bool scan_time_of_day(const char *text, struct tm *moment)
 {
-	bool yesterday = strcasecmp(text, "yesterday") == 0;
+	static const char *const formats[] = { "%H:%M", "%H:%M:%S", "%I %p", "%I:%M %p",
+					       "%I:%M:%S %p" };
+	static const char *const words[24] = {
+		[0] = "midnight", [11] = "elevenses", [12] = "noon", [15] = "fika", [16] = "teatime"
+	};
+
+	for (int hour = 0; hour < 24; hour++) {
+		if (words[hour] && strcasecmp(text, words[hour]) == 0) {
+			moment->tm_hour = hour;
+			return true;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		struct tm read = *moment;
+		const char *rest = strptime(text, formats[i], &read);
+
+		if (rest && !*rest) {
+			*moment = read;
+			return true;
+		}
+	}
+	return false;
+}
+
+/*
+ * That local time, which a change of clocks may give twice or never. Then it is the later of the
+ * two that is not after `limit`, or the time that the clocks went forward to.
+ */
+static time_t latest_occurrence(struct tm wanted, time_t limit)
+{
+	time_t found = -1;
+
+	wanted.tm_isdst = -1;
+	for (int is_summer = 0; is_summer <= 1; is_summer++) {
+		struct tm tried = wanted;
+		time_t time;
+
+		tried.tm_isdst = is_summer;
+		time = mktime(&tried);
+		if (tried.tm_hour != wanted.tm_hour || tried.tm_min != wanted.tm_min)
+			continue;
+		if (found == -1 || (time <= limit && (time > found || found > limit)))
+			found = time;
+	}
+	return found == -1 ? mktime(&wanted) : found;
+}
+
+/* yesterday, today, either with a time of day, or a time of day alone: the latest that has been. */
+static bool parse_recent(const char *text, time_t now, double *ret)
+{
+	size_t word = strcspn(text, " ");
+	bool yesterday = word == strlen("yesterday") && strncasecmp(text, "yesterday", word) == 0;
+	bool has_day =
+		yesterday || (word == strlen("today") && strncasecmp(text, "today", word) == 0);
+	const char *clock = has_day ? text + word + strspn(text + word, " ") : text;
 	struct tm day;
 
-	if (!yesterday && strcasecmp(text, "today") != 0)
-		return false;
 	localtime_r(&now, &day);
-	*ret = (double)mktime(&(struct tm){ .tm_year = day.tm_year,
-					    .tm_mon = day.tm_mon,
-					    .tm_mday = day.tm_mday - yesterday,
-					    .tm_isdst = -1 });
+	day = (struct tm){ .tm_year = day.tm_year,
+			   .tm_mon = day.tm_mon,
+			   .tm_mday = day.tm_mday - yesterday,
+			   .tm_isdst = -1 };
+	if (has_day && !*clock) {
+		*ret = (double)mktime(&day);
+		return true;
+	}
+	if (!scan_time_of_day(clock, &day))
+		return false;
+	if (!has_day && latest_occurrence(day, now) > now)
+		day.tm_mday--;
+	*ret = (double)latest_occurrence(day, now);
 	return true;
 }
 
@@ -44,13 +106,16 @@ static bool parse_date(const char *text, double *ret)
 	static const char *const formats[] = { "%F", "%F %R", "%F %T", "%FT%R", "%FT%T" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats) && strspn(text, "0123456789") == 4; i++) {
-		struct tm date = { .tm_isdst = -1 };
+		struct tm date = { .tm_isdst = -1 }, zone = {};
 		const char *rest = strptime(text, formats[i], &date);
 		int day = date.tm_mday;
+		bool has_zone = rest && *rest;
 
-		if (!rest || (*rest && !streq(rest, "Z")))
+		if (has_zone)
+			rest = *rest == ' ' ? NULL : strptime(rest, "%z", &zone);
+		if (!rest || *rest)
 			continue;
-		*ret = (double)(*rest ? timegm(&date) : mktime(&date));
+		*ret = (double)(has_zone ? timegm(&date) - zone.tm_gmtoff : mktime(&date));
 		return date.tm_mday == day; /* 30 February has moved */
 	}
 	return false;
@@ -73,40 +138,18 @@ int parse_moment(const char *text, time_t now, double *ret_seconds, struct error
 {
 	if (text[0] == '@')
 		return parse_number(text + 1, 0, 1e12, ret_seconds, error);
-	if (parse_day_word(text, now, ret_seconds) || parse_month(text, now, ret_seconds) ||
+	if (strcasecmp(text, "now") == 0) {
+		*ret_seconds = (double)now;
+		return 0;
+	}
+	if (parse_recent(text, now, ret_seconds) || parse_month(text, now, ret_seconds) ||
 	    parse_date(text, ret_seconds) || parse_age(text, now, ret_seconds))
 		return 0;
-	return error_set(error, -EINVAL,
-			 "\"%.64s\" is not a time such as 2h (ago), yesterday, 2026-03-01 or "
-			 "2026-03-01T14:30",
-			 text);
-}
-
-/* 17:00, 17:00:30, 5pm, 5:30 PM, or one of Slurm's words. */
-static bool scan_time_of_day(const char *text, struct tm *moment)
-{
-	static const char *const formats[] = { "%H:%M", "%H:%M:%S", "%I %p", "%I:%M %p",
-					       "%I:%M:%S %p" };
-	static const char *const words[24] = {
-		[0] = "midnight", [11] = "elevenses", [12] = "noon", [15] = "fika", [16] = "teatime"
-	};
-
-	for (int hour = 0; hour < 24; hour++) {
-		if (words[hour] && strcasecmp(text, words[hour]) == 0) {
-			moment->tm_hour = hour;
-			return true;
-		}
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		struct tm read = *moment;
-		const char *rest = strptime(text, formats[i], &read);
-
-		if (rest && !*rest) {
-			*moment = read;
-			return true;
-		}
-	}
-	return false;
+	return error_set(
+		error, -EINVAL,
+		"\"%.64s\" is not a time such as 2h (ago), 03:00, yesterday, 2026-03-01 or "
+		"2026-03-01T14:30",
+		text);
 }
 
 /* Returns what follows the date, or NULL if the text does not start with one. */

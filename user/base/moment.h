@@ -6,8 +6,9 @@
 #include "base/error.h"
 
 /*
- * A moment as people type it, in seconds since the epoch: 2h (ago), today, yesterday, 2026-03-01,
- * "2026-03-01 14:30", 2026-03-01T14:30:05Z or @1772375405. Without the Z it is local time.
+ * A moment as people type it, in seconds since the epoch: now, 2h (ago), 03:00 or 3am (the latest
+ * such time), today, "yesterday 23:30", month, last-month, 2026-03, 2026-03-01, "2026-03-01 14:30",
+ * 2026-03-01T14:30:05Z or @1772375405. Without a Z or an offset such as +02:00 it is local time.
  */
 int parse_moment(const char *text, time_t now, double *ret_seconds, struct error *error);
 

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "protocol.h"
 
-#define EVENTS_KEPT 2000
 #define FILE_LIMIT_BYTES (64 * MIB)
 #define FILE_HEADER "{\"format\":\"ballast-events\",\"version\":1}\n"
 
@@ -19,9 +19,14 @@ struct event_log {
 	size_t lines_appended;
 };
 
-static uint64_t oldest(const struct event_log *events)
+uint64_t event_log_start(const struct event_log *events)
 {
 	return subtract_or_zero(events->count, EVENTS_KEPT);
+}
+
+uint64_t event_log_end(const struct event_log *events)
+{
+	return events->count;
 }
 
 static const struct kept_event *keep(struct event_log *events, const json_t *event)
@@ -30,7 +35,7 @@ static const struct kept_event *keep(struct event_log *events, const json_t *eve
 
 	free(slot->line);
 	*slot = (struct kept_event){ json_get_u64(event, "job"), json_get_u64(event, "uid"),
-				     json_line(event) };
+				     json_get_real(event, "time"), json_line(event) };
 	return slot;
 }
 
@@ -43,7 +48,7 @@ static int rewrite_file(struct event_log *events)
 
 	close_and_reset(&events->fd);
 	fputs(FILE_HEADER, stream);
-	for (uint64_t i = oldest(events); i < events->count; i++)
+	for (uint64_t i = event_log_start(events); i < events->count; i++)
 		fputs(events->ring[i % EVENTS_KEPT].line, stream);
 	r = fclose(stream) == 0 ? file_replace(events->path, contents, 0600, SURVIVES_CRASH) :
 				  -errno;
@@ -113,7 +118,7 @@ int event_log_add(struct event_log *events, const json_t *event, const struct ke
 
 const struct kept_event *event_log_at(const struct event_log *events, size_t index)
 {
-	uint64_t number = oldest(events) + index;
+	uint64_t number = event_log_start(events) + index;
 
 	return number < events->count ? &events->ring[number % EVENTS_KEPT] : NULL;
 }
@@ -127,7 +132,7 @@ json_t *event_log_of_job(const struct event_log *events, uint64_t job_id)
 {
 	json_t *list = json_array();
 
-	for (uint64_t i = oldest(events); i < events->count; i++) {
+	for (uint64_t i = event_log_start(events); i < events->count; i++) {
 		const struct kept_event *event = &events->ring[i % EVENTS_KEPT];
 
 		if (event->job_id == job_id)

@@ -7,6 +7,7 @@
 
 struct kept_event {
 	uint64_t job_id, uid; /* NO_VALUE for the node */
+	double time;
 	char *line;
 };
 
@@ -16,6 +17,10 @@ void event_log_close(struct event_log *events);
 
 /* It is kept even if the file cannot be written, which is the error. */
 int event_log_add(struct event_log *events, const json_t *event, const struct kept_event **ret);
+
+/* Events are numbered as they come. These are of the oldest that is kept, and of the next. */
+uint64_t event_log_start(const struct event_log *events);
+uint64_t event_log_end(const struct event_log *events);
 
 /* From the oldest that is kept; NULL after the last. */
 const struct kept_event *event_log_at(const struct event_log *events, size_t index);

@@ -10,6 +10,7 @@
 #include "base/task_line.h"
 #include "io_maps.h"
 #include "maps.h"
+#include "survey_maps.h"
 
 struct probes;
 
@@ -215,6 +216,18 @@ struct task task_of_row(const struct task_row *row, uint64_t monotonic_zero_ns);
 void tasks_largest_outside_jobs(struct probes *probes, uint64_t uid, struct task_row *largest,
 				size_t count);
 
+/* The caller closes the descriptor and frees the list. */
+struct survey {
+	int fd; /* reads give a survey_row for each living process, and do the work of finding them
+		 */
+	struct survey_row *ended; /* since the last survey */
+	size_t ended_count;
+	bool partial; /* a map was full */
+};
+
+/* Of the processes that have run since the last one or are large, or of `everything`. */
+int probes_survey(struct probes *probes, bool everything, struct survey *ret);
+
 /* The calls that reach the kernel, as the agent makes them: through host.probes. */
 struct host_probes {
 	typeof(probes_open) *open;
@@ -244,6 +257,7 @@ struct host_probes {
 	typeof(task_reader_open) *task_reader_open;
 	typeof(task_reader_next) *task_reader_next;
 	typeof(task_reader_close) *task_reader_close;
+	typeof(probes_survey) *survey;
 };
 
 extern const struct host_probes bpf_probes;

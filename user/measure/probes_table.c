@@ -29,4 +29,5 @@ const struct host_probes bpf_probes = {
 	.task_reader_open = task_reader_open,
 	.task_reader_next = task_reader_next,
 	.task_reader_close = task_reader_close,
+	.survey = probes_survey,
 };

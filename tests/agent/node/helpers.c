@@ -3,10 +3,12 @@
 
 #include "agent/node/gpus.h"
 #include "agent/node/parts.h"
+#include "agent/node/recording.h"
 #include "agent/node/slurmctld.h"
 #include "base/gpu.h"
 #include "base/job_name.h"
 #include "history/lines.h"
+#include "recording/lines.h"
 
 struct helper {
 	LIST_ENTRY(helper) link;
@@ -115,6 +117,13 @@ static void take_line(struct helper *helper, const char *line)
 		helper->unanswered = json_loads(line, 0, NULL);
 		return;
 	}
+	if (streq(helper->process->name, RECORDING_HELPER)) {
+		json_t *report = sim_recording_take(line, &helper->passed_fd);
+
+		if (report)
+			say(helper->fd, report);
+		return;
+	}
 	if (skip_prefix(line, SAMPLE_LINE))
 		keep_sample(line + strlen(SAMPLE_LINE));
 	if (streq(helper->process->name, "ballast-slurm")) {
@@ -197,15 +206,21 @@ static bool run_gpu_call(struct helper *helper)
 	return reply || exits;
 }
 
+static bool hangs(const struct helper *helper)
+{
+	return streq(helper->process->name, RECORDING_HELPER) ? sim_recording()->hangs :
+								faults.history_hangs;
+}
+
 bool sim_run_helpers(void)
 {
 	struct helper *helper;
 
 	sim_gpus_follow_time();
 	LIST_FOREACH(helper, &helpers, link)
-		if (helper->unanswered ? run_gpu_call(helper) :
-					 (!faults.history_hangs || helper->process->exited) &&
-				    run_helper(helper))
+		if (helper->unanswered ?
+			    run_gpu_call(helper) :
+			    (!hangs(helper) || helper->process->exited) && run_helper(helper))
 			return true;
 	return false;
 }
@@ -231,7 +246,10 @@ int sim_spawn_helper(char *const *argv, int *ret_pidfd, struct error *error)
 		return error_errno(error, -ENOENT, "cannot start %s", argv[0]);
 	for (char *const *word = argv + 1; *word; word++)
 		command = **word ? sim_text("%s %s", command, *word) : command;
-	sim_trace("helper", "%s", command);
+	if (streq(argv[0], RECORDING_HELPER))
+		say(ends[1], sim_recording_greeting());
+	else
+		sim_trace("helper", "%s", command);
 	helper = sim_new(struct helper);
 	*helper = (struct helper){ .process = sim_fork(ROOT, argv[0], (struct sim_work){}),
 				   .fd = ends[1],
@@ -257,5 +275,6 @@ void sim_helpers_clear(void)
 	json_decref(TAKE_PTR(records));
 	memset(&first_series, 0, sizeof(first_series));
 	sim_gpus_clear();
+	sim_recording_clear();
 	sim_slurmctld_clear();
 }

@@ -357,6 +357,13 @@ static void close_reader(struct task_reader *reader)
 	free(reader);
 }
 
+/* Only the real helper reads the descriptor. */
+static int survey(struct probes *probes, bool everything, struct survey *ret)
+{
+	*ret = (struct survey){ .fd = eventfd(0, EFD_CLOEXEC) };
+	return 0;
+}
+
 const struct host_probes sim_probes = {
 	.open = open_probes,
 	.close = close_probes,
@@ -385,4 +392,5 @@ const struct host_probes sim_probes = {
 	.task_reader_open = open_reader,
 	.task_reader_next = next_row,
 	.task_reader_close = close_reader,
+	.survey = survey,
 };

@@ -8,6 +8,7 @@
 #include "agent/node/affinity.h"
 #include "base/process.h"
 #include "base/signal_name.h"
+#include "recording/lines.h"
 
 /* Above any real pid, since the agent knows its own and will not signal it. */
 #define FIRST_PID 5000000
@@ -30,6 +31,11 @@ struct sim_process *sim_fork(uid_t uid, const char *name, struct sim_work work)
 					 .work = work,
 					 .start_ns = sim.now_ns,
 					 .pipe = { -1, -1 } };
+	/* Every agent starts this one, and the traces are about the others. */
+	if (streq(name, RECORDING_HELPER)) {
+		process->pid = FIRST_PID;
+		forks--;
+	}
 	for (enum sim_controller each = 0; each < CONTROLLERS; each++)
 		if (!process->cgroups[each])
 			sim_join(process, parent ? parent->cgroups[each] : sim_root_cgroup(each));

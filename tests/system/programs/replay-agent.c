@@ -2,7 +2,7 @@
 /*
  * replay-agent DIRECTORY: answers each request with the file OP-JOB.json there, or else OP.json,
  * and logs its op. With neither file, it has no such job. A FIFO holds the answer back. The
- * file OP.invalid holds the text of a refusal.
+ * file OP.invalid holds the text of a refusal, and OP.lines what is sent before the answer.
  */
 
 #include <sys/socket.h>
@@ -21,6 +21,14 @@ static void keep_request(const char *directory, const char *op, const char *line
 
 	if (file)
 		fputs(line, file);
+}
+
+static void send_lines(int fd, const char *directory, const char *op)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s.lines", directory, op), *lines = NULL;
+
+	if (file_read(path, MIB, &lines, NULL) == 0)
+		send(fd, lines, strlen(lines), MSG_NOSIGNAL);
 }
 
 static void answer(int fd, const char *directory, const char *line)
@@ -44,6 +52,7 @@ static void answer(int fd, const char *directory, const char *line)
 	else
 		reply = json_pack("{s:s, s:s}", "error", "there is no such job", "code",
 				  "not_found");
+	send_lines(fd, directory, op);
 	text = json_line(reply);
 	send(fd, text, strlen(text), MSG_NOSIGNAL);
 }

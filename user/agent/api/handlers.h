@@ -200,6 +200,9 @@ json_t *power_summary(struct agent *agent);
 /* Adds the floor, the maximum and the demand by priority, none of them past that many watts. */
 void power_put_demand(json_t *reply, struct agent *agent, double most_watts);
 
+/* recording.c */
+int handle_recorded(struct call *call);
+
 /* slurm.c: what spank_ballast.so says around a step's tasks, and before it sets a frequency. */
 int handle_slurm_start(struct call *call);
 int handle_slurm_end(struct call *call);

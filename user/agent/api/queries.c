@@ -2,43 +2,12 @@
 
 #include "agent/api/handlers.h"
 #include "agent/report/hook.h"
+#include "agent/report/node_status.h"
+#include "agent/report/recording.h"
 #include "agent/sources/login_status.h"
 #include "agent/sources/slurm.h"
 #include "history/event_log.h"
 #include "version.h"
-
-static json_t *job_counts(struct agent *agent)
-{
-	uint64_t counts[STATE_COMPLETED] = {};
-	json_t *object = json_object();
-
-	for_each_job(job, agent)
-		counts[job->group.state] += !job_is_offer(job);
-	for_each_submission(submission, agent->jobs)
-		counts[STATE_WAITING] += submission->accepted && submission_is_array(submission) &&
-			submission->marks.waiting;
-	for (enum job_state state = 0; state < STATE_COMPLETED; state++)
-		json_put_u64(object, job_state_names[state], counts[state]);
-	return object;
-}
-
-static json_t *memory_status(struct agent *agent)
-{
-	struct meminfo node = agent->node->memory;
-	bool known = node.total_bytes > 0;
-	json_t *object = json_object();
-	uint64_t jobs_bytes = 0;
-
-	for_each_job(job, agent)
-		jobs_bytes += job_own_anon_bytes(agent->jobs, job);
-	json_put_u64(object, "real_bytes", agent->settings->real_mib * MIB);
-	json_put_u64(object, "jobs_bytes", jobs_bytes);
-	json_put_u64(object, "total_bytes", known ? node.total_bytes : NO_VALUE);
-	json_put_u64(object, "available_bytes", known ? node.available_bytes : NO_VALUE);
-	json_put_u64(object, "swap_total_bytes", known ? node.swap_total_bytes : NO_VALUE);
-	json_put_u64(object, "swap_used_bytes", node.swap_total_bytes - node.swap_free_bytes);
-	return object;
-}
 
 static void put_cpus(json_t *status, struct agent *agent)
 {
@@ -80,8 +49,7 @@ int handle_status(struct call *call)
 {
 	struct agent *agent = call->agent;
 	AUTO_FREE char *hash = xasprintf("%016" PRIx64, agent->settings->hash);
-	json_t *status = call->result = json_object(), *warnings, *warning;
-	const char *topic;
+	json_t *status = call->result = json_object();
 
 	sample_memory(agent);
 	frequency_follow_cpus(agent, false);
@@ -105,15 +73,13 @@ int handle_status(struct call *call)
 	json_object_set_new(status, "guard", guard_status(call));
 	json_object_set_new(status, "health", health_status(agent));
 	json_object_set_new(status, "history", history_status(agent->history));
+	json_object_set_new(status, "recording", recording_status(agent));
 	json_object_set_new(status, "logins",
 			    logins_status(agent, call->sees_all ? NO_VALUE : call->uid));
 	json_object_set_new(status, "hook", hook_status(agent));
 	json_object_set_new(status, "slurm_controller", slurm_controller_status(agent));
 	json_put_bool(status, "private_data", agent->settings->private_data);
-	warnings = json_array();
-	json_object_foreach(agent->warnings, topic, warning)
-		json_array_append(warnings, warning);
-	json_object_set_new(status, "warnings", warnings);
+	json_object_set_new(status, "warnings", warning_list(agent));
 	return 0;
 }
 

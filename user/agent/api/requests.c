@@ -30,6 +30,8 @@ static const struct operation {
 	{ "history", READS, .handle = handle_history },
 	{ "report", READS, .handle = handle_report },
 	{ "usage", READS, .handle = handle_usage },
+	{ "recorded_frame", READS, .handle = handle_recorded },
+	{ "recorded_events", READS, .handle = handle_recorded },
 	{ "totals", READS, .handle = handle_totals },
 	{ "tasks", READS, .handle = handle_tasks },
 	{ "cpus", READS, .handle = handle_cpus },

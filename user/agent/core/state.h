@@ -19,6 +19,7 @@ struct agent_options {
 	bool observe;
 	char **watched; /* cgroups to count as jobs */
 	size_t watched_count;
+	const char *recording_directory; /* only for the benchmark, whose observer records there */
 };
 
 /* How a layer tells those above it, which it cannot call. Each is delivered before it returns. */
@@ -116,6 +117,7 @@ struct agent {
 	struct watcher *watcher;
 	struct slurm_controller *slurm_controller; /* NULL until AskController=yes */
 	struct history *history;
+	struct recording *recording;
 	struct totals *totals;
 	struct helper *metrics_server, *metrics_writer;
 	struct hook *hook;

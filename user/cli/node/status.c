@@ -7,6 +7,7 @@
 #include "cli/node/gpus.h"
 #include "cli/node/guard.h"
 #include "cli/node/logins.h"
+#include "cli/node/recording.h"
 #include "cli/power/power.h"
 #include "command/view.h"
 
@@ -24,7 +25,7 @@ static char *describe_agent(const json_t *status)
 			 field_text(status, "version"), field_count(status, "pid").text);
 }
 
-static char *describe_jobs(const json_t *status)
+char *describe_jobs(const json_t *status)
 {
 	const json_t *jobs = json_object_get(status, "jobs");
 
@@ -32,7 +33,7 @@ static char *describe_jobs(const json_t *status)
 			 field_count(jobs, "waiting").text, field_count(jobs, "suspended").text);
 }
 
-static char *describe_cpus(const json_t *status)
+char *describe_cpus(const json_t *status)
 {
 	const json_t *cpus = json_object_get(status, "cpus"), *cpu;
 	uint64_t lowest_khz = NO_VALUE, highest_khz = 0;
@@ -56,7 +57,7 @@ static char *describe_cpus(const json_t *status)
 			 format_khz(highest_khz).text);
 }
 
-static char *describe_memory(const json_t *status)
+char *describe_memory(const json_t *status)
 {
 	const json_t *memory = json_object_get(status, "memory");
 	AUTO_FREE char *swap = json_get_u64(memory, "swap_total_bytes") == 0 ?
@@ -70,7 +71,7 @@ static char *describe_memory(const json_t *status)
 			 field_size(memory, "available_bytes").text, swap);
 }
 
-static char *describe_gpus(const json_t *status)
+char *describe_gpus(const json_t *status)
 {
 	return summarise_gpus(json_object_get(status, "gpus"));
 }
@@ -228,6 +229,7 @@ const struct summary_line summary_lines[] = {
 static void print_status(const json_t *status)
 {
 	const json_t *health = json_object_get(status, "health"), *warning;
+	AUTO_FREE char *recording = describe_recording(status);
 	size_t i;
 
 	for (const struct summary_line *line = summary_lines; line->label; line++) {
@@ -237,6 +239,8 @@ static void print_status(const json_t *status)
 			print_field(line->label, "%s", text);
 	}
 	print_logins(status);
+	if (recording)
+		print_field("Recording", "%s", recording);
 	print_field("Tasks", "%s tracked, of %s", field_count(health, "tasks_tracked").text,
 		    field_count(health, "tasks_capacity").text);
 	json_array_foreach(json_object_get(status, "warnings"), i, warning)

@@ -10,3 +10,9 @@ struct summary_line {
 };
 
 extern const struct summary_line summary_lines[];
+
+/* Those that a recorded frame has too. */
+char *describe_jobs(const json_t *status);
+char *describe_cpus(const json_t *status);
+char *describe_memory(const json_t *status);
+char *describe_gpus(const json_t *status);

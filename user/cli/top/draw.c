@@ -7,7 +7,7 @@
 #include "cli/jobs/record.h"
 #include "cli/node/gpus.h"
 #include "cli/node/status.h"
-#include "cli/top/top.h"
+#include "cli/top/frame_view.h"
 #include "command/view.h"
 
 #define LABEL_WIDTH 8
@@ -84,12 +84,39 @@ static void put_labelled(struct area *area, const char *label, attr_t style, con
 	put(area->line++, LABEL_WIDTH, style, text);
 }
 
+static void put_wrapped(struct area *area, attr_t style, const char *raw)
+{
+	AUTO_FREE char *text = text_printable(raw);
+
+	for (const char *rest = text; *rest && lines_left(area);) {
+		AUTO_FREE char *line = xasprintf("%.*s", (int)line_break(rest, COLS), rest);
+
+		put_line(area, style, line);
+		rest += strlen(line) + (rest[strlen(line)] == ' ');
+	}
+}
+
+/* So that nobody takes the past for the present, or a gap for a quiet node. */
+static void draw_banner(const struct replay *replay, struct area *area)
+{
+	AUTO_FREE char *title = replay_title(replay), *miss = replay_describe_miss(replay);
+	AUTO_FREE char *banner = xasprintf("RECORDED %s", title);
+	AUTO_JSON json_t *notes = replay_notes(replay);
+
+	put_line(area, A_REVERSE | A_BOLD | COLOR_PAIR(CYAN), banner);
+	if (miss)
+		put_wrapped(area, A_BOLD | COLOR_PAIR(RED), miss);
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		put_line(area, COLOR_PAIR(YELLOW), json_string_value(json_array_get(notes, i)));
+}
+
 static void draw_summary(const struct top *top, struct area *screen)
 {
 	struct area area = { screen->line, screen->line + MAX(LINES / 3 - 1, 1) };
 	const json_t *warnings = json_object_get(top->status, "warnings");
 
-	for (const struct summary_line *line = summary_lines; line->label; line++) {
+	for (const struct summary_line *line = top->replay ? frame_summary_lines : summary_lines;
+	     line->label; line++) {
 		AUTO_FREE char *text = line->describe(top->status);
 
 		put_labelled(&area, line->label, A_NORMAL, text);
@@ -289,7 +316,9 @@ static void draw_jobs(struct top *top, struct area *area)
 
 	if (!rows) {
 		put_line(area, A_DIM,
-			 count ? "" : "No jobs. Start one with: ballast run -- COMMAND");
+			 count		     ? "" :
+				 top->replay ? "No jobs" :
+					       "No jobs. Start one with: ballast run -- COMMAND");
 		return;
 	}
 	top->first_job = CLAMP(top->first_job, subtract_or_zero(top->selected + 1, rows),
@@ -359,14 +388,76 @@ static void draw_tasks(const struct top *top, struct area *area)
 static void draw_wait(const json_t *job, struct area *area)
 {
 	AUTO_FREE char *wait = job ? describe_wait(job) : NULL;
-	AUTO_FREE char *text = text_printable(wait ?: "");
 
 	area->line += lines_left(area) > WAIT_LINES - 1;
-	for (const char *rest = text; *rest && lines_left(area);) {
-		AUTO_FREE char *line = xasprintf("%.*s", (int)line_break(rest, COLS), rest);
+	put_wrapped(area, COLOR_PAIR(CYAN), wait ?: "");
+}
 
-		put_line(area, COLOR_PAIR(CYAN), line);
-		rest += strlen(line) + (rest[strlen(line)] == ' ');
+static void draw_frame_processes(const struct top *top, struct area *area)
+{
+	AUTO_TABLE struct table table = { .columns = frame_process_columns };
+	AUTO_FREE char *heading = describe_frame_processes(top);
+	AUTO_FREE char *rates = top_focus(top) ? describe_job_rates(top_focus(top)) : NULL;
+
+	if (rates)
+		put_line(area, COLOR_PAIR(CYAN), rates);
+	if (lines_left(area) < 3 || !json_array_size(top->tasks))
+		return;
+	put_line(area, COLOR_PAIR(CYAN), heading);
+	for (size_t i = 0; i < json_array_size(top->tasks); i++)
+		add_frame_process_row(&table, json_array_get(top->tasks, i));
+	table_fit(&table, COLS);
+	for (size_t line = 0; line <= json_array_size(top->tasks); line++)
+		put_table_line(area, line ? A_NORMAL : A_BOLD | A_UNDERLINE, &table, line);
+}
+
+static bool is_routine(const json_t *event)
+{
+	const char *type = field_text(event, "type");
+
+	return streq(type, "start") || streq(type, "end") || streq(type, "submit");
+}
+
+/* Where not all fit, the starts and ends of jobs give way first, and then the oldest. */
+static void draw_some_events(const json_t *frame, struct area *area)
+{
+	AUTO_JSON json_t *shown = json_copy(json_object_get(frame, "events"));
+	size_t count = json_array_size(shown), room = MAX(LINES / 6, 2);
+	AUTO_FREE char *more = NULL;
+
+	room -= count > room;
+	for (size_t i = 0; i < json_array_size(shown) && json_array_size(shown) > room;)
+		if (is_routine(json_array_get(shown, i)))
+			json_array_remove(shown, i);
+		else
+			i++;
+	while (json_array_size(shown) > room)
+		json_array_remove(shown, 0);
+	for (size_t i = 0; i < json_array_size(shown); i++) {
+		AUTO_FREE char *text = describe_frame_event(json_array_get(shown, i));
+
+		put_line(area, is_routine(json_array_get(shown, i)) ? A_NORMAL : A_BOLD, text);
+	}
+	more = xasprintf("Press e for all %zu events", count);
+	if (count > room)
+		put_line(area, A_DIM, more);
+}
+
+static void draw_all_events(struct top *top, struct area *area)
+{
+	const json_t *events = json_object_get(top->replay->frame, "events");
+
+	top->first_event = MIN(top->first_event, subtract_or_zero(json_array_size(events), 1));
+	if (json_get_bool(top->replay->frame, "events_partial"))
+		put_line(
+			area, COLOR_PAIR(YELLOW),
+			"These are the frame's latest events; ballast events --since has them all");
+	if (!json_array_size(events))
+		put_line(area, A_DIM, "No events in this frame");
+	for (size_t i = top->first_event; i < json_array_size(events) && lines_left(area); i++) {
+		AUTO_FREE char *text = describe_frame_event(json_array_get(events, i));
+
+		put_wrapped(area, is_routine(json_array_get(events, i)) ? A_NORMAL : A_BOLD, text);
 	}
 }
 
@@ -375,7 +466,16 @@ static void draw_footer(const struct top *top)
 	struct area area = { LINES - 1, LINES };
 	AUTO_FREE char *text = NULL;
 
-	if (top->trouble.text[0])
+	if (top->replay && top->trouble.text[0])
+		text = xstrdup(top->trouble.text);
+	else if (top->events_only)
+		text = xstrdup("q quit  e back to the jobs  up/down scroll  left/right step");
+	else if (top->replay && !top->cpus_only)
+		text = xasprintf(
+			"q quit  left/right step  -+ 10m  [] 1h  {} 1d  g go to  e events  "
+			"s sort (%s)  up/down job  n node  c CPUs",
+			top->order->name);
+	else if (top->trouble.text[0])
 		text = xasprintf("Out of date, retrying: %s", top->trouble.text);
 	else if (top->cpus_only)
 		text = xstrdup("q quit  c back to the jobs  up/down scroll");
@@ -386,22 +486,50 @@ static void draw_footer(const struct top *top)
 	put_line(&area, A_REVERSE | (top->trouble.text[0] ? COLOR_PAIR(RED) : 0), text);
 }
 
+static void draw_node(struct top *top, struct area *screen)
+{
+	draw_summary(top, screen);
+	draw_cpus(top, screen);
+	if (top->cpus_only)
+		return;
+	draw_gpus(top, screen);
+	if (top->replay)
+		draw_some_events(top->replay->frame, screen);
+	screen->line += LINES >= 20;
+	draw_jobs(top, screen);
+	if (top->replay)
+		draw_frame_processes(top, screen);
+	else if (json_array_size(top->tasks))
+		draw_tasks(top, screen);
+	else
+		draw_wait(top_focus(top), screen);
+}
+
 void top_draw(struct top *top)
 {
 	struct area screen = { 0, LINES - 1 };
 
 	erase();
-	draw_summary(top, &screen);
-	draw_cpus(top, &screen);
-	if (!top->cpus_only) {
-		draw_gpus(top, &screen);
-		screen.line += LINES >= 20;
-		draw_jobs(top, &screen);
-		if (json_array_size(top->tasks))
-			draw_tasks(top, &screen);
-		else
-			draw_wait(top_focus(top), &screen);
-	}
+	if (top->replay)
+		draw_banner(top->replay, &screen);
+	if (top->events_only)
+		draw_all_events(top, &screen);
+	else
+		draw_node(top, &screen);
 	draw_footer(top);
 	refresh();
+}
+
+void top_prompt(const char *question, char *ret, size_t size)
+{
+	move(LINES - 1, 0);
+	clrtoeol();
+	put(LINES - 1, 0, A_BOLD, question);
+	timeout(-1);
+	echo();
+	curs_set(1);
+	if (getnstr(ret, (int)size - 1) != OK)
+		*ret = '\0';
+	curs_set(0);
+	noecho();
 }

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/top/top.h"
 
+#include <ctype.h>
 #include <curses.h>
 #include <math.h>
 #include <poll.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/moment.h"
 #include "base/text.h"
 #include "cli/jobs/record.h"
 #include "cli/node/tasks.h"
 #include "cli/top/command.h"
+#include "cli/top/frame_view.h"
 #include "command/view.h"
 #include "version.h"
 
@@ -72,25 +75,30 @@ static int fetch_status(struct top *top)
 }
 
 /* The selection follows its job, wherever sorting moves it. */
-static int fetch_jobs(struct top *top)
+static void take_jobs(struct top *top, const json_t *jobs)
 {
 	uint64_t selected_id = json_get_u64(json_array_get(top->jobs, top->selected), "id");
-	AUTO_JSON json_t *request = request_new("jobs");
-	AUTO_JSON json_t *jobs = NULL;
 	const json_t *job;
 	size_t i;
-	int r;
 
-	json_put_bool(request, "all", top->finished_too);
-	r = client_call(&top->client, request, &jobs, &top->trouble);
-	if (r < 0)
-		return r;
 	replace_sorted(&top->jobs, jobs, (struct sort_keys){ top->order->job_key, "id" });
 	top->selected = MIN(top->selected, subtract_or_zero(json_array_size(jobs), 1));
 	json_array_foreach(top->jobs, i, job)
 		if (json_get_u64(job, "id") == selected_id)
 			top->selected = i;
-	return 0;
+}
+
+static int fetch_jobs(struct top *top)
+{
+	AUTO_JSON json_t *request = request_new("jobs");
+	AUTO_JSON json_t *jobs = NULL;
+	int r;
+
+	json_put_bool(request, "all", top->finished_too);
+	r = client_call(&top->client, request, &jobs, &top->trouble);
+	if (r == 0)
+		take_jobs(top, jobs);
+	return r;
 }
 
 static int fetch_tasks(struct top *top)
@@ -121,19 +129,44 @@ static int fetch_once(struct top *top)
 	return r;
 }
 
+static void take_frame(struct top *top)
+{
+	const json_t *frame = top->replay->frame;
+	AUTO_JSON json_t *tasks = json_array();
+	json_t *process;
+	size_t i;
+
+	json_decref(top->status);
+	top->status = json_incref(json_object_get(frame, "status"));
+	take_jobs(top, json_object_get(frame, "jobs"));
+	json_array_foreach(json_object_get(frame, "processes"), i, process)
+		if (!top_focus(top) ||
+		    json_get_u64(process, "job") == json_get_u64(top_focus(top), "id"))
+			json_array_append(tasks, process);
+	replace_sorted(&top->tasks, tasks, (struct sort_keys){ top->order->task_key, "pid" });
+}
+
 /* A connection that the agent closed, idle or in a restart, deserves a second try at once. */
 static int fetch(struct top *top)
 {
-	return fetch_once(top) == 0 ? 0 : fetch_once(top);
+	if (!top->replay)
+		return fetch_once(top) == 0 ? 0 : fetch_once(top);
+	take_frame(top);
+	return 0;
 }
 
 static void move_by(struct top *top, long lines)
 {
-	size_t *place = top->cpus_only ? &top->first_cpu_line : &top->selected;
+	size_t *place = top->events_only ? &top->first_event :
+		top->cpus_only		 ? &top->first_cpu_line :
+					   &top->selected;
 
+	/* From the node's processes, the first press selects the job that is at the top. */
+	if (top->replay && top->node_tasks && place == &top->selected && labs(lines) == 1)
+		lines = 0;
 	*place = MAX((long)*place + lines, 0);
 	top->selected = MIN(top->selected, subtract_or_zero(json_array_size(top->jobs), 1));
-	top->node_tasks &= top->cpus_only;
+	top->node_tasks &= place != &top->selected;
 }
 
 static void choose_next_order(struct top *top)
@@ -143,9 +176,66 @@ static void choose_next_order(struct top *top)
 	while (top->order->needs_gpus && !json_array_size(json_object_get(top->status, "gpus")));
 }
 
+static void go_to_typed_time(struct top *top)
+{
+	char text[64];
+	double at;
+
+	top_prompt("Go to (03:00, yesterday 23:30, 2h): ", text, sizeof(text));
+	if (*text && parse_moment(text, time(NULL), &at, &top->trouble) == 0)
+		replay_go_to(top->replay, at, -1, &top->trouble);
+}
+
+static void step(struct top *top, int direction)
+{
+	AUTO_JSON json_t *before = json_incref(json_object_get(top->replay->frame, "place"));
+
+	if (replay_step(top->replay, direction, &top->trouble) == 0 &&
+	    json_equal(before, json_object_get(top->replay->frame, "place")))
+		error_format(&top->trouble, "This is the %s frame of the recording",
+			     direction < 0 ? "first" : "latest");
+}
+
+/* Returns whether the key is one of the recording's. */
+static bool travel(struct top *top, int key)
+{
+	static const struct {
+		int key;
+		double seconds;
+	} jumps[] = { { '-', -600 }, { '+', 600 },    { '=', 600 },  { '[', -3600 },
+		      { ']', 3600 }, { '{', -86400 }, { '}', 86400 } };
+	struct replay *replay = top->replay;
+
+	for (size_t i = 0; i < ARRAY_SIZE(jumps); i++) {
+		if (key == jumps[i].key) {
+			replay_jump(replay, jumps[i].seconds, &top->trouble);
+			return true;
+		}
+	}
+	if (key == KEY_LEFT || key == 'h' || key == KEY_RIGHT || key == 'l')
+		step(top, key == KEY_LEFT || key == 'h' ? -1 : 1);
+	else if (key == KEY_HOME || key == KEY_END)
+		replay_go_to_end(replay, key == KEY_HOME ? -1 : 1, &top->trouble);
+	else if (key == 'g')
+		go_to_typed_time(top);
+	else if (key == 'e')
+		top->events_only = !top->events_only;
+	else
+		return false;
+	return true;
+}
+
 /* Returns whether to go on. */
 static bool handle_key(struct top *top, int key)
 {
+	if (top->replay && key != KEY_RESIZE) {
+		top->trouble.text[0] = '\0';
+		if (travel(top, key)) {
+			top->first_event = 0;
+			return true;
+		}
+		top->events_only &= key != 'c';
+	}
 	if (key == KEY_DOWN || key == 'j')
 		move_by(top, 1);
 	else if (key == KEY_UP || key == 'k')
@@ -161,6 +251,11 @@ static bool handle_key(struct top *top, int key)
 	else if (key == 'c')
 		top->cpus_only = !top->cpus_only;
 	return key != 'q';
+}
+
+static bool has_terminal(void)
+{
+	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 }
 
 static bool terminal_is_gone(void)
@@ -214,6 +309,59 @@ static void top_free(struct top *top)
 	json_decref(top->tasks);
 }
 
+static uint64_t deadline_after(uint64_t time_ns)
+{
+	return time_ns == NO_VALUE ? NO_VALUE : monotonic_ns() + time_ns;
+}
+
+static int print_recorded(struct top *top, bool as_json)
+{
+	AUTO_FREE char *miss = replay_describe_miss(top->replay);
+
+	if (miss) {
+		miss[0] = (char)tolower(miss[0]);
+		log_error("%s", miss);
+		return EXIT_FAILURE;
+	}
+	if (as_json)
+		print_json(top->replay->frame);
+	else
+		print_frame(top);
+	return EXIT_SUCCESS;
+}
+
+static int run_replay(const struct arguments *arguments, struct top *top, uint64_t end_ns)
+{
+	const char *when = option_text(arguments, "at");
+	struct replay replay = { .path = option_text(arguments, "recording") };
+	double at = 0;
+	int r = when ? parse_moment(when, time(NULL), &at, &top->trouble) : 0;
+
+	if (option_given(arguments, "interval"))
+		return usage_error(arguments,
+				   "--interval is for the live view; a recording has "
+				   "the agent's RecordingInterval");
+	if (r < 0)
+		error_prefix(&top->trouble, "--at: ");
+	else if (when)
+		r = replay_go_to(&replay, at, -1, &top->trouble);
+	else
+		r = replay_go_to_end(&replay, 1, &top->trouble);
+	if (r < 0)
+		return report_failure(r, &top->trouble);
+	top->replay = &replay;
+	top->node_tasks = true;
+	top->trouble.text[0] = '\0';
+	take_frame(top);
+	if (option_given(arguments, "json") || !has_terminal())
+		r = print_recorded(top, option_given(arguments, "json"));
+	else
+		r = show(top, LONGEST_INTERVAL_NS, end_ns);
+	json_decref(replay.frame);
+	top->replay = NULL;
+	return r;
+}
+
 static int run_top(const struct arguments *arguments)
 {
 	CLEANUP(top_free) struct top top = { .client = CLIENT_UNCONNECTED, .order = orders };
@@ -225,13 +373,18 @@ static int run_top(const struct arguments *arguments)
 		return EXIT_USAGE;
 	if (interval_ns < SHORTEST_INTERVAL_NS || interval_ns > LONGEST_INTERVAL_NS)
 		return usage_error(arguments, "--interval is from 100ms to 1h");
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+	if (option_given(arguments, "at") || option_given(arguments, "recording"))
+		return run_replay(arguments, &top, deadline_after(time_ns));
+	if (option_given(arguments, "json"))
+		return usage_error(arguments,
+				   "--json needs --at; for now, use ballast jobs --json");
+	if (!has_terminal())
 		return usage_error(arguments,
 				   "top needs a terminal; in a script, use ballast jobs");
 	r = fetch(&top);
 	if (r < 0)
 		return report_failure(r, &top.trouble);
-	return show(&top, interval_ns, time_ns == NO_VALUE ? NO_VALUE : monotonic_ns() + time_ns);
+	return show(&top, interval_ns, deadline_after(time_ns));
 }
 
 int main(int argc, char **argv)
