@@ -80,7 +80,7 @@ rules_are_healthy() {
 		"$(printf '%s ' jobs_{read_bytes=5000,written_bytes=6000,{cpu_wait_seconds=1,memory_wait_seconds=2,io_wait_seconds=3}.5} \
 			job_{read_bytes=3000,written_bytes=4000,cpu_wait_seconds=0.5,memory_wait_seconds=1.25})job_io_wait_seconds=2.75"
 	assert_equal "$(sed -n 's/^ballast_slurm_//p' text | xargs)" \
-		'controller_up 0 questions_total 40 failures_total 3 jobs_pending 2 states_missed_total 1'
+		'controller_up 1 questions_total 40 failures_total 3 jobs_pending 2 states_missed_total 1'
 	# What is unknown is absent, not 0.
 	assert_lacks "$(<text)" 'ballast_cpu_frequency_hertz{cpu="1"}'
 	assert_lacks "$(<text)" 'ballast_job_energy_joules_total{job_id="44"'
