@@ -96,10 +96,10 @@ run_step() {
 }
 
 slurm_is_down() {
-	[[ $(cat /proc/[0-9]*/comm 2>/dev/null) != *slurm[cd]* ]]
+	output_lacks slurmd cat /proc/[0-9]*/comm && output_lacks slurmctld cat /proc/[0-9]*/comm
 }
 
 # By Slurm's AllowedSwapSpace=50.
 has_swap() {
-	(($(<"$(job_field small cgroup)/memory.swap.max") > 40 << 20))
+	assert_between "$(<"$(job_field small cgroup)/memory.swap.max")" '40 << 20' '60 << 20'
 }
