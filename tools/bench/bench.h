@@ -14,7 +14,7 @@ struct bench {
 	const char *build_directory;
 	char *cgroup; /* our own, which the agent watches as a job */
 	char *settings; /* the agent's file; NULL: none */
-	unsigned processes, jobs, array_tasks, rounds;
+	unsigned processes, jobs, array_tasks, rounds, interval_seconds;
 	unsigned missed; /* targets */
 };
 
@@ -55,6 +55,9 @@ double resident_mib(pid_t pid);
 /* An emulated CPU's speed follows the host's load, so stages are compared in units of this work. */
 double yardstick_ms(void);
 
+/* Until the agent answers, and has that many. */
+void wait_for_jobs(const struct bench *bench, pid_t agent, size_t count);
+
 /* Each returns once the agent answers. The second refuses outside the guest. */
 pid_t start_observer(const struct bench *bench);
 pid_t start_enforcer(const struct bench *bench);
@@ -74,7 +77,13 @@ void bench_planner(struct bench *bench);
 void bench_layout(struct bench *bench);
 void bench_history(struct bench *bench);
 void bench_gpus(struct bench *bench);
+void bench_recording(struct bench *bench);
+void bench_recording_jobs(struct bench *bench);
 void bench_scale(struct bench *bench);
 void bench_resident(struct bench *bench);
 void bench_launch(struct bench *bench);
 void bench_submit(struct bench *bench);
+
+/* With this as its only argument, the benchmark is one of its own jobs. */
+#define BE_JOB "--be-job"
+_Noreturn void be_recorded_job(void);

@@ -22,6 +22,7 @@ static const struct part {
 } parts[] = {
 	{ "sampling", bench_sampling, .in_crowd = true },
 	{ "listing", bench_listing, .in_crowd = true },
+	{ "recording", bench_recording, .in_crowd = true },
 	{ "slowdown", bench_slowdown, .in_crowd = true },
 	{ "short", bench_short, .in_crowd = false },
 	{ "planner", bench_planner, .in_crowd = false },
@@ -32,6 +33,7 @@ static const struct part {
 	{ "submit", bench_submit, .enforces = true },
 	{ "scale", bench_scale, .enforces = true },
 	{ "resident", bench_resident, .in_crowd = true, .enforces = true },
+	{ "recording-jobs", bench_recording_jobs, .in_crowd = true, .enforces = true },
 };
 
 static _Noreturn void stay_in_crowd(bool active)
@@ -95,8 +97,8 @@ static _Noreturn void usage(void)
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		fprintf(stderr, " %s%s", parts[i].name, parts[i].enforces ? " (guest)" : "");
 	fputc('\n', stderr);
-	die("usage: bench [--processes N] [--jobs N] [--array N] [--rounds N] BUILD-DIRECTORY "
-	    "[PART]...");
+	die("usage: bench [--processes N] [--jobs N] [--array N] [--rounds N] [--interval SECONDS] "
+	    "BUILD-DIRECTORY [PART]...");
 }
 
 static unsigned count_of(const char *text, int64_t max)
@@ -115,6 +117,7 @@ static void read_options(struct bench *bench, int argc, char **argv)
 						 { "jobs", required_argument, NULL, 'j' },
 						 { "array", required_argument, NULL, 'a' },
 						 { "rounds", required_argument, NULL, 'r' },
+						 { "interval", required_argument, NULL, 'i' },
 						 {} };
 
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -126,6 +129,8 @@ static void read_options(struct bench *bench, int argc, char **argv)
 			bench->array_tasks = count_of(optarg, 100000);
 		else if (option == 'r')
 			bench->rounds = count_of(optarg, SAMPLES_LIMIT);
+		else if (option == 'i')
+			bench->interval_seconds = count_of(optarg, 3600);
 		else
 			usage();
 	}
@@ -155,12 +160,16 @@ static unsigned chosen_parts(char **names)
 
 int main(int argc, char **argv)
 {
-	struct bench bench = {
-		.processes = 10000, .jobs = JOBS_LIMIT, .array_tasks = 10000, .rounds = 31
-	};
+	struct bench bench = { .processes = 10000,
+			       .jobs = JOBS_LIMIT,
+			       .array_tasks = 10000,
+			       .rounds = 31,
+			       .interval_seconds = 5 };
 	unsigned chosen;
 	pid_t crowd = 0;
 
+	if (argc == 2 && streq(argv[1], BE_JOB))
+		be_recorded_job();
 	read_options(&bench, argc, argv);
 	chosen = chosen_parts(argv + optind);
 	if (geteuid() != 0)

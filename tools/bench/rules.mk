@@ -3,7 +3,7 @@
 # load BPF; what enforces runs in the guest.
 
 $(call objects,tools/bench): $(SKELETON)
-$(BUILD)/bench: $(call objects,tools/bench) $(LIBRARY)
+$(BUILD)/bench: $(call objects,tools/bench) $(BUILD)/libagent.a $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS) -lutil
 
 .PHONY: bench
@@ -23,7 +23,15 @@ bench-guest: all $(BUILD)/bench
 	@tools/guest/run --timeout 900 --memory 5120 $(GUEST_BENCH) resident
 	@tools/guest/run --timeout 900 --systemd $(GUEST_BENCH) --rounds 15 launch
 	@tools/guest/run --timeout 900 tools/bench/with-slurm $(GUEST_BENCH) --rounds 15 launch
-	@$(MAKE) -s bench-submit
+	@$(MAKE) -s -j1 bench-recording-jobs bench-submit
+
+PROCESSES ?= 10000
+
+.PHONY: bench-recording-jobs
+bench-recording-jobs: all $(BUILD)/bench
+	@tools/setup guest bench
+	@tools/guest/run --timeout 1800 --memory 5120 $(GUEST_BENCH) --processes $(PROCESSES) \
+		--interval $$(($(PROCESSES) > 2000 ? 30 : 6)) recording-jobs
 
 SHORT_JOBS ?= 1000
 ARRAY_TASKS ?= 10000

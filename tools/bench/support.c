@@ -190,6 +190,17 @@ static bool agent_has_jobs(size_t count)
 	return client_call(&client, request, &jobs, &error) == 0 && json_array_size(jobs) >= count;
 }
 
+void wait_for_jobs(const struct bench *bench, pid_t agent, size_t count)
+{
+	while (!agent_has_jobs(count)) {
+		if (waitpid(agent, NULL, WNOHANG) != 0)
+			die("the agent did not start; to see why, run %s/ballastd --observe "
+			    "--watch %s",
+			    bench->build_directory, bench->cgroup);
+		usleep(10000);
+	}
+}
+
 /* With no cgroup to watch, it enforces. */
 static pid_t start_agent(const struct bench *bench, char *watched)
 {
@@ -198,12 +209,7 @@ static pid_t start_agent(const struct bench *bench, char *watched)
 		start_program((char *[]){ program, "--config", bench->settings ?: "/dev/null",
 					  watched ? "--observe" : NULL, "--watch", watched, NULL });
 
-	while (!agent_has_jobs(watched ? 1 : 0)) {
-		if (waitpid(pid, NULL, WNOHANG) != 0)
-			die("the agent did not start; to see why, run %s%s%s", program,
-			    watched ? " --observe --watch " : "", watched ?: "");
-		usleep(10000);
-	}
+	wait_for_jobs(bench, pid, watched ? 1 : 0);
 	return pid;
 }
 
