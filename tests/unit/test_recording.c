@@ -242,14 +242,15 @@ static void damage_at_any_byte_costs_only_its_frame(void **state)
 static void newer_version_is_named(void **state)
 {
 	/* An empty block of version 2. */
-	static const char newer[BLOCK_HEADER_BYTES] = {
-		'\x89', 'B', 'L', 'R', 2, 1, [36] = '\x49', '\x8a', '\x0c', '\xe0'
+	static const char newer[BLOCK_HEADER_BYTES + BLOCK_TRAILER_BYTES] = {
+		'\x89', 'B',	'L',	'R',	2,	1,	[36] = '\x49',
+		'\x8a', '\x0c', '\xe0', '\x49', '\x8a', '\x0c', '\xe0'
 	};
 
 	put_file("rec/1.rec", "not a recording\n");
 	assert_null(ask_as(0, true, request_at(0, -1)));
 	assert_contains(json_get_text(answer, "error"), "has no frame");
-	put_bytes("rec/1.rec", newer, BLOCK_HEADER_BYTES, "", 0);
+	put_bytes("rec/1.rec", newer, sizeof(newer), "", 0);
 	assert_null(ask_as(0, true, request_at(0, -1)));
 	assert_contains(json_get_text(answer, "error"), "newer ballast");
 }

@@ -51,6 +51,7 @@ int block_pack(struct block block, const char *text, size_t size, struct bytes *
 		htole32(checksum_of(&header, offsetof(struct header, header_checksum)));
 	memcpy(room, &header, sizeof(header));
 	out->end += sizeof(header) + packed_bytes;
+	bytes_append(out, &header.header_checksum, BLOCK_TRAILER_BYTES);
 	return 0;
 }
 

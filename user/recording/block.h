@@ -10,6 +10,7 @@
 	"BLR"
 #define BLOCK_MAGIC_BYTES 4
 #define BLOCK_HEADER_BYTES 40
+#define BLOCK_TRAILER_BYTES 4 /* they repeat the header's last, so one that is cut short shows */
 #define BLOCK_TEXT_LIMIT_BYTES (64 * MIB)
 #define RECORDING_FILE_PATTERN "*.rec"
 
@@ -25,7 +26,12 @@ struct block {
 	int64_t start_ms, end_ms; /* real time: of the interval, or the least and most of events */
 };
 
-/* Appends the header and the packed text. Of `block` it takes the kind, the flag and the times. */
+static inline int64_t block_bytes(const struct block *block)
+{
+	return BLOCK_HEADER_BYTES + (int64_t)block->packed_bytes + BLOCK_TRAILER_BYTES;
+}
+
+/* Appends a whole block. Of `block` it takes the kind, the flag and the times. */
 int block_pack(struct block block, const char *text, size_t size, struct bytes *out);
 
 /* Whether those BLOCK_HEADER_BYTES are a sound header, of whatever version. */

@@ -29,10 +29,15 @@ void cursor_close(struct cursor *cursor)
 	path_list_free(&cursor->files);
 }
 
-static bool has_whole_block(const void *header, int64_t offset, int64_t size, struct block *ret)
+static bool has_whole_block(int fd, const char *header, int64_t offset, struct block *ret)
 {
+	char trailer[BLOCK_TRAILER_BYTES];
+
 	return block_read_header(header, ret) &&
-		offset + BLOCK_HEADER_BYTES + ret->packed_bytes <= size;
+		pread(fd, trailer, sizeof(trailer),
+		      offset + block_bytes(ret) - BLOCK_TRAILER_BYTES) == sizeof(trailer) &&
+		memcmp(trailer, header + BLOCK_HEADER_BYTES - sizeof(trailer), sizeof(trailer)) ==
+		0;
 }
 
 /* The first from that offset on. Returns where it is, or the file's size. */
@@ -45,7 +50,7 @@ static int64_t search_block(int fd, int64_t from, int64_t size, struct block *re
 
 		for (ssize_t i = 0; i + BLOCK_HEADER_BYTES <= n; i++)
 			if (piece[i] == BLOCK_MAGIC[0] &&
-			    has_whole_block(piece + i, from + i, size, ret))
+			    has_whole_block(fd, piece + i, from + i, ret))
 				return from + i;
 	}
 	return size;
@@ -53,28 +58,26 @@ static int64_t search_block(int fd, int64_t from, int64_t size, struct block *re
 
 static void index_blocks(struct cursor *cursor, int64_t size)
 {
-	int64_t offset = 0, last = -1;
+	int64_t offset = 0;
 
 	while (offset < size) {
 		char header[BLOCK_HEADER_BYTES];
 		struct block block;
 
-		/* The block before may have been cut short, so the search begins inside it. */
 		if (pread(cursor->fd, header, sizeof(header), offset) != sizeof(header) ||
-		    !has_whole_block(header, offset, size, &block)) {
-			offset = search_block(cursor->fd, last + 1, size, &block);
+		    !has_whole_block(cursor->fd, header, offset, &block)) {
+			offset = search_block(cursor->fd, offset + 1, size, &block);
 			/* A torn end is what a crash leaves, and what a write under way shows. */
 			cursor->met_damage |= offset < size;
 		}
-		if (offset == size)
+		if (offset >= size)
 			return;
 		if (block.version == BLOCK_VERSION)
 			ARRAY_APPEND(cursor->blocks, cursor->block_count,
 				     (struct stored_block){ block, offset });
 		else
 			cursor->met_newer = true;
-		last = offset;
-		offset += BLOCK_HEADER_BYTES + block.packed_bytes;
+		offset += block_bytes(&block);
 	}
 }
 
