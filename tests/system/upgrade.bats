@@ -174,6 +174,38 @@ scheduled_ns() {
 	done
 }
 
+history_is_migrated() {
+	output_is '2 0' sqlite3 -readonly -separator ' ' /var/lib/ballast/history.db \
+		'SELECT user_version, unsummed FROM pragma_user_version, about'
+}
+
+@test "the first release's history opens whole and is summed, with its logins apart" {
+	local before cpu_ns
+
+	old start_agent SampleInterval=100ms
+	old as_user bob ballast run --name past --cpus 2 -- workload burn 400ms
+	if has_systemd; then
+		background systemd-run --quiet --scope --slice "user-$(id -u bob).slice" workload burn 100ms await "$WORK/end"
+		wait_for output_matches 'bob +bob .*running' old ballast jobs
+		: >"$WORK/end"
+		wait_for output_matches 'bob +bob' old ballast history
+	fi
+	old ballast history --json >"$WORK/old.json"
+	before=$(old ballast report past --json | json series steps events) cpu_ns=$(json '.[name=past].cpu_ns' <"$WORK/old.json")
+	end_agent USR2 0
+	wait_for output_lacks ballast-history ps -e
+	cp /var/lib/ballast/history.db "$WORK/node7.db"
+	start_new_agent
+
+	wait_for history_is_migrated
+	assert_equal "$(ballast history --json)" "$(<"$WORK/old.json")"
+	assert_equal "$(ballast report --database /var/lib/ballast/history.db past --json | json series steps events)" "$before"
+	assert_equal "$(ballast usage --json | json '.[key=bob]' | json jobs cpu_ns | paste -sd ' ')" "1 $cpu_ns"
+	assert_equal "$(ballast usage --by node --database "$WORK/node7.db" --json | json '.[key=node7].cpu_ns')" "$cpu_ns"
+	! has_systemd ||
+		assert_equal "$(ballast usage --json | json '.[key=bob].unsplit_login_cpu_ns')" "$(json '.[name=bob].cpu_ns' <"$WORK/old.json")"
+}
+
 @test "a job's own CPU, of whose taking the journal has no pins, is given back" {
 	local own
 
