@@ -201,8 +201,7 @@ leader_is_not() {
 # tells scontrol goes to $SITE/comments.
 start_hook() {
 	mkdir "$SITE/slurm"
-	# shellcheck disable=SC2016 # for the made-up commands
-	printf '#!/bin/bash\n%s\n' '[[ $* == *%l ]] && echo 1-02:00:00 || echo CONFIGURING' >"$SITE/slurm/squeue"
+	printf '#!/bin/sh\necho 7 CONFIGURING 1-02:00:00\n' >"$SITE/slurm/squeue"
 	printf '#!/bin/sh\necho "$*" >>%s\n' "$SITE/comments" >"$SITE/slurm/scontrol"
 	chmod +x "$SITE"/slurm/*
 	PATH=$SITE/slurm:$PATH SLURM_JOB_ID=7 SLURM_JOB_NODELIST=$1 \

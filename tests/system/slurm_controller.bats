@@ -13,21 +13,43 @@ QUICK=$'AuthInfo=cred_expire=5\nSchedulerParameters=batch_sched_delay=0,sched_in
 
 setup_file() {
 	SLURM_SETTINGS=$QUICK start_slurm
+	stop_controller
 }
 
 teardown_file() {
 	stop_slurm
 }
 
-# Slurm stays, and so its cgroups do.
+# start_controller [LINE]...
+start_controller() {
+	SLURM_SETTINGS=$(printf '%s\n' "$QUICK" "$@") write_slurm_conf >"$SLURM/controller.conf"
+	SLURM_CONF=$SLURM/controller.conf slurmctld 3>&- 4>&-
+	wait_for squeue
+}
+
+stop_controller() {
+	local pid
+
+	pid=$(<"$SLURM/slurmctld.pid")
+	kill "$pid"
+	wait_for is_gone "$pid"
+}
+
+# Each test has a controller of its own. The nodes stay, and so their cgroups do.
+setup() {
+	start_controller
+}
+
 teardown() {
 	local status=0
 
-	pgrep -x slurmctld >/dev/null || slurmctld 3>&- 4>&-
+	pgrep -x slurmctld >/dev/null || start_controller
 	scancel --quiet --user alice
 	wait_for no_slurm_job_is_left || status=1
-	remove_service
+	stop_controller || status=1
+	[[ ! ${AGENT_PID:-} ]] || remove_service
 	[[ ! ${AGENT_PID:-} ]] || stop_agent || status=1
+	wait_for kill_leftovers || status=1
 	show_agent_log
 	show_slurm_errors
 	rm -rf /var/lib/ballast /sys/fs/bpf/ballast* "${WORK:?}"/*
@@ -38,15 +60,9 @@ start_asking() {
 	start_service SampleInterval=200ms '[slurm]' AskController=yes "SlurmConf=$SLURM_CONF" "$@"
 }
 
-# reconfigure_slurm [LINE]...
-reconfigure_slurm() {
-	SLURM_SETTINGS=$(printf '%s\n' "$QUICK" "$@") write_slurm_conf | tee "$SLURM"/n[123]/slurm.conf >/dev/null
-	scontrol reconfigure
-}
-
 # ends_as JOB SLURM_STATE STATE
 ends_as() {
-	wait_for -t 90 job_is "$1" 'slurm_state state' "$2 $3"
+	wait_for -t 60 job_is "$1" 'slurm_state state' "$2 $3"
 }
 
 # history_is PATH 'VALUE...': of each job, by when it ended.
@@ -177,22 +193,18 @@ warning_has() {
 }
 
 @test "with PrivateData, root asks, and has no capabilities" {
-	reconfigure_slurm PrivateData=jobs
+	stop_controller
+	start_controller PrivateData=jobs
 	start_asking
 	submit -p bare 'exit 1'
 	ends_as "$JOB" FAILED failed
 	helper_runs_as root
-	reconfigure_slurm
 }
 
 @test "a dead controller blocks nothing, and its answer reaches history across a restart" {
-	local controller
-
 	submit -p bare "workload ready $WORK/ready await $WORK/go; exit 3"
 	wait_for test -s "$WORK/ready"
-	controller=$(<"$SLURM/slurmctld.pid")
-	kill "$controller"
-	wait_for is_gone "$controller"
+	stop_controller
 	# squeue tries for as long as its own settings say.
 	sed 's/MessageTimeout=60/MessageTimeout=2/' "$SLURM_CONF" >"$SLURM/hasty.conf"
 	SLURM_CONF=$SLURM/hasty.conf start_asking
@@ -206,7 +218,7 @@ warning_has() {
 }
 
 end_job_under_a_new_controller() {
-	slurmctld 3>&- 4>&-
+	start_controller
 	: >"$WORK/go"
 	wait_for slurm_state_is FAILED
 }
@@ -216,16 +228,16 @@ end_job_under_a_new_controller() {
 	printf '#!/bin/sh\necho "$*" >>%s; [ -e %s ] || { echo Waits; exit 75; }\n' "$WORK"/{asked,room} >"$WORK/bin/ballast"
 	printf '#!/bin/sh\nPATH=%s SLURM_CONF=%s exec /ballast/packaging/slurm/wait-for-power\n' "$WORK/bin" "$SLURM_CONF" >"$SLURM/prolog"
 	chmod +x "$WORK/bin/ballast" "$SLURM/prolog"
-	reconfigure_slurm "PrologSlurmctld=$SLURM/prolog"
+	stop_controller
+	start_controller "PrologSlurmctld=$SLURM/prolog"
 	submit --array 1-2 --time 7 "touch $WORK/ran"
 	submit -p loose --time 7 : -p bare --time 7 "touch $WORK/ran"
-	wait_for -t 90 each_has_been_asked_often
+	wait_for -t 60 each_has_been_asked_often
 	[[ ! -e $WORK/ran ]] || fail 'a job ran while it was held back'
-	assert_equal "$(squeue --noheader --Format State,AdminComment | sort | uniq -c | xargs)" '4 CONFIGURING Waits'
+	assert_equal "$(squeue --noheader --Format State,admin_comment | sort | uniq -c | xargs)" '4 CONFIGURING Waits'
 	: >"$WORK/room"
 	wait_for -t 60 no_slurm_job_is_left
 	[[ -e $WORK/ran ]]
-	reconfigure_slurm
 }
 
 each_has_been_asked_often() {
