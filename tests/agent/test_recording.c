@@ -3,6 +3,7 @@
 
 #include "agent/node/recording.h"
 
+#include "agent/node/gpus.h"
 #include "agent/scenario.h"
 
 static size_t frame_count(void)
@@ -97,6 +98,44 @@ SCENARIO(frame_has_the_means_of_its_interval_and_the_jobs_that_ended_in_it)
 	assert_near(figure(json_array_get(json_at(last_frame(), "status.cpus"), 0), "khz"), 3e6, 0);
 	pass_frame();
 	assert_null(recorded_job("brief"));
+}
+
+/* Each field that is no mean over the interval is as `show` has it. */
+static void assert_as_shown(const json_t *job, const char *needed)
+{
+	const json_t *shown = look("show job=%" PRIu64, json_get_u64(job, "id"));
+	const char *key;
+	json_t *value;
+
+	assert_non_null(json_object_get(job, needed));
+	json_object_foreach((json_t *)job, key, value)
+		if (json_object_get(shown, key) && !json_is_real(value) && !streq(key, "limits") &&
+		    !streq(key, "cpu_ns") && !json_equal(value, json_object_get(shown, key)))
+			fail_msg("%s differs", key);
+}
+
+SCENARIO(frame_has_gpus_and_slurms_jobs_as_the_live_views_do)
+{
+	const json_t *gpu;
+	struct sim_command *train;
+
+	boot();
+	add_gpus(2);
+	start_agent("RecordingInterval=20s");
+	train = run(ALICE, "name=train gpus=1 mem=200M", .mib = 50);
+	start_slurm_step(4242, "0", BOB, .load = 1, .mib = 30);
+	pass_frame();
+	pass_frame();
+	use_gpu(train->process, 0, 1000, 0.8);
+	pass_seconds(10);
+	use_gpu(train->process, 0, 1000, 0);
+	pass_frame();
+	gpu = json_array_get(json_at(last_frame(), "status.gpus"), 0);
+	assert_near(figure(gpu, "utilization"), 0.4, 0.06);
+	assert_near(figure(gpu, "uid"), ALICE, 0);
+	assert_near(figure(recorded_job("train"), "gpu_load"), 0.4, 0.06);
+	assert_as_shown(recorded_job("train"), "gpu_memory_bytes");
+	assert_as_shown(json_array_get(json_object_get(last_frame(), "jobs"), 0), "slurm_job_id");
 }
 
 SCENARIO(pressure_is_the_share_of_the_interval)

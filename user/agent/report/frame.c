@@ -5,6 +5,7 @@
 
 #include "agent/control/gpus.h"
 #include "agent/control/power.h"
+#include "agent/report/brief_record.h"
 #include "agent/report/node_status.h"
 #include "agent/report/report.h"
 #include "agent/sample/stalls.h"
@@ -53,45 +54,6 @@ struct frame {
 	json_t *rest;
 	struct job_totals *uses; /* within the interval */
 	size_t use_count, next_use;
-};
-
-/* What a frame has of a job's record, where it is set. It leaves out what hidepid would hide. */
-static const char *const kept_fields[] = {
-	"id",
-	"name",
-	"user",
-	"uid",
-	"source",
-	"queue",
-	"priority",
-	"array_job_id",
-	"array_task_id",
-	"slurm_job_id",
-	"slurm_array_job_id",
-	"slurm_array_task_id",
-	"slurm_job_name",
-	"slurm_account",
-	"slurm_state",
-	"state",
-	"warned",
-	"exit_code",
-	"end_time",
-	"elapsed_seconds",
-	"cpu_ns",
-	"tasks",
-	"memory_bytes",
-	"memory_peak_bytes",
-	"anon_bytes",
-	"swap_bytes",
-	"limits_pending",
-	"oom_kills",
-	"incomplete",
-	"energy_modelled",
-	"gpus",
-	"gpu_memory_bytes",
-	"gpu_memory_peak_bytes",
-	"gpu_energy_joules",
-	"gpu_incomplete",
 };
 
 /* Each is a total's change, times `scale`, for each second. */
@@ -379,30 +341,14 @@ struct frame *frame_free(struct frame *frame)
 	return NULL;
 }
 
-static void keep_field(json_t *kept, const json_t *record, const char *key)
-{
-	json_t *value = json_object_get(record, key);
-
-	if (value && !json_is_null(value) && !json_is_false(value) &&
-	    !(json_is_array(value) && json_array_size(value) == 0))
-		json_object_set_nocheck(kept, key, value);
-}
-
 static void put_if_known(json_t *kept, const char *key, double value)
 {
 	if (!isnan(value))
 		json_put_real(kept, key, value);
 }
 
-static json_t *describe_job(const json_t *record, const struct job_totals *use, double seconds)
+static json_t *add_rates(json_t *kept, const struct job_totals *use, double seconds)
 {
-	json_t *kept = json_object(), *limits = json_object();
-
-	for (size_t i = 0; i < ARRAY_SIZE(kept_fields); i++)
-		keep_field(kept, record, kept_fields[i]);
-	keep_field(limits, json_object_get(record, "limits"), "memory_max");
-	keep_field(limits, json_object_get(record, "limits"), "memory_high");
-	json_object_set_new(kept, "limits", limits);
 	for (size_t i = 0; i < ARRAY_SIZE(job_rates); i++) {
 		double rate = use->of[job_rates[i].total] * job_rates[i].scale / seconds;
 
@@ -421,10 +367,9 @@ json_t *frame_next_job(struct frame *frame, struct agent *agent)
 	while (frame->next_use < frame->use_count) {
 		const struct job_totals *use = &frame->uses[frame->next_use++];
 		const struct job *job = job_find_id(agent->jobs, use->id);
-		AUTO_JSON json_t *record = job ? group_record(agent, &job->group) : NULL;
 
-		if (record)
-			return describe_job(record, use, frame->seconds);
+		if (job)
+			return add_rates(brief_record(agent, job), use, frame->seconds);
 		json_put_int(frame->rest, "jobs_left_out",
 			     json_get_int(frame->rest, "jobs_left_out") + 1);
 	}
