@@ -4,7 +4,7 @@
 const char *fuzz_start_agent(void)
 {
 	return try_start_agent(sim_text(
-		"History=no MaxJobs=%d\n"
+		"History=no Recording=no MaxJobs=%d\n"
 		"[queue default] MaxUserPriority=%d Grace=0 MinRunTime=0\n"
 		"[queue gpu] Users=alice Guarantee=25 MaxTime=1h Action=kill AllowProtect=yes\n"
 		"[slurm] Enforce=yes\n"

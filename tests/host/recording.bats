@@ -82,6 +82,17 @@ messages() {
 	run -2 ballast top --json
 }
 
+@test "a damaged frame shows as a gap that says so" {
+	one_night
+	file=$(echo rec/00000001-*.rec)
+	offset=$(LC_ALL=C grep -obUa BLR "$file" | sed -n '3s/:.*//p')
+	printf 'damage' | dd of="$file" bs=1 seek=$((offset + 60)) conv=notrunc status=none
+	run -1 ballast top --recording rec --at '2026-03-01 03:00:30'
+	assert_matches "$output" 'gap from .* 03:00:00 CET to .* 03:01:00 CET \(some frames are unreadable\)'
+	run -0 ballast top --recording rec --at '2026-03-01 03:01:30'
+	assert_matches "$output" 'for 1m00s before this frame \(some frames are unreadable\).* third '
+}
+
 @test "a change of clocks and a stepped clock are told apart from a gap" {
 	local first=1792888200 # 2026-10-25 02:30 CEST
 

@@ -251,6 +251,7 @@ static void put_in_context(const struct playback *playback, struct cursor *curso
 	json_put_real(frame, "previous_end_time", previous_end);
 	json_put_real(frame, "next_start_time", next_start);
 	json_put_text(frame, "place", place);
+	json_put_bool(frame, "unreadable", cursor->met_damage || cursor->met_newer);
 	json_put_bool(frame, "only_own", false);
 	if (!sees_all(playback, &block))
 		hide_others(frame, playback->uid);

@@ -9,7 +9,7 @@
 #include "base/process.h"
 #include "cli/probe/parts.h"
 
-#define SETTINGS "History=no PowerMeter=none\n"
+#define SETTINGS "History=no Recording=no PowerMeter=none\n"
 #define LOG_FILE "agent.log"
 
 static __attribute__((noreturn)) void become_agent(const struct workspace *workspace, int channel,

@@ -12,6 +12,8 @@
 /* A restart of the agent takes less, and is no gap worth a word. */
 #define GAP_SECONDS 5
 
+#define UNREADABLE " (some frames are unreadable)"
+
 /* A copy's users are those of another node, so only its own jobs can name them. */
 static void name_owners(json_t *frame, bool is_copy)
 {
@@ -129,17 +131,18 @@ char *replay_describe_miss(const struct replay *replay)
 	/* The interval that is under way has no frame yet. */
 	double grace = GAP_SECONDS + (isnan(next) ? json_get_real(frame, "interval_seconds") : 0);
 	bool is_early = replay->asked < start - GAP_SECONDS;
+	const char *doubt = json_get_bool(frame, "unreadable") ? UNREADABLE : "";
 	const struct date asked = format_date(replay->asked);
 
 	if (!is_early && !(replay->asked > end + grace))
 		return NULL;
 	if (isnan(is_early ? previous : next))
-		return xasprintf("Nothing was recorded at %s: the recording %s at %s", asked.text,
+		return xasprintf("Nothing was recorded at %s: the recording %s at %s%s", asked.text,
 				 is_early ? "begins" : "ends",
-				 format_date(is_early ? start : end).text);
-	return xasprintf("Nothing was recorded at %s: there is a gap from %s to %s", asked.text,
+				 format_date(is_early ? start : end).text, doubt);
+	return xasprintf("Nothing was recorded at %s: there is a gap from %s to %s%s", asked.text,
 			 format_date(is_early ? previous : end).text,
-			 format_date(is_early ? start : next).text);
+			 format_date(is_early ? start : next).text, doubt);
 }
 
 static PRINTF_LIKE(2) void add_note(json_t *notes, const char *format, ...)
@@ -158,8 +161,9 @@ json_t *replay_notes(const struct replay *replay)
 	json_t *notes = json_array();
 
 	if (gap > GAP_SECONDS)
-		add_note(notes, "Nothing was recorded for %s before this frame",
-			 format_seconds(gap).text);
+		add_note(notes, "Nothing was recorded for %s before this frame%s",
+			 format_seconds(gap).text,
+			 json_get_bool(frame, "unreadable") ? UNREADABLE : "");
 	if (gap < -GAP_SECONDS)
 		add_note(notes, "The clock was set back before this frame, by at least %s",
 			 format_seconds(gap).text);
