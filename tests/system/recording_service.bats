@@ -66,6 +66,16 @@ recording_works() {
 	wait_for recording_works true
 	output_lacks 'recording:' ballast status
 	assert_contains "$(ballast events --recording $STATE/recording)" meanwhile
+
+	# An old file goes where that is enough.
+	old=$STATE/recording/00000000-old.rec
+	fallocate -l 2M $old
+	touch -d '3 days ago' $old
+	free=$(df --output=avail -k $STATE | tail -n 1)
+	fallocate -l $((free - 900))K $STATE/filler
+	wait_for test ! -e $old
+	await_frame
+	recording_works true
 }
 
 @test "more names than the kernel's sums hold make a frame partial" {

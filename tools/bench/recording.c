@@ -20,7 +20,7 @@
 #define WINDOWS 7
 #define JOBS 50
 #define DEFAULT_INTERVAL_SECONDS 60
-#define FRAMES_A_DAY (86400 / DEFAULT_INTERVAL_SECONDS)
+#define FRAMES_A_DAY (86400.0 / DEFAULT_INTERVAL_SECONDS)
 
 /*
  * ballastd --observe writes nothing, and only an observer may run on this machine. So this is the

@@ -512,7 +512,7 @@ void top_draw(struct top *top)
 	erase();
 	if (top->replay)
 		draw_banner(top->replay, &screen);
-	if (top->events_only)
+	if (top->replay && top->events_only)
 		draw_all_events(top, &screen);
 	else
 		draw_node(top, &screen);
