@@ -85,7 +85,7 @@ causes() {
 	run -0 report 1
 	assert_contains "$output" 'Slowed by  its own CPU limit for 50s'
 	[[ ! $output =~ advice|Next\ time|--mem|need\ more ]]
-	assert_equal "$(report 1 --json | json .suggested '.slowed_by[0].advice')" $'{}\nnull'
+	assert_equal "$(report 1 --json | json .suggested.{mem_bytes,cpus} '.slowed_by[0].advice')" $'null\nnull\nnull'
 	report 1 --html page.html
 	[[ ! $(<page.html) =~ Advice|Next\ time ]]
 }

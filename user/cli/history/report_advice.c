@@ -162,13 +162,21 @@ static char *size_option(uint64_t bytes)
 
 void report_add_suggestion(struct report *report, json_t *job)
 {
+	static const char *const keys[] = { "mem_bytes",   "mem_reason", "cpus",
+					    "cpus_reason", "gpus",	 "gpus_reason" };
 	json_t *suggested = json_object();
 	AUTO_FREE char *options = NULL, *memory = NULL;
 
 	json_object_set_new(job, "suggested", suggested);
-	/* A login, a container or a watched cgroup takes none of ballast run's options. */
-	if (isnan(json_get_real(job, "start_time")) || is_login(job) || field_is_set(job, "labels"))
+	/* A container or a watched cgroup takes none of ballast run's options. */
+	if (isnan(json_get_real(job, "start_time")) || field_is_set(job, "labels"))
 		return;
+	/* Nor does a login, whose fields have always been there. */
+	if (is_login(job)) {
+		for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+			json_put_text(suggested, keys[i], NULL);
+		return;
+	}
 	suggest_memory(report, job, suggested);
 	suggest_cpus(report, job, suggested);
 	suggest_gpus(job, suggested);
