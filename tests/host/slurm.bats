@@ -68,7 +68,7 @@ reply_is() {
 @test "a forgotten job is an answer; any other failure is told, and ends the batch" {
 	squeue_prints 'case $1 in' '*7) echo "slurm_load_jobs error: Invalid job id specified" >&2; exit 1 ;;' \
 		'*8) printf "noise\nslurm_load_jobs error: Unable to contact slurm controller\n" >&2; exit 1 ;;' \
-		'*9) row JobID=9 ;;' '*10) echo JOBID PARTITION ;;' '*11) exec yes ;;' '*12) row JobID=twelve ;;' esac
+		'*9) row JobID=9 ;;' '*10) echo JOBID PARTITION ;;' '*11) exec yes ;;' '*12) row JobID=twelve ;;' 'esac'
 	ask 7 8 9
 	reply_is answered 'jobs|length' trouble \
 		"1 0 $WORK/bin/squeue ended with status 1: slurm_load_jobs error: Unable to contact slurm controller"
@@ -96,7 +96,7 @@ reply_is() {
 
 # hold_back SQUEUE_LINE...: wait-for-power for job 4, which is task 2 of its array 4. There is room at the third try.
 hold_back() {
-	stand_in ballast 'echo "$*" >>asked' '(($(wc -l <asked) > 2)) || { echo The job waits; exit 75; }' 'echo The job starts'
+	stand_in ballast 'echo "$*" >>asked' '[[ $(wc -l <asked) == 3 ]] || { echo The job waits; exit 75; }' 'echo The job starts'
 	stand_in scontrol 'echo "$*" >>comments'
 	stand_in sleep
 	stand_in squeue "$@"

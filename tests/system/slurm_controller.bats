@@ -57,7 +57,7 @@ teardown() {
 }
 
 start_asking() {
-	start_service SampleInterval=200ms '[slurm]' AskController=yes "SlurmConf=$SLURM_CONF" "$@"
+	start_service SampleInterval=200ms '[slurm]' AskController=yes "SlurmConf=$SLURM_CONF"
 }
 
 # ends_as JOB SLURM_STATE STATE

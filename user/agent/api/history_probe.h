@@ -18,4 +18,4 @@ struct history_probe {
 
 /* The message is as for history_hand_over(). The answer has parked requests tried again. */
 struct history_probe *history_probe_start(struct agent *agent, const json_t *message);
-void history_probe_free(struct history_probe **probe);
+void history_probe_free(struct history_probe **pointer);
