@@ -237,6 +237,16 @@ static void garbage_gives_a_bounded_report(void **state)
 	}
 }
 
+static void a_list_past_its_limit_is_refused_before_any_name_is_looked_up(void **state)
+{
+	AUTO_FREE char *text = xcalloc(MIB, 1);
+	char *end = stpcpy(text, "[queue a] Users=x");
+
+	for (int i = 0; i < 50000; i++)
+		end = stpcpy(end, ",x");
+	assert_told(text, ":1: the list has more than 50000 words");
+}
+
 static void one_message_holds_as_many_mistakes_as_fit(void **state)
 {
 	struct settings *settings = NULL;
@@ -265,6 +275,7 @@ int main(void)
 		scratch_test(keys_that_undo_each_other_are_warnings),
 		scratch_test(a_drop_in_that_nothing_includes_is_a_warning),
 		scratch_test(garbage_gives_a_bounded_report),
+		scratch_test(a_list_past_its_limit_is_refused_before_any_name_is_looked_up),
 		scratch_test(one_message_holds_as_many_mistakes_as_fit),
 	};
 	static const struct host_accounts accounts = { .find_id = find_id };

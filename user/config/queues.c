@@ -6,6 +6,7 @@
 #include "config/accounts.h"
 
 #define BLANKS " \t"
+#define LIST_LIMIT 50000
 #define WEIGHT_LEAST 0.001
 #define WEIGHT_MOST 1000
 #define PERCENT_SLACK 0.001 /* so that 33.4 + 33.3 + 33.3, as floats, is not too much */
@@ -88,11 +89,25 @@ static bool is_one_name(const char *item, const char *place, struct diagnostics 
 	return false;
 }
 
+/* Each name is a question to the directory server. */
+static bool is_too_long(const char *list, const char *place, struct diagnostics *diagnostics)
+{
+	size_t words = 0;
+
+	for (; *(list += strspn(list, BLANKS ",")); list += strcspn(list, BLANKS ","))
+		words++;
+	if (words > LIST_LIMIT)
+		diagnose_mistake(diagnostics, place, "the list has more than %d words", LIST_LIMIT);
+	return words > LIST_LIMIT;
+}
+
 static void read_users(struct queue_settings *queue, const char *place,
 		       struct diagnostics *diagnostics)
 {
 	AUTO_FREE char *list = xstrdup(queue->users);
 
+	if (is_too_long(list, place, diagnostics))
+		return;
 	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
 		const char *separators =
 			is_one_name(item = trim(item), place, diagnostics) ? "" : BLANKS;
@@ -115,7 +130,10 @@ static void read_weights(struct queue_settings *queue, const char *place,
 {
 	AUTO_FREE char *list = xstrdup(queue->weights);
 
-	for (char *rest = list; rest && *(rest += strspn(rest, BLANKS ","));) {
+	if (is_too_long(list, place, diagnostics))
+		return;
+	for (char *rest = list;
+	     rest && *(rest += strspn(rest, BLANKS ",")) && !diagnostics_are_full(diagnostics);) {
 		bool has_weight = rest[strcspn(rest, ":,")] == ':';
 		const char *name = strsep(&rest, ":,"),
 			   *number = has_weight ? strsep(&rest, BLANKS ",") : NULL;

@@ -9,6 +9,7 @@
 
 #define SETTINGS_LIMIT_BYTES (4 * MIB)
 #define NAMED_SECTIONS_LIMIT 10000
+#define LONGEST_GUESSED_KIND 16
 #define SECTION_NAME_LIMIT 64
 #define SECTION_NAME_CHARACTERS \
 	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.@$"
@@ -57,6 +58,8 @@ static const struct section *likely_section(const struct config_line *line)
 {
 	struct spelling spelling = { .given = line->section };
 
+	if (strnlen(line->section, LONGEST_GUESSED_KIND + 1) > LONGEST_GUESSED_KIND)
+		return NULL;
 	for (int fits = 1; fits >= 0; fits--)
 		for_each_section(section)
 			if (section != NODE_SECTION &&

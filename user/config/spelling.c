@@ -38,7 +38,7 @@ void spelling_consider(struct spelling *spelling, const char *known)
 
 const char *spelling_likely(const struct spelling *spelling)
 {
-	if (!spelling->nearest || strlen(spelling->given) < SHORTEST_GUESS ||
+	if (!spelling->nearest || strnlen(spelling->given, SHORTEST_GUESS) < SHORTEST_GUESS ||
 	    spelling->distance > MAX(strlen(spelling->nearest) / 3, (size_t)1))
 		return NULL;
 	return spelling->nearest;

@@ -10,7 +10,6 @@
 
 #define SLURMS_KILL_WAIT_SECONDS 30
 #define SLURMS_MIN_JOB_AGE_SECONDS 300
-#define ENOUGH_JOB_AGE_SECONDS 120
 #define NO_TIMEOUT_SECONDS 65534 /* and above */
 #define SQUEUE_FOLDERS "/usr/local/bin:/usr/bin:/bin" /* as in ballast-slurm */
 #define MISSING_PARTITIONS_LIMIT 20
@@ -256,7 +255,7 @@ static void check_asking(struct doctor *doctor, const struct slurm_setup *slurm)
 			    slurm->install.conf_path);
 	else
 		doctor_ok(doctor, "AskController runs %s", squeue);
-	if (age_seconds > 0 && age_seconds < ENOUGH_JOB_AGE_SECONDS)
+	if (age_seconds > 0 && age_seconds < SLURMS_MIN_JOB_AGE_SECONDS)
 		doctor_warn(
 			doctor, "set MinJobAge=300",
 			"%s: with MinJobAge=%s, the controller may forget a job before this node "
