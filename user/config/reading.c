@@ -56,9 +56,9 @@ static struct short_text heading(const struct section *section)
 /* [group] and [groups] are one letter apart, so whether there is a name counts too. */
 static const struct section *likely_section(const struct config_line *line)
 {
-	struct spelling spelling = { .given = line->section };
+	struct spelling spelling = { .given = line->section ?: "" };
 
-	if (strnlen(line->section, LONGEST_GUESSED_KIND + 1) > LONGEST_GUESSED_KIND)
+	if (strnlen(spelling.given, LONGEST_GUESSED_KIND + 1) > LONGEST_GUESSED_KIND)
 		return NULL;
 	for (int fits = 1; fits >= 0; fits--)
 		for_each_section(section)
