@@ -299,6 +299,49 @@ start_recorder() {
 	output_is '[]' ballast usage --database early.db --json
 }
 
+@test "a job counts once in a first release's file and a later copy, whatever they are called" {
+	a_month | record new.db n1.example.org
+	cp new.db before.db
+	to_first_format before.db
+	job 1 alice "$MARCH" 100 99 | record n2.db
+	to_first_format n2.db
+	FILES=(before.db new.db n2.db)
+	assert_equal "$(sums key,jobs,cpu_ns --by node)" 'n1.example.org:4:405 n2:1:99'
+}
+
+# Root, too, is then held to a file's mode.
+without_privileges() {
+	if ((EUID)); then "$@"; else setpriv --bounding-set=-dac_override --inh-caps=-all "$@"; fi
+}
+
+@test "a file is read whatever its name, and where nothing can be written; a pipe is refused" {
+	a_month | record
+	mkdir 'a?b#c%41'
+	for name in file:x.db :memory: 'a?b#c%41/n1.db'; do
+		cp history.db "$name"
+		chmod 555 'a?b#c%41'
+		run without_privileges ballast usage --database "$name"
+		chmod 755 'a?b#c%41'
+		assert_matches "$output" '.total. +4 '
+	done
+	run -1 ballast usage --database <(cat history.db)
+	assert_contains "$output" 'it is not a regular file'
+}
+
+@test "neither a backup that finds no room nor a page harms a history" {
+	a_month | record
+	ballast history --database history.db --backup copy.db
+	before=$(cksum copy.db)
+	run -1 bash -c 'ulimit -f 40; ballast history --database history.db --backup copy.db'
+	assert_matches "$output" '^ballast: cannot copy history.db to copy.db: '
+	output_is '' find . -name '*.db.*'
+	run -1 ballast usage --html copy.db --database history.db
+	assert_contains "$output" 'cannot write copy.db: it is a database'
+	assert_equal "$(cksum copy.db)" "$before"
+	run -2 ballast history --database history.db --backup history.db-wal
+	assert_contains "$output" 'it is the history itself'
+}
+
 is_migrated() {
 	output_is 0 sqlite3 -readonly history.db 'SELECT unsummed FROM about'
 }

@@ -6,17 +6,31 @@
 
 #include "history/database.h"
 
+static bool is_part_of(const char *history, const struct stat *file)
+{
+	static const char *const endings[] = { "", "-wal", "-shm" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		AUTO_FREE char *path = xasprintf("%s%s", history, endings[i]);
+		struct stat part;
+
+		if (stat(path, &part) == 0 && part.st_dev == file->st_dev &&
+		    part.st_ino == file->st_ino)
+			return true;
+	}
+	return false;
+}
+
 static int check_target(const char *from, const char *to, struct error *error)
 {
 	AUTO_FREE char *log = xasprintf("%s-wal", to);
-	struct stat source, target;
+	struct stat target;
 
 	if (stat(to, &target) < 0)
 		return 0;
 	if (!S_ISREG(target.st_mode))
 		return error_set(error, -EINVAL, "it is not a regular file");
-	if (stat(from, &source) == 0 && source.st_dev == target.st_dev &&
-	    source.st_ino == target.st_ino)
+	if (is_part_of(from, &target))
 		return error_set(error, -EINVAL, "it is the history itself");
 	if (stat(log, &target) == 0 && target.st_size > 0)
 		return error_set(error, -EINVAL, "it is a history in use, as %s shows", log);
@@ -62,6 +76,7 @@ static int replace(sqlite3 *database, const char *to, const json_t *running, int
 	/* SQLite would take a name that starts with file: for a URI. */
 	AUTO_FREE char *partial = xasprintf("%s%s.XXXXXX", *to == '/' ? "" : "./", to);
 	AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
+	AUTO_FREE char *journal = xasprintf("%s-journal", partial);
 	int r;
 
 	if (fd < 0)
@@ -69,8 +84,10 @@ static int replace(sqlite3 *database, const char *to, const json_t *running, int
 	r = fill(database, partial, running, ret_jobs, error);
 	if (r == 0 && (fsync(fd) < 0 || rename(partial, to) < 0))
 		r = error_errno(error, -errno, "cannot put it in place");
-	if (r < 0)
+	if (r < 0) {
 		unlink(partial);
+		unlink(journal);
+	}
 	return r;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "history/database.h"
 
+#include <libgen.h>
 #include <math.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -141,14 +142,42 @@ static void close_untouched(sqlite3 **database)
 	database_close(database);
 }
 
+/* SQLite would make a log even to read, which it need not if nobody has one open. */
+static bool is_at_rest_and_read_only(const char *path)
+{
+	AUTO_FREE char *log = xasprintf("%s-wal", path), *directory = xstrdup(path);
+
+	return access(log, F_OK) < 0 && access(dirname(directory), W_OK) < 0;
+}
+
+/* By a URI, since SQLite gives names such as file:x and :memory: a meaning of its own. */
+static int name_for_reading(const char *path, char **ret, struct error *error)
+{
+	AUTO_FREE char *real = realpath(path, NULL), *escaped = NULL;
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return error_errno(error, -errno, "unable to open database file");
+	if (!real || !S_ISREG(status.st_mode))
+		return error_set(error, -EIO, "it is not a regular file");
+	escaped = xcalloc(3 * strlen(real) + 1, 1);
+	for (char *in = real, *out = escaped; *in; in++)
+		out += sprintf(out, strchr("%?#", *in) ? "%%%02x" : "%c", *in);
+	*ret = xasprintf("file:%s?immutable=%d", escaped, is_at_rest_and_read_only(real));
+	return 0;
+}
+
 int database_open(const char *path, enum database_use use, sqlite3 **ret, struct error *error)
 {
-	int flags = use == DATABASE_READ ? SQLITE_OPEN_READONLY :
+	int flags = use == DATABASE_READ ? SQLITE_OPEN_READONLY | SQLITE_OPEN_URI :
 					   SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
 	CLEANUP(close_untouched) sqlite3 *database = NULL;
-	int r;
+	AUTO_FREE char *uri = NULL;
+	int r = use == DATABASE_READ ? name_for_reading(path, &uri, error) : 0;
 
-	if (sqlite3_open_v2(path, &database, flags | SQLITE_OPEN_NOMUTEX, NULL))
+	if (r < 0)
+		return r;
+	if (sqlite3_open_v2(uri ?: path, &database, flags | SQLITE_OPEN_NOMUTEX, NULL))
 		return database_failure(database, error);
 	sqlite3_busy_timeout(database, LOCK_PATIENCE_MS);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);

@@ -2,6 +2,7 @@
 /* ballast-history: the agent's helper that owns the database. */
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -174,8 +175,10 @@ static int copy_file(const char *from, const char *to)
 	const json_t *running = json_object_get(request, "running");
 	struct error error;
 	int64_t jobs = 0;
-	int r = backup_make(from, to, running, &jobs, &error);
+	int r;
 
+	signal(SIGXFSZ, SIG_IGN); /* so that the failure is told, and the partial copy removed */
+	r = backup_make(from, to, running, &jobs, &error);
 	if (r < 0)
 		query_refuse(STDOUT_FILENO, r, error.text);
 	else

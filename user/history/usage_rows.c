@@ -31,6 +31,7 @@ enum column {
 struct file {
 	const char *path;
 	char *node;
+	bool is_unnamed; /* so `node` is only what the file is called */
 	sqlite3 *database;
 	sqlite3_stmt *finished_series, *running_series;
 };
@@ -60,14 +61,20 @@ struct usage_rows {
 	struct usage_row row;
 };
 
-static int compare_jobs(const struct place *a, const struct place *b)
+static int compare_identities(const struct place *a, const struct place *b)
 {
 	return COMPARE(a->slurm_id, b->slurm_id)    ?:
 		COMPARE(a->uid, b->uid)		    ?:
 		strcmp(a->cluster, b->cluster)	    ?:
 		COMPARE(a->submit_ms, b->submit_ms) ?:
-		COMPARE(a->id, b->id)		    ?:
-						      strcmp(a->file->node, b->file->node);
+						      COMPARE(a->id, b->id);
+}
+
+static int compare_jobs(const struct place *a, const struct place *b)
+{
+	return compare_identities(a, b)				  ?:
+		COMPARE(a->file->is_unnamed, b->file->is_unnamed) ?:
+		strcmp(a->file->node, b->file->node);
 }
 
 /* Of two copies of a job, the later comes first. */
@@ -217,7 +224,7 @@ static int add_unfinished(sqlite3 *database, size_t file, sqlite3_stmt *others, 
 }
 
 /* Format 1 does not say, but people call such files n1.db or n1/history.db. */
-static char *node_of(const struct file *file)
+static char *node_of(struct file *file)
 {
 	AUTO_FREE char *path = realpath(file->path, NULL) ?: xstrdup(file->path);
 	AUTO_STATEMENT sqlite3_stmt *row = NULL;
@@ -228,6 +235,7 @@ static char *node_of(const struct file *file)
 			  &error) == 0 &&
 	    statement_step(row, &error) > 0)
 		return xstrdup(statement_text(row, 0));
+	file->is_unnamed = true;
 	if (streq(name, HISTORY_FILE))
 		return xstrdup(basename(dirname(path)));
 	ending = strrchr(name, '.');
@@ -339,12 +347,30 @@ static int drop_first_row(struct usage_rows *rows, struct error *error)
 	return MIN(r, 0);
 }
 
+/* No two nodes' jobs agree in every figure, so this tells where a file does not name its node. */
+static bool has_last_figures(const struct usage_rows *rows, const struct cursor *cursor)
+{
+	double figures[FIGURE_COUNT];
+
+	usage_table_figures(cursor->statement, COLUMN_FIGURES, figures);
+	for (enum usage_figure i = 0; i < FIGURE_COUNT; i++)
+		if (islessgreater(figures[i], rows->row.figures[i]))
+			return false;
+	return true;
+}
+
 /* Two files may be copies of one node's history, and a job may end while it is being asked about.
  */
-static bool repeats_last(const struct usage_rows *rows, const struct place *place)
+static bool repeats_last(const struct usage_rows *rows, const struct cursor *cursor)
 {
-	return rows->begun && compare_jobs(place, &rows->last) == 0 &&
-		(!place->record || place->end_ms == rows->last.end_ms);
+	const struct place *place = &cursor->place, *last = &rows->last;
+
+	if (!rows->begun || compare_identities(place, last) != 0)
+		return false;
+	if (streq(place->file->node, last->file->node))
+		return !place->record || place->end_ms == last->end_ms;
+	return place->file->is_unnamed && place->end_ms == last->end_ms &&
+		has_last_figures(rows, cursor);
 }
 
 static bool continues_job(const struct usage_rows *rows, const struct place *place,
@@ -381,7 +407,7 @@ int usage_rows_next(struct usage_rows *rows, const struct usage_row **ret, struc
 {
 	int r = rows->begun && rows->cursor_count ? drop_first_row(rows, error) : 0;
 
-	while (r == 0 && rows->cursor_count && repeats_last(rows, &rows->cursors[0]->place))
+	while (r == 0 && rows->cursor_count && repeats_last(rows, rows->cursors[0]))
 		r = drop_first_row(rows, error);
 	if (r < 0 || !rows->cursor_count)
 		return r;

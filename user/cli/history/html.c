@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/history/html.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "base/log.h"
 #include "base/text.h"
 
@@ -81,12 +84,32 @@ void html_begin(FILE *out, const char *title, const char *more_style)
 	html_element(out, "h1", "%s", title);
 }
 
+/* One slip, as in --html n*.db, would cost a node's history. */
+static bool is_database(const char *path)
+{
+	static const char mark[] = "SQLite format 3";
+	struct stat status;
+	AUTO_CLOSE int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ?
+		open(path, O_RDONLY | O_CLOEXEC) :
+		-1;
+	char start[sizeof(mark)];
+
+	return fd >= 0 && pread(fd, start, sizeof(start), 0) == sizeof(start) &&
+		memcmp(start, mark, sizeof(mark)) == 0;
+}
+
 int html_save(const char *path, void (*write_page)(const void *subject, FILE *out),
 	      const void *subject)
 {
-	FILE *file = fopen(path, "we");
-	bool failed = !file;
+	FILE *file;
+	bool failed;
 
+	if (is_database(path)) {
+		log_error("cannot write %s: it is a database; give the page another name", path);
+		return EXIT_FAILURE;
+	}
+	file = fopen(path, "we");
+	failed = !file;
 	if (file) {
 		write_page(subject, file);
 		failed = ferror(file);
