@@ -36,6 +36,14 @@ static const char style[] =
 	"}\n"
 	".wide td:first-child { text-align: left; white-space: normal; min-width: 6rem }\n"
 	".wide tr:last-child { font-weight: 600 }\n"
+	"@media (max-width: 30rem) {\n"
+	"  .bars { grid-template-columns: fit-content(30%) minmax(35%, 1fr) auto }\n"
+	"  .bars > span:nth-child(3n) { white-space: normal; overflow-wrap: normal;\n"
+	"    font-size: .8rem } }\n"
+	/* Paper does not scroll. */
+	"@media print { .wide { overflow: visible } .wide table { font-size: .7rem }\n"
+	"  .wide td, .wide th { padding-right: .4rem; white-space: normal;\n"
+	"    overflow-wrap: normal } }\n"
 	"</style>\n";
 
 /* What is drawn: a use, and what was left idle beside it. */
