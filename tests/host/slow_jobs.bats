@@ -56,10 +56,42 @@ causes() {
 		job 2 '"request":{"cpus":4},"held_back":{"cpu_quota_seconds":0,"power_frequency_seconds":100}'
 		job 3 '"request":{"mem_bytes":1073741824},"limits":{"memory_max":1073741824},"memory_peak_bytes":1073741824,
 			"held_back":{"memory_seconds":60}'
+		job 4 '"request":{"cpus":4},"held_back":{"crowding_seconds":75}'
+		job 5 '"request":{"cpus":4},"held_back":{"shared_quota_seconds":75}'
+		job 6 '"request":{"mem_bytes":1073741824},"limits":{"memory_max":1073741824},"memory_peak_bytes":104857600,
+			"held_back":{"memory_seconds":60}'
 	} | record
 	output_matches 'Next time +--mem 128M --cpus 4' report 1
 	output_matches 'Next time +--mem 128M --cpus 1' report 2
 	output_matches 'it filled its limit of 1G.*Next time +--mem 2G' report 3
+	output_matches 'Next time +--mem 128M --cpus 4' report 4
+	output_matches 'Next time +--mem 128M --cpus 4' report 5
+	output_matches 'was short of memory.*Next time +--mem 128M' report 6
+}
+
+@test "the words fit who runs the job, and whose limit it was" {
+	{
+		job 1 '"held_back":{"crowding_seconds":50}'
+		job 2 '"source":"slurm","held_back":{"crowding_seconds":50}'
+		job 3 '"source":"container","held_back":{"crowding_seconds":50}'
+		job 4 '"own_cpus":"2-3","held_back":{"crowding_seconds":50}'
+		job 5 '"request":{"cpus":4},"steps":[{"request":{"cpus":4}}],"held_back":{"cpu_quota_seconds":50}'
+		job 6 '"request":{"cpus":4},"steps":[{"request":{"cpus":1}}],"held_back":{"cpu_quota_seconds":50}'
+	} | record
+	output_matches 'advice .*--pin' report 1
+	output_matches 'advice .*--exclusive' report 2
+	output_matches 'advice .*CPU weight' report 3
+	output_matches 'advice .*processes outside jobs' report 4
+	output_matches 'it wanted more than the 4 CPUs' report 5
+	output_matches 'it, or a step that asked for fewer CPUs, wanted more' report 6
+}
+
+@test "the time in which a node was down is no suspension" {
+	{
+		job 1 '"elapsed_seconds":10'
+		job 2 '"elapsed_seconds":10,"suspensions":1,"held_back":{"owner_seconds":5}'
+	} | record
+	assert_equal "$(causes 1) $(causes 2)" 'none suspension 5.0'
 }
 
 @test "a record of the first release gets what its totals can tell" {

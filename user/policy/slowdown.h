@@ -33,6 +33,7 @@ struct job_course {
 	uint64_t unexplained_throttled_ns; /* by a quota that may have been its own or the cap's */
 
 	double requested_cpus; /* 0: none */
+	bool has_smaller_step; /* one that asked for fewer CPUs than the job */
 	bool has_own_cpus;
 	uint64_t cpu_ns, io_bytes, swap_peak_bytes; /* 0 if unknown */
 	uint64_t memory_peak_bytes, memory_limit_bytes; /* NO_VALUE: unknown, and none */

@@ -81,6 +81,8 @@ static char *describe_quota(const struct job_course *course)
 {
 	if (course->kind == JOB_OF_LOGIN)
 		return xstrdup("the user's sessions together wanted more than they may use");
+	if (course->has_smaller_step)
+		return xstrdup("it, or a step that asked for fewer CPUs, wanted more than it had");
 	if (!(course->requested_cpus > 0))
 		return xstrdup("it wanted more CPU time than it was given");
 	return xasprintf("it wanted more than the %g CPU%s that it asked for",

@@ -72,6 +72,19 @@ static uint64_t suspended_ns(const json_t *job, const struct job_course *course)
 	return json_get_int(job, "suspensions") > 0 ? subtract_or_zero(life_ns, course->ran_ns) : 0;
 }
 
+static bool has_smaller_step(const json_t *job)
+{
+	const json_t *steps = json_object_get(job, "steps");
+
+	for (size_t i = 0; i < json_array_size(steps); i++) {
+		double cpus = number_at(json_array_get(steps, i), "request.cpus");
+
+		if (cpus > 0 && cpus < number_at(job, "request.cpus"))
+			return true;
+	}
+	return false;
+}
+
 static struct job_course course_of(const json_t *job)
 {
 	const json_t *held_back = json_object_get(job, "held_back"),
@@ -82,6 +95,7 @@ static struct job_course course_of(const json_t *job)
 		.capped_khz = json_get_u64(held_back, "capped_khz"),
 		.uncapped_khz = json_get_u64(held_back, "uncapped_khz"),
 		.requested_cpus = fmax(number_at(job, "request.cpus"), 0),
+		.has_smaller_step = has_smaller_step(job),
 		.has_own_cpus = field_is_set(job, "own_cpus"),
 		.cpu_ns = amount_or_zero(job, "cpu_ns"),
 		.io_bytes =
