@@ -130,6 +130,31 @@ SCENARIO(gpus_watts_are_in_their_own_points)
 		assert_near(json_get_real(point, "watts"), 400, 45);
 }
 
+SCENARIO(meter_that_is_read_seldom_and_shows_only_a_moment_teaches_the_true_watts)
+{
+	static const char *const settings[] = { "PowerInterval=3s", "PowerInterval=10s" };
+
+	for (size_t kind = 0; kind < 2 * ARRAY_SIZE(settings); kind++) {
+		struct sim_process *teacher;
+		struct sim_command *job;
+
+		boot(.acpi_meter = true);
+		use_governor("performance");
+		meter_quirks.mean_seconds = (double)(kind % 2);
+		start_agent(settings[kind / 2]);
+		teacher = spawn(ROOT, "teacher");
+		for (int round = 0; round < 12; round++) {
+			set_load(teacher, round % 3);
+			pass_seconds(37.7);
+		}
+		end_process(teacher, 0);
+		job = run(ALICE, "name=job", .load = 1);
+		pass_seconds(100);
+		assert_near(json_get_real(finished(job), "energy_joules") / 100, BUSY_WATTS,
+			    0.1 * BUSY_WATTS);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

@@ -187,6 +187,23 @@ static struct power_job describe_job(const struct power *power, const struct nod
 	return entry;
 }
 
+/* A counter covers the whole interval. Any other meter that is read seldom shows only its end. */
+static double drift_cpus(const struct power *power, const struct node_snapshot *node)
+{
+	const struct meter *meter = power_meter_used(&power->meters);
+	const struct settings *settings = node->settings;
+	double cpus = 0;
+
+	if ((meter->source != METER_FILE && meter->source != METER_ACPI) ||
+	    settings->power.interval_ns <= MAX(settings->sample_interval_ns, meter->interval_ns))
+		return 0;
+	for (unsigned cpu = 0; cpu < node->cpu_count; cpu++)
+		cpus += node->cpu_loads[cpu].load;
+	for (size_t i = 0; i < power->part_count; i++)
+		cpus -= power->parts[i].busy_cpus;
+	return cpus;
+}
+
 struct power_view power_view(const struct power *power, const struct node_snapshot *node)
 {
 	struct power_view view = { .policies = xcalloc(power->part_count, sizeof(*view.policies)) };
@@ -210,6 +227,7 @@ struct power_view power_view(const struct power *power, const struct node_snapsh
 		view.policies[i].pool = pool_of(view.policies, i);
 	view.snapshot = (struct power_snapshot){ view.policies, power->part_count, view.entries,
 						 count, .watts = power->watts };
+	view.snapshot.drift_cpus = drift_cpus(power, node);
 	if (power->gpus.count > 0)
 		describe_gpus(power, node, &view);
 	return view;

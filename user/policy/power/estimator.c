@@ -479,6 +479,7 @@ void estimator_observe(struct power_estimator *estimator, const struct power_sna
 	estimator->blurs[0] = MAX(blur_of(estimator, snapshot, true), estimator->last_blur);
 	estimator->blurs[0] += square(
 		GPU_SKEW * (estimator->recent[0].of[TERM_GPU] - estimator->recent[1].of[TERM_GPU]));
+	estimator->blurs[0] += square(snapshot->drift_cpus * estimator->curve.cpu_watts);
 	estimator->last_blur = BLUR_MEMORY * blur_of(estimator, snapshot, false);
 	if (isnan(snapshot->watts))
 		return;

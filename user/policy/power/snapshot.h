@@ -61,6 +61,7 @@ struct power_snapshot {
 	double watts; /* NAN if the meter gave no reading */
 	const struct power_gpu *gpus; /* those inside the cap */
 	size_t gpu_count;
+	double drift_cpus; /* from the mean load to the latest, if the meter may show only that */
 };
 
 static inline double power_gpus_watts(const struct power_snapshot *snapshot)
