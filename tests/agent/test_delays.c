@@ -2,6 +2,7 @@
 /* What holds a job back is counted under its cause, and under no other. */
 
 #include "agent/container_checks.h"
+#include "agent/node/cpus.h"
 #include "agent/node/gpus.h"
 #include "agent/node/parts.h"
 #include "policy/delay.h"
@@ -267,6 +268,90 @@ SCENARIO(frequency_that_was_asked_for_or_is_the_governors_is_no_delay)
 	run(ALICE, "name=job", .load = 2);
 	pass_seconds(30);
 	assert_no_delays("job");
+}
+
+SCENARIO(lower_limit_of_firmware_or_administrator_is_not_the_caps)
+{
+	for (int firmware = 0; firmware < 2; firmware++) {
+		boot(.acpi_meter = true, .cpu_pressure = true);
+		use_governor("performance");
+		for (unsigned cpu = 0; cpu < 2; cpu++) {
+			if (firmware)
+				set_firmware_limit(cpu, 2400000);
+			else
+				write_file(sim_text(POLICIES "/policy%u/scaling_max_freq", cpu),
+					   "2400000");
+		}
+		start_agent("PowerCap=100");
+		run(ALICE, "name=job", .load = 2);
+		pass_seconds(30);
+		assert_job("job", "held_back.uncapped_khz", "2400000");
+	}
+}
+
+SCENARIO(job_that_pins_itself_to_the_fast_cpu_or_is_left_it_is_not_capped)
+{
+	for (int pins_itself = 0; pins_itself < 2; pins_itself++) {
+		struct sim_command *low, *high;
+
+		boot(.acpi_meter = true, .cpu_pressure = true);
+		use_governor("performance");
+		start_agent(EAGER_QUEUE);
+		low = run(ALICE, pins_itself ? "name=low" : "name=low cpus=1 pin", .load = 1);
+		high = run(BOB, "name=high priority=5", .load = 1);
+		if (pins_itself) {
+			taskset(low->process, "0");
+			taskset(high->process, "1");
+		}
+		pass_seconds(20);
+		ask(ROOT, "power_cap watts=165");
+		pass_seconds(40);
+		assert_near(job_number("low", "power_capped_seconds"), 40, 2);
+		assert_no_delays("high");
+	}
+}
+
+SCENARIO(suspension_of_a_step_is_its_jobs)
+{
+	struct sim_command *script;
+
+	boot(.cpu_pressure = true);
+	start_agent("");
+	script = run(ALICE, "name=script");
+	run(ALICE, "name=step", .load = 1, .parent = script->process);
+	ask(ALICE, "suspend job=script step=1");
+	pass_seconds(10);
+	ask(ALICE, "resume job=script step=1");
+	pass_seconds(10);
+	assert_delays("script", [DELAY_OWNER] = 10);
+}
+
+SCENARIO(crash_loses_at_most_a_minute_of_a_lowered_frequency_that_has_ended)
+{
+	start_capped("", 100);
+	run(ALICE, "name=job", .load = 2);
+	pass_seconds(30);
+	ask(ROOT, "power_cap watts=0");
+	pass_seconds(65);
+	kill_agent();
+	start_agent(NULL);
+	assert_delays("job", [DELAY_POWER_FREQUENCY] = 30);
+}
+
+SCENARIO(job_that_ends_while_no_agent_runs_is_held_back_only_until_then)
+{
+	struct sim_command *job;
+
+	start_capped("", 100);
+	job = run(ALICE, "name=job", .load = 2);
+	pass_seconds(20);
+	stop_agent_for_handover();
+	pass_seconds(10);
+	end_process(job->process, 0);
+	pass_seconds(60);
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_true(job_number("job", "power_capped_seconds") <= 30 + SLACK_SECONDS);
 }
 
 SCENARIO(observers_cap_holds_nothing_back)

@@ -79,6 +79,7 @@ rules_are_healthy() {
 	assert_equal "$(sed -En 's/^ballast_(jobs?_.*(read|written|wait)_.*)_total\{.*\} /\1=/p' text | paste -sd ' ')" \
 		"$(printf '%s ' jobs_{read_bytes=5000,written_bytes=6000,{cpu_wait_seconds=1,memory_wait_seconds=2,io_wait_seconds=3}.5} \
 			job_{read_bytes=3000,written_bytes=4000,cpu_wait_seconds=0.5,memory_wait_seconds=1.25})job_io_wait_seconds=2.75"
+	assert_equal "$(sed -En 's/^ballast_job_power_capped_seconds_total\{.*\} //p' text)" 12.5
 	assert_equal "$(sed -n 's/^ballast_slurm_//p' text | xargs)" \
 		'controller_up 1 questions_total 40 failures_total 3 jobs_pending 2 states_missed_total 1'
 	# What is unknown is absent, not 0.

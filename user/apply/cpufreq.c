@@ -170,6 +170,7 @@ int cpufreq_read_again(struct cpufreq_policy *policy)
 	if (r < 0)
 		return r;
 	bios_khz = max_khz < cpufreq_top_khz(policy) ? number_in(policy->dir, "bios_limit") : 0;
+	policy->firmware_khz = bios_khz;
 	if (policy->firmware_says_so)
 		policy->limit_khz = NO_VALUE;
 	policy->firmware_says_so = bios_khz && bios_khz <= max_khz;

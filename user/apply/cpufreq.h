@@ -37,6 +37,7 @@ struct cpufreq_policy {
 
 	struct cpufreq_attributes read; /* what it showed last */
 	uint64_t limit_khz; /* the firmware's or a thermal one, as last seen; NO_VALUE: none */
+	uint64_t firmware_khz; /* bios_limit, which a lower ceiling does not hide; 0: none known */
 	bool firmware_says_so; /* bios_limit accounts for read.max_khz */
 	uint64_t own_max_khz; /* the administrator's, when last it showed; NO_VALUE: none known */
 

@@ -54,6 +54,7 @@ static uint64_t uncapped_khz(const struct count *count, size_t index)
 	if (control->wanted.decider == DECIDED_BY_KERNEL)
 		khz = MIN(khz, policy->kernel.own_max_khz);
 	khz = MIN(khz, policy->kernel.limit_khz);
+	khz = MIN(khz, policy->kernel.firmware_khz ?: NO_VALUE);
 	if (control->ceiling_khz >= khz ||
 	    (policy->speed_ns >= policy->applied_ns &&
 	     (double)policy->speed.busy_khz < AT_LIMIT * (double)control->ceiling_khz))
