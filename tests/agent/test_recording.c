@@ -4,6 +4,7 @@
 #include "agent/node/recording.h"
 
 #include "agent/node/gpus.h"
+#include "agent/node/slurmctld.h"
 #include "agent/scenario.h"
 
 static size_t frame_count(void)
@@ -136,6 +137,40 @@ SCENARIO(frame_has_gpus_and_slurms_jobs_as_the_live_views_do)
 	assert_near(figure(recorded_job("train"), "gpu_load"), 0.4, 0.06);
 	assert_as_shown(recorded_job("train"), "gpu_memory_bytes");
 	assert_as_shown(json_array_get(json_object_get(last_frame(), "jobs"), 0), "slurm_job_id");
+}
+
+SCENARIO(job_whose_final_state_comes_late_is_in_no_later_frame)
+{
+	boot();
+	start_agent("[slurm] AskController=yes");
+	tell_slurmctld(7, "'name': 'train'");
+	start_slurm_step(7, "batch", ALICE, .load = 1);
+	pass_frame();
+	tell_slurmctld(7, "'state': 'COMPLETING'");
+	end_slurm_job(7);
+	pass_frame();
+	assert_non_null(recorded_job("slurm-7"));
+	assert_job("slurm-7", "slurm_state", "null");
+	tell_slurmctld(7, "'state': 'TIMEOUT'");
+	for (int i = 0; i < 10; i++) {
+		finish(run(BOB, "name=brief"), 0);
+		pass_frame();
+		assert_null(recorded_job("slurm-7"));
+		assert_non_null(recorded_job("brief"));
+	}
+	assert_job("slurm-7", "slurm_state", "TIMEOUT");
+}
+
+SCENARIO(frame_has_the_peak_and_the_warning_that_tops_table_shows)
+{
+	boot(.cpus = 2);
+	start_agent("RecordingInterval=10s\n[queue default] MaxUserPriority=1 Grace=1m");
+	run(ALICE, "name=late cpus=2", .mib = 50);
+	run(ALICE, "name=urgent cpus=2 priority=1");
+	pass_frame();
+	assert_job("late", "warned", "true");
+	assert_as_shown(recorded_job("late"), "anon_peak_bytes");
+	assert_as_shown(recorded_job("late"), "warned");
 }
 
 SCENARIO(pressure_is_the_share_of_the_interval)

@@ -32,7 +32,7 @@ static void on_job_finished(struct agent *agent, struct job *job)
 		watcher_search_again(agent);
 	totals_count_job(agent, job);
 	server_answer_awaiting(agent, job);
-	recording_job_finished(agent);
+	recording_job_finished(agent, job);
 	history_job_finished(agent);
 }
 

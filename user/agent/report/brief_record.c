@@ -53,6 +53,7 @@ static void put_memory(json_t *record, const struct group *group)
 	put_amount(record, "memory_bytes", group->usage.memory_bytes);
 	put_amount(record, "memory_peak_bytes", group->usage.memory_peak_bytes);
 	put_amount(record, "anon_bytes", group->usage.anon_bytes);
+	put_amount(record, "anon_peak_bytes", group->usage.anon_peak_bytes);
 	put_amount(record, "swap_bytes", group->usage.swap_bytes);
 	put_amount(record, "oom_kills", group->usage.oom_kills);
 	put_amount(limits, "memory_max", wanted.of[LIMIT_MEMORY]);
@@ -76,6 +77,13 @@ static void put_gpus(json_t *record, const struct job_gpus *gpus)
 	put_flag(record, "gpu_incomplete", gpus->incomplete);
 }
 
+static bool is_warned(const struct group *group)
+{
+	const struct step *step = step_of(group);
+
+	return step && group->state == STATE_RUNNING && step->schedule.notes.cause != CAUSE_NONE;
+}
+
 json_t *brief_record(const struct agent *agent, const struct job *job)
 {
 	const struct group *group = &job->group;
@@ -85,6 +93,7 @@ json_t *brief_record(const struct agent *agent, const struct job *job)
 	json_put_text(record, "name", group->name);
 	put_origin(record, agent, job);
 	json_put_text(record, "state", job_state_names[group->state]);
+	put_flag(record, "warned", is_warned(group));
 	put_amount(record, "exit_code", group->exit_code);
 	if (group_is_over(group))
 		json_put_time(record, "end_time", group->end_time_ns);

@@ -40,7 +40,9 @@ struct interval {
 	struct cpu_time *cpu_times;
 	struct node_stalls stalls;
 	struct job_totals *jobs; /* by id */
-	size_t job_count, finished_count;
+	size_t job_count;
+	uint64_t *finished_ids; /* a ring of the latest FINISHED_JOBS_LIMIT */
+	size_t finished_count;
 
 	struct mean watts;
 	double peak_watts;
@@ -131,6 +133,7 @@ struct interval *interval_free(struct interval *interval)
 	if (interval) {
 		free(interval->cpu_times);
 		free(interval->jobs);
+		free(interval->finished_ids);
 		free(interval->gpus);
 	}
 	free(interval);
@@ -152,9 +155,12 @@ void interval_note_tick(struct interval *interval, struct agent *agent)
 	}
 }
 
-void interval_note_finished_job(struct interval *interval)
+void interval_note_finished_job(struct interval *interval, const struct job *job)
 {
-	interval->finished_count++;
+	if (interval->finished_count < FINISHED_JOBS_LIMIT)
+		ARRAY_APPEND(interval->finished_ids, interval->finished_count, job->id);
+	else
+		interval->finished_ids[interval->finished_count++ % FINISHED_JOBS_LIMIT] = job->id;
 }
 
 uint64_t interval_age_ns(const struct interval *interval)
@@ -294,10 +300,13 @@ static size_t add_uses(struct frame *frame, struct agent *agent, const struct in
 	for_each_job(job, agent)
 		if (group_is_active(&job->group))
 			add_use(frame, past, job);
-	for (struct job *job = TAILQ_LAST(&agent->jobs->finished, job_list); job && left;
-	     job = TAILQ_PREV(job, job_list, link), left--)
-		if (job->group.start_time_ns != NO_VALUE)
+	for (size_t i = 0; i < MIN(past->finished_count, FINISHED_JOBS_LIMIT); i++) {
+		const struct job *job = job_find_id(agent->jobs, past->finished_ids[i]);
+
+		left -= job != NULL;
+		if (job && job->group.start_time_ns != NO_VALUE)
 			add_use(frame, past, job);
+	}
 	return left;
 }
 

@@ -11,7 +11,7 @@ struct interval *interval_begin(struct agent *agent);
 struct interval *interval_free(struct interval *interval); /* returns NULL */
 
 void interval_note_tick(struct interval *interval, struct agent *agent);
-void interval_note_finished_job(struct interval *interval);
+void interval_note_finished_job(struct interval *interval, const struct job *job);
 uint64_t interval_age_ns(const struct interval *interval);
 
 /* Its jobs are described one at a time, so that thousands neither stall the loop nor take memory.

@@ -7,7 +7,6 @@
 
 #define GATHERING_NS (250 * NS_PER_MS) /* jobs that end close together share a commit */
 #define FINISHED_JOBS_KEPT 200 /* besides those that history lacks */
-#define FINISHED_JOBS_LIMIT 1000
 #define RECORDS_AT_ONCE 16
 #define SAMPLES_BACKLOG_BYTES (256 * KIB)
 

@@ -212,10 +212,10 @@ void recording_tick(struct agent *agent)
 	send_what_waits(recording);
 }
 
-void recording_job_finished(struct agent *agent)
+void recording_job_finished(struct agent *agent, const struct job *job)
 {
 	if (agent->recording && agent->recording->interval)
-		interval_note_finished_job(agent->recording->interval);
+		interval_note_finished_job(agent->recording->interval, job);
 }
 
 /*

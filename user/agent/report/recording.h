@@ -7,7 +7,7 @@
 void recording_open(struct agent *agent);
 void recording_reload(struct agent *agent);
 void recording_tick(struct agent *agent);
-void recording_job_finished(struct agent *agent);
+void recording_job_finished(struct agent *agent, const struct job *job);
 
 /* Records the interval so far, and the last events. The jobs have just been sampled. */
 void recording_stop(struct agent *agent);

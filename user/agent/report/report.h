@@ -4,6 +4,8 @@
 
 #include "agent/loop/submissions.h"
 
+#define FINISHED_JOBS_LIMIT 1000 /* the most that the agent keeps */
+
 /* record.c. These also see to it that the owner's name is looked up. */
 json_t *record_of(struct agent *agent, const struct group *group);
 
