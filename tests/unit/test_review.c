@@ -9,7 +9,7 @@
 
 #define NODE_LINE "Type=Node DownWatts=5 PowerSaveWatts=10 IdleWatts=60 MaxWatts=180"
 
-static const struct machine machine = { .memory_bytes = 64 * GIB, .name = "desk" };
+static struct machine machine = { .memory_bytes = 64 * GIB, .name = "desk" };
 
 static int find_id(const char *name, bool is_group, uint64_t *ret)
 {
@@ -185,6 +185,15 @@ static void what_no_node_can_do_is_refused(void **state)
 		    ":2: Endpoints: \"etcd1:2379\" is not a URL*", "layout:1: a has no Type*");
 }
 
+static void a_low_port_is_taken_where_the_kernel_opens_it(void **state)
+{
+	machine.open_low_ports = 1024 - 80;
+	assert_told_on_node("MetricsListen=:80", NULL);
+	assert_told_on_node("MetricsListen=:79", ":1: MetricsListen: *port 79*");
+	assert_told("MetricsListen=:80", "warning :1: MetricsListen: *ip_unprivileged_port_start*");
+	machine.open_low_ports = 0;
+}
+
 static void facts_of_the_checking_machine_are_warnings(void **state)
 {
 	put_file("layout", "Entity=n[1-500] " NODE_LINE);
@@ -271,6 +280,7 @@ int main(void)
 		scratch_test(one_mistake_brings_no_others),
 		scratch_test(a_likely_spelling_is_offered_and_no_other),
 		scratch_test(what_no_node_can_do_is_refused),
+		scratch_test(a_low_port_is_taken_where_the_kernel_opens_it),
 		scratch_test(facts_of_the_checking_machine_are_warnings),
 		scratch_test(keys_that_undo_each_other_are_warnings),
 		scratch_test(a_drop_in_that_nothing_includes_is_a_warning),

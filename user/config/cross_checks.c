@@ -93,6 +93,7 @@ static void check_helpers(const struct reading *reading)
 	const struct settings *settings = reading->settings;
 	union address address;
 	struct error error;
+	unsigned port;
 
 	if (settings->hook.program)
 		refuse_root(reading, "HookUser", settings->hook.user);
@@ -100,12 +101,18 @@ static void check_helpers(const struct reading *reading)
 		return;
 	refuse_root(reading, "MetricsUser", settings->metrics.user);
 	/* The port is at the same offset in both families. */
-	if (ntohs(address.v4.sin_port) < IPPORT_RESERVED)
+	port = ntohs(address.v4.sin_port);
+	if (port + reading->machine->open_low_ports < IPPORT_RESERVED)
 		diagnose_mistake(
 			reading->diagnostics, node_place(reading, "MetricsListen"),
 			"MetricsListen: only root may listen on port %u, and the server is "
 			"never root; use one above 1023, such as 9753",
-			ntohs(address.v4.sin_port));
+			port);
+	else if (port < IPPORT_RESERVED && is_only_a_warning(reading))
+		diagnose_warning(reading->diagnostics, node_place(reading, "MetricsListen"),
+				 "MetricsListen: a node refuses port %u unless its "
+				 "net.ipv4.ip_unprivileged_port_start is as low",
+				 port);
 }
 
 /* Only for a warning's sake, so a slow directory server is not waited for. */

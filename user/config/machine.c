@@ -2,6 +2,7 @@
 /* The facts about this node that the settings' defaults depend on. */
 
 #include <mntent.h>
+#include <netinet/in.h>
 
 #include "base/file.h"
 #include "base/meminfo.h"
@@ -25,11 +26,13 @@ static bool proc_hides_pids(void)
 
 int machine_read(struct machine *ret, struct error *error)
 {
-	uint64_t total_bytes = meminfo_read().total_bytes;
+	uint64_t total_bytes = meminfo_read().total_bytes, first_open_port = IPPORT_RESERVED;
 
 	if (total_bytes == 0)
 		return error_set(error, -ENODATA, "cannot read MemTotal in /proc/meminfo");
 	*ret = (struct machine){ .memory_bytes = total_bytes, .hides_pids = proc_hides_pids() };
+	attribute_read_u64("/proc/sys/net/ipv4", "ip_unprivileged_port_start", &first_open_port);
+	ret->open_low_ports = subtract_or_zero(IPPORT_RESERVED, first_open_port);
 	host.name(ret->name, sizeof(ret->name));
 	return 0;
 }

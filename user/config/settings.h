@@ -207,6 +207,7 @@ struct settings {
 struct machine {
 	uint64_t memory_bytes;
 	bool hides_pids;
+	uint64_t open_low_ports; /* how many of those just below 1024 anyone may listen on */
 	char name[HOST_NAME_MAX + 1];
 };
 
