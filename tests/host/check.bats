@@ -26,7 +26,7 @@ check() {
 
 @test "each mistake is one line that begins with its place, and a warning fails nothing" {
 	mkdir conf.d
-	printf '%s\n' Goverour=load 'Include conf.d/*.conf' MetricsListen=:80 >bad.conf
+	printf '%s\n' Goverour=load 'Include conf.d/*.conf' MetricsListen=nowhere >bad.conf
 	printf '%s\n' '[queue gpu]' $'Action=\e[2Jkill' >conf.d/gpu.conf
 	run -2 --separate-stderr check bad.conf
 	assert_equal "${#stderr_lines[@]}" 3
@@ -51,7 +51,16 @@ check() {
 }
 
 @test "doctor names every mistake and warning too" {
-	printf '%s\n' Goverour=load MetricsListen=:80 '[group roto]' >bad.conf
+	printf '%s\n' Goverour=load MetricsListen=nowhere '[group roto]' >bad.conf
 	run -1 ballast doctor --config bad.conf
 	assert_matches "$output" 'failed +settings +bad.conf:1: .*failed +settings +bad.conf:2: .*warning +settings +bad.conf:3: '
+}
+
+@test "reload tells what to do about an agent that is too old to answer it" {
+	echo 'the agent knows no request "reload"' >reload.invalid
+	echo '{}' >events.json
+	background replay-agent . >/dev/null
+	wait_for ballast events
+	run -1 ballast reload
+	assert_matches "$output" 'nothing was reloaded.*systemctl restart ballastd.*SIGHUP'
 }

@@ -24,6 +24,12 @@ static int run_reload(const struct arguments *arguments)
 	struct error error;
 	int r = client_call(&client, request, &result, &error);
 
+	/* The request has no fields, so it can only be new to the agent. */
+	if (r == -EINVAL)
+		r = error_set(&error, -EIO,
+			      "nothing was reloaded, because the running agent is of an older "
+			      "release; run systemctl restart ballastd, which keeps its jobs, or "
+			      "send it SIGHUP and read its log");
 	if (r < 0)
 		return report_failure(r, &error);
 	if (option_given(arguments, "json"))
