@@ -10,6 +10,7 @@ load helpers
 load figures
 load io
 load preemption
+load recording
 
 POLICIES=(/sys/devices/system/cpu/cpufreq/policy*)
 FULL_KHZ=$(<"${POLICIES[0]}/cpuinfo_max_freq")
@@ -206,6 +207,33 @@ history_is_migrated() {
 		assert_equal "$(ballast usage --json | json '.[key=bob].unsplit_login_cpu_ns')" "$(json '.[name=bob].cpu_ns' <"$WORK/old.json")"
 }
 
+@test "the first release's events are searched, and the recording starts over its maps" {
+	local began
+
+	start_old_agent
+	run -3 old as_user bob ballast run --name past -- workload exit 3
+	old start_job -u alice steady -- name solver burn 2s 'then' await "$WORK/go" \
+		name compiler storm 20 name solver ready "$WORK/stormed"
+	end_agent USR2 0
+	start_agent RecordingInterval=1h
+	output_lacks 'have layout' cat "$AGENT_LOG"
+	wait_for has_begun_recording
+	: >"$WORK/go"
+	wait_for test -s "$WORK/stormed"
+	began=$EPOCHREALTIME
+	reload_agent RecordingInterval=2s
+	wait_for ballast top --at now
+	ballast top --at "@$began" --json >"$WORK/frame"
+	assert_equal "$(json '.processes[comm=compiler].ended' .processes_partial <"$WORK/frame")" $'20\nfalse'
+	assert_equal "$(json '.processes[comm=solver].job' <"$WORK/frame")" "$(job_field steady id)"
+	# What it used under the old agent is in no frame.
+	assert_between "$(json '.processes[comm=solver].cpu_seconds' <"$WORK/frame" | cut -d. -f1)" 0 1
+
+	assert_equal "$(ballast events --since 1h --user bob --type end | grep -c past)" 1
+	run -0 ballast events --recording /var/lib/ballast/recording --user bob --json
+	assert_equal "$(grep -o '"type":"[a-z]*"' <<<"$output" | paste -sd ' ')" '"type":"start" "type":"end"'
+}
+
 @test "a job's own CPU, of whose taking the journal has no pins, is given back" {
 	local own
 
@@ -228,6 +256,8 @@ history_is_migrated() {
 @test "the old client works with the new agent, and the new client with the old" {
 	start_old_agent
 	use_client newer
+	run -1 ballast reload
+	assert_contains "$output" 'systemctl restart ballastd'
 	end_agent USR2 0
 	start_new_agent
 	old use_client older
