@@ -427,6 +427,31 @@ SCENARIO(lowered_gpu_limit_counts_for_the_job_that_works_at_it)
 	assert_no_delays("idle");
 }
 
+SCENARIO(gpu_that_works_below_its_lowered_limit_is_not_held_back)
+{
+	struct sim_command *jobs[2];
+	unsigned indexes[2];
+
+	boot(.rapl = true);
+	add_gpus(2);
+	start_agent("[gpus] Power=yes");
+	pass_seconds(3);
+	jobs[0] = run(ROOT, "name=light gpus=1");
+	jobs[1] = run(ROOT, "name=heavy gpus=1");
+	for (unsigned i = 0; i < 2; i++) {
+		const json_t *gpus = json_object_get(look("show job=%u", i + 1), "gpus");
+
+		indexes[i] = json_string_value(json_array_get(gpus, 0))[strlen("GPU-")] - 'a';
+		use_gpu(jobs[i]->process, indexes[i], 1000, i ? 1 : 0.2);
+	}
+	pass_seconds(10);
+	ask(ROOT, "power_cap watts=450");
+	pass_seconds(40);
+	assert_in_range(sim_gpus[indexes[0]].limit_mw, 100000, 350000);
+	assert_delays("heavy", [DELAY_POWER_GPU] = 39);
+	assert_no_delays("light");
+}
+
 SCENARIO(cap_counts_while_no_agent_runs_only_if_its_ceilings_stay)
 {
 	for (int kind = 0; kind < 3; kind++) {

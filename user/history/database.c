@@ -459,9 +459,9 @@ int database_prune(sqlite3 *database, const struct retention *retention, int64_t
 		     excess_bytes		? INT64_MAX :
 			     retention->seconds ? now_ms - (int64_t)retention->seconds * 1000 :
 						  0);
-	/* Few jobs take 4 KiB, so this does not overshoot. */
+	/* Few jobs take 8 KiB, so this does not overshoot. */
 	json_put_u64(values, "count",
-		     excess_bytes ? MIN(howmany(excess_bytes, 4 * KIB), PRUNED_AT_ONCE) :
+		     excess_bytes ? MIN(howmany(excess_bytes, 8 * KIB), PRUNED_AT_ONCE) :
 				    PRUNED_AT_ONCE);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(deletions); i++)
 		r = statement_run(database, deletions[i], values, NULL, error);
