@@ -208,15 +208,17 @@ SCENARIO(jobs_that_the_agent_no_longer_has_are_counted)
 	boot();
 	start_agent("");
 	pass_seconds(1);
-	for (int i = 0; i < 260; i++) {
+	for (int i = 0; i < 1100; i++) {
 		finish(run(ALICE, "name=true"), 0);
-		pass_seconds(0.1);
+		pass_seconds(0.03);
 	}
+	finish(run(ALICE, "name=last"), 0);
 	pass_frame();
+	assert_non_null(recorded_job("last"));
 	assert_true(figure(last_frame(), "jobs_left_out") > 0);
 	assert_int_equal(json_array_size(json_object_get(last_frame(), "jobs")) +
 				 json_get_u64(last_frame(), "jobs_left_out"),
-			 260);
+			 1101);
 }
 
 SCENARIO(stepped_clock_changes_neither_a_frames_length_nor_its_figures)
