@@ -218,6 +218,14 @@ static void keys_that_undo_each_other_are_warnings(void **state)
 		    "warning :5: IdleGpuWarn *", "warning :6: DefaultMem=9G is more than the 8G*");
 }
 
+static void a_retention_without_its_unit_is_a_warning(void **state)
+{
+	assert_told("HistoryRetention=730\nRecordingRetention=30",
+		    "warning :1: HistoryRetention deletes * 12m10s;*",
+		    "warning :2: RecordingRetention deletes * 30s;*");
+	assert_told("HistoryRetention=UNLIMITED RecordingRetention=1h", NULL);
+}
+
 static void a_drop_in_that_nothing_includes_is_a_warning(void **state)
 {
 	put_file("conf.d/site.conf", "# nothing yet");
@@ -283,6 +291,7 @@ int main(void)
 		scratch_test(a_low_port_is_taken_where_the_kernel_opens_it),
 		scratch_test(facts_of_the_checking_machine_are_warnings),
 		scratch_test(keys_that_undo_each_other_are_warnings),
+		scratch_test(a_retention_without_its_unit_is_a_warning),
 		scratch_test(a_drop_in_that_nothing_includes_is_a_warning),
 		scratch_test(garbage_gives_a_bounded_report),
 		scratch_test(a_list_past_its_limit_is_refused_before_any_name_is_looked_up),

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* For --check and doctor: what a running agent or ballast-cluster would only find out later. */
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "config/accounts.h"
 #include "config/endpoints.h"
 #include "config/layout.h"
 #include "config/reading.h"
+
+#define SHORT_RETENTION_NS (3600 * NS_PER_SEC)
 
 /* Files and accounts differ between machines, so none of these is a mistake. */
 static bool is_there(const struct reading *reading, const char *kind, const char *key,
@@ -91,6 +94,15 @@ static void inspect_power(const struct reading *reading)
 				 format_watts(power->cap_watts).text);
 }
 
+/* Whoever means days and gives no unit loses the past at the next reload. */
+static void inspect_retention(const struct reading *reading, const char *key, uint64_t ns)
+{
+	if (ns < SHORT_RETENTION_NS)
+		diagnose_warning(reading->diagnostics, node_place(reading, key),
+				 "%s deletes all that is older than %s; write days as in 30d", key,
+				 format_duration(ns).text);
+}
+
 static void inspect_queue(const struct reading *reading, const struct queue_settings *queue)
 {
 	uint64_t real_bytes = reading->settings->real_mib * MIB;
@@ -116,6 +128,8 @@ void reading_inspect(struct reading *reading)
 	inspect_helpers(reading);
 	inspect_power(reading);
 	inspect_cluster(reading);
+	inspect_retention(reading, "HistoryRetention", reading->settings->history.retention_ns);
+	inspect_retention(reading, "RecordingRetention", reading->settings->recording.retention_ns);
 	for (size_t i = 0; i < reading->settings->queue_count; i++)
 		inspect_queue(reading, &reading->settings->queues[i]);
 }
