@@ -224,6 +224,13 @@ killed_job() {
 	assert_contains "$(<page.html)" '<code>--mem 1728M</code>'
 }
 
+@test "a record with absurd figures still gets a report" {
+	local most=9223372036854775807
+
+	job 1 big alice 2001 completed "$NOON" "\"anon_peak_bytes\":$most,\"source\":\"slurm\",\"slurm_job_id\":7,\"slurm_restart_count\":$most" | record
+	output_matches 'run 9223372036854775808 of.*Next time' timeout 10 ballast report --database history.db 1
+}
+
 @test "bytes and waits have their columns and are in a report, and a record without them has none" {
 	{
 		job 1 old alice 2001 completed "$NOON"

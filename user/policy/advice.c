@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/units.h"
 #include "policy/stall.h"
 
 #define LEAST_BYTES (32 * MIB)
@@ -16,6 +17,7 @@ static uint64_t round_size(uint64_t bytes)
 {
 	uint64_t step = MIB;
 
+	bytes = MIN(bytes, SIZE_LIMIT_BYTES);
 	while (bytes > 8 * step)
 		step *= 2;
 	return MAX(howmany(bytes, step) * step, LEAST_BYTES);

@@ -112,8 +112,8 @@ char *job_slurm_text(const json_t *job)
 				      field_count(job, "slurm_het_job_id").text));
 	if (json_get_int(job, "slurm_restart_count"))
 		REPLACE_PTR(text,
-			    xasprintf("%s; run %" PRId64 " of a requeued job", text,
-				      json_get_int(job, "slurm_restart_count") + 1));
+			    xasprintf("%s; run %" PRIu64 " of a requeued job", text,
+				      json_get_u64(job, "slurm_restart_count") + 1));
 	return text;
 }
 
