@@ -45,11 +45,11 @@ to_first_format() {
 
 a_month() {
 	local gib=1073741824
+	local gpu_use='"request":{"cpus":8},"gpu_seconds":400,"gpu_utilization":0.25,"gpu_energy_joules":9000,"energy_joules":30'
 
 	job 1 alice "$MARCH" 100 100 "\"request\":{\"cpus\":4,\"mem_bytes\":$((4 * gib))},\"anon_peak_bytes\":$gib,\"energy_joules\":500"
 	job 2 alice $((MARCH + DAY)) 100 250 '"request":{"cpus":2},"name":"make","energy_joules":70,"energy_modelled":true'
-	job 3 bob $((MARCH + DAY)) 200 50 "$(of_slurm 7 '"slurm_account":"lab","slurm_partition":"gpu","slurm_job_name":"train"'),$(
-		echo '"request":{"cpus":8},"gpu_seconds":400,"gpu_utilization":0.25,"gpu_energy_joules":9000,"energy_joules":30')"
+	job 3 bob $((MARCH + DAY)) 200 50 "$(of_slurm 7 '"slurm_account":"lab","slurm_partition":"gpu","slurm_job_name":"train"'),$gpu_use"
 	job 4 carol $((MARCH + 2 * DAY)) 10 5 "$(of_slurm 8),\"incomplete\":true"
 	echo 'job {"id":5,"name":"never","user":"dave","uid":9,"state":"cancelled","submit_time":1,"start_time":null,"end_time":2}'
 }

@@ -30,7 +30,7 @@ struct usage_rows;
 /* `scratch` is an empty database, which must outlast the rows. Adds texts to `warnings`. */
 int usage_rows_open(const struct usage_selection *selection, sqlite3 *scratch, json_t *warnings,
 		    struct usage_rows **ret, struct error *error);
-void usage_rows_close(struct usage_rows **rows);
+void usage_rows_close(struct usage_rows **pointer);
 
 json_t *usage_rows_nodes(const struct usage_rows *rows); /* their names, each once */
 
