@@ -26,7 +26,7 @@ export WERROR
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror) -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wundef -Wno-unused-parameter
 # gcc 10 takes some designated initializers for positional ones.
-WARNINGS += $(if $(filter 10 10.%,$(shell $(CC) -dumpversion 2>/dev/null)),-Wno-missing-field-initializers)
+WARNINGS += $(if $(filter 10 10.%,$(shell command $(CC) -dumpversion 2>/dev/null)),-Wno-missing-field-initializers)
 PREPROCESS := -std=gnu11 -D_GNU_SOURCE -include include/glibc.h -Iuser -Iinclude -Itests -isystem $(BUILD)/generated
 COMPILE = $(CC) $(PREPROCESS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZERS) \
 	-ffunction-sections -fdata-sections -MMD -MP
