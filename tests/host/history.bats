@@ -284,3 +284,14 @@ id_of() {
 		'TIMEOUT null 5000000000 50.0 100.0'
 	assert_equal "$(sqlite3 history.db 'SELECT count(*), account FROM usage')" '1|lab'
 }
+
+@test "a job of Slurm's is listed by the name that it has there, and its advice is in sbatch's words" {
+	{
+		slurm_job 1 7 '"slurm_job_name":"train","anon_peak_bytes":1048576000,"cpu_ns":290000000000'
+		slurm_job 2 8 '"slurm_job_name":"test"'
+		job 3 trainer bob 2002 completed $((NOON + 60))
+	} | record
+	assert_equal "$(ids --name 'train*')" '1 3'
+	assert_equal "$(ids --name slurm-8)" 2
+	output_matches 'Next time  --mem 1280M --cpus-per-task 3' ballast report --database history.db slurm-7
+}

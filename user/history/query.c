@@ -91,7 +91,12 @@ static void add_states(struct filter *filter, const json_t *states)
 		add_sql(filter, ")");
 }
 
-static void add_conditions(struct filter *filter, const json_t *request)
+/* A table shows Slurm's name for one of its jobs, which only format 2 has. */
+#define OR_SLURMS_NAME                                                                             \
+	" OR name GLOB 'slurm-*' AND (SELECT usage.name GLOB :name FROM usage WHERE usage.record " \
+	"= jobs.record)"
+
+static void add_conditions(struct filter *filter, const json_t *request, int format)
 {
 	static const char *const keys[] = { "user", "uid", "name", "queue", "limit" };
 
@@ -100,7 +105,9 @@ static void add_conditions(struct filter *filter, const json_t *request)
 	if (json_get_text(request, "user") || json_get_u64(request, "uid") != NO_VALUE)
 		add_sql(filter, " AND (uid = :uid OR user = :user)");
 	if (json_get_text(request, "name"))
-		add_sql(filter, " AND name GLOB :name");
+		add_sql(filter,
+			format < 2 ? " AND name GLOB :name" :
+				     " AND (name GLOB :name" OR_SLURMS_NAME ")");
 	if (json_get_text(request, "queue"))
 		add_sql(filter, " AND queue = :queue");
 	add_states(filter, json_object_get(request, "states"));
@@ -238,7 +245,7 @@ static int list_jobs(const struct query *query, sqlite3 *database, json_t **ret,
 	const char *sort = json_get_text(query->request, "sort");
 	int r = 0;
 
-	add_conditions(&filter, query->request);
+	add_conditions(&filter, query->request, database_format(database));
 	if (sort)
 		r = apply_sort(database, &filter, sort, error);
 	else if (json_get_u64(query->request, "limit") != NO_VALUE)

@@ -151,11 +151,11 @@ static void add_reason(struct report *report, const char *label, const char *tit
 }
 
 /* Exactly, as --mem will read it. */
-static char *size_option(uint64_t bytes)
+static char *size_option(uint64_t bytes, bool takes_fractions)
 {
 	if (bytes == NO_VALUE)
 		return xstrdup("");
-	if (bytes < GIB || bytes % (GIB / 4))
+	if (bytes < GIB || bytes % (takes_fractions ? GIB / 4 : GIB))
 		return xasprintf(" --mem %" PRIu64 "M", bytes / MIB);
 	return xasprintf(" --mem %.10gG", (double)bytes / GIB);
 }
@@ -164,6 +164,7 @@ void report_add_suggestion(struct report *report, json_t *job)
 {
 	static const char *const keys[] = { "mem_bytes",   "mem_reason", "cpus",
 					    "cpus_reason", "gpus",	 "gpus_reason" };
+	bool for_sbatch = streq(field_text(job, "source"), "slurm");
 	json_t *suggested = json_object();
 	AUTO_FREE char *options = NULL, *memory = NULL;
 
@@ -180,10 +181,11 @@ void report_add_suggestion(struct report *report, json_t *job)
 	suggest_memory(report, job, suggested);
 	suggest_cpus(report, job, suggested);
 	suggest_gpus(job, suggested);
-	memory = size_option(json_get_u64(suggested, "mem_bytes"));
+	memory = size_option(json_get_u64(suggested, "mem_bytes"), !for_sbatch);
 	options = isnan(json_get_real(suggested, "cpus")) ?
 		xstrdup(memory) :
-		xasprintf("%s --cpus %g", memory, json_get_real(suggested, "cpus"));
+		xasprintf("%s --%s %g", memory, for_sbatch ? "cpus-per-task" : "cpus",
+			  json_get_real(suggested, "cpus"));
 	if (field_is_set(suggested, "gpus"))
 		REPLACE_PTR(
 			options,
