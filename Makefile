@@ -131,7 +131,7 @@ MATRIX = $(if $(filter check,$@),,$(or $(EXTRA),$(filter matrix,$@)))
 
 .PHONY: check matrix
 check test matrix:
-	@tools/setup build test fuzz deb rpm $(if $(filter check,$@),,guest) $(if $(MATRIX),platforms)
+	@tools/setup build test fuzz deb $(if $(filter check,$@),,guest) $(if $(MATRIX),platforms rpm)
 	@$(MAKE) $(PARALLEL) SANITIZE= all unit-programs test-programs build/bench
 	@MAKEFLAGS= BALLAST_GUESTS=$(GUESTS) BALLAST_RESUME=$(RESUME) BALLAST_ONLY='$(value ONLY)' \
 		tools/test $(if $(filter check,$@),check,$(if $(MATRIX),matrix,$@) $(KERNELS))

@@ -16,13 +16,6 @@ setup() {
 	assert_contains "$(dpkg-deb --contents build/packages/ballast_"$version"_*.deb)" ./etc/ballast/conf.d/
 }
 
-@test "rpmbuild builds the spec" {
-	CFLAGS=-O0 make -s SANITIZE= rpm
-	run -0 rpm -qlp build/packages/ballast-"$version"-*.rpm
-	assert_contains "$output" /usr/sbin/ballastd
-	assert_contains "$output" /etc/ballast/conf.d
-}
-
 @test "make install fills PREFIX under DESTDIR and keeps the settings, and uninstall empties it" {
 	root=$BATS_TEST_TMPDIR
 	install -D <(echo Governor=load) "$root/etc/ballast/ballast.conf"
