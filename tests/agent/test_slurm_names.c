@@ -42,6 +42,27 @@ SCENARIO(messages_give_slurms_numbers_and_requests_take_them)
 	assert_int_equal(trace_count("job 1 ") + trace_count("step 1."), 0);
 }
 
+SCENARIO(a_submitted_job_can_wait_for_one_of_slurms)
+{
+	uint64_t after;
+
+	boot();
+	start_agent("");
+	start_slurm_step(42, "batch", ALICE);
+	ask(ROOT, "slurm_start job_id=42 step=batch nodes=1");
+	assert_int_equal(submit(ALICE, "dependency=afterany:slurm-1"), 0);
+	assert_contains(last_refusal(), "slurm-1 is not running on this node");
+	after = submit(ALICE, "name=after dependency=afterany:slurm-42");
+	kill_agent();
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_contains(job_field("after", "reason"), "job slurm-42 to end");
+	assert_int_equal(times_run(after), 0);
+	end_slurm_job(42);
+	pass_seconds(2);
+	assert_int_equal(times_run(after), 1);
+}
+
 SCENARIO(slurms_job_comes_before_a_job_of_that_name)
 {
 	struct sim_command *own;

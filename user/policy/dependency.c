@@ -8,12 +8,14 @@ const char *const dependency_kind_names[] = { "after",	  "afterok",   "afternoto
 					      "afterany", "singleton", NULL };
 const char *const dependency_state_names[] = { "pending", "met", "never", NULL };
 
-static bool parse_job(const char *text, struct dependency *dependency)
+static bool parse_job(const char *word, struct dependency *dependency)
 {
+	const char *text = skip_prefix(word, "slurm-") ?: word;
 	size_t digits = strspn(text, "0123456789");
 	const char *index = text[digits] == '_' ? text + digits + 1 : NULL;
 	size_t index_digits = index ? strspn(index, "0123456789") : 0;
 
+	dependency->is_slurms = text != word;
 	dependency->job = strtoull(text, NULL, 10);
 	dependency->index = index ? strtoull(index, NULL, 10) : NO_VALUE;
 	return digits && MAX(digits, index_digits) <= DIGITS_LIMIT &&
@@ -96,7 +98,7 @@ static void print_dependency(FILE *out, const struct dependency *dependency)
 	static const char *const awaited[] = { "to start", "to complete", "to fail", "to end",
 					       "to end" };
 
-	fprintf(out, "job %" PRIu64, dependency->job);
+	fprintf(out, "job %s%" PRIu64, dependency->is_slurms ? "slurm-" : "", dependency->job);
 	if (dependency->index != NO_VALUE)
 		fprintf(out, "_%" PRIu64, dependency->index);
 	fprintf(out, " %s", awaited[dependency->kind]);

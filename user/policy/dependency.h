@@ -29,6 +29,7 @@ struct dependency {
 	enum dependency_state state;
 	uint64_t job, index; /* as typed: JOB_INDEX, or with NO_VALUE just JOB */
 	uint64_t id; /* of the job or array that this is; 0 until the agent has found it */
+	bool is_slurms; /* it was typed as slurm-JOB */
 };
 
 struct dependencies {

@@ -103,17 +103,31 @@ static void depend_on_name(struct call *call, struct submission *submission)
 	if (id)
 		ARRAY_APPEND(all->list, all->count,
 			     (struct dependency){ AFTER_SAME_NAME, DEPENDENCY_PENDING, id, NO_VALUE,
-						  id });
+						  .id = id });
+}
+
+static int find_awaited(struct call *call, const struct dependency *dependency,
+			struct target *target)
+{
+	const struct slurm_reference slurms = { dependency->job, dependency->index, NO_VALUE, "" };
+	const struct job *job = dependency->is_slurms ? call_find_slurm_job(call, &slurms) : NULL;
+	AUTO_FREE char *reference = job || dependency->index == NO_VALUE ?
+		xasprintf("%" PRIu64, job ? job->id : dependency->job) :
+		xasprintf("%" PRIu64 "_%" PRIu64, dependency->job, dependency->index);
+
+	if (dependency->is_slurms && !job)
+		return error_set(
+			&call->error, -ENOENT,
+			"slurm-%s is not running on this node, and has not just ended here",
+			reference);
+	return call_find(call, reference, false, target);
 }
 
 /* The target may still have the kept submission that the last one was read from. */
 static int depend_on_job(struct call *call, struct dependencies *all, struct dependency dependency,
 			 struct target *target)
 {
-	AUTO_FREE char *reference = dependency.index == NO_VALUE ?
-		xasprintf("%" PRIu64, dependency.job) :
-		xasprintf("%" PRIu64 "_%" PRIu64, dependency.job, dependency.index);
-	int r = call_find(call, reference, false, target);
+	int r = find_awaited(call, &dependency, target);
 
 	if (r < 0)
 		return r;

@@ -15,6 +15,7 @@ static json_t *dependencies_to_stored(const struct dependencies *dependencies)
 		json_put_u64(entry, "job", dependency->job);
 		json_put_u64(entry, "index", dependency->index);
 		json_put_u64(entry, "id", dependency->id);
+		json_put_bool(entry, "slurm", dependency->is_slurms);
 	}
 	return list;
 }
@@ -48,7 +49,8 @@ static int get_dependencies(const json_t *stored, struct dependencies *ret)
 		ARRAY_APPEND(ret->list, ret->count,
 			     (struct dependency){ kind, state, json_get_u64(entry, "job"),
 						  json_get_u64(entry, "index"),
-						  json_get_u64(entry, "id") });
+						  json_get_u64(entry, "id"),
+						  json_get_bool(entry, "slurm") });
 	}
 	ret->any = ret->count && json_get_bool(stored, "any_dependency");
 	return 0;

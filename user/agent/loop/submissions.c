@@ -48,7 +48,7 @@ static void judge(struct agent *agent, const struct submission *submission,
 		namesake = submission_namesake(agent, submission);
 	if (namesake)
 		*dependency = (struct dependency){ AFTER_SAME_NAME, DEPENDENCY_PENDING, namesake,
-						   NO_VALUE, namesake };
+						   NO_VALUE, .id = namesake };
 }
 
 /*
