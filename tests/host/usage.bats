@@ -127,6 +127,7 @@ is_near() {
 	done
 	output_is '[]' ballast usage --database history.db --json --since 2026-03-01T02:00
 	output_is '[]' ballast usage --database history.db --json --until 2026-02-28T22:00
+	output_is '[]' ballast usage --database history.db --json --since 2026-03 --until 2026-03
 }
 
 @test "a login is split by its own work, and not by that of the jobs inside it" {

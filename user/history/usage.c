@@ -129,7 +129,7 @@ static void add_row(struct summing *summing, const struct usage_row *row)
 	double room[FIGURE_COUNT];
 	const double *figures;
 
-	if (from_ms > to_ms)
+	if (from_ms > to_ms || summing->selection.since_ms == summing->selection.until_ms)
 		return;
 	summing->rows_seen++;
 	summing->first_ms = MIN(summing->first_ms, from_ms);
