@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # [users] Gpus=no, with the real logind and a real service manager of the user's.
-# guest: systemd kernels=backports
 # guest: systemd matrix
 # guest: systemd cgroup=hybrid kernels=5.10 matrix
 # guest: systemd cgroup=v1 kernels=6.1 matrix

@@ -3,6 +3,7 @@
 # guest: plain kernels=6.1
 
 load helpers
+load figures
 load gpus
 
 PORT=9753
@@ -29,14 +30,15 @@ value_of() {
 	echo "${rest%%[!0-9]*}"
 }
 
-# The alerts and the dashboard are tried on made-up answers, so check their names here.
+# The alerts and the dashboard are tried on made-up answers, so check their names here. A login's
+# quota needs systemd, and penalties.bats has it.
 has_every_name() {
 	local name
 
 	scrape || return
 	while read -r name; do
 		[[ $METRICS == *"# TYPE $name "* ]] || fail "there is no $name" || return
-	done < <(grep -ohE 'ballast_[a-z_]+' /ballast/packaging/monitoring/*)
+	done < <(grep -ohE 'ballast_[a-z_]+' /ballast/packaging/monitoring/* | grep -vx ballast_login_quota_cpus)
 }
 
 file_has() {
@@ -45,7 +47,8 @@ file_has() {
 
 @test "an unprivileged process serves the node, jobs, users, actions and health" {
 	add_gpus 1
-	start_agent MetricsListen=127.0.0.1:$PORT MetricsUser=bob SampleInterval=200ms PowerCap=1000 Hook=/bin/true HookUser=bob
+	start_agent MetricsListen=127.0.0.1:$PORT MetricsUser=bob SampleInterval=200ms PowerCap=1000 Hook=/bin/true HookUser=bob \
+		'[slurm]' AskController=yes '[watch labelled]' Path=labelled
 	run -137 as_user alice ballast run --mem 32M -- workload burn 1100ms hold 100M
 	start_job -u alice held --mem 64M --cpus 1 --gpus 1 -- hold 20M
 	wait_for scraped 'ballast_job_anon_bytes{job_id="2"'
@@ -65,6 +68,8 @@ file_has() {
 	assert_equal "$(value_of 'ballast_events_total{type="oom"}')" 1
 	assert_equal "$(value_of ballast_history_working)" 1
 
+	mkdir /sys/fs/cgroup/labelled
+	start_in /sys/fs/cgroup/labelled sleep forever
 	wait_for has_every_name
 
 	kill_agent

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Bursts and penalties, by the quota that the kernel has.
-# guest: systemd kernels=backports
 # guest: systemd matrix
 # guest: systemd cgroup=hybrid kernels=5.10 matrix
 
@@ -33,4 +32,6 @@ load logins
 	run -1 as_user alice ballast forgive alice
 	ballast forgive alice
 	wait_for quota_is alice max
+	reload_agent '[users]' 'Enforce=yes Cpus=0.2 Burst=2s'
+	wait_for output_matches 'ballast_login_quota_cpus\{user="bob",uid="2002"\} 0.2' ballast metrics
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # doctor --probe on rarer nodes, and cut short in rarer ways.
-# guest: plain kernels=6.12
+# guest: plain kernels=6.12 matrix
 # make: test-modules
 
 load helpers
