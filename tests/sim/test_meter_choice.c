@@ -167,10 +167,32 @@ static void a_dead_meter_is_noticed_and_rapl_covers_for_it(void **state)
 	assert_true(worst_error < 0.1);
 }
 
+/* Two busy CPUs under a cap, one of which is slowed after the second reading. */
+static bool seems_to_have_missed_step(double second_watts)
+{
+	const struct meter_witness before = { 0.4, 0.4, NAN, true },
+				   after = { 0.26, 0.26, NAN, true };
+	struct meter_repeats repeats = {};
+
+	meter_repeats_observe(&repeats, 96, 1, before);
+	meter_repeats_observe(&repeats, second_watts, 1, before);
+	for (int reading = 0; reading < 20; reading++)
+		meter_repeats_observe(&repeats, second_watts, 1, after);
+	return repeats.run.moved;
+}
+
+static void a_meter_that_shows_a_step_before_the_clock_does_is_not_stuck(void **state)
+{
+	assert_false(seems_to_have_missed_step(82));
+	assert_true(seems_to_have_missed_step(95));
+	assert_true(seems_to_have_missed_step(110));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(honest_meters_are_trusted),
+		cmocka_unit_test(a_meter_that_shows_a_step_before_the_clock_does_is_not_stuck),
 		cmocka_unit_test(a_dead_meter_is_noticed_and_rapl_covers_for_it),
 	};
 

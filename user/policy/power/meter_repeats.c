@@ -117,6 +117,15 @@ static double least_distance(const struct meter_repeats *repeats, const struct m
 	return share;
 }
 
+/* A CPU's frequency may be read just before it changes, and the meter just after. */
+static bool has_led_clock(const struct meter_run *run, const struct meter_witness *now)
+{
+	double clock = now->clock - run->first.clock;
+
+	return run->readings == 1 && fabs(run->jump) >= LEAST_MOVE && fabs(clock) >= STIR &&
+		run->jump * clock > 0;
+}
+
 static void continue_run(struct meter_repeats *repeats, double seconds,
 			 const struct meter_witness *now)
 {
@@ -180,9 +189,15 @@ void meter_repeats_observe(struct meter_repeats *repeats, double watts, double s
 	if (changed)
 		end_run(repeats, seconds, &now);
 	if (first || changed) {
-		*run = (struct meter_run){ .watts = watts, .first = now, .after = now };
+		double jump = changed && calm ? (watts - run->watts) / fmin(watts, run->watts) : 0;
+
+		*run = (struct meter_run){
+			.watts = watts, .jump = jump, .first = now, .after = now
+		};
 		memcpy(run->before, repeats->recent, sizeof(run->before));
 	} else {
+		if (has_led_clock(run, &now))
+			run->first = run->anchor = now;
 		continue_run(repeats, seconds, &now);
 	}
 	/* While the node moves, nothing says which moment a new value is of. */

@@ -22,6 +22,7 @@ struct meter_repeats {
 	struct meter_run { /* readings of one value */
 		double watts, seconds;
 		unsigned readings;
+		double jump; /* from the last value, over the lower, if the node seemed at rest */
 		struct meter_witness first; /* the node as the value appeared */
 		struct meter_witness before[METER_WITNESSES_KEPT], after; /* and around then */
 		struct meter_witness anchor; /* the node as it drew that value */
