@@ -111,6 +111,6 @@ int field_get(const json_t *stored, const struct field *field, void *member, str
 void fields_free(const struct field *fields, void *holder)
 {
 	for (const struct field *field = fields; field && field->type; field++)
-		if (field->type == FIELD_TEXT && field->holder == 0)
+		if (field->type == FIELD_TEXT)
 			free(*(char **)((char *)holder + field->offset));
 }

@@ -47,5 +47,5 @@ int field_get(const json_t *stored, const struct field *field, void *member, str
 /* The number of that name in a list that ends with NULL; -EBADMSG if it has none. */
 int choice_named(const char *const *names, const char *name, unsigned *ret);
 
-/* Frees the texts of the table's first holder, which is usually its only one. */
+/* Frees the texts of a table whose fields are all in that one struct. */
 void fields_free(const struct field *fields, void *holder);

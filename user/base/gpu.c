@@ -63,8 +63,7 @@ struct gpu_reading gpu_reading_new(enum gpu_vendor vendor)
 
 void gpu_reading_clear(struct gpu_reading *reading)
 {
-	fields_free(fields, reading); /* the facts */
-	free(reading->uuid);
+	fields_free(fields, reading);
 	free(reading->processes);
 	*reading = gpu_reading_new(reading->vendor);
 }

@@ -143,7 +143,9 @@ void job_free(struct job *job)
 	free(job->batch.output);
 	free(job->batch.error_output);
 	free(job->batch.dependency);
-	fields_free(job->source->fields, job->source_data);
+	for (const struct field *field = job->source->fields; field && field->type; field++)
+		if (field->type == FIELD_TEXT && field->holder == IN_SOURCE_DATA)
+			free(*(char **)field_in(field, &job->group));
 	free(job->source_data);
 	free(job->managers_cpus);
 	free(job->allowed_cpus);
