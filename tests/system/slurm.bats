@@ -108,7 +108,7 @@ governor_is() {
 	run -0 sstat --noheader --noconvert --parsable2 --format MaxRSS --jobs "$ID.batch"
 	assert_between "$output" 1 '100 << 20'
 	wait_for job_has "$JOB" limits.memory_max "$(<"$(job_cgroup n3)/memory.max")"
-	assert_contains "$(ballast show "$JOB")" "partition -"
+	output_matches "Job +slurm-$ID \\(id [0-9]+\\).*Slurm +account -, partition -," ballast show "$JOB"
 
 	run -1 ballast suspend "$JOB"
 	assert_contains "$output" 'Enforce= under [slurm]'
