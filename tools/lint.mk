@@ -2,7 +2,7 @@
 # make lint [FILES='a.c b.bats']. Each file that passes leaves a stamp, and is checked again only
 # when it, a header that it includes or the rules change.
 
-LINT_TREE = $(shell find $(wildcard .ci bpf include packaging tests tools user) -type f)
+LINT_TREE = $(shell find $(wildcard .ci README.md bpf docs include packaging tests tools user) -type f)
 FILES := $(LINT_TREE)
 LINT_C = $(filter %.c %.h,$(FILES))
 LINT_SHELL = $(sort $(filter %.bats %.bash %.sh,$(FILES)) \
@@ -21,6 +21,7 @@ lint-files: $(call stamps,format,$(LINT_C)) $(call stamps,shell,$(LINT_SHELL)) \
 	@! grep -L SPDX-License-Identifier $(LINT_C) $(LINT_SHELL) </dev/null | \
 		sed 's/$$/: no SPDX line/' | grep .
 	@tools/check-assertions $(filter tests/%.bats tests/%.bash,$(FILES))
+	@tools/check-links $(filter %.md,$(FILES))
 	@tools/check-includes
 	@tools/check-calls $(BUILD)/obj
 	@echo 'lint: clean'
