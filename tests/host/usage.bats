@@ -343,6 +343,18 @@ without_privileges() {
 	assert_contains "$output" 'it is the history itself'
 }
 
+@test "a backup that is interrupted leaves the earlier copy, and nothing else" {
+	a_month | record
+	many_jobs 5000 | record many.db
+	echo earlier >copy.db
+	mkfifo gone
+	for history in history.db many.db; do
+		run bash -c "exec 7<>gone >gone 7<&-; exec env --default-signal=PIPE ballast-history copy $history copy.db <<<{}"
+		assert_equal "$status $(<copy.db)" '141 earlier'
+		output_is '' find . -name 'copy.db.*'
+	done
+}
+
 is_migrated() {
 	output_is 0 sqlite3 -readonly history.db 'SELECT unsummed FROM about'
 }

@@ -2,9 +2,12 @@
 #include "history/backup.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "history/database.h"
+
+#define STEPS_BETWEEN_LOOKS 10000
 
 static bool is_part_of(const char *history, const struct stat *file)
 {
@@ -70,8 +73,14 @@ static int fill(sqlite3 *database, const char *path, const json_t *running, int6
 	return r ?: MIN(statement_run(copy, "SELECT count(*) FROM jobs", NULL, ret_jobs, error), 0);
 }
 
-static int replace(sqlite3 *database, const char *to, const json_t *running, int64_t *ret_jobs,
-		   struct error *error)
+/* The helper has a session of its own, so this is how it hears of a Ctrl-C. */
+static int client_has_gone(void *fd)
+{
+	return poll(&(struct pollfd){ .fd = *(int *)fd }, 1, 0) > 0;
+}
+
+static int replace(sqlite3 *database, const char *to, const json_t *running, int client_fd,
+		   int64_t *ret_jobs, struct error *error)
 {
 	/* SQLite would take a name that starts with file: for a URI. */
 	AUTO_FREE char *partial = xasprintf("%s%s.XXXXXX", *to == '/' ? "" : "./", to);
@@ -81,7 +90,11 @@ static int replace(sqlite3 *database, const char *to, const json_t *running, int
 
 	if (fd < 0)
 		return error_errno(error, -errno, "cannot create a file there");
+	sqlite3_progress_handler(database, STEPS_BETWEEN_LOOKS, client_has_gone, &client_fd);
 	r = fill(database, partial, running, ret_jobs, error);
+	sqlite3_progress_handler(database, 0, NULL, NULL);
+	if (r == 0 && client_has_gone(&client_fd))
+		r = error_set(error, -EPIPE, "interrupted");
 	if (r == 0 && (fsync(fd) < 0 || rename(partial, to) < 0))
 		r = error_errno(error, -errno, "cannot put it in place");
 	if (r < 0) {
@@ -91,8 +104,8 @@ static int replace(sqlite3 *database, const char *to, const json_t *running, int
 	return r;
 }
 
-int backup_make(const char *from, const char *to, const json_t *running, int64_t *ret_jobs,
-		struct error *error)
+int backup_make(const char *from, const char *to, const json_t *running, int client_fd,
+		int64_t *ret_jobs, struct error *error)
 {
 	AUTO_DATABASE sqlite3 *database = NULL;
 	int r = database_open(from, DATABASE_READ, &database, error);
@@ -101,7 +114,8 @@ int backup_make(const char *from, const char *to, const json_t *running, int64_t
 		error_prefix(error, "cannot read %s: ", from);
 		return r;
 	}
-	r = check_target(from, to, error) ?: replace(database, to, running, ret_jobs, error);
+	r = check_target(from, to, error) ?:
+		replace(database, to, running, client_fd, ret_jobs, error);
 	if (r < 0)
 		error_prefix(error, "cannot copy %s to %s: ", from, to);
 	return r;

@@ -178,7 +178,7 @@ static int copy_file(const char *from, const char *to)
 	int r;
 
 	signal(SIGXFSZ, SIG_IGN); /* so that the failure is told, and the partial copy removed */
-	r = backup_make(from, to, running, &jobs, &error);
+	r = backup_make(from, to, running, STDOUT_FILENO, &jobs, &error);
 	if (r < 0)
 		query_refuse(STDOUT_FILENO, r, error.text);
 	else

@@ -78,7 +78,7 @@ int run_backup(const struct arguments *arguments)
 	if (option_given(arguments, "json"))
 		print_json(result);
 	else
-		print_field("Copied", "%s finished jobs and %s running ones to %s",
+		print_field("Copied", "%s finished jobs and %s running to %s",
 			    field_count(result, "jobs").text, field_count(result, "running").text,
 			    paths[1]);
 	history_print_warnings(history);
