@@ -111,6 +111,8 @@ finds() {
 	finds '^warning .*does not load .*add "optional usr/lib64/ballast/spank_ballast.so"'
 	write ballast.conf '[slurm] Enforce=suspend'
 	finds '^failed .*Enforce=suspend'
+	write ballast.conf '[slurm] Enforce=suspend AskController=yes'
+	finds '^warning .*does not load '
 }
 
 @test "a Slurm that keeps jobs where the agent does not look fails" {

@@ -290,9 +290,8 @@ static const char *objection(struct agent *agent, const struct job *job, enum co
 		return "is one component of a heterogeneous job, and cannot stop alone; use "
 		       "scontrol suspend";
 	if (control == CONTROL_SUSPEND && slurm->nodes == 0)
-		return "may span several nodes; AskController=yes tells, or spank_ballast.so for "
-		       "the "
-		       "jobs that start with it";
+		return "may span several nodes; AskController=yes tells, or spank_ballast.so "
+		       "for the jobs that start with it";
 	return NULL;
 }
 

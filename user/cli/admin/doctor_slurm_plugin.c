@@ -111,10 +111,12 @@ static void tell_absence(struct doctor *doctor, const char *stack, const char *o
 		xasprintf("add \"optional %s\" to it, and restart slurmd", own) :
 		xstrdup("build " PLUGIN_NAME " where Slurm's headers are, and add it there");
 
-	if (doctor->settings->slurm.enforce & CONTROL_SUSPEND)
+	if ((doctor->settings->slurm.enforce & CONTROL_SUSPEND) &&
+	    !doctor->settings->slurm.ask_controller)
 		doctor_fail(doctor, remedy,
-			    "%s does not load " PLUGIN_NAME ", which Enforce=suspend needs to "
-			    "know that a job has only this node",
+			    "%s does not load " PLUGIN_NAME
+			    ", and Enforce=suspend needs it or AskController=yes to know that a "
+			    "job has only this node",
 			    stack);
 	else
 		doctor_warn(doctor, remedy,
