@@ -294,4 +294,8 @@ id_of() {
 	assert_equal "$(ids --name 'train*')" '1 3'
 	assert_equal "$(ids --name slurm-8)" 2
 	output_matches 'Next time  --mem 1280M --cpus-per-task 3' ballast report --database history.db slurm-7
+	assert_contains "$(ballast report --database history.db --json slurm-7 | json suggested.cpus_reason)" 'with several tasks'
+	output_lacks "ballast's id" bash -c 'ballast report --database history.db slurm-7 2>&1'
+	run -0 ballast report --database history.db 2
+	assert_contains "$output" "2 is ballast's id for slurm-8; for Slurm's job 2, write slurm-2"
 }

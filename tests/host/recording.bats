@@ -63,6 +63,16 @@ messages() {
 	assert_equal "$(ballast top --recording rec/00000001-*.rec --json | json '.jobs[0].name')" third
 }
 
+@test "a job of Slurm's whose end is the node's guess is marked, and the mark is explained" {
+	{
+		frame "$THREE" first
+		echo 'use {"id":3,"name":"slurm-7","source":"slurm","slurm_job_id":7,"state":"failed","exit_code":1}'
+		frame $((THREE + 60)) second
+	} | record
+	output_lacks 'as far as' ballast top --recording rec --at @$THREE
+	output_matches 'slurm-7 .* failed\? .*\? as far as this node can tell' ballast top --recording rec
+}
+
 @test "a script is told when nothing was recorded, and gets no other frame" {
 	one_night
 	run -1 --separate-stderr ballast top --recording rec --at '2026-03-01 04:00' --json

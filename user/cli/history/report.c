@@ -1,12 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/history/report.h"
 
+#include "base/job_name.h"
+#include "base/log.h"
 #include "cli/history/history.h"
 #include "cli/history/html.h"
+#include "cli/jobs/record.h"
 
 static void write_page(const void *report, FILE *out)
 {
 	report_write_html(report, out);
+}
+
+/* Whoever knows a job by Slurm's number is likely to type that alone. */
+static void explain_bare_number(const char *reference, const json_t *job)
+{
+	if (job_reference_is_id(reference) && field_is_set(job, "slurm_job_id") &&
+	    !streq(reference, field_count(job, "slurm_job_id").text))
+		log_info("%s is ballast's id for %s; for Slurm's job %s, write slurm-%s", reference,
+			 job_label(job).text, reference, reference);
 }
 
 static int run_report(const struct arguments *arguments)
@@ -28,6 +40,9 @@ static int run_report(const struct arguments *arguments)
 		print_json(job);
 	else if (!html)
 		report_print(&report);
+	fflush(stdout);
+	if (!option_given(arguments, "json"))
+		explain_bare_number(arguments->operands[0], job);
 	return html ? html_save(html, write_page, &report) : EXIT_SUCCESS;
 }
 

@@ -111,6 +111,11 @@ static void suggest_cpus(const struct report *report, const json_t *job, json_t 
 	else if (advice.basis == ADVICE_FROM_USE)
 		reason = xasprintf("nine tenths of its work ran on %.2f CPUs or fewer",
 				   advice.busy_cpus);
+	if (reason && is_slurms(job) && advice.cpus > 1)
+		REPLACE_PTR(
+			reason,
+			xasprintf("%s; with several tasks on this node, divide the CPUs among them",
+				  reason));
 	json_put_real(suggested, "cpus", advice.cpus);
 	json_put_text(suggested, "cpus_reason", reason);
 }
@@ -120,9 +125,8 @@ static void suggest_gpus(const json_t *job, json_t *suggested)
 	const json_t *used = json_object_get(job, "gpus_used");
 	const char *source = field_text(job, "source");
 	const struct gpu_use use = {
-		.asked = streq(source, "slurm") ?
-			job_gpu_count(job) :
-			amount_or_zero(json_object_get(job, "request"), "gpus"),
+		.asked = is_slurms(job) ? job_gpu_count(job) :
+					  amount_or_zero(json_object_get(job, "request"), "gpus"),
 		.used = json_is_array(used) ? json_array_size(used) : NO_VALUE,
 		.incomplete = json_get_bool(job, "gpu_incomplete"),
 		.elapsed_seconds = number_at(job, "elapsed_seconds"),
@@ -164,7 +168,7 @@ void report_add_suggestion(struct report *report, json_t *job)
 {
 	static const char *const keys[] = { "mem_bytes",   "mem_reason", "cpus",
 					    "cpus_reason", "gpus",	 "gpus_reason" };
-	bool for_sbatch = streq(field_text(job, "source"), "slurm");
+	bool for_sbatch = is_slurms(job);
 	json_t *suggested = json_object();
 	AUTO_FREE char *options = NULL, *memory = NULL;
 

@@ -20,6 +20,11 @@ static inline bool is_login(const json_t *job)
 	return streq(field_text(job, "source"), "user");
 }
 
+static inline bool is_slurms(const json_t *job)
+{
+	return streq(field_text(job, "source"), "slurm");
+}
+
 static inline double number_at(const json_t *job, const char *path)
 {
 	const json_t *value = json_at(job, path);

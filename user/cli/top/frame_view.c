@@ -141,6 +141,14 @@ static void print_texts(const char *label, const json_t *texts)
 		print_field(label, "%s", json_string_value(json_array_get(texts, i)) ?: "-");
 }
 
+static bool has_guessed_state(const json_t *jobs)
+{
+	for (size_t i = 0; i < json_array_size(jobs); i++)
+		if (job_state_is_guess(json_array_get(jobs, i)))
+			return true;
+	return false;
+}
+
 void print_frame(const struct top *top)
 {
 	const json_t *events = json_object_get(top->replay->frame, "events");
@@ -158,6 +166,8 @@ void print_frame(const struct top *top)
 	print_texts("Warning", json_object_get(top->status, "warnings"));
 	print_table(gpu_columns, json_object_get(top->status, "gpus"), add_gpu_row);
 	print_table(job_columns(top->jobs), top->jobs, add_job_row);
+	if (has_guessed_state(top->jobs))
+		puts(STATE_GUESS_NOTE);
 	print_table(frame_process_columns, top->tasks, add_frame_process_row);
 	if (json_array_size(events))
 		putchar('\n');
