@@ -8,7 +8,7 @@ AGENT_TESTS := $(call programs,tests/agent/test_*.c)
 $(BUILD)/libagent.a: $(AGENT_OBJECTS)
 $(BUILD)/tests/agent/test_recorded: $(call objects,tests/agent/recorded)
 $(BUILD)/tests/agent/test_model: $(call objects,tests/agent/model)
-$(BUILD)/tests/agent/test_guard: $(addprefix $(BUILD)/obj/user/cli/admin/doctor_,find.o guard.o)
+$(BUILD)/tests/agent/test_guard_doctor: $(addprefix $(BUILD)/obj/user/cli/admin/doctor_,find.o guard.o)
 $(AGENT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/tests/agent/scenario.o $(NODE_OBJECTS) \
 	$(BUILD)/libagent.a $(TEST_LIBRARY) $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
