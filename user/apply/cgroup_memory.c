@@ -197,15 +197,14 @@ int cgroup_set_swappiness(const char *cgroup, uint64_t swappiness, struct error 
 int cgroup_read_memory_wait(const char *cgroup, uint64_t *ret_ns)
 {
 	AUTO_FREE char *pressure = NULL;
-	const char *total;
 	int r = attribute_read(cgroup, "memory.pressure", &pressure);
+	uint64_t ns = pressure_total_ns(pressure, "some");
 
 	if (r < 0)
 		return r;
-	total = strstr(pressure, "total=");
-	if (!total)
+	if (ns == NO_VALUE)
 		return -EBADMSG;
-	*ret_ns = strtoull(total + strlen("total="), NULL, 10) * NS_PER_US;
+	*ret_ns = ns;
 	return 0;
 }
 

@@ -65,6 +65,14 @@ int text_field(const char *text, const char *key, uint64_t *ret)
 	return -ENODATA;
 }
 
+uint64_t pressure_total_ns(const char *text, const char *kind)
+{
+	const char *line = text ? strstr(text, kind) : NULL;
+	const char *total = line ? strstr(line, "total=") : NULL;
+
+	return total ? strtoull(total + strlen("total="), NULL, 10) * NS_PER_US : NO_VALUE;
+}
+
 int attribute_read_field(const char *dir, const char *name, const char *key, uint64_t *ret)
 {
 	AUTO_FREE char *text = NULL;

@@ -29,6 +29,9 @@ int attribute_write(const char *dir, const char *name, const char *format, ...) 
 /* As attribute_read_field(), on text that is already read. */
 int text_field(const char *text, const char *key, uint64_t *ret);
 
+/* Of the "some" or "full" line in a pressure file's text, which may be NULL; or NO_VALUE. */
+uint64_t pressure_total_ns(const char *text, const char *kind);
+
 /* A reader sees the old contents or the new, never a part. */
 static inline int file_replace(const char *path, const char *contents, mode_t mode,
 			       enum durability durability)

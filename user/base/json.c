@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/error.h"
 #include "base/text.h"
 
 /* Left to itself, jansson drops a value that it has no memory for, or blames the text. */
@@ -17,6 +18,13 @@ json_t *json_add_object(json_t *array)
 
 	json_array_append_new(array, object);
 	return object;
+}
+
+void json_add_text(json_t *array, const char *format, ...)
+{
+	AUTO_FREE char *text = format_arguments(format);
+
+	json_array_append_new(array, json_text(text));
 }
 
 json_t *json_text(const char *text)

@@ -21,6 +21,7 @@ void json_put_time(json_t *object, const char *key, uint64_t ns); /* as seconds,
 void json_put_mw(json_t *object, const char *key, int64_t mw); /* as watts */
 void json_put_bool(json_t *object, const char *key, bool value);
 json_t *json_add_object(json_t *array); /* an empty one, which the array owns */
+void json_add_text(json_t *array, const char *format, ...) PRINTF_LIKE(2);
 json_t *json_text(const char *text);
 
 /* A field that is absent, null or of another type reads as NULL, NO_VALUE, 0, NAN or false. */

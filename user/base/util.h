@@ -57,6 +57,20 @@ void *array_grow(void *array, size_t count, size_t size) __attribute__((returns_
 		(count)++;                                                    \
 	} while (0)
 
+/* A binary search: the first index below `count` for which `is_before` is false, or `count`. */
+#define LOWER_BOUND(index, count, is_before)               \
+	({                                                 \
+		size_t low_ = 0, high_ = (count);          \
+		while (low_ < high_) {                     \
+			size_t index = (low_ + high_) / 2; \
+			if (is_before)                     \
+				low_ = (index) + 1;        \
+			else                               \
+				high_ = (index);           \
+		}                                          \
+		low_;                                      \
+	})
+
 static inline int compare_u64(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;

@@ -68,18 +68,13 @@ int calendar_from_json(const json_t *pairs, struct calendar *ret, struct error *
 
 int64_t calendar_start_ms(const struct calendar *calendar, int64_t day)
 {
-	size_t low = 0, high = calendar->count;
+	size_t begun = LOWER_BOUND(i, calendar->count, calendar->changes[i].day <= day);
 
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (calendar->changes[middle].day <= day)
-			low = middle;
-		else
-			high = middle;
-	}
+	/* The first also holds for the days before it. */
 	return day * DAY_MS -
-		(calendar->count ? calendar->changes[low].offset_seconds * INT64_C(1000) : 0);
+		(calendar->count ? calendar->changes[subtract_or_zero(begun, 1)].offset_seconds *
+				 INT64_C(1000) :
+				   0);
 }
 
 int64_t calendar_day_at(const struct calendar *calendar, int64_t time_ms)

@@ -24,17 +24,7 @@ static int64_t pruning_time_ms(struct recorder *recorder)
 /* Where that id is, or belongs. */
 static size_t position_of(const struct recorder *recorder, uint64_t id)
 {
-	size_t low = 0, high = recorder->running_count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (recorder->running[middle]->id < id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LOWER_BOUND(i, recorder->running_count, recorder->running[i]->id < id);
 }
 
 static struct running *running_job(struct recorder *recorder, uint64_t id)

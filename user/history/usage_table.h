@@ -10,11 +10,11 @@
 
 #define USAGE_ORDER "slurm_id, uid, cluster, submit_ms, id"
 
-#define USAGE_DECLARATIONS                                                                    \
-	"slurm_id INTEGER, uid INTEGER, cluster TEXT, submit_ms INTEGER, id INTEGER, "        \
-	"start_ms INTEGER, end_ms INTEGER, record INTEGER, figures BLOB, user TEXT, account " \
-	"TEXT, "                                                                              \
-	"queue TEXT, name TEXT, slurm_array_id INTEGER, slurm_array_index INTEGER"
+#define USAGE_DECLARATIONS                                                             \
+	"slurm_id INTEGER, uid INTEGER, cluster TEXT, submit_ms INTEGER, id INTEGER, " \
+	"start_ms INTEGER, end_ms INTEGER, record INTEGER, figures BLOB, user TEXT, "  \
+	"account TEXT, queue TEXT, name TEXT, slurm_array_id INTEGER, "                \
+	"slurm_array_index INTEGER"
 
 /* A statement that adds a row. Each column's value comes from the field of its name. */
 int usage_table_prepare(sqlite3 *database, const char *table, sqlite3_stmt **ret,

@@ -24,17 +24,7 @@ uint64_t group_id_number(struct group_id id)
 /* Where the group is in the table, or would be. */
 static size_t group_position(const struct probes *probes, uint64_t number)
 {
-	size_t low = 0, high = probes->group_count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (probes->groups[middle].number < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LOWER_BOUND(i, probes->group_count, probes->groups[i].number < number);
 }
 
 struct watched_group *group_find(const struct probes *probes, uint64_t number)

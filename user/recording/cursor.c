@@ -100,17 +100,7 @@ static void open_file(struct cursor *cursor, size_t file)
 /* How many blocks of the open file start before that offset. */
 static size_t count_before(const struct cursor *cursor, int64_t offset)
 {
-	size_t low = 0, high = cursor->block_count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (cursor->blocks[middle].offset < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LOWER_BOUND(i, cursor->block_count, cursor->blocks[i].offset < offset);
 }
 
 bool cursor_step(struct cursor *cursor, int direction)

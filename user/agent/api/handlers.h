@@ -67,6 +67,13 @@ int target_job(struct call *call, const struct target *target, struct job **ret)
 int call_visible_job(struct call *call, struct job **ret);
 int call_own_job(struct call *call, enum control control, struct job **ret);
 
+/* The client's words go in a field of their own, where they cannot widen what it may see. */
+static inline json_t *call_message_for_helper(const struct call *call, const json_t *request)
+{
+	return json_pack("{s:O, s:I, s:b}", "request", request, "uid", (json_int_t)call->uid,
+			 "sees_all", call->sees_all);
+}
+
 /* slurm_reference.c. The newest run of that job which the caller may see, or NULL. */
 struct job *call_find_slurm_job(struct call *call, const struct slurm_reference *reference);
 

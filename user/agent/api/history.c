@@ -5,16 +5,15 @@
 #include "history/event_log.h"
 #include "history/usage_entry.h"
 
-/* The client's own words go in a field of their own, where they cannot widen what it may see. */
 static int hand_over(struct call *call, const json_t *request, const char *key, json_t *value)
 {
-	AUTO_JSON json_t *message =
-		json_pack("{s:O, s:I, s:b, s:O*}", "request", request, "uid", (json_int_t)call->uid,
-			  "sees_all", call->sees_all, key, value);
+	AUTO_JSON json_t *message = call_message_for_helper(call, request);
 	int fd = connection_detach(call->connection);
 
 	if (fd < 0)
 		return error_errno(&call->error, fd, "cannot hand the request to history");
+	if (value)
+		json_object_set(message, key, value);
 	if (!connection_sees_commands(call->connection))
 		json_put_bool(message, "hides_commands", true);
 	history_hand_over(call->agent->history, message, fd);

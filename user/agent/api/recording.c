@@ -15,10 +15,7 @@ int handle_recorded(struct call *call)
 	fd = connection_detach(call->connection);
 	if (fd < 0)
 		return error_errno(&call->error, fd, "cannot hand the request to the recording");
-	/* The client's words go in a field of their own, where they cannot widen what it may see.
-	 */
-	message = json_pack("{s:O, s:I, s:b}", "request", call->request, "uid",
-			    (json_int_t)call->uid, "sees_all", call->sees_all);
+	message = call_message_for_helper(call, call->request);
 	recording_hand_over(call->agent, message, fd);
 	return CALL_ANSWERED;
 }

@@ -33,9 +33,8 @@ int call_slurm_job_is_in_history(struct call *call, const char *reference)
 	struct history_probe *probe = call->connection->probe;
 
 	if (!probe) {
-		AUTO_JSON json_t *message = json_pack(
-			"{s:{s:s, s:s}, s:I, s:b}", "request", "op", "show", "job", reference,
-			"uid", (json_int_t)call->uid, "sees_all", call->sees_all);
+		AUTO_JSON json_t *request = json_pack("{s:s, s:s}", "op", "show", "job", reference);
+		AUTO_JSON json_t *message = call_message_for_helper(call, request);
 
 		probe = call->connection->probe = history_probe_start(call->agent, message);
 		call->connection->was_parked = false; /* that was for a user's name */

@@ -130,15 +130,6 @@ static void forget_shared_quota(struct delay_clues *clues)
 	clues->shared_throttled = 0;
 }
 
-static bool find_total(const char *pressure, const char *line, uint64_t *ret_ns)
-{
-	const char *total = strstr(strstr(pressure, line) ?: "", "total=");
-
-	if (total)
-		*ret_ns = strtoull(total + strlen("total="), NULL, 10) * NS_PER_US;
-	return total;
-}
-
 /* The `full` line came with Linux 5.13. It misses what a job does in other cgroups. */
 static bool read_off_cpu(const struct job *job, struct delay_clues *clues)
 {
@@ -147,9 +138,11 @@ static bool read_off_cpu(const struct job *job, struct delay_clues *clues)
 
 	if (!LIST_EMPTY(&job->following.cgroups))
 		clues->off_cpu = NAN;
-	else if (attribute_read(job->group.cgroup, "cpu.pressure", &pressure) == 0 &&
-		 find_total(pressure, "some ", &some_ns) &&
-		 find_total(pressure, "full ", &full_ns)) {
+	else
+		attribute_read(job->group.cgroup, "cpu.pressure", &pressure);
+	some_ns = pressure_total_ns(pressure, "some");
+	full_ns = pressure_total_ns(pressure, "full");
+	if (some_ns != NO_VALUE && full_ns != NO_VALUE) {
 		if (some_ns > clues->some_ns)
 			clues->off_cpu = (double)subtract_or_zero(full_ns, clues->full_ns) /
 				(double)(some_ns - clues->some_ns);

@@ -61,21 +61,13 @@ static void read_meminfo(struct pressure_reading *reading, struct paged_out *pag
 	reading->shared_bytes = field_of(text, "Shmem") * KIB;
 }
 
-static uint64_t stall_total_ns(const char *text, const char *kind)
-{
-	const char *line = text ? strstr(text, kind) : NULL;
-	const char *total = line ? strstr(line, "total=") : NULL;
-
-	return total ? strtoull(total + strlen("total="), NULL, 10) * NS_PER_US : NO_VALUE;
-}
-
 static void read_counters(struct pressure_reading *reading)
 {
 	AUTO_FREE char *stalls = NULL, *counters = NULL;
 
 	file_read(MEMORY_PRESSURE_FILE, KIB, &stalls, NULL);
-	reading->some_ns = stall_total_ns(stalls, "some");
-	reading->full_ns = stall_total_ns(stalls, "full");
+	reading->some_ns = pressure_total_ns(stalls, "some");
+	reading->full_ns = pressure_total_ns(stalls, "full");
 	reading->has_counters = attribute_read("/proc", "vmstat", &counters) == 0;
 	/* The scans count pages, and so stand still once there is nothing left to reclaim. */
 	reading->reclaims = field_of(counters, "pgscan_kswapd") + field_of(counters, "pageoutrun");

@@ -7,14 +7,6 @@
 
 const char *const stall_names[STALLS] = { "cpu", "memory", "memory_full", "io", "io_full" };
 
-static uint64_t total_ns(const char *text, const char *kind)
-{
-	const char *line = text ? strstr(text, kind) : NULL;
-	const char *total = line ? strstr(line, "total=") : NULL;
-
-	return total ? strtoull(total + strlen("total="), NULL, 10) * NS_PER_US : NO_VALUE;
-}
-
 struct node_stalls sample_node_stalls(void)
 {
 	AUTO_FREE char *cpu = NULL, *memory = NULL, *io = NULL;
@@ -22,9 +14,11 @@ struct node_stalls sample_node_stalls(void)
 	attribute_read("/proc/pressure", "cpu", &cpu);
 	attribute_read("/proc/pressure", "memory", &memory);
 	attribute_read("/proc/pressure", "io", &io);
-	return (struct node_stalls){ { total_ns(cpu, "some"), total_ns(memory, "some"),
-				       total_ns(memory, "full"), total_ns(io, "some"),
-				       total_ns(io, "full") } };
+	return (struct node_stalls){
+		{ pressure_total_ns(cpu, "some"), pressure_total_ns(memory, "some"),
+		  pressure_total_ns(memory, "full"), pressure_total_ns(io, "some"),
+		  pressure_total_ns(io, "full") }
+	};
 }
 
 double sample_load_average(void)

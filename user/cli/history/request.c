@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* What the commands that look back share: their options, and whom they ask. */
 
+#include <math.h>
 #include <pwd.h>
 
 #include "base/helper.h"
 #include "base/job_name.h"
 #include "base/log.h"
-#include "base/moment.h"
 #include "base/units.h"
 #include "cli/history/history.h"
+#include "command/period.h"
 #include "history/lines.h"
 
 int history_start_helper(const char *verb, const char *const *paths, size_t count,
@@ -44,20 +45,6 @@ static void put_user(json_t *request, const char *user)
 		json_put_u64(request, "uid", strtoull(user, NULL, 10));
 }
 
-static int put_moment(json_t *request, const struct arguments *arguments, const char *name,
-		      struct error *error)
-{
-	const char *text = option_text(arguments, name);
-	double seconds = 0;
-	int r = text ? parse_moment(text, time(NULL), &seconds, error) : 0;
-
-	if (r < 0)
-		error_prefix(error, "--%s: ", name);
-	else if (text)
-		json_put_real(request, name, seconds);
-	return r;
-}
-
 static int put_limit(json_t *request, const char *text, int64_t limit, struct error *error)
 {
 	if (text && strcasecmp(text, "all") == 0)
@@ -73,14 +60,18 @@ static int put_limit(json_t *request, const char *text, int64_t limit, struct er
 int history_put_filters(json_t *request, const struct arguments *arguments, int64_t default_limit,
 			struct error *error)
 {
-	int r = put_moment(request, arguments, "since", error) ?:
-		put_moment(request, arguments, "until", error);
+	struct period period;
+	int r = option_period(arguments, &period, error);
 
-	if (r == 0 && json_get_real(request, "since") > json_get_real(request, "until"))
-		r = error_set(error, -EINVAL, "--since is later than --until; swap them");
+	if (r < 0)
+		return r;
+	if (!isnan(period.since))
+		json_put_real(request, "since", period.since);
+	if (!isnan(period.until))
+		json_put_real(request, "until", period.until);
 	if (option_given(arguments, "user"))
 		put_user(request, option_text(arguments, "user"));
-	return r ?: put_limit(request, option_text(arguments, "limit"), default_limit, error);
+	return put_limit(request, option_text(arguments, "limit"), default_limit, error);
 }
 
 void history_print_warnings(const json_t *result)

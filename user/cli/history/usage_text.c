@@ -128,37 +128,33 @@ char *usage_period(const struct usage_view *view)
 			 view->user ?: "");
 }
 
-static PRINTF_LIKE(2) void add_note(json_t *notes, const char *format, ...)
-{
-	AUTO_FREE char *text = format_arguments(format);
-
-	json_array_append_new(notes, json_text(text));
-}
-
 json_t *usage_notes(const struct usage_view *view)
 {
 	const json_t *total = view->total;
 	json_t *notes = json_array();
 
 	if (json_get_bool(view->result, "only_own"))
-		add_note(notes, "These are your own jobs; this node keeps other users' private.");
+		json_add_text(notes,
+			      "These are your own jobs; this node keeps other users' private.");
 	if (json_get_bool(view->result, "more"))
-		add_note(notes,
-			 "These are the first %zu, and the total is of all; --limit all adds the "
-			 "rest.",
-			 json_array_size(view->sums));
+		json_add_text(
+			notes,
+			"These are the first %zu, and the total is of all; --limit all adds the "
+			"rest.",
+			json_array_size(view->sums));
 	if (json_get_bool(total, "incomplete") ||
 	    (json_get_bool(total, "energy_incomplete") && field_is_set(total, "energy_joules")))
-		add_note(notes, "+ at least: some of the use was not measured.");
+		json_add_text(notes, "+ at least: some of the use was not measured.");
 	if (json_get_bool(total, "energy_modelled"))
-		add_note(notes, "~ modelled, not measured: up to %s of the total.",
-			 usage_amount(view, "modelled_joules",
-				      json_get_real(total, "modelled_joules"))
-				 .text);
+		json_add_text(notes, "~ modelled, not measured: up to %s of the total.",
+			      usage_amount(view, "modelled_joules",
+					   json_get_real(total, "modelled_joules"))
+				      .text);
 	if (json_get_real(total, "unsplit_login_cpu_ns") > 0)
-		add_note(notes,
-			 "The CPU time of older logins includes that of the jobs inside them, so "
-			 "it is shown apart.");
+		json_add_text(
+			notes,
+			"The CPU time of older logins includes that of the jobs inside them, so "
+			"it is shown apart.");
 	return notes;
 }
 

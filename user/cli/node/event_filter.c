@@ -6,19 +6,7 @@
 #include <pwd.h>
 
 #include "base/log.h"
-#include "base/moment.h"
 #include "base/units.h"
-
-static int read_time(const struct arguments *arguments, const char *name, double *seconds,
-		     struct error *error)
-{
-	const char *text = option_text(arguments, name);
-	int r = text ? parse_moment(text, time(NULL), seconds, error) : 0;
-
-	if (r < 0)
-		error_prefix(error, "--%s: ", name);
-	return r;
-}
 
 static int read_user(const char *text, uint64_t *ret, struct error *error)
 {
@@ -55,12 +43,8 @@ int event_filter_read(struct event_filter *filter, const struct arguments *argum
 	const char *user = option_text(arguments, "user"), *types = option_text(arguments, "type");
 	int r;
 
-	*filter = (struct event_filter){ NAN, NAN, NO_VALUE, .types_seen = json_object() };
-	r = read_time(arguments, "since", &filter->since, error) ?:
-		read_time(arguments, "until", &filter->until, error);
-	if (r == 0 && filter->since > filter->until)
-		r = error_set(error, -EINVAL,
-			      "--since is later than --until; swap them, or give their days");
+	*filter = (struct event_filter){ .uid = NO_VALUE, .types_seen = json_object() };
+	r = option_period(arguments, &filter->period, error);
 	if (r == 0 && user)
 		r = read_user(user, &filter->uid, error);
 	if (r == 0 && types)
@@ -76,8 +60,8 @@ void event_filter_clear(struct event_filter *filter)
 
 bool event_filter_is_set(const struct event_filter *filter)
 {
-	return !isnan(filter->since) || !isnan(filter->until) || filter->uid != NO_VALUE ||
-		filter->types;
+	return !isnan(filter->period.since) || !isnan(filter->period.until) ||
+		filter->uid != NO_VALUE || filter->types;
 }
 
 bool event_filter_passes(struct event_filter *filter, const json_t *event)
@@ -85,7 +69,7 @@ bool event_filter_passes(struct event_filter *filter, const json_t *event)
 	const char *type = json_get_text(event, "type") ?: "";
 	double time = json_get_real(event, "time");
 
-	if (time < filter->since || time >= filter->until ||
+	if (time < filter->period.since || time >= filter->period.until ||
 	    (filter->uid != NO_VALUE && json_get_u64(event, "uid") != filter->uid))
 		return false;
 	json_put_bool(filter->types_seen, type, true);

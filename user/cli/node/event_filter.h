@@ -2,10 +2,10 @@
 #pragma once
 /* Which events `ballast events` prints. The client decides, so any agent gives the right ones. */
 
-#include "command/command.h"
+#include "command/period.h"
 
 struct event_filter {
-	double since, until; /* NAN: open */
+	struct period period;
 	uint64_t uid; /* NO_VALUE: anyone's, and the node's */
 	json_t *types; /* a list; NULL: any */
 	json_t *types_seen; /* as keys: of the events that only their type may have kept out */

@@ -109,8 +109,8 @@ static void report_shortcomings(const struct reader *reader, const json_t *resul
 		log_warning("part of the recording is damaged, so some events may be missing");
 	if (json_get_bool(result, "newer"))
 		log_warning("part of the recording is from a newer ballast, and was passed over");
-	if (json_get_real(result, "first_time") > reader->filter.since ||
-	    json_get_real(result, "first_time") > reader->filter.until)
+	if (json_get_real(result, "first_time") > reader->filter.period.since ||
+	    json_get_real(result, "first_time") > reader->filter.period.until)
 		log_info("the recording begins at %s", field_date(result, "first_time").text);
 }
 
@@ -121,8 +121,8 @@ static int read_recorded(struct reader *reader, struct merge *merge, struct erro
 	AUTO_JSON json_t *message = NULL;
 	int r;
 
-	json_put_real(request, "since", reader->filter.since);
-	json_put_real(request, "until", reader->filter.until);
+	json_put_real(request, "since", reader->filter.period.since);
+	json_put_real(request, "until", reader->filter.period.until);
 	r = recording_ask(reader->recording, request, &client, &message, error);
 	while (r == 0 && json_object_get(message, "event")) {
 		merge_recorded(reader, merge, json_object_get(message, "event"));
@@ -166,14 +166,14 @@ static int read_past(struct reader *reader, struct error *error)
 static bool await_event(const struct reader *reader, const struct client *client)
 {
 	struct pollfd source = { .fd = client->fd, .events = POLLIN };
-	bool ends = !isnan(reader->filter.until);
+	bool ends = !isnan(reader->filter.period.until);
 
 	if (client_has_line(client))
 		return true;
 	if (fflush(stdout) != 0)
 		return false;
 	while (poll(&source, 1, ends ? 250 : -1) <= 0)
-		if ((double)realtime_ns() / NS_PER_SEC >= reader->filter.until)
+		if ((double)realtime_ns() / NS_PER_SEC >= reader->filter.period.until)
 			return false;
 	return true;
 }
@@ -194,7 +194,7 @@ static int follow_agent(struct client *client, struct reader *reader, struct err
 
 		r = client_receive(client, &message, error);
 		event = json_object_get(message, "event");
-		if (json_get_real(event, "time") >= reader->filter.until)
+		if (json_get_real(event, "time") >= reader->filter.period.until)
 			break;
 		if (event)
 			offer(reader, event);

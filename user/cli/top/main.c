@@ -14,6 +14,7 @@
 #include "cli/node/tasks.h"
 #include "cli/top/command.h"
 #include "cli/top/frame_view.h"
+#include "command/period.h"
 #include "command/view.h"
 #include "version.h"
 
@@ -332,21 +333,17 @@ static int print_recorded(struct top *top, bool as_json)
 
 static int run_replay(const struct arguments *arguments, struct top *top, uint64_t end_ns)
 {
-	const char *when = option_text(arguments, "at");
 	struct replay replay = { .path = option_text(arguments, "recording") };
-	double at = 0;
-	int r = when ? parse_moment(when, time(NULL), &at, &top->trouble) : 0;
+	double at;
+	int r = option_moment(arguments, "at", &at, &top->trouble);
 
 	if (option_given(arguments, "interval"))
 		return usage_error(arguments,
 				   "--interval is for the live view; a recording has "
 				   "the agent's RecordingInterval");
-	if (r < 0)
-		error_prefix(&top->trouble, "--at: ");
-	else if (when)
-		r = replay_go_to(&replay, at, -1, &top->trouble);
-	else
-		r = replay_go_to_end(&replay, 1, &top->trouble);
+	if (r == 0)
+		r = isnan(at) ? replay_go_to_end(&replay, 1, &top->trouble) :
+				replay_go_to(&replay, at, -1, &top->trouble);
 	if (r < 0)
 		return report_failure(r, &top->trouble);
 	top->replay = &replay;

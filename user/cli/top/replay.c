@@ -145,13 +145,6 @@ char *replay_describe_miss(const struct replay *replay)
 			 format_date(is_early ? start : next).text, doubt);
 }
 
-static PRINTF_LIKE(2) void add_note(json_t *notes, const char *format, ...)
-{
-	AUTO_FREE char *text = format_arguments(format);
-
-	json_array_append_new(notes, json_text(text));
-}
-
 json_t *replay_notes(const struct replay *replay)
 {
 	const json_t *frame = replay->frame;
@@ -161,22 +154,22 @@ json_t *replay_notes(const struct replay *replay)
 	json_t *notes = json_array();
 
 	if (gap > GAP_SECONDS)
-		add_note(notes, "Nothing was recorded for %s before this frame%s",
-			 format_seconds(gap).text,
-			 json_get_bool(frame, "unreadable") ? UNREADABLE : "");
+		json_add_text(notes, "Nothing was recorded for %s before this frame%s",
+			      format_seconds(gap).text,
+			      json_get_bool(frame, "unreadable") ? UNREADABLE : "");
 	if (gap < -GAP_SECONDS)
-		add_note(notes, "The clock was set back before this frame, by at least %s",
-			 format_seconds(gap).text);
+		json_add_text(notes, "The clock was set back before this frame, by at least %s",
+			      format_seconds(gap).text);
 	if (fabs(step) > 0)
-		add_note(notes, "The clock was set %s by %s during this frame",
-			 step > 0 ? "forward" : "back", format_seconds(step).text);
+		json_add_text(notes, "The clock was set %s by %s during this frame",
+			      step > 0 ? "forward" : "back", format_seconds(step).text);
 	if (json_get_bool(frame, "processes_partial"))
-		add_note(notes,
-			 "Some processes could not be counted, so their figures are partial");
+		json_add_text(notes,
+			      "Some processes could not be counted, so their figures are partial");
 	if (json_get_int(frame, "jobs_left_out"))
-		add_note(notes, "%s more jobs ended in this frame; ballast history has them",
-			 field_count(frame, "jobs_left_out").text);
+		json_add_text(notes, "%s more jobs ended in this frame; ballast history has them",
+			      field_count(frame, "jobs_left_out").text);
 	if (json_get_bool(frame, "only_own"))
-		add_note(notes, "Other users' jobs, processes and events are private");
+		json_add_text(notes, "Other users' jobs, processes and events are private");
 	return notes;
 }

@@ -83,17 +83,9 @@ static void list_priorities(struct ladder *ladder)
 /* The first level whose priority is not below this one. */
 static size_t level_of(const struct ladder *ladder, int64_t priority)
 {
-	size_t low = 1, high = ladder->level_count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (ladder->priorities[middle - 1] < priority)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return 1 +
+		LOWER_BOUND(i, subtract_or_zero(ladder->level_count, 1),
+			    ladder->priorities[i] < priority);
 }
 
 static void take_turns(struct ladder_seat *seats, size_t count, size_t level_count)
