@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/bytes.h"
 #include "base/cpumask.h"
@@ -183,6 +184,34 @@ static void bytes_come_out_in_order_and_their_memory_is_used_again(void **state)
 	assert_in_range(bytes.capacity, 5, 16);
 }
 
+static void a_lock_is_refused_while_its_holder_lives_but_not_for_a_child_that_it_left(void **state)
+{
+	int ready[2], go[2], fd;
+	pid_t holder;
+	char byte;
+
+	assert_int_equal(pipe(ready), 0);
+	assert_int_equal(pipe(go), 0);
+	holder = fork();
+	if (holder == 0) {
+		close(go[1]);
+		if (linux_files.lock("lock") < 0 || (fork() == 0 && write(ready[1], "", 1) != 1))
+			_exit(1);
+		if (read(go[0], &byte, 1) == 0)
+			usleep(50000); /* as a slow exec */
+		_exit(0);
+	}
+	close(ready[1]);
+	assert_int_equal(read(ready[0], &byte, 1), 1);
+	assert_int_equal(linux_files.lock("lock"), -EWOULDBLOCK);
+	kill(holder, SIGKILL);
+	assert_int_equal(waitpid(holder, NULL, 0), holder);
+	close(go[1]);
+	fd = linux_files.lock("lock");
+	assert_true(fd >= 0);
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -194,6 +223,8 @@ int main(void)
 		cmocka_unit_test(any_cpu_list_reads_back_as_written),
 		scratch_test(files_past_their_limit_are_refused),
 		scratch_test(a_signal_does_not_fail_a_write_to_an_attribute),
+		scratch_test(
+			a_lock_is_refused_while_its_holder_lives_but_not_for_a_child_that_it_left),
 		cmocka_unit_test(bytes_come_out_in_order_and_their_memory_is_used_again),
 		cmocka_unit_test(a_tiny_limit_is_not_sent_as_none),
 	};

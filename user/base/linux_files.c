@@ -8,6 +8,9 @@
 
 #include "base/file.h"
 
+#define LOCK_PAUSE_MS 10
+#define LOCK_PATIENCE_MS 2000
+
 static int checked(int result)
 {
 	return result < 0 ? -errno : result;
@@ -185,12 +188,24 @@ static long filesystem_of(const char *path)
 	return filesystem.f_type;
 }
 
+/*
+ * A child shares the flock until it has called exec, which may be after its parent was killed. It
+ * does not share the record lock, so a flock without one is waited for. The first release takes
+ * none.
+ */
 static int lock_file(const char *path)
 {
 	/* Unreadable, or any user could take the lock and keep the agent from starting. */
 	AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 
-	return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : take_fd(&fd);
+	if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
+		return -errno;
+	for (int waited_ms = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; waited_ms += LOCK_PAUSE_MS) {
+		if (errno != EWOULDBLOCK || waited_ms >= LOCK_PATIENCE_MS)
+			return -errno;
+		usleep(LOCK_PAUSE_MS * 1000);
+	}
+	return take_fd(&fd);
 }
 
 const struct host_files linux_files = {
