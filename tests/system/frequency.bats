@@ -26,7 +26,7 @@ hide_the_driver() {
 	wait_for runs_at 0 1200000
 	taskset -pc 0,1 "$BASHPID"
 	taskset -pc 0,1 "$AGENT_PID"
-	kill $!
+	kill -KILL $!
 	wait_for runs_at 1 1200000
 
 	echo performance >"${POLICY}1/scaling_governor"
@@ -36,11 +36,12 @@ hide_the_driver() {
 	echo 0 >"$CPUS/cpu1/online"
 	background workload burn 100s
 	wait_for runs_at 0 3000000
-	kill $!
+	kill -KILL $!
 	echo 1 >"$CPUS/cpu1/online"
+	wait_for runs_at 1 1200000
 	background taskset -c 1 workload burn 100s
 	wait_for runs_at 1 3000000
-	kill $!
+	kill -KILL $!
 	wait_for runs_at 1 1200000
 
 	reload_agent Governor=off

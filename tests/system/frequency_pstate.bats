@@ -22,7 +22,7 @@ load_driver() {
 	wait_for policy_is 0 "powersave 800000 800000"
 	background taskset -c 1 workload burn 100s
 	wait_for policy_is 0 "powersave 1250000 1250000"
-	kill $!
+	kill -KILL $!
 
 	output_is 1200000 ballast run --cpu-freq highm1 -- cat "${POLICY}0/scaling_max_freq"
 	start_job whole --cpu-freq highm1 -- say hello

@@ -22,6 +22,7 @@ as_user() {
 }
 
 # background COMMAND...: the pid is in $!. bats would wait for whatever holds its descriptor 3.
+# Until it has run its program, the child may lose a SIGTERM; so wait for a sign of it, or use SIGKILL.
 background() {
 	"$@" 3>&- &
 }
