@@ -35,8 +35,9 @@ field_between() {
 
 	start_agent
 	make_box box
+	# The last to arrive must sleep at the top too, since a peak within one tick is not seen.
 	start_escaping job --mem 64M -- await "$WORK/go" fork 3 burn 300ms hold 30M meet 4 \
-		free all ready "$WORK/pids" await "$WORK/end"
+		sleep 20ms free all ready "$WORK/pids" await "$WORK/end"
 	client=$!
 	wait_for grep -q 'not limited, suspended or ended' "$WORK/job.out"
 	is_v1 || wait_for job_has job 'followed_cgroups[0]' "$BOX"
