@@ -81,7 +81,7 @@ start_slurm() {
 
 	mkdir -p "$SLURM"/{state,n3} /run/{munge,dbus}
 	wait_for drop_v1_freezer
-	cp /ballast/build/spank_ballast.so "$SLURM"
+	cp /run/guest/spank_ballast.so "$SLURM"
 	echo '127.0.0.1 localhost node1' >"$SLURM/hosts"
 	mount --bind "$SLURM/hosts" /etc/hosts
 	# Slurm resolves with AI_ADDRCONFIG, for which 127.0.0.1 alone does not count.
