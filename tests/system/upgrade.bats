@@ -232,7 +232,8 @@ history_is_migrated() {
 	assert_equal "$(ballast events --since 1h --user bob --type end | grep -c past)" 1
 	run -0 ballast events --recording /var/lib/ballast/recording --user bob --json
 	# Under systemd he also has a login, whose end is his event too.
-	assert_equal "$(grep -v '(bob) is over' <<<"$output" | grep -o '"type":"[a-z]*"' | paste -sd ' ')" '"type":"start" "type":"end"'
+	! has_systemd || output=$(sed '0,/(bob) is over/{//d}' <<<"$output")
+	assert_equal "$(grep -o '"type":"[a-z]*"' <<<"$output" | paste -sd ' ')" '"type":"start" "type":"end"'
 }
 
 @test "a job's own CPU, of whose taking the journal has no pins, is given back" {

@@ -23,8 +23,7 @@ sum_of() {
 	session alice ballast run --name over -- workload burn 1s
 	background session alice ballast run --name going --cpus 2 -- workload burn 1s ready "$WORK/burnt" sleep forever
 	wait_for test -s "$WORK/burnt"
-	# The tick that a login's start may lose is over 1% of a shorter burn.
-	log_in bob burn 1s
+	log_in bob burn 300ms
 
 	assert_equal "$(used alice jobs) $(used alice logins) $(used alice unsplit_login_cpu_ns)" '2 1 0'
 	assert_near "$(used alice cpu_ns)" "$(kernel_cpu_ns "$slice")" 1
