@@ -145,6 +145,17 @@ int credit_group(__u64 *arguments)
 	return add_cpu_time(arguments[0], arguments[1]);
 }
 
+/* Takes a group and a change to its CPU time, of either sign. Those around it were counting. */
+SEC("raw_tp")
+int adjust_group(__u64 *arguments)
+{
+	struct group_record *record = find_group(arguments[0]);
+
+	if (record)
+		atomic_add(&record->cpu_ns, arguments[1]);
+	return 0;
+}
+
 /* Takes a group that was not watched from its start. */
 SEC("raw_tp")
 int mark_late(__u64 *arguments)

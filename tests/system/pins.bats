@@ -23,6 +23,24 @@ is_unloaded() {
 	assert_matches "$(is_loaded "$1" 2>&1)" "get by id \($1\): No such file"
 }
 
+@test "a thread that runs while its cgroup is taken up loses no CPU time, and gains none" {
+	local busy kernel
+
+	# The sleepers are taken up first, which gives it time to run.
+	mkdir -p $TOP/crowded/inner
+	start_in $TOP/crowded threads 400 ready "$WORK/crowd" sleep forever
+	start_in $TOP/crowded/inner ready "$WORK/busy" burn forever
+	busy=$!
+	wait_for test -s "$WORK/crowd" -a -s "$WORK/busy"
+
+	start_agent --observe --watch=$TOP/crowded
+	kill -KILL "$busy"
+	wait_for job_has crowded tasks 401
+	wait_for test ! -e "/proc/$busy"
+	kernel=$(kernel_cpu_ns $TOP/crowded)
+	assert_between "$(job_field crowded cpu_ns)" "$kernel - 1100000" "$kernel + 1100000"
+}
+
 @test "what ran before the agent is covered, in nested cgroups that come and go" {
 	local early program held
 

@@ -4,73 +4,13 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <linux/magic.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/file.h"
 #include "measure/internal.h"
 
 /* A job's first process runs for a moment before it is watched. More than this is a real past. */
 #define LATE_AFTER_CPU_NS (100 * NS_PER_MS)
-
-uint64_t group_id_number(struct group_id id)
-{
-	if (id.job == 0 || id.job > UINT32_MAX)
-		return 0;
-	return group_number((struct group_key){ id.job, (__s32)id.step });
-}
-
-/* Where the group is in the table, or would be. */
-static size_t group_position(const struct probes *probes, uint64_t number)
-{
-	return LOWER_BOUND(i, probes->group_count, probes->groups[i].number < number);
-}
-
-struct watched_group *group_find(const struct probes *probes, uint64_t number)
-{
-	size_t i = group_position(probes, number);
-
-	return i < probes->group_count && probes->groups[i].number == number ? &probes->groups[i] :
-									       NULL;
-}
-
-static void table_add(struct probes *probes, struct watched_group group)
-{
-	size_t i = group_position(probes, group.number);
-
-	probes->groups = xreallocarray(probes->groups, probes->group_count + 1, sizeof(group));
-	memmove(&probes->groups[i + 1], &probes->groups[i],
-		(probes->group_count - i) * sizeof(group));
-	probes->groups[i] = group;
-	probes->group_count++;
-}
-
-static void table_remove(struct probes *probes, uint64_t number)
-{
-	size_t i = group_position(probes, number);
-
-	probes->group_count--;
-	memmove(&probes->groups[i], &probes->groups[i + 1],
-		(probes->group_count - i) * sizeof(probes->groups[0]));
-}
-
-int group_read_record(const struct probes *probes, uint64_t number, struct group_record *ret)
-{
-	return bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.jobs), &number, ret);
-}
-
-struct pending_time pending_read(const volatile struct pending_time *slot)
-{
-	struct pending_time seen = { .group = slot->group };
-
-	atomic_thread_fence(memory_order_acquire);
-	seen.cpu_ns = slot->cpu_ns;
-	atomic_thread_fence(memory_order_acquire);
-	if (group_number(slot->group) != group_number(seen.group))
-		seen.cpu_ns = 0;
-	return seen;
-}
 
 /* What the CPUs hold for the group itself and have not added to its record. */
 static uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number)
@@ -105,10 +45,10 @@ void groups_adopt(struct probes *probes)
 		if (group_read_record(probes, number, &record) < 0)
 			continue;
 		add_memory_record(probes, number, BPF_NOEXIST);
-		table_add(probes,
-			  (struct watched_group){ .number = number,
-						  .parent = group_number(record.parent),
-						  .adopted = true });
+		group_table_add(probes,
+				(struct watched_group){ .number = number,
+							.parent = group_number(record.parent),
+							.adopted = true });
 	}
 }
 
@@ -148,19 +88,6 @@ int probes_find_memcg(struct probes *probes, const char *cgroup, struct memcg_id
 		return r;
 	*ret = probes->bpf->bss->found_memcg;
 	return ret->address ? 0 : -ENOENT;
-}
-
-/* NO_VALUE in a v1 hierarchy without the cpuacct controller. */
-static uint64_t cpu_used_before_ns(const struct found_cgroup *cgroup)
-{
-	uint64_t used;
-
-	if (cgroup->key.hierarchy)
-		return attribute_read_u64(cgroup->path, "cpuacct.usage", &used) < 0 ? NO_VALUE :
-										      used;
-	if (attribute_read_field(cgroup->path, "cpu.stat", "usage_usec", &used) < 0)
-		return NO_VALUE;
-	return used * NS_PER_US;
 }
 
 /* -ESRCH if a thread in the list has no record. */
@@ -225,7 +152,7 @@ static int insert_group(struct probes *probes, uint64_t number, const struct gro
 
 	if (r < 0)
 		return r;
-	table_add(
+	group_table_add(
 		probes,
 		(struct watched_group){ .number = number, .parent = group_number(record->parent) });
 	r = add_memory_record(probes, number, BPF_ANY);
@@ -250,7 +177,7 @@ static unsigned group_depth(const struct probes *probes, uint64_t number)
 static int add_group(struct probes *probes, uint64_t number, const struct found_cgroup *cgroup,
 		     pid_t leader, bool on_time)
 {
-	uint64_t before_ns = cpu_used_before_ns(cgroup);
+	uint64_t before_ns = cgroup_cpu_ns(cgroup);
 	struct group_record record = {
 		.parent = group_key_of(cgroup->group),
 		.cgroup = cgroup->key,
@@ -270,6 +197,8 @@ static int add_group(struct probes *probes, uint64_t number, const struct found_
 		r = group_read_record(probes, number, &record);
 	if (r < 0)
 		return r;
+	if (before_ns != NO_VALUE)
+		past_match(probes, group_find(probes, number), cgroup, 0, before_ns);
 	if (before_ns == NO_VALUE ? record.tasks > (leader != 0) :
 				    !on_time && before_ns > LATE_AFTER_CPU_NS)
 		return run_request(probes, mark_late, number);
@@ -302,7 +231,8 @@ static void remove_group(struct probes *probes, uint64_t number)
 		return;
 	parent = group_number(record.parent);
 	stop_following(probes, group_find(probes, number));
-	table_remove(probes, number);
+	past_forget(group_find(probes, number));
+	group_table_remove(probes, number);
 	bpf_map_delete_elem(bpf_map__fd(bpf->maps.cgroups), &record.cgroup);
 	if (bpf_map_lookup_elem(bpf_map__fd(bpf->maps.leaders), &record.leader_pid, &led) == 0 &&
 	    led == number)
@@ -390,14 +320,15 @@ int group_add_inside(struct probes *probes, uint64_t number, uint64_t parent,
 int probes_move_watch(struct probes *probes, struct group_id id, const char *path,
 		      struct error *error)
 {
-	uint64_t number = group_id_number(id), before_ns;
+	uint64_t number = group_id_number(id), before_ns, elsewhere_ns;
 	struct group_record record;
 	struct found_cgroup cgroup = {};
 	int r = cgroup_find(probes, path, &cgroup, error);
 
 	if (r < 0 || is_group_of(probes, number, &cgroup.key))
 		return r;
-	before_ns = cpu_used_before_ns(&cgroup);
+	before_ns = cgroup_cpu_ns(&cgroup);
+	elsewhere_ns = group_counted_ns(probes, number);
 	io_release(probes, number);
 	r = group_read_record(probes, number, &record) ?: run_request(probes, set_cgroup, number);
 	if (r == 0) {
@@ -409,9 +340,13 @@ int probes_move_watch(struct probes *probes, struct group_id id, const char *pat
 	io_watch(probes, number, path);
 	run_request(probes, set_parent, number, cgroup.group, false);
 	group_find(probes, number)->parent = cgroup.group;
-	run_request(probes, credit_group, number, before_ns == NO_VALUE ? 0 : before_ns);
+	run_request(probes, adjust_group, number, before_ns == NO_VALUE ? 0 : before_ns);
 	take_in_groups(probes, number, cgroup.group);
 	regroup_tree(probes, &cgroup);
+	/* What its tasks outside the cgroup have run meanwhile is no excess. */
+	if (before_ns != NO_VALUE)
+		past_match(probes, group_find(probes, number), &cgroup, elsewhere_ns,
+			   record.tasks > 0 ? 0 : before_ns);
 	return 0;
 }
 

@@ -11,6 +11,15 @@
 #include "ballast.skel.h"
 
 /* The agent's side of an entry in `jobs`. */
+/* Of a group whose CPU time may still lack some from the moment when it was taken up. */
+struct past {
+	char *path; /* of its cgroup. NULL: nothing is in doubt */
+	bool is_v1;
+	unsigned comparisons;
+	uint64_t elsewhere_ns; /* what the group had used before it had this cgroup */
+	int64_t doubt_ns; /* the most that it may lack */
+};
+
 struct watched_group {
 	uint64_t number; /* see group_number() */
 	uint64_t parent;
@@ -19,6 +28,7 @@ struct watched_group {
 	uint64_t scanned_cpu_ns; /* cpu_ns when its memory was last read */
 	uid_t cron_uid; /* 0: none */
 	uint64_t sampled_cpu_ns; /* the sum that probes_sample() is making */
+	struct past past;
 };
 
 struct probes {
@@ -100,8 +110,27 @@ int group_add_inside(struct probes *probes, uint64_t number, uint64_t parent,
 /* Puts each task in and under the cgroup in the group that it now belongs in. */
 int regroup_tree(struct probes *probes, const struct found_cgroup *cgroup);
 
+/* The kernel's count. NO_VALUE in a v1 hierarchy without the cpuacct controller. */
+uint64_t cgroup_cpu_ns(const struct found_cgroup *cgroup);
+
+/* Ours, up to the scheduler's last look at each running task. */
+uint64_t group_counted_ns(struct probes *probes, uint64_t number);
+
+/*
+ * Once the cgroup's tasks are all in the group: makes its CPU time the cgroup's and `elsewhere_ns`,
+ * however they ran while they were put there. It takes away `returnable_ns` at most.
+ */
+void past_match(struct probes *probes, struct watched_group *group,
+		const struct found_cgroup *cgroup, uint64_t elsewhere_ns, uint64_t returnable_ns);
+
+/* At each sample. It does nothing unless the cgroup was too busy for past_match() to be sure. */
+void past_refine(struct probes *probes, struct watched_group *group);
+void past_forget(struct watched_group *group);
+
 void groups_adopt(struct probes *probes);
 struct watched_group *group_find(const struct probes *probes, uint64_t number);
+void group_table_add(struct probes *probes, struct watched_group group);
+void group_table_remove(struct probes *probes, uint64_t number);
 int group_read_record(const struct probes *probes, uint64_t number, struct group_record *ret);
 
 /* 0 for an id that the maps cannot hold. */

@@ -221,6 +221,8 @@ void probes_close(struct probes *probes)
 	file_calls_close(probes->file_calls);
 	ballast_bpf__destroy(probes->bpf);
 	free(probes->cpu_times);
+	for (size_t i = 0; i < probes->group_count; i++)
+		past_forget(&probes->groups[i]);
 	free(probes->groups);
 	free(probes->cgroup_is_held);
 	free(probes);

@@ -52,6 +52,7 @@ int probes_sample(struct probes *probes, uint64_t job)
 
 		if (!is_of_job(&probes->groups[i], job))
 			continue;
+		past_refine(probes, &probes->groups[i]);
 		r = group_read_record(probes, probes->groups[i].number, &record);
 		if (r < 0)
 			return r;
