@@ -214,8 +214,10 @@ void usage_continue_from(struct group *group, const struct group *earlier)
 
 	leave_out_waits(group, earlier);
 	/* Where the kernel keeps no such count, the maps have begun at 0. */
-	if (group->usage.cpu_ns == NO_VALUE || group->usage.cpu_ns < counted_ns)
+	if (group->usage.cpu_ns == NO_VALUE || group->usage.cpu_ns < counted_ns / 2)
 		return;
+	/* A count that was taken up from a busy cgroup may be a moment behind the earlier one. */
+	counted_ns = MIN(counted_ns, group->usage.cpu_ns);
 	group->rates.cpu_offset_ns = -(int64_t)counted_ns;
 	group->rates.tick_cpu_ns = group->usage.cpu_ns -= counted_ns;
 }
