@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Containers, pods and watched cgroups are found, named and measured. */
 #include "agent/container_checks.h"
+#include "agent/node/parts.h"
 
 static const char *step_field(const char *job, size_t index, const char *key)
 {
@@ -450,6 +451,26 @@ SCENARIO(a_cgroup_that_is_watched_again_leaves_out_its_earlier_record)
 	assert_near(job_number("1", "cpu_ns"), 100e9, 1e8);
 	assert_near(job_number("2", "cpu_ns"), 100e9, 1e8);
 	assert_near(job_number("3", "cpu_ns"), 10e9, 1e8);
+}
+
+SCENARIO(a_count_that_begins_a_moment_behind_the_earlier_record_repeats_none_of_it)
+{
+	static const char *const settings = "[watch backup] Path=system.slice/backup.service";
+	struct sim_process *process;
+
+	boot(.systemd = true);
+	start_agent(settings);
+	process = start_container("system.slice/backup.service", ROOT, .load = 1);
+	pass_seconds(100);
+	set_load(process, 0);
+	reload_agent("");
+	pass_seconds(2);
+	process->cgroups[MEMORY]->cpu_ns -= 4 * NS_PER_MS;
+	reload_agent(settings);
+	pass_seconds(2);
+	set_load(process, 1);
+	pass_seconds(10);
+	assert_near(job_number("2", "cpu_ns"), 10e9, 1e8);
 }
 
 SCENARIO(only_a_watched_cgroup_that_has_ended_leaves_its_tmpfs_behind)
