@@ -5,6 +5,7 @@
 # guest: systemd cgroup=hybrid kernels=5.10 matrix
 
 load helpers
+load figures
 
 MIB=$((1 << 20))
 SLICE=/sys/fs/cgroup/$(! is_v1 || echo memory/)user.slice/user-2001.slice
@@ -79,4 +80,31 @@ login_between() {
 	wait_for test -s "$WORK/more"
 	wait_for login_between anon_bytes "129 * MIB" "135 * MIB"
 	login_between anon_peak_bytes "129 * MIB" "135 * MIB"
+}
+
+@test "a busy login that joins its user's cron job adds just its slice's CPU time" {
+	local slice=/sys/fs/cgroup/user.slice/user-2001.slice cron_ns before ours
+
+	! is_v1 || skip 'the memory hierarchy of cgroup v1 keeps no CPU time'
+	start_agent
+	start_cron "alice workload burn 300ms ready $WORK/job sleep forever"
+	wait_for test -s "$WORK/job"
+	wait_for grep -q '^State:.S' "/proc/$(<"$WORK/job")/status"
+	wait_for login_between cpu_ns 300000000 20000000000
+	cron_ns=$(job_field alice cpu_ns)
+
+	# The sleepers are taken up first, which gives the busy one time to run.
+	kill -STOP "$AGENT_PID"
+	background systemd-run --quiet --scope --slice user-2001.slice sh -c \
+		"workload threads 400 ready $WORK/crowd sleep forever &
+		workload await $WORK/crowd; workload ready $WORK/busy burn forever; wait"
+	wait_for test -s "$WORK/busy"
+	kill -CONT "$AGENT_PID"
+	wait_for login_between tasks 400 410
+	kill -KILL "$(<"$WORK/busy")"
+	wait_for test ! -e "/proc/$(<"$WORK/busy")"
+	before=$(kernel_cpu_ns $slice)
+	ours=$(job_field alice cpu_ns)
+	assert_between "$ours" "$cron_ns + $before - 1100000" \
+		"$cron_ns + $(kernel_cpu_ns $slice) + 1100000"
 }
