@@ -10,7 +10,6 @@
 
 #include "ballast.skel.h"
 
-/* The agent's side of an entry in `jobs`. */
 /* Of a group whose CPU time may still lack some from the moment when it was taken up. */
 struct past {
 	char *path; /* of its cgroup. NULL: nothing is in doubt */
@@ -20,6 +19,7 @@ struct past {
 	int64_t doubt_ns; /* the most that it may lack */
 };
 
+/* The agent's side of an entry in `jobs`. */
 struct watched_group {
 	uint64_t number; /* see group_number() */
 	uint64_t parent;
