@@ -102,3 +102,10 @@ make_up_guests() {
 	file_is booted $'long\nshort'
 	assert_contains "$output" '3 passed, 0 failed'
 }
+
+@test "a word that is not one of the three make targets runs no test" {
+	make_up_guests
+	BALLAST_ONLY=plain run -2 tools/test --help 6.1
+	assert_contains "$output" 'check|test|matrix'
+	test ! -e booted
+}
