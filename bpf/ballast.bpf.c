@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* All that measures is one object. docs/measurement.md explains how. */
+/* All that measures is one object. docs/internals/measurement.md explains how. */
 
 #include "file_calls.h"
 #include "hooks.h"

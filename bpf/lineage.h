@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Where a task's descent, and not its cgroup, says which group it is in. See docs/following.md. */
+/* Where a task's descent, and not its cgroup, says which group it is in.
+ * See docs/reference/following.md. */
 
 #include "outside.h"
 

@@ -2,7 +2,8 @@
 #pragma once
 /*
  * What the BPF programs and the agent share. The pinned maps outlive the agent, so any change to
- * their keys, values or meaning needs a new MAPS_LAYOUT_VERSION. docs/formats.md describes them.
+ * their keys, values or meaning needs a new MAPS_LAYOUT_VERSION. docs/internals/formats.md
+ * describes them.
  */
 
 #include <linux/types.h>

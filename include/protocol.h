@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Where the agent is found, and the limits of its socket. docs/protocol.md has the messages. */
+/* Where the agent is found, and the limits of its socket. docs/reference/protocol.md has the
+ * messages. */
 
 #define PROTOCOL_VERSION 1
 

@@ -2,7 +2,7 @@
 #pragma once
 /*
  * The survey of processes, for the node's recording. None of this is pinned: each agent begins
- * with a survey of everything. See docs/recording.md.
+ * with a survey of everything. See docs/reference/recording.md.
  */
 
 #include "maps.h"

@@ -20,7 +20,7 @@ manuals: $(MANUALS)
 # A build for another architecture takes the help from the native one.
 HELP_FROM ?= $(BUILD)
 scdoc = >$@.scd && scdoc <$@.scd >$@.new && mv $@.new $@
-$(BUILD)/man/ballast.conf.5: docs/settings.md packaging/man/from-markdown.awk | build/checked
+$(BUILD)/man/ballast.conf.5: docs/reference/settings.md packaging/man/from-markdown.awk | build/checked
 	$(call step,MAN)awk -v version=$(VERSION) -f packaging/man/from-markdown.awk $< $(scdoc)
 $(BUILD)/man/%.1: $(HELP_FROM)/% packaging/man/from-help
 	$(call step,MAN)packaging/man/from-help $< 1 $(VERSION) $(scdoc)

@@ -18,7 +18,7 @@ ifneq ($(filter lint-files,$(MAKECMDGOALS)),)
 lint-files: $(call stamps,format,$(LINT_C)) $(call stamps,shell,$(LINT_SHELL)) \
 	$(call stamps,tidy,$(filter %.bpf.c,$(LINT_C)) $(filter-out bpf/% %.h,$(LINT_C))) \
 	$(if $(SKELETON),bpf-arm64) $(call objects,user/* user/*/*)
-	@! grep -L SPDX-License-Identifier $(LINT_C) $(LINT_SHELL) </dev/null | \
+	@! grep -L SPDX-License-Identifier Makefile $(LINT_C) $(LINT_SHELL) | \
 		sed 's/$$/: no SPDX line/' | grep .
 	@tools/check-assertions $(filter tests/%.bats tests/%.bash,$(FILES))
 	@tools/check-links $(filter %.md,$(FILES))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# docs/settings.md as scdoc's input for ballast.conf(5). A table's row becomes a tagged paragraph.
+# docs/reference/settings.md as scdoc's input for ballast.conf(5). A table's row becomes a tagged paragraph.
 
 function inline(text) {
 	gsub(/\\\|/, "|", text)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# The whole agent on a made-up node. See docs/testing.md.
+# The whole agent on a made-up node. See docs/internals/simulated-node.md.
 
 AGENT_OBJECTS := $(filter-out %/main.o,$(call objects,user/agent user/agent/*))
 NODE_OBJECTS := $(call objects,tests/agent/node)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* What the agent keeps is bounded, whatever its clients and helpers do. See docs/safety.md. */
+/* What the agent keeps is bounded, whatever its clients and helpers do.
+ * See docs/reference/safety.md. */
 
 #include <sys/eventfd.h>
 #include <sys/resource.h>

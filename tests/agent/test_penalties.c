@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Bursts and penalties in the whole agent. See docs/login-node.md. */
+/* Bursts and penalties in the whole agent. See docs/reference/logins.md. */
 
 #include "agent/scenario.h"
 

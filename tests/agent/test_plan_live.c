@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Victims=planner, and the request behind ballast plan preempt --live. See docs/planner.md. */
+/* Victims=planner, and the request behind ballast plan preempt --live.
+ * See docs/reference/planner.md. */
 
 #include "agent/scenario.h"
 #include "config/snapshot_file.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Jobs that wait for each other through a pipe or a file lock. See docs/preemption.md. */
+/* Jobs that wait for each other through a pipe or a file lock. See docs/reference/preemption.md. */
 
 #include "agent/node/parts.h"
 #include "agent/scenario.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* What makes a job wait, and what it is told of that. See docs/preemption.md. */
+/* What makes a job wait, and what it is told of that. See docs/reference/preemption.md. */
 
 #include "agent/scenario.h"
 

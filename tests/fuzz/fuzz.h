@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What the fuzz targets share. See docs/testing.md, "Fuzzing". */
+/* What the fuzz targets share. See docs/internals/fuzzing.md. */
 
 #include "base/error.h"
 

@@ -20,7 +20,7 @@
 
 #define CLIENTS 3
 #define PADDING_BYTES 30000
-#define SILENCE_LIMIT_NS (30 * NS_PER_SEC) /* the agent's, as docs/protocol.md gives it */
+#define SILENCE_LIMIT_NS (30 * NS_PER_SEC) /* the agent's */
 
 struct caller {
 	struct sim_process *process, *child; /* one that the agent has not taken for a command */

@@ -95,8 +95,8 @@ make_up_rhel() {
 
 	while read -r group apt dnf _; do
 		[[ $group == build ]] || continue
-		grep -qwF "$apt" "$ROOT/docs/install.md" || fail "docs/install.md lacks $apt"
-		grep -qwF "$dnf" "$ROOT/docs/install.md" || fail "docs/install.md lacks $dnf"
+		grep -qwF "$apt" "$ROOT/docs/guides/install.md" || fail "docs/guides/install.md lacks $apt"
+		grep -qwF "$dnf" "$ROOT/docs/guides/install.md" || fail "docs/guides/install.md lacks $dnf"
 		grep -q "^BuildRequires:.* $dnf\b" "$ROOT/packaging/ballast.spec" || fail "the spec lacks $dnf"
 	done <"$ROOT/tools/packages"
 }

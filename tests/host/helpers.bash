@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # What every host test loads. These run on your machine, so they enforce nothing, and they touch
-# only their own files, ports and processes. See docs/testing.md.
+# only their own files, ports and processes. See docs/internals/testing.md.
 
 bats_require_minimum_version 1.5.0
 

@@ -72,7 +72,7 @@ rules_are_healthy() {
 	run -0 promtool check metrics <text
 	[[ ! $output ]]
 	while read -r _ _ name _; do
-		assert_contains "$(<"$ROOT/docs/metrics.md")" "\`${name/#ballast_user_/ballast_}\`"
+		assert_contains "$(<"$ROOT/docs/reference/metrics.md")" "\`${name/#ballast_user_/ballast_}\`"
 	done < <(grep '^# TYPE' text)
 	assert_contains "$(<text)" $'\nballast_cpu_frequency_hertz{cpu="0"} 2400000000\n'
 	assert_contains "$(<text)" $'\nballast_jobs_cpu_seconds_total{source="run"} 7200.5\n'

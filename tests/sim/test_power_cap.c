@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * The live cap on many seeded nodes, beside two baselines and an oracle. Everything is judged on
- * true watts, not the meter's. docs/figures.md gives the method, and the variables read here.
+ * true watts, not the meter's. docs/internals/figures.md gives the method, and the variables read
+ * here.
  */
 #include "sim/power_rivals.h"
 

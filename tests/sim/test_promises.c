@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * The seven promises of docs/preemption.md, as invariants of every round of seeded workloads. The
- * checks work from the simulated jobs' own state, and share no code with the scheduler.
+ * The seven promises of docs/reference/preemption.md, as invariants of every round of seeded
+ * workloads. The checks work from the simulated jobs' own state, and share no code with the
+ * scheduler.
  */
 
 #include "sim/workload.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The rules of docs/planner.md word for word, quadratic loops and all, to check the planner by. */
+/* The rules of docs/reference/planner.md word for word, quadratic loops and all, to check the
+ * planner by. */
 
 #include "policy/preempt/planner.h"
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Types the commands of docs/lone-server.md, in logins that logind ends, beside the packaged unit.
+# Types the commands of docs/guides/lab-server.md, in logins that logind ends, beside the packaged unit.
 # guest: systemd kernels=6.12 cpus=4 memory=8192
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
@@ -7,7 +7,7 @@ load helpers
 load service
 
 export TEST_SECONDS=300
-GUIDE=/ballast/docs/lone-server.md
+GUIDE=/ballast/docs/guides/lab-server.md
 
 # Not every guest's userland has useradd.
 add_carol() {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# What every system test loads. docs/testing.md lists it all.
+# What every system test loads. docs/internals/testing.md lists it all.
 # Starting a program takes 20 ms under emulation, so these use the shell's builtins where they can.
 
 if [[ ! -d /run/guest ]]; then

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# The kernel holds jobs to the ceilings of docs/memory.md.
+# The kernel holds jobs to the ceilings of docs/reference/memory.md.
 # guest: plain
 # guest: cgroup=v1 kernels=6.1
 # guest: cgroup=v1 kernels=5.10 matrix

@@ -6,7 +6,7 @@
 load helpers
 load slurm
 
-# What Slurm sets and ballast does not. docs/slurm-scripts.md has the same list.
+# What Slurm sets and ballast does not. docs/reference/slurm-scripts.md has the same list.
 ONLY_SLURMS=':SLURM_(NODE_ALIASES|PRIO_PROCESS|TOPOLOGY_ADDR.*|WORKING_CLUSTER|EXPORT_ENV|GET_USER_ENV|OPEN_MODE)='
 # Slurm writes this to a job's output when emulation makes its own clean-up slow.
 SLOW_CLEAN_UP=':slurmstepd-NODE: error: Timeout waiting for .* to become empty'

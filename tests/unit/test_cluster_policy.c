@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The rules of docs/cluster.md, on its example layout: 20 nodes of 100 to 400 W in two racks. */
+/* The rules of docs/reference/cluster.md, on its example layout: 20 nodes of 100 to 400 W in two
+ * racks. */
 
 #include "config/scenario.h"
 #include "policy/cluster/admit.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* `make bench`: what the agent costs, against its peers in the same run. See docs/figures.md. */
+/* `make bench`: what the agent costs, against its peers in the same run.
+ * See docs/internals/figures.md. */
 
 #include <sys/types.h>
 

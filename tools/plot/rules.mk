@@ -6,4 +6,4 @@ $(BUILD)/plot-power: $(call objects,tools/plot) $(TEST_LIBRARY) $(LIBRARY)
 
 .PHONY: plot
 plot: $(BUILD)/plot-power
-	$< >docs/power.svg
+	$< >docs/images/power.svg

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* ballastd, for whoever runs its loop: main(), or a test. docs/code.md has its shape. */
+/* ballastd, for whoever runs its loop: main(), or a test. docs/internals/code.md has its shape. */
 
 #include "agent/core/state.h"
 

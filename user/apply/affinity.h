@@ -5,7 +5,8 @@
  * was pinned to. These do what later kernels do: a thread gets those CPUs of its pin that are in
  * the set, or the whole set while none is, and has its pin back when the set allows.
  *
- * What has to be known from one change to the next is a text, the record. See docs/formats.md.
+ * What has to be known from one change to the next is a text, the record.
+ * See docs/internals/formats.md.
  */
 
 #include "base/util.h"

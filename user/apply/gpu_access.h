@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Who may open which GPU, whichever way the kernel is told. See docs/gpu-isolation.md. */
+/* Who may open which GPU, whichever way the kernel is told. See docs/reference/gpu-isolation.md. */
 
 #include "apply/device_filter.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The original value of everything that the agent changes and must put back. See docs/formats.md.
+/* The original value of everything that the agent changes and must put back.
+ * See docs/internals/formats.md.
  */
 
 #include "base/error.h"

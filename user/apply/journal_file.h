@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* One copy of the journal, in the format of docs/formats.md. */
+/* One copy of the journal, in the format of docs/internals/formats.md. */
 
 #include "apply/journal_entries.h"
 #include "base/clock.h"

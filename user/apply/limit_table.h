@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Where each limit is written. To add one, see docs/code.md. */
+/* Where each limit is written. To add one, see docs/internals/code.md. */
 
 #include "base/units.h"
 #include "policy/limits.h"

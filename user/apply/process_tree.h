@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-/* Its journal entry is JOURNAL_TREES/SLOT. See docs/formats.md. */
+/* Its journal entry is JOURNAL_TREES/SLOT. See docs/internals/formats.md. */
 #define JOURNAL_TREES "/@guard"
 #define JOURNAL_TREE "tree"
 #define TREE_CGROUP_PREFIX "ballast-guard-"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A connection to the agent. See docs/protocol.md. */
+/* A connection to the agent. See docs/reference/protocol.md. */
 
 #include "base/bytes.h"
 #include "base/error.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* One reading of a GPU, whoever made it, as ballast-gpu reports it. See docs/gpu-drivers.md. */
+/* One reading of a GPU, whoever made it, as ballast-gpu reports it.
+ * See docs/internals/gpu-drivers.md. */
 
 #include "base/field.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The names of a submitted job's files, with Slurm's % patterns. See docs/submit.md. */
+/* The names of a submitted job's files, with Slurm's % patterns. See docs/reference/submit.md. */
 
 #include "base/util.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 /*
  * What a submitted job needs in order to start. ballast submit writes it, the agent stores it
- * unread, and the launcher reads it once it has become the user. See docs/formats.md.
+ * unread, and the launcher reads it once it has become the user. See docs/internals/formats.md.
  */
 
 #include "base/error.h"

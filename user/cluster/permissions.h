@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Who may write which of the cluster's keys in etcd. See docs/cluster.md. */
+/* Who may write which of the cluster's keys in etcd. See docs/reference/cluster.md. */
 
 #include "base/json.h"
 #include "config/settings.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What the cluster keeps in etcd. See docs/formats.md. */
+/* What the cluster keeps in etcd. See docs/internals/formats.md. */
 
 #include "base/json.h"
 #include "policy/cluster/cluster.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Slurm's hostlists: n[01-16,20],gpu3,rack[1-4]n[0-7]. See docs/power-model.md. */
+/* Slurm's hostlists: n[01-16,20],gpu3,rack[1-4]n[0-7]. See docs/reference/power-model.md. */
 
 #include "base/error.h"
 

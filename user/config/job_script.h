@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A job's script, and the words of its #BALLAST and #SBATCH lines. See docs/slurm-scripts.md. */
+/* A job's script, and the words of its #BALLAST and #SBATCH lines.
+ * See docs/reference/slurm-scripts.md. */
 
 #include "base/error.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A power layout file, in Slurm's format. See docs/power-model.md. */
+/* A power layout file, in Slurm's format. See docs/reference/power-model.md. */
 
 #include "config/diagnostics.h"
 #include "config/name_index.h"

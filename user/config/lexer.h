@@ -2,7 +2,7 @@
 #pragma once
 /*
  * Slurm's file syntax, with sections: for ballast.conf, cgroup.conf and power layouts. See
- * docs/settings.md. Keys and sections ignore case, so compare them with strcasecmp().
+ * docs/reference/settings.md. Keys and sections ignore case, so compare them with strcasecmp().
  */
 
 #include "config/diagnostics.h"

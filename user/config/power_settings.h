@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The power keys of ballast.conf. See docs/power.md. */
+/* The power keys of ballast.conf. See docs/reference/power.md. */
 
 #include "policy/power/admission.h"
 

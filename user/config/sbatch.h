@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* sbatch's options, and what becomes of each here. See docs/slurm-scripts.md. */
+/* sbatch's options, and what becomes of each here. See docs/reference/slurm-scripts.md. */
 
 #include "config/job_script.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The file of `ballast plan cluster`: budgets, and what the nodes report. See docs/cluster.md. */
+/* The file of `ballast plan cluster`: budgets, and what the nodes report.
+ * See docs/reference/cluster.md. */
 
 #include "config/site.h"
 

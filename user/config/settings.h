@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* ballast.conf, read and checked. See docs/settings.md. */
+/* ballast.conf, read and checked. See docs/reference/settings.md. */
 
 #include <limits.h>
 
@@ -156,7 +156,8 @@ struct guard_settings {
 	uint64_t kill_after_ns; /* KillAfter; NO_VALUE: never */
 };
 
-/* To add a key, add its field here, its line in config/keys.c and its row in docs/settings.md. */
+/* To add a key, add its field here, its line in config/keys.c and its row in
+ * docs/reference/settings.md. */
 struct settings {
 	uint64_t real_memory_bytes; /* RealMemory */
 	uint64_t system_reserve_bytes; /* SystemReserve */

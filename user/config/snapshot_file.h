@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The planner's snapshot as JSON. See docs/planner.md, "The snapshot file". */
+/* The planner's snapshot as JSON. See docs/reference/planner.md, "The snapshot file". */
 
 #include "base/error.h"
 #include "base/json.h"

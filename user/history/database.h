@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
 /*
- * The SQLite file. See docs/formats.md. A function that finds it damaged returns -EBADMSG, and one
- * that finds a newer format -EPROTONOSUPPORT.
+ * The SQLite file. See docs/internals/formats.md. A function that finds it damaged returns
+ * -EBADMSG, and one that finds a newer format -EPROTONOSUPPORT.
  */
 
 #include "history/series.h"

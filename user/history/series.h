@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A job's use over time, in a bounded number of points however long it runs. See docs/formats.md.
+/* A job's use over time, in a bounded number of points however long it runs.
+ * See docs/internals/formats.md.
  */
 
 #include "base/json.h"

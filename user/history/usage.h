@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Answers a client's `usage`. See docs/usage.md. */
+/* Answers a client's `usage`. See docs/reference/usage.md. */
 
 #include "base/error.h"
 #include "history/query.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What `ballast usage` needs of a job's record. See docs/usage.md. */
+/* What `ballast usage` needs of a job's record. See docs/reference/usage.md. */
 
 #include "base/json.h"
 

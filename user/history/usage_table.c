@@ -29,7 +29,8 @@ union number {
 	uint64_t bits;
 };
 
-/* One blob, because reading a column for each figure took twice as long. See docs/formats.md. */
+/* One blob, because reading a column for each figure took twice as long.
+ * See docs/internals/formats.md. */
 int usage_table_insert(sqlite3_stmt *statement, const json_t *entry, struct error *error)
 {
 	uint8_t packed[HEAD_BYTES + FIGURE_COUNT * sizeof(double)] = { json_get_int(entry,

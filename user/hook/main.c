@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* ballast-hook: the agent's helper that runs the site's Hook for each event. See docs/hook.md. */
+/* ballast-hook: the agent's helper that runs the site's Hook for each event.
+ * See docs/reference/hook.md. */
 
 #include <grp.h>
 #include <poll.h>

@@ -12,5 +12,5 @@ struct launch {
 	const char *script_path;
 };
 
-/* Returns only if it fails, with the step of docs/protocol.md that did. */
+/* Returns only if it fails, with the step of docs/reference/protocol.md that did. */
 int start_job(struct launch *launch, const char **ret_step);

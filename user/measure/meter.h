@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Where the node's watts come from. See docs/meters.md. */
+/* Where the node's watts come from. See docs/reference/meters.md. */
 
 #include "base/file.h"
 #include "measure/rapl_zones.h"

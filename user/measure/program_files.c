@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Finds the executables that ExemptPrograms names. See docs/login-node.md. */
+/* Finds the executables that ExemptPrograms names. See docs/reference/logins.md. */
 
 #include <libgen.h>
 

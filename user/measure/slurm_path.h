@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What a cgroup's path means to Slurm, in each of its layouts. No I/O. See docs/slurm.md. */
+/* What a cgroup's path means to Slurm, in each of its layouts. No I/O. See docs/reference/slurm.md.
+ */
 
 #include "base/job_name.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Every metric, and the field of the agent's answers that it comes from. See docs/metrics.md. */
+/* Every metric, and the field of the agent's answers that it comes from.
+ * See docs/reference/metrics.md. */
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What a job should ask for next time, from what it used. See docs/history.md. */
+/* What a job should ask for next time, from what it used. See docs/reference/history.md. */
 
 #include "policy/oom.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A job's memory and swap ceilings, by Slurm's rule. See docs/memory.md. */
+/* A job's memory and swap ceilings, by Slurm's rule. See docs/reference/memory.md. */
 
 #include "base/util.h"
 

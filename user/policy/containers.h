@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The rules for containers, pods and watched cgroups. See docs/containers.md. */
+/* The rules for containers, pods and watched cgroups. See docs/reference/containers.md. */
 
 #include "base/error.h"
 #include "base/util.h"

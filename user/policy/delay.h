@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The time for which a job was held back, by cause. See docs/slow-jobs.md. */
+/* The time for which a job was held back, by cause. See docs/reference/slow-jobs.md. */
 
 #include "base/util.h"
 

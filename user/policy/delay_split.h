@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Untangles the kernel's overlapping figures for one interval of a job. See docs/slow-jobs.md. */
+/* Untangles the kernel's overlapping figures for one interval of a job.
+ * See docs/reference/slow-jobs.md. */
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Which jobs a submitted job waits for, and when that is met. See docs/submit.md. */
+/* Which jobs a submitted job waits for, and when that is met. See docs/reference/submit.md. */
 
 #include "base/error.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A user's CPU quota over time: bursts, penalties and their forgiveness. See docs/login-node.md. */
+/* A user's CPU quota over time: bursts, penalties and their forgiveness.
+ * See docs/reference/logins.md. */
 
 #include "base/util.h"
 

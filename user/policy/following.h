@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What becomes of a job's processes that leave its cgroup. See docs/following.md. */
+/* What becomes of a job's processes that leave its cgroup. See docs/reference/following.md. */
 
 #include "base/units.h"
 #include "policy/limits.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What a policy, a set of CPUs that share a frequency, is set to. See docs/frequency.md. */
+/* What a policy, a set of CPUs that share a frequency, is set to. See docs/reference/frequency.md.
+ */
 
 #include "policy/frequency_request.h"
 

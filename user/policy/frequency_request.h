@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A job's --cpu-freq, in Slurm's grammar: p1[-p2][:governor]. See docs/frequency.md. */
+/* A job's --cpu-freq, in Slurm's grammar: p1[-p2][:governor]. See docs/reference/frequency.md. */
 
 #include "base/error.h"
 

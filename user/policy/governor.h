@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The load governor: one step for one set of CPUs, each interval. See docs/frequency.md. */
+/* The load governor: one step for one set of CPUs, each interval. See docs/reference/frequency.md.
+ */
 
 #include "base/util.h"
 

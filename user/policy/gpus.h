@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Which GPUs a job gets, whose a GPU's use is, and when a job is idle. See docs/gpus.md. */
+/* Which GPUs a job gets, whose a GPU's use is, and when a job is idle. See docs/reference/gpus.md.
+ */
 
 #include "base/util.h"
 

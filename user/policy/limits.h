@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What a cgroup's limits should be, from all that has a say. See docs/memory.md and power.md. */
+/* What a cgroup's limits should be, from all that has a say. See docs/reference/memory.md and
+ * power.md. */
 
 #include "policy/ceilings.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Why the kernel killed for memory, and what the job's user can do. See docs/memory.md. */
+/* Why the kernel killed for memory, and what the job's user can do. See docs/reference/memory.md.
+ */
 
 #include "base/util.h"
 

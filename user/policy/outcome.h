@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* How a job ended that the agent did not end itself. See docs/jobs.md. */
+/* How a job ended that the agent did not end itself. See docs/reference/jobs.md. */
 
 #include "base/util.h"
 

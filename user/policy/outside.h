@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What holds the memory that no job does. See docs/memory.md. */
+/* What holds the memory that no job does. See docs/reference/memory.md. */
 
 #include "base/util.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Choosing the CPUs that a job has to itself, for --pin or --cpu-freq. See docs/cpus.md. */
+/* Choosing the CPUs that a job has to itself, for --pin or --cpu-freq. See docs/reference/cpus.md.
+ */
 
 #include "base/cpumask.h"
 #include "policy/frequency.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What the measurements of doctor --probe mean. See docs/probe.md. */
+/* What the measurements of doctor --probe mean. See docs/reference/probe.md. */
 
 #include "base/error.h"
 #include "policy/step_response.h"

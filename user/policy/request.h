@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What a job or a step asks for. See docs/jobs.md. */
+/* What a job or a step asks for. See docs/reference/jobs.md. */
 
 #include "base/error.h"
 #include "policy/limits.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Why a job was slow, and what to do about it. See docs/slow-jobs.md. */
+/* Why a job was slow, and what to do about it. See docs/reference/slow-jobs.md. */
 
 #include "policy/delay.h"
 

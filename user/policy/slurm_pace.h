@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
 /*
- * When a node may ask slurmctld about its jobs. See docs/slurm.md. Each `chance` is a random number
- * from 0 to 1, which keeps nodes out of step.
+ * When a node may ask slurmctld about its jobs. See docs/reference/slurm.md. Each `chance` is a
+ * random number from 0 to 1, which keeps nodes out of step.
  */
 
 #include "base/util.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* When a job is stalled against its soft memory limit. See docs/memory.md. */
+/* When a job is stalled against its soft memory limit. See docs/reference/memory.md. */
 
 #include "policy/limits.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What one user may use of a login node. See docs/login-node.md. */
+/* What one user may use of a login node. See docs/reference/logins.md. */
 
 #include "base/units.h"
 #include "policy/fair_use.h"

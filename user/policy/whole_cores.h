@@ -2,7 +2,7 @@
 #pragma once
 /*
  * A live round only counts CPUs. This makes the count true where jobs own whole cores, so that a
- * start which it orders can be placed, and leaves no job without a CPU. See docs/cpus.md.
+ * start which it orders can be placed, and leaves no job without a CPU. See docs/reference/cpus.md.
  */
 
 #include "policy/preempt/live.h"

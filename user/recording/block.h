@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The unit of the recording's files: each is checked and read by itself. See docs/formats.md. */
+/* The unit of the recording's files: each is checked and read by itself.
+ * See docs/internals/formats.md. */
 
 #include "base/bytes.h"
 

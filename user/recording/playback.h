@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Answers a client's `recorded_frame` or `recorded_events`. See docs/protocol.md. */
+/* Answers a client's `recorded_frame` or `recorded_events`. See docs/reference/protocol.md. */
 
 #include "base/json.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* ballast-slurm: the agent's helper that asks slurmctld about jobs. See docs/slurm.md. */
+/* ballast-slurm: the agent's helper that asks slurmctld about jobs. See docs/reference/slurm.md. */
 
 #include <pwd.h>
 

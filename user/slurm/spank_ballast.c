@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Tells the agent of each step's allocation. See docs/slurm.md.
+ * Tells the agent of each step's allocation. See docs/reference/slurm.md.
  *
  * This runs inside slurmstepd, so it uses libc alone, allocates nothing, exports only its hooks,
  * waits for a bounded time, and always reports success.

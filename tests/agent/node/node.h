@@ -3,7 +3,8 @@
 /*
  * A made-up node behind the seam of base/host.h, on which the whole agent runs in-process. This is
  * what a scenario can do to it. Each action returns once the agent and the node have nothing left
- * to do at that instant, and time passes only when a scenario says so. See docs/testing.md.
+ * to do at that instant, and time passes only when a scenario says so.
+ * See docs/internals/simulated-node.md.
  */
 
 #include "base/json.h"

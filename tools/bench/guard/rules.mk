@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# make bench-guard [CASES='^swap/.*/ballast'] [GUARD_ROUNDS=3]. See docs/guard.md.
+# make bench-guard [CASES='^swap/.*/ballast'] [GUARD_ROUNDS=3]. See docs/reference/guard.md.
 
 CASES ?= .
 GUARD_ROUNDS ?= 1

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The gpus request, and the GPUs in the status. See docs/protocol.md. */
+/* The gpus request, and the GPUs in the status. See docs/reference/protocol.md. */
 
 #include "agent/control/gpus.h"
 

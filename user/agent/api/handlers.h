@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* One handler for each request. See docs/protocol.md. */
+/* One handler for each request. See docs/reference/protocol.md. */
 
 #include "agent/api/server.h"
 #include "agent/loop/cluster.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* What a launcher is told as its job starts. See docs/protocol.md. */
+/* What a launcher is told as its job starts. See docs/reference/protocol.md. */
 
 #include "agent/api/handlers.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The power, power_cap and power_calibrate requests. See docs/protocol.md. */
+/* The power, power_cap and power_calibrate requests. See docs/reference/protocol.md. */
 #include "agent/api/handlers.h"
 
 /* A client that dies must not leave the frequency forced. */

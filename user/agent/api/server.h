@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The socket's connections and their limits. See docs/protocol.md. */
+/* The socket's connections and their limits. See docs/reference/protocol.md. */
 
 #include "agent/jobs/submission.h"
 #include "base/bytes.h"

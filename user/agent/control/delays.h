@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Adds what has held each job back since the last count to its account. See docs/slow-jobs.md. */
+/* Adds what has held each job back since the last count to its account.
+ * See docs/reference/slow-jobs.md. */
 
 #include "agent/control/power.h"
 

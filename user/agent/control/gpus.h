@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Who has which GPUs, and what each job does with them. See docs/gpus.md. */
+/* Who has which GPUs, and what each job does with them. See docs/reference/gpus.md. */
 
 #include "agent/enforce/actions.h"
 #include "agent/jobs/queues.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The CPUs that jobs have to themselves, for --pin or --cpu-freq. See docs/cpus.md. */
+/* The CPUs that jobs have to themselves, for --pin or --cpu-freq. See docs/reference/cpus.md. */
 
 #include "agent/enforce/actions.h"
 #include "agent/sample/snapshot.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The live power cap, admission under it, and each job's energy. See docs/power.md. */
+/* The live power cap, admission under it, and each job's energy. See docs/reference/power.md. */
 
 #include "agent/control/frequency.h"
 #include "agent/control/power_gpus.h"

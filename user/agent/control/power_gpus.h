@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The GPUs as the power cap knows them. See docs/gpu-power.md. */
+/* The GPUs as the power cap knows them. See docs/reference/gpu-power.md. */
 
 #include "agent/enforce/actions.h"
 #include "agent/enforce/gpu_limits.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Has the meters judged, and says which is used and why. See docs/meters.md. */
+/* Has the meters judged, and says which is used and why. See docs/reference/meters.md. */
 
 #include "agent/enforce/actions.h"
 #include "agent/sample/meters.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Why a job waits, and for whom, in words. See docs/preemption.md. */
+/* Why a job waits, and for whom, in words. See docs/reference/preemption.md. */
 
 #include "agent/control/scheduler.h"
 #include "policy/preempt/holders.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Who starts, who waits and who is preempted. See docs/preemption.md. */
+/* Who starts, who waits and who is preempted. See docs/reference/preemption.md. */
 
 #include "agent/control/gpus.h"
 #include "agent/control/power.h"

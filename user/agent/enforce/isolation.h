@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Keeps jobs and logins off the GPUs that are not theirs. See docs/gpu-isolation.md. */
+/* Keeps jobs and logins off the GPUs that are not theirs. See docs/reference/gpu-isolation.md. */
 
 #include "agent/jobs/job.h"
 #include "apply/gpu_access.h"

@@ -31,5 +31,5 @@ static inline void *field_in(const struct field *field, const struct group *grou
 	return (char *)holder + field->offset;
 }
 
-/* A job or a step as clients see it. docs/protocol.md lists the fields. */
+/* A job or a step as clients see it. docs/reference/protocol.md lists the fields. */
 json_t *group_record(const struct agent *agent, const struct group *group);

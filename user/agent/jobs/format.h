@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A job as it is stored. See docs/formats.md. */
+/* A job as it is stored. See docs/internals/formats.md. */
 
 #include "agent/jobs/source.h"
 

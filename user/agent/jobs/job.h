@@ -261,7 +261,7 @@ struct followed_cgroup {
 	bool failing; /* a limit could not be written, and the user knows */
 };
 
-/* What a job has outside its own cgroup. See docs/following.md. */
+/* What a job has outside its own cgroup. See docs/reference/following.md. */
 struct job_following {
 	LIST_HEAD(, followed_cgroup) cgroups;
 	uint64_t next_number;

@@ -2,7 +2,7 @@
 #pragma once
 /*
  * Submissions on disk. Unlike a job's file, a submission's is synced, on a worker: it is what keeps
- * a job from being lost or run twice when the power fails. See docs/formats.md.
+ * a job from being lost or run twice when the power fails. See docs/internals/formats.md.
  */
 
 #include "agent/jobs/submission.h"

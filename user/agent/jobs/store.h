@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Each job in a file of its own, so that the next agent finds it. See docs/formats.md. */
+/* Each job in a file of its own, so that the next agent finds it. See docs/internals/formats.md. */
 
 #include "agent/jobs/index.h"
 

@@ -125,7 +125,7 @@ void job_defer(struct job *job, const char *reason);
 /* The jobs that count against MaxJobs: all, or with a uid other than NO_VALUE that user's. */
 uint64_t jobs_counted(const struct job_index *index, uint64_t uid, bool with_offers);
 
-/* submission_format.c. See docs/formats.md. */
+/* submission_format.c. See docs/internals/formats.md. */
 json_t *submission_to_stored(const struct submission *submission);
 
 /* -EPROTONOSUPPORT for a newer version, and -EBADMSG for what is no submission. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The node's share of a cluster's power budget. See docs/cluster.md. */
+/* The node's share of a cluster's power budget. See docs/reference/cluster.md. */
 
 #include "agent/core/timer.h"
 #include "apply/journal.h"

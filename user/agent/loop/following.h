@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Keeps up with the processes that leave their jobs' cgroups. See docs/following.md. */
+/* Keeps up with the processes that leave their jobs' cgroups. See docs/reference/following.md. */
 
 #include "agent/loop/loop.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The guard, which keeps the node from thrashing. See docs/guard.md. */
+/* The guard, which keeps the node from thrashing. See docs/reference/guard.md. */
 
 #include "agent/enforce/guard.h"
 

@@ -70,7 +70,7 @@ void power_stop(struct agent *agent);
 /* Leaves limits that hold the cap with no agent. Returns whether they include quotas. */
 bool power_leave_unattended(struct agent *agent);
 
-/* power_store.c: what outlives the agent. See docs/formats.md. */
+/* power_store.c: what outlives the agent. See docs/internals/formats.md. */
 void power_load(struct agent *agent);
 int power_save_cap(struct agent *agent, double commanded_watts, struct error *error);
 void power_save_shedding(struct agent *agent);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* What outlives the agent: the commanded cap, and the ceilings in force. See docs/formats.md. */
+/* What outlives the agent: the commanded cap, and the ceilings in force.
+ * See docs/internals/formats.md. */
 #include "agent/loop/loop.h"
 #include "base/file.h"
 #include "base/json_file.h"

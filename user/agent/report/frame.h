@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* A frame of the recording: the node and its jobs over one interval. See docs/recording.md. */
+/* A frame of the recording: the node and its jobs over one interval.
+ * See docs/reference/recording.md. */
 
 #include "agent/core/state.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Gives each event to ballast-hook, which runs the site's Hook for it. See docs/hook.md. */
+/* Gives each event to ballast-hook, which runs the site's Hook for it. See docs/reference/hook.md.
+ */
 
 #include "agent/core/state.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Feeds ballast-recording with frames and events. See docs/recording.md. */
+/* Feeds ballast-recording with frames and events. See docs/reference/recording.md. */
 
 #include "agent/core/state.h"
 

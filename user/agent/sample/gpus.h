@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The node's GPUs in the snapshot. See docs/gpus.md. */
+/* The node's GPUs in the snapshot. See docs/reference/gpus.md. */
 
 #include "base/gpu.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Running steps that depend on one that cannot run. See docs/preemption.md. */
+/* Running steps that depend on one that cannot run. See docs/reference/preemption.md. */
 
 #include "agent/sample/snapshot.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 /*
  * What containers, pods and watched cgroups have in common. Each is an external job: a cgroup that
- * another program makes, writes to and removes. See docs/containers.md.
+ * another program makes, writes to and removes. See docs/reference/containers.md.
  */
 
 #include "agent/sources/sources.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* penalties.json. See docs/formats.md. */
+/* penalties.json. See docs/internals/formats.md. */
 
 #include "agent/core/state_file.h"
 #include "agent/sample/snapshot.h"

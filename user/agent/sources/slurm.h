@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Slurm's jobs, which the agent finds rather than starts. See docs/slurm.md. */
+/* Slurm's jobs, which the agent finds rather than starts. See docs/reference/slurm.md. */
 
 #include "agent/sources/sources.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Asks slurmctld about the node's jobs, through ballast-slurm. See docs/slurm.md. */
+/* Asks slurmctld about the node's jobs, through ballast-slurm. See docs/reference/slurm.md. */
 
 #include "agent/core/helper_call.h"
 #include "agent/sources/slurm.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Where jobs come from. To add a source, see docs/code.md. */
+/* Where jobs come from. To add a source, see docs/internals/code.md. */
 
 #include "agent/loop/loop.h"
 

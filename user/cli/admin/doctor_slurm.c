@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Slurm's side of the set-up, and whether ballast.conf agrees with it. See docs/slurm.md. */
+/* Slurm's side of the set-up, and whether ballast.conf agrees with it. See docs/reference/slurm.md.
+ */
 
 #include "cli/admin/doctor_slurm.h"
 

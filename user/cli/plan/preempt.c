@@ -241,8 +241,9 @@ const struct command plan_preempt_command = {
 	.max_operands = 1,
 	.summary = "Choose the victims of one preemption round",
 	.details = "FILE, or - for standard input, is a JSON snapshot of queues, apps and\n"
-		   "containers. docs/planner.md gives its fields and the rules. With --live an app\n"
-		   "is a job and a container is a step, step 0 being the job's command.",
+		   "containers. docs/reference/planner.md gives its fields and the rules.\n"
+		   "With --live an app is a job and a container is a step, step 0 being the\n"
+		   "job's command.",
 	.example = "ballast plan preempt docs/examples/snapshot.json",
 	.options = {
 		{ "live", NULL, "plan this node's queues as they are now" },

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Nodes under nested budgets, as the leader sees them. See docs/cluster.md. */
+/* Nodes under nested budgets, as the leader sees them. See docs/reference/cluster.md. */
 
 #include "policy/power/model.h"
 

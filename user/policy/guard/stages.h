@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What the guard does to a culprit, and when. See docs/guard.md. */
+/* What the guard does to a culprit, and when. See docs/reference/guard.md. */
 
 #include "policy/guard/turns.h"
 

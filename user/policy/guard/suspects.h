@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Which job or process tree is at fault when the node is short of memory. See docs/guard.md. */
+/* Which job or process tree is at fault when the node is short of memory.
+ * See docs/reference/guard.md. */
 
 #include "policy/guard/trouble.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Whether the node as a whole is in trouble for lack of memory. See docs/guard.md. */
+/* Whether the node as a whole is in trouble for lack of memory. See docs/reference/guard.md. */
 
 #include "base/util.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 /*
  * The processes of a tree that did not fit together come back from swap in turns, or a build would
- * thrash each time that it was thawed. See docs/guard.md.
+ * thrash each time that it was thawed. See docs/reference/guard.md.
  */
 
 #include "policy/guard/suspects.h"

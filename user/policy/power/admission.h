@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Whether a job fits under a power cap, and at which frequency. See docs/power-model.md. */
+/* Whether a job fits under a power cap, and at which frequency. See docs/reference/power-model.md.
+ */
 
 #include "policy/frequency_request.h"
 #include "policy/power/model.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The live cap: sheds as little as keeps the foreseen watts under it. See docs/power.md. */
+/* The live cap: sheds as little as keeps the foreseen watts under it. See docs/reference/power.md.
+ */
 
 #include "policy/power/search.h"
 

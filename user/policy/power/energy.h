@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Whose the measured watts are. See docs/power.md. */
+/* Whose the measured watts are. See docs/reference/power.md. */
 
 #include "policy/power/estimator.h"
 

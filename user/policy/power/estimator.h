@@ -5,7 +5,7 @@
  * a Kalman filter follows the weights. It starts from the node's layout entry, or from a typical
  * server scaled to the first reading. A meter may answer late, or with a mean, so one filter runs
  * for each such timing, and each is believed as far as it foretells the readings. See
- * docs/power.md.
+ * docs/reference/power.md.
  */
 
 #include "policy/power/curve.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What a GPU draws by its lagging sensors, and would draw under another limit. See gpu-power.md. */
+/* What a GPU draws by its lagging sensors, and would draw under another limit.
+ * See docs/reference/gpu-power.md. */
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Puts a live node to the admission rule that `plan power` uses. See docs/power.md. */
+/* Puts a live node to the admission rule that `plan power` uses. See docs/reference/power.md. */
 
 #include "policy/power/admission.h"
 #include "policy/power/estimator.h"

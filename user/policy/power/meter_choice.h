@@ -3,7 +3,7 @@
 /*
  * Which of a node's meters to steer by. The primary, the widest that has ever worked, says what the
  * cap covers. Another stands in for it only with the difference between them added.
- * See docs/meters.md.
+ * See docs/reference/meters.md.
  */
 
 #include "policy/power/meter_judge.h"

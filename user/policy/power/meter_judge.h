@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Whether one meter can be believed. See docs/meters.md. */
+/* Whether one meter can be believed. See docs/reference/meters.md. */
 
 #include "policy/power/meter_repeats.h"
 #include "policy/power/meter_steps.h"

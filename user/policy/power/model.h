@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What nodes draw, by the tables of a power layout. See docs/power-model.md. */
+/* What nodes draw, by the tables of a power layout. See docs/reference/power-model.md. */
 
 #include "base/util.h"
 

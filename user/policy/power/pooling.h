@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Which policies a job moves among. See docs/power.md. */
+/* Which policies a job moves among. See docs/reference/power.md. */
 
 #include "base/cpumask.h"
 #include "policy/power/snapshot.h"

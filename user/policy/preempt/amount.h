@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* Vectors of resources, and the two ways to compare them. See docs/planner.md, "Arithmetic". */
+/* Vectors of resources, and the two ways to compare them. See docs/reference/planner.md,
+ * "Arithmetic". */
 
 #include "base/util.h"
 

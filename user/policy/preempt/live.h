@@ -2,8 +2,9 @@
 #pragma once
 /*
  * Admission and preemption on one node: who starts, who waits, and who is preempted. The planner
- * proposes victims, and this layer keeps the promises of docs/preemption.md whatever it proposes,
- * unless a queue has Victims=planner. Amounts are MiB, and thousandths of a CPU and of a watt.
+ * proposes victims, and this layer keeps the promises of docs/reference/preemption.md whatever it
+ * proposes, unless a queue has Victims=planner. Amounts are MiB, and thousandths of a CPU and of a
+ * watt.
  */
 
 #include "policy/preempt/queue_rules.h"

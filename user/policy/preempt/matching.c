@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * "Matching need to spare" of docs/planner.md, without visiting every pair of apps.
+ * "Matching need to spare" of docs/reference/planner.md, without visiting every pair of apps.
  *
  * A visit that changes anything meets the need, drains the lender or marks its user done, so there
  * are at most apps + users of them. The other visits are never made: the next useful lender is

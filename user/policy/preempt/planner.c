@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* "The round", "Choosing containers" and "The wait before a kill" of docs/planner.md. */
+/* "The round", "Choosing containers" and "The wait before a kill" of docs/reference/planner.md. */
 
 #include "policy/preempt/stages.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
 /* One round of intra-queue preemption, by YARN's rules: a snapshot in, victims out. See
- * docs/planner.md. */
+ * docs/reference/planner.md. */
 
 #include "policy/preempt/amount.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What a [queue] section says about admission and preemption. See docs/preemption.md. */
+/* What a [queue] section says about admission and preemption. See docs/reference/preemption.md. */
 
 #include "policy/preempt/planner.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The order in which waiting and suspended jobs are served. See docs/preemption.md. */
+/* The order in which waiting and suspended jobs are served. See docs/reference/preemption.md. */
 
 #include "policy/preempt/ledger.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* What jobs wait for. To add a resource, see docs/code.md. */
+/* What jobs wait for. To add a resource, see docs/internals/code.md. */
 
 #include "policy/preempt/amount.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* "App order" and "Ideal shares" of docs/planner.md. */
+/* "App order" and "Ideal shares" of docs/reference/planner.md. */
 
 #include "policy/preempt/stages.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* "User limits" of docs/planner.md. */
+/* "User limits" of docs/reference/planner.md. */
 
 #include <math.h>
 
