@@ -52,6 +52,17 @@ struct cgroup___5_10 {
 	struct psi_group psi;
 };
 
+typedef __u32 psi_times_row[1];
+typedef __u64 psi_totals_row[1];
+
+struct psi_group_cpu___nested {
+	psi_times_row times_prev[1];
+};
+
+struct psi_group___nested {
+	psi_totals_row total[1];
+};
+
 struct pt_regs___x86 {
 	unsigned long di, si, ax;
 };
@@ -238,6 +249,21 @@ static __always_inline __u64 cgroup_pressure(__u64 cgroup)
 	if (HAS_FIELD(cgroup___5_10, psi))
 		return FIELD_ADDRESS(cgroup___5_10, cgroup, psi);
 	return HAS_FIELD(cgroup, psi) ? (__u64)READ(cgroup, cgroup, psi) : 0;
+}
+
+/* These arrays have two dimensions. Some builds' BTF flattens them, and other builds' does not. */
+static __always_inline __u64 pressure_totals(__u64 pressure)
+{
+	if (HAS_FIELD(psi_group___nested, total))
+		return FIELD_ADDRESS(psi_group___nested, pressure, total);
+	return FIELD_ADDRESS(psi_group, pressure, total);
+}
+
+static __always_inline __u64 pressure_totalled_times(__u64 counts)
+{
+	if (HAS_FIELD(psi_group_cpu___nested, times_prev))
+		return FIELD_ADDRESS(psi_group_cpu___nested, counts, times_prev);
+	return FIELD_ADDRESS(psi_group_cpu, counts, times_prev);
 }
 
 /* As of this CPU's last tick or switch. 0 in a kernel that is built without the cpu controller. */

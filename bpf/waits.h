@@ -36,7 +36,7 @@ static __always_inline __u32 pressure_state(enum waited_for kind)
 VERIFIED_ONCE __u64 untotalled_ns(__u64 counts, __u64 state, __u64 states_now, __u64 stretch_ns)
 {
 	__u32 ns = read_word(FIELD_ADDRESS(psi_group_cpu, counts, times) + state * sizeof(ns)) -
-		read_word(FIELD_ADDRESS(psi_group_cpu, counts, times_prev) + state * sizeof(ns));
+		read_word(pressure_totalled_times(counts) + state * sizeof(ns));
 
 	ns += stretch_ns * (states_now >> state & 1);
 	return ns < -CLOCK_LAG_LIMIT_NS ? ns : 0;
@@ -82,8 +82,8 @@ static __always_inline bool sample_waits(__u64 cgroup, bool is_idle)
 		return false;
 #pragma unroll
 	for (int kind = 0; kind < WAITED_KINDS; kind++) {
-		found_io.wait_ns[kind] = read_word(FIELD_ADDRESS(psi_group, pressure, total) +
-						   pressure_state(kind) * sizeof(__u64));
+		found_io.wait_ns[kind] =
+			read_word(pressure_totals(pressure) + pressure_state(kind) * sizeof(__u64));
 		weighted_wait_ns[kind] = 0;
 	}
 	now_ns = is_idle ? 0 : scheduler_clock_ns();
