@@ -33,7 +33,7 @@ setup() {
 	assert_matches "$(MANWIDTH=200 man -M "$root/opt/ballast/share/man" ballast)" $'--mem SIZE\n +memory, such as'
 	assert_matches "$(MANWIDTH=200 man -M "$root/opt/ballast/share/man" ballast)" $'-d, --dependency LIST\n +after,'
 	output_is 0 "$root/opt/ballast/libexec/ballast/slurm-stand-ins/srun" printenv SLURM_PROCID
-	assert_contains "$(man -M "$root/opt/ballast/share/man" ballast.conf)" 'StallTimeout (default: 30s)'
+	assert_matches "$(man -M "$root/opt/ballast/share/man" ballast.conf)" $'StallTimeout\n[^:]+Default: 30s\.\n+ +StallTimeout=2m'
 	make -s SANITIZE= uninstall DESTDIR="$root" PREFIX=/opt/ballast
 	output_is '' find "$root/opt" -type f
 }
