@@ -2,18 +2,15 @@
 /* Measuring eight GPUs, against nvtop on the same stand-in for NVIDIA's library. */
 
 #include <pty.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "base/client.h"
 #include "base/file.h"
 #include "bench.h"
 #include "protocol.h"
 
 #define GPUS 8
-#define WINDOWS 3 /* after each start */
 #define WINDOW_SECONDS 3
-#define STARTS 3 /* of each agent, in turns */
+#define STARTS 9 /* of each agent, in turns */
 #define CPU_TARGET 0.1
 #define MEMORY_TARGET_MIB 0.5
 
@@ -87,37 +84,19 @@ static pid_t start_nvtop(char *nvtop, bool once, pid_t *ret_reader)
 
 static double run_nvtop_ms(char *nvtop)
 {
-	struct rusage used;
 	pid_t reader;
-	int status;
+	double ns = wait_for_cpu_ns(start_nvtop(nvtop, true, &reader), nvtop);
 
-	if (wait4(start_nvtop(nvtop, true, &reader), &status, 0, &used) < 0 || status != 0)
-		die("%s failed", nvtop);
 	waitpid(reader, NULL, 0);
-	return (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e3 +
-		(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e3;
+	return ns / 1e6;
 }
 
-static pid_t find_gpu_helper(pid_t agent)
+void check_busy_gpus(size_t expected)
 {
-	AUTO_FREE char *parent = xasprintf("%d", agent);
-	AUTO_FREE char *pid = first_line_of(
-		(char *[]){ "pgrep", "--parent", parent, "--exact", "ballast-gpu", NULL });
-
-	return (pid_t)strtol(pid, NULL, 10);
-}
-
-/* A helper that fails would be cheap too. */
-static void check_busy_gpus(size_t expected)
-{
-	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
-	AUTO_JSON json_t *request = request_new("gpus"), *gpus = NULL;
-	struct error error;
+	AUTO_JSON json_t *gpus = ask_agent("gpus", "place", NULL);
 	size_t busy = 0, i;
 	json_t *gpu;
 
-	if (client_call(&client, request, &gpus, &error) < 0)
-		die("%s", error.text);
 	json_array_foreach(gpus, i, gpu)
 		busy += json_get_real(gpu, "utilization") > 0 &&
 			json_array_size(json_object_get(gpu, "processes")) == 1;
@@ -134,28 +113,26 @@ static void add_window(struct samples *samples, pid_t pid, double before_ns)
 static void measure_agent(struct bench *bench, char *nvtop, struct costs *costs)
 {
 	pid_t agent, helper = 0, peer = 0, reader = 0;
+	double agent_ns, helper_ns = 0, peer_ns = 0;
 
-	if (file_replace(bench->settings,
-			 nvtop ? "[gpus]\nVendors=nvidia\n" : "[gpus]\nVendors=none\n", 0644,
-			 SURVIVES_CRASH) < 0)
-		die("cannot write %s", bench->settings);
+	write_settings(bench, "[gpus]\nVendors=%s\n", nvtop ? "nvidia" : "none");
 	agent = start_observer(bench);
 	if (nvtop)
 		peer = start_nvtop(nvtop, false, &reader);
-	sleep(WINDOW_SECONDS); /* past their start */
-	if (nvtop)
-		helper = find_gpu_helper(agent);
-	for (int i = 0; i < WINDOWS; i++) {
-		double agent_ns = process_cpu_ns(agent),
-		       helper_ns = nvtop ? process_cpu_ns(helper) : 0,
-		       peer_ns = nvtop ? process_cpu_ns(peer) : 0;
+	usleep(1500000); /* past their start, and between two of their samples */
+	if (nvtop) {
+		struct family family = family_of(agent);
 
-		sleep(WINDOW_SECONDS);
-		add_window(&costs->agent_ms, agent, agent_ns);
-		if (nvtop) {
-			add_window(&costs->helper_ms, helper, helper_ns);
-			add_window(&costs->nvtop_ms, peer, peer_ns);
-		}
+		helper = family_find(&family, "ballast-gpu");
+		helper_ns = process_cpu_ns(helper);
+		peer_ns = process_cpu_ns(peer);
+	}
+	agent_ns = process_cpu_ns(agent);
+	sleep(WINDOW_SECONDS);
+	add_window(&costs->agent_ms, agent, agent_ns);
+	if (nvtop) {
+		add_window(&costs->helper_ms, helper, helper_ns);
+		add_window(&costs->nvtop_ms, peer, peer_ns);
 	}
 	samples_add(&costs->agent_mib, resident_mib(agent));
 	check_busy_gpus(nvtop ? GPUS : 0);
@@ -170,22 +147,25 @@ static void measure_agent(struct bench *bench, char *nvtop, struct costs *costs)
 static void report_costs(struct bench *bench, const struct costs *with, const struct costs *without,
 			 const struct samples *run_ms)
 {
-	double added_ms = samples_median(&with->agent_ms) - samples_median(&without->agent_ms);
-	double ours_ms = samples_median(&with->helper_ms) + MAX(added_ms, 0);
+	struct samples to_runs = {}, to_running = {}, added_mib = {};
 
-	printf("\n%d stand-in GPUs, measured once a second\n", GPUS);
+	for (size_t i = 0; i < STARTS; i++) {
+		double added_ms = with->agent_ms.values[i] - without->agent_ms.values[i];
+		double ours_ms = with->helper_ms.values[i] + MAX(added_ms, 0);
+
+		samples_add(&to_runs, ours_ms / run_ms->values[i]);
+		samples_add(&to_running, ours_ms / with->nvtop_ms.values[i]);
+		samples_add(&added_mib, with->agent_mib.values[i] - without->agent_mib.values[i]);
+	}
+	heading(bench, "%d stand-in GPUs, measured once a second", GPUS);
 	report(bench, "the agent without, ms of CPU a second", &without->agent_ms, NO_TARGET);
 	report(bench, "the agent with them, ms of CPU a second", &with->agent_ms, NO_TARGET);
 	report(bench, "ballast-gpu, ms of CPU a second", &with->helper_ms, NO_TARGET);
 	report(bench, "nvtop, ms of CPU for one run", run_ms, NO_TARGET);
 	report(bench, "nvtop left running, ms of CPU a second", &with->nvtop_ms, NO_TARGET);
-	report_one(bench, "what GPUs add / nvtop run each second", ours_ms / samples_median(run_ms),
-		   CPU_TARGET);
-	report_one(bench, "what GPUs add / nvtop left running",
-		   ours_ms / samples_median(&with->nvtop_ms), NO_TARGET);
-	report_one(bench, "what they add to the agent, MiB resident",
-		   samples_median(&with->agent_mib) - samples_median(&without->agent_mib),
-		   MEMORY_TARGET_MIB);
+	report(bench, "what GPUs add / nvtop run each second", &to_runs, CPU_TARGET);
+	report(bench, "what GPUs add / nvtop left running", &to_running, NO_TARGET);
+	report(bench, "what they add to the agent, MiB resident", &added_mib, MEMORY_TARGET_MIB);
 	report(bench, "ballast-gpu, MiB resident", &with->helper_mib, NO_TARGET);
 }
 
@@ -200,16 +180,13 @@ void bench_gpus(struct bench *bench)
 
 	make_directories(directory, 0755);
 	add_gpus(bench, directory, loads);
-	bench->settings = xasprintf("%s/ballast.conf", directory);
 	for (int i = 0; i < STARTS; i++) {
 		measure_agent(bench, NULL, &without);
 		measure_agent(bench, nvtop, &with);
-	}
-	for (unsigned i = 0; i < bench->rounds; i++)
+		run_nvtop_ms(nvtop); /* fills the caches */
 		samples_add(&run_ms, run_nvtop_ms(nvtop));
+	}
 	report_costs(bench, &with, &without, &run_ms);
 	for (int i = 0; i < GPUS; i++)
 		stop_program(loads[i]);
-	free(TAKE_PTR(bench->settings));
-	unsetenv("LD_LIBRARY_PATH");
 }

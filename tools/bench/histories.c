@@ -8,7 +8,7 @@
 
 #define TEMPLATES 1000
 #define SECONDS_APART 30
-#define ROUNDS 5
+#define ROUNDS FEWEST_SAMPLES
 
 /* Most take ten minutes, one in seven four hours, and one in twenty a day. */
 static int64_t seconds_of(int id)

@@ -70,17 +70,20 @@ static void compare_usage(struct bench *bench, const char *path)
 		xasprintf("for n in $(seq 2 %d); do cp \"$1.db\" \"$1$n.db\" && sqlite3 "
 			  "\"$1$n.db\" \"UPDATE about SET node = $n\" || exit; done",
 			  NODES);
-	double mib = usage_peak_mib(bench, path);
+	struct samples mib = {}, growth = {};
 
 	make_history(tenth, JOBS / 10);
-	report_one(bench, "usage: peak memory, MiB", mib, NO_TARGET);
-	report_one(bench, "that, over its memory for a tenth", mib / usage_peak_mib(bench, tenth),
-		   TARGET_GROWTH);
+	for (size_t i = 0; i < FEWEST_SAMPLES; i++) {
+		samples_add(&mib, usage_peak_mib(bench, path));
+		samples_add(&growth, mib.values[i] / usage_peak_mib(bench, tenth));
+	}
+	report(bench, "usage: peak memory, MiB", &mib, NO_TARGET);
+	report(bench, "that, over its memory for a tenth", &growth, TARGET_GROWTH);
 	run_shell(bench, "rm \"$1\".db*", tenth);
 	run_shell(bench, "rm \"$1\".*", path);
 	make_history(nodes, JOBS / NODES);
 	run_shell(bench, copy, nodes);
-	printf("The same number of jobs in %d nodes' files\n", NODES);
+	heading(bench, "The same number of jobs in %d nodes' files", NODES);
 	time_query(bench, "usage --by node", nodes, USAGE_TARGET_SECONDS);
 	time_query(bench, "usage --html /dev/null", nodes, USAGE_TARGET_SECONDS);
 	run_shell(bench, "rm \"$1\"*.db*", nodes);
@@ -102,8 +105,8 @@ void bench_history(struct bench *bench)
 	uint64_t bytes = make_history(path, JOBS);
 	struct samples ratios;
 
-	printf("\nHistory of %d jobs, %" PRIu64 " bytes each, in the page cache; seconds\n", JOBS,
-	       bytes / JOBS);
+	heading(bench, "History of %d jobs, %" PRIu64 " bytes each, in the page cache; seconds",
+		JOBS, bytes / JOBS);
 	for (size_t i = 0; i < ARRAY_SIZE(queries); i++)
 		time_query(bench, queries[i], path, TARGET_SECONDS);
 	time_query(bench, "history --json", path, TARGET_SECONDS);

@@ -4,7 +4,7 @@
 #include "apply/systemd.h"
 #include "bench.h"
 
-static void compare(struct bench *bench, const char *title)
+static void compare(struct bench *bench, const char *title, double target)
 {
 	char *const systemd_run[] = { "systemd-run", "--scope", "true", NULL };
 	char *const srun[] = { "srun", "true", NULL };
@@ -27,10 +27,10 @@ static void compare(struct bench *bench, const char *title)
 		samples_add(&our_ms, our_ns / 1e6);
 		samples_add(&ratios, our_ns / peer_ns);
 	}
-	printf("\nRunning true as a job, %s\n", title);
+	heading(bench, "Running true as a job, %s", title);
 	report(bench, peer_name, &peer_ms, NO_TARGET);
 	report(bench, "ballast run, ms", &our_ms, NO_TARGET);
-	report(bench, ratio_name, &ratios, 1);
+	report(bench, ratio_name, &ratios, target);
 }
 
 /* systemd turns the cpu and cpuset controllers on for a node's first job, and off after its last.
@@ -40,10 +40,10 @@ void bench_launch(struct bench *bench)
 	AUTO_FREE char *ballast = xasprintf("%s/ballast", bench->build_directory);
 	pid_t agent = start_enforcer(bench), other;
 
-	compare(bench, "on an empty node");
+	compare(bench, "on an empty node", dbus_systemd.is_running() ? 0.9 : 1);
 	if (dbus_systemd.is_running()) {
 		other = start_program((char *[]){ ballast, "run", "sleep", "infinity", NULL });
-		compare(bench, "beside another");
+		compare(bench, "beside another", 1);
 		stop_program(other);
 	}
 	stop_program(agent);

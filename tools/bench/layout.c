@@ -71,7 +71,7 @@ void bench_layout(struct bench *bench)
 	AUTO_FCLOSE FILE *large = make_layout(NODES), *small = make_layout(NODES / 10);
 	struct samples seconds = { 0 }, cpu_seconds = { 0 }, mib = { 0 }, growth = { 0 };
 
-	printf("\nplan power on %d nodes of %d cores, two lines each\n", NODES, CORES_PER_NODE);
+	heading(bench, "plan power on %d nodes of %d cores, two lines each", NODES, CORES_PER_NODE);
 	for (unsigned round = 0; round < MIN(bench->rounds, ROUNDS_LIMIT); round++) {
 		struct rusage usage;
 		double small_seconds = plan(bench, small, NODES / 10, &usage);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <ftw.h>
 #include <getopt.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -8,6 +9,9 @@
 #include "base/units.h"
 #include "bench.h"
 #include "protocol.h"
+
+/* Names a file to add the results to, for a summary of several runs. */
+#define RESULTS_VARIABLE "BALLAST_BENCH_RESULTS"
 
 /* One process in a hundred wakes ten times a second, and computes for a moment. */
 #define ACTIVE_ONE_IN 100
@@ -20,19 +24,24 @@ static const struct part {
 	bool in_crowd;
 	bool enforces; /* so it runs only when it is named, in the guest */
 } parts[] = {
+	{ "defaults", bench_defaults, .in_crowd = true },
 	{ "sampling", bench_sampling, .in_crowd = true },
 	{ "listing", bench_listing, .in_crowd = true },
 	{ "recording", bench_recording, .in_crowd = true },
 	{ "slowdown", bench_slowdown, .in_crowd = true },
+	{ "overhead", bench_overhead, .in_crowd = false },
+	{ "jitter", bench_jitter, .in_crowd = false },
 	{ "short", bench_short, .in_crowd = false },
 	{ "planner", bench_planner, .in_crowd = false },
 	{ "layout", bench_layout, .in_crowd = false },
 	{ "history", bench_history, .in_crowd = false },
 	{ "gpus", bench_gpus, .in_crowd = false },
+	{ "maps", bench_maps, .enforces = true },
 	{ "launch", bench_launch, .enforces = true },
 	{ "submit", bench_submit, .enforces = true },
 	{ "scale", bench_scale, .enforces = true },
 	{ "resident", bench_resident, .in_crowd = true, .enforces = true },
+	{ "everything", bench_everything, .in_crowd = true, .enforces = true },
 	{ "recording-jobs", bench_recording_jobs, .in_crowd = true, .enforces = true },
 };
 
@@ -98,7 +107,8 @@ static _Noreturn void usage(void)
 		fprintf(stderr, " %s%s", parts[i].name, parts[i].enforces ? " (guest)" : "");
 	fputc('\n', stderr);
 	die("usage: bench [--processes N] [--jobs N] [--array N] [--rounds N] [--interval SECONDS] "
-	    "BUILD-DIRECTORY [PART]...");
+	    "BUILD-DIRECTORY [PART]...\n"
+	    "Scripts use: --report HEADING WHAT TARGET VALUE..., --failed NAME, --summary");
 }
 
 static unsigned count_of(const char *text, int64_t max)
@@ -158,42 +168,113 @@ static unsigned chosen_parts(char **names)
 	return chosen;
 }
 
-int main(int argc, char **argv)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
-	struct bench bench = { .processes = 10000,
-			       .jobs = JOBS_LIMIT,
-			       .array_tasks = 10000,
-			       .rounds = 31,
-			       .interval_seconds = 5 };
-	unsigned chosen;
+	return remove(path);
+}
+
+/* In a process of its own, so that one which fails leaves the others to run. */
+static void run_part(struct bench *bench, const struct part *part)
+{
+	char scratch[] = "/var/tmp/ballast-bench-XXXXXX";
+	int status;
+	pid_t pid;
+
+	bench->scratch = mkdtemp(scratch);
+	if (!bench->scratch)
+		die("cannot make %s: %s", scratch, strerror(errno));
+	REPLACE_PTR(bench->heading, xasprintf("The part \"%s\"", part->name));
+	pid = fork_child();
+	if (pid == 0) {
+		part->run(bench);
+		_exit(EXIT_SUCCESS);
+	}
+	if (waitpid(pid, &status, 0) < 0 || status != 0) {
+		report_failure(bench, part->name);
+		sleep(1); /* its agent has been told to stop */
+		wait_until_idle();
+	}
+	nftw(TAKE_PTR(bench->scratch), remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static void run_parts(struct bench *bench, unsigned chosen)
+{
 	pid_t crowd = 0;
 
-	if (argc == 2 && streq(argv[1], BE_JOB))
-		be_recorded_job();
-	read_options(&bench, argc, argv);
-	chosen = chosen_parts(argv + optind);
 	if (geteuid() != 0)
 		die("only root may load BPF programs; run sudo make bench");
 	if (!getenv(RUN_DIRECTORY_VARIABLE))
 		die("set " RUN_DIRECTORY_VARIABLE " to an empty directory, or use make bench");
-	setlinebuf(stdout);
-	bench.cgroup = own_cgroup();
-	puts("Medians, with their quartiles");
+	bench->cgroup = own_cgroup();
+	puts("Medians, with their 95% confidence intervals");
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		if (!(chosen & 1U << i))
 			continue;
 		if (parts[i].in_crowd && !crowd) {
-			crowd = start_crowd(bench.processes);
-			printf("\nWith %u processes, 1%% active\n", bench.processes);
+			crowd = start_crowd(bench->processes);
+			printf("\nWith %u processes, 1%% active\n", bench->processes);
 		} else if (!parts[i].in_crowd && crowd) {
 			stop_program(crowd);
 			crowd = 0;
+			wait_until_idle();
 		}
-		parts[i].run(&bench);
+		run_part(bench, &parts[i]);
 	}
 	if (crowd)
 		stop_program(crowd);
-	printf("\nTargets missed: %u\n", bench.missed);
+}
+
+static double number_of(const char *text)
+{
+	char *end;
+	double number = strtod(text, &end);
+
+	if (end == text || *end)
+		die("\"%s\" is not a number", text);
+	return number;
+}
+
+/* For a benchmark that is a script. Takes a heading, a name, a target and the samples. */
+static void report_words(struct bench *bench, char **words)
+{
+	struct samples samples = {};
+
+	bench->heading = xstrdup(words[0]);
+	for (char **word = words + 3; *word; word++)
+		samples_add(&samples, number_of(*word));
+	report(bench, words[1], &samples, number_of(words[2]));
+}
+
+int main(int argc, char **argv)
+{
+	const char *kept = getenv(RESULTS_VARIABLE);
+	struct bench bench = { .processes = 10000,
+			       .jobs = JOBS_LIMIT,
+			       .array_tasks = 10000,
+			       .rounds = 31,
+			       .interval_seconds = 6 };
+	bool summarizes = !kept, all_ran;
+
+	if (argc == 2 && streq(argv[1], BE_JOB))
+		be_recorded_job();
+	setlinebuf(stdout);
+	bench.results = kept ? fopen(kept, "a+e") : tmpfile();
+	if (!bench.results)
+		die("cannot open %s: %s", kept ?: "a temporary file", strerror(errno));
+	if (argc > 5 && streq(argv[1], "--report")) {
+		report_words(&bench, argv + 2);
+		summarizes = false;
+	} else if (argc == 3 && streq(argv[1], "--failed")) {
+		report_failure(&bench, argv[2]);
+	} else if (argc == 2 && streq(argv[1], "--summary")) {
+		summarizes = true;
+	} else {
+		read_options(&bench, argc, argv);
+		run_parts(&bench, chosen_parts(argv + optind));
+	}
+	all_ran = !summarizes || print_summary(bench.results);
+	fclose(bench.results);
+	free(bench.heading);
 	free(bench.cgroup);
-	return EXIT_SUCCESS;
+	return all_ran ? EXIT_SUCCESS : EXIT_FAILURE;
 }

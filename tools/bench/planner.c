@@ -121,7 +121,8 @@ static double round_ms(const struct shape *shape, size_t apps)
 
 void bench_planner(struct bench *bench)
 {
-	printf("\nA round of the preemption planner, over 10,000 apps and 100,000 containers\n");
+	heading(bench,
+		"A round of the preemption planner, over 10,000 apps and 100,000 containers");
 	for (const struct shape *shape = shapes; shape < shapes + ARRAY_SIZE(shapes); shape++) {
 		AUTO_FREE char *time_label = xasprintf("%s: ms of CPU", shape->name);
 		AUTO_FREE char *growth_label = xasprintf("%s: ten times the size", shape->name);

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# The parallel build that slowdown.c times. It keeps nothing, so each run does it all.
+# The parallel build that overhead.c measures. It keeps nothing, so each run does it all.
 
 FILES := clock error log paths
 

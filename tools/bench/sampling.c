@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The agent's own CPU time and memory against its peers', and `ballast tasks` against ps. */
+/* The agent's CPU time against other monitors' than top, and `ballast tasks` against ps. */
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -9,19 +9,6 @@
 
 #define WINDOWS 7
 #define WINDOW_SECONDS 3
-
-/* What the kernel charges for the process's maps and programs. */
-static double bpf_mib(pid_t pid)
-{
-	AUTO_FREE char *directory = xasprintf("/proc/%d/fdinfo", pid);
-	AUTO_CLOSEDIR DIR *dir = opendir(directory);
-	uint64_t bytes, sum = 0;
-
-	for (const struct dirent *entry; dir && (entry = readdir(dir));)
-		if (attribute_read_field(directory, entry->d_name, "memlock", &bytes) == 0)
-			sum += bytes;
-	return (double)sum / MIB;
-}
 
 /* The least that any reader of /proc must do: one file of each process, not even parsed. */
 static _Noreturn void scan_proc_every_second(void)
@@ -46,13 +33,11 @@ static _Noreturn void scan_proc_every_second(void)
 static const struct peer {
 	const char *name;
 	char *command[6]; /* none: the scan above */
-	double target;
 } peers[] = {
-	{ "top", { "top", "-b", "-d1" }, 0.01 },
 	/* Otherwise it would turn on the kernel's process accounting. */
-	{ "atop", { "env", "ATOPACCT=", "atop", "1" }, NO_TARGET },
-	{ "pidstat", { "pidstat", "-u", "-r", "1" }, NO_TARGET },
-	{ "a bare /proc scan", { NULL }, NO_TARGET },
+	{ "atop", { "env", "ATOPACCT=", "atop", "1" } },
+	{ "pidstat", { "pidstat", "-u", "-r", "1" } },
+	{ "a bare /proc scan", { NULL } },
 };
 
 /* The two run side by side, so whatever disturbs one disturbs the other. */
@@ -79,7 +64,7 @@ static void compare_with(struct bench *bench, const struct peer *peer, pid_t age
 	}
 	stop_program(pid);
 	report(bench, cost, &peer_ms, NO_TARGET);
-	report(bench, ratio, &ratios, peer->target);
+	report(bench, ratio, &ratios, NO_TARGET);
 }
 
 void bench_sampling(struct bench *bench)
@@ -87,12 +72,12 @@ void bench_sampling(struct bench *bench)
 	pid_t agent = start_observer(bench);
 	struct samples agent_ms = {};
 
-	puts("\nOne sample a second");
+	heading(bench, "One sample a second, with nothing recorded");
 	for (size_t i = 0; i < ARRAY_SIZE(peers); i++)
 		compare_with(bench, &peers[i], agent, &agent_ms);
 	report(bench, "the agent, ms of CPU a second", &agent_ms, NO_TARGET);
-	report_one(bench, "the agent, MiB resident", resident_mib(agent), 8);
-	report_one(bench, "its maps and programs, MiB in the kernel", bpf_mib(agent), NO_TARGET);
+	report_one(bench, "its maps, MiB in the kernel",
+		   bpf_objects_sum(agent, "map_type", "memlock") / MIB, NO_TARGET);
 	stop_program(agent);
 }
 
@@ -114,7 +99,7 @@ void bench_listing(struct bench *bench)
 		samples_add(&table_ratios, table_ns / ps_ns);
 		samples_add(&json_ratios, json_ns / ps_ns);
 	}
-	puts("\nListing every process");
+	heading(bench, "Listing every process");
 	report(bench, "ps -eo pid,rss,cputime,cgroup, ms", &ps_ms, NO_TARGET);
 	report(bench, "ballast tasks, ms", &table_ms, NO_TARGET);
 	report(bench, "ballast tasks / ps", &table_ratios, 0.2);

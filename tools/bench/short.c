@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "base/client.h"
 #include "base/clock.h"
 #include "bench.h"
 
@@ -65,13 +64,8 @@ static unsigned count_listed(const struct bench *bench, const pid_t pids[BATCH])
 
 static double job_processes(void)
 {
-	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
-	AUTO_JSON json_t *request = request_new("jobs");
-	AUTO_JSON json_t *jobs = NULL;
-	struct error error;
+	AUTO_JSON json_t *jobs = ask_agent("jobs", "place", NULL);
 
-	if (client_call(&client, request, &jobs, &error) < 0)
-		die("%s", error.text);
 	return (double)json_get_u64(json_array_get(jobs, 0), "processes");
 }
 
@@ -106,12 +100,10 @@ void bench_short(struct bench *bench)
 	}
 	stop_program(top);
 	stop_program(pidstat);
-	printf("\n%d processes that live for 1 ms\n", PROCESSES);
-	printf("  %-42s %9.0f\n", "the job's count, with others in its cgroup",
-	       job_processes() - before);
-	printf("  %-42s %9u  all: %s\n", "listed by ballast tasks --exited", listed,
-	       listed == PROCESSES ? "met" : "MISSED");
-	bench->missed += listed != PROCESSES;
+	heading(bench, "%d processes that live for 1 ms", PROCESSES);
+	report_one(bench, "the job's count, with others in its cgroup", job_processes() - before,
+		   NO_TARGET);
+	report_one(bench, "all / those in ballast tasks --exited", (double)PROCESSES / listed, 1);
 	report_one(bench, "shown by top -b -d1, %", percent_shown(top_output), NO_TARGET);
 	report_one(bench, "shown by pidstat -p ALL 1, %", percent_shown(pidstat_output), NO_TARGET);
 	stop_program(agent);

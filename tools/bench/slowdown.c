@@ -2,9 +2,7 @@
 /* How much longer work takes under the agent: against no agent, and against empty programs. */
 
 #include <math.h>
-#include <sched.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "bench.h"
@@ -13,7 +11,6 @@
 #define ROUND_TRIPS 5000
 #define SPAWNS 30
 #define FAULT_BYTES (32 * MIB)
-#define COMPUTE_STEPS 10000000
 #define HOOKS_LIMIT 16
 
 /* Interference only ever adds time, so each measurement is the quickest of this many. */
@@ -65,66 +62,33 @@ static void page_faults(void)
 		memory[offset] = 1;
 }
 
-static void compute(void)
-{
-	uint64_t state = 1;
-
-	for (int i = 0; i < COMPUTE_STEPS; i++) {
-		state = state * state + 1;
-		__asm__ volatile("" : "+r"(state));
-	}
-}
-
-/* Four files of our own, one compiler to a CPU. */
-static void build(void)
-{
-	AUTO_FREE char *jobs = xasprintf("-j%ld", sysconf(_SC_NPROCESSORS_ONLN));
-
-	unsetenv("MAKEFLAGS");
-	run_program((char *[]){ "make", jobs, "-f", "tools/bench/sample-build.mk", NULL });
-}
-
 static const struct workload {
 	const char *name, *unit;
 	void (*run)(void);
 	double units;
 	double target, target_over_empty;
-	bool parallel;
 } workloads[] = {
-	{ "A pipe ping-pong", "switch", pipe_ping_pong, 2 * ROUND_TRIPS, 1.10, 1.05, false },
-	{ "A fork-and-exec storm", "process", fork_and_exec, SPAWNS, 1.10, 1.05, false },
-	{ "A page-fault storm", "fault", page_faults, FAULT_BYTES / (4.0 * KIB), 1.10, 1.05,
-	  false },
-	{ "Pure computation", "step", compute, COMPUTE_STEPS, 1.005, NO_TARGET, false },
-	{ "A parallel build", "file", build, 4, 1.01, NO_TARGET, true },
+	{ "A pipe ping-pong", "switch", pipe_ping_pong, 2 * ROUND_TRIPS, 1.03, 1.05 },
+	{ "A fork-and-exec storm", "process", fork_and_exec, SPAWNS, 1.10, 1.05 },
+	{ "A page-fault storm", "fault", page_faults, FAULT_BYTES / (4.0 * KIB), 1.10, 1.05 },
 };
 
 #define WORKLOADS ARRAY_SIZE(workloads)
 
 /*
- * Its CPU time, which has the hooks' and leaves out waiting for other programs. All but the build
- * on one CPU, where a switch is cheapest and so the hooks' share is largest.
+ * Its CPU time, which has the hooks' and leaves out waiting for other programs. On one CPU, where a
+ * switch is cheapest and so the hooks' share is largest.
  */
 static double time_workload(const struct workload *workload)
 {
 	pid_t pid = fork_child();
-	struct rusage used;
-	int status;
 
 	if (pid == 0) {
-		cpu_set_t one;
-
-		CPU_ZERO(&one);
-		CPU_SET(sched_getcpu(), &one);
-		if (!workload->parallel)
-			sched_setaffinity(0, sizeof(one), &one);
+		pin_to_this_cpu();
 		workload->run();
 		_exit(EXIT_SUCCESS);
 	}
-	if (wait4(pid, &status, 0, &used) < 0 || status != 0)
-		die("%s failed", workload->name);
-	return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e9 +
-		(double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1e3;
+	return wait_for_cpu_ns(pid, workload->name);
 }
 
 static void time_workloads(double ret_ns[WORKLOADS])
@@ -217,7 +181,7 @@ void bench_slowdown(struct bench *bench)
 	for (size_t i = 0; i < WORKLOADS; i++) {
 		AUTO_FREE char *alone = xasprintf("no agent, ns a %s", workloads[i].unit);
 
-		printf("\n%s\n", workloads[i].name);
+		heading(bench, "%s", workloads[i].name);
 		report(bench, alone, &results[i].alone_ns, NO_TARGET);
 		report(bench, "empty programs / no agent", &results[i].empty, NO_TARGET);
 		report(bench, "the agent / no agent", &results[i].agent, workloads[i].target);

@@ -10,7 +10,7 @@
 #define DIRECTORY "/run/bench-jobs"
 #define POLL_US 100000
 #define STALL_NS (120 * NS_PER_SEC)
-#define TICK_ROUNDS 7
+#define LONG_ROUNDS 7
 #define WINDOW_SECONDS 3
 
 enum {
@@ -74,40 +74,42 @@ static unsigned shell(const char *line)
 	return strtoul(printed, NULL, 10);
 }
 
-static void report_peer(struct bench *bench, const struct queue *peer, const struct samples *ratios,
-			double target)
+/* Each queue's time in each round. The targets are for many jobs, or for one. */
+static void report_queues(struct bench *bench, const struct samples ms[QUEUES], bool many)
 {
-	AUTO_FREE char *what = xasprintf("ballast / %s", peer->name);
-
-	report(bench, what, ratios, target);
-}
-
-/* The queues take turns, so that whatever disturbs one disturbs the others. */
-static void time_one_submission(struct bench *bench, const char *title)
-{
-	struct samples ms[QUEUES] = {}, ratios[QUEUES] = {};
-
-	/* The first round only fills the caches. */
-	for (unsigned round = 0; round <= bench->rounds; round++) {
-		double ns[QUEUES];
-
-		for (size_t q = 0; q < QUEUES; q++) {
-			wait_until_idle();
-			ns[q] = run_program(queues[q].submit);
-			if (round == 0)
-				continue;
-			samples_add(&ms[q], ns[q] / 1e6);
-			samples_add(&ratios[q], ns[BALLAST] / ns[q]);
-		}
-	}
-	printf("\nOne submission, %s\n", title);
 	for (size_t q = 0; q < QUEUES; q++) {
 		AUTO_FREE char *what = xasprintf("%s, ms", queues[q].name);
 
 		report(bench, what, &ms[q], NO_TARGET);
 	}
-	for (size_t q = SLURM; q < QUEUES; q++)
-		report_peer(bench, &queues[q], &ratios[q], queues[q].one_target);
+	for (size_t q = SLURM; q < QUEUES; q++) {
+		AUTO_FREE char *what = xasprintf("ballast / %s", queues[q].name);
+		struct samples ratios = {};
+
+		for (size_t i = 0; i < ms[q].count; i++)
+			samples_add(&ratios, ms[BALLAST].values[i] / ms[q].values[i]);
+		report(bench, what, &ratios, many ? queues[q].many_target : queues[q].one_target);
+	}
+}
+
+/* The queues take turns, so that whatever disturbs one disturbs the others. */
+static void time_one_submission(struct bench *bench, const char *title)
+{
+	struct samples ms[QUEUES] = {};
+
+	/* The first round only fills the caches. */
+	for (unsigned round = 0; round <= bench->rounds; round++) {
+		for (size_t q = 0; q < QUEUES; q++) {
+			double ns;
+
+			wait_until_idle();
+			ns = run_program(queues[q].submit);
+			if (round > 0)
+				samples_add(&ms[q], ns / 1e6);
+		}
+	}
+	heading(bench, "One submission, %s", title);
+	report_queues(bench, ms, false);
 }
 
 /* It looks seldom while many are left, so that looking costs the queue next to nothing. */
@@ -137,27 +139,25 @@ static double time_short_jobs(const struct queue *queue, unsigned count)
 	if (queue->await_last)
 		shell(queue->await_last);
 	await_records(queue, wanted);
-	return (double)(monotonic_ns() - start_ns) / NS_PER_SEC;
+	return (double)(monotonic_ns() - start_ns) / NS_PER_MS;
 }
 
 /* The agent stops after its turn, or the others would pay for its measuring of their jobs. */
 static void compare_short_jobs(struct bench *bench, pid_t agent)
 {
-	double seconds[QUEUES];
+	struct samples ms[QUEUES] = {};
 
-	printf("\n%u short jobs, from the first submission to the last record\n", bench->jobs);
-	for (size_t q = 0; q < QUEUES; q++) {
-		AUTO_FREE char *what = xasprintf("%s, seconds", queues[q].name);
-
-		seconds[q] = time_short_jobs(&queues[q], bench->jobs);
-		report_one(bench, what, seconds[q], NO_TARGET);
-		if (q == BALLAST)
-			stop_program(agent);
+	for (unsigned round = 0; round < MIN(bench->rounds, LONG_ROUNDS); round++) {
+		if (round > 0)
+			agent = start_enforcer(bench);
+		for (size_t q = 0; q < QUEUES; q++) {
+			samples_add(&ms[q], time_short_jobs(&queues[q], bench->jobs));
+			if (q == BALLAST)
+				stop_program(agent);
+		}
 	}
-	for (size_t q = SLURM; q < QUEUES; q++)
-		report_peer(bench, &queues[q],
-			    &(struct samples){ { seconds[BALLAST] / seconds[q] }, 1 },
-			    queues[q].many_target);
+	heading(bench, "%u short jobs, from the first submission to the last record", bench->jobs);
+	report_queues(bench, ms, true);
 }
 
 /* In yardsticks a second. */
@@ -184,7 +184,7 @@ static void measure_array(struct bench *bench, pid_t agent)
 	struct samples call_ms = {}, ratios = {}, to_one = {}, noise = {};
 	double before = tick_cost(agent), most_mib = 0;
 
-	for (unsigned round = 0; round < MIN(bench->rounds, TICK_ROUNDS); round++) {
+	for (unsigned round = 0; round < MIN(bench->rounds, LONG_ROUNDS); round++) {
 		double with, with_one, after;
 
 		samples_add(&call_ms, run_program(submit) / 1e6);
@@ -201,7 +201,7 @@ static void measure_array(struct bench *bench, pid_t agent)
 		samples_add(&noise, after / before);
 		before = after;
 	}
-	printf("\nAn array of %u tasks, all waiting for CPUs\n", bench->array_tasks);
+	heading(bench, "An array of %u tasks, all waiting for CPUs", bench->array_tasks);
 	report(bench, "accepted in one call, ms", &call_ms, NO_TARGET);
 	report_one(bench, "the agent, MiB resident at most", most_mib, 12);
 	report(bench, "a tick with it / with none", &ratios, 1);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Starting programs, and reporting medians. */
+/* Starting programs, and timing them. */
 
 #include <fcntl.h>
+#include <math.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -23,54 +26,6 @@ void die(const char *format, ...)
 	fprintf(stderr, "bench: %s\n", xvasprintf(format, values));
 	va_end(values);
 	_exit(EXIT_FAILURE);
-}
-
-void samples_add(struct samples *samples, double value)
-{
-	if (samples->count < SAMPLES_LIMIT)
-		samples->values[samples->count++] = value;
-}
-
-static int compare_values(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-static double quantile(const struct samples *samples, double share)
-{
-	struct samples sorted = *samples;
-	double position = share * (double)(sorted.count - 1);
-	size_t below = (size_t)position, above = MIN(below + 1, sorted.count - 1);
-
-	qsort(sorted.values, sorted.count, sizeof(sorted.values[0]), compare_values);
-	return sorted.values[below] +
-		(position - (double)below) * (sorted.values[above] - sorted.values[below]);
-}
-
-double samples_median(const struct samples *samples)
-{
-	return quantile(samples, 0.5);
-}
-
-void report(struct bench *bench, const char *what, const struct samples *samples, double target)
-{
-	double median = samples_median(samples);
-
-	printf("  %-42s %9.4g", what, median);
-	if (samples->count > 1)
-		printf("  (%.4g to %.4g)", quantile(samples, 0.25), quantile(samples, 0.75));
-	if (target != NO_TARGET) {
-		printf("  at most %g: %s", target, median <= target ? "met" : "MISSED");
-		bench->missed += median > target;
-	}
-	putchar('\n');
-}
-
-void report_one(struct bench *bench, const char *what, double value, double target)
-{
-	report(bench, what, &(struct samples){ { value }, 1 }, target);
 }
 
 double resident_mib(pid_t pid)
@@ -142,6 +97,35 @@ double process_cpu_ns(pid_t pid)
 	return (double)used.tv_sec * 1e9 + (double)used.tv_nsec;
 }
 
+double wait_for_cpu_ns(pid_t pid, const char *name)
+{
+	struct rusage used;
+	int status;
+
+	if (wait4(pid, &status, 0, &used) < 0 || status != 0)
+		die("%s failed", name);
+	return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e9 +
+		(double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1e3;
+}
+
+void pin_to_this_cpu(void)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	if (sched_setaffinity(0, sizeof(one), &one) < 0)
+		die("cannot keep to one CPU: %s", strerror(errno));
+}
+
+void sleep_until_phase(const struct bench *bench, double share)
+{
+	uint64_t interval_ns = bench->interval_seconds * NS_PER_SEC;
+	uint64_t phase_ns = (uint64_t)((share - floor(share)) * (double)interval_ns);
+
+	host.wait(-1, interval_ns - (realtime_ns() - phase_ns) % interval_ns);
+}
+
 double yardstick_ms(void)
 {
 	double before_ns = process_cpu_ns(getpid());
@@ -201,13 +185,39 @@ void wait_for_jobs(const struct bench *bench, pid_t agent, size_t count)
 	}
 }
 
-/* With no cgroup to watch, it enforces. */
-static pid_t start_agent(const struct bench *bench, char *watched)
+json_t *ask_agent(const char *op, const char *key, const char *value)
 {
-	AUTO_FREE char *program = xasprintf("%s/ballastd", bench->build_directory);
-	pid_t pid =
-		start_program((char *[]){ program, "--config", bench->settings ?: "/dev/null",
-					  watched ? "--observe" : NULL, "--watch", watched, NULL });
+	AUTO_CLIENT struct client client = CLIENT_UNCONNECTED;
+	AUTO_JSON json_t *request = request_new(op);
+	json_t *result = NULL;
+	struct error error;
+
+	json_put_text(request, key, value);
+	if (client_call(&client, request, &result, &error) < 0)
+		die("%s", error.text);
+	return result;
+}
+
+void write_settings(struct bench *bench, const char *format, ...)
+{
+	AUTO_FREE char *text = NULL;
+	va_list values;
+
+	va_start(values, format);
+	text = xvasprintf(format, values);
+	va_end(values);
+	REPLACE_PTR(bench->settings, xasprintf("%s/ballast.conf", bench->scratch));
+	if (file_replace(bench->settings, text, 0600, SURVIVES_CRASH) < 0)
+		die("cannot write %s", bench->settings);
+}
+
+/* With no cgroup to watch, it enforces. */
+static pid_t start_agent(const struct bench *bench, const char *name, char *watched)
+{
+	AUTO_FREE char *program = xasprintf("%s/%s", bench->build_directory, name);
+	pid_t pid = start_program((char *[]){ program, "--config", bench->settings ?: "/dev/null",
+					      watched ? "--observe" : NULL, "--watch", watched,
+					      "--state-dir", bench->scratch, NULL });
 
 	wait_for_jobs(bench, pid, watched ? 1 : 0);
 	return pid;
@@ -215,13 +225,23 @@ static pid_t start_agent(const struct bench *bench, char *watched)
 
 pid_t start_observer(const struct bench *bench)
 {
-	return start_agent(bench, bench->cgroup);
+	return start_agent(bench, "ballastd", bench->cgroup);
+}
+
+pid_t start_recording_observer(const struct bench *bench)
+{
+	return start_agent(bench, "bench-observer", bench->cgroup);
+}
+
+bool is_guest(void)
+{
+	return path_exists("/run/guest");
 }
 
 pid_t start_enforcer(const struct bench *bench)
 {
-	if (access("/run/guest", F_OK) < 0)
+	if (!is_guest())
 		die("this part changes cgroups, so it runs only in the guest; use make "
 		    "bench-guest");
-	return start_agent(bench, NULL);
+	return start_agent(bench, "ballastd", NULL);
 }
