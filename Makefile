@@ -178,6 +178,7 @@ include tools/bench/rules.mk
 include tools/bench/guard/rules.mk
 include tools/cluster/rules.mk
 include tools/lint.mk
+include tools/pictures/rules.mk
 include tools/plot/rules.mk
 include packaging/rules.mk
 
