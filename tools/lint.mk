@@ -2,7 +2,7 @@
 # make lint [FILES='a.c b.bats']. Each file that passes leaves a stamp, and is checked again only
 # when it, a header that it includes or the rules change.
 
-LINT_TREE = $(shell find $(wildcard .ci README.md bpf docs include packaging tests tools user) -type f)
+LINT_TREE = $(shell find $(wildcard .ci CONTRIBUTING.md README.md bpf docs include packaging tests tools user) -type f)
 FILES := $(LINT_TREE)
 LINT_C = $(filter %.c %.h,$(FILES))
 LINT_SHELL = $(sort $(filter %.bats %.bash %.sh,$(FILES)) \
