@@ -262,6 +262,40 @@ SCENARIO(a_pod_is_frozen_whole_and_only_if_that_is_safe)
 	assert_false(is_frozen(pod));
 }
 
+SCENARIO(a_pod_that_is_preempted_for_its_watts_stays_frozen)
+{
+	struct sim_command *urgent;
+	struct sim_process *pod;
+
+	boot(.cpus = 4, .acpi_meter = true);
+	start_agent("PowerCap=100\n" EAGER_QUEUE "[containers] Enforce=yes FreezePods=yes");
+	pod = start_container(IN_POD(WEB_ID), ROOT, .load = 2);
+	pass_seconds(30);
+	urgent = run(ALICE, "name=urgent cpus=1 priority=5", .load = 1);
+	pass_seconds(0.5);
+	assert_non_null(urgent->cgroup);
+	assert_true(is_frozen(pod));
+	assert_int_equal(trace_count("cgroup.freeze"), 1);
+}
+
+SCENARIO(a_freeze_that_the_last_agent_began_is_shown_by_the_next)
+{
+	struct sim_process *web;
+
+	for (unsigned nth = 1;; nth++) {
+		boot();
+		web = start_busy_web(SUSPEND);
+		crash_after_effect(nth);
+		ask(ROOT, "suspend job=web");
+		if (agent_is_running())
+			break;
+		start_agent(NULL);
+		pass_seconds(2);
+		assert_job("web", "state", is_frozen(web) ? "suspended" : "running");
+	}
+	assert_true(is_frozen(web));
+}
+
 SCENARIO(a_pause_is_never_undone)
 {
 	struct sim_process *web;

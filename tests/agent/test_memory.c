@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* What a user is told after an out-of-memory kill, and memory that finished jobs leave behind. */
 
+#include "agent/node/parts.h"
 #include "agent/scenario.h"
 
 #define RUN_LEFTOVERS "/run/ballast/leftovers.json"
@@ -399,6 +400,22 @@ SCENARIO(smallest_leftovers_give_way)
 	assert_int_equal(json_array_size(list), 256);
 	assert_string_equal(json_get_text(json_array_get(list, 0), "name"), "large");
 	assert_string_equal(json_get_text(json_array_get(list, 255), "name"), "small");
+}
+
+SCENARIO(victim_that_has_grown_since_its_last_sample_is_swapped_out_before_the_waiter_starts)
+{
+	struct sim_command *low, *urgent;
+
+	boot();
+	start_agent("RealMemory=1200M\n" EAGER_QUEUE);
+	low = run(ALICE, "name=low mem=600M", .mib = 1);
+	urgent = run(BOB, "name=urgent mem=1G priority=5", .mib = 900);
+	low->process->work.mib = 500;
+	/* The last of its growth, before the freeze takes hold. */
+	sim_charge(low->process, 499 * MIB, 0);
+	pass_seconds(1);
+	assert_job("urgent", "state", "running");
+	assert_int_equal(urgent->process->resident_bytes, 900 * MIB);
 }
 
 int main(int argc, char **argv)

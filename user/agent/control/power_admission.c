@@ -12,12 +12,13 @@ static bool is_admitting(const struct power *power)
 	return power->own_cap_watts > 0 && power->estimator.started;
 }
 
-/* One that this round has just resumed is still held. */
+/* One that this round has just resumed is still held. A pod's containers are never preempted. */
 static bool is_drawing(const struct job *job)
 {
 	if (job->group.holds == HOLD_PREEMPTION)
 		for_each_step(step, job)
-			if (group_is_active(&step->group) && !step->schedule.preempted)
+			if (group_is_active(&step->group) && !step->schedule.preempted &&
+			    (!job->source->is_external || step_stands_for_job(step)))
 				return true;
 	return (job->group.state == STATE_RUNNING && !job->group.holds) ||
 		group_is_launching(&job->group);

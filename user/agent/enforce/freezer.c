@@ -3,6 +3,7 @@
 #include "agent/enforce/followed.h"
 #include "agent/jobs/delays.h"
 #include "agent/jobs/store.h"
+#include "agent/sample/sample.h"
 #include "apply/cgroup.h"
 #include "apply/cgroup_shared.h"
 #include "base/file.h"
@@ -178,6 +179,8 @@ void freezer_confirm(struct agent *agent, struct group *group)
 	if (!group->freeze_began_ns)
 		return;
 	if (is_frozen(group) && followed_are_frozen(agent, group)) {
+		/* It may have grown since its last sample, and a waiter is given the rest. */
+		sample_job(agent, group->job);
 		job_count_suspension(group->job, now);
 		group->frozen = true;
 		group->freeze_began_ns = 0;
@@ -220,6 +223,8 @@ void freezer_reconcile(struct agent *agent, struct group *group, bool adopting)
 		group_release(agent, group, group->holds, "the agent may no longer suspend it");
 	else if (!group->holds || group->job->source->holds_manager)
 		set_freeze(agent, group, group->holds, &error);
-	if (group->holds && !group->frozen && !group->freeze_began_ns)
+	if (group->holds && !group->frozen && !group->freeze_began_ns) {
 		group->freeze_began_ns = monotonic_ns();
+		job_wake(group->job);
+	}
 }
