@@ -141,6 +141,29 @@ SCENARIO(a_container_that_ends_before_its_name_is_read_still_gets_it)
 	assert_job("docker-c3d4c3d4c3d4", "state", "completed");
 }
 
+SCENARIO(an_id_that_an_event_has_named_is_not_given_out_again)
+{
+	for (unsigned nth = 1;; nth++) {
+		const json_t *event;
+		size_t i, starts = 0;
+
+		boot(.systemd = true);
+		start_agent("");
+		log_user_in(ALICE);
+		crash_after_effect(nth);
+		start_container(ROOTLESS, ALICE, .load = 1);
+		if (agent_is_running())
+			return;
+		remove_container(ROOTLESS);
+		start_agent(NULL);
+		start_container(DB, ROOT, .load = 1);
+		json_array_foreach(look("events"), i, event)
+			starts += streq(json_get_text(event, "type"), "start") &&
+				json_get_u64(event, "job") == 1;
+		assert_in_range(starts, 0, 1);
+	}
+}
+
 SCENARIO(containers_start_end_and_restart_while_the_agent_is_away)
 {
 	boot(.acpi_meter = true);

@@ -341,6 +341,81 @@ SCENARIO(a_job_that_ended_before_a_power_cut_is_not_requeued)
 	assert_runs(submit(ALICE, "dependency=afterok:1"));
 }
 
+/* It returns while the end of job 1 is still on its way to a slow disk. */
+static void end_on_a_slow_disk(void)
+{
+	pass_seconds(2);
+	faults.thread_delay_ns = 2 * NS_PER_SEC;
+	finish_job(1, 0);
+}
+
+static void assert_end_survives_a_power_cut(enum power_cut kind)
+{
+	cut_power(kind);
+	faults.thread_delay_ns = 0;
+	start_agent(NULL);
+	pass_seconds(2);
+	assert_int_equal(times_run(1), 1);
+	assert_job("1", "state", "completed");
+	assert_job("1", "incomplete", "false");
+	assert_string_equal(json_get_text(json_array_get(history_records(), 0), "state"),
+			    "completed");
+}
+
+SCENARIO(an_end_that_was_shown_survives_a_power_cut_with_its_record)
+{
+	for (enum power_cut kind = FILES_REVERT; kind <= FILES_EMPTY; kind++) {
+		boot();
+		start_agent("");
+		submit(ALICE, "requeue");
+		end_on_a_slow_disk();
+		assert_job("1", "state", "completed");
+		assert_end_survives_a_power_cut(kind);
+	}
+}
+
+SCENARIO(history_gets_an_end_only_once_it_would_survive_a_power_cut)
+{
+	boot();
+	start_agent("");
+	submit(ALICE, "requeue");
+	end_on_a_slow_disk();
+	for (int i = 0; i < 30 && !json_array_size(history_records()); i++)
+		pass_seconds(0.1);
+	assert_end_survives_a_power_cut(FILES_EMPTY);
+}
+
+SCENARIO(a_dependency_is_met_only_by_an_end_that_would_survive_a_power_cut)
+{
+	struct sim_command *blocker;
+
+	boot();
+	start_agent("");
+	submit(ALICE, "requeue");
+	blocker = run(BOB, "cpus=2");
+	submit(ALICE, "cpus=2 dependency=afterany:1");
+	end_on_a_slow_disk();
+	faults.thread_delay_ns = 0;
+	finish(blocker, 0);
+	for (int i = 0; i < 30 && !times_run(3); i++)
+		pass_seconds(0.1);
+	assert_int_equal(times_run(3), 1);
+	assert_end_survives_a_power_cut(FILES_REVERT);
+}
+
+SCENARIO(files_that_a_power_cut_has_emptied_are_no_damage)
+{
+	boot();
+	start_agent("");
+	run(BOB, "cpus=2");
+	submit(ALICE, "cpus=2");
+	cut_power(FILES_EMPTY);
+	start_agent(NULL);
+	pass_seconds(1);
+	assert_runs(2);
+	assert_int_equal(trace_count("damaged"), 0);
+}
+
 SCENARIO(a_full_disk_refuses_new_jobs_and_keeps_the_waiting_ones)
 {
 	boot();

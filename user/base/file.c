@@ -7,6 +7,7 @@
 
 /* cgroup.procs of a very large job is the longest attribute. */
 #define ATTRIBUTE_LIMIT_BYTES (64 * MIB)
+#define BLANK_LIMIT_BYTES (64 * MIB)
 
 int attribute_read(const char *dir, const char *name, char **ret)
 {
@@ -117,6 +118,18 @@ int make_directories(const char *path, mode_t mode)
 bool path_exists(const char *path)
 {
 	return host.files->stat(path, &(struct stat){}) == 0;
+}
+
+bool file_is_blank(const char *path)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+
+	if (file_read(path, BLANK_LIMIT_BYTES, &text, &size) < 0)
+		return false;
+	while (size && !text[size - 1])
+		size--;
+	return size == 0;
 }
 
 struct listing {

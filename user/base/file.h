@@ -46,6 +46,9 @@ int make_directories(const char *path, mode_t mode);
 
 bool path_exists(const char *path);
 
+/* Empty, or zeros: what a power cut can leave of a file that was replaced but not synced. */
+bool file_is_blank(const char *path);
+
 struct path_list {
 	char **paths;
 	size_t count;

@@ -27,6 +27,8 @@ struct host_files {
 	int (*write)(const char *path, const char *text);
 	/* A reader sees the old contents or the new, never a part. */
 	int (*replace)(const char *path, const char *text, mode_t mode, enum durability durability);
+	/* What it holds now, and its name, will survive a power loss. */
+	int (*sync)(const char *path);
 	/* Cuts the file to that size, and returns a descriptor for append(). */
 	int (*open_log)(const char *path, size_t size_bytes);
 	int (*append)(int fd, const char *text);

@@ -91,6 +91,13 @@ static int sync_directory_of(const char *path)
 	return fd < 0 || fsync(fd) < 0 ? -errno : 0;
 }
 
+static int sync_file(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+
+	return fd < 0 || fsync(fd) < 0 ? -errno : sync_directory_of(path);
+}
+
 static int replace_file(const char *path, const char *contents, mode_t mode,
 			enum durability durability)
 {
@@ -213,6 +220,7 @@ const struct host_files linux_files = {
 	.peek = peek_file,
 	.write = write_file,
 	.replace = replace_file,
+	.sync = sync_file,
 	.open_log = open_log,
 	.append = append,
 	.rename = rename_file,

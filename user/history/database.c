@@ -182,10 +182,10 @@ int database_open(const char *path, enum database_use use, sqlite3 **ret, struct
 	sqlite3_busy_timeout(database, LOCK_PATIENCE_MS);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	r = check_format(database, use, error);
-	/* With a log, readers never hold up the writer, and a commit need not wait for the disk. */
+	/* With a log, readers never hold up the writer. A commit is synced before they see it. */
 	if (r == 0 && use == DATABASE_WRITE)
 		r = database_run(database,
-				 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+				 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
 				 "PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY",
 				 error);
 	/* SQLite's own limit is counted in its default pages, so it would be four times its 2 MiB.

@@ -372,6 +372,20 @@ static int replace(const char *path, const char *text, mode_t mode, enum durabil
 	return 0;
 }
 
+static int sync_file(const char *path)
+{
+	struct sim_file *file = sim_find(path);
+	AUTO_FREE char *text = NULL;
+	int r = file ? sim_effect(path) : -ENOENT;
+
+	if (r != 0)
+		return MIN(r, 0);
+	read_whole(path, SIZE_MAX, &text, NULL);
+	file->synced = sim_text("%s", text);
+	file->unsynced = false;
+	return 0;
+}
+
 void sim_lose_unsynced(enum power_cut kind)
 {
 	for (size_t i = 0; i < file_count; i++) {
@@ -501,6 +515,7 @@ const struct host_files sim_files = {
 	.peek = peek,
 	.write = write_attribute,
 	.replace = replace,
+	.sync = sync_file,
 	.open_log = open_log,
 	.append = append,
 	.rename = rename_file,

@@ -2,6 +2,7 @@
 /* When the replies that are held back are due. */
 
 #include "agent/api/server.h"
+#include "agent/jobs/spool.h"
 
 /* The end of a submitted job is told once it is on disk, or a power cut could undo a cancel. */
 void server_answer_awaiting(struct agent *agent, struct job *job)
@@ -31,7 +32,9 @@ void server_answer_submission(struct agent *agent, const struct submission *subm
 
 		if (awaited->serial != NO_VALUE && submission_has_id(submission, awaited->id) &&
 		    (!saved || submission->saved_serial >= awaited->serial) &&
-		    (!awaited->until_over || submission_progress(submission, awaited->id).over))
+		    (!awaited->until_over ||
+		     (submission_progress(submission, awaited->id).over &&
+		      !spool_end_is_unsaved(agent, awaited->id))))
 			connection_answer_awaited(connection);
 	}
 }

@@ -5,6 +5,8 @@
 #include "history/event_log.h"
 #include "history/usage_entry.h"
 
+#define SAVE_PATIENCE_NS (10 * NS_PER_SEC)
+
 static int hand_over(struct call *call, const json_t *request, const char *key, json_t *value)
 {
 	AUTO_JSON json_t *message = call_message_for_helper(call, request);
@@ -110,6 +112,10 @@ static int show_or_wait(struct call *call, bool waits)
 
 	if (r != 0)
 		return target.id ? r : history_show(call, r);
+	if (!call->connection->was_parked && spool_end_is_unsaved(call->agent, target.id)) {
+		call->retry_ns = call->connection->asked_ns + SAVE_PATIENCE_NS;
+		return CALL_ANSWERED;
+	}
 	if (!waits || target_progress(&target).over)
 		return show_target(call, &target);
 	call->connection->awaited =

@@ -359,4 +359,6 @@ void submit_saved(struct agent *agent, struct submission *submission, const stru
 			server_refuse_submission(agent, submission, -EBUSY, busy.text);
 	}
 	server_answer_submission(agent, submission, !failure);
+	server_retry_parked(agent);
+	history_end_saved(agent);
 }

@@ -13,7 +13,9 @@ json_t *state_file_read(const struct agent *agent, const char *name, int version
 	if (agent->options.observe || !path_exists(path))
 		return NULL;
 	object = json_read_versioned(path, version);
-	if (!object) {
+	if (!object && file_is_blank(path)) {
+		host.files->unlink(path);
+	} else if (!object) {
 		log_warning("%s is damaged or of another version, and is renamed %s", path, aside);
 		host.files->rename(path, aside);
 	}

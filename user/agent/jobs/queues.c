@@ -74,7 +74,7 @@ void queues_save(struct agent *agent)
 
 	/* The default queue cannot be removed. If this fails, so does the saving of jobs. */
 	if (agent->store && agent->settings->queue_count > 1)
-		json_write_file(path, stored, 0600, SURVIVES_CRASH);
+		json_write_file(path, stored, 0600, SURVIVES_POWER_LOSS);
 }
 
 char *queues_describe_removed(const struct agent *agent)

@@ -21,6 +21,7 @@ struct spool {
 struct write {
 	char *directory, *path, *text;
 	uint64_t serial;
+	struct path_list ended; /* the files of the jobs whose ends it adds */
 	char *payload_path; /* of a new submission, with one of these two */
 	char *payload, *original_path;
 };
@@ -47,6 +48,7 @@ static void free_write(void *data)
 	free(write->directory);
 	free(write->path);
 	free(write->text);
+	path_list_free(&write->ended);
 	free(write->payload_path);
 	free(write->payload);
 	free(write->original_path);
@@ -65,6 +67,9 @@ static int write_files(void *data, struct error *error)
 	}
 	if (r == 0 && write->payload_path)
 		r = file_replace(write->payload_path, write->payload, 0600, SURVIVES_POWER_LOSS);
+	/* One that the disk would not take has had its warning, and its mark still counts. */
+	for (size_t i = 0; i < write->ended.count; i++)
+		host.files->sync(write->ended.paths[i]);
 	r = r ?: file_replace(write->path, write->text, 0600, SURVIVES_POWER_LOSS);
 	if (r < 0 && write->payload_path) {
 		host.files->unlink(write->path);
@@ -99,6 +104,11 @@ static void on_written(struct agent *agent, void *owner, void *data, int r,
 
 	if (r == 0)
 		submission->saved_serial = write->serial;
+	if (r == 0 && write->ended.count) {
+		submission->unsaved_end_count -= write->ended.count;
+		memmove(submission->unsaved_ends, submission->unsaved_ends + write->ended.count,
+			submission->unsaved_end_count * sizeof(uint64_t));
+	}
 	if (r < 0 && submission->accepted) {
 		agent->spool->failing = true;
 		agent_warn(agent, "spool", "submitted jobs cannot start: %s", error->text);
@@ -121,6 +131,9 @@ static void start_write(struct agent *agent, struct submission *submission, stru
 	write->path = state_path(agent->spool, submission_id(submission));
 	write->text = json_line(stored);
 	write->serial = submission->serial;
+	for (size_t i = 0; i < submission->unsaved_end_count; i++)
+		ARRAY_APPEND(write->ended.paths, write->ended.count,
+			     store_job_path(agent, submission->unsaved_ends[i]));
 	work_start(agent, &submission->write, &steps, submission, write);
 }
 
@@ -135,6 +148,29 @@ void spool_save(struct agent *agent, struct submission *submission)
 	submission->serial++;
 	if (!submission->write)
 		start_write(agent, submission, xcalloc(1, sizeof(struct write)));
+}
+
+void spool_mark_end(struct submission *submission, const struct job *job)
+{
+	uint64_t position = task_position(submission, job->id);
+
+	marks_set(&submission->marks, position, mark_of(job->group.state, job->group.exit_code));
+	ARRAY_APPEND(submission->unsaved_ends, submission->unsaved_end_count, job->id);
+}
+
+bool spool_end_is_unsaved(const struct agent *agent, uint64_t id)
+{
+	const struct submission *submission = submission_find(agent->jobs, id);
+
+	if (!submission || agent->spool->failing)
+		return false;
+	if (submission_is_array_of_id(submission, id))
+		return submission_is_over(submission) &&
+			submission->saved_serial < submission->serial;
+	for (size_t i = 0; i < submission->unsaved_end_count; i++)
+		if (submission->unsaved_ends[i] == id)
+			return true;
+	return false;
 }
 
 static uint64_t bytes_in_use(const struct agent *agent, uint64_t uid)

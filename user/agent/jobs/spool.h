@@ -30,6 +30,15 @@ void spool_add(struct agent *agent, struct submission *submission, char *payload
  */
 void spool_save(struct agent *agent, struct submission *submission);
 
+/* Marks the end of one of its jobs. The next save syncs that job's file, which is its record. */
+void spool_mark_end(struct submission *submission, const struct job *job);
+
+/*
+ * Whether a power cut could still undo the end of that job or array. Until it cannot, neither a
+ * client, nor history, nor a dependent job learns of the end. A disk that fails holds nobody up.
+ */
+bool spool_end_is_unsaved(const struct agent *agent, uint64_t id);
+
 /* The kept one that has that id, or a task with it, read afresh; or NULL. The caller frees it. */
 struct submission *spool_read_kept(const struct agent *agent, uint64_t id);
 

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/json_file.h"
 #include "base/paths.h"
+#include "history/event_log.h"
 
 #define IDS_FORMAT_VERSION 1
 #define IDS_RESERVED_AT_ONCE 100
@@ -37,6 +38,11 @@ static int write_state(struct agent *agent, const char *path, const char *text,
 static char *job_path(const char *directory, uint64_t id)
 {
 	return xasprintf("%s/%" PRIu64 ".json", directory, id);
+}
+
+char *store_job_path(const struct agent *agent, uint64_t id)
+{
+	return job_path(agent->store->jobs_directory, id);
 }
 
 void store_save(struct agent *agent, struct job *job)
@@ -112,6 +118,16 @@ static void read_ids(struct agent *agent)
 		agent->jobs->last_id = MAX(agent->jobs->last_id, reserved);
 }
 
+/* An agent may have died between a job's first event and its first save. */
+static void skip_ids_of_events(struct agent *agent)
+{
+	const struct kept_event *event;
+
+	for (size_t i = 0; (event = event_log_at(agent->events, i)); i++)
+		if (event->job_id <= agent->store->reserved_id)
+			agent->jobs->last_id = MAX(agent->jobs->last_id, event->job_id);
+}
+
 void store_set_aside(struct agent *agent, const char *path, const struct error *why)
 {
 	AUTO_FREE char *aside = xasprintf("%s.damaged", path);
@@ -136,6 +152,11 @@ static int load_job(struct agent *agent, uint64_t id, struct error *error)
 	}
 	if (r == -EPROTONOSUPPORT)
 		return error_set(error, r, "%s: %s", path, error->text);
+	/* As if the power had failed before it was made. A submitted job gets it back. */
+	if (r < 0 && file_is_blank(path)) {
+		host.files->unlink(path);
+		return 0;
+	}
 	if (r < 0) {
 		store_set_aside(agent, path, error);
 		return 0;
@@ -187,6 +208,7 @@ int store_open(struct agent *agent, const struct boot_id *boot, struct error *er
 	make_directories(store->spill_directory, 0700);
 	r = load_jobs(agent, error);
 	read_ids(agent);
+	skip_ids_of_events(agent);
 	return r;
 }
 

@@ -19,6 +19,9 @@ static inline uint64_t store_new_job_id(struct agent *agent)
 /* Renames a file that cannot be read, and warns of it. */
 void store_set_aside(struct agent *agent, const char *path, const struct error *why);
 
+/* The caller frees it. */
+char *store_job_path(const struct agent *agent, uint64_t id);
+
 /* Under --observe these do nothing. A failure becomes a warning, and job->unsaved stays set. */
 void store_save(struct agent *agent, struct job *job);
 void store_delete(struct agent *agent, struct job *job);

@@ -27,6 +27,7 @@ void submission_free(struct submission **pointer)
 	free(submission->dependencies.list);
 	free(submission->start_failure);
 	free(submission->waits_for);
+	free(submission->unsaved_ends);
 	free(submission);
 }
 

@@ -36,6 +36,8 @@ struct submission {
 	bool accepted; /* it is on disk, and its id may be told */
 	bool no_wait;
 	uint64_t serial, saved_serial; /* count its changes */
+	uint64_t *unsaved_ends; /* the ids of jobs whose ends are not yet on disk, oldest first */
+	size_t unsaved_end_count;
 	struct work *write;
 };
 

@@ -158,8 +158,7 @@ void submissions_adopt(struct agent *agent)
 			job->batch.submitted ? submission_find(index, job->id) : NULL;
 
 		if (submission && !submission_is_array_of_id(submission, job->id))
-			marks_set(&submission->marks, task_position(submission, job->id),
-				  mark_of(job->group.state, job->group.exit_code));
+			spool_mark_end(submission, job);
 	}
 	for_each_submission(submission, index) {
 		if (submission->model->of_earlier_boot)

@@ -44,6 +44,8 @@ static void judge(struct agent *agent, const struct submission *submission,
 	uint64_t namesake = 0;
 
 	dependency->state = dependency_judge(dependency->kind, progress_of(agent, dependency->id));
+	if (dependency->state == DEPENDENCY_MET && spool_end_is_unsaved(agent, dependency->id))
+		dependency->state = DEPENDENCY_PENDING;
 	if (dependency->kind == AFTER_SAME_NAME && dependency->state == DEPENDENCY_MET)
 		namesake = submission_namesake(agent, submission);
 	if (namesake)
@@ -147,8 +149,7 @@ void submissions_follow_job(struct agent *agent, struct job *job)
 	if (!submission) {
 		tell_dependents(agent, job->id, job->id);
 	} else if (group_is_over(group)) {
-		marks_set(&submission->marks, task_position(submission, job->id),
-			  mark_of(group->state, group->exit_code));
+		spool_mark_end(submission, job);
 		submission_detach(job);
 		submission_changed(agent, submission);
 	} else {
@@ -189,6 +190,8 @@ void submission_saved(struct agent *agent, struct submission *submission,
 		else
 			job_wake(task);
 	}
+	if (submission->marks.completed || submission->marks.failed)
+		tell_its_dependents(agent, submission);
 }
 
 static char *explain_impossible(struct agent *agent, const struct group *group)

@@ -15,6 +15,8 @@ struct history {
 	struct helper *helper;
 	struct timer *timer;
 	struct handovers handovers; /* they wait for the jobs that finished before they asked */
+	uint64_t asked_time_ns; /* of the latest of those */
+	uint64_t held_time_ns; /* when the next job ended, if that is not yet on disk; or 0 */
 	uint64_t jobs_sent; /* since this helper started */
 	uint64_t jobs_lost;
 	json_t *report; /* the helper's latest */
@@ -54,11 +56,17 @@ static bool send_some_jobs(struct history *history)
 {
 	struct job *job = oldest_unsent(history->agent);
 
+	history->held_time_ns = 0;
 	for (int sent = 0; job && helper_can_send(history->helper); sent++) {
 		AUTO_JSON json_t *details = NULL;
 
 		if (sent == RECORDS_AT_ONCE)
 			return true;
+		if (job->batch.submitted && history->agent->running &&
+		    spool_end_is_unsaved(history->agent, job->id)) {
+			history->held_time_ns = job->group.end_time_ns;
+			return false;
+		}
 		details = job_details(history->agent, job);
 		helper_send(history->helper, line_of(JOB_LINE, details), -1);
 		job->history = HISTORY_SENT;
@@ -74,7 +82,7 @@ static void send_what_waits(void *owner)
 
 	if (send_some_jobs(history))
 		timer_set(history->timer, monotonic_ns());
-	else
+	else if (!history->held_time_ns || history->held_time_ns > history->asked_time_ns)
 		handovers_send(&history->handovers, history->helper);
 }
 
@@ -118,6 +126,12 @@ void history_job_changed(struct agent *agent, struct job *job)
 	TAILQ_REMOVE(&agent->jobs->finished, job, link);
 	TAILQ_INSERT_TAIL(&agent->jobs->finished, job, link);
 	send_soon(agent->history);
+}
+
+void history_end_saved(struct agent *agent)
+{
+	if (agent->history->held_time_ns)
+		timer_set(agent->history->timer, monotonic_ns());
 }
 
 static size_t count_unsettled(const struct agent *agent)
@@ -280,6 +294,7 @@ int history_check(const struct history *history, struct error *error)
 
 void history_hand_over(struct history *history, const json_t *message, int fd)
 {
+	history->asked_time_ns = realtime_ns();
 	handovers_add(&history->handovers, REQUEST_LINE, message, fd);
 	send_what_waits(history);
 }

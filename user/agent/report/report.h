@@ -36,6 +36,9 @@ void history_tick(struct agent *agent);
 /* Also lets go of the oldest finished jobs, once history has them. */
 void history_job_finished(struct agent *agent);
 
+/* A submitted job is held back until its end is on disk, which it may be now. */
+void history_end_saved(struct agent *agent);
+
 /* Has a finished job sent again. It becomes the last of the finished. */
 void history_job_changed(struct agent *agent, struct job *job);
 json_t *history_status(const struct history *history);

@@ -276,7 +276,9 @@ void external_announce(struct agent *agent, struct job *job)
 	if (!external->announced)
 		event_record(agent, (struct event){ .type = "start", .group = &job->group },
 			     "%s is found in %s", group_label(&job->group).text, job->group.cgroup);
-	external->announced = job->unsaved = true;
+	external->announced = true;
+	/* At once, since its cgroup may be gone before the next agent could find it. */
+	store_save(agent, job);
 	job_wake(job);
 }
 
