@@ -5,5 +5,6 @@
 #include "hooks.h"
 #include "requests.h"
 #include "survey.h"
+#include "sweep.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -19,6 +19,7 @@
 #define EXITS_KEPT 4096
 #define PENDING_SLOTS 4
 #define CLIENT_KINDS 6
+#define SWEEP_BATCH 256
 
 /* A job or one of its steps. Job 0 is none. Aligned, so that it is read and written whole. */
 struct group_key {

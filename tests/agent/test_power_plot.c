@@ -106,6 +106,7 @@ SCENARIO(running_jobs_plot_ends_with_the_last_reading)
 	run(ALICE, "name=job", .load = 1);
 	for (int i = 0; i < 4; i++) {
 		pass_seconds(i ? 1 : 9);
+		assert_non_null(ask(ROOT, "report job=job")); /* which the samples go before */
 		assert_watts_follow_load(look("show job=job"), 4);
 	}
 }

@@ -322,6 +322,7 @@ SCENARIO(stuck_disk_makes_one_long_frame_and_no_backlog)
 	assert_contains(last_refusal(), "does not keep up");
 	assert_non_null(run(ALICE, "cpus=1")->cgroup);
 	sim_recording()->hangs = false;
+	pass_seconds(0); /* in which it catches up */
 	pass_seconds(1.4);
 	assert_int_equal(frame_count(), 3);
 	assert_near(figure(last_frame(), "end_time") - figure(last_frame(), "start_time"), 97, 5);

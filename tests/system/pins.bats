@@ -144,6 +144,6 @@ is_tracked() {
 	wait_for is_tracked "$late"
 }
 
-@test "dropped steps, a move during a regroup, a full event queue, and what cannot be watched" {
+@test "dropped steps, a move during a regroup, a full event queue, a sweep, and what cannot be watched" {
 	probes-test
 }

@@ -131,7 +131,6 @@ void bench_gpus(struct bench *bench);
 void bench_recording(struct bench *bench);
 void bench_recording_jobs(struct bench *bench);
 void bench_scale(struct bench *bench);
-void bench_resident(struct bench *bench);
 void bench_launch(struct bench *bench);
 void bench_submit(struct bench *bench);
 

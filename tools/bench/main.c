@@ -40,7 +40,6 @@ static const struct part {
 	{ "launch", bench_launch, .enforces = true },
 	{ "submit", bench_submit, .enforces = true },
 	{ "scale", bench_scale, .enforces = true },
-	{ "resident", bench_resident, .in_crowd = true, .enforces = true },
 	{ "everything", bench_everything, .in_crowd = true, .enforces = true },
 	{ "recording-jobs", bench_recording_jobs, .in_crowd = true, .enforces = true },
 };

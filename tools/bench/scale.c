@@ -7,19 +7,21 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/client.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/process.h"
 #include "bench.h"
 
 #define THREADS_LIMIT 30
 #define JOB_BYTES (2 * MIB)
 #define THREAD_STACK_BYTES KIB
-#define WINDOWS 7
-#define WINDOW_SECONDS 2
-#define JOBS_TIMED 50 /* as they start or end */
+#define WINDOW_SECONDS 3
+#define JOBS_TIMED 41 /* as they start and end */
+
+/* Until the agent counts the jobs as idle, and has begun to give each its turn all the same. */
+#define SETTLING_SECONDS 75
 
 enum {
 	FEW_JOBS,
@@ -34,6 +36,12 @@ struct stage {
 	unsigned jobs, threads_each, active_jobs;
 };
 
+/* The agent's CPU time, in yardsticks. */
+struct costs {
+	struct samples second, start, end;
+	double mean_second;
+};
+
 /* Shared with the jobs, which look at it when they get SIGUSR1. */
 struct orders {
 	struct stage stage;
@@ -42,8 +50,8 @@ struct orders {
 
 struct fleet {
 	struct orders *orders;
-	struct client clients[JOBS_LIMIT];
-	pid_t pids[JOBS_LIMIT];
+	struct client clients[JOBS_LIMIT + 1];
+	pid_t pids[JOBS_LIMIT + 1];
 	unsigned count;
 };
 
@@ -110,16 +118,23 @@ static void start_job(struct fleet *fleet)
 	die("job %u did not start: %s", fleet->count, error.text);
 }
 
-static void reach_stage(struct fleet *fleet, const struct stage *stage, pid_t agent,
-			struct samples *ret_start_ms)
+static void end_newest_job(struct fleet *fleet)
 {
-	while (fleet->count < stage->jobs) {
-		double before_ns = process_cpu_ns(agent);
+	struct client *client = &fleet->clients[--fleet->count];
+	AUTO_JSON json_t *message = NULL;
+	struct error error;
 
+	kill(fleet->pids[fleet->count], SIGKILL);
+	if (client_receive(client, &message, &error) < 0)
+		die("job %u was lost: %s", fleet->count + 1, error.text);
+	client_close(client);
+	waitpid(fleet->pids[fleet->count], NULL, 0);
+}
+
+static void reach_stage(struct fleet *fleet, const struct stage *stage)
+{
+	while (fleet->count < stage->jobs)
 		start_job(fleet);
-		if (fleet->count + JOBS_TIMED > stage->jobs)
-			samples_add(ret_start_ms, (process_cpu_ns(agent) - before_ns) / 1e6);
-	}
 	fleet->orders->stage = *stage;
 	for (unsigned i = 0; i < fleet->count; i++) {
 		kill(fleet->pids[i], SIGUSR1);
@@ -127,62 +142,81 @@ static void reach_stage(struct fleet *fleet, const struct stage *stage, pid_t ag
 	}
 }
 
-/* ballast-history, which is the agent's only child here. */
-static pid_t helper_of(pid_t agent)
+/* Over one recording interval, so that the mean has one frame in it, and the median none. */
+static void measure_ticks(struct bench *bench, pid_t agent, struct costs *costs)
 {
-	AUTO_FREE char *directory = xasprintf("/proc/%d/task/%d", agent, agent);
-	uint64_t pid;
+	const int windows = FRAME_SECONDS / WINDOW_SECONDS;
+	struct samples agent_ms = {};
 
-	if (attribute_read_u64(directory, "children", &pid) < 0)
-		die("the agent has no helper");
-	return (pid_t)pid;
-}
-
-/* Returns the median of the agent's yardsticks a second. */
-static double measure_ticks(struct bench *bench, pid_t agent)
-{
-	struct samples agent_ms = {}, helper_ms = {}, yardsticks = {};
-	pid_t helper = helper_of(agent);
-
-	sleep(WINDOW_SECONDS);
-	for (int i = 0; i < WINDOWS; i++) {
-		double agent_ns = process_cpu_ns(agent), helper_ns = process_cpu_ns(helper);
+	for (int i = 0; i < windows; i++) {
+		double before_ns = process_cpu_ns(agent), ms, yardsticks;
 
 		sleep(WINDOW_SECONDS);
-		agent_ns = (process_cpu_ns(agent) - agent_ns) / WINDOW_SECONDS;
-		helper_ns = (process_cpu_ns(helper) - helper_ns) / WINDOW_SECONDS;
-		samples_add(&agent_ms, agent_ns / 1e6);
-		samples_add(&helper_ms, helper_ns / 1e6);
-		samples_add(&yardsticks, agent_ns / 1e6 / yardstick_ms());
+		ms = (process_cpu_ns(agent) - before_ns) / WINDOW_SECONDS / 1e6;
+		yardsticks = ms / yardstick_ms();
+		samples_add(&agent_ms, ms);
+		samples_add(&costs->second, yardsticks);
+		costs->mean_second += yardsticks / windows;
 	}
-	report(bench, "the agent, ms of CPU a second", &agent_ms, NO_TARGET);
-	report(bench, "the same, in yardsticks", &yardsticks, NO_TARGET);
-	report(bench, "ballast-history, ms of CPU a second", &helper_ms, NO_TARGET);
-	report_one(bench, "the agent, MiB resident", resident_mib(agent), NO_TARGET);
-	return samples_median(&yardsticks);
+	report(bench, "a tick, ms of the agent's CPU", &agent_ms, NO_TARGET);
+	report(bench, "the same, in yardsticks", &costs->second, NO_TARGET);
+	report_one(bench, "the mean second, with the recording's frame", costs->mean_second,
+		   NO_TARGET);
 }
 
-/* The rest end with the benchmark. */
-static void end_some_jobs(struct bench *bench, struct fleet *fleet, pid_t agent)
+/* With what the agent still does for it once the client has its answer. */
+static double time_change(struct fleet *fleet, pid_t agent, void (*change)(struct fleet *fleet))
 {
-	struct samples end_ms = {};
-	struct error error;
+	double before_ns = process_cpu_ns(agent), used_ns;
 
-	for (unsigned i = 0; i < MIN(fleet->count, JOBS_TIMED); i++) {
-		double before_ns = process_cpu_ns(agent);
-		AUTO_JSON json_t *message = NULL;
+	change(fleet);
+	usleep(50000);
+	used_ns = process_cpu_ns(agent) - before_ns;
+	return used_ns / 1e6 / yardstick_ms();
+}
 
-		kill(fleet->pids[i], SIGKILL);
-		if (client_receive(&fleet->clients[i], &message, &error) < 0)
-			die("job %u was lost: %s", i + 1, error.text);
-		samples_add(&end_ms, (process_cpu_ns(agent) - before_ns) / 1e6);
+static void measure_changes(struct bench *bench, struct fleet *fleet, pid_t agent,
+			    struct costs *costs)
+{
+	for (int i = 0; i < JOBS_TIMED; i++) {
+		samples_add(&costs->start, time_change(fleet, agent, start_job));
+		samples_add(&costs->end, time_change(fleet, agent, end_newest_job));
 	}
-	report(bench, "a job's end, ms of the agent's CPU", &end_ms, NO_TARGET);
+	report(bench, "a job's start, in yardsticks", &costs->start, NO_TARGET);
+	report(bench, "a job's end, in yardsticks", &costs->end, NO_TARGET);
+}
+
+static void report_ratio(struct bench *bench, const char *what, const struct samples *more,
+			 const struct samples *fewer, double target)
+{
+	struct samples ratios = {};
+
+	for (size_t i = 0; i < more->count; i++)
+		samples_add(&ratios, more->values[i] / fewer->values[i]);
+	report(bench, what, &ratios, target);
+}
+
+static void report_growth(struct bench *bench, const struct costs *costs)
+{
+	const struct costs *few = &costs[FEW_JOBS], *many = &costs[MANY_JOBS];
+
+	heading(bench, "Ten times the jobs");
+	report_ratio(bench, "a tick with idle jobs", &many->second, &few->second, 2);
+	report_one(bench, "the mean second, with the recording's frame",
+		   many->mean_second / few->mean_second, NO_TARGET);
+	report_ratio(bench, "a job's start", &many->start, &few->start, 1.2);
+	report_ratio(bench, "a job's end", &many->end, &few->end, NO_TARGET);
+	heading(bench, "A tick, over one with as many idle jobs");
+	report_ratio(bench, "with ten times the idle threads", &costs[MANY_THREADS].second,
+		     &many->second, 1.25);
+	report_ratio(bench, "with every job active", &costs[ALL_ACTIVE].second,
+		     &costs[MANY_THREADS].second, NO_TARGET);
 }
 
 void bench_scale(struct bench *bench)
 {
 	AUTO_FREE struct fleet *fleet = xcalloc(1, sizeof(*fleet));
+	AUTO_FREE struct costs *costs = xcalloc(STAGES, sizeof(*costs));
 	const struct stage stages[STAGES] = {
 		[FEW_JOBS] = { howmany(bench->jobs, 10), THREADS_LIMIT / 10, 0 },
 		[MANY_JOBS] = { bench->jobs, THREADS_LIMIT / 10, 0 },
@@ -190,42 +224,23 @@ void bench_scale(struct bench *bench)
 		[ALL_ACTIVE] = { bench->jobs, THREADS_LIMIT, bench->jobs },
 	};
 	pid_t agent = start_enforcer(bench);
-	double cost[STAGES];
 
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4 * JOBS_LIMIT, 4 * JOBS_LIMIT });
 	fleet->orders = mmap(NULL, sizeof(*fleet->orders), PROT_READ | PROT_WRITE,
 			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	sem_init(&fleet->orders->obeyed, true, 0);
 	for (size_t i = 0; i < STAGES; i++) {
-		struct samples start_ms = {};
-
-		reach_stage(fleet, &stages[i], agent, &start_ms);
-		printf("\n%u threads in %u jobs, %u active\n",
-		       stages[i].jobs * stages[i].threads_each, stages[i].jobs,
-		       stages[i].active_jobs);
-		if (start_ms.count)
-			report(bench, "a job's start, ms of the agent's CPU", &start_ms, NO_TARGET);
-		cost[i] = measure_ticks(bench, agent);
+		reach_stage(fleet, &stages[i]);
+		heading(bench, "%u threads in %u jobs, %u active",
+			stages[i].jobs * stages[i].threads_each, stages[i].jobs,
+			stages[i].active_jobs);
+		sleep(stages[i].active_jobs ? WINDOW_SECONDS : SETTLING_SECONDS);
+		measure_ticks(bench, agent, &costs[i]);
+		report_one(bench, "the agent, MiB resident", resident_mib(agent),
+			   i == MANY_JOBS ? 8 : NO_TARGET);
+		if (i <= MANY_JOBS)
+			measure_changes(bench, fleet, agent, &costs[i]);
 	}
-	end_some_jobs(bench, fleet, agent);
-	puts("\nThe agent's growth");
-	report_one(bench, "with 10 times the jobs", cost[MANY_JOBS] / cost[FEW_JOBS], 10);
-	report_one(bench, "with 10 times the idle threads", cost[MANY_THREADS] / cost[MANY_JOBS],
-		   1.25);
-	report_one(bench, "with every job active", cost[ALL_ACTIVE] / cost[MANY_THREADS],
-		   NO_TARGET);
-	stop_program(agent);
-}
-
-void bench_resident(struct bench *bench)
-{
-	pid_t agent = start_enforcer(bench);
-
-	run_ballast(bench, "run", "true");
-	run_ballast(bench, "tasks", NULL);
-	puts("\nAn enforcing agent, after a job and a listing");
-	report_one(bench, "the agent, MiB resident", resident_mib(agent), 8);
-	report_one(bench, "ballast-history, MiB resident", resident_mib(helper_of(agent)),
-		   NO_TARGET);
+	report_growth(bench, costs);
 	stop_program(agent);
 }

@@ -64,6 +64,7 @@ static const struct notifications notifications = {
 	.job_created = frequency_place_job,
 	.step_started = on_step_started,
 	.step_finished = client_tell_finished,
+	.job_was_idle = history_job_was_idle,
 	.job_steady = server_answer_awaiting,
 	.job_finished = on_job_finished,
 	.job_settled = on_job_settled,
@@ -82,6 +83,7 @@ static void notice_clock_step(struct agent *agent)
 		return;
 	agent->node->boot_time_ns += step_ns;
 	agent->node->start_time_ns += step_ns;
+	jobs_mark_all_busy(agent->jobs);
 	event_record(
 		agent, (struct event){ .type = "clock" },
 		"the clock has been set %s by %s; live jobs' times move with it, and no limit does",
@@ -96,10 +98,12 @@ static void on_tick(struct agent *agent, void *unused)
 		return;
 	notice_clock_step(agent);
 	reload_tick(agent);
+	idle_jobs_review(agent);
 	sample_tick(agent);
+	reconciler_tick(agent);
 	delays_tick(agent);
 	sample_gpus(agent);
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		decide_and_apply(agent, lift_stalls, agent->node, job);
 	sources_tick(agent);
 	frequency_tick(agent);
@@ -109,6 +113,7 @@ static void on_tick(struct agent *agent, void *unused)
 	scheduler_tick(agent);
 	history_tick(agent);
 	recording_tick(agent);
+	idle_jobs_find(agent);
 	totals_tick_done(agent, now);
 	timer_set(agent->tick, now + agent->settings->sample_interval_ns);
 }
@@ -302,6 +307,7 @@ bool agent_stop(struct agent *agent, enum stop_kind kind)
 	bool restored = true;
 
 	finish_writes(agent);
+	jobs_mark_all_busy(agent->jobs);
 	sample_jobs(agent);
 	for_each_job(job, agent)
 		delays_catch_up(agent, job);

@@ -67,6 +67,7 @@ void settings_put_in_force(struct agent *agent, struct loaded_settings *loaded)
 	else
 		cgroup_conf_wait_end(agent);
 	snapshot(agent);
+	jobs_mark_all_busy(agent->jobs);
 	queues_save(agent);
 	sample_gpus_reload(agent);
 	sources_reload(agent);

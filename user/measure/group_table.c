@@ -12,10 +12,21 @@ uint64_t group_id_number(struct group_id id)
 	return group_number((struct group_key){ id.job, (__s32)id.step });
 }
 
+static uint64_t sort_key(uint64_t number)
+{
+	return (uint64_t)group_key_of(number).job << 32 | (uint32_t)group_key_of(number).step;
+}
+
 /* Where the group is in the table, or would be. */
 static size_t group_position(const struct probes *probes, uint64_t number)
 {
-	return LOWER_BOUND(i, probes->group_count, probes->groups[i].number < number);
+	return LOWER_BOUND(i, probes->group_count,
+			   sort_key(probes->groups[i].number) < sort_key(number));
+}
+
+size_t group_table_job_start(const struct probes *probes, uint64_t job)
+{
+	return group_position(probes, group_id_number((struct group_id){ job, 0 }));
 }
 
 struct watched_group *group_find(const struct probes *probes, uint64_t number)

@@ -28,6 +28,7 @@ struct watched_group {
 	uint64_t scanned_cpu_ns; /* cpu_ns when its memory was last read */
 	uid_t cron_uid; /* 0: none */
 	uint64_t sampled_cpu_ns; /* the sum that probes_sample() is making */
+	uint64_t fingerprint; /* at the last sweep */
 	struct past past;
 };
 
@@ -45,8 +46,9 @@ struct probes {
 	struct cpu_time *cpu_times; /* as last given, so that they never run backward */
 	bool statistics_readable; /* the memory cgroups' */
 
-	struct watched_group *groups; /* by number */
+	struct watched_group *groups; /* by job, then step */
 	size_t group_count;
+	struct pending_time *swept_slots; /* each CPU's, at the last sweep */
 
 	bool *cgroup_is_held; /* by index in `held_cgroups` */
 	struct file_call_probes *file_calls;
@@ -129,6 +131,9 @@ void past_forget(struct watched_group *group);
 
 void groups_adopt(struct probes *probes);
 struct watched_group *group_find(const struct probes *probes, uint64_t number);
+
+/* Where the job's groups begin in the table, or would. */
+size_t group_table_job_start(const struct probes *probes, uint64_t job);
 void group_table_add(struct probes *probes, struct watched_group group);
 void group_table_remove(struct probes *probes, uint64_t number);
 int group_read_record(const struct probes *probes, uint64_t number, struct group_record *ret);
@@ -138,3 +143,6 @@ uint64_t group_id_number(struct group_id id);
 
 /* A slot that a CPU may be writing. Its time is 0 if the slot changed hands meanwhile. */
 struct pending_time pending_read(const volatile struct pending_time *slot);
+
+/* What the CPU's task has run since a hook last saw it, if the CPU's tick is stopped; or else 0. */
+struct pending_time cpu_uncharged_time(struct probes *probes, unsigned cpu, uint64_t now_ns);

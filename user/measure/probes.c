@@ -224,6 +224,7 @@ void probes_close(struct probes *probes)
 	for (size_t i = 0; i < probes->group_count; i++)
 		past_forget(&probes->groups[i]);
 	free(probes->groups);
+	free(probes->swept_slots);
 	free(probes->cgroup_is_held);
 	free(probes);
 }
@@ -267,6 +268,11 @@ static uint64_t skipped_runs(const struct probes *probes)
 			count += info.recursion_misses;
 	}
 	return count;
+}
+
+uint64_t probes_failed_inserts(const struct probes *probes)
+{
+	return probes->node->failed_inserts;
 }
 
 void probes_read_health(struct probes *probes, struct probes_health *ret)

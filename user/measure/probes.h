@@ -95,8 +95,18 @@ void probes_name_client(struct probes *probes, const char *comm, unsigned bit);
 
 #define ALL_JOBS 0
 
-/* Brings a job up to date with the tasks that are running now. Call it before reading. */
-int probes_sample(struct probes *probes, uint64_t job);
+/* Brings jobs up to date with the tasks that are running now. Call it before reading. */
+int probes_sample_some(struct probes *probes, const uint64_t *jobs, size_t count);
+
+static inline int probes_sample(struct probes *probes, uint64_t job)
+{
+	return probes_sample_some(probes, &job, 1);
+}
+
+typedef void job_callback(uint64_t job, void *context);
+
+/* Calls back, once or more, with each job whose figures may have changed since the last call. */
+void probes_find_changed(struct probes *probes, job_callback *changed, void *context);
 
 enum io_figure {
 	READ_BYTES,
@@ -192,6 +202,9 @@ struct probes_health {
 
 void probes_read_health(struct probes *probes, struct probes_health *ret);
 
+/* Its `failed_inserts` alone, which takes no system call. */
+uint64_t probes_failed_inserts(const struct probes *probes);
+
 enum task_listing {
 	LIST_PROCESSES,
 	LIST_THREADS,
@@ -243,7 +256,8 @@ struct host_probes {
 	typeof(probes_watch_cron) *watch_cron;
 	typeof(probes_take_cron) *take_cron;
 	typeof(probes_name_client) *name_client;
-	typeof(probes_sample) *sample;
+	typeof(probes_sample_some) *sample;
+	typeof(probes_find_changed) *find_changed;
 	typeof(probes_read_group) *read_group;
 	typeof(probes_read_shared) *read_shared;
 	typeof(probes_read_inherited) *read_inherited;
@@ -254,6 +268,7 @@ struct host_probes {
 	typeof(probes_event_fd) *event_fd;
 	typeof(probes_drain_events) *drain_events;
 	typeof(probes_read_health) *read_health;
+	typeof(probes_failed_inserts) *failed_inserts;
 	typeof(task_reader_open) *task_reader_open;
 	typeof(task_reader_next) *task_reader_next;
 	typeof(task_reader_close) *task_reader_close;

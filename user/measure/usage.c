@@ -12,58 +12,73 @@
 /* The writer takes nanoseconds, unless a hypervisor has stopped it half way. */
 #define READ_ATTEMPTS 1000
 
-static void add_to_sample(struct probes *probes, uint64_t number, uint64_t cpu_ns)
+static void add_to_sample(struct probes *probes, struct pending_time time)
 {
-	for (struct watched_group *group; (group = group_find(probes, number));
+	uint64_t number = group_number(time.group);
+
+	for (struct watched_group *group; time.cpu_ns && (group = group_find(probes, number));
 	     number = group->parent)
-		group->sampled_cpu_ns += cpu_ns;
+		group->sampled_cpu_ns += time.cpu_ns;
 }
 
-static void sample_cpu(struct probes *probes, const volatile struct cpu_record *cpu,
-		       uint64_t now_ns)
+struct pending_time cpu_uncharged_time(struct probes *probes, unsigned cpu, uint64_t now_ns)
 {
-	for (unsigned i = 0; i < PENDING_SLOTS; i++) {
-		struct pending_time slot = pending_read(&cpu->pending[i]);
+	const volatile struct cpu_record *record = &probes->cpus[cpu];
 
-		add_to_sample(probes, group_number(slot.group), slot.cpu_ns);
-	}
-	if (cpu->activity != CPU_IDLE_NOW && now_ns > cpu->since_ns + TICKLESS_AFTER_NS &&
-	    run_request(probes, find_uncharged, cpu->running_tid) == 0)
-		add_to_sample(probes, probes->bpf->bss->found_group,
-			      probes->bpf->bss->found_cpu_ns);
+	if (record->activity == CPU_IDLE_NOW || now_ns <= record->since_ns + TICKLESS_AFTER_NS ||
+	    run_request(probes, find_uncharged, record->running_tid) != 0)
+		return (struct pending_time){};
+	return (struct pending_time){ group_key_of(probes->bpf->bss->found_group),
+				      probes->bpf->bss->found_cpu_ns };
 }
 
-static bool is_of_job(const struct watched_group *group, uint64_t job)
+static void sample_cpu(struct probes *probes, unsigned cpu, uint64_t now_ns)
 {
-	return job == ALL_JOBS || group_key_of(group->number).job == job;
+	for (unsigned i = 0; i < PENDING_SLOTS; i++)
+		add_to_sample(probes, pending_read(&probes->cpus[cpu].pending[i]));
+	add_to_sample(probes, cpu_uncharged_time(probes, cpu, now_ns));
+}
+
+/* The job's groups in turn: with a NULL `group` the first, and NULL after the last. */
+static struct watched_group *next_of_job(const struct probes *probes, uint64_t job,
+					 const struct watched_group *group)
+{
+	size_t i =
+		group ? (size_t)(group - probes->groups) + 1 : group_table_job_start(probes, job);
+
+	return i < probes->group_count &&
+			(job == ALL_JOBS || group_key_of(probes->groups[i].number).job == job) ?
+		&probes->groups[i] :
+		NULL;
 }
 
 /*
  * CPU time moves from a task to its CPU's slot, and from there to its group. Reading in the other
  * order can miss what is on the move, which the next sample has, but cannot count it twice.
  */
-int probes_sample(struct probes *probes, uint64_t job)
+int probes_sample_some(struct probes *probes, const uint64_t *jobs, size_t count)
 {
 	uint64_t now_ns = monotonic_ns();
 
-	for (size_t i = 0; i < probes->group_count; i++) {
-		struct group_record record;
-		int r;
+	for (size_t i = 0; i < count; i++) {
+		for (struct watched_group *group = NULL;
+		     (group = next_of_job(probes, jobs[i], group));) {
+			struct group_record record;
+			int r;
 
-		if (!is_of_job(&probes->groups[i], job))
-			continue;
-		past_refine(probes, &probes->groups[i]);
-		r = group_read_record(probes, probes->groups[i].number, &record);
-		if (r < 0)
-			return r;
-		probes->groups[i].sampled_cpu_ns = record.cpu_ns;
+			past_refine(probes, group);
+			r = group_read_record(probes, group->number, &record);
+			if (r < 0)
+				return r;
+			group->sampled_cpu_ns = record.cpu_ns;
+		}
 	}
-	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++)
-		sample_cpu(probes, &probes->cpus[cpu], now_ns);
-	for (size_t i = 0; i < probes->group_count; i++)
-		if (is_of_job(&probes->groups[i], job))
-			probes->groups[i].cpu_ns =
-				MAX(probes->groups[i].cpu_ns, probes->groups[i].sampled_cpu_ns);
+	for (unsigned cpu = 0; count && cpu < probes->cpu_count; cpu++)
+		sample_cpu(probes, cpu, now_ns);
+	for (size_t i = 0; i < count; i++)
+		for (struct watched_group *group = NULL;
+		     (group = next_of_job(probes, jobs[i], group));)
+			group->cpu_ns = MAX(group->cpu_ns, group->sampled_cpu_ns);
 	return 0;
 }
 

@@ -119,8 +119,9 @@ void pass_seconds(double seconds)
 {
 	uint64_t until_ns = sim.now_ns + (uint64_t)llround(seconds * NS_PER_SEC);
 
-	while (sim.now_ns < until_ns)
+	do
 		sim_advance(until_ns);
+	while (sim.now_ns < until_ns);
 }
 
 void step_clock(double seconds)

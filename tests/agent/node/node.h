@@ -107,6 +107,9 @@ void crash_after_effect(unsigned nth);
 /* The first call that could block and that a running agent made on its event loop, or NULL. */
 const char *blocking_call(void);
 
+/* How often the agent has read a job or a step from the probes. */
+uint64_t group_readings(void);
+
 /* The most worker threads that there have been at once. */
 size_t most_threads(void);
 

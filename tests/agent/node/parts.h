@@ -23,6 +23,7 @@ struct sim {
 	uint64_t elapsed_ns; /* since the first boot */
 	uint64_t cpu_ns; /* of all processes, since then */
 	int64_t boot_time_ns;
+	uint64_t group_reads; /* from the probes */
 };
 
 extern struct sim sim;

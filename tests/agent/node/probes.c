@@ -157,7 +157,7 @@ size_t sim_pinned_groups(void)
 	return count;
 }
 
-static int sample(struct probes *probes, uint64_t job)
+static int sample(struct probes *probes, const uint64_t *jobs, size_t count)
 {
 	return 0;
 }
@@ -193,16 +193,11 @@ static uint64_t outer_job(const struct sim_cgroup *inner)
 	return 0;
 }
 
-static int read_group(struct probes *probes, struct group_id id, struct usage *ret)
+static void measure(struct watch *watch, struct usage *ret)
 {
-	struct watch *watch = sim_find_watch(id);
-	const struct sim_cgroup *cgroup;
-	bool ended;
+	const struct sim_cgroup *cgroup = watch->cgroup;
+	bool ended = watch->leader && watch->leader->exited;
 
-	if (!watch)
-		return -ENOENT;
-	cgroup = watch->cgroup;
-	ended = watch->leader && watch->leader->exited;
 	*ret = (struct usage){
 		.outer_job = outer_job(cgroup),
 		.cpu_ns = cgroup->cpu_ns,
@@ -231,7 +226,45 @@ static int read_group(struct probes *probes, struct group_id id, struct usage *r
 		ret->oom_pid = cgroup->oom_victim->pid;
 		snprintf(ret->oom_comm, sizeof(ret->oom_comm), "%s", cgroup->oom_victim->name);
 	}
+}
+
+/* As in the kernel, a step's change shows only in its job's sums. */
+static void find_changed(struct probes *probes, job_callback *changed, void *context)
+{
+	for_each_watch(watch) {
+		struct usage usage = {};
+
+		if (watch->id.step != WHOLE_JOB)
+			continue;
+		measure(watch, &usage);
+		const uint64_t figures[] = { usage.cpu_ns, usage.outer_job, usage.tasks,
+					     usage.processes, usage.oom_kills, usage.memory_bytes,
+					     usage.swap_bytes, usage.io.of[CPU_WAIT_NS],
+					     usage.io.of[MEMORY_WAIT_NS], usage.io.of[IO_WAIT_NS],
+					     /* Here, bytes are read and written in no CPU time. */
+					     usage.io.of[READ_BYTES], usage.io.of[WRITTEN_BYTES] };
+
+		_Static_assert(sizeof(figures) == sizeof(watch->swept), "one place for each");
+		if (memcmp(watch->swept, figures, sizeof(figures)) != 0)
+			changed(watch->id.job, context);
+		memcpy(watch->swept, figures, sizeof(figures));
+	}
+}
+
+static int read_group(struct probes *probes, struct group_id id, struct usage *ret)
+{
+	struct watch *watch = sim_find_watch(id);
+
+	if (!watch)
+		return -ENOENT;
+	sim.group_reads++;
+	measure(watch, ret);
 	return 0;
+}
+
+uint64_t group_readings(void)
+{
+	return sim.group_reads;
 }
 
 static unsigned cpu_count(const struct probes *probes)
@@ -308,6 +341,11 @@ static void read_health(struct probes *probes, struct probes_health *ret)
 				       .failed_inserts = faults.maps_full };
 }
 
+static uint64_t failed_inserts(const struct probes *probes)
+{
+	return faults.maps_full;
+}
+
 static struct task_row row_of(const struct sim_process *process)
 {
 	const struct watch *watch = sim_watch_of(process);
@@ -379,6 +417,7 @@ const struct host_probes sim_probes = {
 	.take_cron = sim_take_cron,
 	.name_client = sim_name_client,
 	.sample = sample,
+	.find_changed = find_changed,
 	.read_group = read_group,
 	.read_shared = sim_read_shared,
 	.read_inherited = sim_read_inherited,
@@ -389,6 +428,7 @@ const struct host_probes sim_probes = {
 	.event_fd = event_fd,
 	.drain_events = drain_events,
 	.read_health = read_health,
+	.failed_inserts = failed_inserts,
 	.task_reader_open = open_reader,
 	.task_reader_next = next_row,
 	.task_reader_close = close_reader,

@@ -12,6 +12,7 @@ struct watch {
 	uint64_t processes_before, oom_kills_before;
 	uint64_t read_before_bytes, written_before_bytes;
 	bool late, adopted, changed;
+	uint64_t swept[12]; /* its figures at the last search for changes */
 
 	struct group_id host; /* of a followed cgroup */
 	unsigned flags, clients;

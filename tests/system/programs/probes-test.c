@@ -204,12 +204,64 @@ static void what_cannot_be_watched_is_refused(void **state)
 	assert_int_equal(watch(probes, job(id), TOP "/d", 0), 0);
 }
 
+static void note_changed(uint64_t id, void *set)
+{
+	*(uint64_t *)set |= 1ULL << id;
+}
+
+/* A bit for each job. */
+static uint64_t changed_jobs(struct probes *probes)
+{
+	uint64_t set = 0;
+
+	probes_find_changed(probes, note_changed, &set);
+	return set;
+}
+
+/* Without pressure figures, which come late and would hide a miss of anything else. */
+static void watch_for_changes(struct probes *probes, uint64_t id, const char *cgroup)
+{
+	assert_int_equal(watch(probes, job(id), cgroup, 0), 0);
+	attribute_write(cgroup, "cgroup.pressure", "0");
+}
+
+static void a_sweep_finds_the_jobs_that_ran_or_lost_memory(void **state)
+{
+	AUTO_FREE char *megabyte = xasprintf("%*s", (int)MIB, "");
+	struct probes *probes = *state;
+	pid_t child = stopped_child(), writer;
+
+	assert_int_equal(attribute_write(TOP, "cgroup.subtree_control", "+memory"), 0);
+	watch_for_changes(probes, 21, TOP "/outer");
+	watch_for_changes(probes, 22, TOP "/outer/inner");
+	watch_for_changes(probes, 23, TOP "/writer");
+	watch_for_changes(probes, 24, TOP "/still");
+	assert_int_equal(attribute_write(TOP "/outer/inner", "cgroup.procs", "%d", child), 0);
+	writer = fork();
+	if (writer == 0)
+		_exit(attribute_write(TOP "/writer", "cgroup.procs", "0") ||
+		      file_replace("/dev/shm/swept", megabyte, 0600, SURVIVES_CRASH));
+	assert_int_equal(waitpid(writer, NULL, 0), writer);
+	assert_int_equal(changed_jobs(probes) >> 21, 0xf);
+	while (changed_jobs(probes))
+		continue;
+
+	let_compute(child);
+	assert_int_equal(changed_jobs(probes) >> 21 & 0xb, 0x3);
+	assert_int_equal(unlink("/dev/shm/swept"), 0);
+	assert_int_equal(changed_jobs(probes) >> 21 & 0xc, 0x4);
+	end_child(child);
+	for (uint64_t id = 24; id >= 21; id--)
+		probes_unwatch(probes, job(id));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_dropped_step_leaves_its_tasks_and_time_to_its_job),
 		cmocka_unit_test(a_task_that_is_regrouped_as_it_moves_counts_once),
 		cmocka_unit_test(a_full_event_queue_is_counted_and_loses_no_exit_status),
+		cmocka_unit_test(a_sweep_finds_the_jobs_that_ran_or_lost_memory),
 		cmocka_unit_test(what_cannot_be_watched_is_refused),
 	};
 

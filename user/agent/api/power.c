@@ -65,7 +65,7 @@ static void put_energy(json_t *reply, const struct power *power)
 
 void power_put_demand(json_t *reply, struct agent *agent, double most_watts)
 {
-	AUTO_POWER_VIEW struct power_view view = power_view(agent->power, snapshot(agent));
+	AUTO_POWER_VIEW struct power_view view = power_view(agent->power, snapshot(agent), true);
 	const struct power *power = agent->power;
 	struct power_rules rules = power_rules_of(power, agent->node);
 	struct power_demand demand = { .floor_watts = NAN, .max_watts = NAN };
@@ -175,7 +175,7 @@ int handle_power(struct call *call)
 {
 	struct agent *agent = call->agent;
 	const struct power *power = agent->power;
-	AUTO_POWER_VIEW struct power_view view = power_view(agent->power, snapshot(agent));
+	AUTO_POWER_VIEW struct power_view view = power_view(agent->power, snapshot(agent), true);
 	json_t *reply = call->result = power_summary(agent);
 
 	json_put_u64(reply, "readings", power->readings);

@@ -49,16 +49,29 @@ static int identify(struct call *call, struct applicant *ret)
 	return 0;
 }
 
-/* An agent that died before it could reply has stored the step, and the client asks again. */
-static struct step *find_earlier_request(struct agent *agent, const struct process *leader)
+static struct step *step_led_by(const struct job *job, const struct process *leader)
 {
-	for_each_known_job(job, agent->jobs)
-		for_each_step(step, job)
-			if (!job->of_earlier_boot && !step_is_detached(step) &&
-			    step->leader.pid == leader->pid &&
-			    step->leader.start_ticks == leader->start_ticks)
-				return step;
+	for_each_step(step, job)
+		if (!job->of_earlier_boot && !step_is_detached(step) &&
+		    step->leader.pid == leader->pid &&
+		    step->leader.start_ticks == leader->start_ticks)
+			return step;
 	return NULL;
+}
+
+/* An agent that died before it could reply has stored the step, and the client asks again. */
+static struct step *find_earlier_request(struct agent *agent, const struct applicant *applicant)
+{
+	/* An idle job's command is in its cgroup. */
+	struct step *around = launched_step_holding(agent->jobs, applicant->cgroup);
+	struct step *step = around ? step_led_by(around->group.job, &applicant->leader) : NULL;
+	struct job *finished;
+
+	for_each_busy_job(job, agent)
+		step = step ?: step_led_by(job, &applicant->leader);
+	TAILQ_FOREACH(finished, &agent->jobs->finished, link)
+		step = step ?: step_led_by(finished, &applicant->leader);
+	return step;
 }
 
 static int make_job(struct call *call, const struct applicant *from, struct step **ret)
@@ -253,7 +266,7 @@ int handle_run(struct call *call)
 	r = identify(call, &applicant);
 	if (r < 0)
 		return r;
-	step = find_earlier_request(call->agent, &applicant.leader);
+	step = find_earlier_request(call->agent, &applicant);
 	if (!step)
 		r = add_step(call, &applicant, &step);
 	return r < 0 ? r : bind_client(call, step);

@@ -223,7 +223,7 @@ int handle_slurm_end(struct call *call)
 	if (r != 0)
 		return r;
 	step->reported_status = status;
-	step->job->unsaved = true;
+	job_mark_unsaved(step->job);
 	batch = live_step_named(step->job, "batch");
 	/* A script speaks for the whole job, and with none, each step does in turn. */
 	if (batch ? step == batch : !streq(step->name, "extern")) {

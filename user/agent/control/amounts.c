@@ -3,14 +3,19 @@
 
 #define LOAD_GRAIN 100 /* thousandths of a CPU: a job that is nearly idle holds none */
 
+uint64_t reachable_own_bytes(const struct node_snapshot *node, const struct job *job)
+{
+	return subtract_or_zero(job_own_anon_bytes(node->jobs, job),
+				unreachable_bytes(node, &job->group));
+}
+
 struct memory_outlook memory_outlook(const struct node_snapshot *node)
 {
 	uint64_t used_bytes = node->memory.total_bytes - node->memory.available_bytes;
-	uint64_t jobs_bytes = 0, swapped_bytes = 0;
+	uint64_t jobs_bytes = node->jobs->idle_sums.anon_bytes, swapped_bytes = 0;
 
-	for_each_job(job, node) {
-		jobs_bytes += subtract_or_zero(job_own_anon_bytes(node->jobs, job),
-					       unreachable_bytes(node, &job->group));
+	for_each_busy_job(job, node) {
+		jobs_bytes += reachable_own_bytes(node, job);
 		if (job->group.limits.extra_swap_bytes)
 			swapped_bytes += known_bytes(job->group.usage.swap_bytes);
 	}

@@ -3,13 +3,12 @@
 
 #include "agent/control/own_cpus.h"
 
-/* Offline CPUs are among them, so that a job can use one that comes back. */
-static struct cpumask shared_cpus(const struct node_snapshot *node)
+struct cpumask cpusets_shared(const struct node_snapshot *node)
 {
 	struct cpumask shared = node->possible, last_resort = {};
 	int64_t lowest_priority = INT64_MAX;
 
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		struct cpumask own;
 
 		if (!job->own_cpus || !is_on_its_cpus(job))
@@ -29,11 +28,11 @@ static struct cpumask shared_cpus(const struct node_snapshot *node)
 
 void cpusets_decide(const struct node_snapshot *node, struct job *only, struct actions *actions)
 {
-	struct cpumask shared = shared_cpus(node);
+	struct cpumask shared = cpusets_shared(node);
 	AUTO_FREE char *shared_list = cpumask_format(&shared);
 	bool all_shared = cpumask_equal(&shared, &node->possible);
 
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		const char *wanted = shared_list;
 
 		if ((only && job != only) || !job->source->is_launched || !job->group.cgroup)

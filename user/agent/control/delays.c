@@ -97,7 +97,7 @@ static const struct cpumask *shared_cpus(struct count *count)
 		return &count->shared;
 	count->has_shared = true;
 	count->shared = count->node->online;
-	for_each_job(job, count->node) {
+	for_each_busy_job(job, count->node) {
 		if (job->own_cpus && is_on_its_cpus(job)) {
 			struct cpumask own = own_cpus(job);
 
@@ -173,7 +173,7 @@ static double take_rate(struct job *job, enum counted_total total, uint64_t inte
 
 static bool holds_throttled(const struct node_snapshot *node, const struct job *login)
 {
-	for_each_job(job, node)
+	for_each_busy_job(job, node)
 		if (job->delays.clues && job_around(node->jobs, job) == login)
 			for_each_group(group, job)
 				if (uncounted_throttled_ns(group))
@@ -263,7 +263,7 @@ static void save_in_time(struct job *job, uint64_t now, bool has_changed)
 	if (has_changed && !*due_ns)
 		*due_ns = now + SAVE_INTERVAL_NS;
 	if (*due_ns && now >= *due_ns) {
-		job->unsaved = true;
+		job_mark_unsaved(job);
 		*due_ns = 0;
 	}
 }
@@ -322,7 +322,7 @@ void delays_count(const struct power *power, const struct node_snapshot *node, s
 	}
 	/* Logins first, while the throttling of the jobs inside them is still uncounted. */
 	for (int is_login = 1; is_login >= 0; is_login--)
-		for_each_job(job, node)
+		for_each_busy_job(job, node)
 			if (job->source->holds_jobs == is_login && group_is_active(&job->group))
 				count_job(&count, job);
 }

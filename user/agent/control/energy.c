@@ -48,7 +48,7 @@ void energy_discount_inner(const struct node_snapshot *node, const struct job *o
 		discount_from_outer(node, only);
 		return;
 	}
-	TAILQ_FOREACH_REVERSE(job, &node->jobs->live, job_list, link)
+	TAILQ_FOREACH_REVERSE(job, &node->jobs->busy, job_list, idle.link)
 		if (has_cpu_time(job))
 			discount_from_outer(node, job);
 }
@@ -137,7 +137,7 @@ void energy_account(struct power *power, const struct power_view *view, double s
 
 void energy_charge_gpus(struct power *power, const struct node_snapshot *node)
 {
-	for_each_job(job, node)
+	for_each_busy_job(job, node)
 		charge_gpus(power, node, job);
 }
 

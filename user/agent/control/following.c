@@ -113,7 +113,7 @@ void report_daemons(struct job *job, unsigned kinds, struct actions *actions)
 			continue;
 		job->following.daemons = job->following.daemons ?: json_array();
 		json_array_append_new(job->following.daemons, json_text(kind->name));
-		job->unsaved = true;
+		job_mark_unsaved(job);
 		text = xasprintf("%s has called on %s, which runs outside it: what that starts is "
 				 "not counted, limited or ended with the job; %s",
 				 group_label(&job->group).text, kind->phrase, kind->remedy);

@@ -16,7 +16,7 @@ static struct claims claims_gather(const struct frequency *frequency,
 
 	if (node->now_ns < frequency->hands_off_until_ns || frequency->stopping)
 		claims.left_alone = node->possible;
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		struct frequency_claim claim = { .job = job->id, .priority = job->priority };
 		const char *text = job->group.request.cpu_freq;
 		struct error ignored;

@@ -37,6 +37,7 @@ struct frequency {
 	struct timer *backlog_timer;
 	uint64_t *placing; /* the jobs whose launch waits for deferred writes */
 	size_t placing_count;
+	struct cpumask shared_cpus; /* that the idle jobs' cpusets were made for */
 	struct cpumask mended_online; /* the online CPUs when jobs' own were last looked at */
 	bool stopping; /* only ceilings can outlast the agent */
 	bool failed_lately; /* a write, since the last tick */

@@ -44,7 +44,7 @@ bool job_holds_gpus(const struct node_snapshot *node, const struct job *job)
 
 struct job *gpu_holder(const struct node_snapshot *node, const struct gpu *gpu)
 {
-	for_each_job(job, node)
+	for_each_busy_job(job, node)
 		if (job_holds_gpus(node, job) &&
 		    gpus_named(node, job->gpus.allocated) & gpu_bit(node, gpu))
 			return job;
@@ -91,7 +91,7 @@ struct gpu_claims gpu_claims(const struct node_snapshot *node)
 
 	if (node->gpus.count == 0)
 		return claims;
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		if (job_holds_gpus(node, job))
 			claims.held |= gpus_named(node, job->gpus.allocated);
 		else if (job_is_checkpointed(job))

@@ -186,6 +186,7 @@ static void note_processes(const struct node_snapshot *node, const struct gpu *g
 		    gpu_process_is_negligible(process->graphics_only, process->memory_bytes,
 					      gpu->reading.memory_total_bytes))
 			continue;
+		job_mark_busy(job);
 		job->unsaved |= note_gpus(node, &job->gpus.opened, gpu_bit(node, gpu));
 		since_ns = MIN(group_elapsed_ns(&job->group, node->now_ns),
 			       node->settings->sample_interval_ns);
@@ -198,7 +199,7 @@ void gpus_account(const struct node_snapshot *node, struct actions *actions)
 {
 	for_each_gpu(gpu, node)
 		note_processes(node, gpu);
-	for_each_job(job, node)
+	for_each_busy_job(job, node)
 		if (job->gpus.accounted_ns && group_is_active(&job->group))
 			account_job(node, job, actions);
 }

@@ -30,7 +30,8 @@ void admit_step(struct scheduler *scheduler, const struct node_snapshot *node, s
 					      job->id, job->batch.submitted ? "service" : "scope");
 	else if (!job->group.cgroup)
 		job->group.cgroup = xasprintf("%s/%" PRIu64, job->parent_cgroup, job->id);
-	step->group.cgroup = xasprintf("%s/step_%u", job->group.cgroup, step->group.step);
+	step->group.cgroup =
+		xasprintf("%s/" STEP_CGROUP_PREFIX "%u", job->group.cgroup, step->group.step);
 	if (step->group.step == 0)
 		power_admit_job(scheduler->power, node, job, actions);
 	act(actions, (struct action){ DO_LAUNCH, .step = step });
@@ -187,7 +188,7 @@ static void keep_notes(struct step *step, const struct sched_notes *new, struct 
 
 	if (old->cause != new->cause || old->owed != new->owed ||
 	    !same_sched_id(old->claimant, new->claimant)) {
-		step->group.job->unsaved = true;
+		job_mark_unsaved(step->group.job);
 		act(actions, (struct action){ DO_WAKE, .group = &step->group });
 	}
 	*old = *new;

@@ -158,7 +158,7 @@ bool own_cpus_are_free(const struct node_snapshot *node, struct job *job, struct
 static void take_from_victims(const struct node_snapshot *node, const struct job *taker,
 			      const struct cpumask *cpus, struct actions *actions)
 {
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		struct cpumask own;
 
 		if (job == taker || !job->own_cpus)
@@ -189,7 +189,7 @@ static void assign(const struct node_snapshot *node, struct job *job, const stru
 		return;
 	take_from_victims(node, job, cpus, actions);
 	job->group.limits.has_own_cpus = request->cpu_freq;
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	act_event(actions,
 		  (struct event){ "cpus", &job->group, group_is_active(&job->group), "cpuset.cpus",
 				  before ? json_text(before) : NULL, json_text(job->own_cpus) },
@@ -243,7 +243,7 @@ static void mend(const struct node_snapshot *node, struct job *job, bool plugged
 
 void own_cpus_mend(const struct node_snapshot *node, bool plugged, struct actions *actions)
 {
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		const struct step *command = job_main_step(job);
 
 		/* A --cpu-freq job keeps its policies, which get their settings when they return.

@@ -58,7 +58,10 @@ bool own_cpus_enter_round(const struct node_snapshot *node, struct live_node *li
 void step_follow_command(struct sched_job *entry, const struct step *step,
 			 struct sched_job *command);
 
-/* cpusets.c. Keeps that job, or with NULL each job, to its own CPUs or else to the shared ones. */
+/* cpusets.c. Offline CPUs are among the shared, so that a job can use one that comes back. */
+struct cpumask cpusets_shared(const struct node_snapshot *node);
+
+/* Keeps that job, or with NULL each busy job, to its own CPUs or else to the shared ones. */
 void cpusets_decide(const struct node_snapshot *node, struct job *only, struct actions *actions);
 
 static inline bool wants_own_cpus(const struct job *job)

@@ -120,7 +120,8 @@ double power_end_interval(struct power *power, const struct node_snapshot *node)
 bool power_wants_affinity(const struct power *power, struct job *job);
 
 /* From the last interval, with the jobs and limits as they are now. */
-struct power_view power_view(const struct power *power, const struct node_snapshot *node);
+struct power_view power_view(const struct power *power, const struct node_snapshot *node,
+			     bool with_idle_jobs);
 void power_view_free(struct power_view *view);
 
 /* power_limits.c */

@@ -105,7 +105,7 @@ void power_pass_ceilings(const struct power *power, const struct node_snapshot *
 	AUTO_FREE const struct job **narrowed = NULL;
 	size_t count = 0;
 
-	for_each_job(job, node)
+	for_each_busy_job(job, node)
 		if (admitted_khz(power, job) != NO_VALUE)
 			ARRAY_APPEND(narrowed, count, job);
 	for (size_t i = 0; i < power->part_count; i++) {

@@ -57,7 +57,7 @@ double power_end_interval(struct power *power, const struct node_snapshot *node)
 	power->interval_start_ns = node->tick_ns;
 	take_loads(power, node, interval_ns);
 	energy_discount_inner(node, NULL);
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		if (!has_cpu_time(job))
 			continue;
 		job->power.busy_cpus =
@@ -86,7 +86,7 @@ static void describe_parts(const struct power *power, const struct node_snapshot
 	for_each_cpu(cpu, &pooling->shared)
 		if (cpu < pooling->cpu_count)
 			pooling->policies[pooling->policy_of[cpu]].cpus++;
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		struct cpumask own;
 
 		if (!job->own_cpus || cpumask_parse(job->own_cpus, &own) < 0)
@@ -204,7 +204,8 @@ static double drift_cpus(const struct power *power, const struct node_snapshot *
 	return cpus;
 }
 
-struct power_view power_view(const struct power *power, const struct node_snapshot *node)
+struct power_view power_view(const struct power *power, const struct node_snapshot *node,
+			     bool with_idle_jobs)
 {
 	struct power_view view = { .policies = xcalloc(power->part_count, sizeof(*view.policies)) };
 	AUTO_FREE size_t *part_of = map_cpus(power, node);
@@ -213,7 +214,7 @@ struct power_view power_view(const struct power *power, const struct node_snapsh
 
 	describe_parts(power, node, &pooling);
 	merge_cores(node, &pooling);
-	for_each_job(job, node) {
+	for (struct job *job = NULL; (job = next_job(node->jobs, job, with_idle_jobs));) {
 		size_t index = count;
 
 		if (!has_cpu_time(job))

@@ -134,14 +134,19 @@ static void add_entry(struct round *round, struct step *step, struct sched_job e
 }
 
 /* An entry is large, so a long queue's are not to be moved as they grow in number. */
-static void make_room(struct round *round, const struct node_snapshot *node)
+static size_t count_entries(const struct node_snapshot *node, bool with_idle)
 {
 	size_t count = 0;
 
-	for_each_job(job, node)
+	for (struct job *job = NULL; (job = next_job(node->jobs, job, with_idle));)
 		for_each_group(group, job)
 			count += !job->batch.deferred &&
 				(group->step != WHOLE_JOB || !job_permits(job, CONTROL_SUSPEND));
+	return count;
+}
+
+static void make_room(struct round *round, size_t count)
+{
 	round->steps = xreallocarray(NULL, count, sizeof(struct step *));
 	round->node.jobs = xreallocarray(NULL, count, sizeof(struct sched_job));
 }
@@ -172,8 +177,7 @@ static void add_foreign_job(struct round *round, const struct node_snapshot *nod
 {
 	struct sched_job entry = { .id = { job->id, 0 }, .foreign = true, .phase = PHASE_RUNNING };
 
-	entry.measured = measured_amount(subtract_or_zero(job_own_anon_bytes(node->jobs, job),
-							  unreachable_bytes(node, &job->group)),
+	entry.measured = measured_amount(reachable_own_bytes(node, job),
 					 job->source->manager ? fmax(job->group.cpu_load, 0) : 0);
 	add_entry(round, NULL, entry);
 }
@@ -243,8 +247,14 @@ static void add_watts(struct round *round, const struct power *power,
 	}
 }
 
-static void describe_round(const struct scheduler *scheduler, const struct node_snapshot *node,
-			   struct memory_outlook outlook, struct round *ret)
+static void add_any_job(struct round *round, const struct node_snapshot *node, struct job *job)
+{
+	if (!job->batch.deferred)
+		(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(round, node, job);
+}
+
+/* With no jobs yet. */
+static void open_round(const struct node_snapshot *node, struct round *ret)
 {
 	const struct settings *settings = node->settings;
 	struct queue_rules *queues = xcalloc(settings->queue_count, sizeof(*queues));
@@ -255,18 +265,55 @@ static void describe_round(const struct scheduler *scheduler, const struct node_
 	ret->node = (struct live_node){
 		.now_ns = node->now_ns,
 		.capacity = node_capacity(node),
-		.machine_mib = outlook.machine_mib,
-		.outside_mib = outlook.outside_mib,
-		.swap_free_mib = outlook.swap_free_mib,
 		.memory_margin = settings->memory_margin_percent / 100,
 		.queues = queues,
 		.queue_count = settings->queue_count,
 	};
-	make_room(ret, node);
-	for_each_job(job, node)
-		if (!job->batch.deferred)
-			(job_permits(job, CONTROL_SUSPEND) ? add_job : add_foreign_job)(ret, node,
-											job);
+}
+
+struct idle_share round_idle_share(const struct node_snapshot *node, struct job *job)
+{
+	struct idle_share share = {
+		.cpu_ns = (int64_t)known_bytes(job->group.usage.cpu_ns),
+		.anon_bytes = (int64_t)reachable_own_bytes(node, job),
+		.is_scheduled = job_permits(job, CONTROL_SUSPEND),
+	};
+	AUTO_ROUND struct round round = {};
+	size_t count = 0;
+
+	open_round(node, &round);
+	for_each_group(group, job)
+		count++;
+	make_room(&round, count);
+	add_any_job(&round, node, job);
+	for (size_t i = 0; i < round.node.job_count; i++) {
+		const struct sched_job *entry = &round.node.jobs[i];
+		struct amount holds =
+			entry->foreign ? entry->measured : live_running_size(&round.node, entry);
+
+		share.held_mib += (int32_t)holds.of[RESOURCE_MEMORY];
+		share.held_milli_cpus += (int32_t)holds.of[RESOURCE_CPU];
+		share.resident_mib += (int32_t)entry->measured.of[RESOURCE_MEMORY];
+		share.is_overcommitted |=
+			!entry->foreign && round.node.queues[entry->queue].basis == BASIS_MEASURED;
+	}
+	return share;
+}
+
+static void describe_round(const struct scheduler *scheduler, const struct node_snapshot *node,
+			   struct memory_outlook outlook, bool with_idle, struct round *ret)
+{
+	open_round(node, ret);
+	ret->node.machine_mib = outlook.machine_mib;
+	ret->node.outside_mib = outlook.outside_mib;
+	ret->node.swap_free_mib = outlook.swap_free_mib;
+	if (!with_idle) {
+		ret->node.unlisted_holds = node->jobs->idle_sums.holds;
+		ret->node.unlisted_resident_mib = node->jobs->idle_sums.resident_mib;
+	}
+	make_room(ret, count_entries(node, with_idle));
+	for (struct job *job = NULL; (job = next_job(node->jobs, job, with_idle));)
+		add_any_job(ret, node, job);
 	gpus_enter_round(node, &ret->node, ret->steps);
 	ret->has_own_cpus = own_cpus_enter_round(node, &ret->node, ret->steps);
 	add_watts(ret, scheduler->power, node);
@@ -275,8 +322,18 @@ static void describe_round(const struct scheduler *scheduler, const struct node_
 void round_run(const struct scheduler *scheduler, const struct node_snapshot *node,
 	       struct memory_outlook outlook, struct amount *ret_queue_use, struct round *ret)
 {
-	describe_round(scheduler, node, outlook, ret);
+	describe_round(scheduler, node, outlook, true, ret);
 	ret->summary = live_round(&ret->node, ret_queue_use);
+}
+
+bool round_run_for_busy(const struct scheduler *scheduler, const struct node_snapshot *node,
+			bool overcommitted, struct round *ret)
+{
+	describe_round(scheduler, node, scheduler->outlook, false, ret);
+	if (ret->has_own_cpus)
+		return false;
+	ret->summary = live_round(&ret->node, NULL);
+	return live_round_is_uncontested(&ret->node, &ret->summary, overcommitted);
 }
 
 void round_planner_input(const struct scheduler *scheduler, const struct node_snapshot *node,
@@ -284,7 +341,7 @@ void round_planner_input(const struct scheduler *scheduler, const struct node_sn
 {
 	AUTO_ROUND struct round round = {};
 
-	describe_round(scheduler, node, memory_outlook(node), &round);
+	describe_round(scheduler, node, memory_outlook(node), true, &round);
 	((struct queue_rules *)round.node.queues)[queue].victims = VICTIMS_PLANNER;
 	live_planner_input(&round.node, queue, ret);
 }

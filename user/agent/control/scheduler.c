@@ -74,10 +74,12 @@ static bool needs_capacity(const struct scheduler *scheduler, const struct step 
 struct pending_work scheduler_survey(struct scheduler *scheduler, const struct node_snapshot *node,
 				     struct actions *actions)
 {
-	struct pending_work pending = {};
+	const struct idle_sums *idle = &node->jobs->idle_sums;
+	struct pending_work pending = { .overcommitted = idle->overcommitted > 0,
+					.jobs = idle->scheduled };
 	struct error unused;
 
-	for_each_job(job, node) {
+	for_each_busy_job(job, node) {
 		bool freezing = false;
 
 		if (!job_permits(job, CONTROL_SUSPEND) || job->batch.deferred)
@@ -99,6 +101,7 @@ struct pending_work scheduler_survey(struct scheduler *scheduler, const struct n
 				(active && step->schedule.notes.cause != CAUSE_NONE);
 			pending.overcommitted |= active &&
 				queue_of(node->settings, job)->rules.basis == BASIS_MEASURED;
+			pending.has_queue |= step->schedule.place && !group_is_over(&step->group);
 			pending.swapping_out |= step->group.limits.swapping_out;
 		}
 	}
@@ -136,10 +139,42 @@ static bool round_is_steady(const struct scheduler *scheduler, const struct roun
 	return steady;
 }
 
+/* Returns when the next round is due. */
+static uint64_t follow_round(struct scheduler *scheduler, const struct node_snapshot *node,
+			     const struct pending_work *pending, const struct round *round,
+			     struct actions *actions)
+{
+	uint64_t interval_ns =
+		scheduler->steady_cpus ? STEADY_ROUND_INTERVAL_NS : ROUND_INTERVAL_NS;
+
+	orders_follow(scheduler, node, round, actions);
+	if (pending->overcommitted &&
+	    round->summary.unused_mib < round->node.capacity.of[RESOURCE_MEMORY] / 2)
+		interval_ns = PRESSURE_POLL_NS;
+	for (size_t i = 0; i < round->node.job_count; i++)
+		if (round->node.jobs[i].order.swap_out_mib > 0)
+			interval_ns = SWAP_OUT_POLL_NS;
+	return MIN(round->summary.next_ns, node->now_ns + interval_ns);
+}
+
+uint64_t scheduler_decide_for_busy(struct scheduler *scheduler, const struct node_snapshot *node,
+				   const struct pending_work *pending, struct actions *actions)
+{
+	AUTO_ROUND struct round round = {};
+
+	if (!node->jobs->idle_sums.jobs || pending->has_queue || pending->swapping_out ||
+	    scheduler->power->own_cap_watts > 0)
+		return NO_VALUE;
+	scheduler->outlook = memory_outlook(node);
+	if (!round_run_for_busy(scheduler, node, pending->overcommitted, &round))
+		return NO_VALUE;
+	return arrays_want_offers(&round) ? 0 :
+					    follow_round(scheduler, node, pending, &round, actions);
+}
+
 uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapshot *node,
 			  const struct pending_work *pending, struct actions *actions)
 {
-	uint64_t interval_ns = ROUND_INTERVAL_NS;
 	AUTO_ROUND struct round round = {};
 
 	/* On their way out, the same pages are counted in swap and in memory. */
@@ -148,18 +183,9 @@ uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapsho
 	round_run(scheduler, node, scheduler->outlook, NULL, &round);
 	if (arrays_want_offers(&round))
 		return 0;
-	if (round_is_steady(scheduler, &round, pending)) {
+	if (round_is_steady(scheduler, &round, pending))
 		scheduler->steady_cpus = cpumask_count(&node->online);
-		interval_ns = STEADY_ROUND_INTERVAL_NS;
-	}
-	orders_follow(scheduler, node, &round, actions);
-	if (pending->overcommitted &&
-	    round.summary.unused_mib < round.node.capacity.of[RESOURCE_MEMORY] / 2)
-		interval_ns = PRESSURE_POLL_NS;
-	for (size_t i = 0; i < round.node.job_count; i++)
-		if (round.node.jobs[i].order.swap_out_mib > 0)
-			interval_ns = SWAP_OUT_POLL_NS;
-	return MIN(round.summary.next_ns, node->now_ns + interval_ns);
+	return follow_round(scheduler, node, pending, &round, actions);
 }
 
 void scheduler_follow_job(struct job *job, struct actions *actions)

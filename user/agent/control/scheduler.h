@@ -27,6 +27,7 @@ struct pending_work {
 	bool contested; /* somebody waits for capacity, or has been asked for it */
 	bool overcommitted; /* a job of a measured queue runs */
 	bool swapping_out;
+	bool has_queue; /* an earlier round has left somebody waiting */
 	size_t jobs;
 };
 
@@ -46,6 +47,11 @@ struct pending_work scheduler_survey(struct scheduler *scheduler, const struct n
 uint64_t scheduler_decide(struct scheduler *scheduler, const struct node_snapshot *node,
 			  const struct pending_work *pending, struct actions *actions);
 
+/* The same, at a cost that the idle jobs do not add to; or NO_VALUE, and then it has done nothing.
+ */
+uint64_t scheduler_decide_for_busy(struct scheduler *scheduler, const struct node_snapshot *node,
+				   const struct pending_work *pending, struct actions *actions);
+
 /* Once a tick. */
 void scheduler_follow_job(struct job *job, struct actions *actions);
 
@@ -63,6 +69,11 @@ void scheduler_drop_impossible(const struct node_snapshot *node, struct actions 
 /* round.c. It sets the orders but follows none. ret_queue_use, unless NULL, is by queue. */
 void round_run(const struct scheduler *scheduler, const struct node_snapshot *node,
 	       struct memory_outlook outlook, struct amount *ret_queue_use, struct round *ret);
+
+/* The same with the idle jobs as one sum. False if that will not do, since they may have a part. */
+bool round_run_for_busy(const struct scheduler *scheduler, const struct node_snapshot *node,
+			bool overcommitted, struct round *ret);
+struct idle_share round_idle_share(const struct node_snapshot *node, struct job *job);
 void round_free(struct round *round);
 #define AUTO_ROUND CLEANUP(round_free)
 
@@ -94,6 +105,7 @@ void round_planner_input(const struct scheduler *scheduler, const struct node_sn
 
 /* amounts.c: how much there is of each resource, and how much a job asks for and uses. */
 struct memory_outlook memory_outlook(const struct node_snapshot *node);
+uint64_t reachable_own_bytes(const struct node_snapshot *node, const struct job *job);
 struct amount node_capacity(const struct node_snapshot *node); /* watts aside */
 struct amount admitted_amount(const struct node_snapshot *node, const struct request *request);
 struct amount measured_amount(uint64_t anon_bytes, double cpus);

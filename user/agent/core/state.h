@@ -35,6 +35,8 @@ struct notifications {
 	int (*job_created)(struct agent *agent, struct job *job, struct error *error);
 	void (*step_started)(struct agent *agent, struct step *step);
 	void (*step_finished)(struct agent *agent, struct step *step);
+	/* It had the figures that are about to be replaced up to that tick, which it missed. */
+	void (*job_was_idle)(struct agent *agent, struct job *job, uint64_t tick_ns);
 	/* No change to it is under way any more. */
 	void (*job_steady)(struct agent *agent, struct job *job);
 	void (*job_finished)(struct agent *agent, struct job *job);

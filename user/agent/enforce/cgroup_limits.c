@@ -171,7 +171,7 @@ static void on_ceilings_written(struct agent *agent, void *owner, void *data, in
 		set_pending(agent, group, r == -EAGAIN);
 	}
 	if (group->job) {
-		group->job->unsaved = true;
+		job_mark_unsaved(group->job);
 		job_wake(group->job);
 	}
 }

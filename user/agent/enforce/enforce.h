@@ -12,6 +12,10 @@
 /* reconciler.c keeps each group's limits at what group_limits() gives, in cgroups and slices. */
 void reconciler_open(struct agent *agent);
 void reconciler_close(struct agent *agent);
+void reconciler_tick(struct agent *agent);
+
+/* Whether the rounds have nothing to do for the group until something writes to its cgroup. */
+bool limits_are_at_rest(const struct agent *agent, const struct group *group);
 
 /* Starts whatever writes are needed, for a job in its steps too. The caller records the event. */
 void limits_apply(struct agent *agent, struct group *group);

@@ -152,7 +152,7 @@ void group_release(struct agent *agent, struct group *group, uint64_t holds, con
 		return;
 	job_count_suspension(group->job, monotonic_ns());
 	group->holds &= ~holds;
-	group->job->unsaved = true;
+	job_mark_unsaved(group->job);
 	job_wake(group->job);
 	if (group->holds)
 		return;

@@ -32,7 +32,7 @@ static void return_to_queue(struct agent *agent, struct step *step)
 		free(TAKE_PTR(job->own_cpus));
 		agent->notify->cpus_changed(agent);
 	}
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	job_wake(job);
 	agent->notify->capacity_changed(agent);
 }

@@ -18,13 +18,15 @@ struct reconciler {
 	struct timer *timer;
 	/* The watches' own loop, run once a round: a cgroup's events must not wake the agent. */
 	sd_event *watches;
-	uint64_t rounds;
+	uint64_t rounds, round_ns;
 };
 
 void limits_apply(struct agent *agent, struct group *group)
 {
 	if (agent->options.observe)
 		return;
+	if (group->job)
+		job_mark_busy(group->job);
 	if (group->job && group->job->source->write_limits) {
 		group->job->source->write_limits(agent, group->job);
 		return;
@@ -104,10 +106,38 @@ void slice_reconcile(struct agent *agent, struct slice *slice)
 	slice_limits_write(agent, slice);
 }
 
-static int on_write(sd_event_source *source, const struct inotify_event *event, void *limits)
+static int on_write(sd_event_source *source, const struct inotify_event *event, void *owner)
 {
-	((struct limits *)limits)->trusted = false;
+	struct group *group = owner;
+
+	group->limits.trusted = false;
+	if (group->job)
+		job_mark_busy(group->job);
 	return 0;
+}
+
+/* Each job's begin in another round. */
+static uint32_t present_sweep(const struct reconciler *reconciler, const struct group *group)
+{
+	return (reconciler->rounds + (group->job ? group->job->id : 0)) / ROUNDS_PER_SWEEP;
+}
+
+bool limits_are_at_rest(const struct agent *agent, const struct group *group)
+{
+	const struct limits *limits = &group->limits;
+	struct limit_values wanted;
+
+	if (limits->work || limits->pending || limits->failing || limits->extra_swap_bytes ||
+	    limits->power_quota_cpus > 0)
+		return false;
+	if (!agent->reconciler || !job_has_limits(group->job))
+		return true;
+	wanted = cgroup_limits_wanted(agent, group);
+	for (enum limit limit = CEILING_COUNT; limit < LIMIT_COUNT; limit++)
+		if (agent->node->cgroup_mode != CGROUP_V2 && wanted.of[limit] != NO_VALUE)
+			return false;
+	return limits->watch && limits->trusted &&
+		limits->sweep == present_sweep(agent->reconciler, group);
 }
 
 /* A group that cannot be watched is read in every round. */
@@ -115,13 +145,14 @@ static void check_cgroup(struct agent *agent, struct group *group)
 {
 	const struct reconciler *reconciler = agent->reconciler;
 	struct limits *limits = &group->limits;
-	uint64_t turn = reconciler->rounds + (group->job ? group->job->id : 0);
+	uint32_t sweep = present_sweep(reconciler, group);
 
-	if (!limits->watch || turn % ROUNDS_PER_SWEEP == 0)
+	if (!limits->watch || limits->sweep != sweep)
 		limits->trusted = false;
+	limits->sweep = sweep;
 	if (!limits->watch && reconciler->watches)
 		host.loop->watch(reconciler->watches, &limits->watch, group->cgroup, IN_MODIFY,
-				 on_write, limits);
+				 on_write, group);
 	if (limits->work)
 		return;
 	if (!limits->trusted)
@@ -144,11 +175,12 @@ static void on_round(struct agent *agent, void *unused)
 	while (reconciler->watches && sd_event_run(reconciler->watches, 0) > 0)
 		continue;
 	reconciler->rounds++;
+	reconciler->round_ns = monotonic_ns();
 	if (agent->all_jobs->cgroup) {
 		check_cgroup(agent, agent->all_jobs);
 		limits_apply(agent, agent->all_jobs);
 	}
-	for_each_job(job, agent) {
+	for_each_busy_job(job, agent) {
 		if (!job_has_limits(job) || !group_is_live(&job->group))
 			continue;
 		for_each_group(group, job)
@@ -157,7 +189,19 @@ static void on_round(struct agent *agent, void *unused)
 		limits_apply(agent, &job->group);
 	}
 	isolation_reconcile(agent);
-	timer_set(reconciler->timer, monotonic_ns() + ROUND_INTERVAL_NS);
+	timer_set(reconciler->timer,
+		  agent->settings->sample_interval_ns > ROUND_INTERVAL_NS ?
+			  reconciler->round_ns + ROUND_INTERVAL_NS :
+			  NO_VALUE);
+}
+
+/* A round rides on a tick where it can, since waking costs more than an empty round does. */
+void reconciler_tick(struct agent *agent)
+{
+	if (agent->reconciler &&
+	    monotonic_ns() + MIN(agent->settings->sample_interval_ns, ROUND_INTERVAL_NS) / 2 >=
+		    agent->reconciler->round_ns + ROUND_INTERVAL_NS)
+		on_round(agent, NULL);
 }
 
 /* A clean stop has put these back, and a crash may have left one that was never saved. */
@@ -186,7 +230,6 @@ void reconciler_open(struct agent *agent)
 	isolation_open(agent);
 	sd_event_new(&reconciler->watches);
 	reconciler->timer = timer_new(agent, on_round, NULL);
-	timer_set(reconciler->timer, monotonic_ns() + ROUND_INTERVAL_NS);
 }
 
 void reconciler_close(struct agent *agent)

@@ -39,7 +39,7 @@ static void set_verdict(struct group *group, enum job_state verdict, uint64_t gr
 	/* A call that is still to be sent names a pid, which may soon be another's. */
 	if (group->step != WHOLE_JOB)
 		host.systemd->abandon(&step_of(group)->scope_call);
-	group->job->unsaved = true;
+	job_mark_unsaved(group->job);
 	job_wake(group->job);
 }
 

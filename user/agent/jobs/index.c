@@ -3,6 +3,7 @@
 
 #include <search.h>
 
+#include "agent/jobs/idle.h"
 #include "apply/cgroup_tree.h"
 
 /* The tree holds pointers to the jobs' ids. */
@@ -21,6 +22,8 @@ struct job_index *job_index_new(void)
 	struct job_index *index = xcalloc(1, sizeof(*index));
 
 	TAILQ_INIT(&index->live);
+	TAILQ_INIT(&index->busy);
+	TAILQ_INIT(&index->idle);
 	TAILQ_INIT(&index->finished);
 	TAILQ_INIT(&index->submissions);
 	return index;
@@ -47,12 +50,14 @@ void job_index_add(struct job_index *index, struct job *job)
 		TAILQ_INSERT_AFTER(&index->live, before, job, link);
 	else
 		TAILQ_INSERT_HEAD(&index->live, job, link);
+	idle_enter(index, job);
 	if (group_is_over(&job->group))
 		job_index_finish(index, job);
 }
 
 void job_index_finish(struct job_index *index, struct job *job)
 {
+	idle_leave(job);
 	TAILQ_REMOVE(&index->live, job, link);
 	TAILQ_INSERT_TAIL(&index->finished, job, link);
 	index->finished_count++;
@@ -62,6 +67,8 @@ void job_index_forget(struct job_index *index, struct job *job)
 {
 	bool finished = group_is_over(&job->group);
 
+	if (!finished)
+		idle_leave(job);
 	TAILQ_REMOVE(finished ? &index->finished : &index->live, job, link);
 	index->finished_count -= finished;
 	tdelete(&job->id, &index->by_id, compare_u64);
@@ -87,9 +94,10 @@ struct job *job_with_cgroup(const struct job_index *index, const char *cgroup)
 
 struct step *launched_step_holding(const struct job_index *index, const char *cgroup)
 {
-	struct job *job;
+	/* Any other cgroup can only be one that is followed, and so a busy job's. */
+	bool may_be_idle = strstr(cgroup, "/" STEP_CGROUP_PREFIX);
 
-	TAILQ_FOREACH(job, &index->live, link) {
+	for (struct job *job = NULL; (job = next_job(index, job, may_be_idle));) {
 		if (!job->source->is_launched)
 			continue;
 		for_each_step(step, job)

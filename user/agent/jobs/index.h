@@ -6,8 +6,18 @@
 
 TAILQ_HEAD(job_list, job);
 
+/* Over the idle jobs, of what each has in its struct idle_share. */
+struct idle_sums {
+	int64_t jobs, external, scheduled, overcommitted;
+	int64_t anon_bytes, resident_mib;
+	struct amount holds;
+};
+
 struct job_index {
 	struct job_list live; /* waiting, running and suspended, by id */
+	struct job_list busy, idle; /* the same ones: by id, and longest idle first */
+	struct idle_sums idle_sums;
+	uint64_t tick_ns; /* the last at which the idle ones were known not to have changed */
 	struct job_list finished; /* the latest few, oldest first */
 	size_t finished_count;
 	TAILQ_HEAD(submission_list, submission) submissions; /* the live ones, by id */

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "agent/core/work.h"
-#include "agent/jobs/source.h"
+#include "agent/jobs/idle.h"
 #include "apply/systemd.h"
 
 const char *const job_state_names[] = {
@@ -107,6 +107,7 @@ struct job *job_copy_request(const struct job *job, uint64_t id, const struct bo
 
 void job_wake(struct job *job)
 {
+	job_mark_busy(job);
 	if (job->timer)
 		timer_set(job->timer, 0);
 }
@@ -165,6 +166,7 @@ struct step *step_new(struct job *job, uint32_t number)
 {
 	struct step *step = xcalloc(1, sizeof(*step));
 
+	job_mark_busy(job);
 	group_init(&step->group, job, number);
 	step->leader.pidfd = step->client.pidfd = -1;
 	TAILQ_INSERT_TAIL(&job->steps, step, link);
@@ -198,13 +200,6 @@ struct step *job_find_step(const struct job *job, uint64_t number)
 	return NULL;
 }
 
-uint64_t group_elapsed_ns(const struct group *group, uint64_t now)
-{
-	bool running = group->state == STATE_RUNNING;
-
-	return group->ran_ns + (running ? subtract_or_zero(now, group->running_since_ns) : 0);
-}
-
 static void shift_times(struct group *group, int64_t by_ns)
 {
 	uint64_t *const times[] = { &group->submit_time_ns, &group->start_time_ns,
@@ -224,7 +219,7 @@ void job_follow_clock(struct job *job)
 	for_each_group(group, job)
 		shift_times(group, step_ns);
 	job->boot_time_ns += step_ns;
-	job->unsaved = true;
+	job_mark_unsaved(job);
 }
 
 void group_set_state(struct group *group, enum job_state state, uint64_t now)
@@ -233,6 +228,7 @@ void group_set_state(struct group *group, enum job_state state, uint64_t now)
 
 	if (group->state == state)
 		return;
+	job_mark_busy(group->job);
 	job_follow_clock(group->job);
 	group->ran_ns = group_elapsed_ns(group, now);
 	if (state == STATE_RUNNING)
@@ -244,7 +240,7 @@ void group_set_state(struct group *group, enum job_state state, uint64_t now)
 	group->state = state;
 	if (group_is_over(group))
 		group->end_time_ns = real_time_ns;
-	group->job->unsaved = true;
+	job_mark_unsaved(group->job);
 }
 
 void group_set_reason(struct group *group, const char *format, ...)

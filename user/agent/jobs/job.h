@@ -27,6 +27,8 @@ enum job_state {
 
 extern const char *const job_state_names[]; /* ends with NULL */
 
+#define STEP_CGROUP_PREFIX "step_"
+
 /* Who wants a group frozen. It runs again when nobody does. */
 enum hold {
 	HOLD_OWNER = 1 << 0,
@@ -66,6 +68,7 @@ struct limits {
 	uint64_t retry_ns; /* for a write or a reclaim that did not succeed */
 	sd_event_source *watch; /* for writes to the cgroup */
 	bool trusted; /* nothing has written to the cgroup since its files were read */
+	uint32_t sweep; /* of the reconciler's, in which they were last read regardless */
 };
 
 /* What the sampler knows of a group besides its usage. */
@@ -279,6 +282,7 @@ struct job_following {
 struct job_nesting {
 	uint64_t inner_cpu_ns; /* of all those; NO_VALUE: an earlier release has not kept it */
 	uint64_t finished_cpu_ns; /* of those that are over */
+	int64_t idle_cpu_ns; /* of those that are idle */
 
 	/* Once it is over itself. */
 	uint64_t outer_job; /* that it was inside; 0: none */
@@ -326,6 +330,25 @@ struct job_batch {
 	bool has_launcher; /* both are in order, and it is placed like any other job */
 };
 
+/* What a job adds to the index's sums while it is idle. */
+struct idle_share {
+	int64_t cpu_ns, anon_bytes;
+	int32_t held_mib, held_milli_cpus, resident_mib;
+	bool is_scheduled, is_overcommitted;
+};
+
+/* See jobs/idle.h. */
+struct job_idle {
+	struct job_index *index; /* that it is in */
+	TAILQ_ENTRY(job) link; /* among the busy jobs, or the idle */
+	uint64_t since_ns; /* the last tick that visited it; 0: it is busy */
+	uint64_t changed_ns; /* when its figures were last found to have changed */
+	uint64_t
+		missed_until_ns; /* the last tick that it missed, until its figures are next read */
+	struct job *outer;
+	struct idle_share share;
+};
+
 struct job {
 	struct group group;
 	TAILQ_ENTRY(job) link;
@@ -360,6 +383,7 @@ struct job {
 	struct job_following following;
 	struct job_delays delays;
 	struct job_nesting nesting;
+	struct job_idle idle;
 	uint64_t most_mem_bytes; /* the largest request that could run, for advice; 0: unknown */
 	uint64_t tmpfs_left_bytes; /* at its end; 0: too little to matter */
 
@@ -535,7 +559,12 @@ void group_set_reason(struct group *group, const char *format, ...) PRINTF_LIKE(
 void group_clear_reason(struct group *group);
 
 /* Time running, without waits and suspensions. */
-uint64_t group_elapsed_ns(const struct group *group, uint64_t now);
+static inline uint64_t group_elapsed_ns(const struct group *group, uint64_t now)
+{
+	bool running = group->state == STATE_RUNNING;
+
+	return group->ran_ns + (running ? subtract_or_zero(now, group->running_since_ns) : 0);
+}
 
 /*
  * "job 7 (make)", "job 7_2 (make)", "step 7.1 (cc)" or "job slurm-4242", for messages. The main

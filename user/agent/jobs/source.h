@@ -49,6 +49,8 @@ struct job_source {
 	void (*close)(void *state);
 	void (*reload)(struct agent *agent, void *state);
 	void (*tick)(struct agent *agent, void *state);
+	/* Whether it has nothing to do for the job until that changes. NULL: it always has. */
+	bool (*may_idle)(const struct job *job);
 	/* For a stored job. Returns true if its cgroup must not be counted again. */
 	bool (*adopt)(struct agent *agent, struct job *job);
 	/* In place of the reconciler. */

@@ -2,6 +2,7 @@
 #include "agent/jobs/store.h"
 
 #include "agent/jobs/format.h"
+#include "agent/jobs/idle.h"
 #include "base/file.h"
 #include "base/json_file.h"
 #include "base/paths.h"
@@ -51,6 +52,7 @@ void store_save(struct agent *agent, struct job *job)
 	AUTO_FREE char *path = NULL, *spill = NULL, *text = NULL;
 	AUTO_JSON json_t *stored = NULL;
 
+	job_mark_busy(job);
 	job->unsaved = false;
 	if (!store)
 		return;

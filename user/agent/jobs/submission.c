@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/jobs/submission.h"
 
+#include "agent/jobs/idle.h"
+
 #include "agent/core/work.h"
 #include "base/output_name.h"
 
@@ -117,10 +119,9 @@ void job_defer(struct job *job, const char *reason)
 
 uint64_t jobs_counted(const struct job_index *index, uint64_t uid, bool with_offers)
 {
-	const struct job *job;
-	uint64_t count = 0;
+	uint64_t count = uid == NO_VALUE ? index->idle_sums.jobs - index->idle_sums.external : 0;
 
-	TAILQ_FOREACH(job, &index->live, link) {
+	for (const struct job *job = NULL; (job = next_job(index, job, uid != NO_VALUE));) {
 		if ((job_is_offer(job) && !with_offers) || (uid != NO_VALUE && uid != job->uid))
 			continue;
 		if (job->source->is_external) /* those have limits of their own */

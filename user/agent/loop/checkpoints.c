@@ -313,7 +313,7 @@ static bool ceilings_are_raised(struct job *job)
 /* The room for a copy is known only once the one before it has taken its own. */
 static bool another_is_about_to_copy(const struct agent *agent, const struct job *job)
 {
-	for_each_job(other, agent)
+	for_each_busy_job(other, agent)
 		if (other != job && group_is_live(&other->group) &&
 		    (other->gpus.checkpoint.locked ||
 		     other->gpus.checkpoint.state == CHECKPOINT_SAVING))
@@ -358,7 +358,7 @@ static void on_due(struct agent *agent, void *unused)
 	struct checkpointer *checkpointer = agent->checkpointer;
 	uint64_t next_ns = NO_VALUE;
 
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		if (!is_busy(checkpointer) && checkpoint_is_under_way(job) &&
 		    group_is_live(&job->group))
 			next_ns = earlier(next_ns, take_step(agent, job, monotonic_ns()));

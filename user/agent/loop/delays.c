@@ -9,7 +9,7 @@ static void count_all(struct agent *agent, enum count_occasion occasion)
 {
 	const struct node_snapshot *node = snapshot(agent);
 
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		if (group_is_active(&job->group))
 			sample_delays(agent, job, occasion == COUNT_AFTER_ABSENCE);
 	delays_count(agent->power, node, NULL, occasion);

@@ -136,7 +136,7 @@ static struct group *group_of(struct job *job, const struct loose *process)
 /* A new job's command passes through a scope of its own on its way there. */
 static bool is_being_launched(struct agent *agent, pid_t pid)
 {
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		for_each_step(step, job)
 			if (group_is_launching(&step->group) && step->leader.pid == (uint64_t)pid)
 				return true;

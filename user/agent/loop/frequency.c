@@ -129,6 +129,11 @@ size_t frequency_force(struct agent *agent, uint64_t khz)
 
 static void write_cpusets(struct agent *agent)
 {
+	struct cpumask shared = cpusets_shared(snapshot(agent));
+
+	if (!cpumask_equal(&shared, &agent->frequency->shared_cpus))
+		jobs_mark_all_busy(agent->jobs);
+	agent->frequency->shared_cpus = shared;
 	if (decide_and_apply(agent, cpusets_decide, snapshot(agent), NULL) == 0)
 		agent_clear_warning(agent, "cpusets");
 }
@@ -241,7 +246,9 @@ static void mend_own_cpus(struct agent *agent)
 	bool plugged = !cpumask_equal(&agent->frequency->mended_online, &agent->node->online);
 
 	agent->frequency->mended_online = agent->node->online;
-	for_each_job(job, agent) {
+	if (plugged)
+		jobs_mark_all_busy(agent->jobs);
+	for_each_busy_job(job, agent) {
 		if (group_is_active(&job->group) && (plugged || job->group.holds || !job->own_cpus))
 			sample_allowed_cpus(agent, job);
 		if (plugged && job->written_cpuset && agent->node->cgroup_mode != CGROUP_V2)

@@ -169,6 +169,7 @@ static void on_due(struct agent *agent, void *owner)
 	uint64_t next_ns;
 	int looks = 0;
 
+	job_mark_busy(job);
 	do {
 		timer_set(job->timer, NO_VALUE);
 		sample_exits(agent, job);
@@ -196,7 +197,7 @@ static void on_due(struct agent *agent, void *owner)
 
 void jobs_tick(struct agent *agent)
 {
-	for_each_job(job, agent) {
+	for_each_busy_job(job, agent) {
 		job_follow_clock(job);
 		for_each_group(group, job)
 			if (group->holds)
@@ -220,6 +221,6 @@ void job_add(struct agent *agent, struct job *job)
 	job_update_permissions(agent, job);
 	user_name_fetch(agent, job->uid);
 	note_most_memory(snapshot(agent), job);
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	job_supervise(agent, job);
 }

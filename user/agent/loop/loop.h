@@ -17,6 +17,10 @@ void jobs_tick(struct agent *agent);
 /* Follows the step's command and client, whose pidfds are set. */
 int step_follow(struct agent *agent, struct step *step);
 
+/* idle.c. Before a tick, a few idle jobs get their turn; after it, busy ones may become idle. */
+void idle_jobs_review(struct agent *agent);
+void idle_jobs_find(struct agent *agent);
+
 /* adoption.c carries on with the jobs of an earlier agent, which may have died at any point. */
 void jobs_adopt(struct agent *agent);
 

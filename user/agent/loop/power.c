@@ -40,14 +40,15 @@ static void commit_gpu_limits(struct agent *agent)
 	gpu_limits_commit(agent);
 }
 
-static struct power_view take_view(struct agent *agent)
+/* An idle job has no part in the energy, but a plan must allow for it. */
+static struct power_view take_view(struct agent *agent, bool is_for_plan)
 {
 	take_gpu_limits(agent);
 	sample_frequency_domains(agent);
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		if (power_wants_affinity(agent->power, job))
 			sample_affinity(job);
-	return power_view(agent->power, snapshot(agent));
+	return power_view(agent->power, snapshot(agent), is_for_plan);
 }
 
 /* The frequencies go first, since a quota is worked out for them. */
@@ -127,7 +128,7 @@ static void on_reading(struct agent *agent)
 {
 	struct power *power = agent->power;
 	double seconds = end_gpus_interval(agent, end_interval(agent));
-	AUTO_POWER_VIEW struct power_view view = take_view(agent);
+	AUTO_POWER_VIEW struct power_view view = take_view(agent, power->cap_watts > 0);
 
 	power->awaits_meter = power->awaits_gpus = false;
 	power->first_reading_due = first_gpus_are_due(agent);
@@ -227,7 +228,7 @@ void power_stop(struct agent *agent)
 
 void power_take_cap(struct agent *agent, double share_watts, const char *who)
 {
-	AUTO_POWER_VIEW struct power_view view = take_view(agent);
+	AUTO_POWER_VIEW struct power_view view = take_view(agent, true);
 	struct power *power = agent->power;
 	double from_watts = power->cap_watts;
 
@@ -247,7 +248,7 @@ void power_take_cap(struct agent *agent, double share_watts, const char *who)
 
 bool power_leave_unattended(struct agent *agent)
 {
-	AUTO_POWER_VIEW struct power_view view = take_view(agent);
+	AUTO_POWER_VIEW struct power_view view = take_view(agent, true);
 	struct actions actions = {};
 	bool by_quota;
 

@@ -13,10 +13,20 @@ static uint64_t freshness_ns(const struct pending_work *pending)
 	return MAX(FRESH_SAMPLE_NS, pending->jobs * FRESH_SAMPLE_PER_JOB_NS);
 }
 
+/* What matters only if somebody is to be preempted. */
+static void sample_victims(struct agent *agent)
+{
+	sample_locked_memory(agent);
+	for_each_busy_job(job, agent)
+		if (job->gpus.allocated && job_may_checkpoint(snapshot(agent), job))
+			sample_checkpoint_room(job);
+}
+
 static void run_round(struct agent *agent)
 {
 	struct actions actions = {};
 	struct pending_work pending;
+	uint64_t next_ns;
 
 	timer_set(agent->round_timer, NO_VALUE);
 	agent->scheduler->steady_cpus = 0;
@@ -30,12 +40,12 @@ static void run_round(struct agent *agent)
 		agent->node->jobs_sampled_ns = monotonic_ns();
 	}
 	sample_memory(agent);
-	sample_locked_memory(agent);
-	for_each_job(job, agent)
-		if (job->gpus.allocated && job_may_checkpoint(snapshot(agent), job))
-			sample_checkpoint_room(job);
-	timer_set(agent->round_timer,
-		  scheduler_decide(agent->scheduler, snapshot(agent), &pending, &actions));
+	next_ns = scheduler_decide_for_busy(agent->scheduler, snapshot(agent), &pending, &actions);
+	if (next_ns == NO_VALUE) {
+		sample_victims(agent);
+		next_ns = scheduler_decide(agent->scheduler, snapshot(agent), &pending, &actions);
+	}
+	timer_set(agent->round_timer, next_ns);
 	actions_apply(agent, &actions, NULL);
 	checkpoints_continue(agent);
 }
@@ -60,7 +70,7 @@ void scheduler_wake(struct agent *agent)
 void scheduler_tick(struct agent *agent)
 {
 	submissions_tick(agent);
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		decide_and_apply(agent, scheduler_follow_job, job);
 	if (agent->scheduler->steady_cpus != cpumask_count(&agent->node->online))
 		scheduler_run(agent);

@@ -2,6 +2,7 @@
 
 #include "agent/core/handovers.h"
 #include "agent/report/report.h"
+#include "base/bytes.h"
 #include "history/lines.h"
 #include "protocol.h"
 
@@ -9,6 +10,10 @@
 #define FINISHED_JOBS_KEPT 200 /* besides those that history lacks */
 #define RECORDS_AT_ONCE 16
 #define SAMPLES_BACKLOG_BYTES (256 * KIB)
+
+/* Waking the helper costs more than a few samples do. Whatever else it is sent comes after them. */
+#define SAMPLES_GATHERING_NS (10 * NS_PER_SEC)
+#define SAMPLES_GATHERED_BYTES (16 * KIB)
 
 struct history {
 	struct agent *agent;
@@ -20,6 +25,8 @@ struct history {
 	uint64_t jobs_sent; /* since this helper started */
 	uint64_t jobs_lost;
 	json_t *report; /* the helper's latest */
+	struct bytes samples; /* lines that are not yet sent */
+	uint64_t samples_sent_ns;
 };
 
 bool history_is_on(const struct agent *agent)
@@ -51,12 +58,25 @@ static char *line_of(const char *kind, const json_t *value)
 	return xasprintf("%s%s", kind, text);
 }
 
+static void send_samples(struct history *history)
+{
+	struct bytes *samples = &history->samples;
+
+	if (!bytes_size(samples) || !helper_can_send(history->helper))
+		return;
+	bytes_append(samples, "", 1);
+	helper_send(history->helper, samples->data, -1);
+	*samples = (struct bytes){};
+	history->samples_sent_ns = monotonic_ns();
+}
+
 /* Returns whether more could be sent at once. */
 static bool send_some_jobs(struct history *history)
 {
 	struct job *job = oldest_unsent(history->agent);
 
 	history->held_time_ns = 0;
+	send_samples(history);
 	for (int sent = 0; job && helper_can_send(history->helper); sent++) {
 		AUTO_JSON json_t *details = NULL;
 
@@ -166,7 +186,7 @@ void history_job_finished(struct agent *agent)
 }
 
 static void print_sample(FILE *out, const struct agent *agent, const struct job *job,
-			 uint64_t since_start_ns)
+			 uint64_t since_start_ns, uint64_t uncharged_ns)
 {
 	const struct usage *usage = &job->group.usage;
 	/* NO_VALUE is SERIES_UNKNOWN. */
@@ -180,8 +200,7 @@ static void print_sample(FILE *out, const struct agent *agent, const struct job 
 		  (int64_t)usage->swap_bytes },
 		{ (int64_t)usage->anon_peak_bytes, (int64_t)usage->memory_peak_bytes,
 		  (int64_t)usage->swap_peak_bytes },
-		(int64_t)(subtract_or_zero(agent->node->tick_ns, job->power.charged_ns) /
-			  NS_PER_MS),
+		(int64_t)(uncharged_ns / NS_PER_MS),
 		/* Its CPU time says nothing of when its GPUs worked. */
 		agent->settings->gpus.power && job_gpu_total(job) ?
 			SERIES_UNKNOWN :
@@ -200,27 +219,44 @@ static void print_sample(FILE *out, const struct agent *agent, const struct job 
 }
 
 /* Samples hold totals and peaks, so leaving some out only makes the series coarser. */
-void history_tick(struct agent *agent)
+static void add_sample(struct history *history, const struct job *job, uint64_t at_ns,
+		       uint64_t uncharged_ns)
 {
-	struct helper *helper = agent->history->helper;
-	uint64_t sampled_ns = realtime_ns() - (monotonic_ns() - agent->node->tick_ns);
+	const struct agent *agent = history->agent;
+	uint64_t since_start_ns = subtract_or_zero(realtime_ns() - (monotonic_ns() - at_ns),
+						   job->group.start_time_ns);
 	AUTO_FREE char *lines = NULL;
 	size_t size = 0;
 	FILE *out;
 
-	if (TAILQ_EMPTY(&agent->jobs->live) || !helper_can_send(helper) ||
-	    helper_unread_bytes(helper) > SAMPLES_BACKLOG_BYTES)
+	if (!history_is_on(agent) || !group_is_active(&job->group) ||
+	    since_start_ns < agent->settings->sample_interval_ns / 4 ||
+	    bytes_size(&history->samples) > SAMPLES_BACKLOG_BYTES)
 		return;
 	out = text_stream(&lines, &size);
-	for_each_job(job, agent) {
-		uint64_t since_start_ns = subtract_or_zero(sampled_ns, job->group.start_time_ns);
+	print_sample(out, agent, job, since_start_ns, uncharged_ns);
+	if (fclose(out) == 0)
+		bytes_append(&history->samples, lines, size);
+}
 
-		if (group_is_active(&job->group) &&
-		    since_start_ns >= agent->settings->sample_interval_ns / 4)
-			print_sample(out, agent, job, since_start_ns);
-	}
-	if (fclose(out) == 0 && size > 0)
-		helper_send(helper, TAKE_PTR(lines), -1);
+/* Or what it does next would be spread over the time for which it did nothing. */
+void history_job_was_idle(struct agent *agent, struct job *job, uint64_t tick_ns)
+{
+	add_sample(agent->history, job, tick_ns, 0);
+}
+
+void history_tick(struct agent *agent)
+{
+	struct history *history = agent->history;
+	uint64_t tick_ns = agent->node->tick_ns;
+
+	for_each_busy_job(job, agent)
+		add_sample(history, job, tick_ns, subtract_or_zero(tick_ns, job->power.charged_ns));
+	if ((bytes_size(&history->samples) >= SAMPLES_GATHERED_BYTES ||
+	     tick_ns >= history->samples_sent_ns + SAMPLES_GATHERING_NS) &&
+	    bytes_size(&history->samples) &&
+	    helper_unread_bytes(history->helper) <= SAMPLES_BACKLOG_BYTES)
+		send_samples(history);
 }
 
 /*
@@ -356,5 +392,6 @@ void history_close(struct history *history)
 	helper_free(history->helper);
 	timer_free(history->timer);
 	json_decref(history->report);
+	bytes_clear(&history->samples);
 	free(history);
 }

@@ -32,6 +32,7 @@ void history_open(struct agent *agent);
 void history_reload(struct agent *agent);
 void history_close(struct history *history);
 void history_tick(struct agent *agent);
+void history_job_was_idle(struct agent *agent, struct job *job, uint64_t tick_ns);
 
 /* Also lets go of the oldest finished jobs, once history has them. */
 void history_job_finished(struct agent *agent);

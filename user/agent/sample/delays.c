@@ -160,7 +160,7 @@ static bool is_throttled(struct job *job)
 	return false;
 }
 
-/* The reconciler reads these too, but not in step with the ticks. */
+/* The reconciler reads these too, but not at every tick. */
 static void look_at_own_quotas(struct job *job)
 {
 	for_each_group(group, job)

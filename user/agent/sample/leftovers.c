@@ -160,7 +160,7 @@ static uint64_t serial_around(const struct node_snapshot *node, const struct job
 {
 	const struct job *nearest = NULL;
 
-	for_each_job(outer, node)
+	for_each_busy_job(outer, node)
 		if (outer->source->holds_jobs && job_is_inside(job, outer) &&
 		    (!nearest || job_is_inside(outer, nearest)))
 			nearest = outer;

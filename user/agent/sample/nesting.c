@@ -7,12 +7,13 @@ void nesting_add_up(struct job_index *index)
 {
 	struct job *job, *outer;
 
-	TAILQ_FOREACH(job, &index->live, link)
+	TAILQ_FOREACH(job, &index->busy, idle.link)
 		if (group_is_active(&job->group) && job->nesting.inner_cpu_ns != NO_VALUE)
-			job->nesting.inner_cpu_ns = job->nesting.finished_cpu_ns;
-	TAILQ_FOREACH(job, &index->live, link) {
+			job->nesting.inner_cpu_ns =
+				job->nesting.finished_cpu_ns + job->nesting.idle_cpu_ns;
+	TAILQ_FOREACH(job, &index->busy, idle.link) {
 		outer = job_around(index, job);
-		if (outer && outer->nesting.inner_cpu_ns != NO_VALUE)
+		if (outer && !outer->idle.since_ns && outer->nesting.inner_cpu_ns != NO_VALUE)
 			outer->nesting.inner_cpu_ns += known_bytes(job->group.usage.cpu_ns);
 	}
 }
@@ -21,7 +22,7 @@ void nesting_add_up(struct job_index *index)
 static void hand_to(struct job *outer, struct job *job)
 {
 	outer->nesting.finished_cpu_ns += known_bytes(job->group.usage.cpu_ns);
-	outer->unsaved = true;
+	job_mark_unsaved(outer);
 	job->nesting.outer_job = outer->id;
 	job->nesting.outer_finished_cpu_ns = outer->nesting.finished_cpu_ns;
 	job->nesting.slice_inode = 0;

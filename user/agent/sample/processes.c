@@ -64,12 +64,12 @@ void sample_waiters(struct agent *agent)
 {
 	uint64_t now = monotonic_ns(), waiters = 0;
 
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		for_each_step(step, job)
 			waiters += step_awaits_admission(step);
 	if (waiters == 0)
 		return;
-	for_each_job(job, agent) {
+	for_each_busy_job(job, agent) {
 		for_each_step(step, job) {
 			if (!step_awaits_admission(step) || step_is_detached(step) ||
 			    (step->schedule.place > HEAD_OF_QUEUE && !step->seen.stopped &&

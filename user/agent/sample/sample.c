@@ -73,19 +73,17 @@ static void sample_cpu_loads(struct agent *agent)
 
 void sample_tick(struct agent *agent)
 {
-	struct probes_health health;
-
 	sample_cpu_loads(agent);
 	sample_jobs(agent);
-	for_each_job(job, agent) {
+	agent->jobs->tick_ns = agent->node->tick_ns;
+	for_each_busy_job(job, agent) {
 		for_each_group(group, job)
 			sample_rates(agent, group);
 		user_name_fetch(agent, job->uid);
 	}
 	if (agent->node->leftovers_due_ns && agent->node->tick_ns >= agent->node->leftovers_due_ns)
 		sample_leftovers(agent);
-	host.probes->read_health(agent->probes, &health);
-	if (health.failed_inserts)
+	if (host.probes->failed_inserts(agent->probes))
 		agent_warn(agent, "maps",
 			   "a BPF map has been full, so some tasks went uncounted; raise MaxTasks "
 			   "and restart when no job runs");

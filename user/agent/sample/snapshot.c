@@ -65,5 +65,5 @@ void job_compute_ceilings(const struct node_snapshot *node, struct job *job)
 	for_each_group(group, job)
 		if (!group_is_over(group))
 			compute_ceilings(node, group);
-	job->unsaved = true;
+	job_mark_unsaved(job);
 }

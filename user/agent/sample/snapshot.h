@@ -3,7 +3,7 @@
 /* Everything that a decision may know of the node. Reading it costs no system call. */
 
 #include "agent/core/user_names.h"
-#include "agent/jobs/index.h"
+#include "agent/jobs/idle.h"
 #include "agent/sample/gpus.h"
 #include "apply/cgroup_tree.h"
 #include "apply/cpufreq_write.h"

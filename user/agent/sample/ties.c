@@ -14,6 +14,12 @@ static bool is_due(const struct agent *agent, const struct ties *ties, uint64_t 
 	uint64_t changed_ns = 0, first_stuck_ns = NO_VALUE;
 	bool any_runs = false;
 
+	*ret_any = false;
+	for_each_busy_job(job, agent)
+		for_each_step(step, job)
+			*ret_any |= step_is_stuck(step);
+	if (!*ret_any)
+		return false;
 	for_each_job(job, agent) {
 		for_each_step(step, job) {
 			bool stuck = step_is_stuck(step);

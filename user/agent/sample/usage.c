@@ -67,6 +67,9 @@ static void read_job(struct agent *agent, struct job *job)
 {
 	uint64_t *peak_bytes = &job->group.usage.anon_peak_bytes;
 
+	if (job->idle.missed_until_ns)
+		agent->notify->job_was_idle(agent, job, job->idle.missed_until_ns);
+	job->idle.missed_until_ns = 0;
 	sample_followed(agent, job);
 	read_group(agent, &job->group);
 	for_each_step(step, job) {
@@ -83,17 +86,37 @@ static void read_job(struct agent *agent, struct job *job)
 	}
 }
 
+static void on_changed(uint64_t id, void *context)
+{
+	struct agent *agent = context;
+	struct job *job = job_find_id(agent->jobs, id);
+
+	if (!job)
+		return;
+	job->idle.changed_ns = agent->node->now_ns;
+	job_mark_busy(job);
+}
+
 void sample_jobs(struct agent *agent)
 {
-	host.probes->sample(agent->probes, ALL_JOBS);
-	for_each_job(job, agent)
+	AUTO_FREE uint64_t *ids = NULL;
+	size_t count = 0;
+
+	snapshot(agent);
+	host.probes->find_changed(agent->probes, on_changed, agent);
+	for_each_busy_job(job, agent)
+		if (group_is_active(&job->group))
+			ARRAY_APPEND(ids, count, job->id);
+	host.probes->sample(agent->probes, ids, count);
+	for_each_busy_job(job, agent)
 		read_job(agent, job);
 	nesting_add_up(agent->jobs);
 }
 
 void sample_job_alone(struct agent *agent, struct job *job)
 {
-	host.probes->sample(agent->probes, job->id);
+	job_mark_busy(job);
+	host.probes->sample(agent->probes, &job->id, 1);
 	read_job(agent, job);
 }
 
@@ -102,13 +125,14 @@ void sample_job(struct agent *agent, struct job *job)
 {
 	uint64_t before = known_bytes(job->group.usage.anon_bytes), now;
 
+	job_mark_busy(job);
 	if (job->source->holds_jobs || job->nesting.inner_cpu_ns) {
 		sample_jobs(agent);
 		return;
 	}
 	sample_job_alone(agent, job);
 	now = known_bytes(job->group.usage.anon_bytes);
-	for_each_job(outer, agent) {
+	for_each_busy_job(outer, agent) {
 		uint64_t *bytes = &outer->group.usage.anon_bytes;
 
 		if (outer->source->holds_jobs && *bytes != NO_VALUE && job_is_inside(job, outer))
@@ -183,7 +207,7 @@ void usage_adopt(struct agent *agent, struct group *group, pid_t leader)
 	/* A cgroup that is gone cannot be watched, but the pinned maps may have its figures. */
 	if (usage_watch(agent, group, leader, false, &error) < 0)
 		usage->incomplete = true;
-	host.probes->sample(agent->probes, group->job->id);
+	host.probes->sample(agent->probes, &group->job->id, 1);
 	usage->io = (struct io_usage)NO_IO_USAGE;
 	read_group(agent, group);
 	carry_over_io(group, &before.io);

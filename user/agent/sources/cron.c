@@ -69,7 +69,7 @@ void cron_let_go(struct login *login)
 	}
 	if (move->count && login->job) {
 		session_of(login->job)->cron_stopped = false;
-		login->job->unsaved = true;
+		job_mark_unsaved(login->job);
 	}
 	free(TAKE_PTR(move->pidfds));
 	move->count = 0;

@@ -56,7 +56,7 @@ static void tell_of_oom_kills(struct agent *agent, struct job *job)
 	if (!usage_has_oom(usage) || usage->oom_kills <= external_of(job)->oom_kills_told)
 		return;
 	external_of(job)->oom_kills_told = usage->oom_kills;
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	event_record(agent, (struct event){ .type = "oom", .group = &job->group },
 		     "%s ran out of memory: the kernel killed process %" PRIu64 " (%s); peak %s",
 		     group_label(&job->group).text, usage->oom_pid, usage->oom_comm,
@@ -301,9 +301,9 @@ bool external_adopt(struct agent *agent, struct job *job)
 
 void externals_tick(struct agent *agent)
 {
-	bool any = false;
+	bool any = agent->jobs->idle_sums.external > 0;
 
-	for_each_job(job, agent) {
+	for_each_busy_job(job, agent) {
 		const struct external *external = external_of(job);
 
 		if (!job->source->is_external || !group_is_live(&job->group))

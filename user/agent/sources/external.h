@@ -79,6 +79,7 @@ void external_set_terms(struct agent *agent, struct job *job, struct external_te
 void external_follow_owner(struct agent *agent, struct job *job);
 const char *external_objection(struct agent *agent, const struct job *job, enum control control);
 void external_write_limits(struct agent *agent, struct job *job);
+bool external_may_idle(const struct job *job);
 
 /* external_notices.c. Once a tick: says what Enforce= would do, and what it cannot. */
 void externals_give_notices(struct agent *agent);
@@ -88,4 +89,4 @@ void externals_give_notices(struct agent *agent);
 	.is_external = true, .data_size = sizeof(struct external),              \
 	.defaults = &(struct external){}, .fields = external_fields,            \
 	.objection = external_objection, .write_limits = external_write_limits, \
-	.adopt = external_adopt
+	.may_idle = external_may_idle, .adopt = external_adopt

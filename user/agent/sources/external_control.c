@@ -68,7 +68,7 @@ static void leave_queue(struct agent *agent, struct job *job, const char *why)
 		group_release(agent, group, group->holds, why);
 	step_free(job_main_step(job));
 	free(TAKE_PTR(job->queue));
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	agent->notify->capacity_changed(agent);
 }
 
@@ -79,7 +79,7 @@ static void yield(struct agent *agent, struct job *job, enum control control, co
 
 	*(is_quota ? &external->no_quota_until_ns : &external->no_freeze_until_ns) =
 		monotonic_ns() + YIELD_NS;
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	event_record(agent, (struct event){ .type = "yield", .group = &job->group },
 		     "%s is not %s for the next %s: %s", group_label(&job->group).text,
 		     is_quota ? "throttled" : "suspended", format_duration(YIELD_NS).text, why);
@@ -107,7 +107,7 @@ void external_write_limits(struct agent *agent, struct job *job)
 		note_overwrite(agent, job);
 	if (limits->power_quota_cpus > 0 && external_objection(agent, job, CONTROL_POWER)) {
 		limits->power_quota_cpus = job->power.announced_quota_cpus = 0;
-		job->unsaved = true;
+		job_mark_unsaved(job);
 		event_record(agent, (struct event){ .type = "power_quota", .group = &job->group },
 			     "%s is no longer held back for power", group_label(&job->group).text);
 	}
@@ -138,6 +138,7 @@ void external_set_terms(struct agent *agent, struct job *job, struct external_te
 {
 	const char *cgroup = job->group.cgroup;
 
+	job_mark_busy(job);
 	if (terms.enforce && (cgroup_holds(cgroup, 1) || cgroup_holds(cgroup, getpid())))
 		terms.no_quota = terms.no_freeze = "has PID 1 or the agent in it";
 	external_of(job)->terms = terms;
@@ -212,4 +213,13 @@ void external_follow_owner(struct agent *agent, struct job *job)
 		external_write_limits(agent, job);
 	}
 	apply_permissions(agent, job, why ?: "it is left to its owner");
+}
+
+bool external_may_idle(const struct job *job)
+{
+	const struct external *external = external_of(job);
+
+	/* One of --watch has no labels, and each tick looks for its end. */
+	return job->labels && !external->gone_ns && !external->lookup && !external->told &&
+		!(external->terms.enforce & ~job->permitted);
 }

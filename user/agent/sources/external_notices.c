@@ -35,12 +35,15 @@ static int64_t highest_preempted(const struct agent *agent)
 	int64_t highest = INT64_MIN;
 	double cpus = 0;
 
-	for_each_job(job, agent) {
-		if (job->group.state != STATE_RUNNING)
-			continue;
-		if (job->source->is_external && job->group.cpu_load >= BUSY_CPUS)
+	for_each_busy_job(job, agent)
+		if (job->group.state == STATE_RUNNING && job->source->is_external &&
+		    job->group.cpu_load >= BUSY_CPUS)
 			cpus += job->group.cpu_load;
-		if (job->source->is_launched && job->group.request.cpus > 0) {
+	if (cpus == 0)
+		return INT64_MIN;
+	for_each_job(job, agent) {
+		if (job->group.state == STATE_RUNNING && job->source->is_launched &&
+		    job->group.request.cpus > 0) {
 			cpus += job->group.request.cpus;
 			highest = MAX(highest, job->priority - 1);
 		}
@@ -56,7 +59,7 @@ static void tell_what_would_be(struct agent *agent, enum control control, int64_
 	struct job *first = NULL;
 	size_t count = 0;
 
-	for_each_job(job, agent) {
+	for_each_busy_job(job, agent) {
 		struct external *external = external_of(job);
 
 		if (!external_is_live(job))
@@ -107,7 +110,7 @@ void externals_give_notices(struct agent *agent)
 {
 	bool warned = false;
 
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		if (!warned && external_is_live(job))
 			warned = warn_if_lacking(agent, job, CONTROL_POWER) ||
 				warn_if_lacking(agent, job, CONTROL_SUSPEND);

@@ -120,5 +120,5 @@ void login_follow_slice(struct agent *agent, struct login *login)
 	if (inode == session_of(job)->inode || (inode && usage_move_watch(agent, &job->group) < 0))
 		return;
 	session_of(job)->inode = inode;
-	job->unsaved = true;
+	job_mark_unsaved(job);
 }

@@ -126,7 +126,7 @@ uint64_t login_report_kills(struct agent *agent, struct job *job)
 	if (!kills)
 		return 0;
 	*told = usage->oom_kills;
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	job_wake(job);
 	is_own_limit = group_reached_its_ceiling(&job->group);
 	/* A limit further in is a job's or a container's, which say so themselves. */

@@ -84,7 +84,7 @@ static void identify(struct agent *agent, struct group *step, bool has_ended)
 	    (uid != 0 || has_ended || group_elapsed_ns(step, monotonic_ns()) >= SETUP_NS)) {
 		job->uid = uid;
 		job->owner_unknown = false;
-		job->unsaved = true;
+		job_mark_unsaved(job);
 		user_name_fetch(agent, uid);
 	}
 	if (*id == NO_VALUE && (*id = slurm_read_job_id(step->cgroup)) != NO_VALUE) {
@@ -203,7 +203,7 @@ static void follow_holds(struct agent *agent, struct job *job, uint64_t now)
 
 static void on_tick(struct agent *agent, void *state)
 {
-	for_each_job(job, agent) {
+	for_each_busy_job(job, agent) {
 		if (!slurm_group_is_live(&job->group))
 			continue;
 		read_cpus(job);

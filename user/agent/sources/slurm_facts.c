@@ -15,7 +15,7 @@ void slurm_job_update(struct agent *agent, struct job *job)
 		job->group.name = xasprintf("slurm-%" PRIu64, slurm->job_id);
 	job->priority = settings_slurm_priority(agent->settings, slurm->partition, slurm->qos);
 	job_update_permissions(agent, job);
-	job->unsaved = true;
+	job_mark_unsaved(job);
 }
 
 /* What a requeue cannot change. */

@@ -97,7 +97,7 @@ static void resolve(struct agent *agent, struct job *job)
 	job->gpus.allocated = gpu_uuids(node, own);
 	if (!job->gpus.accounted_ns)
 		job->gpus.since_ns = job->gpus.accounted_ns = node->now_ns;
-	job->unsaved = true;
+	job_mark_unsaved(job);
 	agent->notify->capacity_changed(agent);
 }
 
@@ -126,7 +126,7 @@ void slurm_follow_gpus(struct agent *agent, const struct job_source *source, str
 
 	if (agent->node->gpus.count == 0 || *slot)
 		return;
-	for_each_job(job, agent) {
+	for_each_busy_job(job, agent) {
 		if (job->source != source || !group_is_live(&job->group))
 			continue;
 		resolve(agent, job);

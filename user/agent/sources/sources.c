@@ -8,12 +8,18 @@ static const char *never_objects(struct agent *agent, const struct job *job, enu
 	return NULL;
 }
 
+static bool always(const struct job *job)
+{
+	return true;
+}
+
 /* Its jobs come through the socket: see api/run.c. */
 const struct job_source run_source = {
 	.name = "run",
 	.is_launched = true,
 	.follows = FOLLOWS_USERS | FOLLOWS_ROOT,
 	.objection = never_objects,
+	.may_idle = always,
 };
 
 const struct job_source *const job_sources[] = {

@@ -151,7 +151,7 @@ static int open_watched(struct agent *agent, void **ret_state, struct error *err
 /* The watcher does not go where only --watch points. */
 static void end_those_gone(struct agent *agent, void *state)
 {
-	for_each_job(job, agent)
+	for_each_busy_job(job, agent)
 		if (is_of_option(job) &&
 		    (!path_exists(job->group.cgroup) || !is_asked_for(agent, job->group.cgroup)))
 			group_clear_out(agent, &job->group, 0);

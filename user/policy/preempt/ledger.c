@@ -82,7 +82,7 @@ struct amount usable_part(const struct sched_job *job, struct amount freed)
 	return freed;
 }
 
-static struct amount running_size(const struct live_node *node, const struct sched_job *job)
+struct amount live_running_size(const struct live_node *node, const struct sched_job *job)
 {
 	const struct queue_rules *rules = &node->queues[job->queue];
 	bool growing = node->now_ns < job->since_ns + MAX(rules->min_run_ns, LEAST_RAMP_NS);
@@ -122,7 +122,7 @@ static void enter_member(struct ledger *ledger, struct member *member)
 		member->need = job->asked;
 		break;
 	case PHASE_RUNNING:
-		member->holds = running_size(ledger->node, job);
+		member->holds = live_running_size(ledger->node, job);
 		break;
 	case PHASE_FREEZING:
 		leaving = amount_positive(amount_subtract(job->notes.due, resident));
@@ -137,7 +137,7 @@ static void enter_member(struct ledger *ledger, struct member *member)
 		member->need.of[RESOURCE_WATTS] = job->asked.of[RESOURCE_WATTS];
 		break;
 	case PHASE_DYING:
-		leaving = running_size(ledger->node, job);
+		leaving = live_running_size(ledger->node, job);
 		break;
 	}
 	if (!amount_is_zero(member->holds))
@@ -250,8 +250,8 @@ void ledger_open(struct live_node *node, struct ledger *ret)
 		.node = node,
 		.members = xcalloc(node->job_count, sizeof(struct member)),
 		.queues = xcalloc(node->queue_count, sizeof(struct queue_account)),
-		.free = usable,
-		.unused_mib = usable.of[RESOURCE_MEMORY],
+		.free = amount_subtract(usable, node->unlisted_holds),
+		.unused_mib = usable.of[RESOURCE_MEMORY] - node->unlisted_resident_mib,
 		.swap_mib = node->swap_free_mib,
 		.lowest_priority = INT64_MAX,
 		.decisions = 1,

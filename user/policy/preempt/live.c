@@ -283,6 +283,23 @@ struct live_summary live_round(struct live_node *node, struct amount *ret_queue_
 	return run_round(node, ret_queue_use, 0, NULL);
 }
 
+bool live_round_is_uncontested(const struct live_node *node, const struct live_summary *summary,
+			       bool overcommitted)
+{
+	for (size_t i = 0; i < node->queue_count; i++)
+		if (node->queues[i].victims == VICTIMS_PLANNER)
+			return false;
+	for (size_t i = 0; i < node->job_count; i++) {
+		const struct sched_job *job = &node->jobs[i];
+
+		if (job->order.victim || job->phase == PHASE_FREEZING ||
+		    job->phase == PHASE_FROZEN ||
+		    job->order.kind != (job->phase == PHASE_WAITING ? ORDER_START : ORDER_NONE))
+			return false;
+	}
+	return !overcommitted || summary->unused_mib >= margin_mib(node);
+}
+
 void live_planner_input(struct live_node *node, size_t queue, struct snapshot *ret)
 {
 	run_round(node, NULL, queue, ret);

@@ -115,6 +115,8 @@ struct live_node {
 		capacity; /* R, the CPUs and GPUs, and the watts that jobs may draw together */
 	struct amount withheld; /* of that, what no job here holds and none can have */
 	int64_t machine_mib, outside_mib, swap_free_mib;
+	struct amount unlisted_holds; /* of running jobs that are left out of `jobs` */
+	int64_t unlisted_resident_mib;
 	double memory_margin; /* of R: measured queues give way when less than this is unused */
 	const struct queue_rules *queues;
 	size_t queue_count;
@@ -134,6 +136,16 @@ struct live_summary {
 
 /* Sets each job's order and updates its notes. ret_queue_use, unless NULL, is by queue. */
 struct live_summary live_round(struct live_node *node, struct amount *ret_queue_use);
+
+/* What a job that runs holds. */
+struct amount live_running_size(const struct live_node *node, const struct sched_job *job);
+
+/*
+ * After a round with unlisted jobs: whether it needed nothing of them, so that a round with all
+ * would give the same orders. `overcommitted` says that some job runs in a measured queue.
+ */
+bool live_round_is_uncontested(const struct live_node *node, const struct live_summary *summary,
+			       bool overcommitted);
 
 /* A round that also gives the planner's input for a queue that has Victims=planner. */
 void live_planner_input(struct live_node *node, size_t queue, struct snapshot *ret);
