@@ -200,6 +200,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 		sample_node(agent, error) ?:
 		take_lock(agent, error)	  ?:
 		open_loop(agent, error)	  ?:
+		jobs_open(agent, error)	  ?:
 		open_state(agent, error)  ?:
 					    sample_open(agent, error);
 	if (r != 0)
@@ -343,7 +344,7 @@ void agent_close(struct agent *agent)
 	power_close(agent);
 	frequency_close(agent);
 	spool_close(agent);
-	job_index_free(agent->jobs);
+	jobs_close(agent);
 	group_clear(agent->all_jobs);
 	free(agent->all_jobs);
 	user_names_free(agent->user_names);

@@ -14,6 +14,7 @@
 #include "apply/device_filter.h"
 #include "apply/systemd.h"
 #include "base/file.h"
+#include "base/footprint.h"
 #include "base/host_loop.h"
 #include "base/host_pressure.h"
 #include "base/log.h"
@@ -118,7 +119,8 @@ static int parse_options(int argc, char **argv, struct agent_options *options, b
 /* The agent is needed most when memory is short. A launcher sheds this before it becomes a job. */
 static void withstand_memory_pressure(struct agent *agent)
 {
-	malloc_trim(0);
+	/* Most of what it has touched was for the start alone, and would be locked for good. */
+	release_unused_memory();
 	if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0)
 		agent_warn(agent, "locking",
 			   "the agent is not locked in memory (%s); give it CAP_IPC_LOCK",

@@ -36,5 +36,9 @@ static int start_thread(void *(*function)(void *), void *argument)
 const struct host_loop linux_loop = {
 	.set_timer = set_timer,
 	.watch = sd_event_add_inotify,
+	.inotify_open = inotify_init1,
+	.inotify_add = inotify_add_watch,
+	.inotify_remove = inotify_rm_watch,
+	.inotify_read = read,
 	.start_thread = start_thread,
 };

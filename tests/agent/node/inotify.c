@@ -2,6 +2,7 @@
 /* Watches on directories. Each is a deferred source of the real loop, enabled while it has events.
  */
 
+#include <sys/eventfd.h>
 #include <sys/inotify.h>
 
 #include "agent/node/parts.h"
@@ -73,10 +74,61 @@ int sim_add_inotify(sd_event *loop, sd_event_source **ret, const char *path, uin
 	return 0;
 }
 
+/* The watches that the agent reads for itself. It has one such descriptor, and waits for writes. */
+static struct plain_watch {
+	const struct sim_file *directory;
+	int number;
+	bool written;
+} * plain;
+static size_t plain_count;
+static int last_number;
+
+int sim_inotify_open(int flags)
+{
+	free(TAKE_PTR(plain));
+	plain_count = 0;
+	return eventfd(0, EFD_CLOEXEC);
+}
+
+int sim_inotify_add(int fd, const char *path, uint32_t mask)
+{
+	const struct sim_file *directory = sim_find(path);
+
+	if (!directory || faults.no_inotify)
+		return -1;
+	for (size_t i = 0; i < plain_count; i++)
+		if (plain[i].directory == directory)
+			return plain[i].number;
+	ARRAY_APPEND(plain, plain_count, (struct plain_watch){ directory, ++last_number, false });
+	return last_number;
+}
+
+int sim_inotify_remove(int fd, int number)
+{
+	for (size_t i = 0; i < plain_count; i++)
+		if (plain[i].number == number)
+			plain[i] = plain[--plain_count];
+	return 0;
+}
+
+ssize_t sim_inotify_read(int fd, void *buffer, size_t size)
+{
+	struct inotify_event *events = buffer;
+	size_t count = 0;
+
+	for (size_t i = 0; i < plain_count && count < size / sizeof(*events); i++) {
+		if (plain[i].written)
+			events[count++] =
+				(struct inotify_event){ .wd = plain[i].number, .mask = IN_MODIFY };
+		plain[i].written = false;
+	}
+	return (ssize_t)(count * sizeof(*events));
+}
+
 size_t watched_directories(void)
 {
 	const struct watch *watch;
-	size_t count = 0;
+	size_t count = plain_count;
 
 	LIST_FOREACH(watch, &watches, link)
 		count++;
@@ -87,6 +139,8 @@ void sim_notify(const struct sim_file *directory, uint32_t mask, const char *nam
 {
 	struct watch *watch;
 
+	for (size_t i = 0; i < plain_count; i++)
+		plain[i].written |= plain[i].directory == directory && mask & IN_MODIFY;
 	LIST_FOREACH(watch, &watches, link) {
 		struct change *change;
 

@@ -68,6 +68,10 @@ void sim_boot(struct sim_machine machine)
 {
 	static const struct host_loop loop = { .set_timer = sim_set_timer,
 					       .watch = sim_add_inotify,
+					       .inotify_open = sim_inotify_open,
+					       .inotify_add = sim_inotify_add,
+					       .inotify_remove = sim_inotify_remove,
+					       .inotify_read = sim_inotify_read,
 					       .start_thread = sim_start_thread };
 
 	sim_remove();

@@ -151,6 +151,10 @@ void sim_files_clear(void);
 /* inotify.c */
 
 typeof(sd_event_add_inotify) sim_add_inotify;
+typeof(inotify_init1) sim_inotify_open;
+typeof(inotify_add_watch) sim_inotify_add;
+typeof(inotify_rm_watch) sim_inotify_remove;
+typeof(read) sim_inotify_read;
 void sim_notify(const struct sim_file *directory, uint32_t mask, const char *name);
 
 /* cgroups.c */

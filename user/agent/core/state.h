@@ -107,6 +107,7 @@ struct agent {
 	struct power *power;
 
 	/* loop */
+	sd_event_source *exits; /* of jobs' processes */
 	struct timer *round_timer, *governor_timer, *loose_timer;
 	uint64_t loose_rest_ns; /* until when, after a long look at the loose processes */
 	bool keeps_runtimes; /* the file that tells them to stay in their jobs is in place */

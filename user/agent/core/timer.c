@@ -4,7 +4,7 @@
 #include "base/host_loop.h"
 
 struct timer {
-	sd_event_source *source;
+	sd_event_source *source; /* only while it is set, since most timers seldom are */
 	uint64_t due_ns;
 	timer_handler *handler;
 	struct agent *agent;
@@ -15,21 +15,16 @@ static int on_due(sd_event_source *source, uint64_t usec, void *context)
 {
 	struct timer *timer = context;
 
-	timer->due_ns = NO_VALUE;
+	timer_set(timer, NO_VALUE);
 	timer->handler(timer->agent, timer->owner);
 	return 0;
 }
 
 struct timer *timer_new(struct agent *agent, timer_handler *handler, void *owner)
 {
-	struct timer *timer = xcalloc(1, sizeof(*timer));
+	struct timer *timer = xmalloc(sizeof(*timer));
 
-	*timer = (struct timer){ .handler = handler, .agent = agent, .owner = owner };
-	/* All timers share one descriptor, so this can only be a lack of memory. */
-	if (sd_event_add_time(agent->loop, &timer->source, CLOCK_MONOTONIC, UINT64_MAX,
-			      NS_PER_MS / NS_PER_US, on_due, timer) < 0)
-		abort();
-	timer_set(timer, NO_VALUE);
+	*timer = (struct timer){ NULL, NO_VALUE, handler, agent, owner };
 	return timer;
 }
 
@@ -44,6 +39,15 @@ struct timer *timer_free(struct timer *timer)
 void timer_set(struct timer *timer, uint64_t when_ns)
 {
 	timer->due_ns = when_ns;
+	if (when_ns == NO_VALUE) {
+		timer->source = sd_event_source_disable_unref(timer->source);
+		return;
+	}
+	/* All timers share one descriptor, so this can only be a lack of memory. */
+	if (!timer->source &&
+	    sd_event_add_time(timer->agent->loop, &timer->source, CLOCK_MONOTONIC, UINT64_MAX,
+			      NS_PER_MS / NS_PER_US, on_due, timer) < 0)
+		abort();
 	host.loop->set_timer(timer->source, when_ns);
 }
 

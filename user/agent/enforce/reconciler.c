@@ -7,7 +7,6 @@
 #include "agent/enforce/slice_limits.h"
 #include "apply/cgroup_limit.h"
 #include "apply/cgroup_memory.h"
-#include "base/host_loop.h"
 
 #define ROUND_INTERVAL_NS NS_PER_SEC
 
@@ -16,8 +15,7 @@
 
 struct reconciler {
 	struct timer *timer;
-	/* The watches' own loop, run once a round: a cgroup's events must not wake the agent. */
-	sd_event *watches;
+	struct write_watches watches;
 	uint64_t rounds, round_ns;
 };
 
@@ -106,14 +104,14 @@ void slice_reconcile(struct agent *agent, struct slice *slice)
 	slice_limits_write(agent, slice);
 }
 
-static int on_write(sd_event_source *source, const struct inotify_event *event, void *owner)
+static void on_write(struct write_watch *watch)
 {
-	struct group *group = owner;
+	struct group *group =
+		(struct group *)((char *)watch - offsetof(struct group, limits.watch));
 
 	group->limits.trusted = false;
 	if (group->job)
 		job_mark_busy(group->job);
-	return 0;
 }
 
 /* Each job's begin in another round. */
@@ -136,23 +134,22 @@ bool limits_are_at_rest(const struct agent *agent, const struct group *group)
 	for (enum limit limit = CEILING_COUNT; limit < LIMIT_COUNT; limit++)
 		if (agent->node->cgroup_mode != CGROUP_V2 && wanted.of[limit] != NO_VALUE)
 			return false;
-	return limits->watch && limits->trusted &&
+	return write_watch_is_on(&limits->watch) && limits->trusted &&
 		limits->sweep == present_sweep(agent->reconciler, group);
 }
 
 /* A group that cannot be watched is read in every round. */
 static void check_cgroup(struct agent *agent, struct group *group)
 {
-	const struct reconciler *reconciler = agent->reconciler;
+	struct reconciler *reconciler = agent->reconciler;
 	struct limits *limits = &group->limits;
 	uint32_t sweep = present_sweep(reconciler, group);
 
-	if (!limits->watch || limits->sweep != sweep)
+	if (!write_watch_is_on(&limits->watch) || limits->sweep != sweep)
 		limits->trusted = false;
 	limits->sweep = sweep;
-	if (!limits->watch && reconciler->watches)
-		host.loop->watch(reconciler->watches, &limits->watch, group->cgroup, IN_MODIFY,
-				 on_write, group);
+	if (!write_watch_is_on(&limits->watch))
+		write_watch_start(&reconciler->watches, &limits->watch, group->cgroup);
 	if (limits->work)
 		return;
 	if (!limits->trusted)
@@ -172,8 +169,7 @@ static void on_round(struct agent *agent, void *unused)
 {
 	struct reconciler *reconciler = agent->reconciler;
 
-	while (reconciler->watches && sd_event_run(reconciler->watches, 0) > 0)
-		continue;
+	write_watches_read(&reconciler->watches, on_write);
 	reconciler->rounds++;
 	reconciler->round_ns = monotonic_ns();
 	if (agent->all_jobs->cgroup) {
@@ -219,7 +215,7 @@ void limits_adopt(struct agent *agent, struct group *group)
 void limits_forget(struct group *group)
 {
 	work_abandon(&group->limits.work);
-	group->limits.watch = sd_event_source_disable_unref(group->limits.watch);
+	write_watch_stop(&group->limits.watch);
 	group->limits.pending = group->limits.swapping_out = false;
 }
 
@@ -228,7 +224,7 @@ void reconciler_open(struct agent *agent)
 	struct reconciler *reconciler = agent->reconciler = xcalloc(1, sizeof(*reconciler));
 
 	isolation_open(agent);
-	sd_event_new(&reconciler->watches);
+	write_watches_open(&reconciler->watches);
 	reconciler->timer = timer_new(agent, on_round, NULL);
 }
 
@@ -240,5 +236,5 @@ void reconciler_close(struct agent *agent)
 		return;
 	isolation_close(agent);
 	timer_free(reconciler->timer);
-	sd_event_unref(reconciler->watches);
+	write_watches_close(&reconciler->watches);
 }

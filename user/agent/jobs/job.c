@@ -2,6 +2,7 @@
 #include "agent/jobs/job.h"
 
 #include <math.h>
+#include <sys/epoll.h>
 
 #include "agent/core/work.h"
 #include "agent/jobs/idle.h"
@@ -38,7 +39,7 @@ void group_init(struct group *group, struct job *job, uint32_t step)
 void group_clear(struct group *group)
 {
 	work_abandon(&group->limits.work);
-	sd_event_source_disable_unref(group->limits.watch);
+	write_watch_stop(&group->limits.watch);
 	free(group->limits.basis);
 	free(group->name);
 	free(group->cgroup);
@@ -175,7 +176,10 @@ struct step *step_new(struct job *job, uint32_t number)
 
 void process_release(struct process *process)
 {
-	process->exit_source = sd_event_source_disable_unref(process->exit_source);
+	/* Closing would not do that, since the client has the same open file. */
+	if (process->exits_fd)
+		epoll_ctl(process->exits_fd, EPOLL_CTL_DEL, process->pidfd, NULL);
+	process->exits_fd = 0;
 	close_and_reset(&process->pidfd);
 }
 

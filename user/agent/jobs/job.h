@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "agent/core/timer.h"
+#include "agent/core/write_watch.h"
 #include "base/job_name.h"
 #include "measure/probes.h"
 #include "policy/delay.h"
@@ -66,7 +67,7 @@ struct limits {
 	struct work *work; /* a write under way */
 	bool swapping_out; /* which is what that work does */
 	uint64_t retry_ns; /* for a write or a reclaim that did not succeed */
-	sd_event_source *watch; /* for writes to the cgroup */
+	struct write_watch watch; /* of its cgroup */
 	bool trusted; /* nothing has written to the cgroup since its files were read */
 	uint32_t sweep; /* of the reconciler's, in which they were last read regardless */
 };
@@ -120,7 +121,7 @@ struct group {
 struct process {
 	uint64_t pid, start_ticks;
 	int pidfd; /* negative once it is known to have exited */
-	sd_event_source *exit_source;
+	int exits_fd; /* the epoll set that has the pidfd; 0: none */
 };
 
 /* What the sampler last saw of a step's processes. */

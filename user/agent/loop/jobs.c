@@ -11,18 +11,47 @@
 /* What is done to a job often calls for another look, which need not wait for the loop. */
 #define LOOKS_AT_ONCE 4
 
-static int on_process_exit(sd_event_source *source, int fd, uint32_t events, void *job)
+#define EXITS_AT_ONCE 64
+
+static int on_exits(sd_event_source *source, int fd, uint32_t events, void *unused)
 {
-	job_wake(job);
-	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+	struct epoll_event exits[EXITS_AT_ONCE];
+	int count = epoll_wait(fd, exits, EXITS_AT_ONCE, 0);
+
+	for (int i = 0; i < count; i++)
+		job_wake(exits[i].data.ptr);
+	return 0;
+}
+
+/* One source of the loop's for all the processes, where each would take 240 bytes. */
+int jobs_open(struct agent *agent, struct error *error)
+{
+	AUTO_CLOSE int fd = epoll_create1(EPOLL_CLOEXEC);
+	int r = fd < 0 ? -errno :
+			 sd_event_add_io(agent->loop, &agent->exits, fd, EPOLLIN, on_exits, NULL);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot wait for jobs' processes");
+	return sd_event_source_set_io_fd_own(agent->exits, take_fd(&fd) >= 0);
+}
+
+void jobs_close(struct agent *agent)
+{
+	job_index_free(agent->jobs);
+	sd_event_source_disable_unref(agent->exits);
 }
 
 static int follow(struct agent *agent, struct process *process, struct job *job)
 {
+	struct epoll_event event = { EPOLLIN | EPOLLONESHOT, { .ptr = job } };
+	int fd = sd_event_source_get_io_fd(agent->exits);
+
 	if (process->pidfd < 0)
 		return 0;
-	return sd_event_add_io(agent->loop, &process->exit_source, process->pidfd, EPOLLIN,
-			       on_process_exit, job);
+	if (epoll_ctl(fd, EPOLL_CTL_ADD, process->pidfd, &event) < 0)
+		return -errno;
+	process->exits_fd = fd;
+	return 0;
 }
 
 int step_follow(struct agent *agent, struct step *step)

@@ -7,7 +7,11 @@
 #include "agent/enforce/enforce.h"
 #include "agent/jobs/store.h"
 
-/* jobs.c. Puts a new job among the live ones; or starts to supervise one that is already there. */
+/* jobs.c. The second frees the jobs. */
+int jobs_open(struct agent *agent, struct error *error);
+void jobs_close(struct agent *agent);
+
+/* Puts a new job among the live ones; or starts to supervise one that is already there. */
 void job_add(struct agent *agent, struct job *job);
 void job_supervise(struct agent *agent, struct job *job);
 

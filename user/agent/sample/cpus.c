@@ -13,6 +13,9 @@
 /* Further back in a long queue, what was read at a job's arrival will do. */
 #define PLACES_READ_AFRESH 16
 
+/* Most virtual machines never get a cpufreq driver. */
+#define TICKS_PER_DRIVER_SEARCH 8
+
 static struct cpu_policy *find_or_add(struct node_snapshot *node, unsigned number)
 {
 	for (size_t i = 0; i < node->policy_count; i++)
@@ -128,9 +131,10 @@ void sample_policies(struct agent *agent, bool afresh)
 	if (afresh || plugged)
 		read_topology(node);
 	/* At boot, the driver's module can be loaded after the agent has started. */
-	if (afresh || plugged || had_none || node->rescan_due)
+	if (afresh || plugged || node->rescan_due ||
+	    (had_none && node->ticks_lacking_policy % TICKS_PER_DRIVER_SEARCH == 0))
 		scan(agent);
-	if (plugged || had_none)
+	if (plugged || (had_none && node->policy_count))
 		node->ticks_lacking_policy = 0;
 	node->ticks_lacking_policy =
 		some_cpu_lacks_policy(node) ? node->ticks_lacking_policy + 1 : 0;

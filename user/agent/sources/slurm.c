@@ -211,7 +211,7 @@ static void on_tick(struct agent *agent, void *state)
 		for_each_group(group, job) {
 			if (group->step != WHOLE_JOB && group_is_live(group))
 				identify(agent, group, false);
-			if (!group->limits.watch && group_is_live(group))
+			if (!write_watch_is_on(&group->limits.watch) && group_is_live(group))
 				limits_follow_manager(agent, group);
 		}
 	}
