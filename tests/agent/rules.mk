@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# The whole agent on a made-up node. See docs/internals/simulated-node.md.
+# The whole agent on a simulated node. See docs/internals/simulated-node.md.
 
 AGENT_OBJECTS := $(filter-out %/main.o,$(call objects,user/agent user/agent/*))
 NODE_OBJECTS := $(call objects,tests/agent/node)
@@ -20,12 +20,14 @@ UNIT_TESTS += $(AGENT_TESTS)
 record: $(BUILD)/tests/agent/test_recorded
 	@BALLAST_RECORD=1 $<
 
-# make model [SEED=1] [CRASHES=10000]
+# make model [SEED=1] [CRASHES=10000] [WORKERS=one for each CPU]
 CRASHES ?= 10000
+WORKERS ?= $(shell nproc)
 
 .PHONY: model
-model: $(BUILD)/tests/agent/test_model $(BUILD)/tests/agent/test_gpu_model
-	@set -e; for test in $^; do BALLAST_MODEL_SEED=$(SEED) BALLAST_MODEL_CRASHES=$(CRASHES) $$test; done
+model: $(BUILD)/tests/agent/test_model
+	@BALLAST_MODEL_SEED=$(SEED) BALLAST_MODEL_CRASHES=$(CRASHES) \
+		BALLAST_MODEL_WORKERS=$(if $(filter 1,$(CRASHES)),1,$(WORKERS)) exec $<
 
 .PHONY: coverage measure-coverage
 coverage:

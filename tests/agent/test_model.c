@@ -1,160 +1,161 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Random actions on a made-up node, with failed writes and crashes among them, and the agent's
- * promises checked after each. One seed is one node's life; a run goes on to the next seed until
- * it has had enough crashes.
+ * Runs the model for one seed after another, until there have been enough crashes. Worker processes
+ * take the seeds in order, so a run can use several cores and can go on where another has ended.
  */
 
-#include <time.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 
 #include "agent/model/model.h"
+#include "base/process.h"
 
-#define DEFAULT_CRASHES 500
-#define FIRST_JOBS 3
-#define FEWEST_STEPS 2
-#define MOST_STEPS 16
-#define HISTORY_SECONDS 60 /* for a helper that was killed to start again */
+#define DEFAULT_CRASHES 700
+#define OVERTIME_FACTOR 4
+#define WORKERS_LIMIT 256
 #define FAILURES_SHOWN 3
 #define LINES_SHOWN 40
+#define LIFE_CPU_SECONDS 120
+#define PROGRESS_CRASHES 50000
+#define EXIT_REPORTED 3
+
+static const char *const count_names[COUNTS] = {
+	[COUNT_NODES] = "nodes",
+	[COUNT_FULL_NODES] = "of them with every part",
+	[COUNT_STEPS] = "steps",
+	[COUNT_CRASHES] = "crashes",
+	[COUNT_FAILED_WRITES] = "failed writes",
+	[COUNT_TASKS] = "submitted tasks run",
+	[COUNT_CHECKPOINTS] = "GPU checkpoints",
+	[COUNT_GPU_LIMITS] = "GPU limits set",
+	[COUNT_CONTAINERS_HELD] = "containers frozen or throttled",
+	[COUNT_GUARD_MOVES] = "nodes where the guard moved a process",
+	[COUNT_FRAMES] = "frames recorded",
+};
+
+/* In memory that the workers share. */
+static struct run {
+	uint64_t wanted_crashes;
+	_Atomic uint64_t next_seed, failures, counts[COUNTS];
+	_Atomic bool is_interrupted;
+	struct worker {
+		pid_t pid;
+		_Atomic uint64_t seed; /* NO_VALUE between two lives */
+	} workers[WORKERS_LIMIT];
+} * shared;
 
 static uint64_t present_seed;
 
-static void boot_some_node(struct model *model)
+/* A promise about something that never happens could not fail. Returns its name, or NULL. */
+static const char *find_untried(void)
 {
-	struct sim_machine machine = { .cpus = MODEL_CPUS,
-				       .memory_mib = MODEL_MEMORY_MIB,
-				       .swap_mib = 2 * MODEL_MEMORY_MIB,
-				       .acpi_meter = true };
-
-	machine.v1 = one_in(model, 3);
-	machine.systemd = one_in(model, 3);
-	machine.old_kernel = one_in(model, 3);
-	machine.rapl = one_in(model, 2);
-	sim_boot(machine);
-	sim_trace(">", "a node with cgroup %s%s%s", machine.v1 ? "v1" : "v2",
-		  machine.systemd ? ", systemd" : "", machine.old_kernel ? ", an old kernel" : "");
-	start_agent(model_pick_settings(model));
-	/* So that even a short life has jobs that contend. */
-	for (int i = 0; i < FIRST_JOBS; i++)
-		model_run_job(model);
-	model_check(model);
+	for (enum model_count each = 0; each < COUNTS; each++)
+		if (shared->wanted_crashes >= DEFAULT_CRASHES && !shared->counts[each])
+			return count_names[each];
+	return NULL;
 }
 
-/* Most actions have a few effects, and some a few dozen. */
-static unsigned pick_effect(struct model *model)
+/* A failure counts as a crash, so that CRASHES=1 repeats one node. */
+static bool is_over(void)
 {
-	return pick(model, 1, one_in(model, 2) ? 5 : one_in(model, 2) ? 15 : 30);
+	uint64_t wanted = shared->wanted_crashes * (find_untried() ? OVERTIME_FACTOR : 1);
+
+	return shared->is_interrupted || shared->counts[COUNT_CRASHES] + shared->failures >= wanted;
 }
 
-static void plan_crash(struct model *model)
+static void report_failure(uint64_t seed, const char *what)
 {
-	(one_in(model, 2) ? crash_before_effect : crash_after_effect)(pick_effect(model));
-}
+	bool is_shown = ++shared->failures <= FAILURES_SHOWN;
+	AUTO_FREE char *trace =
+		trace_text(getenv("BALLAST_TRACE") ? SIZE_MAX : (is_shown ? LINES_SHOWN : 0));
 
-static void end_trouble(struct model *model)
-{
-	crash_before_effect(0);
-	fail_effect(0);
-	model->a_write_has_failed = sim_failed_effects() > 0;
-}
-
-/* Things go on while the agent is away, and the next one may crash as it takes over. */
-static void bring_agent_back(struct model *model)
-{
-	while (!agent_is_running() && !model->broken) {
-		end_trouble(model);
-		if (one_in(model, 4))
-			model_act(model);
-		if (!one_in(model, 4))
-			plan_crash(model);
-		start_agent(NULL);
-	}
-}
-
-static void take_step(struct model *model)
-{
-	static const double pauses[] = { 0, 0.001, 0.01, 0.05, 0.3 };
-
-	faults.thread_delay_ns = one_in(model, 4) ? 20 * NS_PER_MS : 0;
-	if (!one_in(model, 8))
-		plan_crash(model);
-	if (one_in(model, 16))
-		fail_effect(pick_effect(model));
-	model_act(model);
-	pass_seconds(pauses[pick(model, 0, ARRAY_SIZE(pauses) - 1)]);
-	bring_agent_back(model);
-	end_trouble(model);
-	if (!model->broken)
-		model_check(model);
-}
-
-/* Returns the name of one that is still alive, or NULL. */
-static const char *let_commands_finish(struct model *model)
-{
-	const char *alive = model_let_tasks_finish(model);
-
-	for_each_command(command, model)
-		if (is_alive(command->run->process) && sim_can_run(command->run->process))
-			end_process(command->run->process, 0);
-	for_each_command(command, model)
-		alive = is_alive(command->run->process) ? command->name : alive;
-	return alive;
-}
-
-/* With every hold lifted and every command willing to finish, none may wait or stay frozen. */
-static void drain(struct model *model)
-{
-	const char *stuck = NULL;
-	uint64_t until_ns;
-
-	faults.thread_delay_ns = 0;
-	if (model->shell)
-		end_process(model->shell, 0);
-	ask(ROOT, "power_cap watts=0");
-	if (model->is_member)
-		reload_agent("KillWait=1s");
-	for_each_command(command, model) {
-		if (command->stopped_while_waiting)
-			continue_command(command->run);
-		command->stopped_while_waiting = false;
-		if (command->job == command && is_alive(command->run->process))
-			ask(ROOT, "resume job=%s", command->name);
-	}
-	for (int round = 0; round < 2 * (MODEL_COMMANDS + MODEL_SUBMISSIONS * MODEL_TASKS) &&
-	     (stuck = let_commands_finish(model));
-	     round++)
-		pass_seconds(0.3);
-	if (stuck) {
-		model->broken = sim_text("no job waits or stays frozen for ever: %s does", stuck);
-		return;
-	}
-	model_check(model);
-	until_ns = sim.now_ns + HISTORY_SECONDS * NS_PER_SEC;
-	while (!helper_process("ballast-history") && sim.now_ns < until_ns)
-		pass_seconds(1);
-	pass_seconds(0.5);
-	if (!model->broken)
-		model->broken = every_task_accounted_for(model);
-	if (!model->broken)
-		model_check_stop(model, stop_agent());
-	model_check_books(model);
-}
-
-static void show_failure(const char *what, size_t lines)
-{
-	AUTO_FREE char *trace = trace_text(getenv("BALLAST_TRACE") ? SIZE_MAX : lines);
-
-	fprintf(stderr, "%sseed %" PRIu64 ": %s\n", trace, present_seed, what);
-	if (lines)
+	fprintf(stderr, "%sseed %" PRIu64 ": %s\n", trace, seed, what);
+	if (is_shown)
 		fprintf(stderr,
 			"to repeat it: BALLAST_TRACE=1 make model SEED=%" PRIu64 " CRASHES=1\n",
-			present_seed);
+			seed);
 }
 
 static void node_failed(const char *message)
 {
-	show_failure(message, LINES_SHOWN);
-	fail();
+	report_failure(present_seed, message);
+	_exit(EXIT_REPORTED);
+}
+
+static void add_up(const struct model_life *life)
+{
+	uint64_t crashes = life->counts[COUNT_CRASHES];
+	uint64_t before = atomic_fetch_add(&shared->counts[COUNT_CRASHES], crashes);
+
+	for (enum model_count each = 0; each < COUNTS; each++)
+		shared->counts[each] += each == COUNT_CRASHES ? 0 : life->counts[each];
+	if ((before + crashes) / PROGRESS_CRASHES > before / PROGRESS_CRASHES)
+		fprintf(stderr, "%" PRIu64 " crashes at seed %" PRIu64 "\n", before + crashes,
+			present_seed);
+}
+
+static void work(struct worker *worker)
+{
+	static const int fatal[] = { SIGSEGV, SIGFPE, SIGILL, SIGBUS, SIGSYS };
+	const struct itimerval life_limit = { .it_value.tv_sec = LIFE_CPU_SECONDS };
+
+	/* cmocka's handlers would go on with its own work in this process. */
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
+		signal(fatal[i], SIG_DFL);
+	sim_failure_handler = node_failed;
+	while (!is_over()) {
+		struct model_life life;
+
+		worker->seed = present_seed = shared->next_seed++;
+		setitimer(ITIMER_PROF, &life_limit, NULL);
+		life = model_live(present_seed);
+		if (life.broken)
+			report_failure(present_seed, life.broken);
+		add_up(&life);
+		sim_remove();
+		worker->seed = NO_VALUE;
+	}
+	exit(EXIT_SUCCESS);
+}
+
+static void start_worker(struct worker *worker)
+{
+	pid_t pid;
+
+	worker->seed = NO_VALUE;
+	fflush(NULL);
+	pid = fork();
+	assert_true(pid >= 0);
+	if (pid == 0)
+		work(worker);
+	worker->pid = pid;
+}
+
+/* An agent that really crashes or never rests takes its worker along, and the run goes on. */
+static void follow_workers(void)
+{
+	int status;
+
+	for (pid_t pid; (pid = wait(&status)) > 0;) {
+		struct worker *worker = shared->workers;
+		AUTO_FREE char *what = xasprintf("its worker ended with %d", exit_code_of(status));
+
+		while (worker->pid != pid)
+			worker++;
+		if (status != 0 && exit_code_of(status) != EXIT_REPORTED)
+			report_failure(worker->seed == NO_VALUE ? 0 : worker->seed, what);
+		if (!is_over())
+			start_worker(worker);
+	}
+}
+
+static void interrupt(int number)
+{
+	shared->is_interrupted = true;
 }
 
 static uint64_t setting(const char *variable, uint64_t otherwise)
@@ -164,35 +165,47 @@ static uint64_t setting(const char *variable, uint64_t otherwise)
 	return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
+static void print_totals(uint64_t first_seed)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	timeradd(&usage.ru_utime, &usage.ru_stime, &usage.ru_utime);
+	print_message("seeds %" PRIu64 " to %" PRIu64
+		      " took %.1f s of CPU, and %.1f MiB a worker\n",
+		      first_seed, shared->next_seed - 1,
+		      (double)usage.ru_utime.tv_sec + (double)usage.ru_utime.tv_usec / 1e6,
+		      (double)usage.ru_maxrss / KIB);
+	for (enum model_count each = 0; each < COUNTS; each++)
+		print_message("%10" PRIu64 " %s\n", shared->counts[each], count_names[each]);
+}
+
 static void promises_hold_through_crashes(void **state)
 {
-	uint64_t wanted = setting("BALLAST_MODEL_CRASHES", DEFAULT_CRASHES);
 	uint64_t first_seed = setting("BALLAST_MODEL_SEED", 1);
-	uint64_t crashes = 0, failed_writes = 0, steps = 0, failures = 0;
+	uint64_t workers = setting("BALLAST_MODEL_WORKERS", 1);
 
-	sim_failure_handler = node_failed;
-	for (present_seed = first_seed; crashes < wanted; present_seed++) {
-		struct model model = { .random = { present_seed } };
-
-		boot_some_node(&model);
-		for (int64_t left = pick(&model, FEWEST_STEPS, MOST_STEPS);
-		     left > 0 && !model.broken; left--, steps++)
-			take_step(&model);
-		if (!model.broken)
-			drain(&model);
-		if (model.broken)
-			show_failure(model.broken, ++failures <= FAILURES_SHOWN ? LINES_SHOWN : 0);
-		crashes += MAX(sim_crashes(), model.broken != NULL);
-		failed_writes += sim_failed_effects();
-		json_decref(model.jobs);
-		sim_remove();
-	}
-	print_message("%" PRIu64 " nodes, %" PRIu64 " steps, %" PRIu64 " crashes and %" PRIu64
-		      " failed writes in %.1f s of CPU\n",
-		      present_seed - first_seed, steps, crashes, failed_writes,
-		      (double)clock() / CLOCKS_PER_SEC);
-	if (failures)
-		fail_msg("a promise was broken on %" PRIu64 " nodes", failures);
+	assert_in_range(workers, 1, WORKERS_LIMIT);
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
+	assert_ptr_not_equal(shared, MAP_FAILED);
+	shared->wanted_crashes = setting("BALLAST_MODEL_CRASHES", DEFAULT_CRASHES);
+	shared->next_seed = first_seed;
+	signal(SIGINT, interrupt);
+	signal(SIGTERM, interrupt);
+	for (uint64_t i = 0; i < workers; i++)
+		start_worker(&shared->workers[i]);
+	follow_workers();
+	print_totals(first_seed);
+	if (shared->counts[COUNT_CRASHES] + shared->failures < shared->wanted_crashes)
+		fail_msg("interrupted after %" PRIu64
+			 " failures; to go on: make model SEED=%" PRIu64 " CRASHES=%" PRIu64,
+			 shared->failures, shared->next_seed,
+			 shared->wanted_crashes - shared->counts[COUNT_CRASHES]);
+	if (shared->failures)
+		fail_msg("a promise was broken on %" PRIu64 " nodes", shared->failures);
+	if (find_untried())
+		fail_msg("the run had no %s", find_untried());
 }
 
 int main(void)

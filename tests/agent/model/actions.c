@@ -5,32 +5,6 @@
 
 #include "agent/model/model.h"
 
-/* The choices have the type of the first, and for text that is a pointer. */
-#define ONE_OF(model, first, ...)                                              \
-	({                                                                     \
-		const typeof((first) + 0) choices_[] = { first, __VA_ARGS__ }; \
-                                                                               \
-		choices_[pick(model, 0, (int64_t)ARRAY_SIZE(choices_) - 1)];   \
-	})
-
-const char *model_pick_settings(struct model *model)
-{
-	const char *node = ONE_OF(model, "", "", "Governor=load GovernorInterval=500ms",
-				  "PowerFreeze=yes", "RealMemory=1200M", "AllowedRAMSpace=120");
-	const char *batch =
-		one_in(model, 4) ? "" : "[queue batch] Action=kill Grace=0 MinRunTime=0\n";
-	const char *grace = ONE_OF(model, "0", "0", "500ms");
-	const char *users = one_in(model, 3) ? "[users] Enforce=yes Cpus=3 Tasks=500\n" : "";
-
-	model->is_member = one_in(model, 6);
-	model->was_member |= model->is_member;
-	return sim_text(
-		"KillWait=1s %s\n[queue default] MaxUserPriority=%d DefaultMem=%dM Grace=%s "
-		"MinRunTime=0\n%s%s%s",
-		node, MODEL_MAX_PRIORITY, MODEL_DEFAULT_MIB, grace, batch, users,
-		model->is_member ? "[cluster] SafeShare=200" : "");
-}
-
 static struct model_command *pick_command(struct model *model, bool wants_job)
 {
 	struct model_command *picked = NULL;
@@ -77,15 +51,32 @@ void model_run_job(struct model *model)
 	const char *options = sim_text("priority=%" PRId64, pick(model, 0, MODEL_MAX_PRIORITY));
 
 	job.size.mib = job.size.mib ?: MODEL_DEFAULT_MIB;
+	job.gpus = model_pick_gpus(model);
+	/* So that it is GPUs that they contend for, and a checkpoint finds memory. */
+	if (model->weights[PART_GPUS] > 1)
+		job.size = (struct size){ MIN(job.size.cpus, 1), MIN(job.size.mib, 256) };
 	if (one_in(model, 6)) {
 		job.may_be_ended = true;
 		options = ONE_OF(model, "queue=batch", "queue=batch", "time=1s", "no_wait");
+		job.in_batch_queue = streq(options, "queue=batch");
 	} else if (one_in(model, 6)) {
 		job.has_own_cpus = true;
 		job.size.cpus = 1;
-		options = sim_text("%s cpu_freq=%s", options, ONE_OF(model, "low", "medium-high"));
+		options = sim_text("%s %s", options,
+				   ONE_OF(model, "cpu_freq=low", "cpu_freq=medium-high", "pin"));
 	}
-	start_command(model, uid, job, options);
+	start_command(model, uid, job, sim_text("%s gpus=%u", options, job.gpus));
+}
+
+/* It finds the GPUs taken more often than not, and waits for the checkpoint that it causes. */
+static void run_urgent_gpu_job(struct model *model)
+{
+	struct model_command job = { .size.mib = MODEL_DEFAULT_MIB, .gpus = MODEL_USER_GPUS };
+
+	start_command(model, CAROL, job,
+		      sim_text("priority=%" PRId64 " gpus=%u", pick(model, 3, MODEL_MAX_PRIORITY),
+			       job.gpus));
+	model_pass(model, ONE_OF(model, 0.0, 1.2));
 }
 
 static void run_step(struct model *model)
@@ -182,6 +173,7 @@ static void update(struct model *model)
 		fields = sim_text("%s priority=%" PRId64, fields,
 				  pick(model, 0, MODEL_MAX_PRIORITY + 1));
 	size.mib = size.mib ?: MODEL_DEFAULT_MIB;
+	job->may_run_out |= size.mib < job->run->process->work.mib;
 	if (ask_about(job, "update", fields))
 		job->size = job->size_in_doubt = size;
 	else if (!*last_refusal())
@@ -190,7 +182,11 @@ static void update(struct model *model)
 
 static void change_cap(struct model *model)
 {
-	ask(ROOT, "power_cap watts=%d", ONE_OF(model, 0, 0, 70, 100, 140, 220));
+	int watts = ONE_OF(model, 0, 0, 70, 100, 140, 220);
+
+	if (watts && model->weights[PART_GPUS])
+		watts += ONE_OF(model, 150, 300, 600);
+	ask(ROOT, "power_cap watts=%d", watts);
 }
 
 static void reload(struct model *model)
@@ -203,25 +199,21 @@ static void hand_over(struct model *model)
 	stop_agent_for_handover();
 }
 
-static void stop(struct model *model)
-{
-	unsigned crashes = sim_crashes();
-	bool restored = stop_agent();
-
-	if (sim_crashes() == crashes)
-		model_check_stop(model, restored);
-}
-
 static void reboot(struct model *model)
 {
+	bool cuts_power = model->submission_count && one_in(model, 2);
+
 	/* A record that the disk has refused is only in memory. */
 	for_each_command(command, model)
 		command->lost_to_reboot |= !command->seen_over || model->a_write_has_failed;
 	model_note_reboot(model);
-	if (!model->submission_count || one_in(model, 2)) {
+	model_reset_gpus(model);
+	model_note_containers_lost(model, cuts_power);
+	if (!cuts_power) {
 		reboot_node();
 		return;
 	}
+	model_note_events_lost(model);
 	model->power_was_cut = true;
 	for_each_command(command, model)
 		command->lost_to_reboot = command->lost_to_power_cut = true;
@@ -249,7 +241,11 @@ static void lift_a_quota(struct model *model)
 
 static void set_the_clock(struct model *model)
 {
-	step_clock(ONE_OF(model, -3600.0, 90.0));
+	double seconds = ONE_OF(model, -3600.0, 90.0);
+
+	if (seconds < 0)
+		model_note_step_back(model);
+	step_clock(seconds);
 }
 
 static void kill_history(struct model *model)
@@ -260,7 +256,15 @@ static void kill_history(struct model *model)
 
 static void wait_a_while(struct model *model)
 {
-	pass_seconds(1);
+	model_pass(model, ONE_OF(model, 1.0, 1.0, 3.0));
+}
+
+/* It takes the time that the guard needs to act, so that a planned crash falls among its stages. */
+static void leak(struct model *model)
+{
+	model_start_leak(model);
+	for (int64_t left = pick(model, 10, 60); left > 0 && agent_is_running(); left--)
+		model_pass(model, MODEL_LEAK_STEP_SECONDS);
 }
 
 void model_act(struct model *model)
@@ -269,38 +273,59 @@ void model_act(struct model *model)
 		void (*act)(struct model *model);
 		int64_t weight;
 		bool needs_agent;
+		enum model_part part;
 	} actions[] = {
-		{ model_run_job, 40, false },
-		{ run_step, 10, false },
-		{ exit_command, 24, false },
-		{ kill_command_or_client, 6, false },
-		{ log_in_or_out, 6, false },
-		{ wait_a_while, 6, false },
-		{ reboot, 1, false },
-		{ lift_a_quota, 3, false },
-		{ set_the_clock, 2, false },
-		{ kill_history, 2, true },
-		{ stop_or_continue, 8, true },
-		{ suspend_or_resume, 14, true },
-		{ cancel, 10, true },
-		{ update, 16, true },
-		{ change_cap, 12, true },
-		{ reload, 10, true },
-		{ hand_over, 4, true },
-		{ stop, 12, true },
-		{ model_submit, 40, true },
-		{ model_exit_task, 24, false },
-		{ model_cancel_submission, 6, true },
-		{ reboot_with_submissions, 10, false },
+		{ model_run_job, 40, false, PART_JOBS },
+		{ run_step, 10, false, PART_JOBS },
+		{ exit_command, 24, false, PART_JOBS },
+		{ kill_command_or_client, 6, false, PART_JOBS },
+		{ log_in_or_out, 6, false, PART_JOBS },
+		{ wait_a_while, 6, false, PART_JOBS },
+		{ reboot, 1, false, PART_JOBS },
+		{ lift_a_quota, 3, false, PART_JOBS },
+		{ set_the_clock, 2, false, PART_JOBS },
+		{ kill_history, 2, true, PART_JOBS },
+		{ stop_or_continue, 8, true, PART_JOBS },
+		{ suspend_or_resume, 14, true, PART_JOBS },
+		{ cancel, 10, true, PART_JOBS },
+		{ update, 16, true, PART_JOBS },
+		{ change_cap, 12, true, PART_JOBS },
+		{ reload, 10, true, PART_JOBS },
+		{ hand_over, 4, true, PART_JOBS },
+		{ model_stop_agent, 12, true, PART_JOBS },
+		{ model_submit, 40, true, PART_SUBMISSIONS },
+		{ model_exit_task, 24, false, PART_SUBMISSIONS },
+		{ model_cancel_submission, 6, true, PART_SUBMISSIONS },
+		{ reboot_with_submissions, 10, false, PART_SUBMISSIONS },
+		{ model_run_job, 10, false, PART_GPUS },
+		{ run_urgent_gpu_job, 14, false, PART_GPUS },
+		{ exit_command, 8, false, PART_GPUS },
+		{ change_cap, 6, true, PART_GPUS },
+		{ model_break_driver, 3, false, PART_GPUS },
+		{ model_lose_gpu, 1, false, PART_GPUS },
+		{ model_mend_driver, 6, false, PART_GPUS },
+		{ model_start_container, 10, false, PART_CONTAINERS },
+		{ model_remove_container, 6, false, PART_CONTAINERS },
+		{ model_update_container, 6, false, PART_CONTAINERS },
+		{ model_pause_container, 4, true, PART_CONTAINERS },
+		{ model_suspend_container, 8, true, PART_CONTAINERS },
+		{ change_cap, 6, true, PART_CONTAINERS },
+		{ leak, 16, true, PART_GUARD },
+		{ model_end_leak, 8, false, PART_GUARD },
+		{ wait_a_while, 4, false, PART_GUARD },
+		{ model_trouble_recorder, 6, false, PART_RECORDING },
+		{ wait_a_while, 4, false, PART_RECORDING },
 	};
 	int64_t total = 0;
 	size_t picked = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
-		if (actions[i].needs_agent && !agent_is_running())
+		int64_t weight = actions[i].weight * model->weights[actions[i].part];
+
+		if (!weight || (actions[i].needs_agent && !agent_is_running()))
 			continue;
-		total += actions[i].weight;
-		picked = pick(model, 1, total) <= actions[i].weight ? i : picked;
+		total += weight;
+		picked = pick(model, 1, total) <= weight ? i : picked;
 	}
 	actions[picked].act(model);
 }

@@ -7,20 +7,10 @@
 #include "agent/model/model.h"
 #include "base/process.h"
 
+#define MOST_SUSPENSIONS 60 /* in a life of a few dozen steps */
 #define LOOK_AGAIN_SECONDS 0.05
 /* A freeze whose write has failed is tried again after a minute. */
 #define PATIENCE_AFTER_FAILURE_SECONDS 70
-
-const json_t *model_record_of(const struct model *model, const struct model_command *job)
-{
-	const json_t *record;
-	size_t i;
-
-	json_array_foreach(model->jobs, i, record)
-		if (streq(json_get_text(record, "name"), job->name))
-			return record;
-	return NULL;
-}
 
 static bool has_begun(const struct model_command *command)
 {
@@ -113,9 +103,17 @@ static const char *no_job_lost(struct model *model)
 
 static const char *no_job_ended_without_cause(struct model *model)
 {
-	for_each_command(job, model)
-		if (job->job == job && job->run->process->terminated && !job->may_be_ended)
+	for_each_command(job, model) {
+		const struct sim_process *process = job->run->process;
+
+		if (job->job != job || job->may_be_ended || model->queue_may_kill)
+			continue;
+		if (process->terminated)
 			return sim_text("%s was sent SIGTERM", job->name);
+		if (process->exited && process->status == SIGKILL && !job->lost_to_reboot &&
+		    !model->memory_may_run_out && !job->may_run_out)
+			return sim_text("%s was killed, or ran out of memory", job->name);
+	}
 	return NULL;
 }
 
@@ -136,6 +134,17 @@ static const char *no_job_left_frozen(struct model *model)
 					is_frozen(job->run->process) ? "frozen" : "not frozen",
 					state);
 	}
+	return NULL;
+}
+
+static const char *no_job_flaps(struct model *model)
+{
+	const json_t *record;
+	size_t i;
+
+	json_array_foreach(model->jobs, i, record)
+		if (json_get_int(record, "suspensions") > MOST_SUSPENSIONS)
+			return json_get_text(record, "name");
 	return NULL;
 }
 
@@ -189,7 +198,8 @@ static bool has_frozen_part(const struct model_command *job)
 	return false;
 }
 
-static const char *check_memory_limits(const struct model_command *job, const json_t *record)
+static const char *check_memory_limits(struct model *model, const struct model_command *job,
+				       const json_t *record)
 {
 	const struct sim_process *process = job->run->process;
 	const struct sim_cgroup *own = process->cgroups[MEMORY], *whole = own->parent;
@@ -200,7 +210,8 @@ static const char *check_memory_limits(const struct model_command *job, const js
 	if (json_get_bool(record, "limits_pending"))
 		return NULL;
 	/* The settings allow 120% at most, and may cut it to their RealMemory. */
-	if (whole->memory_max > asked / 5 * 6 + MIB ||
+	if (whole->memory_max >
+		    asked / 5 * 6 + (1 + model_mib_of_checkpoint(model, process)) * MIB ||
 	    MIN(own->memory_max, own->memory_high) < MIN(asked, 1200 * MIB))
 		return sim_text("%s asks for %" PRIu64 "M, and has limits of %" PRIu64
 				" and %" PRIu64,
@@ -229,7 +240,7 @@ static const char *no_job_left_unlimited(struct model *model)
 		if (record && cpus > 0 && (double)own->parent->quota_us > cpus * 100000)
 			return sim_text("%s asks for %g CPUs, and its job's quota is %" PRId64,
 					command->name, cpus, (int64_t)own->parent->quota_us);
-		wrong = record ? check_memory_limits(command, record) : NULL;
+		wrong = record ? check_memory_limits(model, command, record) : NULL;
 		if (wrong)
 			return wrong;
 	}
@@ -242,7 +253,7 @@ static const char *no_record_doubled(struct model *model)
 	size_t i, k;
 
 	json_array_foreach(history_records(), i, record) {
-		bool shares_name = streq(json_get_text(record, "source"), "user") ||
+		bool shares_name = !streq(json_get_text(record, "source"), "run") ||
 			json_get_int(record, "array_job_id");
 
 		for (k = 0; k < i; k++) {
@@ -287,7 +298,7 @@ static const char *loop_never_blocks(struct model *model)
 
 static const struct promise {
 	const char *name;
-	const char *(*check)(struct model *model);
+	model_promise *check;
 	double patience_seconds; /* that an undisturbed agent has to make it true again */
 } promises[] = {
 	{ "the loop never blocks", loop_never_blocks, 0 },
@@ -298,11 +309,17 @@ static const struct promise {
 	{ "no CPU time is counted twice", no_time_counted_twice, 0 },
 	{ "no job is ended without cause", no_job_ended_without_cause, 0 },
 	{ "no stopped job is started", no_stopped_job_started, 0 },
+	{ "no job is suspended again and again", no_job_flaps, 0 },
 	{ "nothing is granted twice", nothing_granted_twice, 0.3 },
 	{ "no job is lost", no_job_lost, 3 },
 	{ "no submitted job is lost", no_submission_lost, 3 },
 	{ "no job is left frozen", no_job_left_frozen, 3 },
 	{ "no job is left unlimited", no_job_left_unlimited, 3 },
+	{ "GPU access follows the settings", gpu_access_follows_settings, 3 },
+	{ "no GPU is left limited", no_gpu_left_limited, 70 },
+	{ "no container is lost", no_container_lost, 3 },
+	{ "no container is left frozen or throttled", no_container_left_held, 3 },
+	{ "the guard shows what it holds", guard_shows_what_it_holds, 3 },
 };
 
 static void list_jobs(struct model *model)
@@ -313,6 +330,7 @@ static void list_jobs(struct model *model)
 
 void model_check(struct model *model)
 {
+	model_pass(model, 0);
 	list_jobs(model);
 	for (size_t i = 0; !model->broken && i < ARRAY_SIZE(promises); i++) {
 		double left = promises[i].patience_seconds, pause = LOOK_AGAIN_SECONDS;
@@ -322,25 +340,26 @@ void model_check(struct model *model)
 			left = PATIENCE_AFTER_FAILURE_SECONDS;
 		if (wrong)
 			sim_trace("test", "%s", wrong);
-		while (wrong && left > 0) {
-			pass_seconds(fmin(pause, left));
+		while (wrong && left > 0 && !model->broken) {
+			model_pass(model, fmin(pause, left));
 			left -= pause;
 			pause *= 2;
 			list_jobs(model);
 			wrong = promises[i].check(model);
 		}
-		if (wrong)
-			model->broken = sim_text("%s: %s", promises[i].name, wrong);
+		model_require(model, promises[i].name, wrong);
 	}
 }
 
-static const char *find_cgroup_changed(const struct sim_cgroup *cgroup, bool quotas_stay)
+static const char *find_cgroup_changed(const struct model *model, const struct sim_cgroup *cgroup)
 {
 	const char *what = NULL;
 
-	if (cgroup->freeze_ns)
+	if (model_is_container(model, cgroup))
+		what = NULL;
+	else if (cgroup->freeze_ns)
 		what = "is frozen";
-	else if (cgroup->quota_us != NO_VALUE && !quotas_stay)
+	else if (cgroup->quota_us != NO_VALUE && !model->was_member)
 		what = "has a quota";
 	else if (cgroup->pids_max != NO_VALUE)
 		what = "has a limit on tasks";
@@ -350,13 +369,14 @@ static const char *find_cgroup_changed(const struct sim_cgroup *cgroup, bool quo
 		return sim_text("%s %s", (char *)sim_keep(sim_path(cgroup->directory)), what);
 	for (struct sim_file *child = cgroup->directory->children; child && !what;
 	     child = child->next)
-		what = find_cgroup_changed(child->object, quotas_stay);
+		what = find_cgroup_changed(model, child->object);
 	return what;
 }
 
 /* Memory ceilings stay, and so does what holds a cluster's member to its safe share. */
-static const char *find_setting_changed(bool is_member)
+static const char *find_setting_changed(struct model *model)
 {
+	bool is_member = model->was_member;
 	const char *what = NULL;
 
 	for (unsigned i = 0; i < MODEL_CPUS; i++)
@@ -368,18 +388,32 @@ static const char *find_setting_changed(bool is_member)
 	     !streq(read_file(RAPL_ZONE "/constraint_0_power_limit_uw"), "250000000")))
 		return "the RAPL limit is set";
 	for (enum sim_controller each = 0; !what && each < CONTROLLERS; each++)
-		what = find_cgroup_changed(sim_root_cgroup(each), is_member);
-	return what;
+		what = find_cgroup_changed(model, sim_root_cgroup(each));
+	return what ?: find_container_changed(model) ?: find_held_by_guard(model);
 }
 
-void model_check_stop(struct model *model, bool said_restored)
+void model_stop_agent(struct model *model)
 {
-	const char *wrong = find_setting_changed(model->was_member);
+	unsigned crashes = sim_crashes(), failures = sim_failed_effects();
+	const char *wrong;
+	bool said_restored;
 
-	if (wrong || !said_restored)
-		model->broken = sim_text("a stop puts every setting back: %s",
-					 wrong ?: "the agent says that it could not");
-	model->was_member = model->is_member;
+	model_before_gpu_stop(model);
+	model_before_container_stop(model);
+	said_restored = stop_agent();
+	if (sim_crashes() != crashes)
+		return;
+	/* What belongs to the GPUs gets one try, and then stays in the journal. */
+	if (!said_restored && model->weights[PART_GPUS] &&
+	    (sim_failed_effects() != failures || !model_gpus_can_be_restored(model)))
+		wrong = find_setting_changed(model);
+	else
+		wrong = find_setting_changed(model) ?:
+			find_gpu_changed(model)	    ?:
+			said_restored		    ? NULL :
+						      "the agent says that it could not";
+	model_require(model, "a stop puts every setting back", wrong);
+	model->was_member = model->settings.is_member || (model->was_member && !said_restored);
 }
 
 static const char *check_book_of(const struct model_command *job)
@@ -404,7 +438,13 @@ void model_check_books(struct model *model)
 	for_each_command(job, model) {
 		const char *wrong = job->job == job ? check_book_of(job) : NULL;
 
-		if (wrong && !model->broken)
-			model->broken = sim_text("no job is lost: of %s, %s", job->name, wrong);
+		if (wrong)
+			model_require(model, "no job is lost",
+				      sim_text("of %s, %s", job->name, wrong));
 	}
+	model_require(model, "checkpoints do no harm", checkpoints_do_no_harm(model));
+	model_require(model, "each container is recorded once",
+		      each_container_recorded_once(model));
+	model_require(model, "the guard kills only if allowed", guard_kills_only_if_allowed(model));
+	model_require(model, "the recording gets each event once", each_event_recorded_once(model));
 }

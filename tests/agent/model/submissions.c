@@ -53,6 +53,7 @@ void model_submit(struct model *model)
 	*added = (struct model_submission){ .name = sim_text("batch%zu", model->submission_count) };
 	added->uid = one_in(model, 2) ? ALICE : BOB;
 	added->size = (struct size){ (double)pick(model, 0, 3), 128 * pick(model, 1, 4) };
+	added->gpus = model_pick_gpus(model);
 	added->requeue = one_in(model, 3);
 	added->tasks = one_in(model, 2) ? pick(model, 1, MODEL_TASKS) : 0;
 	added->limit = added->tasks ? pick(model, 0, 2) : 0;
@@ -60,6 +61,8 @@ void model_submit(struct model *model)
 	options = sim_text("name=%s cpus=%g mem=%" PRIu64 "M requeue=%s priority=%" PRId64,
 			   added->name, added->size.cpus, added->size.mib,
 			   added->requeue ? "true" : "false", pick(model, 0, MODEL_MAX_PRIORITY));
+	if (added->gpus)
+		options = sim_text("%s gpus=%u", options, added->gpus);
 	if (added->tasks)
 		options = sim_text("%s array=1-%u%%%u", options, added->tasks, added->limit);
 	if (added->after_ok)
@@ -106,6 +109,19 @@ void model_note_reboot(struct model *model)
 					(!submission->seen_over[task] || model->a_write_has_failed);
 }
 
+void model_open_gpus_of_tasks(struct model *model)
+{
+	for_each_submission(submission, model) {
+		for_each_task(task, submission) {
+			struct model_gpu_user user = { living(submission, task), submission->gpus,
+						       .is_bounded = true };
+
+			if (user.process)
+				model_open_gpus(model, user, gpu_variables_of_task(user.process));
+		}
+	}
+}
+
 static const json_t *record_of(uint64_t id)
 {
 	const json_t *record = look("show job=%" PRIu64, id), *kept;
@@ -130,7 +146,8 @@ const char *model_let_tasks_finish(struct model *model)
 
 	for_each_submission(submission, model)
 		for_each_task(task, submission)
-			if (living(submission, task) && sim_can_run(living(submission, task)))
+			if (living(submission, task) &&
+			    model_can_finish(model, living(submission, task)))
 				end_process(living(submission, task), 0);
 	for_each_submission(submission, model)
 		if (submission->id && !is_over(record_of(submission->id)))
@@ -170,7 +187,7 @@ static bool has_completed(const struct model_submission *submission)
 	return true;
 }
 
-static const char *check_tasks(const struct model_submission *submission)
+static const char *check_tasks(const struct model *model, const struct model_submission *submission)
 {
 	unsigned running = 0;
 
@@ -182,7 +199,8 @@ static const char *check_tasks(const struct model_submission *submission)
 			return sim_text("has run task %u %u times", task + 1, runs);
 		if (process && process->uid != submission->uid)
 			return "runs as another user";
-		if (process && process->terminated && !submission->may_be_cancelled)
+		if (process && process->terminated && !submission->may_be_cancelled &&
+		    !model->queue_may_kill)
 			return "was sent SIGTERM";
 		running += process != NULL;
 	}
@@ -204,7 +222,7 @@ const char *no_task_run_twice_or_early(struct model *model)
 		if (submission->in_doubt)
 			submission->id = json_get_int(look("show job=%s", submission->name), "id");
 		submission->in_doubt = false;
-		wrong = check_tasks(submission);
+		wrong = check_tasks(model, submission);
 		if (wrong)
 			return sim_text("%s %s", submission->name, wrong);
 	}

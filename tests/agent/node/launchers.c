@@ -13,6 +13,7 @@ struct launcher {
 	struct sim_process *process;
 	struct sim_connection *connection;
 	json_t *cue;
+	const char *gpu_variables;
 	bool refused, started;
 	const char *failing_step; /* which it is reporting */
 };
@@ -77,6 +78,8 @@ static void become_job(struct launcher *launcher)
 	process->uid = json_get_int(json_object_get(launcher->cue, "credentials"), "uid");
 	sim_put(json_get_text(launcher->cue, "script_file"), "#!/bin/sh");
 	launcher->started = true;
+	launcher->gpu_variables = sim_keep(json_dumps(
+		json_object_get(launcher->cue, "gpu_variables"), JSON_ENCODE_ANY | JSON_COMPACT));
 	launcher->failing_step = payload ? faults.failing_launch_step : "payload";
 	if (launcher->failing_step)
 		return;
@@ -196,6 +199,16 @@ struct sim_process *process_of_job(uint64_t job)
 		if (launcher->job == job && !launcher->process->held)
 			latest = launcher->process;
 	return latest;
+}
+
+const char *gpu_variables_of_task(const struct sim_process *process)
+{
+	const struct launcher *launcher;
+
+	TAILQ_FOREACH(launcher, &launchers, link)
+		if (launcher->process == process)
+			return launcher->gpu_variables;
+	return NULL;
 }
 
 void finish_job(uint64_t job, int exit_code)

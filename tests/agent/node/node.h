@@ -205,6 +205,7 @@ uint64_t rerun(uid_t uid, const char *job);
 unsigned times_run(uint64_t job);
 bool has_had_launcher(uint64_t job);
 struct sim_process *process_of_job(uint64_t job);
+const char *gpu_variables_of_task(const struct sim_process *process); /* as JSON */
 void finish_job(uint64_t job, int exit_code);
 
 /* Keys on its terminal. */
