@@ -278,6 +278,22 @@ SCENARIO(a_pod_that_is_preempted_for_its_watts_stays_frozen)
 	assert_int_equal(trace_count("cgroup.freeze"), 1);
 }
 
+/* It has asked for nothing, so it seems to need one CPU's watts, and draws those of three. */
+SCENARIO(a_victim_does_not_take_back_the_watts_that_it_has_just_given_up)
+{
+	struct sim_command *urgent;
+
+	boot(.cpus = 4, .acpi_meter = true);
+	name_containers();
+	start_agent("PowerCap=250\n" EAGER_QUEUE "[containers] Enforce=yes");
+	start_container(WEB, ROOT, .load = 3);
+	pass_seconds(30.2);
+	urgent = run(ALICE, "name=urgent cpus=1 priority=5", .load = 1);
+	pass_seconds(0.1);
+	assert_non_null(urgent->cgroup);
+	assert_in_range(trace_count("cgroup.freeze"), 1, 2);
+}
+
 SCENARIO(a_freeze_that_the_last_agent_began_is_shown_by_the_next)
 {
 	struct sim_process *web;

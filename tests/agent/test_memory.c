@@ -418,6 +418,29 @@ SCENARIO(victim_that_has_grown_since_its_last_sample_is_swapped_out_before_the_w
 	assert_int_equal(urgent->process->resident_bytes, 900 * MIB);
 }
 
+/* Her slice may have no swap, so neither victim frees anything. */
+SCENARIO(victims_that_hold_each_others_memory_do_not_wait_for_ever)
+{
+	struct sim_command *small, *large, *urgent;
+
+	boot(.systemd = true, .swap_mib = 4096);
+	start_agent(EAGER_QUEUE "[users] Enforce=yes Mem=2G");
+	small = run(ALICE, "name=small mem=512M", .mib = 384);
+	large = run(ALICE, "name=large mem=1G", .mib = 768);
+	pass_seconds(2);
+	reload_agent("RealMemory=1200M\n" EAGER_QUEUE "[users] Enforce=yes Mem=2G");
+	urgent = run(BOB, "name=urgent mem=1100M priority=5");
+	pass_seconds(1);
+	assert_true(is_frozen(small->process) && is_frozen(large->process));
+	pass_seconds(20);
+	assert_false(is_frozen(small->process));
+	finish(small, 0);
+	pass_seconds(1);
+	assert_false(is_frozen(large->process));
+	finish(large, 0);
+	assert_non_null(urgent->cgroup);
+}
+
 int main(int argc, char **argv)
 {
 	return scenarios_run(argc, argv, NULL);

@@ -195,6 +195,12 @@ static int64_t milliwatts_of(const struct power *power, const struct job *job,
 	return llround(part * power_job_watts(power, job) * MILLI_WATTS);
 }
 
+/* Until the next reading, a job that runs again counts with what it drew before its freeze. */
+static int64_t milliwatts_on_resume(const struct job *job)
+{
+	return llround(fmax(job->power.watts - fmax(job->gpus.watts, 0), 0) * MILLI_WATTS);
+}
+
 /* Working out a fit walks every job, and a long queue has few kinds of request. */
 struct known_fits {
 	const struct step *steps[KNOWN_FITS];
@@ -244,6 +250,10 @@ static void add_watts(struct round *round, const struct power *power,
 			continue;
 		fit = fit_of(&known, power, node, round->steps[i]);
 		entry->asked.of[RESOURCE_WATTS] = power_fit_milliwatts(&fit, free_mw);
+		if (entry->phase == PHASE_FROZEN && entry->id.step == 0)
+			entry->asked.of[RESOURCE_WATTS] =
+				MAX(entry->asked.of[RESOURCE_WATTS],
+				    milliwatts_on_resume(round->steps[i]->group.job));
 	}
 }
 

@@ -213,6 +213,44 @@ static bool serve_waiters(struct ledger *ledger, bool owners_first)
 	return deferred;
 }
 
+/*
+ * After the capacity has shrunk, frozen jobs that cannot go to swap may each lack memory that only
+ * the others hold. Nothing would ever end, so the first of them runs with what it has.
+ */
+static void break_deadlock(struct ledger *ledger)
+{
+	int64_t free_mib = ledger->node->capacity.of[RESOURCE_MEMORY];
+	struct member *first = NULL;
+
+	for (size_t i = 0; i < ledger->node->job_count; i++) {
+		const struct member *member = &ledger->members[i];
+		enum phase phase = member->job->phase;
+
+		if (member->job->foreign)
+			continue;
+		if (member->served || (phase != PHASE_FROZEN && phase != PHASE_WAITING))
+			return;
+		free_mib -= member->holds.of[RESOURCE_MEMORY];
+	}
+	for (size_t i = 0; i < ledger->waiter_count; i++) {
+		struct member *waiter = ledger->waiters[i];
+		struct amount lack = lack_of(waiter->need, ledger->free);
+
+		if (waiter->job->phase != PHASE_FROZEN || waiter->job->gated ||
+		    waiter->holds.of[RESOURCE_MEMORY] == 0)
+			continue;
+		if (waiter->need.of[RESOURCE_MEMORY] <= MAX(free_mib, 0))
+			return;
+		lack.of[RESOURCE_MEMORY] = 0;
+		if (!first && amount_is_zero(lack) && !passes_user_gpus(waiter))
+			first = waiter;
+	}
+	if (first) {
+		first->job->order.wait = WAIT_NONE;
+		start(ledger, first);
+	}
+}
+
 static void withdraw_warnings(struct live_node *node)
 {
 	for (size_t i = 0; i < node->job_count; i++) {
@@ -265,6 +303,7 @@ static struct live_summary run_round(struct live_node *node, struct amount *ret_
 		if (follows_planner(&ledger.queues[i]))
 			follow_planner(&ledger, &ledger.queues[i],
 				       i == shown_queue ? ret_input : NULL);
+	break_deadlock(&ledger);
 	summary.waiter_count = close_queue(&ledger);
 	withdraw_warnings(node);
 	summary.spare = ledger.free;
