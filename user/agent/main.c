@@ -212,6 +212,8 @@ int main(int argc, char **argv)
 		/* Locked memory must not outlast a burst, or be multiplied by threads. */
 		mallopt(M_ARENA_MAX, 1);
 		mallopt(M_MMAP_THRESHOLD, RETURNED_AT_ONCE_BYTES);
+		file_keep_open(CPU_SYSFS_ROOT "/online");
+		file_keep_open("/proc/meminfo");
 		/* Each step takes a connection and two pidfds. */
 		raise_descriptor_limit(65536);
 		status = run_agent(&options);

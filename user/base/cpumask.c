@@ -20,7 +20,7 @@ unsigned cpumask_count(const struct cpumask *mask)
 	unsigned count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(mask->words); i++)
-		count += __builtin_popcountll(mask->words[i]);
+		count += mask->words[i] ? __builtin_popcountll(mask->words[i]) : 0;
 	return count;
 }
 

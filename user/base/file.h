@@ -11,6 +11,10 @@ static inline int file_read(const char *path, size_t limit_bytes, char **ret, si
 	return host.files->read(path, limit_bytes, ret, ret_size);
 }
 
+/* For one of the kernel's that is read all the time, since opening is most of that. Before any
+ * thread. */
+void file_keep_open(const char *path);
+
 /* An attribute of sysfs, cgroupfs or /proc, as DIR/NAME, without its final newline. */
 int attribute_read(const char *dir, const char *name, char **ret);
 

@@ -33,17 +33,41 @@ int write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
+static struct kept_file {
+	const char *path;
+	int fd;
+} * kept_files;
+static size_t kept_count;
+
+void file_keep_open(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		ARRAY_APPEND(kept_files, kept_count, (struct kept_file){ path, fd });
+}
+
+static int kept_fd(const char *path)
+{
+	for (size_t i = 0; i < kept_count; i++)
+		if (streq(kept_files[i].path, path))
+			return kept_files[i].fd;
+	return -1;
+}
+
 static int read_file(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	int kept = kept_fd(path);
+	AUTO_CLOSE int fd = kept < 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : -1;
 	size_t size = 0, capacity = 4096;
 	AUTO_FREE char *contents = NULL;
 
-	if (fd < 0)
+	if (fd < 0 && kept < 0)
 		return -errno;
 	contents = xreallocarray(NULL, capacity + 1, 1);
 	for (;;) {
-		ssize_t n = read(fd, contents + size, capacity - size);
+		ssize_t n = kept < 0 ? read(fd, contents + size, capacity - size) :
+				       pread(kept, contents + size, capacity - size, (off_t)size);
 
 		if (n < 0 && errno == EINTR)
 			continue;
@@ -54,6 +78,8 @@ static int read_file(const char *path, size_t limit_bytes, char **ret, size_t *r
 		size += n;
 		if (size > limit_bytes)
 			return -EFBIG;
+		if (kept >= 0 && size < capacity)
+			break;
 		if (size == capacity) {
 			capacity = MIN(capacity * 2, limit_bytes + 1);
 			contents = xreallocarray(contents, capacity + 1, 1);

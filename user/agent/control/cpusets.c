@@ -29,19 +29,21 @@ struct cpumask cpusets_shared(const struct node_snapshot *node)
 void cpusets_decide(const struct node_snapshot *node, struct job *only, struct actions *actions)
 {
 	struct cpumask shared = cpusets_shared(node);
-	AUTO_FREE char *shared_list = cpumask_format(&shared);
 	bool all_shared = cpumask_equal(&shared, &node->possible);
+	AUTO_FREE char *shared_list = NULL;
 
 	for_each_busy_job(job, node) {
-		const char *wanted = shared_list;
+		const char *wanted;
 
 		if ((only && job != only) || !job->source->is_launched || !job->group.cgroup)
 			continue;
-		if (job->own_cpus && own_cpus_online(node, job) > 0)
-			wanted = job->own_cpus;
 		/* A job's cpuset is left alone until some job has CPUs of its own. */
-		if (job->written_cpuset ? !streq(job->written_cpuset, wanted) :
-					  !all_shared || job->own_cpus)
+		if (!job->written_cpuset && all_shared && !job->own_cpus)
+			continue;
+		shared_list = shared_list ?: cpumask_format(&shared);
+		wanted = job->own_cpus && own_cpus_online(node, job) > 0 ? job->own_cpus :
+									   shared_list;
+		if (!job->written_cpuset || !streq(job->written_cpuset, wanted))
 			act_with_text(actions, (struct action){ DO_CPUSET, .group = &job->group },
 				      "%s", wanted);
 	}

@@ -4,7 +4,7 @@
 #include "base/host_loop.h"
 
 struct timer {
-	sd_event_source *source; /* only while it is set, since most timers seldom are */
+	sd_event_source *source; /* NULL once it is turned off, which most timers mostly are */
 	uint64_t due_ns;
 	timer_handler *handler;
 	struct agent *agent;
@@ -15,7 +15,7 @@ static int on_due(sd_event_source *source, uint64_t usec, void *context)
 {
 	struct timer *timer = context;
 
-	timer_set(timer, NO_VALUE);
+	timer->due_ns = NO_VALUE;
 	timer->handler(timer->agent, timer->owner);
 	return 0;
 }

@@ -281,6 +281,7 @@ void guard_tick(struct agent *agent)
 		guard->locked = true;
 		work_start(agent, &guard->locking, &steps, NULL, NULL);
 	}
-	if (!guard->trigger && timer_due_ns(guard->timer) == NO_VALUE)
+	if (!guard->trigger && timer_due_ns(guard->timer) == NO_VALUE &&
+	    monotonic_ns() >= guard->trouble.last.now_ns + time_to_low_ns(&guard->trouble))
 		look(agent, NULL);
 }

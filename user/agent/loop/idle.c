@@ -53,7 +53,10 @@ static bool has_special_needs(const struct job *job)
 
 static bool may_idle(const struct agent *agent, const struct job *job)
 {
-	if (agent->node->tick_ns < job->idle.changed_ns + IDLE_AFTER_NS || !job->source->may_idle ||
+	/* One tick is too few however long it is, since the last sweep must not be the first. */
+	uint64_t quiet_ns = MAX(IDLE_AFTER_NS, 2 * agent->settings->sample_interval_ns);
+
+	if (agent->node->tick_ns < job->idle.changed_ns + quiet_ns || !job->source->may_idle ||
 	    !job->source->may_idle(job) || has_special_needs(job))
 		return false;
 	for_each_step(step, job)

@@ -97,13 +97,28 @@ static void on_changed(uint64_t id, void *context)
 	job_mark_busy(job);
 }
 
+/* A job that uses the CPU is read anyway. */
+static void find_changed(struct agent *agent)
+{
+	bool is_needed = agent->jobs->idle_sums.jobs > 0;
+	uint64_t now = snapshot(agent)->now_ns;
+
+	for_each_busy_job(job, agent) {
+		if (job->group.cpu_load == 0 && job->source->may_idle)
+			is_needed = true;
+		else
+			job->idle.changed_ns = now;
+	}
+	if (is_needed)
+		host.probes->find_changed(agent->probes, on_changed, agent);
+}
+
 void sample_jobs(struct agent *agent)
 {
 	AUTO_FREE uint64_t *ids = NULL;
 	size_t count = 0;
 
-	snapshot(agent);
-	host.probes->find_changed(agent->probes, on_changed, agent);
+	find_changed(agent);
 	for_each_busy_job(job, agent)
 		if (group_is_active(&job->group))
 			ARRAY_APPEND(ids, count, job->id);

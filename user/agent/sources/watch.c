@@ -153,7 +153,8 @@ static void end_those_gone(struct agent *agent, void *state)
 {
 	for_each_busy_job(job, agent)
 		if (is_of_option(job) &&
-		    (!path_exists(job->group.cgroup) || !is_asked_for(agent, job->group.cgroup)))
+		    ((!job->group.usage.tasks && !path_exists(job->group.cgroup)) ||
+		     !is_asked_for(agent, job->group.cgroup)))
 			group_clear_out(agent, &job->group, 0);
 }
 

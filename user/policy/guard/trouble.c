@@ -17,6 +17,7 @@
 #define SHORTEST_LOOK_MS 20
 #define USUAL_LOOK_MS 100
 #define LONGEST_LOOK_MS 1000
+#define LONGEST_REST_MS 10000
 
 uint64_t guard_reserve_bytes(uint64_t setting_bytes, uint64_t total_bytes)
 {
@@ -141,6 +142,14 @@ void trouble_update(struct trouble *trouble, const struct pressure_reading *read
 	keep_time(&trouble->room_since_ns,
 		  available_bytes >= 2 * reserve_bytes && trouble->level != MEMORY_TROUBLE, now_ns);
 	keep_time(&trouble->no_room_since_ns, !trouble->room_since_ns, now_ns);
+}
+
+uint64_t time_to_low_ns(const struct trouble *trouble)
+{
+	uint64_t spare_bytes = subtract_or_zero(trouble->last.available_bytes,
+						LOW_RESERVES * trouble->reserve_bytes);
+
+	return MIN(spare_bytes / FASTEST_LEAK_BYTES_PER_MS, LONGEST_REST_MS) * NS_PER_MS;
 }
 
 uint64_t time_to_next_look_ns(const struct trouble *trouble)

@@ -49,9 +49,11 @@ struct trouble {
 /* What the guard keeps available. A setting of 0 goes by the node's size. */
 uint64_t guard_reserve_bytes(uint64_t setting_bytes, uint64_t total_bytes);
 
+#define LOW_RESERVES 3
+
 static inline bool memory_is_low(uint64_t available_bytes, uint64_t reserve_bytes)
 {
-	return available_bytes < 3 * reserve_bytes;
+	return available_bytes < LOW_RESERVES * reserve_bytes;
 }
 
 /* `trouble` starts zeroed. */
@@ -60,6 +62,9 @@ void trouble_update(struct trouble *trouble, const struct pressure_reading *read
 
 /* What a culprit may still put in swap, of which a tenth is left to everyone else. */
 uint64_t swap_room_bytes(const struct pressure_reading *reading);
+
+/* How long it takes a very fast leak to make memory low: up to 10 s. */
+uint64_t time_to_low_ns(const struct trouble *trouble);
 
 /* How long it takes a very fast leak to reach the reserve: from 0.1 s to 1 s, or less in a leak. */
 uint64_t time_to_next_look_ns(const struct trouble *trouble);
