@@ -48,6 +48,7 @@
 /* Set by the agent before loading. */
 const volatile __u32 cpu_count = 1;
 const volatile __u32 page_bytes = 4096;
+const volatile bool has_spare_tasks;
 
 #define MAP(name, kind, key_type, value_type, entries, flags) \
 	struct {                                              \
@@ -58,10 +59,15 @@ const volatile __u32 page_bytes = 4096;
 		__uint(map_flags, flags);                     \
 	} name SEC(".maps")
 
-/* All are preallocated, so counting goes on when memory runs out. The agent sets the sizes of 0. */
+/*
+ * The agent sets the sizes of 0. All are preallocated, so counting goes on when memory runs out,
+ * except on a small node: see user/measure/map_plan.c. There a task for which the kernel has no
+ * memory goes into `spare_tasks`.
+ */
 MAP(node, ARRAY, __u32, struct node_record, 1, BPF_F_MMAPABLE);
 MAP(cpus, ARRAY, __u32, struct cpu_record, 0, BPF_F_MMAPABLE);
 MAP(tasks, HASH, __u32, struct task_record, 0, 0);
+MAP(spare_tasks, HASH, __u32, struct task_record, 0, 0);
 MAP(jobs, HASH, struct group_key, struct group_record, 0, 0);
 MAP(cgroups, HASH, struct cgroup_key, struct group_key, 0, 0);
 MAP(leaders, HASH, __u32, struct group_key, 0, 0);

@@ -109,7 +109,7 @@ int on_switch(__u64 *arguments)
 		set_activity(cpu, activity, bpf_ktime_get_ns());
 	if (!tid)
 		return 0;
-	record = bpf_map_lookup_elem(&tasks, &tid);
+	record = task_record_of(tid);
 	if (!record || record->address != bpf_get_current_task())
 		return 0;
 
@@ -246,7 +246,7 @@ SEC("raw_tp/mark_victim")
 int on_oom_kill(__u64 *arguments)
 {
 	__u32 tid = victim_tid(arguments[0]);
-	struct task_record *victim = bpf_map_lookup_elem(&tasks, &tid);
+	struct task_record *victim = task_record_of(tid);
 	struct group_record *record;
 	__u64 group, full, first;
 

@@ -172,7 +172,7 @@ SEC("raw_tp")
 int regroup(__u64 *arguments)
 {
 	__u32 tid = arguments[0];
-	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+	struct task_record *record = task_record_of(tid);
 
 	if (!record)
 		return -ESRCH;
@@ -224,7 +224,7 @@ SEC("raw_tp")
 int find_uncharged(__u64 *arguments)
 {
 	__u32 tid = arguments[0];
-	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+	struct task_record *record = task_record_of(tid);
 	__u64 cpu_ns;
 
 	if (!record)

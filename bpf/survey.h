@@ -11,7 +11,7 @@ __u64 surveyed_since_ns;
 static __always_inline bool is_idle_and_small(struct task_struct *task)
 {
 	__u32 tid = task->pid;
-	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+	struct task_record *record = task_record_of(tid);
 	__u64 links[2];
 
 	if (!record || record->settled_at_ns >= surveyed_since_ns ||

@@ -25,10 +25,36 @@
 /* Each try after the first takes another move within microseconds. */
 #define REGROUP_TRIES 8
 
+static __always_inline struct task_record *task_record_of(__u32 tid)
+{
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+
+	return record || !has_spare_tasks ? record : bpf_map_lookup_elem(&spare_tasks, &tid);
+}
+
+/* -EEXIST if the id has a record. */
+static __always_inline int insert_task_record(__u32 tid, const struct task_record *record)
+{
+	int r;
+
+	if (has_spare_tasks && bpf_map_lookup_elem(&spare_tasks, &tid))
+		return -EEXIST;
+	r = (int)bpf_map_update_elem(&tasks, &tid, record, BPF_NOEXIST);
+	if (r != -ENOMEM || !has_spare_tasks)
+		return r;
+	return (int)bpf_map_update_elem(&spare_tasks, &tid, record, BPF_NOEXIST);
+}
+
+/* Returns whether there was one. */
+static __always_inline bool delete_task_record(__u32 tid)
+{
+	return !bpf_map_delete_elem(&tasks, &tid) ||
+		(has_spare_tasks && !bpf_map_delete_elem(&spare_tasks, &tid));
+}
+
 static __always_inline struct task_record *find_task(__u64 task)
 {
-	__u32 tid = READ(task_struct, task, pid);
-	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+	struct task_record *record = task_record_of(READ(task_struct, task, pid));
 
 	return record && record->address == task ? record : NULL;
 }
@@ -114,13 +140,13 @@ static __always_inline void count_records(__s64 change)
 
 VERIFIED_ONCE int forget_task(__u32 tid)
 {
-	struct task_record *record = bpf_map_lookup_elem(&tasks, &tid);
+	struct task_record *record = task_record_of(tid);
 
 	if (!record)
 		return 0;
 	if (!record->exiting)
 		add_tasks(group_number(record->group), -1);
-	if (!bpf_map_delete_elem(&tasks, &tid))
+	if (delete_task_record(tid))
 		count_records(-1);
 	return 0;
 }
@@ -138,7 +164,7 @@ VERIFIED_ONCE int track_task(__u64 task, __u64 group)
 	restart_peak(&record, task);
 	read_comm(record.comm, task);
 	read_task_memory(&record.memory, task);
-	r = (int)bpf_map_update_elem(&tasks, &tid, &record, BPF_NOEXIST);
+	r = insert_task_record(tid, &record);
 	if (r == -EEXIST)
 		return 0;
 	if (r)
@@ -310,15 +336,15 @@ static __always_inline void charge_task(struct cpu_record *cpu, struct task_reco
 /* A thread that calls exec takes over the id of its process's first thread, which is ended. */
 VERIFIED_ONCE int renumber_task(__u64 task, __u32 old_tid)
 {
-	struct task_record *record = bpf_map_lookup_elem(&tasks, &old_tid);
+	struct task_record *record = task_record_of(old_tid);
 	__u32 tid = READ(task_struct, task, pid);
 
 	if (!record || record->address != task)
 		return 0;
 	forget_task(tid);
-	if (bpf_map_update_elem(&tasks, &tid, record, BPF_NOEXIST)) {
+	if (insert_task_record(tid, record)) {
 		count_failed_insert(group_number(record->group));
 		return forget_task(old_tid);
 	}
-	return (int)bpf_map_delete_elem(&tasks, &old_tid);
+	return delete_task_record(old_tid);
 }

@@ -17,6 +17,7 @@
 #define MAPS_CPUS_LIMIT 4096
 #define GROUP_DEPTH_LIMIT 6 /* watched cgroups, one inside another */
 #define EXITS_KEPT 4096
+#define SPARE_TASKS 1024
 #define PENDING_SLOTS 4
 #define CLIENT_KINDS 6
 #define SWEEP_BATCH 256
@@ -47,7 +48,7 @@ struct task_memory {
 	__u64 rss_peak_bytes; /* since the last exec */
 };
 
-/* `tasks`: by thread id. What a context switch touches comes first. */
+/* `tasks` and `spare_tasks`: by thread id. What a context switch touches comes first. */
 struct task_record {
 	__u64 address; /* of the task_struct: tells this task from another with its id */
 	struct group_key group; /* the innermost */

@@ -160,7 +160,7 @@ static const struct key node_keys[] = {
 	{ "KillWait", NODE(kill_wait_ns), VALUE_DURATION, "10s", RANGE(0, 86400 * NS_PER_SEC) },
 	{ "SampleInterval", NODE(sample_interval_ns), VALUE_DURATION, "1s",
 	  RANGE(50 * NS_PER_MS, 60 * NS_PER_SEC) },
-	{ "MaxTasks", NODE(max_tasks), VALUE_COUNT, "65536", RANGE(16, 4194304) },
+	{ "MaxTasks", NODE(max_tasks), VALUE_COUNT, NULL, RANGE(16, 4194304) },
 	{ "MaxJobs", NODE(max_jobs), VALUE_COUNT, "4096", RANGE(1, 65536) },
 	{ "MaxArraySize", NODE(max_array_size), VALUE_COUNT, "100000", RANGE(1, ARRAY_SIZE_LIMIT) },
 	{ "RerunRetention", NODE(rerun_retention_ns), VALUE_DURATION, "7d", RANGE(0, DURATION_LIMIT_NS) },

@@ -169,7 +169,7 @@ struct settings {
 	uint64_t stall_timeout_ns; /* StallTimeout */
 	uint64_t kill_wait_ns; /* KillWait: from SIGTERM to SIGKILL */
 	uint64_t sample_interval_ns; /* SampleInterval */
-	uint64_t max_tasks; /* MaxTasks */
+	uint64_t max_tasks; /* MaxTasks; NO_VALUE: by the size of the node */
 	uint64_t max_jobs; /* MaxJobs: alive or waiting */
 	uint64_t max_array_size; /* MaxArraySize */
 	uint64_t rerun_retention_ns; /* RerunRetention */

@@ -105,8 +105,7 @@ int probes_take_cron(struct probes *probes, struct group_id id, uid_t uid)
 		return -ENOENT;
 	group->cron_uid = uid;
 	probes_set_following(probes, id, TAKES_CRON, 0);
-	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cron_users), &uid, &group->number,
-				   BPF_ANY);
+	return map_store(probes->bpf->maps.cron_users, &uid, &group->number, BPF_ANY);
 }
 
 void probes_name_client(struct probes *probes, const char *comm, unsigned bit)

@@ -30,8 +30,7 @@ static uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number)
 
 static int add_memory_record(const struct probes *probes, uint64_t number, uint64_t flags)
 {
-	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.job_memory), &number,
-				   &(struct memory_record){}, flags);
+	return map_store(probes->bpf->maps.job_memory, &number, &(struct memory_record){}, flags);
 }
 
 void groups_adopt(struct probes *probes)
@@ -142,13 +141,13 @@ static void take_in_groups(struct probes *probes, uint64_t number, uint64_t pare
 static int name_cgroup(struct probes *probes, uint64_t number, const struct cgroup_key *key)
 {
 	probes->node->watched_hierarchies |= hierarchy_bit(key->hierarchy);
-	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.cgroups), key, &number, BPF_ANY);
+	return map_store(probes->bpf->maps.cgroups, key, &number, BPF_ANY);
 }
 
 static int insert_group(struct probes *probes, uint64_t number, const struct group_record *record)
 {
 	const struct ballast_bpf *bpf = probes->bpf;
-	int r = bpf_map_update_elem(bpf_map__fd(bpf->maps.jobs), &number, record, BPF_NOEXIST);
+	int r = map_store(bpf->maps.jobs, &number, record, BPF_NOEXIST);
 
 	if (r < 0)
 		return r;
@@ -159,8 +158,7 @@ static int insert_group(struct probes *probes, uint64_t number, const struct gro
 	if (r == 0 && record->cgroup.id)
 		r = name_cgroup(probes, number, &record->cgroup);
 	if (r == 0 && record->leader_pid)
-		r = bpf_map_update_elem(bpf_map__fd(bpf->maps.leaders), &record->leader_pid,
-					&number, BPF_ANY);
+		r = map_store(bpf->maps.leaders, &record->leader_pid, &number, BPF_ANY);
 	return r;
 }
 

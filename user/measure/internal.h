@@ -71,6 +71,17 @@ int regroup_all_tasks(struct probes *probes);
 /* Interrupts each online CPU in turn, so it is for rare occasions. */
 int run_on_each_cpu(const struct probes *probes, const struct bpf_program *program);
 
+/* As bpf_map_update_elem(), but it makes room if memory is short. */
+int map_store(const struct bpf_map *map, const void *key, const void *value, uint64_t flags);
+
+/* By whether `tasks`, which may have been adopted, is allocated on demand. */
+static inline void size_spare_tasks(struct ballast_bpf *bpf)
+{
+	bpf->rodata->has_spare_tasks = bpf_map__map_flags(bpf->maps.tasks) & BPF_F_NO_PREALLOC;
+	bpf_map__set_max_entries(bpf->maps.spare_tasks,
+				 bpf->rodata->has_spare_tasks ? SPARE_TASKS : 1);
+}
+
 #define LINKS_DIRECTORY "links"
 
 bool is_bpf_file_system(const char *path);

@@ -34,8 +34,8 @@ static int read_record(const struct probes *probes, uint64_t number, struct io_r
 
 static void add_record(const struct probes *probes, uint64_t number, bool incomplete)
 {
-	bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.job_io), &number,
-			    &(struct io_record){ .incomplete = incomplete }, BPF_NOEXIST);
+	map_store(probes->bpf->maps.job_io, &number,
+		  &(struct io_record){ .incomplete = incomplete }, BPF_NOEXIST);
 }
 
 static uint32_t held_limit(const struct probes *probes)

@@ -23,6 +23,9 @@ static const char *const memory_maps[] = { "job_memory", "tallies",    "huge_map
 static const char *const io_maps[] = { "job_io",      "task_io",      "file_calls",
 				       "file_probes", "held_cgroups", "io_version" };
 
+/* Only maps that are allocated on demand use it, and those were never made without it. */
+static const char *const spare_maps[] = { "spare_tasks" };
+
 static int open_pin(const char *directory, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
@@ -103,6 +106,7 @@ static bool can_resize(const struct ballast_bpf *bpf, const char *directory)
 
 	return read_map_info(tasks, &tasks_info) == 0 && read_map_info(jobs, &jobs_info) == 0 &&
 		(tasks_info.max_entries != bpf_map__max_entries(bpf->maps.tasks) ||
+		 tasks_info.map_flags != bpf_map__map_flags(bpf->maps.tasks) ||
 		 jobs_info.max_entries != bpf_map__max_entries(bpf->maps.jobs)) &&
 		bpf_map_get_next_key(jobs, NULL, &key) == -ENOENT;
 }
@@ -114,9 +118,10 @@ static int adopt_map(struct bpf_map *map, const char *directory)
 	int r = fd < 0 ? fd : bpf_map__reuse_fd(map, fd);
 
 	if (r == 0 && bpf_map__max_entries(map) != wanted)
-		log_warning("the pinned map %s keeps its size of %u, not %u, until the agent "
-			    "starts with no job running",
-			    bpf_map__name(map), bpf_map__max_entries(map), wanted);
+		log_line(bpf_map__max_entries(map) < wanted ? LOG_WARNING : LOG_INFO,
+			 "the pinned map %s keeps its size of %u, not %u, until the agent "
+			 "starts with no job running",
+			 bpf_map__name(map), bpf_map__max_entries(map), wanted);
 	return r;
 }
 
@@ -168,6 +173,12 @@ static int adopt_io_maps(struct ballast_bpf *bpf, const char *directory, struct 
 			       directory, error);
 }
 
+static int adopt_spare_tasks(struct ballast_bpf *bpf, const char *directory, struct error *error)
+{
+	size_spare_tasks(bpf);
+	return adopt_or_remove(bpf, spare_maps, ARRAY_SIZE(spare_maps), true, directory, error);
+}
+
 int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *error)
 {
 	struct node_record node = pinned_node(directory);
@@ -186,6 +197,7 @@ int pins_adopt(struct ballast_bpf *bpf, const char *directory, struct error *err
 		return probes_unpin(directory, error);
 	return adopt_maps(bpf, pinned_maps, ARRAY_SIZE(pinned_maps), directory, error) ?:
 		adopt_memory_maps(bpf, node.memory_maps_version, directory, error)     ?:
+		adopt_spare_tasks(bpf, directory, error)			       ?:
 		adopt_io_maps(bpf, directory, error);
 }
 
@@ -222,25 +234,26 @@ static int pin_links(const struct ballast_bpf *bpf, const char *directory)
 	return r < 0 ? r : remove_pins(links, names_a_hook, bpf->obj);
 }
 
-static int pin_map(const struct bpf_map *map, const char *directory)
+static int pin_maps(const struct ballast_bpf *bpf, const char *const *names, size_t count,
+		    const char *directory)
 {
-	AUTO_FREE char *path = xasprintf("%s/%s", directory, bpf_map__name(map));
-	int r = bpf_obj_pin(bpf_map__fd(map), path);
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, names[i]);
+		int r = bpf_obj_pin(bpf_object__find_map_fd_by_name(bpf->obj, names[i]), path);
 
-	return r == -EEXIST ? 0 : r; /* adopted */
+		if (r < 0 && r != -EEXIST) /* that one was adopted */
+			return r;
+	}
+	return 0;
 }
 
 int pins_publish(struct ballast_bpf *bpf, const char *directory, struct error *error)
 {
-	int r = pin_links(bpf, directory);
+	int r = pin_links(bpf, directory)				       ?:
+		pin_maps(bpf, memory_maps, ARRAY_SIZE(memory_maps), directory) ?:
+		pin_maps(bpf, io_maps, ARRAY_SIZE(io_maps), directory)	       ?:
+		pin_maps(bpf, spare_maps, ARRAY_SIZE(spare_maps), directory)   ?:
+		pin_maps(bpf, pinned_maps, ARRAY_SIZE(pinned_maps), directory);
 
-	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(memory_maps); i++)
-		r = pin_map(bpf_object__find_map_by_name(bpf->obj, memory_maps[i]), directory);
-	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(io_maps); i++)
-		r = pin_map(bpf_object__find_map_by_name(bpf->obj, io_maps[i]), directory);
-	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(pinned_maps); i++)
-		r = pin_map(bpf_object__find_map_by_name(bpf->obj, pinned_maps[i]), directory);
-	if (r < 0)
-		return error_errno(error, r, "cannot pin the BPF maps in %s", directory);
-	return 0;
+	return r < 0 ? error_errno(error, r, "cannot pin the BPF maps in %s", directory) : 0;
 }

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "measure/internal.h"
 #include "measure/kernel_support.h"
+#include "measure/map_plan.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
 
@@ -50,10 +51,30 @@ static uint32_t event_queue_bytes(uint32_t groups)
 	return bytes;
 }
 
-static void size_maps(struct probes *probes, const struct probes_options *options)
+/*
+ * The others are small, or are filled many entries at a time with interrupts off, when the kernel
+ * cannot refill its cache of entries. An LRU map is always allocated whole.
+ */
+static void allocate_on_demand(struct ballast_bpf *bpf)
 {
+	struct bpf_map *maps[] = { bpf->maps.tasks,	   bpf->maps.jobs,	 bpf->maps.cgroups,
+				   bpf->maps.leaders,	   bpf->maps.job_memory, bpf->maps.job_io,
+				   bpf->maps.huge_mappers, bpf->maps.outside,	 bpf->maps.loose,
+				   bpf->maps.cron_users,   bpf->maps.ended_sums };
+
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+		bpf_map__set_map_flags(maps[i], BPF_F_NO_PREALLOC);
+}
+
+static void size_maps(struct probes *probes, const struct probes_options *asked)
+{
+	struct map_plan plan = map_plan_for(map_node_read(), asked->max_tasks, asked->max_groups);
+	const struct probes_options *options =
+		&(struct probes_options){ .max_tasks = plan.tasks, .max_groups = plan.groups };
 	struct ballast_bpf *bpf = probes->bpf;
 
+	if (plan.on_demand)
+		allocate_on_demand(bpf);
 	bpf->rodata->cpu_count = probes->cpu_count;
 	bpf->rodata->page_bytes = getpagesize();
 	bpf_map__set_max_entries(bpf->maps.cpus, probes->cpu_count);
@@ -68,6 +89,7 @@ static void size_maps(struct probes *probes, const struct probes_options *option
 	size_following_maps(bpf);
 	bpf_map__set_max_entries(bpf->maps.events, event_queue_bytes(options->max_groups));
 	io_size_maps(bpf, options);
+	size_spare_tasks(bpf);
 }
 
 static int load(struct probes *probes, const struct probes_options *options, struct error *error)

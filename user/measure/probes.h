@@ -17,7 +17,7 @@ struct probes;
 struct probes_options {
 	const char *pin_directory; /* NULL: pin nothing. What is pinned there is adopted. */
 	bool mount_pins; /* if no bpf file system holds that directory; else pin nothing then */
-	uint32_t max_tasks;
+	uint32_t max_tasks; /* 0: by the size of the node, which may also halve max_groups */
 	uint32_t max_groups; /* jobs and steps together */
 };
 

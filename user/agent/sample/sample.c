@@ -118,7 +118,8 @@ int sample_open(struct agent *agent, struct error *error)
 	const struct probes_options options = {
 		.pin_directory = pin_directory(agent),
 		.mount_pins = !agent->options.observe,
-		.max_tasks = agent->settings->max_tasks,
+		.max_tasks =
+			agent->settings->max_tasks == NO_VALUE ? 0 : agent->settings->max_tasks,
 		.max_groups = agent->settings->max_jobs * GROUPS_PER_JOB,
 	};
 	struct node_snapshot *node = agent->node;
