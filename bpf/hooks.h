@@ -110,7 +110,7 @@ int on_switch(__u64 *arguments)
 	if (!tid)
 		return 0;
 	record = task_record_of(tid);
-	if (!record || record->address != bpf_get_current_task())
+	if (!record || record->address != (__u64)previous)
 		return 0;
 
 	/* A task's last switch is the first moment at which its CPU time is final. */
