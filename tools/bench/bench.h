@@ -60,6 +60,9 @@ void stop_program(pid_t pid);
 double run_program(char *const command[]);
 double run_ballast(const struct bench *bench, char *command, char *argument);
 
+/* Of all CPUs together, since some moment in the past. */
+double busy_seconds(void);
+
 /* For five seconds at most, so that one program's clearing up is not timed as the next one's. */
 void wait_until_idle(void);
 

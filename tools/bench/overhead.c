@@ -59,17 +59,20 @@ static double load_cpu_ns(const struct load *load)
 	return wait_for_cpu_ns(pid, load->name);
 }
 
-/* The programs' time is that of the whole node, and the job is taken to bear all of it. */
+/* The programs' time is that of the whole node, and the job is taken to bear all of it. So
+ * the ratio is too high unless the job had the node to itself, which the last line shows. */
 static void measure(struct bench *bench, const struct load *load, pid_t agent)
 {
-	struct samples runs = {}, program_us = {}, agent_us = {}, ratios = {};
+	struct samples runs = {}, program_us = {}, agent_us = {}, ratios = {}, others = {};
 	struct family family = family_of(agent);
 
 	for (unsigned round = 0; round < MIN(bench->rounds, ROUNDS); round++) {
 		double count = bpf_objects_sum(agent, "prog_type", "run_cnt");
 		double program_ns = bpf_objects_sum(agent, "prog_type", "run_time_ns");
-		double agent_ns = family_cpu_ns(&family), seconds = load_cpu_ns(load) / 1e9;
+		double busy = busy_seconds(), agent_ns = family_cpu_ns(&family),
+		       seconds = load_cpu_ns(load) / 1e9;
 
+		samples_add(&others, MAX(busy_seconds() - busy - seconds, 0) * 1e3 / seconds);
 		agent_ns = family_cpu_ns(&family) - agent_ns;
 		program_ns = bpf_objects_sum(agent, "prog_type", "run_time_ns") - program_ns;
 		count = bpf_objects_sum(agent, "prog_type", "run_cnt") - count;
@@ -86,6 +89,7 @@ static void measure(struct bench *bench, const struct load *load, pid_t agent)
 	report(bench, "microseconds in them", &program_us, NO_TARGET);
 	report(bench, "microseconds in the agent and its helpers", &agent_us, NO_TARGET);
 	report(bench, "CPU time with those / without", &ratios, load->target);
+	report(bench, "ms of other work, which raises that", &others, NO_TARGET);
 }
 
 void bench_overhead(struct bench *bench)

@@ -20,7 +20,7 @@ bench: all gpu-stand-ins $(BUILD)/bench $(BUILD)/bench-observer
 INITS ?= plain systemd
 
 # tools/bench/guest also reads PROCESSES, ROUNDS, SHORT_JOBS and ARRAY_TASKS.
-bench-guest: BOOTS ?= maps defaults everything scale launch launch-slurm urgent-start overshoot
+bench-guest: BOOTS ?= maps defaults everything scale launch launch-slurm urgent-start
 bench-submit: BOOTS = $(INITS:%=submit-%)
 bench-recording-jobs bench-urgent-start bench-overshoot: BOOTS = $(@:bench-%=%)
 

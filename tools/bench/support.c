@@ -153,6 +153,12 @@ static double idle_centiseconds(void)
 	return strtod(strchrnul(uptime, ' '), NULL) * 100;
 }
 
+double busy_seconds(void)
+{
+	return (double)monotonic_ns() / 1e9 * (double)sysconf(_SC_NPROCESSORS_ONLN) -
+		idle_centiseconds() / 100;
+}
+
 void wait_until_idle(void)
 {
 	for (int attempt = 0; attempt < 50; attempt++) {

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The table of make bench-guard, from one line for each run of a case. The stall is the median of
-# the rounds, and the other figures are the worst.
+# the rounds, and the other figures are the worst. The file that `ratios` names gets a line for each
+# setting: its two words, and each round's stall over that of the better peer.
 
 function worst(table, key, value) {
 	if (!(key in table) || value + 0 > table[key]) table[key] = value + 0
@@ -18,16 +19,16 @@ function median(key, i, j, below, count) {
 
 function verdict(met) { return met ? "met" : "MISSED" }
 
-function judge(setting, ours, peer, text) {
+function judge(setting, ours, peer, text, round, line) {
 	ours = setting " ballast"
 	if (setting ~ /fits/) return "no action: " verdict(!actions[ours])
 	if ((setting " earlyoom") in runs && (setting " oomd") in runs) {
-		peer = median(setting " earlyoom")
-		if (median(setting " oomd") < peer) peer = median(setting " oomd")
-		text = sprintf("stall %.2f of the better peer's: %s; ", median(ours) / (peer ? peer : 1),
-			verdict(2 * median(ours) <= peer))
+		peer = setting (median(setting " oomd") < median(setting " earlyoom") ? " oomd" : " earlyoom")
+		for (round = 1; round <= runs[ours]; round++)
+			line = line " " stalls[ours, round] / (stalls[peer, round] ? stalls[peer, round] : 1)
+		print setting line >ratios
 	}
-	text = text "no bystander: " verdict(!killed[ours])
+	text = "no bystander: " verdict(!killed[ours])
 	return setting ~ /^swap/ ? text "; no work lost: " verdict(!lost[ours] && !unfinished[ours]) : text
 }
 
