@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <math.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "base/address.h"
@@ -298,6 +299,20 @@ static int count_jobs(struct client client, int uid)
 	return count;
 }
 
+static struct client ask_as_person(struct readers *readers, uid_t uid, const char *request)
+{
+	struct client client = CLIENT_UNCONNECTED;
+	int ends[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+	readers_serve(readers,
+		      json_pack("{s:o, s:i, s:I, s:b}", "request", json_loads(request, 0, NULL),
+				"uid", uid, "person", (json_int_t)1 << 40, "sees_all", true),
+		      ends[1], NULL);
+	client.fd = ends[0];
+	return client;
+}
+
 static void clients_that_do_not_read_hold_up_nobody(void **state)
 {
 	static const char all[] = "{\"op\":\"history\"}";
@@ -314,6 +329,15 @@ static void clients_that_do_not_read_hold_up_nobody(void **state)
 	assert_int_equal(count_jobs(ask(readers, 0, all), 0), 751);
 	for (size_t i = 0; i < ARRAY_SIZE(idle); i++)
 		assert_int_equal(count_jobs(idle[i], 1), 750);
+
+	/* Subordinate uids share their owner's limit. */
+	signal(SIGPIPE, SIG_IGN); /* as the helper does */
+	for (size_t i = 0; i < ARRAY_SIZE(idle); i++)
+		idle[i] = ask_as_person(readers, 100000 + i, all);
+	assert_int_equal(count_jobs(ask_as_person(readers, 165535, all), 1), -EBUSY);
+	assert_int_equal(count_jobs(ask(readers, 0, all), 0), 751);
+	for (size_t i = 0; i < ARRAY_SIZE(idle); i++)
+		client_close(&idle[i]);
 
 	/* Nothing in a request widens what its sender sees. */
 	assert_int_equal(

@@ -99,6 +99,7 @@ static void on_tick(struct agent *agent, void *unused)
 	notice_clock_step(agent);
 	reload_tick(agent);
 	idle_jobs_review(agent);
+	workers_tick(agent);
 	sample_tick(agent);
 	reconciler_tick(agent);
 	delays_tick(agent);

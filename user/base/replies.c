@@ -14,7 +14,8 @@
 struct reply {
 	LIST_ENTRY(reply) link;
 	struct replies *replies;
-	uint64_t uid;
+	uint64_t person;
+	bool is_only; /* of that person's, when it came */
 	json_t *message;
 	int fd;
 };
@@ -67,8 +68,9 @@ static void *run_thread(void *argument)
 {
 	struct reply *reply = argument;
 
-	/* On Linux this is the thread's own: a large export gives way to jobs. */
-	setpriority(PRIO_PROCESS, 0, 10);
+	/* On Linux this is the thread's own: a large export gives way to jobs, and all of one
+	 * person's further requests to anyone else's first. */
+	setpriority(PRIO_PROCESS, 0, reply->is_only ? 10 : 19);
 	reply->replies->answer(reply->message, reply->fd, reply->replies->owner);
 	reply_free(reply);
 	return NULL;
@@ -83,11 +85,12 @@ static bool enlist(struct replies *replies, struct reply *reply)
 	pthread_mutex_lock(&replies->mutex);
 	LIST_FOREACH(other, &replies->list, link) {
 		all++;
-		own += other->uid == reply->uid;
+		own += other->person == reply->person;
 	}
 	LIST_INSERT_HEAD(&replies->list, reply, link);
 	pthread_mutex_unlock(&replies->mutex);
-	return reply->uid == 0 || (own < REPLIES_PER_USER && all < REPLIES_LIMIT);
+	reply->is_only = own == 0;
+	return reply->person == 0 || (own < REPLIES_PER_USER && all < REPLIES_LIMIT);
 }
 
 void replies_start(struct replies *replies, json_t *message, int fd)
@@ -96,10 +99,9 @@ void replies_start(struct replies *replies, json_t *message, int fd)
 	struct error error;
 	pthread_t thread;
 
-	*reply = (struct reply){ .replies = replies,
-				 .uid = json_get_int(message, "uid"),
-				 .message = message,
-				 .fd = fd };
+	*reply = (struct reply){
+		.replies = replies, .person = message_person(message), .message = message, .fd = fd
+	};
 	if (enlist(replies, reply) && fcntl(fd, F_SETFL, 0) == 0 &&
 	    pthread_create(&thread, NULL, run_thread, reply) == 0) {
 		pthread_detach(thread);

@@ -16,6 +16,12 @@ struct replies *replies_new(const char *topic, void (*answer)(json_t *message, i
 /* Cuts off the clients that are still being answered. */
 void replies_free(struct replies *replies);
 
+/* Whose limits the agent's message counts against. */
+static inline uint64_t message_person(const json_t *message)
+{
+	return json_get_int(message, "person") ?: json_get_int(message, "uid");
+}
+
 /* Takes over both the agent's message, which has the client's `uid`, and the connection. */
 void replies_start(struct replies *replies, json_t *message, int fd);
 

@@ -15,6 +15,7 @@
 
 #define BATCH_BYTES (256 * KIB)
 #define STATES_LIMIT 16
+#define PATTERN_LIMIT_BYTES 1024 /* it is matched against every job */
 
 /* The conditions that follow WHERE. Users' text is only ever among the values. */
 struct filter {
@@ -70,6 +71,9 @@ static int check_types(const json_t *request, struct error *error)
 			return error_set(error, -EINVAL, "%s must be %s", fields[i].key,
 					 fields[i].type);
 	}
+	if (json_string_length(json_object_get(request, "name")) > PATTERN_LIMIT_BYTES)
+		return error_set(error, -EINVAL, "name is longer than the limit of %d bytes",
+				 PATTERN_LIMIT_BYTES);
 	if (json_array_size(json_object_get(request, "states")) > STATES_LIMIT)
 		return error_set(error, -EINVAL, "states may list %d at most", STATES_LIMIT);
 	return 0;

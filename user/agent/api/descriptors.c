@@ -1,28 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "agent/api/descriptors.h"
 
+#include <sys/queue.h>
 #include <sys/socket.h>
 
 #include "agent/core/work.h"
+#include "base/client.h"
 #include "base/interrupter.h"
 #include "base/process.h"
 
-/* A thread that closes what one user passed. Until it is done, that user can pass nothing more. */
+/* Closes what one person passed. Until it is done, that person can pass nothing more. */
 struct closer {
-	struct work *work; /* NULL: the slot is free */
-	uid_t uid;
+	LIST_ENTRY(closer) link;
+	struct descriptors *descriptors;
+	uint64_t person;
+	struct work *work;
+	/*
+	 * A socket pair whose queue holds the sockets that wait to be closed, so that any number of
+	 * them costs us two descriptors. Each holds one of the person's own descriptors in flight,
+	 * and the kernel limits those.
+	 */
+	int bin[2];
 };
 
 struct descriptors {
 	struct agent *agent;
-	/* The kernel drops unread descriptors inside our calls; a signal ends the wait. */
-	timer_t interrupter;
-	struct closer closers[CLOSING_THREADS];
-};
-
-/* The kernel fits two into the room that is asked for one. */
-struct unwanted {
-	int fds[2];
+	timer_t interrupter; /* ends a lingering close that no thread could take */
+	LIST_HEAD(, closer) closers;
+	size_t closer_count;
 };
 
 int descriptors_open(struct agent *agent, struct descriptors **ret)
@@ -37,95 +42,181 @@ int descriptors_open(struct agent *agent, struct descriptors **ret)
 	return 0;
 }
 
+static int close_on_thread(void *data, struct error *error)
+{
+	int *fd = data;
+
+	setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){}, sizeof(struct linger));
+	close_and_reset(fd);
+	return 0;
+}
+
+static void closer_free(struct closer *closer)
+{
+	work_abandon(&closer->work);
+	LIST_REMOVE(closer, link);
+	closer->descriptors->closer_count--;
+	free(closer);
+}
+
+/* A bin is left to the exit, where nothing lingers. */
 void descriptors_close(struct descriptors *descriptors)
 {
-	for (size_t i = 0; i < CLOSING_THREADS; i++)
-		work_abandon(&descriptors->closers[i].work);
+	for (struct closer *closer = LIST_FIRST(&descriptors->closers), *next; closer;
+	     closer = next) {
+		next = LIST_NEXT(closer, link);
+		closer_free(closer);
+	}
 	timer_delete(descriptors->interrupter);
 	free(descriptors);
 }
 
-static int close_unwanted(void *data, struct error *error)
-{
-	struct unwanted *unwanted = data;
+static void start_closing(struct closer *closer, int fd);
 
-	for (size_t i = 0; i < ARRAY_SIZE(unwanted->fds); i++) {
-		setsockopt(unwanted->fds[i], SOL_SOCKET, SO_LINGER, &(struct linger){},
-			   sizeof(struct linger));
-		close_and_reset(&unwanted->fds[i]);
-	}
-	return 0;
+static void on_closed(struct agent *agent, void *owner, void *data, int r,
+		      const struct error *error)
+{
+	struct closer *closer = owner;
+
+	close_and_reset(&closer->bin[1]);
+	if (closer->bin[0] >= 0)
+		start_closing(closer, take_fd(&closer->bin[0]));
+	else
+		closer_free(closer);
 }
 
-static struct closer *free_closer(struct descriptors *descriptors, uid_t uid)
+static void start_closing(struct closer *closer, int fd)
 {
-	struct closer *found = NULL;
+	static const struct work_steps steps = { LANE_CLOSE, close_on_thread, on_closed, free };
 
-	/* The first is kept for root. */
-	for (size_t i = uid == 0 ? 0 : 1; i < CLOSING_THREADS; i++) {
-		struct closer *closer = &descriptors->closers[i];
-
-		if (closer->work && closer->uid == uid)
-			return NULL;
-		found = closer->work ? found : closer;
-	}
-	return found;
+	work_start(closer->descriptors->agent, &closer->work, &steps, closer,
+		   memcpy(xmalloc(sizeof(fd)), &fd, sizeof(fd)));
 }
 
-static void sort_out(struct descriptors *descriptors, struct closer *closer,
-		     const struct cmsghdr *header, int *pidfd)
+static struct closer *find_closer(const struct descriptors *descriptors, uint64_t person)
 {
-	static const struct work_steps steps = { LANE_CLOSE, close_unwanted, NULL, free };
-	struct unwanted passed = { { -1, -1 } };
+	struct closer *closer;
 
-	memcpy(passed.fds, CMSG_DATA(header),
-	       MIN(header->cmsg_len - CMSG_LEN(0), sizeof(passed.fds)));
-	if (process_signal(passed.fds[0], 0) != -EBADF) {
-		close_and_reset(pidfd);
-		*pidfd = take_fd(&passed.fds[0]);
-	}
-	if (passed.fds[0] >= 0 || passed.fds[1] >= 0)
-		work_start(descriptors->agent, &closer->work, &steps, NULL,
-			   memcpy(xcalloc(1, sizeof(passed)), &passed, sizeof(passed)));
+	LIST_FOREACH(closer, &descriptors->closers, link)
+		if (closer->person == person)
+			break;
+	return closer;
 }
 
-ssize_t descriptors_receive(struct descriptors *descriptors, int fd, uid_t sender, void *data,
+static struct closer *closer_new(struct descriptors *descriptors, uint64_t person)
+{
+	struct closer *closer = xcalloc(1, sizeof(*closer));
+
+	*closer =
+		(struct closer){ .descriptors = descriptors, .person = person, .bin = { -1, -1 } };
+	LIST_INSERT_HEAD(&descriptors->closers, closer, link);
+	descriptors->closer_count++;
+	return closer;
+}
+
+static bool put_in(const int bin[2], int fd)
+{
+	return bin[1] >= 0 && send_with_fd(bin[1], " ", 1, fd, 0) == 1;
+}
+
+/* A full bin goes inside the next one. */
+static bool add_to_bin(struct closer *closer, int fd)
+{
+	int next[2];
+
+	if (put_in(closer->bin, fd))
+		return true;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, next) < 0)
+		return false;
+	if (closer->bin[0] >= 0 && !put_in(next, closer->bin[0])) {
+		close(next[0]);
+		close(next[1]);
+		return false;
+	}
+	close_and_reset(&closer->bin[0]);
+	close_and_reset(&closer->bin[1]);
+	memcpy(closer->bin, next, sizeof(next));
+	return put_in(closer->bin, fd);
+}
+
+/* What we take we must close, which needs a thread. The last one is kept for root. */
+static bool may_take_descriptor(const struct descriptors *descriptors, uint64_t person)
+{
+	return !find_closer(descriptors, person) &&
+		(person == 0 || descriptors->closer_count < CLOSING_THREADS - 1);
+}
+
+/* It peeks first, since a plain read would drop the descriptors for which it has no room. */
+ssize_t descriptors_receive(struct descriptors *descriptors, int fd, uint64_t person, void *data,
 			    size_t size, int *pidfd)
 {
 	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t))));
-	struct closer *closer = free_closer(descriptors, sender);
+	bool may_take = may_take_descriptor(descriptors, person);
 	struct msghdr message = { .msg_iov = &(struct iovec){ data, size },
 				  .msg_iovlen = 1,
 				  .msg_control = control,
-				  .msg_controllen = closer ? sizeof(control) : 0 };
-	const struct cmsghdr *header;
+				  .msg_controllen = may_take ? CMSG_LEN(sizeof(int)) : 0 };
+	ssize_t n = recvmsg(fd, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	const struct cmsghdr *header = n > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+
+	if (n <= 0)
+		return n < 0 ? -errno : 0;
+	if (header && header->cmsg_type == SCM_RIGHTS) {
+		int passed;
+
+		memcpy(&passed, CMSG_DATA(header), sizeof(passed));
+		if (process_signal(passed, 0) == -EBADF) {
+			start_closing(closer_new(descriptors, person), passed);
+			return -EBADF;
+		}
+		close_and_reset(pidfd);
+		*pidfd = passed;
+	}
+	if (message.msg_flags & MSG_CTRUNC)
+		return may_take ? -EBADF : -EBUSY;
+	n = recv(fd, data, n, MSG_DONTWAIT);
+	return n < 0 ? -errno : n;
+}
+
+int descriptors_stop_input(struct descriptors *descriptors, int fd, uint64_t person)
+{
+	AUTO_CLOSE int pidfd = -1;
+	char dropped[16 * KIB];
 	ssize_t n;
 
-	interrupt_waits(descriptors->interrupter, true);
-	n = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
-	interrupt_waits(descriptors->interrupter, false);
-	header = n > 0 ? CMSG_FIRSTHDR(&message) : NULL;
-	if (closer && header && header->cmsg_type == SCM_RIGHTS) {
-		closer->uid = sender;
-		sort_out(descriptors, closer, header, pidfd);
-	}
-	return n;
-}
-
-void descriptors_stop_input(const struct descriptors *descriptors, int fd)
-{
-	char dropped[4 * KIB];
-
 	shutdown(fd, SHUT_RD);
-	interrupt_waits(descriptors->interrupter, true);
-	while (recv(fd, dropped, sizeof(dropped), MSG_DONTWAIT) > 0)
-		continue;
-	interrupt_waits(descriptors->interrupter, false);
+	do
+		n = descriptors_receive(descriptors, fd, person, dropped, sizeof(dropped), &pidfd);
+	while (n > 0 || n == -ECONNRESET); /* that error comes once, and hides what is unread */
+	return (int)n;
 }
 
-void descriptors_close_socket(const struct descriptors *descriptors, int *fd)
+static void close_with_interrupts(const struct descriptors *descriptors, int *fd)
 {
 	interrupt_waits(descriptors->interrupter, true);
 	close_and_reset(fd);
 	interrupt_waits(descriptors->interrupter, false);
+}
+
+void descriptors_close_socket(struct descriptors *descriptors, int *fd, uint64_t person)
+{
+	struct closer *closer;
+
+	if (*fd < 0 || descriptors_stop_input(descriptors, *fd, person) == 0) {
+		close_and_reset(fd);
+		return;
+	}
+	shutdown(*fd, SHUT_WR);
+	closer = find_closer(descriptors, person);
+	if (!closer)
+		start_closing(closer_new(descriptors, person), take_fd(fd));
+	else if (add_to_bin(closer, *fd))
+		close_and_reset(fd);
+	else
+		close_with_interrupts(descriptors, fd);
+}
+
+void descriptors_close_listener(const struct descriptors *descriptors, int *fd)
+{
+	close_with_interrupts(descriptors, fd);
 }

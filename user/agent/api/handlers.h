@@ -70,8 +70,12 @@ int call_own_job(struct call *call, enum control control, struct job **ret);
 /* The client's words go in a field of their own, where they cannot widen what it may see. */
 static inline json_t *call_message_for_helper(const struct call *call, const json_t *request)
 {
-	return json_pack("{s:O, s:I, s:b}", "request", request, "uid", (json_int_t)call->uid,
-			 "sees_all", call->sees_all);
+	json_t *message = json_pack("{s:O, s:I, s:b}", "request", request, "uid",
+				    (json_int_t)call->uid, "sees_all", call->sees_all);
+
+	if (call->connection->holdings->person != call->uid)
+		json_put_u64(message, "person", call->connection->holdings->person);
+	return message;
 }
 
 /* slurm_reference.c. The newest run of that job which the caller may see, or NULL. */

@@ -9,6 +9,20 @@
 #include "measure/slurm_path.h"
 #include "protocol.h"
 
+/* Subordinate uids submit nothing, so all that they have is steps of ballast run. */
+static uint64_t steps_of_person(struct agent *agent, uid_t uid)
+{
+	uint64_t person = person_of(agent->user_names, uid), count = 0;
+
+	if (person == uid)
+		return jobs_counted(agent->jobs, uid, false);
+	for_each_job(job, agent)
+		if (job->source->is_launched && person_of(agent->user_names, job->uid) == person)
+			for_each_step(step, job)
+				count += !group_is_over(&step->group);
+	return count;
+}
+
 int check_counts(struct call *call, uint64_t uid, bool new_job)
 {
 	uint64_t jobs = jobs_counted(call->agent->jobs, NO_VALUE, false);
@@ -17,7 +31,7 @@ int check_counts(struct call *call, uint64_t uid, bool new_job)
 		return error_set(&call->error, -EUSERS,
 				 "the node has %" PRIu64 " jobs, which is its limit (MaxJobs)",
 				 jobs);
-	if (uid != 0 && jobs_counted(call->agent->jobs, uid, false) >= STEPS_PER_USER)
+	if (uid != 0 && steps_of_person(call->agent, uid) >= STEPS_PER_USER)
 		return error_set(
 			&call->error, -EUSERS,
 			"you have %d jobs and steps, which is the limit; an array's waiting "

@@ -9,6 +9,9 @@
 #include "history/event_log.h"
 #include "version.h"
 
+/* Each costs the event loop a write for every event. */
+#define FOLLOWERS_PER_PERSON 64
+
 static void put_cpus(json_t *status, struct agent *agent)
 {
 	AUTO_FREE uint64_t *khz = cpu_frequencies(snapshot(agent));
@@ -178,10 +181,21 @@ void publish_event(struct agent *agent, uint64_t uid, const char *line)
 			send_event(connection, uid, line);
 }
 
+static bool is_following(const struct connection *connection)
+{
+	return connection->follows_events;
+}
+
 int handle_events(struct call *call)
 {
 	const struct kept_event *event;
 
+	if (json_get_bool(call->request, "follow") && !call->connection->follows_events &&
+	    connections_counted(call->connection, is_following) >= FOLLOWERS_PER_PERSON)
+		return error_set(&call->error, -EBUSY,
+				 "you follow the events on %d connections, which is the limit; "
+				 "close some",
+				 FOLLOWERS_PER_PERSON);
 	for (size_t i = 0; (event = event_log_at(call->agent->events, i)); i++)
 		send_event(call->connection, event->uid, event->line);
 	call->connection->follows_events = json_get_bool(call->request, "follow");

@@ -14,27 +14,50 @@
 #include "base/units.h"
 #include "protocol.h"
 
-#define CONNECTIONS_PER_USER 1024
-#define UNREAD_BYTES_PER_USER (64 * MIB)
-/* One person can be many users, through a range of subuids. */
+#define CONNECTIONS_PER_PERSON 1024
+#define BUFFERED_BYTES_PER_PERSON (64 * MIB)
 #define SPARE_CONNECTIONS_LIMIT 4096
-#define UNREAD_BYTES_LIMIT (128 * MIB)
+#define BUFFERED_BYTES_LIMIT (128 * MIB)
+#define CONNECTIONS_WITHOUT_TURNS 8
 #define SILENCE_LIMIT_NS (30 * NS_PER_SEC)
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 #define READ_CHUNK_BYTES (4 * KIB)
 
-struct account {
-	LIST_ENTRY(account) link;
-	uid_t uid;
-	size_t connections, unread_bytes;
-};
+static size_t buffered_bytes(const struct connection *connection)
+{
+	return bytes_size(&connection->input) + bytes_size(&connection->output) +
+		bytes_size(&connection->payload);
+}
+
+static void append(struct connection *connection, struct bytes *buffer, const char *data,
+		   size_t size)
+{
+	bytes_append(buffer, data, size);
+	connection->holdings->buffered_bytes += size;
+	connection->server->buffered_bytes += size;
+}
+
+static void discount(struct connection *connection, size_t size)
+{
+	connection->holdings->buffered_bytes -= size;
+	connection->server->buffered_bytes -= size;
+}
 
 /* An idle connection holds no memory. */
-static void consume(struct bytes *buffer, size_t size)
+static void consume(struct connection *connection, struct bytes *buffer, size_t size)
 {
+	discount(connection, size);
 	bytes_consume(buffer, size);
 	if (bytes_size(buffer) == 0)
 		bytes_clear(buffer);
+}
+
+static void drop_buffers(struct connection *connection)
+{
+	discount(connection, buffered_bytes(connection));
+	bytes_clear(&connection->input);
+	bytes_clear(&connection->output);
+	bytes_clear(&connection->payload);
 }
 
 static void end_stream(struct stream *stream)
@@ -48,9 +71,16 @@ static bool is_grantor(const struct connection *connection)
 	return connection->agent->cluster && connection->agent->cluster->grantor == connection;
 }
 
+static void leave_queue(struct connection *connection)
+{
+	if (connection->queued)
+		TAILQ_REMOVE(&connection->holdings->queue, connection, queue_link);
+	connection->queued = false;
+}
+
 static void connection_close(struct connection *connection)
 {
-	struct account *account = connection->account;
+	struct holdings *holdings = connection->holdings;
 
 	if (is_grantor(connection)) {
 		connection->agent->cluster->grantor = NULL;
@@ -58,23 +88,23 @@ static void connection_close(struct connection *connection)
 	}
 	if (connection->step)
 		connection->step->connection = NULL;
-	account->unread_bytes -= bytes_size(&connection->output) + bytes_size(&connection->payload);
-	if (--account->connections == 0) {
-		LIST_REMOVE(account, link);
-		free(account);
-	}
+	drop_buffers(connection);
+	leave_queue(connection);
 	LIST_REMOVE(connection, link);
 	connection->server->connection_count--;
 	end_stream(&connection->stream);
 	history_probe_free(&connection->probe);
 	sd_event_source_disable_unref(connection->source);
 	timer_free(connection->timer);
-	descriptors_close_socket(connection->server->descriptors, &connection->fd);
+	descriptors_close_socket(connection->server->descriptors, &connection->fd,
+				 holdings->person);
 	close_and_reset(&connection->passed_fd);
-	free(connection->input.data);
-	free(connection->output.data);
-	free(connection->payload.data);
 	free(connection);
+	if (--holdings->connections == 0) {
+		LIST_REMOVE(holdings, link);
+		timer_free(holdings->turn_timer);
+		free(holdings);
+	}
 }
 
 /*
@@ -108,18 +138,41 @@ static size_t send_some(struct connection *connection, const char *data, size_t 
 	return MAX(n, 0);
 }
 
-static bool has_room(const struct connection *connection, size_t size)
+/* The connection that holds most, of the person who does. NULL if that is the asker. */
+static struct connection *find_greediest(const struct connection *asker, size_t size)
 {
-	const struct account *account;
-	size_t all = size;
+	size_t own = asker->uid == 0 ? 0 : asker->holdings->buffered_bytes + size;
+	struct connection *found = NULL;
 
-	if (connection->account->unread_bytes + size > UNREAD_BYTES_PER_USER)
+	for_each_connection(connection, asker->agent) {
+		size_t theirs = connection->holdings->buffered_bytes;
+
+		if (connection->uid == 0 || theirs <= own || connection == asker->server->serving)
+			continue;
+		if (!found || theirs > found->holdings->buffered_bytes ||
+		    (connection->holdings == found->holdings &&
+		     buffered_bytes(connection) > buffered_bytes(found)))
+			found = connection;
+	}
+	return found && buffered_bytes(found) ? found : NULL;
+}
+
+/* When everyone together holds too much, whoever holds most gives way. */
+static bool make_room(const struct connection *connection, size_t size)
+{
+	size_t own = connection->holdings->buffered_bytes + size;
+
+	if (own > BUFFERED_BYTES_PER_PERSON)
 		return false;
-	if (connection->uid == 0 || connection->account->unread_bytes + size < READ_CHUNK_BYTES)
-		return true;
-	LIST_FOREACH(account, &connection->server->accounts, link)
-		all += account->unread_bytes;
-	return all <= UNREAD_BYTES_LIMIT;
+	while (connection->server->buffered_bytes + size > BUFFERED_BYTES_LIMIT) {
+		struct connection *greediest = find_greediest(connection, size);
+
+		if (!greediest)
+			return connection->uid == 0 || own < READ_CHUNK_BYTES;
+		drop_buffers(greediest);
+		connection_break(greediest);
+	}
+	return true;
 }
 
 void connection_write(struct connection *connection, const char *data, size_t size)
@@ -130,12 +183,11 @@ void connection_write(struct connection *connection, const char *data, size_t si
 		sent = send_some(connection, data, size);
 	if (connection->broken || sent == size)
 		return;
-	if (!has_room(connection, size - sent)) {
+	if (!make_room(connection, size - sent)) {
 		connection_break(connection);
 		return;
 	}
-	bytes_append(&connection->output, data + sent, size - sent);
-	connection->account->unread_bytes += size - sent;
+	append(connection, &connection->output, data + sent, size - sent);
 	choose_wakeup(connection);
 }
 
@@ -175,16 +227,31 @@ void connection_unbind(struct connection *connection)
 
 int connection_detach(struct connection *connection)
 {
-	int fd;
+	int fd, r;
 
 	if (connection->step)
 		return -EISCONN;
+	r = descriptors_stop_input(connection->server->descriptors, connection->fd,
+				   connection->holdings->person);
+	if (r < 0)
+		return r;
 	fd = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return -errno;
-	descriptors_stop_input(connection->server->descriptors, fd);
 	connection_break(connection);
 	return fd;
+}
+
+unsigned connections_counted(const struct connection *asker,
+			     bool (*test)(const struct connection *other))
+{
+	unsigned count = 0;
+
+	if (asker->uid == 0)
+		return 0;
+	for_each_connection(connection, asker->agent)
+		count += connection->holdings == asker->holdings && test(connection);
+	return count;
 }
 
 bool connection_may_see(const struct connection *connection, uid_t owner)
@@ -210,7 +277,7 @@ int connection_add_payload(struct connection *connection, const char *part, stru
 	size_t size = strlen(part);
 	bool too_big = bytes_size(&connection->payload) + size > PAYLOAD_LIMIT_BYTES;
 
-	if (too_big || !has_room(connection, size)) {
+	if (too_big || !make_room(connection, size)) {
 		free(connection_take_payload(connection));
 		if (too_big)
 			return error_set(error, -EINVAL,
@@ -219,8 +286,7 @@ int connection_add_payload(struct connection *connection, const char *part, stru
 		return error_set(error, -EBUSY,
 				 "too many large submissions are under way; try again");
 	}
-	bytes_append(&connection->payload, part, size);
-	connection->account->unread_bytes += size;
+	append(connection, &connection->payload, part, size);
 	return 0;
 }
 
@@ -228,7 +294,7 @@ char *connection_take_payload(struct connection *connection)
 {
 	struct bytes payload = connection->payload;
 
-	connection->account->unread_bytes -= bytes_size(&payload);
+	discount(connection, bytes_size(&payload));
 	connection->payload = (struct bytes){};
 	bytes_append(&payload, "", 1);
 	return payload.data;
@@ -237,26 +303,35 @@ char *connection_take_payload(struct connection *connection)
 static void flush_output(struct connection *connection)
 {
 	struct bytes *output = &connection->output;
-	size_t sent = send_some(connection, bytes_front(output), bytes_size(output));
 
-	connection->account->unread_bytes -= sent;
-	consume(output, sent);
+	consume(connection, output, send_some(connection, bytes_front(output), bytes_size(output)));
 }
 
 static void receive(struct connection *connection)
 {
 	char chunk[READ_CHUNK_BYTES];
-	ssize_t n =
-		descriptors_receive(connection->server->descriptors, connection->fd,
-				    connection->uid, chunk, sizeof(chunk), &connection->passed_fd);
+	ssize_t n = descriptors_receive(connection->server->descriptors, connection->fd,
+					connection->holdings->person, chunk, sizeof(chunk),
+					&connection->passed_fd);
 
-	if (n < 0 && errno == EAGAIN)
+	if (n == -EAGAIN)
 		return;
-	if (n <= 0) {
+	if (n == -EBADF)
+		connection_refuse(
+			connection, -EINVAL,
+			"run needs a pidfd of the caller's child, and no other descriptor may be "
+			"passed");
+	else if (n == -EBUSY)
+		connection_refuse(
+			connection, -EBUSY,
+			"the agent takes no descriptor from you until one that was passed "
+			"earlier has closed");
+	/* A short request is taken whatever else the person holds. */
+	if (n > 0 &&
+	    (bytes_size(&connection->input) + n < READ_CHUNK_BYTES || make_room(connection, n)))
+		append(connection, &connection->input, chunk, n);
+	else
 		connection_break(connection);
-		return;
-	}
-	bytes_append(&connection->input, chunk, n);
 }
 
 static void serve_one_request(struct connection *connection)
@@ -282,7 +357,7 @@ static void serve_one_request(struct connection *connection)
 		} else {
 			connection->asked_ns = 0;
 			history_probe_free(&connection->probe);
-			consume(input, length + 1);
+			consume(connection, input, length + 1);
 		}
 	}
 }
@@ -294,10 +369,11 @@ static void continue_stream(struct connection *connection)
 		end_stream(&connection->stream);
 }
 
-static int on_connection_ready(sd_event_source *source, int fd, uint32_t events, void *context)
+static void advance(struct connection *connection)
 {
-	struct connection *connection = context;
+	struct server *server = connection->server;
 
+	server->serving = connection;
 	if (bytes_size(&connection->output)) {
 		flush_output(connection);
 	} else if (connection->stream.state) {
@@ -312,10 +388,46 @@ static int on_connection_ready(sd_event_source *source, int fd, uint32_t events,
 		if (!connection->broken)
 			serve_one_request(connection);
 	}
+	server->serving = NULL;
 	if (connection->broken)
 		connection_close(connection);
 	else
 		choose_wakeup(connection);
+}
+
+static void on_turn(struct agent *agent, void *context)
+{
+	struct holdings *holdings = context;
+	struct connection *first = TAILQ_FIRST(&holdings->queue);
+
+	if (!first)
+		return;
+	leave_queue(first);
+	if (timer_due_ns(first->timer) == NO_VALUE)
+		start_silence_timer(first);
+	timer_set(holdings->turn_timer, 0);
+	advance(first);
+}
+
+/*
+ * The loop takes each ready connection in turn, so a person with a thousand would have a thousand
+ * turns for anyone else's one, and for each tick. Theirs share the turn of one timer instead.
+ */
+static int on_connection_ready(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct connection *connection = context;
+	struct holdings *holdings = connection->holdings;
+
+	if (connection->queued)
+		return 0;
+	if (connection->uid == 0 || holdings->connections <= CONNECTIONS_WITHOUT_TURNS) {
+		advance(connection);
+		return 0;
+	}
+	connection->queued = true;
+	TAILQ_INSERT_TAIL(&holdings->queue, connection, queue_link);
+	if (timer_due_ns(holdings->turn_timer) == NO_VALUE)
+		timer_set(holdings->turn_timer, 0);
 	return 0;
 }
 
@@ -367,24 +479,31 @@ static void on_connection_timer(struct agent *agent, void *context)
 	else if (!connection->broken && connection->awaited.id && !connection->awaited.patient)
 		connection_answer_awaited(connection);
 	else if (connection->broken ||
-		 !(connection->step || connection->follows_events || connection->awaited.id))
+		 !(connection->step || connection->follows_events || connection->awaited.id ||
+		   connection->queued))
 		connection_close(connection);
 }
 
-static struct account *account_of(struct server *server, uid_t uid)
+static struct holdings *holdings_of(struct agent *agent, uid_t uid)
 {
-	struct account *account;
+	uint64_t person = person_of(agent->user_names, uid);
+	struct holdings *holdings;
 
-	LIST_FOREACH(account, &server->accounts, link)
-		if (account->uid == uid)
-			return account;
-	account = xcalloc(1, sizeof(*account));
-	account->uid = uid;
-	LIST_INSERT_HEAD(&server->accounts, account, link);
-	return account;
+	LIST_FOREACH(holdings, &agent->server->holdings, link)
+		if (holdings->person == person)
+			return holdings;
+	holdings = xcalloc(1, sizeof(*holdings));
+	holdings->person = person;
+	holdings->turn_timer = timer_new(agent, on_turn, holdings);
+	TAILQ_INIT(&holdings->queue);
+	LIST_INSERT_HEAD(&agent->server->holdings, holdings, link);
+	return holdings;
 }
 
-/* Past the limit the oldest gives way, so a newcomer is always served. Jobs' clients never do. */
+/*
+ * Past the limit, the oldest connection of whoever has most gives way, so a newcomer is always
+ * served. Jobs' clients never do.
+ */
 static void drop_oldest(struct agent *agent)
 {
 	struct connection *oldest = NULL;
@@ -396,7 +515,8 @@ static void drop_oldest(struct agent *agent)
 		if (connection->uid == 0 || connection->step || connection->broken ||
 		    is_grantor(connection))
 			continue;
-		oldest = connection;
+		if (!oldest || connection->holdings->connections >= oldest->holdings->connections)
+			oldest = connection;
 		spare++;
 	}
 	if (oldest && spare > SPARE_CONNECTIONS_LIMIT) {
@@ -413,21 +533,23 @@ static void add_connection(struct agent *agent, int fd, const struct ucred *peer
 	*connection = (struct connection){
 		.agent = agent,
 		.server = agent->server,
-		.account = account_of(agent->server, peer->uid),
+		.holdings = holdings_of(agent, peer->uid),
 		.pid = peer->pid,
 		.uid = peer->uid,
 		.fd = fd,
 		.passed_fd = -1,
 		.timer = timer_new(agent, on_connection_timer, connection),
 	};
-	connection->account->connections++;
+	/* Or a read would drop an urgent byte, and its descriptors, that a peek has passed over. */
+	setsockopt(fd, SOL_SOCKET, SO_OOBINLINE, &(int){ 1 }, sizeof(int));
+	connection->holdings->connections++;
 	agent->server->connection_count++;
 	LIST_INSERT_HEAD(&agent->server->connections, connection, link);
 	start_silence_timer(connection);
 	if (sd_event_add_io(agent->loop, &connection->source, fd, EPOLLIN, on_connection_ready,
 			    connection) < 0) {
 		connection_close(connection);
-	} else if (peer->uid != 0 && connection->account->connections > CONNECTIONS_PER_USER) {
+	} else if (peer->uid != 0 && connection->holdings->connections > CONNECTIONS_PER_PERSON) {
 		connection_refuse(
 			connection, -EPERM,
 			"you have 1024 connections to the agent, which is the limit; close some");
@@ -491,7 +613,7 @@ void server_close(struct server *server)
 	host.files->unlink(server->path);
 	sd_event_source_disable_unref(server->source);
 	timer_free(server->resume_timer);
-	descriptors_close_socket(server->descriptors, &server->fd);
+	descriptors_close_listener(server->descriptors, &server->fd);
 	for (struct connection *connection = LIST_FIRST(&server->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);

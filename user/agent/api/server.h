@@ -22,11 +22,22 @@ struct awaited {
 	bool patient; /* or else it is sent when the client's patience would run out */
 };
 
+/* What one person holds of the agent. Every limit is counted here, and never by uid. */
+struct holdings {
+	LIST_ENTRY(holdings) link;
+	uint64_t person; /* as person_of() gives it */
+	size_t connections, buffered_bytes;
+	struct timer *turn_timer; /* set while their next request must wait for other people's */
+	TAILQ_HEAD(, connection) queue; /* of those that wait for that */
+};
+
 struct connection {
 	struct agent *agent;
 	struct server *server;
 	LIST_ENTRY(connection) link;
-	struct account *account; /* what its user holds in all */
+	struct holdings *holdings;
+	TAILQ_ENTRY(connection) queue_link;
+	bool queued;
 	pid_t pid;
 	uid_t uid;
 	int fd;
@@ -56,8 +67,9 @@ struct server {
 	struct descriptors *descriptors;
 	uint64_t (*serve)(struct connection *connection, const char *line, size_t length);
 	LIST_HEAD(, connection) connections;
-	size_t connection_count;
-	LIST_HEAD(, account) accounts;
+	struct connection *serving; /* its buffers are in use */
+	size_t connection_count, buffered_bytes;
+	LIST_HEAD(, holdings) holdings;
 };
 
 #define for_each_connection(connection, agent)                                           \
@@ -90,6 +102,10 @@ void connection_unbind(struct connection *connection);
 
 /* Returns the socket, for another process to answer on; this one is done with it. */
 int connection_detach(struct connection *connection);
+
+/* How many of that person's connections pass the test. For root, who has no limits, it is 0. */
+unsigned connections_counted(const struct connection *asker,
+			     bool (*test)(const struct connection *other));
 
 /* Whether PrivateData lets the caller see what belongs to that user. */
 bool connection_may_see(const struct connection *connection, uid_t owner);

@@ -41,6 +41,12 @@ static int identify(struct call *call, struct credentials *ret, char **ret_cgrou
 	     facts.saved_uid != call->uid))
 		return error_set(&call->error, -EPERM, "process %d is not wholly your own",
 				 connection->pid);
+	/* Or one person could store thousands of users' worth. */
+	if (person_of(call->agent->user_names, call->uid) != call->uid)
+		return error_set(&call->error, -EPERM,
+				 "uid %u is a subordinate uid with no known account; submit as "
+				 "yourself, or use ballast run",
+				 call->uid);
 	ret->uid = call->uid;
 	ret->gid = peer.gid;
 	ret->group_count = host.sockets->peer_groups(connection->fd, &ret->groups);

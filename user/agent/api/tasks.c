@@ -72,14 +72,9 @@ static void close_listing(void *state)
 }
 
 /* Each holds buffers here and in the kernel for as long as its client does not read. */
-static unsigned listings_under_way(const struct call *call)
+static bool is_listing(const struct connection *connection)
 {
-	unsigned count = 0;
-
-	for_each_connection(connection, call->agent)
-		count += connection->uid == call->uid && connection->stream.state &&
-			connection->stream.write_more == write_rows;
-	return count;
+	return connection->stream.state && connection->stream.write_more == write_rows;
 }
 
 int handle_tasks(struct call *call)
@@ -96,7 +91,7 @@ int handle_tasks(struct call *call)
 		r = call_slurm_step(call, job, false, &listing.step);
 	if (r < 0)
 		return r;
-	if (call->uid != 0 && listings_under_way(call) >= LISTINGS_PER_USER)
+	if (connections_counted(call->connection, is_listing) >= LISTINGS_PER_USER)
 		return error_set(
 			&call->error, -EBUSY,
 			"you have %d listings of tasks under way, which is the limit; try again",

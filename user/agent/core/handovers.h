@@ -7,7 +7,8 @@
 #include "agent/core/helper.h"
 
 struct handovers {
-	STAILQ_HEAD(, handover) queue;
+	STAILQ_HEAD(handover_list, handover) queue;
+	struct handover_list untaken; /* sent, and not yet reported as taken */
 	uint64_t queued;
 	uint64_t sent, taken; /* since this helper started */
 	uint64_t silent_since_ns; /* while it has requests to take */
@@ -15,7 +16,8 @@ struct handovers {
 
 void handovers_init(struct handovers *handovers);
 
-/* The line is `kind` and the message. Takes over the client's connection. */
+/* The line is `kind` and the message. Takes over the client's connection, and refuses it
+ * if that person has too many waiting. */
 void handovers_add(struct handovers *handovers, const char *kind, const json_t *message, int fd);
 
 /* As many as the helper takes now. */

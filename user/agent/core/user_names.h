@@ -20,3 +20,9 @@ struct user_name {
 struct user_name user_name(const struct user_names *names, uid_t uid);
 
 bool user_name_is_known(const struct user_names *names, uid_t uid);
+
+/*
+ * Whose limits a uid counts against. That is the uid itself, unless it is a subordinate uid without
+ * an account: all of one owner's count as one more person, whose number is above every uid.
+ */
+uint64_t person_of(struct user_names *names, uid_t uid);

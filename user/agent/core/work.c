@@ -150,23 +150,47 @@ void workers_close(struct agent *agent)
 	free(workers);
 }
 
+static void add_thread(struct work_lane *lane)
+{
+	struct workers *workers = lane->workers;
+	bool needs_thread;
+
+	pthread_mutex_lock(&workers->mutex);
+	needs_thread = !STAILQ_EMPTY(&lane->queued) &&
+		lane->threads < thread_limits[lane - workers->lanes];
+	lane->threads += needs_thread;
+	pthread_mutex_unlock(&workers->mutex);
+	if (!needs_thread || host.loop->start_thread(serve_lane, lane) == 0)
+		return;
+	/* When a fork bomb has taken every pid, late is better than never, unless a user says how
+	 * late. */
+	if (lane != &workers->lanes[LANE_CLOSE]) {
+		serve_lane(lane);
+		return;
+	}
+	pthread_mutex_lock(&workers->mutex);
+	lane->threads--;
+	pthread_mutex_unlock(&workers->mutex);
+}
+
+void workers_tick(struct agent *agent)
+{
+	if (agent->workers->lanes[LANE_CLOSE].unreported)
+		add_thread(&agent->workers->lanes[LANE_CLOSE]);
+}
+
 void work_start(struct agent *agent, struct work **slot, const struct work_steps *steps,
 		void *owner, void *data)
 {
 	struct work_lane *lane = &agent->workers->lanes[steps->lane];
 	struct work *work = *slot = xcalloc(1, sizeof(*work));
-	bool needs_thread;
 
 	*work = (struct work){ .slot = slot, .steps = steps, .owner = owner, .data = data };
 	lane->unreported++;
 	pthread_mutex_lock(&agent->workers->mutex);
 	STAILQ_INSERT_TAIL(&lane->queued, work, link);
-	needs_thread = lane->threads < thread_limits[steps->lane];
-	lane->threads += needs_thread;
 	pthread_mutex_unlock(&agent->workers->mutex);
-	/* When a fork bomb has taken every pid, late is better than never. */
-	if (needs_thread && host.loop->start_thread(serve_lane, lane) < 0)
-		serve_lane(lane);
+	add_thread(lane);
 }
 
 void work_abandon(struct work **slot)

@@ -20,7 +20,7 @@ enum lane {
 };
 
 #define FREQUENCY_THREADS 16
-#define CLOSING_THREADS 256 /* only as many start as there are users who stall one */
+#define CLOSING_THREADS 256 /* only as many start as there are people who stall one */
 
 struct work_steps {
 	enum lane lane;
@@ -35,6 +35,9 @@ void workers_close(struct agent *agent);
 
 /* Waits that long at most for the work of those lanes (1 << lane), and calls its `done`. */
 void workers_wait(struct agent *agent, unsigned lanes, uint64_t timeout_ns);
+
+/* Tries again to start a thread for LANE_CLOSE, whose work never runs without one. */
+void workers_tick(struct agent *agent);
 
 /* *slot holds the work until just before `done` is called, which is never from inside this call. */
 void work_start(struct agent *agent, struct work **slot, const struct work_steps *steps,

@@ -2,7 +2,7 @@
 #include "agent/jobs/kept.h"
 
 #define KEPT_PER_USER 4096
-#define KEPT_LIMIT 16384 /* one person can be many users */
+#define KEPT_LIMIT 16384
 
 struct entry {
 	uint64_t id, end_seconds;

@@ -10,6 +10,7 @@
 
 /* Payloads wait in locked memory until they are written. */
 #define UNWRITTEN_BYTES_LIMIT (64 * MIB)
+#define UNWRITTEN_BYTES_PER_USER (32 * MIB)
 
 struct spool {
 	char *directory;
@@ -173,25 +174,28 @@ bool spool_end_is_unsaved(const struct agent *agent, uint64_t id)
 	return false;
 }
 
-static uint64_t bytes_in_use(const struct agent *agent, uint64_t uid)
+static uint64_t bytes_in_use(const struct agent *agent, uint64_t uid, bool only_unwritten)
 {
 	uint64_t bytes = 0;
 
 	for_each_submission(submission, agent->jobs)
-		if (uid == NO_VALUE ? !submission->accepted : uid == submission->model->uid)
+		if ((uid == NO_VALUE || uid == submission->model->uid) &&
+		    !(only_unwritten && submission->accepted))
 			bytes += submission->payload_bytes;
 	return bytes;
 }
 
 int spool_check_room(const struct agent *agent, uint64_t uid, uint64_t bytes, struct error *error)
 {
-	if (uid != 0 && bytes_in_use(agent, uid) + bytes > STORED_BYTES_PER_USER)
+	if (uid != 0 && bytes_in_use(agent, uid, false) + bytes > STORED_BYTES_PER_USER)
 		return error_set(
 			error, -EDQUOT,
 			"the scripts and environments of your jobs would take more than %s, "
 			"which is the limit; an array stores only one of each",
 			format_size(STORED_BYTES_PER_USER).text);
-	if (bytes_in_use(agent, NO_VALUE) + bytes > UNWRITTEN_BYTES_LIMIT)
+	if (uid != 0 ? bytes_in_use(agent, uid, true) + bytes > UNWRITTEN_BYTES_PER_USER ||
+			    bytes_in_use(agent, NO_VALUE, true) + bytes > UNWRITTEN_BYTES_LIMIT :
+		       bytes_in_use(agent, 0, true) + bytes > UNWRITTEN_BYTES_LIMIT)
 		return error_set(error, -EBUSY, "the disk under %s does not keep up; try again",
 				 agent->options.state_directory);
 	return 0;

@@ -389,6 +389,7 @@ void history_close(struct history *history)
 	while (send_some_jobs(history))
 		;
 	handovers_refuse(&history->handovers, "history");
+	handovers_forget_helper(&history->handovers);
 	helper_free(history->helper);
 	timer_free(history->timer);
 	json_decref(history->report);

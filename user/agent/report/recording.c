@@ -399,6 +399,7 @@ void recording_close(struct agent *agent)
 	if (!recording)
 		return;
 	handovers_refuse(&recording->handovers, REFUSAL_TOPIC);
+	handovers_forget_helper(&recording->handovers);
 	helper_free(recording->helper);
 	timer_free(recording->frame_timer);
 	timer_free(recording->send_timer);
