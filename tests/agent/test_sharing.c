@@ -9,6 +9,7 @@
 #include "agent/scenario.h"
 #include "base/client.h"
 #include "base/process.h"
+#include "base/spawn_gate.h"
 
 /* alice's lie in two ranges. */
 #define SUBUIDS "alice:100000:500\nbob:165536:65536\n# comment\n\nalice:100500:65036\n"
@@ -109,6 +110,19 @@ SCENARIO(subordinate_uids_share_1024_jobs_and_submit_none)
 	assert_contains(last_refusal(), "subordinate uid");
 }
 
+SCENARIO(subordinate_uids_do_not_grow_the_totals_for_ever)
+{
+	start_with_subuids(SUBUIDS);
+	for (int i = 0; i < 260; i++)
+		finish(run(ALICES(i), ""), 0);
+	finish(run(BOB, ""), 0);
+	assert_int_equal(json_array_size(json_object_get(look("totals"), "users")), 256 + 1);
+	assert_int_equal(json_integer_value(json_at(
+				 json_array_get(json_object_get(look("totals"), "sources"), 0),
+				 "finished.completed")),
+			 261);
+}
+
 SCENARIO(descriptors_that_stall_stop_only_their_sender)
 {
 	AUTO_CLOSE int other = eventfd(0, EFD_CLOEXEC);
@@ -170,6 +184,24 @@ SCENARIO(descriptor_is_never_closed_on_the_event_loop)
 	close(ends[0]);
 }
 
+SCENARIO(no_descriptor_is_taken_while_a_process_is_being_started)
+{
+	AUTO_CLOSE int other = eventfd(0, EFD_CLOEXEC);
+	struct sim_connection *connection;
+
+	start_with_subuids("");
+	assert_int_equal(spawn_gate_enter(), 0);
+	connection = send_as(ALICE, "status", other);
+	for (int turn = 0; turn < 100; turn++)
+		sim_agent_turn();
+	assert_int_equal(recv(connection->fd, &(char){ 0 }, 1, MSG_PEEK), -1);
+	spawn_gate_leave();
+	sim_settle();
+	assert_contains(last_refusal(), "no other descriptor");
+	assert_int_equal(spawn_gate_enter(), 0);
+	spawn_gate_leave();
+}
+
 static int replies;
 
 static void count_reply(struct sim_connection *connection, json_t *message)
@@ -195,6 +227,7 @@ SCENARIO(many_connections_get_no_more_turns_than_one)
 	sim_settle();
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
 		sim_send(crowd[i], request, -1);
+	sim_agent_turn(); /* so that all of those came first */
 	sim_send(bobs, request, -1);
 	while (recv(bobs->fd, &byte, 1, MSG_PEEK) < 0)
 		assert_true(sim_agent_turn());

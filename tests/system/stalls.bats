@@ -22,7 +22,7 @@ teardown_file() {
 stall_agent() {
 	start_agent
 	kill -STOP "$AGENT_PID"
-	background unshare --mount stall "$1" $MOUNT "${@:2}" >"$WORK/stall"
+	background unshare --mount stall "$1" $MOUNT "${2:-$AGENT_PID}" >"$WORK/stall"
 	SERVER=$!
 	wait_for test -s "$WORK/stall"
 	kill -CONT "$AGENT_PID"
@@ -65,6 +65,12 @@ recovers() {
 	wait_for stuck_threads 1
 	others_are_served
 	stuck_threads 1
+	recovers
+}
+
+@test "no launcher inherits a descriptor that a client has passed" {
+	stall_agent copies
+	timeout -s KILL 40 ballast submit --wait --array 1-16 --output /dev/null -- true
 	recovers
 }
 

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/helper.h"
+#include "base/spawn_gate.h"
 #include "protocol.h"
 
 #define HELPER_DIRECTORY "../libexec/ballast"
@@ -60,8 +61,11 @@ static int spawn_on(int fd, const char *path, char *const *argv, pid_t *ret_pid)
 	posix_spawn_file_actions_init(&actions);
 	r = posix_spawn_file_actions_adddup2(&actions, fd, STDIN_FILENO) ?:
 		posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
-	if (r == 0)
+	r = r ?: -spawn_gate_enter();
+	if (r == 0) {
 		r = posix_spawn(ret_pid, path, &actions, &attributes, argv, environment);
+		spawn_gate_leave();
+	}
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return -r;

@@ -5,6 +5,8 @@
  *                           closes the file waits
  *   stall release DIR       behind other descriptors, with changes that are not written back.
  *                           Whoever drops the last reference waits
+ *   stall copies DIR PID    again and again. The threads of that process may close the file, and
+ *                           a process that inherits it waits
  *   stall exec DIR          asks to run a child that is stuck closing the file inside exec
  * It mounts on DIR, prints "passed", and lets everyone go when it is killed.
  */
@@ -25,6 +27,7 @@
 static struct shared {
 	bool silent;
 	pid_t served; /* all the same */
+	pid_t spared; /* likewise, with its threads */
 	unsigned ignored; /* requests */
 } volatile *shared;
 
@@ -72,6 +75,13 @@ static void answer(int device, const struct fuse_in_header *request, bool writes
 		log_errno(-errno, "cannot answer request %u", request->opcode);
 }
 
+static bool is_served(pid_t pid)
+{
+	AUTO_FREE char *thread = xasprintf("/proc/%d/task/%d", shared->spared, pid);
+
+	return !shared->silent || pid == shared->served || access(thread, F_OK) == 0;
+}
+
 /* A request that has been read can no longer be given up, even for a signal. */
 static void serve(int device, bool writes_back)
 {
@@ -79,7 +89,7 @@ static void serve(int device, bool writes_back)
 	const struct fuse_in_header *request = (const void *)buffer;
 
 	while (read(device, buffer, sizeof(buffer)) > 0)
-		if (!shared->silent || (request->pid == (uint32_t)shared->served && request->pid))
+		if (is_served((pid_t)request->pid))
 			answer(device, request, writes_back);
 		else
 			shared->ignored++;
@@ -122,6 +132,18 @@ static void pass_for_release(int file, const char *path)
 	check(write(open(path, O_WRONLY), page, sizeof(page)), "change the file");
 }
 
+static void pass_again_and_again(int file)
+{
+	puts("passed");
+	fflush(stdout);
+	for (pid_t server = getppid(); getppid() == server;) {
+		AUTO_CLOSE int fd = connect_as(FIRST_SUBUID);
+
+		send_with_fd(fd, " ", 1, file, 0);
+		recv(fd, &(char){ 0 }, 1, 0);
+	}
+}
+
 static void ask_to_run_stuck_child(void)
 {
 	AUTO_JSON json_t *request = request_new("run");
@@ -147,11 +169,14 @@ static void play_client(char **argv, int server_alive)
 
 	check(file, "open the file");
 	shared->served = getpid();
+	shared->spared = streq(argv[1], "copies") ? (pid_t)strtol(argv[3] ?: "", NULL, 10) : 0;
 	shared->silent = true;
 	if (streq(argv[1], "flush"))
 		pass_for_flush(file, strtol(argv[3] ?: "1", NULL, 10));
 	else if (streq(argv[1], "release"))
 		pass_for_release(file, path);
+	else if (streq(argv[1], "copies"))
+		pass_again_and_again(file);
 	else
 		ask_to_run_stuck_child();
 	puts("passed");

@@ -8,6 +8,7 @@
 #include "base/client.h"
 #include "base/interrupter.h"
 #include "base/process.h"
+#include "base/spawn_gate.h"
 
 /* Closes what one person passed. Until it is done, that person can pass nothing more. */
 struct closer {
@@ -15,6 +16,7 @@ struct closer {
 	struct descriptors *descriptors;
 	uint64_t person;
 	struct work *work;
+	int unwanted_fd; /* the number that the spawn gate knows; -1: none */
 	/*
 	 * A socket pair whose queue holds the sockets that wait to be closed, so that any number of
 	 * them costs us two descriptors. Each holds one of the person's own descriptors in flight,
@@ -54,6 +56,7 @@ static int close_on_thread(void *data, struct error *error)
 static void closer_free(struct closer *closer)
 {
 	work_abandon(&closer->work);
+	spawn_gate_forget(closer->unwanted_fd);
 	LIST_REMOVE(closer, link);
 	closer->descriptors->closer_count--;
 	free(closer);
@@ -78,6 +81,7 @@ static void on_closed(struct agent *agent, void *owner, void *data, int r,
 {
 	struct closer *closer = owner;
 
+	spawn_gate_forget(take_fd(&closer->unwanted_fd));
 	close_and_reset(&closer->bin[1]);
 	if (closer->bin[0] >= 0)
 		start_closing(closer, take_fd(&closer->bin[0]));
@@ -107,8 +111,9 @@ static struct closer *closer_new(struct descriptors *descriptors, uint64_t perso
 {
 	struct closer *closer = xcalloc(1, sizeof(*closer));
 
-	*closer =
-		(struct closer){ .descriptors = descriptors, .person = person, .bin = { -1, -1 } };
+	*closer = (struct closer){
+		.descriptors = descriptors, .person = person, .unwanted_fd = -1, .bin = { -1, -1 }
+	};
 	LIST_INSERT_HEAD(&descriptors->closers, closer, link);
 	descriptors->closer_count++;
 	return closer;
@@ -146,35 +151,65 @@ static bool may_take_descriptor(const struct descriptors *descriptors, uint64_t 
 		(person == 0 || descriptors->closer_count < CLOSING_THREADS - 1);
 }
 
+/* What a peek finds, with room for one descriptor or for none. */
+struct peek {
+	ssize_t size; /* or a negative errno */
+	int passed; /* -1: none was taken */
+	bool has_more; /* descriptors than were taken */
+};
+
+static struct peek peek_at(int fd, void *data, size_t size, bool takes_descriptor)
+{
+	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t))));
+	struct msghdr message = { .msg_iov = &(struct iovec){ data, size },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = takes_descriptor ? CMSG_LEN(sizeof(int)) : 0 };
+	ssize_t n = recvmsg(fd, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	const struct cmsghdr *header = n > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+	struct peek peek = { n < 0 ? -errno : n, -1, n > 0 && message.msg_flags & MSG_CTRUNC };
+
+	if (header && header->cmsg_type == SCM_RIGHTS)
+		memcpy(&peek.passed, CMSG_DATA(header), sizeof(peek.passed));
+	return peek;
+}
+
+static int take_pidfd(struct descriptors *descriptors, int fd, uint64_t person, void *data,
+		      size_t size, int *pidfd)
+{
+	struct peek peek;
+	bool is_unwanted;
+
+	if (!may_take_descriptor(descriptors, person))
+		return -EBUSY;
+	if (!spawn_gate_shut())
+		return -EAGAIN;
+	peek = peek_at(fd, data, size, true);
+	is_unwanted = peek.passed >= 0 && process_signal(peek.passed, 0) == -EBADF;
+	spawn_gate_open(is_unwanted ? peek.passed : -1);
+	if (is_unwanted) {
+		struct closer *closer = closer_new(descriptors, person);
+
+		closer->unwanted_fd = peek.passed;
+		start_closing(closer, peek.passed);
+		return -EBADF;
+	}
+	close_and_reset(pidfd);
+	*pidfd = peek.passed;
+	return peek.has_more ? -EBADF : (int)MIN(peek.size, 0);
+}
+
 /* It peeks first, since a plain read would drop the descriptors for which it has no room. */
 ssize_t descriptors_receive(struct descriptors *descriptors, int fd, uint64_t person, void *data,
 			    size_t size, int *pidfd)
 {
-	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(sizeof(size_t))));
-	bool may_take = may_take_descriptor(descriptors, person);
-	struct msghdr message = { .msg_iov = &(struct iovec){ data, size },
-				  .msg_iovlen = 1,
-				  .msg_control = control,
-				  .msg_controllen = may_take ? CMSG_LEN(sizeof(int)) : 0 };
-	ssize_t n = recvmsg(fd, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-	const struct cmsghdr *header = n > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+	struct peek peek = peek_at(fd, data, size, false);
+	int r = peek.has_more ? take_pidfd(descriptors, fd, person, data, size, pidfd) : 0;
+	ssize_t n;
 
-	if (n <= 0)
-		return n < 0 ? -errno : 0;
-	if (header && header->cmsg_type == SCM_RIGHTS) {
-		int passed;
-
-		memcpy(&passed, CMSG_DATA(header), sizeof(passed));
-		if (process_signal(passed, 0) == -EBADF) {
-			start_closing(closer_new(descriptors, person), passed);
-			return -EBADF;
-		}
-		close_and_reset(pidfd);
-		*pidfd = passed;
-	}
-	if (message.msg_flags & MSG_CTRUNC)
-		return may_take ? -EBADF : -EBUSY;
-	n = recv(fd, data, n, MSG_DONTWAIT);
+	if (r < 0 || peek.size <= 0)
+		return r ?: peek.size;
+	n = recv(fd, data, peek.size, MSG_DONTWAIT);
 	return n < 0 ? -errno : n;
 }
 

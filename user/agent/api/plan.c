@@ -58,12 +58,17 @@ static void put_queue(struct call *call, const struct queue_settings *queue)
 				      json_text(queue->name));
 }
 
-static bool has_jobs(const struct agent *agent, const struct queue_settings *queue)
+static void put_queues_with_jobs(struct call *call)
 {
-	for_each_job(job, agent)
-		if (job_permits(job, CONTROL_SUSPEND) && queue_of(agent->settings, job) == queue)
-			return true;
-	return false;
+	const struct settings *settings = call->agent->settings;
+	AUTO_FREE bool *has_jobs = xcalloc(settings->queue_count, sizeof(bool));
+
+	for_each_job(job, call->agent)
+		if (job_permits(job, CONTROL_SUSPEND))
+			has_jobs[queue_of(settings, job) - settings->queues] = true;
+	for (size_t i = 0; i < settings->queue_count; i++)
+		if (has_jobs[i])
+			put_queue(call, &settings->queues[i]);
 }
 
 int handle_plan_preempt(struct call *call)
@@ -87,9 +92,8 @@ int handle_plan_preempt(struct call *call)
 				 "there is no queue \"%s\"; ballast status lists them", name);
 	sample_memory(call->agent);
 	call->result = json_pack("{s{} s[]}", "snapshot", "advisory");
-	for (size_t i = 0; !only && i < settings->queue_count; i++)
-		if (has_jobs(call->agent, &settings->queues[i]))
-			put_queue(call, &settings->queues[i]);
+	if (!only)
+		put_queues_with_jobs(call);
 	if (!json_at(call->result, "snapshot.queues"))
 		put_queue(call, only ?: settings->queues);
 	return 0;

@@ -6,6 +6,7 @@
 #include "history/event_log.h"
 
 #define STATE_COUNT (STATE_CANCELLED + 1)
+#define SUBORDINATE_TALLIES_LIMIT 256 /* tallies stay for good, and one person has 65,536 uids */
 
 /* Sources are kept apart, because one job can lie inside another's cgroup. */
 struct tally {
@@ -25,15 +26,23 @@ struct tally {
 
 struct totals {
 	struct tally *tallies;
-	size_t count;
+	size_t count, subordinate_count;
 	uint64_t ticks, tick_ns;
 };
 
-static struct tally *tally_of(struct totals *totals, const struct job_source *source, uint64_t uid)
+/* NULL for a subordinate uid past the limit, whose jobs count only with everyone's. */
+static struct tally *tally_of(struct agent *agent, const struct job_source *source, uint64_t uid)
 {
+	struct totals *totals = agent->totals;
+
 	for (size_t i = 0; i < totals->count; i++)
 		if (totals->tallies[i].source == source && totals->tallies[i].uid == uid)
 			return &totals->tallies[i];
+	if (uid != NO_VALUE && person_of(agent->user_names, uid) != uid) {
+		if (totals->subordinate_count == SUBORDINATE_TALLIES_LIMIT)
+			return NULL;
+		totals->subordinate_count++;
+	}
 	ARRAY_APPEND(totals->tallies, totals->count,
 		     (struct tally){ .source = source, .uid = uid });
 	return &totals->tallies[totals->count - 1];
@@ -86,8 +95,10 @@ void totals_count_job(struct agent *agent, struct job *job)
 	for (int i = 0; i < IO_FIGURES; i++)
 		io[i] = take_growth(&job->counted_io[i], known_bytes(usage->io.of[i]));
 	for (size_t i = 0; i < (job->uid == NO_VALUE ? 1 : 2); i++) {
-		struct tally *tally = tally_of(agent->totals, job->source, uids[i]);
+		struct tally *tally = tally_of(agent, job->source, uids[i]);
 
+		if (!tally)
+			break;
 		tally->jobs[job->group.state] += !job->awaits_final_state;
 		tally->cpu_ns += cpu_ns;
 		tally->energy_mj += mj;
@@ -107,9 +118,14 @@ void totals_count_job(struct agent *agent, struct job *job)
 
 void totals_count_outcome(struct agent *agent, const struct job *job)
 {
-	tally_of(agent->totals, job->source, NO_VALUE)->jobs[job->group.state]++;
-	if (job->uid != NO_VALUE)
-		tally_of(agent->totals, job->source, job->uid)->jobs[job->group.state]++;
+	const uint64_t uids[] = { NO_VALUE, job->uid };
+
+	for (size_t i = 0; i < (job->uid == NO_VALUE ? 1 : 2); i++) {
+		struct tally *tally = tally_of(agent, job->source, uids[i]);
+
+		if (tally)
+			tally->jobs[job->group.state]++;
+	}
 }
 
 static void count_live_jobs(struct agent *agent)
@@ -226,7 +242,7 @@ void totals_open(struct agent *agent)
 	agent->totals = xcalloc(1, sizeof(*agent->totals));
 	/* A counter that first appears above 0 has no increase for an alert to see. */
 	for (size_t i = 0; agent->sources[i]; i++)
-		tally_of(agent->totals, agent->sources[i], NO_VALUE);
+		tally_of(agent, agent->sources[i], NO_VALUE);
 	for_each_job(job, agent) {
 		job->counted_cpu_ns = known_bytes(job->group.usage.cpu_ns);
 		job->counted_energy_mj = thousandths(job->energy_joules);
