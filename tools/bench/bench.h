@@ -130,6 +130,7 @@ void bench_slowdown(struct bench *bench);
 void bench_planner(struct bench *bench);
 void bench_layout(struct bench *bench);
 void bench_history(struct bench *bench);
+void bench_growth(struct bench *bench);
 void bench_gpus(struct bench *bench);
 void bench_recording(struct bench *bench);
 void bench_recording_jobs(struct bench *bench);

@@ -35,6 +35,7 @@ static const struct part {
 	{ "planner", bench_planner, .in_crowd = false },
 	{ "layout", bench_layout, .in_crowd = false },
 	{ "history", bench_history, .in_crowd = false },
+	{ "growth", bench_growth, .in_crowd = false },
 	{ "gpus", bench_gpus, .in_crowd = false },
 	{ "maps", bench_maps, .enforces = true },
 	{ "launch", bench_launch, .enforces = true },

@@ -12,6 +12,7 @@ $(BUILD)/bench-observer: $(call objects,tools/bench/observer user/agent user/age
 $(BUILD)/tests/unit/test_bench: $(addprefix $(BUILD)/obj/tools/bench/,statistics.o)
 
 .PHONY: bench
+bench: $(BUILD)/tests/system/programs/replay-agent
 bench: all gpu-stand-ins $(BUILD)/bench $(BUILD)/bench-observer
 	@tools/setup bench
 	@run=$$(mktemp -d) && trap 'rm -r "$$run"' EXIT INT && \

@@ -38,14 +38,22 @@ void *holder_at(const struct settings *settings, const struct section *section, 
 
 void *holder_find(const struct settings *settings, const struct section *section, const char *name)
 {
-	/* From the end, where the section being read usually is. */
-	for (size_t i = holder_count(settings, section); i-- > 0;) {
-		void *holder = holder_at(settings, section, i);
+	const json_t *index;
 
-		if (!section->item_size || streq(holder_name(holder), name))
-			return holder;
-	}
-	return NULL;
+	if (!section->item_size)
+		return holder_at(settings, section, 0);
+	index = json_object_get(json_object_get(settings->section_indexes, section->kind), name);
+	return index ? holder_at(settings, section, json_integer_value(index)) : NULL;
+}
+
+static void index_holder(struct settings *settings, const struct section *section, const char *name,
+			 size_t index)
+{
+	settings->section_indexes = settings->section_indexes ?: json_object();
+	if (!json_object_get(settings->section_indexes, section->kind))
+		json_object_set_new(settings->section_indexes, section->kind, json_object());
+	json_object_set_new_nocheck(json_object_get(settings->section_indexes, section->kind), name,
+				    json_integer((json_int_t)index));
 }
 
 void *holder_add(struct settings *settings, const struct section *section, const char *name)
@@ -54,6 +62,7 @@ void *holder_add(struct settings *settings, const struct section *section, const
 	size_t *count = field_at(settings, section->count_offset);
 	void *holder;
 
+	index_holder(settings, section, name, *count);
 	*array = array_grow(*array, *count, section->item_size);
 	holder = memset(holder_at(settings, section, (*count)++), 0, section->item_size);
 	*(char **)holder = xstrdup(name);

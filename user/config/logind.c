@@ -56,12 +56,14 @@ static void read_line(json_t *settings, char *line, bool *in_login)
 
 static int read_one_file(json_t *settings, const char *path)
 {
-	AUTO_FREE char *text = NULL, *joined = xstrdup("");
-	int r = file_read(path, FILE_LIMIT_BYTES, &text, NULL);
+	AUTO_FREE char *text = NULL, *joined = NULL;
+	size_t size = 0, used = 0;
+	int r = file_read(path, FILE_LIMIT_BYTES, &text, &size);
 	bool in_login = false;
 
 	if (r < 0)
 		return r;
+	joined = xcalloc(size + 1, 1);
 	for (char *rest = text + (skip_prefix(text, "\xef\xbb\xbf") ? 3 : 0), *line; rest;) {
 		size_t length = strcspn(rest, "\r\n");
 
@@ -70,13 +72,14 @@ static int read_one_file(json_t *settings, const char *path)
 		line = trim(strsep(&rest, "\r\n"));
 		if (*line == '#' || *line == ';')
 			continue;
-		REPLACE_PTR(joined, xasprintf("%s%s", joined, line));
+		used = stpcpy(joined + used, line) - joined;
 		if (*line && line[strlen(line) - 1] == '\\') {
-			joined[strlen(joined) - 1] = ' ';
+			joined[used - 1] = ' ';
 			continue;
 		}
 		read_line(settings, joined, &in_login);
 		*joined = '\0';
+		used = 0;
 	}
 	read_line(settings, joined, &in_login);
 	return 0;

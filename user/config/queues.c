@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/units.h"
 #include "config/accounts.h"
+#include "config/holders.h"
 
 #define BLANKS " \t"
 #define LIST_LIMIT 50000
@@ -225,10 +226,13 @@ static void inherit_ids(struct queue_settings *queue, struct queue_settings *old
 
 void queues_inherit_ids(struct settings *settings, struct settings *old)
 {
-	for (size_t i = 0; i < settings->queue_count; i++)
-		for (size_t j = 0; j < old->queue_count; j++)
-			if (streq(settings->queues[i].name, old->queues[j].name))
-				inherit_ids(&settings->queues[i], &old->queues[j]);
+	for (size_t i = 0; i < settings->queue_count; i++) {
+		struct queue_settings *was =
+			holder_find(old, section_find("queue"), settings->queues[i].name);
+
+		if (was)
+			inherit_ids(&settings->queues[i], was);
+	}
 }
 
 void queues_release(struct settings *settings)

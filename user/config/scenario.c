@@ -4,11 +4,13 @@
 #include <stddef.h>
 
 #include "base/units.h"
+#include "config/hostlist.h"
 #include "config/lexer.h"
 #include "config/values.h"
 #include "protocol.h"
 
 #define SCENARIO_LIMIT_BYTES (64 * MIB)
+#define SCENARIO_NAMES_LIMIT 10000000 /* a short line can name every node */
 #define SCENARIO_WATTS_LIMIT 1e9
 #define NOT_GIVEN (-1)
 
@@ -177,6 +179,26 @@ static int check_whole(const struct config_line *line, const struct statement *s
 	return 0;
 }
 
+struct loader {
+	struct site *site;
+	uint64_t names;
+};
+
+static int count_names(struct loader *loader, const char *hostlist, struct error *error)
+{
+	uint64_t count = 0;
+
+	if (hostlist && hostlist_count(hostlist, &count, error) < 0)
+		return -EINVAL;
+	if (loader->names + count > SCENARIO_NAMES_LIMIT)
+		return error_set(
+			error, -EINVAL,
+			"the Nodes= lists together have more than %d names, which is the limit",
+			SCENARIO_NAMES_LIMIT);
+	loader->names += count;
+	return 0;
+}
+
 static int read_line(struct config_line *line, void *context, struct error *error)
 {
 	CLEANUP(statement_free)
@@ -189,6 +211,7 @@ static int read_line(struct config_line *line, void *context, struct error *erro
 		.demand_mw = NOT_GIVEN,
 		.state = STATED_NOTHING,
 	};
+	struct loader *loader = context;
 	bool of_nodes = has_key(line->pairs, line->pair_count, "Nodes");
 
 	if (line->opens_section)
@@ -198,7 +221,9 @@ static int read_line(struct config_line *line, void *context, struct error *erro
 	for (size_t i = 0; i < line->pair_count; i++)
 		if (take_pair(&statement, &line->pairs[i], of_nodes, error) < 0)
 			return -EINVAL;
-	return check_whole(line, &statement, error) ?: apply_statement(context, &statement, error);
+	return check_whole(line, &statement, error)	    ?:
+		count_names(loader, statement.nodes, error) ?:
+		apply_statement(loader->site, &statement, error);
 }
 
 /* As if it had confirmed its grant, and drew what it can under that. */
@@ -227,7 +252,8 @@ int scenario_load(struct site *site, const char *path, struct error *error)
 								 .floor_mw = table->idle_mw,
 								 .max_mw = table->max_mw };
 	}
-	r = config_read(path, SCENARIO_LIMIT_BYTES, read_line, site, error);
+	r = config_read(path, SCENARIO_LIMIT_BYTES, read_line, &(struct loader){ .site = site },
+			error);
 	for (size_t i = 0; i < cluster->node_count; i++)
 		assume_confirmed(&cluster->nodes[i]);
 	return r;

@@ -144,6 +144,7 @@ void settings_free(struct settings *settings)
 	queues_release(settings);
 	for_each_section(section)
 		holders_free(settings, section);
+	json_decref(settings->section_indexes);
 	json_decref(settings->queue_keys);
 	free(settings->power.layout);
 	free(settings);

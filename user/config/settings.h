@@ -187,6 +187,7 @@ struct settings {
 
 	struct queue_settings *queues; /* the default queue is always among them */
 	size_t queue_count;
+	struct json_t *section_indexes; /* of the named sections: { KIND: { NAME: INDEX } } */
 	struct json_t *queue_keys; /* as the file gives them: { QUEUE: { KEY: TEXT } } */
 
 	struct slurm_settings slurm;

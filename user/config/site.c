@@ -102,9 +102,23 @@ size_t site_adopt_node(struct site *site, const char *name)
 
 struct selection {
 	const struct site *site;
-	bool *taken;
+	bool *taken; /* NULL while the nodes have come in rising order */
 	size_t *nodes, count;
 };
+
+static void select_node(struct selection *selection, size_t node)
+{
+	if (!selection->taken && selection->count &&
+	    node <= selection->nodes[selection->count - 1]) {
+		selection->taken = xcalloc(selection->site->cluster.node_count, sizeof(bool));
+		for (size_t i = 0; i < selection->count; i++)
+			selection->taken[selection->nodes[i]] = true;
+	}
+	if (!selection->taken || !selection->taken[node])
+		ARRAY_APPEND(selection->nodes, selection->count, node);
+	if (selection->taken)
+		selection->taken[node] = true;
+}
 
 static int select_run(const struct name_run *run, void *context, struct error *error)
 {
@@ -117,9 +131,7 @@ static int select_run(const struct name_run *run, void *context, struct error *e
 		if (node == NOT_IN_SITE)
 			return error_set(error, -EINVAL, "the layout has no Node \"%s\"",
 					 name.text);
-		if (!selection->taken[node])
-			ARRAY_APPEND(selection->nodes, selection->count, node);
-		selection->taken[node] = true;
+		select_node(selection, node);
 	}
 	return 0;
 }
@@ -127,10 +139,11 @@ static int select_run(const struct name_run *run, void *context, struct error *e
 int site_select(const struct site *site, const char *hostlist, size_t **ret, size_t *ret_count,
 		struct error *error)
 {
-	AUTO_FREE bool *taken = xcalloc(site->cluster.node_count, sizeof(bool));
-	struct selection selection = { .site = site, .taken = taken };
+	struct selection selection = { .site = site };
+	int r = hostlist_walk(hostlist, select_run, &selection, error);
 
-	if (hostlist_walk(hostlist, select_run, &selection, error) < 0) {
+	free(selection.taken);
+	if (r < 0) {
 		free(selection.nodes);
 		return -EINVAL;
 	}
@@ -159,6 +172,20 @@ int parse_budget(const char *text, int64_t *ret_mw, struct error *error)
 static int64_t count_unheard(const struct cluster_node *node)
 {
 	return !node->reporting && node->entry.serial == 0 && !node_is_off(node);
+}
+
+int site_check_budgets(const struct site *site, struct error *error)
+{
+	AUTO_FREE int64_t *least = cluster_sums(&site->cluster, node_least_charge);
+
+	for (size_t i = 0; i < site->cluster.center_count; i++) {
+		const struct cluster_center *it = &site->cluster.centers[i];
+
+		if (it->budget_mw != NO_BUDGET && it->budget_mw != BUDGET_UNSET &&
+		    least[i] > center_limit(it))
+			return site_check_budget(site, i, error);
+	}
+	return 0;
 }
 
 int site_check_budget(const struct site *site, size_t center, struct error *error)

@@ -41,3 +41,4 @@ int parse_budget(const char *text, int64_t *ret_mw, struct error *error);
 /* -EINVAL, with the remedy, if the safe shares do not fit that center's budget less reservations.
  */
 int site_check_budget(const struct site *site, size_t center, struct error *error);
+int site_check_budgets(const struct site *site, struct error *error); /* of every center */

@@ -18,11 +18,7 @@ static int load(const struct arguments *arguments, struct site *site, struct err
 	if (*budget_mw == BUDGET_UNSET)
 		return error_set(error, -EINVAL, "%s has no Budget=; add one, or give --cap",
 				 arguments->operands[0]);
-	for (size_t i = 0; i < site->cluster.center_count; i++)
-		if (site->cluster.centers[i].budget_mw != NO_BUDGET &&
-		    site_check_budget(site, i, error) < 0)
-			return -EINVAL;
-	return 0;
+	return site_check_budgets(site, error);
 }
 
 static int plan_cluster(const struct arguments *arguments)

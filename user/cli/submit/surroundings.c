@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/cpumask.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "config/sbatch.h"
 #include "protocol.h"
@@ -15,6 +16,7 @@
 struct variables {
 	char **items;
 	size_t count;
+	json_t *indexes; /* from a name to its first item */
 };
 
 /* Where the name in "NAME" or "NAME=VALUE" is in the list; `count` if it is not. */
@@ -35,19 +37,30 @@ const char *job_variable(const struct payload *payload, const char *name)
 	return NULL;
 }
 
+/* Takes over the item. One that the environment has twice is kept twice. */
+static void add_variable(struct variables *variables, char *item, bool replaces)
+{
+	AUTO_FREE char *name = xasprintf("%.*s", (int)strcspn(item, "="), item);
+	const json_t *index = json_object_get(variables->indexes, name);
+	size_t place = index ? (size_t)json_integer_value(index) : variables->count;
+
+	if (place < variables->count && replaces) {
+		REPLACE_PTR(variables->items[place], item);
+		return;
+	}
+	if (!index && strchr(item, '='))
+		json_object_set_new_nocheck(variables->indexes, name,
+					    json_integer((json_int_t)variables->count));
+	ARRAY_APPEND(variables->items, variables->count, item);
+}
+
 /* Sets NAME=VALUE, or passes NAME on if it is set here. */
 static void export_variable(struct variables *variables, const char *text)
 {
-	size_t index = find_variable(variables->items, variables->count, text);
-	char *item;
-
-	if (!strchr(text, '=') && !getenv(text))
-		return;
-	item = strchr(text, '=') ? xstrdup(text) : xasprintf("%s=%s", text, getenv(text));
-	if (index < variables->count)
-		REPLACE_PTR(variables->items[index], item);
-	else
-		ARRAY_APPEND(variables->items, variables->count, item);
+	if (strchr(text, '='))
+		add_variable(variables, xstrdup(text), true);
+	else if (getenv(text))
+		add_variable(variables, xasprintf("%s=%s", text, getenv(text)), true);
 }
 
 /* Cuts the list at the next comma that is not in quotes, which it removes. */
@@ -92,7 +105,8 @@ static bool capture_environment(const struct arguments *arguments, struct payloa
 		LOGIN_PATH, "HOME", "USER", "LOGNAME", "SHELL", "LANG", RUN_DIRECTORY_VARIABLE
 	};
 	AUTO_FREE char *list = xstrdup(option_text(arguments, "export") ?: "ALL");
-	struct variables variables = {}, named = {};
+	AUTO_JSON json_t *indexes = json_object(), *named_indexes = json_object();
+	struct variables variables = { .indexes = indexes }, named = { .indexes = named_indexes };
 	bool all = false, none = false, good = true;
 
 	for (char *rest = list; rest;) {
@@ -110,7 +124,7 @@ static bool capture_environment(const struct arguments *arguments, struct payloa
 	if (all && none)
 		good = option_report(arguments, "export", "give either ALL or NONE");
 	for (char **item = environ; all && item && *item; item++)
-		ARRAY_APPEND(variables.items, variables.count, xstrdup(*item));
+		add_variable(&variables, xstrdup(*item), false);
 	for (size_t i = 0; !all && i < ARRAY_SIZE(of_a_login); i++)
 		export_variable(&variables, of_a_login[i]);
 	for (size_t i = 0; i < named.count; i++) {
