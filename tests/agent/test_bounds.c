@@ -70,6 +70,72 @@ SCENARIO(request_that_is_too_long_ends_its_connection)
 	assert_true(connection->fd < 0);
 }
 
+static char *letters(int count)
+{
+	return memset(xcalloc(count + 1, 1), 'x', count);
+}
+
+static char *number(int count)
+{
+	return xasprintf("%d", count);
+}
+
+static char *from_one_to(int count)
+{
+	return xasprintf("1-%d", count);
+}
+
+static char *dependencies(int count)
+{
+	char *text = xcalloc(sizeof("afterany") + 2 * (size_t)count, 1);
+
+	for (char *end = stpcpy(text, "afterany"); count > 0; count--)
+		end = stpcpy(end, ":1");
+	return text;
+}
+
+/* 0-1,3-4,6-7 and so on, which written out would be too long. */
+static char *ranges(int count)
+{
+	return xasprintf("0-%d:3,1-%d:3", 3 * count - 1, 3 * count - 1);
+}
+
+SCENARIO(each_field_of_a_submission_is_taken_at_its_limit_and_refused_past_it)
+{
+	static const struct {
+		const char *key;
+		char *(*make)(int count);
+		int limit, far;
+		const char *cause;
+	} fields[] = {
+		{ "name", letters, 256, 60000, "256" },
+		{ "directory", letters, PATH_MAX, 60000, "4096" },
+		{ "error_output", letters, PATH_MAX, 60000, "4096" },
+		{ "array", from_one_to, 100000, 999999999, "the limit is 100000" },
+		{ "array", number, 999999999, INT_MAX, "999999999" },
+		{ "array", ranges, 4096, 50000, "the limit is 4096" },
+		{ "dependency", dependencies, 1024, 8000, "depend on 1024 others" },
+	};
+
+	boot();
+	start_agent("");
+	submit(ALICE, "begin_time=8e9");
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		const int counts[] = { fields[i].limit, fields[i].limit + 1, fields[i].far };
+
+		for (size_t j = 0; j < ARRAY_SIZE(counts); j++) {
+			AUTO_FREE char *value = fields[i].make(counts[j]);
+			uint64_t id = submit(
+				ALICE, sim_text("begin_time=8e9 %s=%s", fields[i].key, value));
+
+			assert_contains(last_refusal(), j ? fields[i].cause : "");
+			if (j == 0)
+				assert_string_equal(last_refusal(), "");
+			assert_int_equal(id == 0, j > 0);
+		}
+	}
+}
+
 SCENARIO(descriptor_that_is_no_pidfd_starts_no_job)
 {
 	AUTO_JSON json_t *request = sim_parse_request("run");

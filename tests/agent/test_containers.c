@@ -100,6 +100,8 @@ SCENARIO(a_file_that_is_not_roots_or_is_bad_names_nothing)
 	}
 	write_bytes(DOCKERS_FILE(WEB_ID), huge, strlen(huge));
 	assert_found(WEB, "docker-a1b2a1b2a1b2", "docker");
+	assert_true(trace_count("config.v2.json is not read: it is larger than the limit of 8M") >
+		    0);
 	name_containers();
 	set_owner(DOCKERS_FILE(WEB_ID), ALICE);
 	assert_found(WEB, "docker-a1b2a1b2a1b2", "docker");

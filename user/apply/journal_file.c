@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/units.h"
 
 #define JOURNAL_MAGIC "ballast-journal "
 #define JOURNAL_VERSION 1
@@ -169,6 +170,9 @@ int journal_file_load(struct journal_file *file, struct journal_entries *entries
 
 	if (r == -ENOENT || (r == 0 && !memchr(text, '\n', size)))
 		return 0;
+	if (r == -EFBIG)
+		return error_set(error, r, "%s is larger than the limit of %s; move it away",
+				 file->path, format_size(JOURNAL_LIMIT_BYTES).text);
 	if (r < 0)
 		return error_errno(error, r, "cannot read %s", file->path);
 	version = skip_prefix(text, JOURNAL_MAGIC);

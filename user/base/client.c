@@ -8,6 +8,7 @@
 #include "protocol.h"
 
 #define ANSWER_TIMEOUT_SECONDS 60
+#define LINE_LIMIT_BYTES (512 * MIB) /* `jobs` is one line, and MaxJobs can be 65,536 */
 #define READ_CHUNK_BYTES (64 * KIB)
 #define PAYLOAD_PART_BYTES (30 * KIB) /* escaping can double it */
 
@@ -136,13 +137,22 @@ static int read_more(struct client *client, struct error *error)
 
 int client_read_line(struct client *client, char **ret, struct error *error)
 {
-	char *newline;
+	struct bytes *received = &client->received;
+	char *newline = bytes_find_newline(received);
 
-	while (!(newline = bytes_find_newline(&client->received))) {
+	while (!newline) {
+		size_t searched = bytes_size(received);
 		int r = read_more(client, error);
 
 		if (r < 0)
 			return r;
+		newline = memchr(bytes_front(received) + searched, '\n',
+				 bytes_size(received) - searched);
+		if (!newline && bytes_size(received) >= LINE_LIMIT_BYTES)
+			return error_set(error, -EBADMSG,
+					 "a line of the agent's answer is longer than the limit of "
+					 "%" PRIu64 " MiB",
+					 LINE_LIMIT_BYTES / MIB);
 	}
 	*newline = '\0';
 	*ret = bytes_front(&client->received);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 
+#define FIRST_READ_BYTES 4096
 #define LOCK_PAUSE_MS 10
 #define LOCK_PATIENCE_MS 2000
 
@@ -55,11 +56,20 @@ static int kept_fd(const char *path)
 	return -1;
 }
 
+/* So that a file which is far too large is refused without being read up to the limit. */
+static bool is_larger(int fd, size_t limit_bytes)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+		(uint64_t)status.st_size > limit_bytes;
+}
+
 static int read_file(const char *path, size_t limit_bytes, char **ret, size_t *ret_size)
 {
 	int kept = kept_fd(path);
 	AUTO_CLOSE int fd = kept < 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : -1;
-	size_t size = 0, capacity = 4096;
+	size_t size = 0, capacity = FIRST_READ_BYTES;
 	AUTO_FREE char *contents = NULL;
 
 	if (fd < 0 && kept < 0)
@@ -76,7 +86,7 @@ static int read_file(const char *path, size_t limit_bytes, char **ret, size_t *r
 		if (n == 0)
 			break;
 		size += n;
-		if (size > limit_bytes)
+		if (size > limit_bytes || (size == FIRST_READ_BYTES && is_larger(fd, limit_bytes)))
 			return -EFBIG;
 		if (kept >= 0 && size < capacity)
 			break;

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "protocol.h"
 
 #define FILE_LIMIT_BYTES (64 * MIB)
@@ -82,7 +83,10 @@ struct event_log *event_log_open(const char *path)
 				   "repair", 0);
 	events->fd = -1;
 	events->path = path ? xstrdup(path) : NULL;
-	if (!path || file_read(path, FILE_LIMIT_BYTES, &contents, NULL) < 0)
+	if (path && file_read(path, FILE_LIMIT_BYTES, &contents, NULL) == -EFBIG)
+		log_warning("%s is not read: it is larger than the limit of %s", path,
+			    format_size(FILE_LIMIT_BYTES).text);
+	if (!contents)
 		return events;
 	for (char *line = strtok_r(contents, "\n", &rest); line;
 	     line = strtok_r(NULL, "\n", &rest)) {

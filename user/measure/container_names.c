@@ -2,6 +2,8 @@
 #include "measure/container_names.h"
 
 #include "base/file.h"
+#include "base/log.h"
+#include "base/units.h"
 
 #define FILE_LIMIT_BYTES (8 * MIB) /* Podman's list of 15,000 containers */
 #define LABEL_LIMIT_BYTES 256
@@ -50,8 +52,12 @@ static PRINTF_LIKE(1) json_t *read_json(const char *format, ...)
 	const char *start;
 	size_t size = 0;
 
-	if (!is_roots_alone(directory, S_IFDIR) || !is_roots_alone(path, S_IFREG) ||
-	    file_read(path, FILE_LIMIT_BYTES, &text, &size) < 0)
+	if (!is_roots_alone(directory, S_IFDIR) || !is_roots_alone(path, S_IFREG))
+		return NULL;
+	if (file_read(path, FILE_LIMIT_BYTES, &text, &size) == -EFBIG)
+		log_warning("%s is not read: it is larger than the limit of %s", path,
+			    format_size(FILE_LIMIT_BYTES).text);
+	if (!text)
 		return NULL;
 	start = skip_prefix(text, BOM) ?: text; /* daemon.json is written by hand */
 	return json_loadb(start, size - (start - text), JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,

@@ -3,8 +3,10 @@
 
 #include <fcntl.h>
 
+#include "base/units.h"
+
 #define SEARCH_BYTES (16 * KIB)
-#define FILE_LIMIT_BYTES GIB /* what lies beyond is not read; the agent's end at 16 MiB */
+#define FILE_LIMIT_BYTES GIB /* the agent's end at 16 MiB */
 
 int cursor_open(struct cursor *cursor, const char *path, struct error *error)
 {
@@ -12,6 +14,12 @@ int cursor_open(struct cursor *cursor, const char *path, struct error *error)
 	int r = stat(path, &status) < 0 ? -errno : 0;
 
 	*cursor = (struct cursor){ .place = PLACE_START, .open_file = SIZE_MAX, .fd = -1 };
+	if (r == 0 && !S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		return error_set(error, -EINVAL, "%s is not a regular file or a directory", path);
+	if (r == 0 && S_ISREG(status.st_mode) && (uint64_t)status.st_size > FILE_LIMIT_BYTES)
+		return error_set(error, -EINVAL,
+				 "%s is larger than %s, the limit for one file of a recording",
+				 path, format_size(FILE_LIMIT_BYTES).text);
 	if (r == 0 && S_ISDIR(status.st_mode))
 		r = list_matching(path, RECORDING_FILE_PATTERN, &cursor->files);
 	else if (r == 0)
@@ -93,8 +101,10 @@ static void open_file(struct cursor *cursor, size_t file)
 	cursor->block_count = 0;
 	cursor->open_file = file;
 	cursor->fd = open(cursor->files.paths[file], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (cursor->fd >= 0 && fstat(cursor->fd, &status) == 0 && S_ISREG(status.st_mode))
-		index_blocks(cursor, MIN(status.st_size, (off_t)FILE_LIMIT_BYTES));
+	if (cursor->fd < 0 || fstat(cursor->fd, &status) < 0 || !S_ISREG(status.st_mode))
+		return;
+	cursor->met_damage |= (uint64_t)status.st_size > FILE_LIMIT_BYTES;
+	index_blocks(cursor, MIN(status.st_size, (off_t)FILE_LIMIT_BYTES));
 }
 
 /* How many blocks of the open file start before that offset. */

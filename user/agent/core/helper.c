@@ -12,6 +12,7 @@
 #include "base/gpu.h"
 #include "base/helper.h"
 #include "base/process.h"
+#include "base/units.h"
 
 #define FIRST_START_NS (200 * NS_PER_MS) /* the agent's own start comes first */
 #define SHORTEST_PAUSE_NS NS_PER_SEC
@@ -104,12 +105,21 @@ static void read_reports(struct helper *helper)
 {
 	struct bytes *input = &helper->input;
 	size_t room = MIN(REPORT_LIMIT_BYTES - bytes_size(input), READ_BYTES);
-	ssize_t n = recv(helper->fd, bytes_reserve(input, room), room, MSG_DONTWAIT);
+	ssize_t n;
 
+	if (room == 0) {
+		AUTO_FREE char *why =
+			xasprintf("its helper sent a line longer than the limit of %s",
+				  format_size(REPORT_LIMIT_BYTES).text);
+
+		helper_kill(helper, why);
+		return;
+	}
+	n = recv(helper->fd, bytes_reserve(input, room), room, MSG_DONTWAIT);
 	if (n < 0 && errno == EAGAIN)
 		return;
 	if (n <= 0) {
-		/* It is on its way out, or has sent nonsense. */
+		/* It is on its way out. */
 		helper->source = sd_event_source_disable_unref(helper->source);
 		timer_set(helper->timer, monotonic_ns() + PATIENCE_NS);
 		return;
