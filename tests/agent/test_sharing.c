@@ -184,6 +184,41 @@ SCENARIO(descriptor_is_never_closed_on_the_event_loop)
 	close(ends[0]);
 }
 
+/* The agent's ends of its connections, as a process that it is starting would have them. */
+static void copy_sockets(int *copies, size_t *count)
+{
+	for (int fd = 3; fd < 200; fd++) {
+		struct ucred peer;
+
+		if (sim_sockets.peer(fd, &peer) == 0 && peer.uid == ALICE)
+			copies[(*count)++] = fcntl(fd, F_DUPFD_CLOEXEC, 200);
+	}
+}
+
+SCENARIO(copy_of_a_connection_is_not_left_holding_its_descriptors)
+{
+	AUTO_JSON json_t *request = sim_parse_request("status");
+	struct sim_connection *connections[2];
+	int ends[2], copies[200];
+	size_t count = 0;
+
+	start_with_subuids("");
+	assert_int_equal(pipe2(ends, O_NONBLOCK | O_CLOEXEC), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(connections); i++)
+		connections[i] = connect_as(ALICE);
+	sim_settle();
+	copy_sockets(copies, &count);
+	assert_int_equal(count, ARRAY_SIZE(connections));
+	for (size_t i = 0; i < ARRAY_SIZE(connections); i++)
+		sim_send(connections[i], request, ends[1]);
+	close(ends[1]);
+	sim_settle();
+	assert_int_equal(read(ends[0], &(char){ 0 }, 1), 0);
+	close(ends[0]);
+	while (count)
+		close(copies[--count]);
+}
+
 SCENARIO(no_descriptor_is_taken_while_a_process_is_being_started)
 {
 	AUTO_CLOSE int other = eventfd(0, EFD_CLOEXEC);

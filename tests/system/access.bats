@@ -7,6 +7,7 @@
 load helpers
 
 setup_file() {
+	: >/etc/subuid # or your machine's ranges would make one person of the crowd below
 	start_agent PrivateData=no '[queue default]' MaxUserPriority=5 MaxTime=1h DefaultMem=80M
 }
 
