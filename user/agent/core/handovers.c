@@ -96,9 +96,10 @@ void handovers_send(struct handovers *handovers, struct helper *helper)
 static void mark_taken(struct handovers *handovers, uint64_t taken)
 {
 	for (; handovers->taken < MIN(taken, handovers->sent); handovers->taken++) {
-		AUTO_FREE struct handover *handover = STAILQ_FIRST(&handovers->untaken);
+		struct handover *handover = STAILQ_FIRST(&handovers->untaken);
 
 		STAILQ_REMOVE_HEAD(&handovers->untaken, link);
+		free(handover);
 	}
 }
 
