@@ -189,6 +189,13 @@ static void change_cap(struct model *model)
 	ask(ROOT, "power_cap watts=%d", watts);
 }
 
+/* A quota comes only after the frequencies and the GPUs have given all that they can. */
+static void throttle(struct model *model)
+{
+	ask(ROOT, "power_cap watts=%d", model->weights[PART_GPUS] ? 220 : 70);
+	model_pass(model, 3);
+}
+
 static void reload(struct model *model)
 {
 	reload_agent(model_pick_settings(model));
@@ -309,7 +316,7 @@ void model_act(struct model *model)
 		{ model_update_container, 6, false, PART_CONTAINERS },
 		{ model_pause_container, 4, true, PART_CONTAINERS },
 		{ model_suspend_container, 8, true, PART_CONTAINERS },
-		{ change_cap, 6, true, PART_CONTAINERS },
+		{ throttle, 6, true, PART_CONTAINERS },
 		{ leak, 16, true, PART_GUARD },
 		{ model_end_leak, 8, false, PART_GUARD },
 		{ wait_a_while, 4, false, PART_GUARD },

@@ -109,10 +109,12 @@ bool model_can_finish(const struct model *model, const struct sim_process *proce
 uint64_t model_mib_of_checkpoint(struct model *model, const struct sim_process *process)
 {
 	const struct model_gpu_user *user = user_of(model, process);
+	/* After a stop has restored it, the next agent lowers them only when its turn comes. */
+	bool is_raised = user &&
+		(!streq(cuda_state(process), "running") || model->gpus.may_be_damaged ||
+		 user->restored_by_stop);
 
-	return user && (!streq(cuda_state(process), "running") || model->gpus.may_be_damaged) ?
-		user->wanted * MODEL_GPU_MIB :
-		0;
+	return is_raised ? user->wanted * MODEL_GPU_MIB : 0;
 }
 
 static bool is_checkpointed(const struct model_gpu_user *user)

@@ -169,6 +169,7 @@ const char *find_held_by_guard(struct model *model)
 const char *model_let_leaks_finish(struct model *model)
 {
 	uint64_t free_mib = sim.machine.memory_mib - sim_root_cgroup(MEMORY)->resident_bytes / MIB;
+	const char *held;
 
 	for_each_leak(leak, model)
 	{
@@ -179,7 +180,16 @@ const char *model_let_leaks_finish(struct model *model)
 		send_signal(leak->process, SIGKILL);
 		send_signal(leak->child, SIGKILL);
 	}
-	return find_held_by_guard(model);
+	held = find_held_by_guard(model);
+	/* A job that asks for all the memory would wait for theirs. */
+	for_each_leak(leak, model)
+	{
+		if (!held && is_alive(leak->child))
+			end_process(leak->child, 0);
+		if (!held && is_alive(leak->process))
+			end_process(leak->process, 0);
+	}
+	return held;
 }
 
 static bool is_shown(const struct sim_process *process, const json_t *culprits)
@@ -217,7 +227,7 @@ const char *guard_shows_what_it_holds(struct model *model)
 const char *guard_kills_only_if_allowed(struct model *model)
 {
 	if (!model->guard_may_kill &&
-	    trace_count("SIGKILL to leak") > trace_count("sends SIGKILL to leak"))
+	    (trace_count("signal   KILL to leak") || trace_count("signal   KILL to child")))
 		return "a leak was killed, under KillAfter=UNLIMITED";
 	return NULL;
 }

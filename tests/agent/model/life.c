@@ -101,6 +101,15 @@ static void take_step(struct model *model)
 		model_check(model);
 }
 
+/* Most other stops are cut short by a crash, or find nothing left to put back. */
+static void restart_cleanly(struct model *model)
+{
+	model_stop_agent(model);
+	model_pass(model, RESTART_SECONDS);
+	start_agent(NULL);
+	model_check(model);
+}
+
 /* Returns the name of one that is still alive, or NULL. */
 static const char *let_commands_finish(struct model *model)
 {
@@ -142,6 +151,20 @@ static void lift_every_hold(struct model *model)
 	}
 }
 
+static char *describe_jobs(void)
+{
+	const json_t *jobs = look("jobs"), *job;
+	char *text = xstrdup("");
+	size_t i;
+
+	json_array_foreach(jobs, i, job)
+		REPLACE_PTR(text,
+			    xasprintf("%s[%s, %s: %s] ", text, json_get_text(job, "name"),
+				      json_get_text(job, "state"),
+				      json_get_text(job, "waits_for") ?: ""));
+	return text;
+}
+
 /* Returns NULL once it does not find anything, or what it still finds in the end. */
 static const char *wait_out(struct model *model, model_promise *find)
 {
@@ -150,6 +173,8 @@ static const char *wait_out(struct model *model, model_promise *find)
 
 	while ((found = find(model)) && sim.now_ns < until_ns && !model->broken)
 		model_pass(model, 0.3);
+	if (found)
+		sim_trace("test", "the live jobs are %s", (char *)sim_keep(describe_jobs()));
 	return found;
 }
 
@@ -188,6 +213,8 @@ struct model_life model_live(uint64_t seed)
 	for (int64_t left = pick(&model, FEWEST_STEPS, MOST_STEPS); left > 0 && !model.broken;
 	     left--, counts[COUNT_STEPS]++)
 		take_step(&model);
+	if (!model.broken && one_in(&model, 2))
+		restart_cleanly(&model);
 	if (!model.broken)
 		drain(&model);
 	for (enum model_part part = 0; part < PARTS; part++)

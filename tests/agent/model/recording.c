@@ -46,8 +46,7 @@ static bool ends_job(const json_t *frame, const json_t *job)
 	size_t i;
 
 	json_array_foreach(json_object_get(frame, "jobs"), i, other)
-		if (json_get_u64(other, "id") == json_get_u64(job, "id") && is_final(other) &&
-		    json_get_real(other, "start_time") == json_get_real(job, "start_time"))
+		if (json_get_u64(other, "id") == json_get_u64(job, "id") && is_final(other))
 			return true;
 	return false;
 }
@@ -68,6 +67,9 @@ static const char *check_frame(const struct model *model, const json_t *frames, 
 		    (earlier + 1 == index && index >= model->recording.ordered_from &&
 		     start < other_end - ROUNDING_SECONDS))
 			return sim_text("frames %zu and %zu cover the same time", earlier, index);
+		/* An end that did not reach the disk is found again by the next agent. */
+		if (model->power_was_cut || sim_failed_effects())
+			continue;
 		json_array_foreach(json_object_get(frame, "jobs"), i, job)
 			if (is_final(job) && ends_job(other, job))
 				return sim_text("%s ends in frames %zu and %zu",

@@ -69,7 +69,9 @@ const char *model_pick_settings(struct model *model)
 	print_queues(model, out);
 	/* With Mem, a user has no swap, and the guard must raise that limit to page out. */
 	fprintf(out, "[users] Gpus=%s %s\n", yes_or_no(!settings->denies_logins),
-		ONE_OF(model, "", "", "", "Enforce=yes Cpus=3 Tasks=500", "Enforce=yes Mem=2G"));
+		one_in(model, settings->guards ? 2 : 6) ?
+			"Enforce=yes Mem=2G" :
+			ONE_OF(model, "", "", "Enforce=yes Cpus=3 Tasks=500"));
 	if (model->weights[PART_GPUS])
 		fprintf(out, "[gpus] Isolate=%s Power=%s\n", yes_or_no(settings->isolates),
 			yes_or_no(settings->limits_gpus));
