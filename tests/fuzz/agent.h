@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
-/* The real agent, enforcing on the made-up node. */
+/* The real agent, enforcing on the simulated node. */
 
 #include "agent/node/parts.h"
 

@@ -97,7 +97,7 @@ static void remove_scratch(int status, void *path)
 
 static void node_failed(const char *message)
 {
-	fuzz_fail("the made-up node", 0, message);
+	fuzz_fail("the simulated node", 0, message);
 }
 
 static void boot_node(void)

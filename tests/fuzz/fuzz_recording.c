@@ -10,7 +10,9 @@
 #include "base/file.h"
 #include "fuzz/fuzz.h"
 #include "recording/block.h"
+#include "recording/lines.h"
 #include "recording/playback.h"
+#include "recording/tally.h"
 
 #define VIEWER 2001
 #define FAR_MS INT64_C(200000000000000) /* no seed has it */
@@ -35,6 +37,7 @@ static json_t *ask(const struct bytes *file, json_t *request)
 	size_t size = 0;
 
 	check(write(input, bytes_front(file), bytes_size(file)) == (ssize_t)bytes_size(file));
+	json_decref(playback_last_event(path));
 	playback_answer(&(struct playback){ path, request, VIEWER, .sees_all = true,
 					    .fd = fileno(output) });
 	json_decref(request);
@@ -92,9 +95,32 @@ static void try_as_contents(const char *text, size_t size)
 	json_decref(ask(&file, json_loadb(text, size, 0, NULL)));
 }
 
+/* Each line stands for a process, which has ended if its number is odd. Any name is fit for JSON.
+ */
+static void try_as_survey(const char *text)
+{
+	AUTO_FREE char *copy = xstrdup(text), *written = NULL;
+	struct tally *tally = tally_new();
+	AUTO_JSON json_t *frame = NULL;
+	size_t count = 0;
+
+	tally_finish(tally, 0);
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n")); count++) {
+		struct survey_row row = ended_line_parse(line);
+
+		(count % 2 ? tally_add_ended : tally_add_living)(tally, &row);
+	}
+	frame = tally_finish(tally, NS_PER_SEC);
+	tally_free(tally);
+	written = json_line(frame);
+	check(json_array_size(json_object_get(frame, "processes")) <= count);
+	check(json_get_real(frame, "other_cpu_load") >= 0 && strchr(written, '\n')[1] == '\0');
+}
+
 void fuzz_one(char *text, size_t size)
 {
 	host.files = &linux_files;
 	try_as_damage(text, size);
 	try_as_contents(text, size);
+	try_as_survey(text);
 }

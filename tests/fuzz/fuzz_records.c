@@ -16,6 +16,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/mutator.h"
 #include "history/database.h"
+#include "history/lines.h"
 #include "history/query.h"
 #include "history/usage_split.h"
 #include "measure/slurm_path.h"
@@ -84,6 +85,24 @@ static void try_series(const char *bytes, size_t size)
 	for (; size >= sizeof(sample); size -= sizeof(sample))
 		series_add(&series, memcpy(&sample, bytes + size - sizeof(sample), sizeof(sample)));
 	check_series_survives(&series);
+}
+
+/* What the agent sends ballast-history reads the same once it is written. */
+static void try_sample_lines(const char *text)
+{
+	AUTO_FREE char *copy = xstrdup(text), *written = NULL;
+	struct gpu_sample gpus = {}, gpus_again = {};
+	struct sample sample = {}, again = {};
+	uint64_t id = sample_line_parse(copy, &sample);
+	size_t size;
+	FILE *out = text_stream(&written, &size);
+
+	sample_line_print(out, id, &sample);
+	gpu_line_print(out, gpu_line_parse(copy, &gpus), &gpus);
+	fclose(out);
+	check(sample_line_parse(written + strlen(SAMPLE_LINE), &again) == id);
+	check(gpu_line_parse(strstr(written, GPU_LINE) + strlen(GPU_LINE), &gpus_again) == id);
+	check(!memcmp(&sample, &again, sizeof(again)) && !memcmp(&gpus, &gpus_again, sizeof(gpus)));
 }
 
 static void try_cluster_records(const json_t *record)
@@ -209,6 +228,7 @@ void fuzz_one(char *text, size_t size)
 	try_slurm_path(text);
 	try_series(text, size);
 	try_split(text, size);
+	try_sample_lines(text);
 	json_decref(usage_entry(value, 1e9));
 	try_texts(text);
 	try_cluster_records(value);

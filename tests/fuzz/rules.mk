@@ -18,14 +18,19 @@ fuzz-programs: $(FUZZERS)
 
 # Tracing each comparison in the search for the nearest key would take most of the time.
 $(BUILD)/obj/user/base/text.o: SANITIZERS += -fno-sanitize-coverage=trace-cmp
-# The made-up node is not what is being explored.
+# The simulated node is not what is being explored.
 $(NODE_OBJECTS): SANITIZERS += -fno-sanitize=fuzzer-no-link
+
+# user/config has a function of that name too, and no program links both.
+$(BUILD)/obj/user/gpu/%.o: CPPFLAGS += -Dreading_place=gpu_reading_place
 
 $(BUILD)/libsupport.a: $(filter-out $(BUILD)/obj/tests/fuzz/fuzz_%,$(call objects,tests/fuzz))
 $(BUILD)/libsubject.a: $(filter-out %/main.o,$(call objects,user/base user/config user/policy \
 	user/policy/* user/apply user/history user/recording))
-$(BUILD)/libsubject.a: $(addprefix $(BUILD)/obj/user/cluster/,base64.o records.o state.o)
-# The made-up node has its own probes, so libbpf is not linked.
+$(BUILD)/libsubject.a: $(addprefix $(BUILD)/obj/user/cluster/,base64.o password.o records.o state.o)
+$(BUILD)/libsubject.a: $(addprefix $(BUILD)/obj/user/,launch/environment.o cli/admin/doctor_find.o \
+	cli/node/gpu_helper.o gpu/drm_client.o gpu/nvidia_proc.o gpu/backend.o)
+# The simulated node has its own probes, so libbpf is not linked.
 $(BUILD)/libsubject.a: $(patsubst %.c,$(BUILD)/obj/%.o,\
 	$(shell grep -L measure/internal.h user/measure/*.c))
 

@@ -26,6 +26,10 @@ static struct sim_cgroup *new_cgroup(struct sim_file *directory, struct sim_cgro
 				       .swappiness = 60,
 				       .quota_us = NO_VALUE,
 				       .pids_max = NO_VALUE };
+	if (parent) {
+		cgroup->sibling = parent->children;
+		parent->children = cgroup;
+	}
 	return cgroup;
 }
 

@@ -13,6 +13,7 @@
 struct helper {
 	LIST_ENTRY(helper) link;
 	struct sim_process *process;
+	const char *command;
 	int fd, passed_fd;
 	bool as_root; /* ballast-slurm */
 	char *unfinished_line;
@@ -85,6 +86,20 @@ static void say(int fd, json_t *message)
 	send(fd, line, strlen(line), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+/* With no message, it sends only a forged one. */
+static void report(const struct helper *helper, json_t *message)
+{
+	const char *forged = faults.forged_reply ? faults.forged_reply(helper->command) : NULL;
+
+	if (forged) {
+		send(helper->fd, sim_text("%s\n", forged), strlen(forged) + 1,
+		     MSG_NOSIGNAL | MSG_DONTWAIT);
+		json_decref(message);
+	} else if (message) {
+		say(helper->fd, message);
+	}
+}
+
 static bool names_slurm_job(const json_t *message)
 {
 	const char *text = json_get_text(json_object_get(message, "request"), "job") ?: "";
@@ -118,12 +133,14 @@ static void take_line(struct helper *helper, const char *line)
 		return;
 	}
 	if (streq(helper->process->name, RECORDING_HELPER)) {
-		json_t *report = sim_recording_take(line, &helper->passed_fd);
+		json_t *reply = sim_recording_take(line, &helper->passed_fd);
 
-		if (report)
-			say(helper->fd, report);
+		if (reply)
+			report(helper, reply);
 		return;
 	}
+	if (streq(helper->process->name, "ballast-hook"))
+		report(helper, NULL);
 	if (skip_prefix(line, SAMPLE_LINE))
 		keep_sample(line + strlen(SAMPLE_LINE));
 	if (streq(helper->process->name, "ballast-slurm")) {
@@ -131,7 +148,7 @@ static void take_line(struct helper *helper, const char *line)
 		json_t *reply = sim_slurmctld_answer(request, helper->as_root);
 
 		if (reply)
-			say(helper->fd, reply);
+			report(helper, reply);
 		return;
 	}
 	if (skip_prefix(line, REQUEST_LINE)) {
@@ -144,11 +161,11 @@ static void take_line(struct helper *helper, const char *line)
 		helper->jobs++;
 		keep_record(line + strlen(JOB_LINE));
 	}
-	say(helper->fd,
-	    json_pack("{s:s?, s:I, s:I, s:I, s:i, s:i}", "trouble",
-		      faults.history_disk_full ? "the disk is full" : NULL, "requests",
-		      (json_int_t)helper->requests, "jobs_done", (json_int_t)helper->jobs,
-		      "unwritten", (json_int_t)helper->unwritten, "lost", 0, "bytes", 4096));
+	report(helper,
+	       json_pack("{s:s?, s:I, s:I, s:I, s:i, s:i}", "trouble",
+			 faults.history_disk_full ? "the disk is full" : NULL, "requests",
+			 (json_int_t)helper->requests, "jobs_done", (json_int_t)helper->jobs,
+			 "unwritten", (json_int_t)helper->unwritten, "lost", 0, "bytes", 4096));
 }
 
 static void end_helper(struct helper *helper)
@@ -199,7 +216,7 @@ static bool run_gpu_call(struct helper *helper)
 
 	if (reply) {
 		json_decref(TAKE_PTR(helper->unanswered));
-		say(helper->fd, reply);
+		report(helper, reply);
 	}
 	if (exits)
 		end_helper(helper);
@@ -246,16 +263,17 @@ int sim_spawn_helper(char *const *argv, int *ret_pidfd, struct error *error)
 		return error_errno(error, -ENOENT, "cannot start %s", argv[0]);
 	for (char *const *word = argv + 1; *word; word++)
 		command = **word ? sim_text("%s %s", command, *word) : command;
-	if (streq(argv[0], RECORDING_HELPER))
-		say(ends[1], sim_recording_greeting());
-	else
+	if (!streq(argv[0], RECORDING_HELPER))
 		sim_trace("helper", "%s", command);
 	helper = sim_new(struct helper);
 	*helper = (struct helper){ .process = sim_fork(ROOT, argv[0], (struct sim_work){}),
+				   .command = sim_text("%s", command),
 				   .fd = ends[1],
 				   .passed_fd = -1,
 				   .as_root = streq(argv[1] ?: "", "root") };
 	LIST_INSERT_HEAD(&helpers, helper, link);
+	if (streq(argv[0], RECORDING_HELPER))
+		report(helper, sim_recording_greeting());
 	*ret_pidfd = sim_open_pidfd(helper->process);
 	return ends[0];
 }

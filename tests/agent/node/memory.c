@@ -123,18 +123,29 @@ struct memcg_id sim_memcg_id(const struct sim_cgroup *cgroup)
 	return (struct memcg_id){ (uintptr_t)cgroup, cgroup->directory->inode };
 }
 
-/* No cgroup is freed while the node lasts. */
+static const struct sim_cgroup *find_by_id(const struct sim_cgroup *top, struct memcg_id memcg)
+{
+	const struct sim_cgroup *found = (uintptr_t)top == memcg.address ? top : NULL;
+
+	for (const struct sim_cgroup *child = top->children; child && !found;
+	     child = child->sibling)
+		found = find_by_id(child, memcg);
+	return found;
+}
+
+/* No cgroup is freed while the node lasts. NULL for an address that is no cgroup's. */
 static const struct sim_cgroup *cgroup_of(struct memcg_id memcg)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	return (const struct sim_cgroup *)(uintptr_t)memcg.address;
+	return find_by_id(sim_root_cgroup(MEMORY), memcg);
 }
 
 int sim_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
 {
-	if (sim.machine.hands_pages_on && cgroup_of(memcg)->removed)
+	const struct sim_cgroup *cgroup = cgroup_of(memcg);
+
+	if (!cgroup || (sim.machine.hands_pages_on && cgroup->removed))
 		return -ESTALE;
-	*ret_bytes = cgroup_of(memcg)->shared_bytes;
+	*ret_bytes = cgroup->shared_bytes;
 	return 0;
 }
 
@@ -142,6 +153,8 @@ int sim_read_inherited(struct probes *probes, struct memcg_id memcg, uint64_t *r
 {
 	int r = sim_read_shared(probes, memcg, ret_bytes);
 
+	if (r < 0)
+		return r;
 	for (const struct sim_file *child = cgroup_of(memcg)->directory->children; child;
 	     child = child->next)
 		*ret_bytes -= ((const struct sim_cgroup *)child->object)->shared_bytes;

@@ -89,6 +89,10 @@ struct sim_faults {
 	bool no_inotify;
 	uint64_t policy_delay_ns; /* a cpufreq policy is back that long after its CPU */
 	bool maps_full;
+
+	/* Is given a helper's command line, and returns a line to send in place of its reply, or
+	 * NULL. */
+	const char *(*forged_reply)(const char *command);
 };
 
 extern struct sim_faults faults;

@@ -176,6 +176,7 @@ struct sim_denials {
 
 struct sim_cgroup {
 	struct sim_cgroup *parent;
+	struct sim_cgroup *children, *sibling; /* with those that have been removed */
 	struct sim_file *directory;
 	bool removed;
 	unsigned hierarchy; /* its controllers, as bits */

@@ -302,7 +302,11 @@ static void start_call(struct systemd *systemd, struct systemd_call **slot,
 static int set_property(const char *slice, struct slice_property property)
 {
 	sim_may_block("waiting for systemd");
-	return set_properties(slice, &property, 1);
+	/* This name comes from the journal, which may be damaged. */
+	for (enum property each = 0; each < PROPERTIES; each++)
+		if (streq(property.name, property_names[each]))
+			return set_properties(slice, &property, 1);
+	return -EINVAL;
 }
 
 const struct host_systemd sim_systemd = {
