@@ -2,6 +2,7 @@
 /* A launch or an end that is cut short at any point is finished, or undone. */
 
 #include "agent/scenario.h"
+#include "apply/cgroup_cpu.h"
 
 /* Has the agent crash at each effect of an action in turn, until the action has no more. */
 static void crash_at_each_effect(void (*prepare)(void), void (*act)(void), void (*verify)(void))
@@ -114,6 +115,39 @@ SCENARIO(step_whose_move_fails_half_way_leaves_no_cgroup_on_v1)
 	pass_seconds(3);
 	assert_file(CGROUPS "/cpuset/user.slice/" ALICES_SLICE "/ballast-1.scope/cpuset.cpus",
 		    "absent");
+}
+
+/* The job's command is over, and its other step ignores SIGTERM. */
+SCENARIO(job_that_was_ending_at_a_reboot_is_closed)
+{
+	for (unsigned nth = 1; nth < 12; nth++) {
+		struct sim_command *job;
+
+		boot(.systemd = true);
+		start_agent("");
+		job = run(ALICE, "name=job");
+		run(ALICE, "job=job", .on_sigterm = IGNORES_SIGTERM);
+		crash_after_effect(nth);
+		finish(job, 1);
+		crash_after_effect(0);
+		reboot_node();
+		start_agent(NULL);
+		assert_job("job", "state", "failed");
+	}
+}
+
+/* On v1 a new cpuset has no CPUs until it is given its parent's. */
+SCENARIO(cpuset_that_a_crash_left_empty_gets_all_its_parents_cpus)
+{
+	const char *slice = CGROUPS "/cpuset/user.slice/user-2002.slice";
+
+	boot(.cpus = 4, .v1 = true, .systemd = true);
+	start_agent("");
+	run(ALICE, "name=first cpus=1 pin");
+	make_cgroup(slice);
+	cgroup_regain_v1_cpus(CGROUPS "/memory/user.slice/user-2002.slice/ballast-2.scope", "2");
+	run(BOB, "name=second cpus=1 pin");
+	assert_string_equal(read_file("%s/cpuset.cpus", slice), "0-3");
 }
 
 int main(int argc, char **argv)

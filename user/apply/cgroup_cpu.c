@@ -116,6 +116,17 @@ static char *keep_to_parent(const char *dir, const char *list)
 	return cpumask_format(&allowed);
 }
 
+static int inherit_if_empty(const char *dir, const char *parent, const char *name)
+{
+	AUTO_FREE char *own = NULL, *inherited = NULL;
+	int r = attribute_read(dir, name, &own);
+
+	if (r < 0 || *own)
+		return r;
+	return attribute_read(parent, name, &inherited) ?:
+							  attribute_write(dir, name, "%s", inherited);
+}
+
 /* From the outside in. Returns those of the CPUs that the root has, which are the online ones. */
 static struct cpumask regain_above(const char *dir, struct cpumask cpus)
 {
@@ -123,8 +134,13 @@ static struct cpumask regain_above(const char *dir, struct cpumask cpus)
 	const char *parent = dirname(copy);
 	struct cpumask has = {}, wide;
 
-	if (!streq(parent, CGROUP_ROOT "/cpuset"))
+	if (!streq(parent, CGROUP_ROOT "/cpuset")) {
+		AUTO_FREE char *above = xstrdup(parent);
+
 		cpus = regain_above(parent, cpus);
+		/* A crash may have left it empty, and it must not end up with only these. */
+		inherit_if_empty(parent, dirname(above), CPUSET);
+	}
 	attribute_read_cpus(parent, CPUSET, &has);
 	if (streq(parent, CGROUP_ROOT "/cpuset"))
 		cpumask_keep(&cpus, &has);
@@ -164,17 +180,6 @@ bool cgroup_cpus_were_set(const struct journal *journal, const char *cgroup)
 	AUTO_FREE char *dir = cgroup_sibling(cgroup, "cpuset");
 
 	return journal_original(journal, dir, CPUSET) != NULL;
-}
-
-static int inherit_if_empty(const char *dir, const char *parent, const char *name)
-{
-	AUTO_FREE char *own = NULL, *inherited = NULL;
-	int r = attribute_read(dir, name, &own);
-
-	if (r < 0 || *own)
-		return r;
-	return attribute_read(parent, name, &inherited) ?:
-							  attribute_write(dir, name, "%s", inherited);
 }
 
 static int create_cpuset(const char *dir)

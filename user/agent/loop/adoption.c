@@ -57,6 +57,8 @@ static void adopt_step(struct agent *agent, struct step *step)
 
 static void lose_to_reboot(struct group *group)
 {
+	/* Of a step that is over too: that name may be another's now, and its job has none. */
+	free(TAKE_PTR(group->cgroup));
 	if (group_is_over(group))
 		return;
 	/* Until it is finished, nothing may take it for a group that has a cgroup. */
@@ -66,7 +68,6 @@ static void lose_to_reboot(struct group *group)
 	group->kill_at_ns = 1;
 	group->running_since_ns = NO_VALUE;
 	group->usage.incomplete = true;
-	free(TAKE_PTR(group->cgroup));
 	group_set_reason(group, "was lost when the node restarted");
 }
 
