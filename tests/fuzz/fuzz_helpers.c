@@ -11,6 +11,7 @@
 #include "fuzz/agent.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/mutator.h"
+#include "protocol.h"
 
 #define QUEUE "[queue default] MaxUserPriority=5 Grace=0 MinRunTime=0 GpuCheckpoint=yes\n"
 
@@ -197,5 +198,7 @@ void fuzz_one(char *text, size_t size)
 	faults.forged_reply = NULL;
 	stop_agent_for_handover();
 	start_agent(NULL);
-	check(!trace_count(".damaged") && streq(job_field("bystander", "state"), "running"));
+	for (int id = 1; id <= 3; id++)
+		check(!sim_find(sim_text(STATE_DIRECTORY "/jobs/%d.json.damaged", id)));
+	check(streq(job_field("bystander", "state"), "running"));
 }
