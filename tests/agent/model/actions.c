@@ -116,6 +116,10 @@ static void stop_or_continue(struct model *model)
 
 		if (!record || json_get_text(record, "cgroup"))
 			continue;
+		/* It may have been admitted since that list. */
+		record = look("show job=%s", job->name);
+		if (!record || json_get_text(record, "cgroup"))
+			return;
 		job->stopped_while_waiting = !job->stopped_while_waiting;
 		(job->stopped_while_waiting ? press_ctrl_z : continue_command)(job->run);
 		return;

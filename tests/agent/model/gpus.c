@@ -117,6 +117,18 @@ uint64_t model_mib_of_checkpoint(struct model *model, const struct sim_process *
 	return is_raised ? user->wanted * MODEL_GPU_MIB : 0;
 }
 
+bool model_is_thawed_for_checkpoint(const struct model *model, uint64_t job)
+{
+	const json_t *record;
+	size_t i;
+
+	json_array_foreach(model->jobs, i, record)
+		if (json_get_u64(record, "id") == job)
+			return json_array_size(json_object_get(record, "gpus")) > 0 &&
+				skip_prefix(json_get_text(record, "reason") ?: "", "preempted");
+	return false;
+}
+
 static bool is_checkpointed(const struct model_gpu_user *user)
 {
 	return streq(cuda_state(user->process), "checkpointed");

@@ -245,6 +245,9 @@ bool model_gpus_can_be_restored(const struct model *model);
 /* A program cannot come to its end while it is frozen or its GPU calls wait. */
 bool model_can_finish(const struct model *model, const struct sim_process *process);
 
+/* A thread inside a victim does the copy, so it runs for that long though it is preempted. */
+bool model_is_thawed_for_checkpoint(const struct model *model, uint64_t job);
+
 /* By how much its memory limits may have been raised. */
 uint64_t model_mib_of_checkpoint(struct model *model, const struct sim_process *process);
 

@@ -34,7 +34,7 @@ static struct size held_by(struct model *model, const struct model_command *comm
 {
 	struct size job_size = command->job->size;
 
-	if (!holds_its_grant(command))
+	if (!holds_its_grant(command) || model_is_thawed_for_checkpoint(model, command->run->job))
 		return (struct size){};
 	if (command->job != command)
 		return (struct size){ job_size.cpus > 0 ? 0 : command->size.cpus, 0 };

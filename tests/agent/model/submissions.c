@@ -164,7 +164,8 @@ struct size model_held_by_tasks(struct model *model)
 			const struct sim_process *process = living(submission, task);
 
 			if (!process || process->terminated ||
-			    sim_freeze_began_ns(process->cgroups[FREEZER]))
+			    sim_freeze_began_ns(process->cgroups[FREEZER]) ||
+			    model_is_thawed_for_checkpoint(model, id_of(submission, task)))
 				continue;
 			sum.cpus += submission->size.cpus;
 			sum.mib += submission->size.mib;
