@@ -146,23 +146,23 @@ SCENARIO(a_container_that_ends_before_its_name_is_read_still_gets_it)
 SCENARIO(an_id_that_an_event_has_named_is_not_given_out_again)
 {
 	for (unsigned nth = 1;; nth++) {
-		const json_t *event;
+		const json_t *shown, *event;
 		size_t i, starts = 0;
 
-		boot(.systemd = true);
-		start_agent("");
-		log_user_in(ALICE);
+		boot();
+		start_agent("[watch work] Path=work/*");
+		run(BOB, "name=first");
 		crash_after_effect(nth);
-		start_container(ROOTLESS, ALICE, .load = 1);
+		start_container("work/a", ROOT, .load = 1);
 		if (agent_is_running())
 			return;
-		remove_container(ROOTLESS);
+		remove_container("work/a");
 		start_agent(NULL);
-		start_container(DB, ROOT, .load = 1);
-		json_array_foreach(look("events"), i, event)
-			starts += streq(json_get_text(event, "type"), "start") &&
-				json_get_u64(event, "job") == 1;
-		assert_in_range(starts, 0, 1);
+		start_container("work/b", ROOT, .load = 1);
+		shown = look("show job=b");
+		json_array_foreach(json_object_get(shown, "events"), i, event)
+			starts += streq(json_get_text(event, "type"), "start");
+		assert_int_equal(starts, 1);
 	}
 }
 

@@ -387,19 +387,15 @@ SCENARIO(history_gets_an_end_only_once_it_would_survive_a_power_cut)
 
 SCENARIO(a_dependency_is_met_only_by_an_end_that_would_survive_a_power_cut)
 {
-	struct sim_command *blocker;
-
 	boot();
 	start_agent("");
 	submit(ALICE, "requeue");
-	blocker = run(BOB, "cpus=2");
+	run(BOB, "cpus=2");
 	submit(ALICE, "cpus=2 dependency=afterany:1");
 	end_on_a_slow_disk();
-	faults.thread_delay_ns = 0;
-	finish(blocker, 0);
-	for (int i = 0; i < 30 && !times_run(3); i++)
-		pass_seconds(0.1);
-	assert_int_equal(times_run(3), 1);
+	assert_int_equal(trace_count("waits for 2 CPUs"), 0);
+	pass_seconds(3);
+	assert_int_equal(trace_count("waits for 2 CPUs"), 1);
 	assert_end_survives_a_power_cut(FILES_REVERT);
 }
 
