@@ -150,15 +150,29 @@ build/first-release/ballastd:
 		mv -t $(@D) $(addprefix $(@D)/source/build/,$(OLD_PROGRAMS)); rm -r $(@D)/source
 
 KILLS ?= 200
+CUTS ?= 50
 MINUTES ?= 30
 SEED ?= 1
 
-.PHONY: kills soak
-kills soak:
+# docs/internals/survival.md describes these.
+SURVIVAL = MAKEFLAGS= BALLAST_TEST_KILLS=$(KILLS) BALLAST_TEST_CUTS=$(CUTS) BALLAST_TEST_MINUTES=$(MINUTES) \
+	BALLAST_TEST_SEED=$(SEED) BALLAST_TEST_KERNEL=$(KERNEL)
+LONG_SYSTEM_TEST = $(SURVIVAL) tools/system-test --kernel $(KERNEL) --timeout 0
+
+.PHONY: survival-programs kills kills-plain kills-systemd kills-v1 power-cuts soak
+survival-programs:
 	@tools/setup build guest test
 	@$(MAKE) $(PARALLEL) SANITIZE= all test-programs
-	@MAKEFLAGS= BALLAST_TEST_KILLS=$(KILLS) BALLAST_TEST_MINUTES=$(MINUTES) BALLAST_TEST_SEED=$(SEED) \
-		tools/system-test --kernel $(KERNEL) --timeout 0 $@
+
+kills: kills-plain kills-systemd kills-v1
+kills-plain kills-systemd kills-v1: kills-%: survival-programs
+	@$(LONG_SYSTEM_TEST) --guest $(subst v1,cgroup=v1,$*) kills_everything
+
+power-cuts: survival-programs
+	@$(SURVIVAL) bats --tap --timing tests/platforms/power_cuts.bats
+
+soak: survival-programs
+	@$(LONG_SYSTEM_TEST) soak
 
 # A recipe, so that make does not report having nothing to do.
 all unit-programs test-programs demo-programs:

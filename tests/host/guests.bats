@@ -17,10 +17,10 @@ runs() {
 
 # They need real runtimes, file systems or compilers, or fill the guest's memory again and again.
 SLOW=(containers_systemd docker exempt_programs following_apptainer following_podman gpu_logins guard_cases io_mounts io_setups kubelet
-	limits map_sizes penalties probe_cases recording recording_service reload runtimes slow_jobs slurm_controller slurm_setup stalls usage
+	kills_everything limits map_sizes penalties probe_cases recording recording_service reload runtimes slow_jobs slurm_controller slurm_setup stalls usage
 	guide_cluster_budget guide_containers guide_gpu_server guide_login_node guide_slurm_node guide_troubleshooting)
 
-@test "make test runs every file but the soak, the portable tarball and the slow ones, and the core on every kernel" {
+@test "make test runs every file but the soak, the power cut, the portable tarball and the slow ones, and the core on every kernel" {
 	local file kernel
 
 	runs >planned
@@ -30,7 +30,7 @@ SLOW=(containers_systemd docker exempt_programs following_apptainer following_po
 		if [[ " ${SLOW[*]} " == *" $file "* ]]; then
 			grep -q ": $file$" matrix || fail "the matrix does not run $file"
 		else
-			[[ $file == soak || $file == portable ]] || grep -q ": $file$" planned || fail "no guest runs $file"
+			[[ $file == @(soak|power_cut|portable) ]] || grep -q ": $file$" planned || fail "no guest runs $file"
 		fi
 	done
 	for kernel in "${KERNELS[@]}"; do

@@ -3,13 +3,21 @@
 # while the agent is away, and wait for $WORK/up before they ask it for anything new.
 # shellcheck disable=SC2016 # single quotes hold commands for another shell
 
-JOBS_CGROUP=/sys/fs/cgroup/ballast
 SEED=${BALLAST_TEST_SEED:-1}
+# shellcheck disable=SC2034 # the tests use it
+CHURN_SETTINGS=(SampleInterval=200ms RealMemory=100M KillWait=1s '[queue default]' MinRunTime=0 Grace=100ms)
 
-# A job's first act is to note the limits that the kernel has for it.
-NOTE_LIMITS='read -r own </proc/self/cgroup; job=/sys/fs/cgroup${own#0::}/..
-	read -r memory <"$job/memory.max"; read -r quota _ <"$job/cpu.max"
-	echo "$0 $memory $quota" >>/run/test/started; exec "$@"'
+# A job's first act is to read the limits that the kernel has for it, into $memory and $quota.
+if is_v1; then
+	READ_LIMITS='while IFS=: read -r _ controllers own; do case $controllers in
+		memory) read -r memory <"/sys/fs/cgroup/memory$own/../memory.limit_in_bytes" ;;
+		cpu,cpuacct) read -r quota <"/sys/fs/cgroup/cpu$own/../cpu.cfs_quota_us" ;;
+		esac; done </proc/self/cgroup; [ "$quota" != -1 ] || quota=max'
+else
+	READ_LIMITS='read -r own </proc/self/cgroup; job=/sys/fs/cgroup${own#0::}/..
+		read -r memory <"$job/memory.max"; read -r quota _ <"$job/cpu.max"'
+fi
+NOTE_LIMITS=$READ_LIMITS'; echo "$0 $memory $quota" >>/run/test/started; exec "$@"'
 
 # pick WORD...: leaves one in $PICKED. A subshell would not move the generator on.
 pick() {
@@ -51,7 +59,7 @@ lane_low() {
 lane_urgent() {
 	pick 0.2 0.6 1
 	pause "$PICKED"
-	pick '30 2' '95 1'
+	pick '30 2' '85 1'
 	# shellcheck disable=SC2086 # two words
 	churn_job root $PICKED --priority 10 -- workload sleep 200ms
 }
@@ -105,15 +113,13 @@ start_churn() {
 	rm -f "$WORK/enough"
 	: >"$WORK/up"
 	for lane; do
-		background run_lane "$lane" $((SEED * 100000 + ROUND * 10 + ${#LANES[@]}))
+		background run_lane "$lane" $((SEED * 100000 + ROUND * 20 + ${#LANES[@]}))
 		LANES+=($!)
 	done
 }
 
 # One job lives through it all, and would notice if a page of its memory changed.
-start_agent_and_witness() {
-	start_agent SampleInterval=200ms RealMemory=100M KillWait=1s \
-		'[queue default]' MinRunTime=0 Grace=100ms
+start_witness() {
 	: >"$WORK/started"
 	: >"$WORK/ended"
 	chmod 666 "$WORK/started"
@@ -122,6 +128,7 @@ start_agent_and_witness() {
 	WITNESS=$!
 	wait_for test -s "$WORK/witness.pid"
 	WITNESS_CGROUP=$(job_field witness cgroup)
+	WITNESSES=witness LASTING_CGROUPS=$(job_cgroups)
 }
 
 frequency_settings() {
@@ -135,11 +142,21 @@ witness_is_free() {
 		0 $((30 << 20)) $((30 << 20)) $1 100000"
 }
 
-only_the_witness_is_left() {
-	local cgroups=("$JOBS_CGROUP"/*/)
+# The ids of the jobs that have a cgroup, in any hierarchy, with systemd or without.
+job_cgroups() {
+	local cgroup ids=()
 
-	assert_equal "${cgroups[*]}" "$WITNESS_CGROUP/" &&
-		assert_equal "$(ballast jobs --json | json '.[].name')" witness
+	for cgroup in /sys/fs/cgroup/{,*/}ballast/[0-9]* /sys/fs/cgroup/{ballast.slice,user.slice/*}/ballast-[0-9]*; do
+		cgroup=${cgroup%.s[ce]*}
+		[[ $cgroup == *\* ]] || ids[${cgroup##*[-/]}]=1
+	done
+	echo "${!ids[*]}"
+}
+
+# Under systemd, each user's login is listed too.
+only_witnesses_are_left() {
+	assert_equal "$(job_cgroups)" "$LASTING_CGROUPS" &&
+		assert_equal "$(ballast jobs --json | json '.[].name' | grep -vxE 'alice|bob')" "$WITNESSES"
 }
 
 frequencies_are_as_at_boot() {
@@ -154,13 +171,13 @@ settle() {
 	wait_for is_gone "${LANES[0]}"
 	ballast power cap off >/dev/null
 	for lane in "${LANES[@]}"; do
-		wait_for is_gone "$lane"
+		wait_for -t 90 is_gone "$lane"
 		wait "$lane"
 	done
 	nothing_was_unexpected
 	ballast update witness --mem 30M >/dev/null
 	ballast resume witness >/dev/null || (($? == 1)) # it may still be preempted
-	wait_for only_the_witness_is_left
+	wait_for only_witnesses_are_left
 	wait_for witness_is_free 10000
 	wait_for frequencies_are_as_at_boot
 }
@@ -174,7 +191,7 @@ check_records() {
 		FILENAME ~ /history$/ && FNR == 1 { for (i = 1; i <= NF; i++) column[$i] = i; next }
 		FILENAME ~ /history$/ {
 			name = $column["name"]
-			if (records[name]++ || ids[$column["id"]]++) wrong(name " is recorded twice")
+			if ((records[name]++ && name !~ /^(array-|alice$|bob$)/) || ids[$column["id"]]++) wrong(name " is recorded twice")
 			code[name] = $column["exit_code"]; state[name] = $column["state"]
 			if ($0 ~ /unseen/) wrong(name " ended unseen")
 		}
