@@ -564,6 +564,37 @@ SCENARIO(crash_at_any_point_of_the_way_out_or_back_is_made_good)
 	}
 }
 
+/* The first two are checkpointed. The stop copies both back, and then cannot unlock them. */
+SCENARIO(two_jobs_that_a_stop_left_on_one_gpu_do_not_wait_for_each_other)
+{
+	struct sim_command *jobs[3];
+
+	boot();
+	add_gpus(1);
+	start_agent(EAGER_QUEUE "GpuCheckpoint=yes");
+	for (int i = 0; i < 3; i++) {
+		AUTO_FREE char *options = xasprintf("gpus=1 mem=200M priority=%d", i);
+
+		jobs[i] = run(ALICE, options, .mib = 10);
+		pass_seconds(2);
+		use_gpu(jobs[i]->process, 0, 100, 1);
+		pass_seconds(2);
+	}
+	gpu_faults.crashes_at = "unlock";
+	assert_false(stop_agent());
+	gpu_faults.crashes_at = NULL;
+	start_agent(NULL);
+	finish(jobs[2], 0);
+	for (int round = 0; round < 2; round++) {
+		pass_seconds(5);
+		for (int i = 0; i < 2; i++)
+			if (is_alive(jobs[i]->process) && !is_frozen(jobs[i]->process) &&
+			    streq(cuda_state(jobs[i]->process), "running"))
+				finish(jobs[i], 0);
+	}
+	assert_false(is_alive(jobs[0]->process) || is_alive(jobs[1]->process));
+}
+
 int main(int argc, char **argv)
 {
 	trace_events();

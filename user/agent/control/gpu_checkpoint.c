@@ -165,6 +165,9 @@ static const char *obstacle_on(const struct node_snapshot *node, struct gpu_clai
 	if (subtract_or_zero(reading->memory_total_bytes + own_bytes_on(job, gpu),
 			     reading->memory_bytes) < bytes_on(job, gpu))
 		return "lacks the free memory";
+	/* A stop may have restored two jobs to it, and each would wait for the other to leave. */
+	if (own_bytes_on(job, gpu) > 0)
+		return NULL;
 	for (size_t i = 0; i < reading->process_count; i++)
 		if (gpu->owners[i].job != job->id && gpu_process_is_stray(node, gpu, i))
 			return "a process outside any allocation uses";
