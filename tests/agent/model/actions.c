@@ -202,7 +202,11 @@ static void throttle(struct model *model)
 
 static void reload(struct model *model)
 {
-	reload_agent(model_pick_settings(model));
+	const char *settings = model_pick_settings(model);
+
+	/* Jobs that run may use more than that. */
+	model->memory_may_run_out |= strstr(settings, "RealMemory") != NULL;
+	reload_agent(settings);
 }
 
 static void hand_over(struct model *model)

@@ -149,7 +149,10 @@ void model_pause_container(struct model *model)
 {
 	struct model_container *container = pick_container(model);
 
-	if (!container || model->a_write_has_failed)
+	/* Its first tick drops such an entry. */
+	model_pass(model, 1.1);
+	if (!container || !agent_is_running() || !is_alive(container->process) ||
+	    sim_failed_effects())
 		return;
 	container->is_suspended = false;
 	container->is_paused = !cgroup_of(container, FREEZER)->freeze_ns;

@@ -139,6 +139,7 @@ static void lift_every_hold(struct model *model)
 	model_shrink_leaks(model);
 	ask(ROOT, "power_cap watts=0");
 	model->is_ending = true;
+	model->memory_may_run_out |= model->settings.is_member; /* by a lower RealMemory */
 	if (model->settings.is_member)
 		reload_agent(model_pick_settings(model));
 	model_release_containers(model);

@@ -110,8 +110,8 @@ static const char *no_job_ended_without_cause(struct model *model)
 			continue;
 		if (process->terminated)
 			return sim_text("%s was sent SIGTERM", job->name);
-		if (process->exited && process->status == SIGKILL && !job->lost_to_reboot &&
-		    !model->memory_may_run_out && !job->may_run_out)
+		if (process->exited && process->status == SIGKILL && !process->held &&
+		    !job->lost_to_reboot && !model->memory_may_run_out && !job->may_run_out)
 			return sim_text("%s was killed, or ran out of memory", job->name);
 	}
 	return NULL;
