@@ -63,21 +63,20 @@ static uint64_t find_instance(const struct file_system *system, const char *regi
 
 /* The map's last kprobe there ends only after this one has begun. */
 static int put_kprobe(struct probes *probes, uint32_t index, struct perf_event_attr event,
-		      const struct bpf_program *program)
+		      int program_fd)
 {
 	AUTO_CLOSE int fd =
 		(int)syscall(SYS_perf_event_open, &event, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
 
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) < 0)
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0)
 		return -errno;
-	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.file_probes), &index, &fd,
-				   BPF_ANY);
+	return bpf_map_update_elem(map_fd(probes->bpf, file_probes), &index, &fd, BPF_ANY);
 }
 
 static int probe_file_system(struct probes *probes, size_t row, bool is_module)
 {
-	const struct bpf_program *const entries[IO_DIRECTIONS] = { probes->bpf->progs.begin_read,
-								   probes->bpf->progs.begin_write };
+	const int entries[IO_DIRECTIONS] = { program_fd(probes->bpf, begin_read),
+					     program_fd(probes->bpf, begin_write) };
 	const struct file_system *system = &file_systems[row];
 	uint32_t index = row * PROBES_EACH;
 	uint64_t type = 0;
@@ -93,7 +92,7 @@ static int probe_file_system(struct probes *probes, size_t row, bool is_module)
 						 .config = KPROBE_ON_RETURN,
 						 .kprobe_func = (uintptr_t)symbol };
 
-		r = put_kprobe(probes, index++, event, probes->bpf->progs.end_call);
+		r = put_kprobe(probes, index++, event, program_fd(probes->bpf, end_call));
 		event.config = 0;
 		r = r ?: put_kprobe(probes, index++, event, entries[direction]);
 	}
@@ -124,12 +123,12 @@ void file_calls_attach(struct probes *probes)
 	}
 }
 
-void file_calls_open(struct probes *probes)
+void file_calls_open(struct probes *probes, const struct ballast_bpf *skeleton)
 {
 	probes->file_calls = xcalloc(1, sizeof(*probes->file_calls));
 	if (path_exists("/proc/modules"))
 		probes->file_calls->module_link = bpf_program__attach_raw_tracepoint(
-			probes->bpf->progs.notice_module, "module_load");
+			skeleton->progs.notice_module, "module_load");
 	file_calls_attach(probes);
 }
 

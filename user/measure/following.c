@@ -32,7 +32,7 @@ static bool has_room_to_follow(const struct probes *probes)
 
 	for (size_t i = 0; i < probes->group_count; i++)
 		count += group_is_followed_cgroup(probes->groups[i].number);
-	return count < bpf_map__max_entries(probes->bpf->maps.outside) / 2;
+	return count < map_entries(probes->bpf, outside) / 2;
 }
 
 /* Its memory counts only once none of its processes is loose, or some would count twice. */
@@ -64,8 +64,8 @@ size_t probes_list_loose(struct probes *probes, struct loose **ret)
 	for (uint32_t *from = NULL; r == 0; from = &cursor) {
 		uint32_t got = BATCH_ENTRIES;
 
-		r = bpf_map_lookup_batch(bpf_map__fd(probes->bpf->maps.loose), from, &cursor, pids,
-					 entries, &got, NULL);
+		r = bpf_map_lookup_batch(map_fd(probes->bpf, loose), from, &cursor, pids, entries,
+					 &got, NULL);
 		for (uint32_t i = 0; (r == 0 || r == -ENOENT) && i < got; i++)
 			if (!entries[i].has_moved_in)
 				ARRAY_APPEND(*ret, count,
@@ -80,7 +80,7 @@ size_t probes_list_loose(struct probes *probes, struct loose **ret)
 
 int probes_watch_cron(struct probes *probes, const char *path, uid_t min_uid, struct error *error)
 {
-	int services = bpf_map__fd(probes->bpf->maps.cron_services);
+	int services = map_fd(probes->bpf, cron_services);
 	struct found_cgroup cgroup = {};
 	int r;
 
@@ -105,7 +105,7 @@ int probes_take_cron(struct probes *probes, struct group_id id, uid_t uid)
 		return -ENOENT;
 	group->cron_uid = uid;
 	probes_set_following(probes, id, TAKES_CRON, 0);
-	return map_store(probes->bpf->maps.cron_users, &uid, &group->number, BPF_ANY);
+	return map_store(map_fd(probes->bpf, cron_users), &uid, &group->number, BPF_ANY);
 }
 
 void probes_name_client(struct probes *probes, const char *comm, unsigned bit)
@@ -113,5 +113,5 @@ void probes_name_client(struct probes *probes, const char *comm, unsigned bit)
 	char key[COMM_SIZE] = {};
 
 	strncpy(key, comm, sizeof(key) - 1);
-	bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.clients), key, &bit, BPF_ANY);
+	bpf_map_update_elem(map_fd(probes->bpf, clients), key, &bit, BPF_ANY);
 }

@@ -59,7 +59,7 @@ void group_table_remove(struct probes *probes, uint64_t number)
 
 int group_read_record(const struct probes *probes, uint64_t number, struct group_record *ret)
 {
-	return bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.jobs), &number, ret);
+	return bpf_map_lookup_elem(map_fd(probes->bpf, jobs), &number, ret);
 }
 
 struct pending_time pending_read(const volatile struct pending_time *slot)

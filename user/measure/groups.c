@@ -30,12 +30,13 @@ static uint64_t pending_cpu_ns(const struct probes *probes, uint64_t number)
 
 static int add_memory_record(const struct probes *probes, uint64_t number, uint64_t flags)
 {
-	return map_store(probes->bpf->maps.job_memory, &number, &(struct memory_record){}, flags);
+	return map_store(map_fd(probes->bpf, job_memory), &number, &(struct memory_record){},
+			 flags);
 }
 
 void groups_adopt(struct probes *probes)
 {
-	int fd = bpf_map__fd(probes->bpf->maps.jobs);
+	int fd = map_fd(probes->bpf, jobs);
 	struct group_record record;
 	uint64_t number = 0;
 
@@ -141,13 +142,13 @@ static void take_in_groups(struct probes *probes, uint64_t number, uint64_t pare
 static int name_cgroup(struct probes *probes, uint64_t number, const struct cgroup_key *key)
 {
 	probes->node->watched_hierarchies |= hierarchy_bit(key->hierarchy);
-	return map_store(probes->bpf->maps.cgroups, key, &number, BPF_ANY);
+	return map_store(map_fd(probes->bpf, cgroups), key, &number, BPF_ANY);
 }
 
 static int insert_group(struct probes *probes, uint64_t number, const struct group_record *record)
 {
-	const struct ballast_bpf *bpf = probes->bpf;
-	int r = map_store(bpf->maps.jobs, &number, record, BPF_NOEXIST);
+	const struct loaded_bpf *bpf = probes->bpf;
+	int r = map_store(map_fd(bpf, jobs), &number, record, BPF_NOEXIST);
 
 	if (r < 0)
 		return r;
@@ -158,7 +159,7 @@ static int insert_group(struct probes *probes, uint64_t number, const struct gro
 	if (r == 0 && record->cgroup.id)
 		r = name_cgroup(probes, number, &record->cgroup);
 	if (r == 0 && record->leader_pid)
-		r = map_store(bpf->maps.leaders, &record->leader_pid, &number, BPF_ANY);
+		r = map_store(map_fd(bpf, leaders), &record->leader_pid, &number, BPF_ANY);
 	return r;
 }
 
@@ -206,7 +207,7 @@ static int add_group(struct probes *probes, uint64_t number, const struct found_
 /* Before a group is removed: it keeps no task, and gives no memory to its job. */
 static void stop_following(struct probes *probes, const struct watched_group *group)
 {
-	int users = bpf_map__fd(probes->bpf->maps.cron_users);
+	int users = map_fd(probes->bpf, cron_users);
 	uint64_t holder = 0;
 
 	if (group->cron_uid && bpf_map_lookup_elem(users, &group->cron_uid, &holder) == 0 &&
@@ -221,7 +222,7 @@ static void stop_following(struct probes *probes, const struct watched_group *gr
 /* Hands the groups and tasks inside to the group around, with the CPU time still pending. */
 static void remove_group(struct probes *probes, uint64_t number)
 {
-	const struct ballast_bpf *bpf = probes->bpf;
+	const struct loaded_bpf *bpf = probes->bpf;
 	struct group_record record;
 	uint64_t parent, led;
 
@@ -231,10 +232,10 @@ static void remove_group(struct probes *probes, uint64_t number)
 	stop_following(probes, group_find(probes, number));
 	past_forget(group_find(probes, number));
 	group_table_remove(probes, number);
-	bpf_map_delete_elem(bpf_map__fd(bpf->maps.cgroups), &record.cgroup);
-	if (bpf_map_lookup_elem(bpf_map__fd(bpf->maps.leaders), &record.leader_pid, &led) == 0 &&
+	bpf_map_delete_elem(map_fd(bpf, cgroups), &record.cgroup);
+	if (bpf_map_lookup_elem(map_fd(bpf, leaders), &record.leader_pid, &led) == 0 &&
 	    led == number)
-		bpf_map_delete_elem(bpf_map__fd(bpf->maps.leaders), &record.leader_pid);
+		bpf_map_delete_elem(map_fd(bpf, leaders), &record.leader_pid);
 	for (size_t i = 0; i < probes->group_count; i++) {
 		if (probes->groups[i].parent != number)
 			continue;
@@ -244,12 +245,12 @@ static void remove_group(struct probes *probes, uint64_t number)
 	if (record.tasks > 0) {
 		regroup_all_tasks(probes);
 		/* Waits out any hook that is still charging the group: they have interrupts off. */
-		run_on_each_cpu(probes, bpf->progs.locate_cpu);
+		run_on_each_cpu(probes, program_fd(bpf, locate_cpu));
 	}
 	io_unwatch(probes, number);
-	bpf_map_delete_elem(bpf_map__fd(bpf->maps.job_memory), &number);
-	bpf_map_delete_elem(bpf_map__fd(bpf->maps.outside), &number);
-	bpf_map_delete_elem(bpf_map__fd(bpf->maps.jobs), &number);
+	bpf_map_delete_elem(map_fd(bpf, job_memory), &number);
+	bpf_map_delete_elem(map_fd(bpf, outside), &number);
+	bpf_map_delete_elem(map_fd(bpf, jobs), &number);
 	if (parent)
 		run_request(probes, credit_group, parent, pending_cpu_ns(probes, number));
 }
@@ -289,7 +290,7 @@ static int check_added(struct probes *probes, uint64_t number, const char *path,
 		return error_set(
 			error, -ENOSPC,
 			"the node has %u jobs and steps, which is its limit; wait for one to end",
-			bpf_map__max_entries(probes->bpf->maps.jobs));
+			map_entries(probes->bpf, jobs));
 	return error_errno(error, r, "cannot watch %s", path);
 }
 
@@ -330,7 +331,7 @@ int probes_move_watch(struct probes *probes, struct group_id id, const char *pat
 	io_release(probes, number);
 	r = group_read_record(probes, number, &record) ?: run_request(probes, set_cgroup, number);
 	if (r == 0) {
-		bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.cgroups), &record.cgroup);
+		bpf_map_delete_elem(map_fd(probes->bpf, cgroups), &record.cgroup);
 		r = name_cgroup(probes, number, &cgroup.key);
 	}
 	if (r < 0)

@@ -2,13 +2,9 @@
 #pragma once
 /* What the files behind probes.h share. */
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-
 #include "measure/io.h"
+#include "measure/loaded.h"
 #include "measure/probes.h"
-
-#include "ballast.skel.h"
 
 /* Of a group whose CPU time may still lack some from the moment when it was taken up. */
 struct past {
@@ -33,7 +29,7 @@ struct watched_group {
 };
 
 struct probes {
-	struct ballast_bpf *bpf;
+	struct loaded_bpf *bpf;
 	struct ring_buffer *events;
 	void (*changed)(struct group_id id, void *context); /* during probes_drain_events() */
 	void *changed_context;
@@ -54,25 +50,19 @@ struct probes {
 	struct file_call_probes *file_calls;
 };
 
-/* Whether it is one of bpf/hooks.h's. */
-static inline bool program_is_hook(const struct bpf_program *program)
-{
-	return program && skip_prefix(bpf_program__name(program), "on_");
-}
-
 /* Runs one of bpf/requests.h's programs, with up to three numbers. */
 #define run_request(probes, program, ...) \
-	request_run((probes)->bpf->progs.program, (__u64[3]){ __VA_ARGS__ })
-int request_run(const struct bpf_program *program, const __u64 arguments[3]);
+	request_run(program_fd((probes)->bpf, program), (__u64[3]){ __VA_ARGS__ })
+int request_run(int program_fd, const __u64 arguments[3]);
 
 /* Walks every task of the node, to track those that are not and put each in its group. */
 int regroup_all_tasks(struct probes *probes);
 
 /* Interrupts each online CPU in turn, so it is for rare occasions. */
-int run_on_each_cpu(const struct probes *probes, const struct bpf_program *program);
+int run_on_each_cpu(const struct probes *probes, int program_fd);
 
 /* As bpf_map_update_elem(), but it makes room if memory is short. */
-int map_store(const struct bpf_map *map, const void *key, const void *value, uint64_t flags);
+int map_store(int fd, const void *key, const void *value, uint64_t flags);
 
 /* By whether `tasks`, which may have been adopted, is allocated on demand. */
 static inline void size_spare_tasks(struct ballast_bpf *bpf)

@@ -29,23 +29,23 @@ void io_size_maps(struct ballast_bpf *bpf, const struct probes_options *options)
 
 static int read_record(const struct probes *probes, uint64_t number, struct io_record *ret)
 {
-	return bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.job_io), &number, ret);
+	return bpf_map_lookup_elem(map_fd(probes->bpf, job_io), &number, ret);
 }
 
 static void add_record(const struct probes *probes, uint64_t number, bool incomplete)
 {
-	map_store(probes->bpf->maps.job_io, &number,
+	map_store(map_fd(probes->bpf, job_io), &number,
 		  &(struct io_record){ .incomplete = incomplete }, BPF_NOEXIST);
 }
 
 static uint32_t held_limit(const struct probes *probes)
 {
-	return bpf_map__max_entries(probes->bpf->maps.held_cgroups);
+	return map_entries(probes->bpf, held_cgroups);
 }
 
 static void release_cgroup(struct probes *probes, uint32_t index)
 {
-	bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.held_cgroups), &index);
+	bpf_map_delete_elem(map_fd(probes->bpf, held_cgroups), &index);
 	probes->cgroup_is_held[index] = false;
 }
 
@@ -61,8 +61,7 @@ static void hold_cgroup(struct probes *probes, uint64_t number, const char *cgro
 		return;
 	index = unused - probes->cgroup_is_held;
 	*unused = true;
-	if (bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.held_cgroups), &index, &fd,
-				BPF_ANY) ||
+	if (bpf_map_update_elem(map_fd(probes->bpf, held_cgroups), &index, &fd, BPF_ANY) ||
 	    run_request(probes, note_held, number, index + 1))
 		release_cgroup(probes, index);
 }
@@ -92,7 +91,7 @@ void io_unwatch(struct probes *probes, uint64_t number)
 
 	if (read_record(probes, number, &record) < 0)
 		return;
-	bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.job_io), &number);
+	bpf_map_delete_elem(map_fd(probes->bpf, job_io), &number);
 	if (record.held_at)
 		release_cgroup(probes, record.held_at - 1);
 }
@@ -101,17 +100,17 @@ static bool is_group(const struct probes *probes, uint64_t number)
 {
 	struct group_record record;
 
-	return bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.jobs), &number, &record) == 0;
+	return bpf_map_lookup_elem(map_fd(probes->bpf, jobs), &number, &record) == 0;
 }
 
 void io_adopt(struct probes *probes)
 {
-	int fd = bpf_map__fd(probes->bpf->maps.job_io);
+	int fd = map_fd(probes->bpf, job_io);
 	uint32_t zero = 0, version = IO_MAPS_VERSION;
 	uint64_t number, next;
 
 	probes->cgroup_is_held = xcalloc(held_limit(probes), sizeof(bool));
-	bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.io_version), &zero, &version, BPF_ANY);
+	bpf_map_update_elem(map_fd(probes->bpf, io_version), &zero, &version, BPF_ANY);
 	for (int r = bpf_map_get_next_key(fd, NULL, &next); r == 0;) {
 		struct io_record record;
 

@@ -25,7 +25,7 @@ struct io_usage io_found(const struct probes *probes);
 struct file_call_probes;
 
 void file_calls_size_map(struct ballast_bpf *bpf);
-void file_calls_open(struct probes *probes);
+void file_calls_open(struct probes *probes, const struct ballast_bpf *skeleton);
 
 /* To those that have appeared since the last call. */
 void file_calls_attach(struct probes *probes);

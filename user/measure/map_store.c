@@ -21,14 +21,14 @@ static void reclaim_memory(void)
 		munmap(pages, ROOM_BYTES);
 }
 
-int map_store(const struct bpf_map *map, const void *key, const void *value, uint64_t flags)
+int map_store(int fd, const void *key, const void *value, uint64_t flags)
 {
-	int r = bpf_map_update_elem(bpf_map__fd(map), key, value, flags);
+	int r = bpf_map_update_elem(fd, key, value, flags);
 
 	/* Each failure makes the kernel try to fill its cache of entries again. */
 	for (int i = 0; i < TRIES && r == -ENOMEM; i++) {
 		reclaim_memory();
-		r = bpf_map_update_elem(bpf_map__fd(map), key, value, flags);
+		r = bpf_map_update_elem(fd, key, value, flags);
 	}
 	return r;
 }

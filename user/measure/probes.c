@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Loads and attaches the BPF programs. */
 
-#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -41,12 +40,13 @@ static int check_kernel(struct error *error)
 	return 0;
 }
 
-/* Room for an event from every group, in a power of two of pages. */
+/* Room for an event from a quarter of the groups, which is one for each job. A power of two of
+ * pages. */
 static uint32_t event_queue_bytes(uint32_t groups)
 {
 	uint32_t bytes = getpagesize();
 
-	while (bytes < groups * (BPF_RINGBUF_HDR_SZ + sizeof(struct group_key)))
+	while (bytes < groups / 4 * (BPF_RINGBUF_HDR_SZ + sizeof(struct group_key)))
 		bytes *= 2;
 	return bytes;
 }
@@ -66,12 +66,12 @@ static void allocate_on_demand(struct ballast_bpf *bpf)
 		bpf_map__set_map_flags(maps[i], BPF_F_NO_PREALLOC);
 }
 
-static void size_maps(struct probes *probes, const struct probes_options *asked)
+static void size_maps(const struct probes *probes, struct ballast_bpf *bpf,
+		      const struct probes_options *asked)
 {
 	struct map_plan plan = map_plan_for(map_node_read(), asked->max_tasks, asked->max_groups);
 	const struct probes_options *options =
 		&(struct probes_options){ .max_tasks = plan.tasks, .max_groups = plan.groups };
-	struct ballast_bpf *bpf = probes->bpf;
 
 	if (plan.on_demand)
 		allocate_on_demand(bpf);
@@ -92,7 +92,8 @@ static void size_maps(struct probes *probes, const struct probes_options *asked)
 	size_spare_tasks(bpf);
 }
 
-static int load(struct probes *probes, const struct probes_options *options, struct error *error)
+static int load(struct probes *probes, const struct probes_options *options,
+		struct ballast_bpf **ret, struct error *error)
 {
 	int r = libbpf_num_possible_cpus();
 
@@ -104,16 +105,16 @@ static int load(struct probes *probes, const struct probes_options *options, str
 	probes->cpu_count = r;
 	probes->cpu_times = xcalloc(r, sizeof(probes->cpu_times[0]));
 
-	probes->bpf = ballast_bpf__open();
-	if (!probes->bpf)
+	*ret = ballast_bpf__open();
+	if (!*ret)
 		return error_errno(error, -errno, "cannot open the BPF object");
-	size_maps(probes, options);
+	size_maps(probes, *ret, options);
 	if (options->pin_directory) {
-		r = pins_adopt(probes->bpf, options->pin_directory, error);
+		r = pins_adopt(*ret, options->pin_directory, error);
 		if (r < 0)
 			return r;
 	}
-	r = ballast_bpf__load(probes->bpf);
+	r = ballast_bpf__load(*ret);
 	if (r == -EPERM)
 		return error_set(error, r,
 				 "not permitted to load BPF programs; run the agent as root");
@@ -142,44 +143,49 @@ static void *map_array(const struct bpf_map *map, int protection)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static int share_memory(struct probes *probes)
+static int share_memory(struct probes *probes, const struct ballast_bpf *skeleton)
 {
-	probes->node = map_array(probes->bpf->maps.node, PROT_READ | PROT_WRITE);
+	int r = loaded_bpf_open(skeleton, &probes->bpf);
+
+	if (r < 0)
+		return r;
+	probes->node = map_array(skeleton->maps.node, PROT_READ | PROT_WRITE);
 	if (!probes->node)
 		return -errno;
 	probes->node->layout_version = MAPS_LAYOUT_VERSION;
 	probes->node->memory_maps_version = MEMORY_MAPS_VERSION;
 	if (!probes->node->started_ns)
 		probes->node->started_ns = monotonic_ns();
-	probes->cpus = map_array(probes->bpf->maps.cpus, PROT_READ);
+	probes->cpus = map_array(skeleton->maps.cpus, PROT_READ);
 	if (!probes->cpus)
 		return -errno;
-	probes->events =
-		ring_buffer__new(bpf_map__fd(probes->bpf->maps.events), on_event, probes, NULL);
+	probes->events = ring_buffer__new(map_fd(probes->bpf, events), on_event, probes, NULL);
 	return probes->events ? 0 : -errno;
 }
 
 /* Hooks go on before the walk, so that no task falls between the two. Offline CPUs catch up. */
-static int start(struct probes *probes, struct error *error)
+static int start(struct probes *probes, struct ballast_bpf *skeleton, struct error *error)
 {
-	int r = share_memory(probes);
+	int r = share_memory(probes, skeleton);
 
 	if (r < 0)
 		return error_errno(error, r, "cannot map the BPF maps");
 	groups_adopt(probes);
 	io_adopt(probes);
-	r = run_on_each_cpu(probes, probes->bpf->progs.locate_cpu);
+	r = run_on_each_cpu(probes, program_fd(probes->bpf, locate_cpu));
 	if (r < 0)
 		return error_errno(error, r, "cannot run a BPF program on each CPU");
-	r = ballast_bpf__attach(probes->bpf);
+	r = ballast_bpf__attach(skeleton);
 	if (r == 0)
-		r = run_on_each_cpu(probes, probes->bpf->progs.start_cpu);
+		r = run_on_each_cpu(probes, program_fd(probes->bpf, start_cpu));
 	if (r < 0)
 		return error_errno(error, r, "cannot attach the BPF programs");
+	/* For the walk. They stay the skeleton's until loaded_bpf_absorb(). */
+	probes->bpf->links = skeleton->links;
 	r = regroup_all_tasks(probes);
 	if (r < 0)
 		return error_errno(error, r, "cannot walk the node's tasks");
-	file_calls_open(probes);
+	file_calls_open(probes, skeleton);
 	probes->statistics_readable = statistics_self_test(probes);
 	if (!probes->statistics_readable)
 		log_warning(
@@ -190,6 +196,7 @@ static int start(struct probes *probes, struct error *error)
 
 static int set_up(struct probes *probes, struct probes_options options, struct error *error)
 {
+	struct ballast_bpf *skeleton = NULL;
 	int r = check_kernel(error);
 
 	if (r == 0 && options.pin_directory) {
@@ -198,22 +205,13 @@ static int set_up(struct probes *probes, struct probes_options options, struct e
 			options.pin_directory = NULL;
 	}
 	if (r >= 0)
-		r = load(probes, &options, error);
+		r = load(probes, &options, &skeleton, error);
 	if (r == 0)
-		r = start(probes, error);
+		r = start(probes, skeleton, error);
 	if (r == 0 && options.pin_directory)
-		r = pins_publish(probes->bpf, options.pin_directory, error);
+		r = pins_publish(skeleton, options.pin_directory, error);
+	loaded_bpf_absorb(probes->bpf, skeleton);
 	return r;
-}
-
-/* The agent locks what it has in memory, and will not read the programs' file image again. */
-static void drop_image(const struct bpf_object_skeleton *skeleton)
-{
-	size_t page = getpagesize(), skipped = -(uintptr_t)skeleton->data % page;
-
-	if (skeleton->data_sz > skipped)
-		madvise((char *)skeleton->data + skipped,
-			(skeleton->data_sz - skipped) / page * page, MADV_DONTNEED);
 }
 
 int probes_open(const struct probes_options *options, struct probes **ret, struct error *error)
@@ -225,8 +223,6 @@ int probes_open(const struct probes_options *options, struct probes **ret, struc
 		probes_close(probes);
 		return r;
 	}
-	drop_image(probes->bpf->skeleton);
-	malloc_trim(0); /* libbpf has read and freed megabytes of the kernel's BTF */
 	*ret = probes;
 	return 0;
 }
@@ -241,7 +237,7 @@ void probes_close(struct probes *probes)
 	if (probes->node)
 		munmap((void *)probes->node, sizeof(*probes->node));
 	file_calls_close(probes->file_calls);
-	ballast_bpf__destroy(probes->bpf);
+	loaded_bpf_close(probes->bpf);
 	free(probes->cpu_times);
 	for (size_t i = 0; i < probes->group_count; i++)
 		past_forget(&probes->groups[i]);
@@ -269,24 +265,24 @@ uint64_t probes_started_ns(const struct probes *probes)
 	return probes->node->started_ns;
 }
 
-static bool is_made_up_for(const struct ballast_bpf *bpf, const struct bpf_program *program)
+static bool is_made_up_for(const struct loaded_bpf *bpf, int fd)
 {
-	return program == bpf->progs.on_timer || program == bpf->progs.on_exec ||
-		program == bpf->progs.on_exit;
+	return fd == program_fd(bpf, on_timer) || fd == program_fd(bpf, on_exec) ||
+		fd == program_fd(bpf, on_exit);
 }
 
 /* The kernel skips a program that is already running on that CPU, and since 5.12 says so. */
 static uint64_t skipped_runs(const struct probes *probes)
 {
-	struct bpf_program *program;
+	const struct loaded_bpf *bpf = probes->bpf;
 	uint64_t count = 0;
 
-	bpf_object__for_each_program(program, probes->bpf->obj) {
+	for (size_t i = 0; i < ARRAY_SIZE(bpf->program_fds); i++) {
 		struct bpf_prog_info info = {};
 		__u32 size = sizeof(info);
 
-		if (program_is_hook(program) && !is_made_up_for(probes->bpf, program) &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+		if (bpf->is_hook[i] && !is_made_up_for(bpf, bpf->program_fds[i]) &&
+		    bpf_obj_get_info_by_fd(bpf->program_fds[i], &info, &size) == 0)
 			count += info.recursion_misses;
 	}
 	return count;
@@ -305,7 +301,7 @@ void probes_read_health(struct probes *probes, struct probes_health *ret)
 		tasks += probes->cpus[cpu].tasks_added;
 	*ret = (struct probes_health){
 		.tasks_tracked = MAX(tasks, 0),
-		.tasks_capacity = bpf_map__max_entries(probes->bpf->maps.tasks),
+		.tasks_capacity = map_entries(probes->bpf, tasks),
 		.failed_inserts = probes->node->failed_inserts,
 		.lost_events = probes->node->lost_events + skipped_runs(probes),
 	};

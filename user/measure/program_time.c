@@ -63,7 +63,9 @@ static int choose(struct program_time *counter, const struct path_list *files, s
 		AUTO_CLOSE int fd = open(files->paths[i], O_PATH | O_CLOEXEC);
 		const __u64 arguments[3] = { fd, search };
 		/* One that has just gone is being upgraded. */
-		int r = fd < 0 ? 0 : request_run(counter->bpf->progs.add_program, arguments);
+		int r = fd < 0 ?
+			0 :
+			request_run(bpf_program__fd(counter->bpf->progs.add_program), arguments);
 
 		if (r < 0)
 			return error_errno(error, r, "cannot identify %s", files->paths[i]);

@@ -3,20 +3,20 @@
 
 #include "measure/internal.h"
 
-int request_run(const struct bpf_program *program, const __u64 arguments[3])
+int request_run(int program_fd, const __u64 arguments[3])
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments,
 		    .ctx_size_in = 3 * sizeof(arguments[0]));
-	int r = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+	int r = bpf_prog_test_run_opts(program_fd, &run);
 
 	return r < 0 ? r : (int)run.retval;
 }
 
-int run_on_each_cpu(const struct probes *probes, const struct bpf_program *program)
+int run_on_each_cpu(const struct probes *probes, int program_fd)
 {
 	for (unsigned cpu = 0; cpu < probes->cpu_count; cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
-		int r = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+		int r = bpf_prog_test_run_opts(program_fd, &run);
 
 		if (r < 0 && r != -ENXIO)
 			return r;

@@ -7,20 +7,19 @@
 #define WALK_ATTEMPTS 3
 
 /* -EAGAIN if a flush moved counts up the tree meanwhile, or a cgroup went. */
-static int walk(struct probes *probes, const struct bpf_program *program, struct memcg_id top,
-		int64_t *ret_pages)
+static int walk(struct probes *probes, int program_fd, struct memcg_id top, int64_t *ret_pages)
 {
 	const struct shared_count *found = &probes->bpf->bss->found_shared;
 	const __u64 start[3] = { top.address, top.serial, top.address };
-	int r = request_run(program, start);
+	int r = request_run(program_fd, start);
 	const struct shared_count first = *found;
 	int64_t pages = first.flushed + first.change;
 
 	for (unsigned i = 0; r == 0 && found->next && i < CGROUPS_LIMIT; i++) {
-		r = request_run(program, (__u64[3]){ top.address, top.serial, found->next });
+		r = request_run(program_fd, (__u64[3]){ top.address, top.serial, found->next });
 		pages += found->change;
 	}
-	r = r ?: request_run(program, start);
+	r = r ?: request_run(program_fd, start);
 	if (r < 0)
 		return r;
 	if (found->flushed != first.flushed || found->change != first.change)
@@ -29,8 +28,7 @@ static int walk(struct probes *probes, const struct bpf_program *program, struct
 	return 0;
 }
 
-static int count(struct probes *probes, const struct bpf_program *program, struct memcg_id memcg,
-		 uint64_t *ret_bytes)
+static int count(struct probes *probes, int program_fd, struct memcg_id memcg, uint64_t *ret_bytes)
 {
 	int64_t pages = 0;
 	int r = -EAGAIN;
@@ -38,7 +36,7 @@ static int count(struct probes *probes, const struct bpf_program *program, struc
 	if (!probes->statistics_readable)
 		return -EOPNOTSUPP;
 	for (int attempt = 0; r == -EAGAIN && attempt < WALK_ATTEMPTS; attempt++)
-		r = walk(probes, program, memcg, &pages);
+		r = walk(probes, program_fd, memcg, &pages);
 	/* The kernel frees a removed memory cgroup with its last page. */
 	if (r < 0 && r != -ENOENT)
 		return r;
@@ -48,10 +46,10 @@ static int count(struct probes *probes, const struct bpf_program *program, struc
 
 int probes_read_shared(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
 {
-	return count(probes, probes->bpf->progs.count_shared, memcg, ret_bytes);
+	return count(probes, program_fd(probes->bpf, count_shared), memcg, ret_bytes);
 }
 
 int probes_read_inherited(struct probes *probes, struct memcg_id memcg, uint64_t *ret_bytes)
 {
-	return count(probes, probes->bpf->progs.count_inherited, memcg, ret_bytes);
+	return count(probes, program_fd(probes->bpf, count_inherited), memcg, ret_bytes);
 }

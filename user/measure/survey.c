@@ -7,7 +7,7 @@
 /* More than any of the map's buckets holds. */
 #define BATCH_SUMS 128
 
-static int take_ended(struct ballast_bpf *bpf, struct survey *survey)
+static int take_ended(struct loaded_bpf *bpf, struct survey *survey)
 {
 	struct ended_key keys[BATCH_SUMS];
 	struct ended_sum sums[BATCH_SUMS];
@@ -17,7 +17,7 @@ static int take_ended(struct ballast_bpf *bpf, struct survey *survey)
 	for (bool started = false; r == 0; started = true) {
 		uint32_t count = BATCH_SUMS;
 
-		r = bpf_map_lookup_and_delete_batch(bpf_map__fd(bpf->maps.ended_sums),
+		r = bpf_map_lookup_and_delete_batch(map_fd(bpf, ended_sums),
 						    started ? &cursor : NULL, &cursor, keys, sums,
 						    &count, NULL);
 		for (uint32_t i = 0; (r == 0 || r == -ENOENT) && i < count; i++) {
@@ -37,7 +37,7 @@ static int take_ended(struct ballast_bpf *bpf, struct survey *survey)
 
 int probes_survey(struct probes *probes, bool everything, struct survey *ret)
 {
-	struct ballast_bpf *bpf = probes->bpf;
+	struct loaded_bpf *bpf = probes->bpf;
 	int r = bpf_iter_create(bpf_link__fd(bpf->links.survey_processes));
 
 	if (r < 0)

@@ -18,7 +18,7 @@ struct task_reader {
 int task_reader_open(struct probes *probes, enum task_listing listing, uint64_t job,
 		     struct task_reader **ret)
 {
-	const struct ballast_bpf *bpf = probes->bpf;
+	const struct loaded_bpf *bpf = probes->bpf;
 	int fd = -1;
 
 	if (listing != LIST_EXITED) {
@@ -62,7 +62,7 @@ static int fill_from_iterator(struct task_reader *reader)
 static int fill_from_exits(struct task_reader *reader)
 {
 	uint32_t pids[BATCH_ROWS], count = BATCH_ROWS;
-	int r = bpf_map_lookup_batch(bpf_map__fd(reader->probes->bpf->maps.exits),
+	int r = bpf_map_lookup_batch(map_fd(reader->probes->bpf, exits),
 				     reader->started ? &reader->exits_cursor : NULL,
 				     &reader->exits_cursor, pids, reader->rows, &count, NULL);
 
