@@ -7,7 +7,7 @@ CFLAGS ?= -O1 -gline-tables-only
 SANITIZERS := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 else ifdef SANITIZE
 BUILD := build/sanitize
-CFLAGS ?= -O1 -g
+CFLAGS ?= -O1 -g1
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else ifdef COVERAGE
 BUILD := build/coverage
@@ -97,6 +97,9 @@ $(BUILD)/ballast-restore: $(call objects,user/restore) $(LIBRARY)
 $(BUILD)/ballast-slurm: $(filter-out %/spank_ballast.o,$(call objects,user/slurm)) $(LIBRARY)
 $(PROGRAMS):
 	$(call step,LINK)$(LINK) -o $@ $^ $(LIBS)
+
+# These run once, so optimising them takes longer than it saves.
+$(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/agent/test_%.o $(BUILD)/obj/tests/agent/recorded/%.o: COMPILE += -Og
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_LIBRARY) $(LIBRARY)
 	$(call step,LINK)$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
