@@ -44,7 +44,7 @@ install: all
 		$(filter %.$(section),$(MANUALS)) &&) true
 	install -D -m 644 packaging/ballast.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/ballast
 	install -D -m 644 packaging/sysusers.conf $(DESTDIR)$(PREFIX)/lib/sysusers.d/ballast.conf
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/ballast README.md
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/ballast README.md CONTRIBUTING.md
 	cp -R docs $(DESTDIR)$(PREFIX)/share/doc/ballast/
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/ballast packaging/monitoring/*
 	install -t $(DESTDIR)$(PREFIX)/libexec/ballast packaging/slurm/*
@@ -62,7 +62,7 @@ uninstall:
 		$(foreach page,$(notdir $(MANUALS)),share/man/man$(subst .,,$(suffix $(page)))/$(page)))
 
 deb rpm: %: build/packages/%.made
-PACKAGED := $(shell find Makefile README.md bpf docs include packaging user vmlinux -type f)
+PACKAGED := $(shell find Makefile README.md CONTRIBUTING.md bpf docs include packaging user vmlinux -type f)
 build/packages/%.made: $(PACKAGED)
 	@tools/setup build $*
 	@MAKEFLAGS= WERROR= packaging/build-package $* $(VERSION)

@@ -167,3 +167,20 @@ is_wholly_resident() {
 	is_alive "$leak"
 	assert_equal "$(major_faults)" "$faults"
 }
+
+# Every page of the code in that file is resident, and cannot be evicted.
+code_is_locked() {
+	awk -v name="$1" '/^[0-9a-f]+-/ { is_code = $2 == "r-xp" && $6 ~ name }
+		is_code && $1 == "Size:" { size += $2 }
+		is_code && $1 == "Rss:" { resident += $2 }
+		is_code && $1 == "VmFlags:" && !/ lo / { unlocked++ }
+		END { exit !size || unlocked || size - resident > 4 }' "/proc/$AGENT_PID/smaps"
+}
+
+@test "a guard that enforces has the code that it runs in memory, and no more" {
+	start_agent '[guard]' Enforce=yes
+	for name in /ballastd /libc.so /libsystemd /libbpf; do
+		wait_for code_is_locked "$name"
+	done
+	run -1 code_is_locked /libzstd
+}

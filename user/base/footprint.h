@@ -4,3 +4,7 @@
 
 /* Gives back free heap, and the pages of code. The kernel maps back those that are used again. */
 void release_unused_memory(void);
+
+/* Reads in and locks the program, and the libraries whose file names begin so. The list ends with
+ * NULL. */
+int lock_code(const char *const *libraries);

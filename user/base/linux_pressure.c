@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "base/file.h"
+#include "base/footprint.h"
 #include "base/host_pressure.h"
 #include "base/process.h"
 
@@ -16,6 +16,7 @@
 #define STEP_BYTES (16 * MIB)
 #define LONGEST_STEP_BYTES GIB
 #define SPARE_HEAP_BYTES MIB
+#define SPARE_CHUNK_BYTES (32 * KIB)
 
 static int open_trigger(uint64_t stall_ns, uint64_t window_ns)
 {
@@ -88,22 +89,22 @@ static int64_t page_out(int pidfd, uint64_t bytes)
 	return r ?: (int64_t)subtract_or_zero(before, work.resident_bytes);
 }
 
+/* The rest is locked as it is touched. These libraries load others, which the guard never calls. */
 static int lock_memory(void)
 {
-	void *volatile spare[SPARE_HEAP_BYTES / (32 * KIB)];
-	int r;
+	static const char *const libraries[] = { "ld-",	  "libbpf.",	 "libc.",
+						 "libc-", "libjansson.", "libm.",
+						 "libm-", "libsystemd.", NULL };
+	void *spare[SPARE_HEAP_BYTES / SPARE_CHUNK_BYTES];
 
 	mallopt(M_TRIM_THRESHOLD, 2 * SPARE_HEAP_BYTES);
-	for (size_t i = 0; i < ARRAY_SIZE(spare); i++)
-		spare[i] = xmalloc(32 * KIB);
-	/* The first reads everything in. After the second, new mappings cost only what is touched.
-	 */
-	r = mlockall(MCL_CURRENT) < 0 || mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0 ?
-		-errno :
-		0;
+	for (size_t i = 0; i < ARRAY_SIZE(spare); i++) {
+		spare[i] = xmalloc(SPARE_CHUNK_BYTES);
+		explicit_bzero(spare[i], SPARE_CHUNK_BYTES);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(spare); i++)
 		free(spare[i]);
-	return r;
+	return lock_code(libraries);
 }
 
 const struct host_pressure linux_pressure = {
