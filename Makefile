@@ -190,6 +190,7 @@ demo shell:
 include tests/containers/rules.mk
 include tests/fuzz/rules.mk
 include tests/gpu/rules.mk
+include tests/system/rules.mk
 -include tests/system/module/rules.mk
 include tools/bench/rules.mk
 include tools/bench/guard/rules.mk
