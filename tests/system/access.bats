@@ -107,15 +107,16 @@ holds_descriptors() {
 
 @test "thousands of users who are slow to ask, or never read, lock out nobody" {
 	start_job -u alice patient -- hold 1M
+	before=("/proc/$AGENT_PID"/fd/*)
 	background as_user alice talk crowd 20 "$(printf '{"op":"events"}\n%.0s' {1..300})" >"$WORK/deaf"
 	background talk crowds 4500 '{"op":' >"$WORK/crowds"
 	wait_for test -s "$WORK/crowds" -a -s "$WORK/deaf"
 	as_user bob ballast run -- true
-	holds_descriptors 4000 4200
+	holds_descriptors 4000 $((${#before[@]} + 4096 + 10))
 	ballast suspend patient
 	wait_for grep -q 'is suspended' "$WORK/patient.out"
 	kill $!
-	wait_for holds_descriptors 1 100
+	wait_for holds_descriptors 1 $((${#before[@]} + 20)) # alice may still have hers
 }
 
 @test "PrivateData hides other users' jobs and events" {

@@ -21,6 +21,7 @@ teardown_file() {
 # stall_agent HOW [COUNT]. The agent is stopped meanwhile, so that it has the last reference.
 stall_agent() {
 	start_agent
+	BEFORE=("/proc/$AGENT_PID"/fd/*)
 	kill -STOP "$AGENT_PID"
 	background unshare --mount stall "$1" $MOUNT "${2:-$AGENT_PID}" >"$WORK/stall"
 	SERVER=$!
@@ -54,7 +55,7 @@ recovers() {
 	wait_for stuck_threads 1
 	others_are_served
 	stuck_threads 1
-	assert_between "$(find "/proc/$AGENT_PID/fd" -type l | wc -l)" 1 100
+	assert_between "$(find "/proc/$AGENT_PID/fd" -type l | wc -l)" 1 $((${#BEFORE[@]} + 20))
 	run -75 as_subordinate ballast run -- true
 	assert_contains "$output" 'passed earlier'
 	recovers
