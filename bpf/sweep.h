@@ -40,8 +40,10 @@ VERIFIED_ONCE __u64 fingerprint_of(__u64 group)
 	sum = mix(mix(sum, record->tasks), record->processes);
 	sum = mix(mix(sum, record->oom_kills), record->incomplete);
 	if (memcg)
-		sum = mix(mix(sum, charged_pages(memcg)),
-			  READ(mem_cgroup, memcg, swap.usage.counter));
+		sum = mix(sum, charged_pages(memcg));
+	/* Its first page in swap leaves the charge. */
+	if (memcg && record->swap_bytes)
+		sum = mix(sum, READ(mem_cgroup, memcg, swap.usage.counter));
 	return mix(sum, sum_of_waits(record->cgroup_address));
 }
 

@@ -9,7 +9,7 @@ void server_answer_awaiting(struct agent *agent, struct job *job)
 {
 	bool over = group_is_over(&job->group);
 
-	for_each_connection(connection, agent) {
+	for_each_listener(connection, agent) {
 		struct awaited *awaited = &connection->awaited;
 		const struct submission *submission;
 
@@ -27,7 +27,7 @@ void server_answer_awaiting(struct agent *agent, struct job *job)
 /* A change holds even if it could not be saved, and the status then warns of that. */
 void server_answer_submission(struct agent *agent, const struct submission *submission, bool saved)
 {
-	for_each_connection(connection, agent) {
+	for_each_listener(connection, agent) {
 		const struct awaited *awaited = &connection->awaited;
 
 		if (awaited->serial != NO_VALUE && submission_has_id(submission, awaited->id) &&
@@ -42,7 +42,7 @@ void server_answer_submission(struct agent *agent, const struct submission *subm
 void server_refuse_submission(struct agent *agent, const struct submission *submission, int r,
 			      const char *text)
 {
-	for_each_connection(connection, agent) {
+	for_each_listener(connection, agent) {
 		if (connection->awaited.id != submission_id(submission))
 			continue;
 		connection_refuse(connection, r, text);

@@ -176,7 +176,7 @@ static void send_event(struct connection *connection, uint64_t uid, const char *
 void publish_event(struct agent *agent, uint64_t uid, const char *line)
 {
 	hook_send(agent, line);
-	for_each_connection(connection, agent)
+	for_each_listener(connection, agent)
 		if (connection->follows_events)
 			send_event(connection, uid, line);
 }

@@ -78,6 +78,15 @@ static void leave_queue(struct connection *connection)
 	connection->queued = false;
 }
 
+static void set_listener(struct connection *connection, bool is_listener)
+{
+	if (is_listener && !connection->is_listener)
+		LIST_INSERT_HEAD(&connection->server->listeners, connection, listener_link);
+	else if (!is_listener && connection->is_listener)
+		LIST_REMOVE(connection, listener_link);
+	connection->is_listener = is_listener;
+}
+
 static void connection_close(struct connection *connection)
 {
 	struct holdings *holdings = connection->holdings;
@@ -90,6 +99,7 @@ static void connection_close(struct connection *connection)
 		connection->step->connection = NULL;
 	drop_buffers(connection);
 	leave_queue(connection);
+	set_listener(connection, false);
 	LIST_REMOVE(connection, link);
 	connection->server->connection_count--;
 	end_stream(&connection->stream);
@@ -349,7 +359,9 @@ static void serve_one_request(struct connection *connection)
 
 		start_silence_timer(connection);
 		connection->asked_ns = connection->asked_ns ?: monotonic_ns();
+		set_listener(connection, true);
 		until_ns = connection->server->serve(connection, bytes_front(input), length);
+		set_listener(connection, connection->awaited.id || connection->follows_events);
 		connection->parked = until_ns != 0;
 		connection->was_parked = false;
 		if (connection->parked) {

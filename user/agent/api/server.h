@@ -34,7 +34,7 @@ struct holdings {
 struct connection {
 	struct agent *agent;
 	struct server *server;
-	LIST_ENTRY(connection) link;
+	LIST_ENTRY(connection) link, listener_link;
 	struct holdings *holdings;
 	TAILQ_ENTRY(connection) queue_link;
 	bool queued;
@@ -53,6 +53,7 @@ struct connection {
 	struct history_probe *probe; /* what it is parked for */
 	struct stream stream;
 	bool follows_events;
+	bool is_listener;
 	struct step *step; /* whose client this is */
 	struct awaited awaited;
 	uint64_t awaited_reload; /* by agent->reloads_begun; 0: none */
@@ -67,6 +68,7 @@ struct server {
 	struct descriptors *descriptors;
 	uint64_t (*serve)(struct connection *connection, const char *line, size_t length);
 	LIST_HEAD(, connection) connections;
+	LIST_HEAD(, connection) listeners; /* a few of those, among them all that await or follow */
 	struct connection *serving; /* its buffers are in use */
 	size_t connection_count, buffered_bytes;
 	LIST_HEAD(, holdings) holdings;
@@ -76,6 +78,11 @@ struct server {
 	for (struct connection *connection =                                             \
 		     (agent)->server ? LIST_FIRST(&(agent)->server->connections) : NULL; \
 	     connection; connection = LIST_NEXT(connection, link))
+
+#define for_each_listener(connection, agent)                                           \
+	for (struct connection *connection =                                           \
+		     (agent)->server ? LIST_FIRST(&(agent)->server->listeners) : NULL; \
+	     connection; connection = LIST_NEXT(connection, listener_link))
 
 /* Serves one request. Returns 0, or until when to wait for a notification and then try again. */
 typedef uint64_t request_handler(struct connection *connection, const char *line, size_t length);

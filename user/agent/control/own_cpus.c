@@ -130,12 +130,21 @@ static bool takes_the_last_core(const struct node_snapshot *node, const struct c
 	return own_cpus_choose(node, owners, job, 1, &cpus) < 0;
 }
 
+static bool any_wants_own_cpus(const struct node_snapshot *node)
+{
+	for_each_busy_job(job, node)
+		if (wants_own_cpus(job) || job->own_cpus)
+			return true;
+	return false;
+}
+
 bool own_cpus_are_free(const struct node_snapshot *node, struct job *job, struct error *ret_reason)
 {
 	struct cpu_owners owners;
 	struct cpumask cpus;
 
-	if (!job->source->is_launched || job_occupies_cpus(job))
+	if (!job->source->is_launched || job_occupies_cpus(job) ||
+	    (!wants_own_cpus(job) && !any_wants_own_cpus(node)))
 		return true;
 	owners = cpu_owners(node, job);
 	if (wants_own_cpus(job)) {
