@@ -133,6 +133,9 @@ static bool stop(enum stop_kind kind)
 	need_agent();
 	announce(kind == STOP_AND_RESTORE ? "the agent stops" : "the agent hands over", NULL);
 	sim_agent_state = AGENT_STOPPING;
+	/* As in ballastd, the loop has ended by now, and takes no new source. */
+	sd_event_exit(agent.loop, 0);
+	sd_event_loop(agent.loop);
 	restored = agent_stop(&agent, kind) && sim_agent_state != AGENT_DYING;
 	close_agent();
 	sim_settle();

@@ -39,7 +39,8 @@ struct timer *timer_free(struct timer *timer)
 void timer_set(struct timer *timer, uint64_t when_ns)
 {
 	timer->due_ns = when_ns;
-	if (when_ns == NO_VALUE) {
+	/* The agent's stop comes after the loop's end, when nothing can fire. */
+	if (when_ns == NO_VALUE || sd_event_get_state(timer->agent->loop) == SD_EVENT_FINISHED) {
 		timer->source = sd_event_source_disable_unref(timer->source);
 		return;
 	}
