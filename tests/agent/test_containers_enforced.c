@@ -234,6 +234,19 @@ SCENARIO(a_container_is_never_killed_or_swapped_out)
 	assert_true(is_frozen(web));
 }
 
+SCENARIO(a_victim_that_has_just_ended_is_no_failure_to_freeze)
+{
+	boot();
+	faults.no_inotify = true;
+	start_busy_web(SUSPEND);
+	remove_container(WEB);
+	run(ALICE, "name=urgent cpus=2 priority=5");
+	pass_seconds(3);
+	assert_job("urgent", "state", "running");
+	assert_contains(trace_so_far(), "will be suspended");
+	assert_int_equal(trace_count("could not be suspended"), 0);
+}
+
 SCENARIO(a_pod_is_frozen_whole_and_only_if_that_is_safe)
 {
 	struct sim_command *first;

@@ -119,6 +119,9 @@ static struct event state_change(const char *type, struct group *group, enum job
 static void give_up(struct agent *agent, struct group *group, const char *why)
 {
 	group_release(agent, group, group->holds, why);
+	/* It has just ended, and systemd or its runtime has removed the cgroup. */
+	if (!cgroup_inode(group->cgroup))
+		return;
 	group_set_reason(group, "could not be suspended: %s", why);
 	event_record(agent, (struct event){ "freeze_failed", group, .tell = true },
 		     "%s runs on: it %s", group_label(group).text, group->reason);
