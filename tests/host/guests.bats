@@ -18,6 +18,7 @@ runs() {
 # They need real runtimes, file systems or compilers, or fill the guest's memory again and again.
 SLOW=(containers_systemd docker exempt_programs following_apptainer following_podman gpu_logins guard_cases io_mounts io_setups kubelet
 	kills_everything limits map_sizes penalties probe_cases recording recording_service reload runtimes slow_jobs slurm_controller slurm_setup stalls usage
+	gpu_faults meters packages rapl victims
 	guide_cluster_budget guide_containers guide_gpu_server guide_install guide_login_node guide_slurm_node guide_troubleshooting)
 
 @test "make test runs every file but the soak, the power cut, the portable tarball and the slow ones, and the core on every kernel" {

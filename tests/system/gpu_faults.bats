@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Idle GPUs, and what goes wrong with a driver or a checkpoint, on the stand-ins.
-# guest: plain kernels=6.1
+# guest: plain kernels=6.1 matrix
 # guest: cgroup=v1 kernels=5.10 matrix
 
 load helpers

@@ -2,7 +2,6 @@
 # Which meter the agent uses, and what it does when one fails.
 # The kernel's acpi_power_meter gives 72, 92, 120 or 160 W with both CPUs at 1.2, 1.8, 2.4 or 3 GHz.
 # make: test-modules
-# guest: plain kernels=5.10
 # guest: plain matrix
 
 load helpers

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # What an administrator installs works with the checkout gone, and leaves the node as it was.
-# guest: systemd kernels=6.12
+# guest: systemd kernels=6.12 matrix
 # make: deb fresh-clone
 
 load helpers

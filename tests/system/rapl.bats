@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # RAPL's counters and limits, through the kernel's powercap core and the test module's zones.
-# guest: plain kernels=6.1
 # guest: plain matrix
 # make: test-modules first-release
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Who is preempted, and how: warnings, queues, steps, locked memory, overcommitment and watts.
-# guest: plain sanitized kernels=6.1
+# guest: plain sanitized kernels=6.1 matrix
 # guest: plain matrix
 # guest: systemd kernels=5.10,backports matrix
 # guest: cgroup=v1 kernels=5.10,6.1 matrix
