@@ -67,6 +67,15 @@ map_entries() {
 	done < <(bpftool map show) | sort
 }
 
+# The agent's own count, which the status shows, must agree with the map's.
+no_task_is_stale() {
+	local tracked alive
+
+	tracked=$(ballast status --json | json .health.tasks_tracked)
+	alive=(/proc/[1-9]*/task/*)
+	assert_between "$tracked" "${#alive[@]} - 4" "${#alive[@]} + 4"
+}
+
 # Entries that go with a task are counted against the tasks that there are, since the kernel's own
 # threads come and go. An LRU map drops its oldest by itself. Any other map must not have grown.
 maps_are_flat() {
@@ -78,7 +87,7 @@ maps_are_flat() {
 	alive=(/proc/[1-9]*/task/*)
 	while read -r name type entries _ _ before; do
 		case $name:$type in
-		tasks:*) assert_between "$entries" "${#alive[@]} - 8" "${#alive[@]} + 8" ;;
+		tasks:*) assert_between "$entries" "${#alive[@]} - 4" "${#alive[@]} + 4" ;;
 		task_io:*) assert_between "$entries" 0 "${#alive[@]}" ;;
 		ended_sums:*) assert_between "$entries" 0 32 ;; # what ended since the last frame
 		*:lru_*) ;;
@@ -118,6 +127,7 @@ report_memory() {
 		jobs=$(ballast history --limit 1 --json | json '.[].id')
 		pause 3 # idle workers end, and the last frame is written
 		wait_for counts_are "${first:=$(counts)}"
+		wait_for no_task_is_stale
 		wait_for maps_are_flat
 		report "$SECONDS s, $jobs jobs; descriptors/threads: $first"
 		report "  entries: $(awk '$3 { print $1, $3 }' "$WORK/maps" | xargs)"
