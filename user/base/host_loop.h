@@ -8,7 +8,7 @@
 #include "base/host.h"
 
 struct host_loop {
-	/* Has the timer fire once at a monotonic time; 0 is at once, and NO_VALUE never. */
+	/* Has the timer fire once at a monotonic time; 0 is at once. */
 	void (*set_timer)(sd_event_source *timer, uint64_t when_ns);
 	typeof(sd_event_add_inotify) *watch;
 	/* For watches that are read at leisure. These fail as libc's do. */

@@ -8,9 +8,8 @@
 
 static void set_timer(sd_event_source *timer, uint64_t when_ns)
 {
-	if (when_ns != NO_VALUE)
-		sd_event_source_set_time(timer, howmany(when_ns, NS_PER_US));
-	sd_event_source_set_enabled(timer, when_ns == NO_VALUE ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+	sd_event_source_set_time(timer, howmany(when_ns, NS_PER_US));
+	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
 static int start_thread(void *(*function)(void *), void *argument)

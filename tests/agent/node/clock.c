@@ -35,9 +35,7 @@ void sim_set_timer(sd_event_source *timer, uint64_t when_ns)
 		if (timers[i].source == timer)
 			drop_timer(i);
 	sd_event_source_set_time(timer, UINT64_MAX);
-	sd_event_source_set_enabled(timer, when_ns == NO_VALUE ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
-	if (when_ns == NO_VALUE)
-		return;
+	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 	if (timer_count == timer_capacity) {
 		timer_capacity = 2 * timer_capacity + 16;
 		timers = xreallocarray(timers, timer_capacity, sizeof(*timers));

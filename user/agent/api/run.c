@@ -11,6 +11,7 @@
 struct applicant {
 	struct process leader, client;
 	char *cgroup; /* where the leader is now */
+	struct step *around; /* whose cgroup that is in; NULL: none */
 };
 
 static void applicant_clear(struct applicant *applicant)
@@ -46,6 +47,7 @@ static int identify(struct call *call, struct applicant *ret)
 	ret->leader.start_ticks = child.start_ticks;
 	ret->client.pid = connection->pid;
 	ret->client.start_ticks = parent.start_ticks;
+	ret->around = launched_step_holding(call->agent->jobs, ret->cgroup);
 	return 0;
 }
 
@@ -63,7 +65,7 @@ static struct step *step_led_by(const struct job *job, const struct process *lea
 static struct step *find_earlier_request(struct agent *agent, const struct applicant *applicant)
 {
 	/* An idle job's command is in its cgroup. */
-	struct step *around = launched_step_holding(agent->jobs, applicant->cgroup);
+	const struct step *around = applicant->around;
 	struct step *step = around ? step_led_by(around->group.job, &applicant->leader) : NULL;
 	struct job *finished;
 
@@ -219,8 +221,7 @@ int bind_client(struct call *call, struct step *step)
 
 static int add_step(struct call *call, struct applicant *applicant, struct step **ret)
 {
-	struct step *around = launched_step_holding(call->agent->jobs, applicant->cgroup),
-		    *step = NULL;
+	struct step *around = applicant->around, *step = NULL;
 	uint64_t warn_signal = 0;
 	int r = call_amount(call, "warn_signal", SIGRTMAX, &warn_signal);
 
